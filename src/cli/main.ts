@@ -1,5 +1,5 @@
 import { CommanderError } from 'commander';
-import { describeFailure, errorCode, errorMessage, Failure } from '../failure.ts';
+import { describeFailure, errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { installCleanup } from '../system/cleanup.ts';
 import { enableProgress, sayFailure, stopProgress } from '../system/terminal.ts';
 import { createProgram } from './program.ts';

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { SEVERITIES } from '../finding.ts';
-import { ACCEPTABLE, type Acceptable } from '../plan/consent.ts';
+import { SEVERITIES } from '../kube/finding.ts';
+import { ACCEPTABLE, type Acceptable } from '../model/accepted-risks.ts';
 import { KUBE_VERSION } from '../versions/version.ts';
 
 export const json = (): Option => new Option('--json', 'print one JSON document');

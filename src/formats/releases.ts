@@ -1,20 +1,20 @@
 // What Applications, Flux objects and Terraform have in common: each installs some things from upstream, one by one.
-import { unique } from '../collections.ts';
-import { asFailure, describeFailure, Failure } from '../failure.ts';
-import { parseManifests } from '../manifests/parse.ts';
+import { unique } from '../base/collections.ts';
+import { asFailure, describeFailure, Failure } from '../base/failure.ts';
+import { parseManifests } from '../kube/parse.ts';
 import type { Config } from '../project/config-schema.ts';
 import type { View } from '../project/project.ts';
 import { chartRemote } from '../sources/helm/remote.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import { relative } from '../tree/paths.ts';
-import type { Library } from '../upstream/library.ts';
+import type { Library } from '../project/fetcher.ts';
 import { mappingAt, textAt, type Mapping } from '../yaml/data.ts';
 import type { Dependency, FindFile } from './argocd/helm-source.ts';
 import { openSource, renderSource } from './argocd/render-source.ts';
-import { BuildFailure, type Contents, type Move, type Rendering, type RenderOptions } from './format.ts';
-import { upstreamView } from './kustomize/assemble.ts';
-import { kustomizationFiles } from './kustomize/kustomization.ts';
-import { inspectUpstream } from './kustomize/upstream.ts';
+import { BuildFailure, type Contents, type Move, type Rendering, type RenderOptions } from '../model/format.ts';
+import { upstreamView } from '../engines/kustomize/build/assemble.ts';
+import { kustomizationFiles } from '../engines/kustomize/read/file.ts';
+import { inspectUpstream } from '../engines/kustomize/read/upstream.ts';
 
 /** One chart or directory from upstream, in the terms of an Argo CD source. */
 export interface Installation {

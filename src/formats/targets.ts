@@ -1,15 +1,15 @@
-import { byText, uniqueBy } from '../collections.ts';
-import { Failure } from '../failure.ts';
-import type { Finding } from '../finding.ts';
+import { byText, uniqueBy } from '../base/collections.ts';
+import { Failure } from '../base/failure.ts';
+import type { Finding } from '../kube/finding.ts';
 import type { Remote } from '../sources/remote.ts';
 import { suggestion } from '../project/config.ts';
 import { matchesPath } from '../project/policy.ts';
 import { perView, requireOneProject, viewOf, type Project, type View } from '../project/project.ts';
 import { dirname, isWithin } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
-import type { Planning, Reading, Reference, Target } from './format.ts';
+import type { Planning, Reading, Reference, Target } from '../model/format.ts';
 import { FORMATS } from './index.ts';
-import { isKustomizationFile } from './kustomize/kustomization.ts';
+import { isKustomizationFile } from '../engines/kustomize/read/file.ts';
 
 /** The view, once every format can read it. */
 export async function prepared<T extends View>(view: T): Promise<T> {

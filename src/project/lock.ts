@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { Failure } from '../failure.ts';
+import { Failure } from '../base/failure.ts';
 import type { Remote } from '../sources/remote.ts';
 import { isWithin, join } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';

@@ -1,5 +1,5 @@
 import picomatch from 'picomatch';
-import { remember } from '../collections.ts';
+import { remember } from '../base/collections.ts';
 import type { Remote } from '../sources/remote.ts';
 import { isWithin, join } from '../tree/paths.ts';
 import { inRange } from '../versions/range.ts';

@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { errorCode, errorMessage, Failure } from '../failure.ts';
+import { errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { cacheDirectory, cacheHome, sha256 } from '../system/cache.ts';
-import { acquireRunLock } from '../system/run-lock.ts';
+import { acquireRunLock } from '../tree/run-lock.ts';
 import { progress, say } from '../system/terminal.ts';
-import { applyChanges, hasUnfinishedPlan, recover } from '../system/transaction.ts';
+import { applyChanges, hasUnfinishedPlan, recover } from '../tree/transaction.ts';
 import { DiskTree, toTreePath } from '../tree/disk-tree.ts';
 import { Draft, type Change } from '../tree/draft.ts';
 import { basename, dirname, isWithin, leavesTree } from '../tree/paths.ts';

@@ -1,7 +1,7 @@
 // The objects that an upgrade leaves behind, as a file for `kubectl delete -f`.
-import { abridge, groupBy, unique } from '../collections.ts';
-import { Failure } from '../failure.ts';
-import { clusterScopedTypes, identify, isBuiltIn, objectKey, type ObjectId } from '../manifests/identity.ts';
+import { abridge, groupBy, unique } from '../base/collections.ts';
+import { Failure } from '../base/failure.ts';
+import { clusterScopedTypes, identify, isBuiltIn, objectKey, type ObjectId } from '../kube/identity.ts';
 import { oneLine } from '../system/terminal.ts';
 import { decodeText, dumpYaml, mappingAt, parseLoose } from '../yaml/data.ts';
 import type { Report } from './report.ts';

@@ -1,11 +1,11 @@
-import { servedVersion } from '../cluster/apis.ts';
-import { byText, groupBy, unique } from '../collections.ts';
-import { bySeverity, type Finding } from '../finding.ts';
-import type { KubeObject, ObjectId } from '../manifests/identity.ts';
-import { imagesOf, splitImage } from '../manifests/pods.ts';
+import { servedVersion } from '../kube/api-server/apis.ts';
+import { byText, groupBy, unique } from '../base/collections.ts';
+import { bySeverity, type Finding } from '../kube/finding.ts';
+import type { KubeObject, ObjectId } from '../kube/identity.ts';
+import { imagesOf, splitImage } from '../kube/pods.ts';
 import { textAt } from '../yaml/data.ts';
-import { compare, type ReportSettings, type Sides, type VersionMove } from './comparison.ts';
-import { changedFields, type FieldChange } from './fields.ts';
+import { compare, type ReportSettings, type Sides, type VersionMove } from './compare/comparison.ts';
+import { changedFields, type FieldChange } from './compare/fields.ts';
 import { RULES } from './rules/index.ts';
 
 export interface ImageChange {

@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
-import { errorCode, errorMessage, Failure } from '../failure.ts';
-import { LIMITS, megabytes } from '../limits.ts';
+import { errorCode, errorMessage, Failure } from '../base/failure.ts';
+import { LIMITS, megabytes } from '../base/limits.ts';
 import { MemoryTree } from '../tree/memory-tree.ts';
 import { join, leavesTree } from '../tree/paths.ts';
 import type { Snapshot } from './remote.ts';

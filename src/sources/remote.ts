@@ -1,4 +1,4 @@
-import { asFailure, Failure } from '../failure.ts';
+import { asFailure, Failure } from '../base/failure.ts';
 import { withoutCredentials } from '../system/secrets.ts';
 import type { Tree } from '../tree/tree.ts';
 import type { Release } from '../versions/select.ts';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { remember } from '../collections.ts';
+import { remember } from '../base/collections.ts';
 import { scratchDirectory } from './cleanup.ts';
 
 export function sha256(content: Buffer | string): string {

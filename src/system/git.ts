@@ -1,5 +1,5 @@
-import { Failure } from '../failure.ts';
-import { LIMITS } from '../limits.ts';
+import { Failure } from '../base/failure.ts';
+import { LIMITS } from '../base/limits.ts';
 import { run, runSync, type Outcome, type RunOptions } from './process.ts';
 
 /** A hook sets these for the user's repository, and they would redirect commands meant for another. */

@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import tls from 'node:tls';
 import { EnvHttpProxyAgent, type Dispatcher } from 'undici';
-import { errorMessage, Failure } from '../failure.ts';
-import { LIMITS } from '../limits.ts';
+import { errorMessage, Failure } from '../base/failure.ts';
+import { LIMITS } from '../base/limits.ts';
 
 function proxy(name: string): string {
   const value = process.env[name] || process.env[name.toUpperCase()] || '';

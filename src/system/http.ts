@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
-import { once } from '../collections.ts';
-import { errorCode, errorMessage, Failure } from '../failure.ts';
-import { LIMITS, megabytes } from '../limits.ts';
+import { once } from '../base/collections.ts';
+import { errorCode, errorMessage, Failure } from '../base/failure.ts';
+import { LIMITS, megabytes } from '../base/limits.ts';
 import { keepSecret, withoutCredentials } from './secrets.ts';
 import { tokenFor, tokenVariable } from './tokens.ts';
 

@@ -1,6 +1,6 @@
 import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
-import { errorCode, Failure } from '../failure.ts';
-import { LIMITS, megabytes } from '../limits.ts';
+import { errorCode, Failure } from '../base/failure.ts';
+import { LIMITS, megabytes } from '../base/limits.ts';
 import { onExit } from './cleanup.ts';
 
 export interface RunOptions {

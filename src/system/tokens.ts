@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { once } from '../collections.ts';
-import { errorCode, Failure } from '../failure.ts';
+import { once } from '../base/collections.ts';
+import { errorCode, Failure } from '../base/failure.ts';
 import { at, decodeText, parseLoose, textAt } from '../yaml/data.ts';
 import { keepSecret } from './secrets.ts';
 

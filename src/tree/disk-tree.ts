@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { once, remember, unique } from '../collections.ts';
-import { errorCode, Failure } from '../failure.ts';
-import { LIMITS, megabytes } from '../limits.ts';
+import { once, remember, unique } from '../base/collections.ts';
+import { errorCode, Failure } from '../base/failure.ts';
+import { LIMITS, megabytes } from '../base/limits.ts';
 import { nulSeparated, tryGitSync } from '../system/git.ts';
 import { leavesTree } from './paths.ts';
 import { Tree, type EntryType, type Listing } from './tree.ts';

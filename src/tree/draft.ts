@@ -1,5 +1,5 @@
-import { byText, remember, unique } from '../collections.ts';
-import { Failure } from '../failure.ts';
+import { byText, remember, unique } from '../base/collections.ts';
+import { Failure } from '../base/failure.ts';
 import { basename, dirname, join, leavesTree } from './paths.ts';
 import { Tree, type Listing } from './tree.ts';
 

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import { Failure } from '../failure.ts';
-import { LIMITS, megabytes } from '../limits.ts';
+import { Failure } from '../base/failure.ts';
+import { LIMITS, megabytes } from '../base/limits.ts';
 import { git, gitSync, nulSeparated } from '../system/git.ts';
 import { join, leavesTree, relative } from './paths.ts';
 import { indexPaths, Tree, type EntryType, type Listing } from './tree.ts';

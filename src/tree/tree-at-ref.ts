@@ -1,5 +1,5 @@
-import { remember } from '../collections.ts';
-import { Failure } from '../failure.ts';
+import { remember } from '../base/collections.ts';
+import { Failure } from '../base/failure.ts';
 import { checkRef, git, nulSeparated, tryGit } from '../system/git.ts';
 import { toTreePath, type DiskTree } from './disk-tree.ts';
 import { GitTree } from './git-tree.ts';

@@ -1,4 +1,4 @@
-import { remember } from '../collections.ts';
+import { remember } from '../base/collections.ts';
 import { decodeText } from '../yaml/data.ts';
 import { basename, dirname, join, leavesTree } from './paths.ts';
 

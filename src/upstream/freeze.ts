@@ -1,11 +1,11 @@
-import { groupBy, once, unique } from '../collections.ts';
-import { asFailure, blame, Failure } from '../failure.ts';
-import type { Destination, Reference } from '../formats/format.ts';
+import { groupBy, once, unique } from '../base/collections.ts';
+import { asFailure, blame, Failure } from '../base/failure.ts';
+import type { Destination, Reference } from '../model/format.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import { sha256 } from '../system/cache.ts';
 import { familyOf, numbered, withoutPrereleases, type Numbered, type Release } from '../versions/select.ts';
 import { parseVersion } from '../versions/version.ts';
-import type { Library } from './library.ts';
+import type { Library } from '../project/fetcher.ts';
 import type { References } from './resolve.ts';
 
 /** A branch usually stands at its newest release, or just past it. */

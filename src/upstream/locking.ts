@@ -1,7 +1,7 @@
-import { uniqueBy } from '../collections.ts';
-import { asFailure, Failure } from '../failure.ts';
-import type { Destination, Planning, Reference } from '../formats/format.ts';
-import { LIMITS } from '../limits.ts';
+import { uniqueBy } from '../base/collections.ts';
+import { asFailure, Failure } from '../base/failure.ts';
+import type { Destination, Planning, Reference } from '../model/format.ts';
+import { LIMITS } from '../base/limits.ts';
 import { lockKey, type Lock, type LockEntry } from '../project/lock.ts';
 import { releasesIfKnown, type Remote } from '../sources/remote.ts';
 import { isHash, parseVersion } from '../versions/version.ts';

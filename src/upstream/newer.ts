@@ -1,4 +1,4 @@
-import { blame } from '../failure.ts';
+import { blame } from '../base/failure.ts';
 import type { Lock } from '../project/lock.ts';
 import { familyOf, numbered, type Numbered } from '../versions/select.ts';
 import { compareVersions, isPrerelease, parseVersion, type Level, type Version } from '../versions/version.ts';

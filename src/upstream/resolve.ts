@@ -1,13 +1,13 @@
 // From what the user typed to the release that every reference of an addon can move to.
-import { abridge, unique } from '../collections.ts';
-import { asFailure, Failure } from '../failure.ts';
-import { takesUrl, type Destination, type Reference } from '../formats/format.ts';
+import { abridge, unique } from '../base/collections.ts';
+import { asFailure, Failure } from '../base/failure.ts';
+import { takesUrl, type Destination, type Reference } from '../model/format.ts';
 import type { Lock } from '../project/lock.ts';
 import { releasesIfKnown, type Remote } from '../sources/remote.ts';
 import { tokenVariable } from '../system/tokens.ts';
 import { guessReleases, nearbyVersions, selectReleases, type Release, type Selection } from '../versions/select.ts';
 import { isCommit, isDigest, isHash, parseVersion, shortVersion } from '../versions/version.ts';
-import type { Library } from './library.ts';
+import type { Library } from '../project/fetcher.ts';
 
 /** How many releases in a row may lack the file before it counts as gone. */
 export const MOST_PASSED_OVER = 10;

@@ -1,6 +1,6 @@
-import { abridge } from '../collections.ts';
-import { Failure } from '../failure.ts';
-import type { Planning, Reference } from '../formats/format.ts';
+import { abridge } from '../base/collections.ts';
+import { Failure } from '../base/failure.ts';
+import type { Planning, Reference } from '../model/format.ts';
 import type { Lock, LockEntry, Vendored } from '../project/lock.ts';
 import type { Remote } from '../sources/remote.ts';
 import { sha256 } from '../system/cache.ts';

@@ -1,8 +1,8 @@
-import { blame, Failure } from '../failure.ts';
-import type { Reference } from '../formats/format.ts';
+import { blame, Failure } from '../base/failure.ts';
+import type { Reference } from '../model/format.ts';
 import type { View } from '../project/project.ts';
 import type { Remote } from '../sources/remote.ts';
-import type { Library } from './library.ts';
+import type { Library } from '../project/fetcher.ts';
 import { checkChain, describeChange } from './locking.ts';
 
 /** Fails unless a build would get the locked content of the reference, and of each remote inside it. */

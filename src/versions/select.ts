@@ -1,5 +1,5 @@
-import { abridge, unique } from '../collections.ts';
-import { Failure } from '../failure.ts';
+import { abridge, unique } from '../base/collections.ts';
+import { Failure } from '../base/failure.ts';
 import { inRange, isRange } from './range.ts';
 import {
   compareVersions,

@@ -1,7 +1,7 @@
 // Manifests repeat themselves: between versions, between overlays, and inside a CRD's schema.
 // So a large text is cut at its indentation, and each distinct block is parsed once.
-import { remember } from '../collections.ts';
-import { attempt, Failure } from '../failure.ts';
+import { remember } from '../base/collections.ts';
+import { attempt, Failure } from '../base/failure.ts';
 import { hasAnchors, isMapping } from './data.ts';
 
 const DEEPEST = 30;

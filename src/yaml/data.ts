@@ -1,6 +1,6 @@
 import yaml from 'js-yaml';
-import { Failure } from '../failure.ts';
-import { LIMITS } from '../limits.ts';
+import { Failure } from '../base/failure.ts';
+import { LIMITS } from '../base/limits.ts';
 
 export type Mapping = Record<string, unknown>;
 export type KeyPath = readonly (string | number)[];

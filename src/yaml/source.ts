@@ -9,8 +9,8 @@ import {
   type Node,
   type Scalar,
 } from 'yaml';
-import { remember } from '../collections.ts';
-import { Failure, type Place } from '../failure.ts';
+import { remember } from '../base/collections.ts';
+import { Failure, type Place } from '../base/failure.ts';
 import type { Tree } from '../tree/tree.ts';
 import { at, firstDocument, parseLoose, yamlString, type KeyPath } from './data.ts';
 

@@ -1,5 +1,5 @@
 import yaml from 'js-yaml';
-import { remember } from '../collections.ts';
+import { remember } from '../base/collections.ts';
 import { BlockParser } from './blocks.ts';
 import { parseYaml, scalarTypes } from './data.ts';
 

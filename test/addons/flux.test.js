@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { git } from '../../fixtures/forge.mjs';
-import { setsVersion } from '../../src/formats/version-patches.ts';
+import { setsVersion } from '../../src/gitops/version-patches.ts';
 import { CHART_VERSIONS, publishCharts } from '../support/charts.js';
 import { ids, rulesOf, sandbox } from '../support/sandbox.js';
 import { renderTest, testWith } from '../support/tools.js';

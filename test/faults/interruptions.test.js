@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { expect, test, vi } from 'vitest';
-import { applyChanges, recover } from '../../src/system/transaction.ts';
+import { applyChanges, recover } from '../../src/tree/transaction.ts';
 import { fleet } from '../support/addons.js';
 import { watchChanges } from '../support/fail-at-step.js';
 import { CLI, sandbox } from '../support/sandbox.js';

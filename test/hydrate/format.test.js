@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { goYaml } from '../../src/hydrate/go-yaml.ts';
+import { goYaml } from '../../src/workflows/hydrate/go-yaml.ts';
 import { parseTyped } from '../../src/yaml/typed.ts';
 import { configMap } from '../support/addons.js';
 import { application, hydrated } from '../support/fleet.js';

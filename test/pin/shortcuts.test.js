@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
 import { generateAddon } from '../../scripts/bench/addon.mjs';
-import { goYaml } from '../../src/hydrate/go-yaml.ts';
+import { goYaml } from '../../src/workflows/hydrate/go-yaml.ts';
 import { parseInBlocks, parseTyped } from '../../src/yaml/typed.ts';
 import { fleet, manifests } from '../support/addons.js';
 import { sandbox } from '../support/sandbox.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { summarise } from '../../src/report/fields.ts';
+import { summarise } from '../../src/report/compare/fields.ts';
 import { buildReport } from '../../src/report/report.ts';
 import { sandbox } from '../support/sandbox.js';
 import { labelledRefusals, predictRefusals } from '../support/update-cases.js';

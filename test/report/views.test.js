@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { buildReport } from '../../src/report/report.ts';
-import { reportsAsMarkdown } from '../../src/report/views/markdown.ts';
+import { reportsAsMarkdown } from '../../src/cli/views/markdown.ts';
 import { configMap } from '../support/addons.js';
 import { sandbox } from '../support/sandbox.js';
 

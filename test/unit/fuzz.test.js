@@ -2,13 +2,13 @@
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { attempt, Failure } from '../../src/failure.ts';
-import { readMarks } from '../../src/formats/kustomize/marks.ts';
+import { attempt, Failure } from '../../src/base/failure.ts';
+import { readMarks } from '../../src/engines/kustomize/read/marks.ts';
 import { hclString } from '../../src/hcl/edit.ts';
 import { loadHcl, parseHcl, parseTemplate } from '../../src/hcl/parse.ts';
 import { parseGitUrl, withRef } from '../../src/sources/git/url.ts';
 import { parseIndex } from '../../src/sources/helm/index.ts';
-import { parseRemote } from '../../src/sources/parse.ts';
+import { parseRemote } from '../../src/sources/url/parse.ts';
 import { inRange, isRange } from '../../src/versions/range.ts';
 import { parseVersion } from '../../src/versions/version.ts';
 import { BlockParser } from '../../src/yaml/blocks.ts';

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Failure } from '../../src/failure.ts';
+import { Failure } from '../../src/base/failure.ts';
 import { Lock, readLock } from '../../src/project/lock.ts';
 import { MemoryTree } from '../../src/tree/memory-tree.ts';
 import { parseGitUrl, withRef } from '../../src/sources/git/url.ts';
 import { ociRemote } from '../../src/sources/oci/remote.ts';
-import { parseRemote } from '../../src/sources/parse.ts';
+import { parseRemote } from '../../src/sources/url/parse.ts';
 
 const COMMIT = '0123456789abcdef0123456789abcdef01234567';
 const SEEDED = { seed: 137, numRuns: 2000 };

@@ -2,8 +2,8 @@
 import { perView } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { lineAt } from '../../yaml/source.ts';
-import { chartTemplates } from '../documents.ts';
-import type { Reference } from '../format.ts';
+import { chartTemplates } from '../../gitops/documents.ts';
+import type { Reference } from '../../model/format.ts';
 
 /** By file. One with neither a chart nor a version most likely deploys a directory of this repository. */
 export const templatedReferences = perView((view) => {

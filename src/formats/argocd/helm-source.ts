@@ -2,8 +2,8 @@
 import { basename, dirname, isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { at, dumpYaml, isMapping, listAt, parseLoose, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
-import { chartPaths } from '../chart-paths.ts';
-import { BuildFailure } from '../format.ts';
+import { chartPaths } from '../../engines/helm/chart-paths.ts';
+import { BuildFailure } from '../../model/format.ts';
 
 export interface HelmInputs {
   files: Map<string, Buffer>;

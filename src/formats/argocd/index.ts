@@ -1,13 +1,13 @@
 // Argo CD Applications and ApplicationSets, each file as a target.
-import { groupBy, remember } from '../../collections.ts';
-import { attempt, Failure } from '../../failure.ts';
+import { groupBy, remember } from '../../base/collections.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import { perView, type View } from '../../project/project.ts';
 import { listAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
-import { filesMentioning, isManifestFile, PLACEHOLDER, withoutPlaceholders } from '../documents.ts';
-import type { Format, Reading, Reference } from '../format.ts';
+import { filesMentioning, isManifestFile, PLACEHOLDER, withoutPlaceholders } from '../../gitops/documents.ts';
+import type { Format, Reading, Reference } from '../../model/format.ts';
 import { inspectInstallation, refuseVendoring, renderInstallations } from '../releases.ts';
-import { keepCommentTrue } from '../version-comment.ts';
+import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { templatedReferences } from './chart-templates.ts';
 import { installationsIn, sharedFiles } from './installations.ts';
 import { isApplication, isOwnSource, remoteOfSource, sourcesOf, unknownSource, type SourceAt } from './sources.ts';

@@ -1,14 +1,14 @@
 // What an Application installs from upstream.
-import { attempt, Failure } from '../../failure.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import type { View } from '../../project/project.ts';
 import { join } from '../../tree/paths.ts';
 import { looksFloating } from '../../versions/version.ts';
 import { isMapping, listAt, mappingAt, parseLoose, textAt, textsAt, at, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { locateInRepository } from '../documents.ts';
-import { BuildFailure } from '../format.ts';
+import { locateInRepository } from '../../gitops/documents.ts';
+import { BuildFailure } from '../../model/format.ts';
 import type { Installation } from '../releases.ts';
-import { unknownsCaveat, withoutUnknowns, type Unknowns } from '../unknowns.ts';
+import { unknownsCaveat, withoutUnknowns, type Unknowns } from '../../gitops/unknowns.ts';
 import { isOwnSource, remoteOfSource, sourcesOf, unknownSource, type SourceAt } from './sources.ts';
 
 const FROM_GENERATOR: Unknowns = { pattern: /\{\{/, origin: 'a generator' };

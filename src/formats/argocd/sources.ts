@@ -1,5 +1,5 @@
 // The sources of an Application or ApplicationSet, and the remote that each names.
-import { isOwnRepository } from '../../project/own-repository.ts';
+import { isOwnRepository } from '../../git/remotes.ts';
 import type { View } from '../../project/project.ts';
 import { repositoryRemote } from '../../sources/git/remote.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
@@ -7,7 +7,7 @@ import { ociRemote } from '../../sources/oci/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { basename, join } from '../../tree/paths.ts';
 import { at, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
-import { locateInRepository } from '../documents.ts';
+import { locateInRepository } from '../../gitops/documents.ts';
 
 export interface SourceAt {
   /** From the top of the document. */

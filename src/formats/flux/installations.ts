@@ -2,8 +2,8 @@
 import type { View } from '../../project/project.ts';
 import { join } from '../../tree/paths.ts';
 import { listAt, mappingAt, textAt, textsAt } from '../../yaml/data.ts';
-import { unknownsCaveat, withoutUnknowns } from '../unknowns.ts';
-import { PLACEHOLDER } from '../documents.ts';
+import { unknownsCaveat, withoutUnknowns } from '../../gitops/unknowns.ts';
+import { PLACEHOLDER } from '../../gitops/documents.ts';
 import { applicationFor, type Installation } from '../releases.ts';
 import { completed, fluxObjects, isPatch, sourcesFor, type FluxObject } from './objects.ts';
 import type { Versioned } from './versions.ts';

@@ -1,6 +1,6 @@
 // Where a Flux object writes a version, and what it names.
-import { Failure } from '../../failure.ts';
-import { isOwnRepository } from '../../project/own-repository.ts';
+import { Failure } from '../../base/failure.ts';
+import { isOwnRepository } from '../../git/remotes.ts';
 import type { View } from '../../project/project.ts';
 import { repositoryRemote } from '../../sources/git/remote.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
@@ -9,9 +9,9 @@ import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { isCommit, isDigest } from '../../versions/version.ts';
 import { at, mappingAt, textAt, type KeyPath } from '../../yaml/data.ts';
 import type { Edit } from '../../yaml/source.ts';
-import { PLACEHOLDER } from '../documents.ts';
-import type { Destination } from '../format.ts';
-import { keepCommentTrue } from '../version-comment.ts';
+import { PLACEHOLDER } from '../../gitops/documents.ts';
+import type { Destination } from '../../model/format.ts';
+import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { completed, isPatch, resolveRef, type FluxObject } from './objects.ts';
 
 export interface Versioned {

@@ -1,24 +1,24 @@
-import { remember, unique } from '../../collections.ts';
-import { asFailure, Failure } from '../../failure.ts';
-import type { Finding } from '../../finding.ts';
-import type { Format } from '../format.ts';
-import { staleNamespaces } from './charts.ts';
-import { deadOverrides } from './dead-overrides.ts';
+import { remember, unique } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { Format } from '../../model/format.ts';
+import { staleNamespaces } from '../../engines/kustomize/read/charts.ts';
+import { deadOverrides } from './overrides/dead-overrides.ts';
 import { deployersOf } from './deployers.ts';
-import { imageOwnerOfOriginals } from './detach.ts';
-import { divergenceOf, sharedTagsOf } from './divergence.ts';
-import { sealedBases } from './sealed-bases.ts';
-import { isRootStandIn } from './stand-in.ts';
-import { graphOf } from './graph.ts';
-import { tagsLeftBehind } from './image-tags.ts';
-import { isGenerated, referencesIn, type Layer } from './layer.ts';
-import { mendKustomizations } from './mend.ts';
+import { imageOwnerOfOriginals } from './split/detach.ts';
+import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
+import { sealedBases } from './split/plain-bases.ts';
+import { isRootStandIn } from './split/overlay-copy.ts';
+import { graphOf } from '../../engines/kustomize/read/graph.ts';
+import { tagsLeftBehind } from './images/image-tags.ts';
+import { isGenerated, referencesIn, type Layer } from '../../engines/kustomize/read/kustomization.ts';
+import { mendKustomizations } from './fix.ts';
 import { moveKustomization, pinnedUpstreams, substituteKustomization, unpinKustomization } from './move.ts';
-import { hasOverrides } from './overrides.ts';
-import { reachOf } from './ownership.ts';
-import { outlineKustomization, renderKustomization } from './render.ts';
-import { adoptTemplate } from './template.ts';
-import { versionPatches } from './version-patches.ts';
+import { hasOverrides } from '../../engines/kustomize/build/overrides.ts';
+import { reachOf } from './split/ownership.ts';
+import { outlineKustomization, renderKustomization } from '../../engines/kustomize/build/render.ts';
+import { adoptTemplate } from './envsubst/template.ts';
+import { versionPatches } from './overrides/version-patches.ts';
 
 export const kustomize: Format = {
   targets: (view) =>

@@ -1,16 +1,16 @@
-import { Failure } from '../../failure.ts';
+import { Failure } from '../../base/failure.ts';
 import type { View } from '../../project/project.ts';
-import type { Move, Planning } from '../format.ts';
-import { addonsWithTags, imageOwnerOf, imagesNow, readImages, type Upgrade } from './addon-images.ts';
-import { detach, ownStandIns, reattach, restructure, type Splitting } from './detach.ts';
-import { isImage } from './fields.ts';
-import { graphOf, type Graph } from './graph.ts';
-import { moveImageTags } from './image-tags.ts';
-import { referencesIn, type Layer } from './layer.ts';
-import { componentsOf, ownLayers, reachOf } from './ownership.ts';
+import type { Move, Planning } from '../../model/format.ts';
+import { addonsWithTags, imageOwnerOf, imagesNow, readImages, type Upgrade } from './images/addon-images.ts';
+import { detach, ownStandIns, reattach, restructure, type Splitting } from './split/detach.ts';
+import { isImage } from '../../engines/kustomize/read/fields.ts';
+import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
+import { moveImageTags } from './images/image-tags.ts';
+import { referencesIn, type Layer } from '../../engines/kustomize/read/kustomization.ts';
+import { componentsOf, ownLayers, reachOf } from './split/ownership.ts';
 import { rewrite } from './rewrite.ts';
-import { pinnedBy, thingOf } from './stand-in.ts';
-import { NO_IMAGES, type ImageOwner } from './steps.ts';
+import { pinnedBy, thingOf } from './split/overlay-copy.ts';
+import { NO_IMAGES, type ImageOwner } from './split/steps.ts';
 
 function layersBelow(view: View, dirs: readonly string[]): Layer[] {
   return [...new Set(dirs.flatMap((dir) => graphOf(view).closure(dir).layers))];

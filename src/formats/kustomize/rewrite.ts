@@ -1,19 +1,19 @@
 // Writes a move's destinations into layers, in place.
-import { groupBy } from '../../collections.ts';
-import { Failure } from '../../failure.ts';
+import { groupBy } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
 import { basename, dirname, join, leavesTree, relative } from '../../tree/paths.ts';
 import { removeVendored, vendorInto, vendorName } from '../../upstream/vendor.ts';
 import { editValues, type Edit } from '../../yaml/source.ts';
-import type { Move, Planning } from '../format.ts';
+import type { Move, Planning } from '../../model/format.ts';
 import type { Remote } from '../../sources/remote.ts';
-import { keepCommentTrue } from '../version-comment.ts';
-import { pullDirectory } from './charts.ts';
-import { isResource } from './fields.ts';
-import type { Graph } from './graph.ts';
-import { KUSTOMIZATION } from './kustomization.ts';
-import { isGenerated, writtenAs, type Layer } from './layer.ts';
-import { slotsOf, type Slot } from './stand-in.ts';
-import { isUnset, withVersion } from './template.ts';
+import { keepCommentTrue } from '../../upstream/version-comment.ts';
+import { pullDirectory } from '../../engines/kustomize/read/charts.ts';
+import { isResource } from '../../engines/kustomize/read/fields.ts';
+import type { Graph } from '../../engines/kustomize/read/graph.ts';
+import { KUSTOMIZATION } from '../../engines/kustomize/read/file.ts';
+import { isGenerated, writtenAs, type Layer } from '../../engines/kustomize/read/kustomization.ts';
+import { slotsOf, type Slot } from './split/overlay-copy.ts';
+import { isUnset, withVersion } from './envsubst/template.ts';
 
 /** Vendored copies lie in the base that first held the reference, where every overlay can list them. */
 function vendorHome(graph: Graph, layer: Layer): string {

@@ -1,5 +1,5 @@
 // An Application that a resource applies: from a file, a template, a heredoc or an object.
-import { attempt, Failure } from '../../failure.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Expression } from '../../hcl/syntax.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
@@ -7,7 +7,7 @@ import { mappingAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts'
 import { lineOf, rangeOf } from '../../yaml/source.ts';
 import { installationsIn } from '../argocd/installations.ts';
 import { isApplication, isOwnSource, remoteOfSource, sourcesOf } from '../argocd/sources.ts';
-import { withoutPlaceholders } from '../documents.ts';
+import { withoutPlaceholders } from '../../gitops/documents.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy } from './files.ts';
 import { resolve } from './resolve.ts';

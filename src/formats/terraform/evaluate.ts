@@ -1,10 +1,10 @@
 // Evaluates a module's expressions with no state, provider or Terraform. What those would give is UNKNOWN.
-import { remember, unique } from '../../collections.ts';
-import { Failure, type Place } from '../../failure.ts';
-import type { Finding } from '../../finding.ts';
+import { remember, unique } from '../../base/collections.ts';
+import { Failure, type Place } from '../../base/failure.ts';
+import type { Finding } from '../../kube/finding.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Attribute, Expression, Span } from '../../hcl/syntax.ts';
-import { LIMITS } from '../../limits.ts';
+import { LIMITS } from '../../base/limits.ts';
 import type { View } from '../../project/project.ts';
 import { at, isMapping, type Mapping } from '../../yaml/data.ts';
 import { lineAt } from '../../yaml/source.ts';

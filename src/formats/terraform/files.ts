@@ -1,6 +1,6 @@
 // The functions that read files of the project.
 import picomatch from 'picomatch';
-import { attempt, Failure } from '../../failure.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import type { Expression } from '../../hcl/syntax.ts';
 import { isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
 import { parseTyped } from '../../yaml/typed.ts';

@@ -1,11 +1,11 @@
-import { attempt, Failure } from '../../failure.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import { at, dumpYaml, isMapping, listAt, mappingAt, textAt } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { unknownsCaveat, withoutUnknowns } from '../unknowns.ts';
+import { unknownsCaveat, withoutUnknowns } from '../../gitops/unknowns.ts';
 import { applicationFor, type Installation } from '../releases.ts';
 import type { Evaluator } from './evaluate.ts';
 import { traceVersion } from './trace.ts';

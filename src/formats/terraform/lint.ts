@@ -1,6 +1,6 @@
 // What breaks an addon that Terraform manages. Habits of naming are nobody's business here.
-import { uniqueBy } from '../../collections.ts';
-import { placeOf, type Finding } from '../../finding.ts';
+import { uniqueBy } from '../../base/collections.ts';
+import { placeOf, type Finding } from '../../kube/finding.ts';
 import { suggestion } from '../../project/config.ts';
 import type { View } from '../../project/project.ts';
 import type { Evaluator } from './evaluate.ts';

@@ -1,6 +1,6 @@
 // The modules and tfvars files of a project.
-import { groupBy, remember } from '../../collections.ts';
-import { attempt, Failure } from '../../failure.ts';
+import { groupBy, remember } from '../../base/collections.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import { parseHcl } from '../../hcl/parse.ts';
 import type { Attribute, Block, Expression } from '../../hcl/syntax.ts';
 import { matchesPath } from '../../project/policy.ts';

@@ -1,12 +1,12 @@
-import { unique } from '../../collections.ts';
-import { Failure } from '../../failure.ts';
+import { unique } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
 import { appended, hclString, lineAfter, withoutLines } from '../../hcl/edit.ts';
 import type { DraftView } from '../../project/project.ts';
 import { bareVersion, respell } from '../../versions/version.ts';
 import { lineEnding, splice, valueSplices, type Splice } from '../../yaml/source.ts';
-import type { Destination, Move, Planning } from '../format.ts';
+import type { Destination, Move, Planning } from '../../model/format.ts';
 import { refuseVendoring } from '../releases.ts';
-import { keepCommentTrue } from '../version-comment.ts';
+import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { TFVARS } from './module.ts';
 import { configurationOf, type Use } from './target.ts';
 

@@ -1,5 +1,5 @@
 import type { Expression } from '../../hcl/syntax.ts';
-import { LIMITS } from '../../limits.ts';
+import { LIMITS } from '../../base/limits.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 
 function entriesOf(

@@ -1,5 +1,5 @@
 // Terraform's values and functions, as far as Applications and chart values need them.
-import { byText } from '../../collections.ts';
+import { byText } from '../../base/collections.ts';
 import { at, dumpYaml, isMapping, listAt, mappingAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 

@@ -1,5 +1,5 @@
 // A version in a module: what it names, and where it can be changed.
-import { formatPlace, type Place } from '../../failure.ts';
+import { formatPlace, type Place } from '../../base/failure.ts';
 import type { Span } from '../../hcl/syntax.ts';
 import type { Remote } from '../../sources/remote.ts';
 import type { KeyPath, Mapping } from '../../yaml/data.ts';

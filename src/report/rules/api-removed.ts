@@ -1,8 +1,8 @@
-import { goneFrom, servedFrom } from '../../cluster/apis.ts';
-import type { Finding } from '../../finding.ts';
-import { crdVersions, definedType } from '../../manifests/crd.ts';
-import { CRD, describeObject, isBuiltIn, typeOf, type KubeObject } from '../../manifests/identity.ts';
-import type { Rule } from '../comparison.ts';
+import { goneFrom, servedFrom } from '../../kube/api-server/apis.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { crdVersions, definedType } from '../../kube/crd.ts';
+import { CRD, describeObject, isBuiltIn, typeOf, type KubeObject } from '../../kube/identity.ts';
+import type { Rule } from '../compare/comparison.ts';
 
 function finding({ id, apiVersion }: KubeObject, isCertain: boolean, why: string, remedy: string): Finding {
   const message = `${describeObject(id)} ${isCertain ? 'will be refused: it ' : ''}uses ${apiVersion}, which ${why}.`;

@@ -1,9 +1,9 @@
-import { abridge, groupBy, unique } from '../../collections.ts';
-import type { Finding } from '../../finding.ts';
-import { crdVersions, definedType } from '../../manifests/crd.ts';
-import { CRD, describeObject, typeOf, type KubeObject } from '../../manifests/identity.ts';
+import { abridge, groupBy, unique } from '../../base/collections.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { crdVersions, definedType } from '../../kube/crd.ts';
+import { CRD, describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
-import type { Pair, Rule } from '../comparison.ts';
+import type { Pair, Rule } from '../compare/comparison.ts';
 
 const EACH = '[]';
 /** The server keeps the first three whatever the schema says, and controllers rewrite the status. */

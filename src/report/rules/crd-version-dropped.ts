@@ -1,7 +1,7 @@
-import type { Finding } from '../../finding.ts';
-import { crdVersions } from '../../manifests/crd.ts';
-import { CRD, describeObject, typeOf } from '../../manifests/identity.ts';
-import type { Rule } from '../comparison.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { crdVersions } from '../../kube/crd.ts';
+import { CRD, describeObject, typeOf } from '../../kube/identity.ts';
+import type { Rule } from '../compare/comparison.ts';
 
 export const crdVersionDropped: Rule = ({ changed }) =>
   changed.flatMap(({ before, after }): Finding[] => {

@@ -1,5 +1,5 @@
-import { CRD, describeObject, typeOf, type ObjectId } from '../../manifests/identity.ts';
-import type { Rule } from '../comparison.ts';
+import { CRD, describeObject, typeOf, type ObjectId } from '../../kube/identity.ts';
+import type { Rule } from '../compare/comparison.ts';
 
 const HOLDS: Record<string, string> = {
   [CRD]: 'every object of its kind',

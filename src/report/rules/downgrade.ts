@@ -1,6 +1,6 @@
-import type { Finding } from '../../finding.ts';
+import type { Finding } from '../../kube/finding.ts';
 import { isDowngrade } from '../../versions/version.ts';
-import type { Rule } from '../comparison.ts';
+import type { Rule } from '../compare/comparison.ts';
 
 export const downgrade: Rule = ({ versions }) =>
   versions.flatMap(({ addon, before = [], after = [] }): Finding[] => {

@@ -1,7 +1,7 @@
-import { unique } from '../../collections.ts';
-import { describeObject } from '../../manifests/identity.ts';
-import { imagesOf, splitImage } from '../../manifests/pods.ts';
-import type { Rule } from '../comparison.ts';
+import { unique } from '../../base/collections.ts';
+import { describeObject } from '../../kube/identity.ts';
+import { imagesOf, splitImage } from '../../kube/pods.ts';
+import type { Rule } from '../compare/comparison.ts';
 
 const MOVING_TAG = /^(latest|stable|main|master|edge|nightly|canary|dev|develop|head)(-[a-z]+)?$/i;
 

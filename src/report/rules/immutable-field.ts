@@ -1,10 +1,10 @@
-import { simulateApply } from '../../cluster/apply.ts';
-import { claimGrowth, VALIDATORS } from '../../cluster/validation.ts';
-import type { Finding } from '../../finding.ts';
-import { describeObject, typeOf } from '../../manifests/identity.ts';
+import { simulateApply } from '../../kube/api-server/apply.ts';
+import { claimGrowth, VALIDATORS } from '../../kube/api-server/validation.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { describeObject, typeOf } from '../../kube/identity.ts';
 import { at } from '../../yaml/data.ts';
-import type { Pair, Rule } from '../comparison.ts';
-import { changedFields, summarise } from '../fields.ts';
+import type { Pair, Rule } from '../compare/comparison.ts';
+import { changedFields, summarise } from '../compare/fields.ts';
 import { heldBy } from './data-loss.ts';
 
 /** Why the old object may be gone by the time that the new one is applied. */

@@ -1,4 +1,4 @@
-import type { Rule } from '../comparison.ts';
+import type { Rule } from '../compare/comparison.ts';
 import { apiRemoved } from './api-removed.ts';
 import { crdBreaking } from './crd-breaking.ts';
 import { crdVersionDropped } from './crd-version-dropped.ts';

@@ -1,5 +1,5 @@
 import { isDowngrade } from '../../versions/version.ts';
-import type { Rule } from '../comparison.ts';
+import type { Rule } from '../compare/comparison.ts';
 
 export const mixedVersions: Rule = ({ versions }) =>
   versions

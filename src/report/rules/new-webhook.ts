@@ -1,8 +1,8 @@
-import { abridge, unique } from '../../collections.ts';
-import type { Finding } from '../../finding.ts';
-import { CRD, describeObject, typeOf, type KubeObject } from '../../manifests/identity.ts';
+import { abridge, unique } from '../../base/collections.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { CRD, describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textAt, textsAt } from '../../yaml/data.ts';
-import { arrivals, type Rule } from '../comparison.ts';
+import { arrivals, type Rule } from '../compare/comparison.ts';
 
 const REMEDY = 'Unless its failurePolicy is Ignore, those requests fail whenever the webhook is down.';
 

@@ -1,9 +1,9 @@
-import { groupBy } from '../../collections.ts';
-import type { Finding } from '../../finding.ts';
-import { describeObject, type KubeObject } from '../../manifests/identity.ts';
-import { containersOf, podSpecsOf } from '../../manifests/pods.ts';
+import { groupBy } from '../../base/collections.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { describeObject, type KubeObject } from '../../kube/identity.ts';
+import { containersOf, podSpecsOf } from '../../kube/pods.ts';
 import { at, listAt, textAt, textsAt } from '../../yaml/data.ts';
-import { arrivals, type Rule } from '../comparison.ts';
+import { arrivals, type Rule } from '../compare/comparison.ts';
 
 /** Once for each container that has it. */
 function privilegesOf(object: KubeObject | undefined): string[] {

@@ -1,7 +1,7 @@
-import type { Finding } from '../../finding.ts';
-import { describeObject, type KubeObject } from '../../manifests/identity.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { describeObject, type KubeObject } from '../../kube/identity.ts';
 import { listAt, mappingAt } from '../../yaml/data.ts';
-import { arrivals, type Rule } from '../comparison.ts';
+import { arrivals, type Rule } from '../compare/comparison.ts';
 import { isRole } from './rbac-roles.ts';
 
 function aggregationsOf(role: KubeObject | undefined): string[] {

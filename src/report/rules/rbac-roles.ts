@@ -1,8 +1,8 @@
-import { abridge, groupBy, unique } from '../../collections.ts';
-import type { Finding } from '../../finding.ts';
-import { describeObject, typeOf, type KubeObject } from '../../manifests/identity.ts';
+import { abridge, groupBy, unique } from '../../base/collections.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textsAt } from '../../yaml/data.ts';
-import { arrivals, type Rule } from '../comparison.ts';
+import { arrivals, type Rule } from '../compare/comparison.ts';
 
 interface Permission {
   verb: string;

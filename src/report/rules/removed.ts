@@ -1,5 +1,5 @@
-import { describeObject } from '../../manifests/identity.ts';
-import type { Rule } from '../comparison.ts';
+import { describeObject } from '../../kube/identity.ts';
+import type { Rule } from '../compare/comparison.ts';
 import { heldBy } from './data-loss.ts';
 
 export const removed: Rule = (comparison) => {

@@ -1,7 +1,7 @@
-import type { Finding } from '../../finding.ts';
-import { describeObject, typeOf, type KubeObject } from '../../manifests/identity.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { mappingAt } from '../../yaml/data.ts';
-import type { Comparison, Rule } from '../comparison.ts';
+import type { Comparison, Rule } from '../compare/comparison.ts';
 
 const LIMIT = 262_144;
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

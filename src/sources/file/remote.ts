@@ -1,4 +1,4 @@
-import { Failure } from '../../failure.ts';
+import { Failure } from '../../base/failure.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { download, type Reply } from '../../system/http.ts';
 import { withoutCredentials } from '../../system/secrets.ts';

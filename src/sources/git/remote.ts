@@ -1,5 +1,5 @@
-import { unique } from '../../collections.ts';
-import { asFailure, Failure } from '../../failure.ts';
+import { unique } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
 import { basename, dirname, leavesTree } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';

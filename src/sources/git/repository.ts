@@ -1,9 +1,9 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { remember } from '../../collections.ts';
-import { asFailure, Failure } from '../../failure.ts';
-import { LIMITS } from '../../limits.ts';
+import { remember } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { cacheDirectory } from '../../system/cache.ts';
 import { removeAll, scratchDirectory } from '../../system/cleanup.ts';
 import { checkRef, git, tryGit, tryRemoteGit } from '../../system/git.ts';

@@ -1,11 +1,11 @@
 // The index of a Helm repository.
-import { remember } from '../../collections.ts';
-import { attempt, Failure } from '../../failure.ts';
+import { remember } from '../../base/collections.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
 import { progress } from '../../system/terminal.ts';
 import { at, decodeText, isMapping, listAt, parseLoose, textAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
-import { downloadFromRepository } from './login.ts';
+import { downloadFromRepository } from '../login.ts';
 
 export interface IndexEntry {
   version: string;

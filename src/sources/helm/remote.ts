@@ -1,4 +1,4 @@
-import { Failure } from '../../failure.ts';
+import { Failure } from '../../base/failure.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
 import { progress } from '../../system/terminal.ts';
@@ -8,7 +8,7 @@ import { archiveSnapshot } from '../archive.ts';
 import { ociRemote } from '../oci/remote.ts';
 import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
 import { readIndex, repositoryBase } from './index.ts';
-import { downloadFromRepository } from './login.ts';
+import { downloadFromRepository } from '../login.ts';
 
 async function fetchChart(
   repository: string,

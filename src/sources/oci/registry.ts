@@ -1,12 +1,12 @@
 // The read side of the OCI distribution API.
-import { remember } from '../../collections.ts';
-import { asFailure, Failure } from '../../failure.ts';
+import { remember } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
 import { basicAuthorization, isSuccess, replyFailure, send, type Reply } from '../../system/http.ts';
 import { keepSecret } from '../../system/secrets.ts';
 import { isLoopback, tokenFor } from '../../system/tokens.ts';
 import { textAt, textsAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
-import { registryLogin, TOKEN_USER, type Login } from '../helm/login.ts';
+import { registryLogin, TOKEN_USER, type Login } from '../login.ts';
 
 const MOST_PAGES = 1000;
 

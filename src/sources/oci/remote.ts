@@ -1,5 +1,5 @@
-import { remember } from '../../collections.ts';
-import { asFailure, Failure } from '../../failure.ts';
+import { remember } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { progress } from '../../system/terminal.ts';
 import { basename, join } from '../../tree/paths.ts';

@@ -1,5 +1,5 @@
 // Adds the files and blocks of a new addon to a module, and disturbs nothing that is there.
-import { Failure } from '../../../failure.ts';
+import { Failure } from '../../../base/failure.ts';
 import { appended } from '../../../hcl/edit.ts';
 import { suggestion } from '../../../project/config.ts';
 import type { DraftView, View } from '../../../project/project.ts';

@@ -1,0 +1,78 @@
+import { Failure } from '../../base/failure.ts';
+import { adoptTemplate } from '../../formats/targets.ts';
+import { matchesAddon } from '../../project/policy.ts';
+import { toFrozen, toUrl, toVersion, type Destinations } from '../../workflows/plan/destinations.ts';
+import type { Plan } from '../../workflows/plan/plan.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../../workflows/plan/uses.ts';
+import { finish, openPlan, type PlanOptions } from './planning.ts';
+
+interface PinOptions extends PlanOptions {
+  addon?: string;
+  version?: string;
+  url?: string;
+  vendor?: boolean;
+  prerelease?: boolean;
+}
+
+function adoptTemplates(plan: Plan, args: readonly string[], { addon, version }: PinOptions): void {
+  for (const path of args.map((argument) => plan.project.pathOf(argument))) {
+    const finding = adoptTemplate(plan, path, (remote) => version !== undefined && matchesAddon(addon, remote));
+    if (finding) plan.note(path, finding);
+  }
+}
+
+function choose(
+  plan: Plan,
+  use: Use,
+  { url, version, prerelease }: PinOptions,
+  vendor: boolean | undefined,
+): Promise<Destinations> {
+  if (url) return toUrl(plan, use, url, version);
+  return version ? toVersion(plan, use, version, prerelease) : toFrozen(plan, use, vendor);
+}
+
+async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boolean) {
+  const { config, lock } = plan.view;
+  const { references } = use;
+  const canVendor = references.every(({ bundle }) => bundle);
+  // A directory may hold Applications too, which is no reason to refuse the rest.
+  const asked = canVendor || use.scope === undefined ? options.vendor : undefined;
+  const vendor = asked ?? (config.mode === 'vendor' && canVendor ? true : undefined);
+  const destinations = await choose(plan, use, options, vendor);
+  // With no version typed, a vendored copy is what runs, whatever upstream has done since.
+  const fresh = references.filter(
+    ({ vendored, remote }) => isTyped || !vendored || vendor === false || !lock.get(remote),
+  );
+  await plan.lock(use.target, fresh, destinations);
+
+  const changesFiles = references.some(({ remote, vendored }) => {
+    const to = destinations.get(remote.text);
+    return to && (to.remote.text !== remote.text || vendor === !vendored);
+  });
+  if (!isTyped && changesFiles) plan.noteParting(use);
+  // A typed version parts an overlay from its base even where the base has it already.
+  return {
+    ...use,
+    move: (isTyped || changesFiles) && { destinations, vendor, isCarried: fresh.length < references.length },
+  };
+}
+
+export async function run(args: readonly string[], options: PinOptions): Promise<number> {
+  const { addon, version, url } = options;
+  if (version?.trim() === '') {
+    throw new Failure('--version is empty.', {
+      remedy: 'If it comes from a variable, check that the variable is set.',
+    });
+  }
+  const plan = await openPlan(options, args);
+  adoptTemplates(plan, args, options);
+
+  const isTyped = version !== undefined || url !== undefined;
+  const named = namedTargets(plan, args, { wholeProject: !isTyped });
+  const uses = selectAddon(usesOf(plan.view, named), addon, args, { single: isTyped });
+  for (const { target } of isTyped || addon ? uses : named) plan.name(target);
+  if (isTyped) for (const use of uses) plan.renderAhead(use);
+  const prepared = await Promise.all(uses.map((use) => prepare(plan, use, options, isTyped)));
+  for (const { move, ...use } of inPinningOrder(plan.view, prepared)) if (move) await plan.move(use, move);
+  return finish(plan, options, { isVersionTyped: true });
+}

@@ -1,0 +1,137 @@
+import { abridge, groupBy, unique } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
+import type { Destination, Reference } from '../../model/format.ts';
+import type { Plan } from '../../workflows/plan/plan.ts';
+import { lockKey } from '../../project/lock.ts';
+import { requirePinnable } from '../../workflows/plan/destinations.ts';
+import type { View } from '../../project/project.ts';
+import { describeChange } from '../../upstream/locking.ts';
+import { resolveVersion, type References } from '../../upstream/resolve.ts';
+import { damageOf } from '../../upstream/vendor.ts';
+import { isHash, shortVersion } from '../../versions/version.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../../workflows/plan/uses.ts';
+import { finish, openPlan, type PlanOptions } from './planning.ts';
+import { promoteBranch, type BranchOptions } from './promote-branch.ts';
+
+interface PromoteOptions extends PlanOptions, BranchOptions {
+  addon?: string;
+  vendor?: boolean;
+}
+
+/** The one version that all of FROM runs, with bytes that are what the lock says. */
+function releaseOfSource({ tree, lock }: View, from: string, references: References): string {
+  const [{ remote }] = references;
+  const floating = references.find((one) => !one.vendored && lock.isFloating(one.remote));
+  if (floating) {
+    throw new Failure(`${remote.addon} floats in ${from}, so it has no version to give.`, {
+      place: floating,
+      remedy: 'Freeze it first, with `addonpin pin`.',
+    });
+  }
+  for (const { vendored: dir, remote: own } of references) {
+    const vendored = lock.get(own)?.vendored;
+    const [damaged] = dir && vendored ? Object.values(damageOf(tree, dir, vendored)).flat() : [];
+    if (damaged) {
+      throw new Failure(`${damaged} is not as it was vendored (vendor-modified).`, {
+        remedy: 'Run `addonpin check` and mend it first.',
+      });
+    }
+  }
+  const releases = unique(references.map((one) => lock.releaseOf(one.remote)));
+  if (releases.length === 1) return releases[0] ?? '';
+  throw new Failure(`${from} runs ${remote.addon} at several versions: ${abridge(releases.map(shortVersion))}.`, {
+    remedy: 'Promote from one target, or pin them alike first.',
+  });
+}
+
+async function destinationFor(
+  plan: Plan,
+  reference: Reference,
+  sources: References,
+  release: string,
+  isOnlyOne: boolean,
+): Promise<Destination> {
+  const { library, view } = plan;
+  const { remote } = reference;
+  const twins = sources.map((source) => ({
+    source: source.remote,
+    own: source.remote.version && !reference.unpinnable ? remote.at(source.remote.version) : remote,
+  }));
+  const twin = twins.find(({ source, own }) => lockKey(source) === lockKey(own));
+  if (twin && (isHash(twin.own.version) || !isHash(remote.version))) return { remote: twin.own, release };
+  requirePinnable([reference]);
+  try {
+    const { destinations } = await resolveVersion([reference], release, { library, lock: view.lock });
+    const to = destinations.get(remote.text) ?? { remote, release };
+    // The tag that gave this commit must still hold what FROM has.
+    const [locked, now] = [twin && view.lock.get(twin.source)?.content, (await library.current(to.remote)).id];
+    if (twin && locked && locked !== now) {
+      plan.consent.require('upstream-changed', describeChange(twin.source, locked, now));
+    }
+    return to;
+  } catch (error) {
+    // The file has moved between the versions, and FROM knows where to.
+    if (asFailure(error).cause === 'missing-path' && isOnlyOne) return { remote: sources[0].remote, release };
+    throw error;
+  }
+}
+
+async function prepare(plan: Plan, use: Use, sources: References, from: string, options: PromoteOptions) {
+  const { lock } = plan.view;
+  const release = releaseOfSource(plan.view, from, sources);
+  const isOnlyOne = unique([...use.references, ...sources].map(({ remote }) => remote.text)).length <= 2;
+  const pairs = await Promise.all(
+    use.references.map(
+      async (reference) =>
+        [reference.remote.text, await destinationFor(plan, reference, sources, release, isOnlyOne)] as const,
+    ),
+  );
+  const destinations = new Map(pairs);
+  const vendor =
+    options.vendor ??
+    (sources.some(({ vendored }) => vendored) && use.references.every(({ bundle }) => bundle) ? true : undefined);
+
+  const isVendored = ({ vendored }: Reference): boolean => vendor ?? vendored !== undefined;
+  const changing = use.references.filter(
+    (one) =>
+      lockKey(destinations.get(one.remote.text)?.remote ?? one.remote) !== lockKey(one.remote) ||
+      isVendored(one) !== Boolean(one.vendored),
+  );
+  // A vendored copy is made from the locked bytes. A URL is built from whatever upstream has, which must be the same.
+  const fresh = changing.filter(
+    (one) => !isVendored(one) || !lock.get(destinations.get(one.remote.text)?.remote ?? one.remote),
+  );
+  await plan.lock(use.target, fresh, destinations);
+  return { ...use, move: changing.length > 0 && { destinations, vendor, isCarried: fresh.length < changing.length } };
+}
+
+export async function run([from = '', ...to]: readonly string[], options: PromoteOptions): Promise<number> {
+  if (options.branch !== undefined && from === '') return promoteBranch(options.branch, options);
+  if (options.branch !== undefined || to.length === 0) throw new Failure('promote takes FROM and TO, or --branch ENV.');
+  const plan = await openPlan(options, [from]);
+  const { view } = plan;
+  const usesIn = (args: readonly string[]): Use[] =>
+    selectAddon(usesOf(view, namedTargets(plan, args)), options.addon, args, { single: false });
+  const sources = groupBy(
+    usesIn([from]).flatMap(({ references }) => references),
+    ({ remote }) => remote.upstream,
+  );
+  const shared = usesIn(to).flatMap((use) => {
+    const given = sources.get(use.upstream);
+    return given && given[0].remote.kind !== 'unsupported' ? [{ use, given }] : [];
+  });
+  if (shared.length === 0) {
+    throw new Failure(`${from} and ${abridge(to)} have no addon in common.`, {
+      remedy: 'Run `addonpin list` to see what each uses.',
+    });
+  }
+
+  for (const { use } of shared) plan.name(use.target);
+  // Where both sides take an addon from the same place, it is no obstacle to promoting the others.
+  const apart = shared.filter(({ use, given }) => use.references.some((one) => !given.includes(one)));
+  const prepared = await Promise.all(
+    (apart.length > 0 ? apart : shared).map(({ use, given }) => prepare(plan, use, given, from, options)),
+  );
+  for (const { move, ...use } of inPinningOrder(view, prepared)) if (move) await plan.move(use, move);
+  return finish(plan, options, { isVersionTyped: false });
+}

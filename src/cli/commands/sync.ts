@@ -1,0 +1,104 @@
+import { uniqueBy } from '../../base/collections.ts';
+import { asFailure, blame } from '../../base/failure.ts';
+import type { Reference } from '../../model/format.ts';
+import { FORMATS } from '../../formats/index.ts';
+import { allTargets, requireReadable } from '../../formats/targets.ts';
+import type { Plan } from '../../workflows/plan/plan.ts';
+import { readConfig } from '../../project/config.ts';
+import { Lock, lockKey, readLockSides } from '../../project/lock.ts';
+import { basename, isWithin } from '../../tree/paths.ts';
+import { requireOneProject, type View } from '../../project/project.ts';
+import { TreeAtRef } from '../../tree/tree-at-ref.ts';
+import { isLocked, lockCurrent } from '../../upstream/locking.ts';
+import { vendorInto } from '../../upstream/vendor.ts';
+import { finish, openPlan, type PlanOptions } from './planning.ts';
+
+/** Both sides of a conflict are kept. Where they disagree on content, one of them was reviewed at other bytes. */
+function mergeLocks(sides: readonly Lock[]): { lock: Lock; disputed: Set<string> } {
+  const lock = new Lock();
+  const disputed = new Set<string>();
+  for (const [key, entry] of sides.flatMap((side) => [...side.entries])) {
+    const ours = lock.entries.get(key);
+    if (ours && ours.content !== entry.content) disputed.add(key);
+    lock.entries.set(key, { ...entry, ...ours });
+  }
+  return { lock, disputed };
+}
+
+function referencesOf({ view }: Plan): Reference[] {
+  const all = new Set(allTargets(view).flatMap((target) => requireReadable(view, target)));
+  return [...all].filter(({ remote }) => remote.kind !== 'unsupported');
+}
+
+async function lockAll(plan: Plan, disputed: ReadonlySet<string>): Promise<void> {
+  const { lock } = plan.view;
+  const wanted = referencesOf(plan).filter(({ remote, vendored }) => {
+    // A branch has no content to hold it to, and a vendored copy of one is meant to stay as it is.
+    if (lock.isFloating(remote) && (vendored ? lock.get(remote) : !lock.get(remote) && !/\d/.test(remote.ref ?? ''))) {
+      return false;
+    }
+    return !isLocked(lock, remote) || disputed.has(lockKey(remote)) || plan.consent.allows('upstream-changed');
+  });
+  const distinct = uniqueBy(wanted, ({ remote }) => lockKey(remote));
+  for (const { remote } of distinct.filter((one) => disputed.has(lockKey(one.remote)))) {
+    plan.consent.require(
+      'upstream-changed',
+      `The two sides of the merge have locked other content for ${remote.url}.`,
+      {
+        otherwise: 'Find out why',
+      },
+    );
+  }
+  await Promise.all(
+    distinct.map((reference) =>
+      blame(reference, lockCurrent(plan, reference, { remote: reference.remote, release: undefined })),
+    ),
+  );
+}
+
+async function restoreVendored(plan: Plan): Promise<void> {
+  const { view } = plan;
+  const restored: string[] = [];
+  for (const reference of uniqueBy(referencesOf(plan), ({ vendored }) => vendored)) {
+    const { vendored: dir, remote } = reference;
+    if (!dir) continue;
+    const { revision } = view.tree;
+    const name =
+      view.lock.get(remote)?.vendored?.name ?? /(?:^|\/)vendor\/([^/]+\/[^/]+)$/.exec(dir)?.[1] ?? basename(dir);
+    await blame(reference, vendorInto(plan, reference, remote, dir, name));
+    if (view.tree.revision !== revision) restored.push(dir);
+  }
+  const isRestored = (file: string): boolean => restored.some((dir) => isWithin(file, dir));
+  plan.expectChange(
+    allTargets(view).flatMap(({ format, path }) =>
+      restored.length > 0 && format.inputs(view, path).some(isRestored) ? [path] : [],
+    ),
+  );
+}
+
+async function lastCommits({ project: { checkout, tree }, before }: Plan): Promise<View[]> {
+  const opening = checkout ? ['HEAD', 'HEAD~1'].map((ref) => TreeAtRef.open(checkout, tree, ref).catch(asFailure)) : [];
+  return (await Promise.all(opening)).flatMap((one) => (one instanceof TreeAtRef ? [{ ...before, tree: one }] : []));
+}
+
+export async function run(_args: readonly string[], options: PlanOptions): Promise<number> {
+  const plan = await openPlan(options, [], (tree) => ({
+    tree,
+    config: readConfig(tree),
+    lock: mergeLocks(readLockSides(tree)).lock,
+  }));
+  requireOneProject(plan.view, '.');
+  const sides = readLockSides(plan.before.tree);
+  const { disputed } = mergeLocks(sides);
+  await lockAll(plan, disputed);
+  await restoreVendored(plan);
+  const history = { before: plan.before, committed: await lastCommits(plan) };
+  for (const format of FORMATS) {
+    const mended = await format.mend?.(plan, history);
+    plan.expectChange(mended?.changed ?? []);
+    plan.notes.push(...(mended?.findings ?? []));
+  }
+  // A mended copy can have gained a reference.
+  await lockAll(plan, new Set());
+  return finish(plan, options, { isVersionTyped: true, thorough: true, rewriteLock: sides.length > 1 });
+}

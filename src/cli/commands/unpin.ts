@@ -1,0 +1,30 @@
+import { abridge } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import { namedTargets, selectAddon, usesOf } from '../../workflows/plan/uses.ts';
+import { finish, openPlan, type PlanOptions } from './planning.ts';
+
+export async function run(args: readonly string[], options: PlanOptions & { addon?: string }): Promise<number> {
+  const plan = await openPlan(options, args);
+  const { view } = plan;
+  const named = namedTargets(plan, args);
+  const uses = selectAddon(usesOf(view, named), options.addon, args, { single: false });
+  const pinned = uses.filter(({ target, upstream }) => target.format.pinned?.(view, target.path).includes(upstream));
+
+  const own = uses.find(({ target, references }) => references.some(({ owner }) => owner === target.path));
+  if (pinned.length === 0 && own) {
+    throw new Failure(
+      `${abridge(args)} has no base to follow in ${own.references[0].remote.addon}: the reference is its own.`,
+      {
+        place: own.references[0],
+        remedy: 'Move it with `addonpin pin --version`.',
+      },
+    );
+  }
+  for (const { target, scope } of named) if (scope === undefined) plan.name(target);
+  for (const { target, upstream } of selectAddon(pinned, undefined, args, { single: pinned.length > 0 })) {
+    plan.name(target);
+    plan.release(target, upstream);
+    await target.format.unpin?.(plan, target.path, upstream);
+  }
+  return finish(plan, options, { isVersionTyped: false });
+}

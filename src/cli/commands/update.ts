@@ -1,0 +1,127 @@
+import { abridge, groupBy, unique } from '../../base/collections.ts';
+import type { Destination } from '../../model/format.ts';
+import type { Plan } from '../../workflows/plan/plan.ts';
+import { minimumAgeMs, rangesFor, violatedRange } from '../../project/policy.ts';
+import { atLevel, newerReleases } from '../../upstream/newer.ts';
+import { firstAvailable, MOST_PASSED_OVER, type References, type Resolution } from '../../upstream/resolve.ts';
+import type { Numbered } from '../../versions/select.ts';
+import type { Level } from '../../versions/version.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../../workflows/plan/uses.ts';
+import { finish, openPlan, type PlanOptions } from './planning.ts';
+
+interface UpdateOptions extends PlanOptions {
+  addon?: string;
+  level: Level;
+  prerelease?: boolean;
+}
+
+type Note = (rule: string, message: string) => void;
+
+/** The newest of `candidates` that is old enough and has every file. */
+async function firstFit(
+  { view, library }: Plan,
+  references: References,
+  candidates: readonly Numbered[],
+  note: Note,
+): Promise<Map<string, Destination> | undefined> {
+  const [{ remote }] = references;
+  const minimumAge = minimumAgeMs(view.config);
+  const [young, lacking]: [string[], string[]] = [[], []];
+  let found: Resolution | undefined;
+  for (const release of candidates) {
+    const date = minimumAge > 0 ? await remote.releaseDate?.(release.name) : undefined;
+    if (date && Date.now() - date.getTime() < minimumAge) {
+      young.push(release.name);
+      continue;
+    }
+    found = await firstAvailable(references, [release], library);
+    if (found && minimumAge > 0 && !date) {
+      note(
+        'passed-over',
+        `The age of ${remote.addon} ${release.name} cannot be known, so minimumReleaseAge does not hold it back.`,
+      );
+    }
+    if (found || lacking.push(release.name) === MOST_PASSED_OVER) break;
+  }
+  if (young.length > 0) note('passed-over', `${remote.addon} ${abridge(young)} is younger than minimumReleaseAge.`);
+  if (lacking.length > 0) {
+    note('passed-over', `${remote.addon} ${abridge(lacking)} lacks a file that is used here, and was passed over.`);
+  }
+  return found?.destinations;
+}
+
+async function choose(
+  plan: Plan,
+  { target, scope }: Use,
+  references: References,
+  options: UpdateOptions,
+): Promise<Map<string, Destination> | undefined> {
+  const { view } = plan;
+  const [{ remote, unpinnable, vendored, variable }] = references;
+  const note: Note = (rule, message) => {
+    plan.name(target);
+    plan.note(target.path, { rule, severity: 'note', message });
+  };
+  const newer = unpinnable ? undefined : await newerReleases(references, view.lock, options.prerelease);
+  if (
+    !newer?.releases ||
+    !newer.version ||
+    (view.lock.isFloating(remote) && !vendored && newer.version.numbers.length < 3)
+  ) {
+    const why =
+      unpinnable ??
+      (newer?.releases
+        ? 'it stands at no release; give it one with `addonpin pin --version`'
+        : 'its host has no list of versions');
+    note('unmanaged', `${remote.addon} is left alone: ${why}.`);
+    return undefined;
+  }
+  // Whatever follows the target moves with it, and so do the layers that hold its other references to this addon.
+  const all = target.format.read(view, target.path).references;
+  const holders = all.filter((one) => scope && one.remote.upstream === remote.upstream);
+  const affected = unique([target.path, ...holders.map(({ owner }) => owner)]).flatMap((path) => [
+    path,
+    ...(target.format.reach?.(view, path, remote.upstream).followers ?? []),
+  ]);
+  const ranges = unique(affected.flatMap((path) => rangesFor(view.config, path, remote)));
+  const allowed = atLevel(newer, options.level).filter(({ name }) => !violatedRange(ranges, name));
+  const [newest] = atLevel(newer, options.level);
+  if (newest && allowed[0] !== newest) {
+    const message = `${remote.addon} ${newest.name} lies outside the range ${ranges.join(' and ')} of ${target.path} or a follower.`;
+    plan.notes.push({ rule: 'passed-over', severity: 'note', message });
+  }
+  // One variable can hold the version of several charts, and each must have the release.
+  const twins = all.filter((one) => variable && one.variable === variable && !references.includes(one));
+  const found = await firstFit(plan, [...references, ...twins], allowed, note);
+  for (const twin of twins) if (twin.remote.upstream !== remote.upstream) found?.delete(twin.remote.text);
+  return found;
+}
+
+export async function run(args: readonly string[], options: UpdateOptions): Promise<number> {
+  const plan = await openPlan(options, args);
+  const { view } = plan;
+  const where = args.length > 0 ? args : [plan.project.root];
+  const named = namedTargets(plan, where, { wholeProject: true });
+  const uses = selectAddon(usesOf(view, named), options.addon, args.length > 0 ? args : ['The project'], {
+    single: false,
+  });
+
+  const chosen = await Promise.all(
+    uses.map(async (use) => {
+      // Each is measured from where it stands, so that none goes back or beyond --level.
+      const byRelease = groupBy(use.references, ({ remote }) => view.lock.releaseOf(remote));
+      const found = await Promise.all(
+        [...byRelease.values()].map((references) => choose(plan, use, references, options)),
+      );
+      const destinations = new Map(found.flatMap((one) => [...(one ?? [])]));
+      await plan.lock(use.target, use.references, destinations);
+      return { ...use, destinations };
+    }),
+  );
+  for (const use of inPinningOrder(view, chosen).filter(({ destinations }) => destinations.size > 0)) {
+    plan.name(use.target);
+    if (use.target.format.reach) plan.noteParting(use);
+    await plan.move(use, { destinations: use.destinations, vendor: undefined });
+  }
+  return finish(plan, options, { isVersionTyped: false });
+}

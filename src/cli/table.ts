@@ -1,0 +1,186 @@
+import { Option } from 'commander';
+import { LEVELS } from '../versions/version.ts';
+import {
+  accept,
+  addon,
+  format,
+  json,
+  planOptions,
+  prerelease,
+  reportOptions,
+  scaffoldOptions,
+  setOption,
+  shardOption,
+} from './options.ts';
+
+export interface CommandSpec {
+  usage: string;
+  summary: string;
+  options: () => Option[];
+  /** Command lines, with what each is for. */
+  examples: Record<string, string>;
+  /** A command's code is loaded only when it runs. Its options are what commander makes of `options`. */
+  load: () => Promise<{ run: (args: string[], options: never) => Promise<number> }>;
+}
+
+const vendorOptions = (): Option[] => [
+  new Option('--vendor', "keep upstream's files in the repository"),
+  new Option('--no-vendor', 'use the URL'),
+];
+
+export const COMMANDS: readonly CommandSpec[] = [
+  {
+    usage: 'pin <target...>',
+    summary: 'move an addon of some targets to a version, lock it, and report what changes',
+    options: () => [
+      addon(),
+      new Option('--version <version>', 'a version, tag, range or commit; without it, freeze what floats'),
+      new Option('--url <url>', 'the new address of a file that has moved'),
+      prerelease(),
+      ...vendorOptions(),
+      ...planOptions(),
+    ],
+    examples: {
+      'pin --version 2.6.2 overlays/dev': 'Move one overlay; its base and the other overlays stay',
+      "pin --addon argo-cd --version '~2.9' --vendor base":
+        'The newest 2.9, kept in the repository, for all that follow the base',
+      'pin .': 'Freeze and lock everything, changing no render',
+    },
+    load: () => import('./commands/pin.ts'),
+  },
+  {
+    usage: 'unpin <target...>',
+    summary: 'make targets follow their base again',
+    options: () => [addon(), ...planOptions()],
+    examples: { 'unpin overlays/dev': 'Drop the version that dev has of its own' },
+    load: () => import('./commands/unpin.ts'),
+  },
+  {
+    usage: 'list [path]',
+    summary: 'show the addons of each target, offline',
+    options: () => [json()],
+    examples: { list: 'The whole project', 'list overlays/prod --json': 'One overlay, for a script' },
+    load: () => import('./commands/list.ts'),
+  },
+  {
+    usage: 'check [path]',
+    summary: 'fail on references that float, are unlocked or have drifted',
+    options: () => [new Option('--offline', 'do not ask upstream'), json(), format('github')],
+    examples: {
+      check: 'In CI: compare with upstream too',
+      'check --offline overlays/prod': 'Only what prod reaches, with no network',
+    },
+    load: () => import('./commands/check.ts'),
+  },
+  {
+    usage: 'sync',
+    summary: 'make the lock, vendored files and split copies agree with the references',
+    options: planOptions,
+    examples: {
+      sync: "After a bot's edit, or a merge conflict in the lock",
+      'sync --accept upstream-changed': 'Trust new content under an old version',
+    },
+    load: () => import('./commands/sync.ts'),
+  },
+  {
+    usage: 'outdated [path]',
+    summary: 'show newer patch, minor and major releases',
+    options: () => [addon(), prerelease(), json()],
+    examples: { outdated: 'Everything that is behind, with links to release notes' },
+    load: () => import('./commands/outdated.ts'),
+  },
+  {
+    usage: 'update [target...]',
+    summary: 'move to the newest releases that .addonpinrc allows',
+    options: () => [
+      addon(),
+      new Option('--level <level>', 'how far to go').choices(LEVELS).default('latest'),
+      prerelease(),
+      ...planOptions(),
+    ],
+    examples: {
+      'update --level patch': 'Every addon, where it is written',
+      'update --addon argo-cd overlays/dev': 'One addon of one overlay',
+    },
+    load: () => import('./commands/update.ts'),
+  },
+  {
+    usage: 'promote [from] [to...]',
+    summary: 'give targets the versions, and the very bytes, that another has',
+    options: () => [
+      addon(),
+      ...vendorOptions(),
+      new Option(
+        '--branch <env>',
+        'instead, advance a synced branch to its staging branch; takes an app or a wave too',
+      ),
+      new Option('--push', 'with --branch: push it (the default)'),
+      new Option('--no-push', 'with --branch: move the local branch only'),
+      ...planOptions(),
+    ],
+    examples: {
+      'promote overlays/dev overlays/prod': 'From one overlay to another',
+      'promote canary production': 'Between the waves of .addonpinrc',
+      'promote --branch env/prod --fail-on warning': 'Release what hydrate has staged',
+    },
+    load: () => import('./commands/promote.ts'),
+  },
+  {
+    usage: 'build <target>',
+    summary: 'print the render, at other versions if asked; changes no file',
+    options: () => [setOption(), accept(['upstream-changed'])],
+    examples: { 'build --set argo-cd=2.6.2 overlays/dev': 'In place of envsubst' },
+    load: () => import('./commands/build.ts'),
+  },
+  {
+    usage: 'diff [old] [new]',
+    summary: 'report what the cluster will keep, refuse and lose between two states',
+    options: () => [
+      new Option(
+        '--base <ref>',
+        'report on each target that differs from this git ref; arguments then limit the paths',
+      ),
+      ...reportOptions(),
+    ],
+    examples: {
+      'diff old.yaml new.yaml': 'Each side is a file, a directory, a URL, a target, or - for standard input',
+      'diff --base origin/main --format markdown --fail-on error': 'For a pull request',
+    },
+    load: () => import('./commands/diff.ts'),
+  },
+  {
+    usage: 'hydrate [app...]',
+    summary: "commit rendered manifests to branches, as Argo CD's source hydrator does",
+    options: () => [
+      new Option('--push', 'push the branches and their notes'),
+      new Option('--check', 'write nothing; fail if a branch is behind or was edited by hand').conflicts('push'),
+      shardOption(),
+      accept(['secret-data']),
+      ...reportOptions(),
+    ],
+    examples: {
+      hydrate: 'Update local branches, and show what would go out',
+      'hydrate --push --shard 2/4': 'One of four jobs in CI',
+    },
+    load: () => import('./commands/hydrate.ts'),
+  },
+  {
+    usage: 'add <name>',
+    summary: 'scaffold an Argo CD addon in a Terraform module, at its newest version',
+    options: scaffoldOptions,
+    examples: {
+      'add cert-manager --pattern C --repo https://charts.jetstack.io --chart cert-manager':
+        'A chart with a values file',
+      'add lws --pattern D --repo https://github.com/kubernetes-sigs/lws --path config/default --depends-on cert-manager':
+        'A kustomization in git, applied after another addon',
+    },
+    load: () => import('./commands/add.ts'),
+  },
+  {
+    usage: 'completion <shell>',
+    summary: 'print the completion script for bash, zsh or fish',
+    options: () => [],
+    examples: { 'completion bash >> ~/.bashrc': 'Complete commands, options and their values' },
+    load: () => import('./commands/completion.ts'),
+  },
+];

@@ -1,0 +1,75 @@
+// A plan as the user sees it.
+import { abridge, count, groupBy } from '../../base/collections.ts';
+import type { Vendored } from '../../project/lock.ts';
+import { oneLine, paint, table } from '../../system/terminal.ts';
+import type { Change } from '../../tree/draft.ts';
+import { vendoredDirectoryOf } from '../../upstream/vendor.ts';
+import { movesIn } from '../../workflows/plan/guards.ts';
+
+export interface FileAction {
+  action: 'create' | 'edit' | 'move' | 'copy' | 'delete';
+  path: string;
+  from?: string;
+}
+
+export function fileActions(changes: readonly Change[]): FileAction[] {
+  const origins = new Set(changes.map(({ origin }) => origin));
+  const moves = new Set(movesIn(changes));
+  return changes.flatMap((change): FileAction[] => {
+    const { path, before, after, origin } = change;
+    if (!after) return origins.has(path) ? [] : [{ action: 'delete', path }];
+    if (before || !origin) return [{ action: before ? 'edit' : 'create', path }];
+    return [{ action: moves.has(change) ? 'move' : 'copy', path, from: origin }];
+  });
+}
+
+/** A vendored directory takes one line, however many files it has. */
+export function actionsAsText(changes: readonly Change[], vendored: readonly Vendored[]): string {
+  const groups = groupBy(
+    fileActions(changes),
+    ({ action, path }) => `${action} ${vendoredDirectoryOf(vendored, path) ?? path}`,
+  );
+  const rows = [...groups.values()].map((group) => {
+    const [{ action, path, from }] = group;
+    if (group.length > 1) {
+      return [action, oneLine(`${vendoredDirectoryOf(vendored, path)}/ (${count(group.length, 'file')})`)];
+    }
+    return [action, oneLine(from ? `${from} -> ${path}` : path)];
+  });
+  return table(rows, '  ');
+}
+
+export function proofAsText(unchanged: readonly string[]): string[] {
+  return unchanged.length > 0 ? [`Proven to render as before: ${oneLine(abridge(unchanged))}.`] : [];
+}
+
+/** Files that are only moved or copied may hold secrets, and vendored ones are upstream's: neither is shown. */
+export async function unifiedDiff(changes: readonly Change[], vendored: readonly Vendored[]): Promise<string> {
+  const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import('diff');
+  const origins = new Set(changes.map(({ origin }) => origin));
+  const shown = changes.filter(
+    ({ path, origin, before, after }) =>
+      !origin &&
+      !origins.has(path) &&
+      !vendoredDirectoryOf(vendored, path) &&
+      (before?.length ?? 0) + (after?.length ?? 0) < 1_000_000,
+  );
+  const patch = ({ path, before, after }: Change): string =>
+    createTwoFilesPatch(
+      before ? `a/${path}` : '/dev/null',
+      after ? `b/${path}` : '/dev/null',
+      before?.toString() ?? '',
+      after?.toString() ?? '',
+      undefined,
+      undefined,
+      { context: 3, headerOptions: FILE_HEADERS_ONLY },
+    );
+  return shown.map(patch).join('');
+}
+
+export function paintDiff(diff: string): string {
+  const colours = { '+': 'green', '-': 'red', '@': 'cyan' } as const;
+  return diff
+    .trimEnd()
+    .replace(/^([-+@])[^\r\n]*/gm, (line, sign: keyof typeof colours) => paint(colours[sign], oneLine(line)));
+}

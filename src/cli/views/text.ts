@@ -1,0 +1,26 @@
+import { oneLine, paint } from '../../system/terminal.ts';
+import type { Report } from '../../report/report.ts';
+import { COLOURS } from './findings.ts';
+import { outlinesOf, type Section } from './outline.ts';
+
+const USUAL_LINES = 15;
+
+function sectionAsText({ title, tone, lines, remedy }: Section): string {
+  const colour = tone === 'plain' ? [] : ([tone === 'removed' ? 'red' : COLOURS[tone]] as const);
+  const body = lines.map((line) => `  ${tone === 'removed' ? paint('red', oneLine(line)) : oneLine(line)}`);
+  return [
+    paint([...colour, 'bold'], title),
+    ...body,
+    ...(remedy ? [`  ${paint('dim', `=> ${oneLine(remedy)}`)}`] : []),
+  ].join('\n');
+}
+
+export function reportsAsText(reports: readonly Report[], verbose = false): string {
+  const outlines = outlinesOf(reports, { most: verbose ? Infinity : USUAL_LINES });
+  return outlines
+    .flatMap(({ heading, summary, sections }) => [
+      `${paint('bold', oneLine(heading))}\n${summary}`,
+      ...sections.map(sectionAsText),
+    ])
+    .join('\n\n');
+}

@@ -1,0 +1,101 @@
+// Argo CD and Flux apply their settings by editing the outer kustomization. A wrapper would render differently.
+import { byText } from '../../../base/collections.ts';
+import { parseTyped } from '../../../yaml/typed.ts';
+import type { View } from '../../../project/project.ts';
+import { join } from '../../../tree/paths.ts';
+import {
+  at,
+  dumpYaml,
+  firstDocument,
+  isMapping,
+  listAt,
+  mappingAt,
+  textAt,
+  textsAt,
+  type Mapping,
+} from '../../../yaml/data.ts';
+import { keyOf, listOf, textOf, valueOf, type Kustomization } from '../read/file.ts';
+
+/** Argo CD's `kustomize` settings. Flux's differ only in `targetNamespace` and the form of `images`. */
+export type Overrides = Mapping;
+
+const SETTINGS = [
+  'namePrefix',
+  'nameSuffix',
+  'namespace',
+  'images',
+  'replicas',
+  'commonLabels',
+  'commonAnnotations',
+  'patches',
+  'components',
+];
+
+export function hasOverrides(overrides: Overrides): boolean {
+  return SETTINGS.some((name) => overrides[name]);
+}
+
+/** `name:tag`, `old=new:tag` or `name@digest`, as `kustomize edit set image` reads them. */
+function imageEntry(override: unknown, existing: readonly unknown[]): Mapping {
+  if (typeof override !== 'string') return mappingAt(override);
+  const [, old, name = '', newTag, digest] = /^(?:([^=]+)=)?(.+?)(?::([^:/@]+))?(?:@(.+))?$/.exec(override) ?? [];
+  const before = existing.find((image) => textOf(image, 'name') === (old ?? name));
+  const fields = Object.entries({ newName: old && name, newTag, digest }).map(([key, value]) => [
+    key,
+    value === '*' ? textOf(before, key) : value,
+  ]);
+  return { name: old ?? name, ...Object.fromEntries(fields.filter(([, value]) => value)) };
+}
+
+function replaceByName(items: readonly unknown[], additions: readonly unknown[]): unknown[] {
+  const names = new Set(additions.map((item) => textOf(item, 'name')));
+  return [...items.filter((item) => !names.has(textOf(item, 'name'))), ...additions];
+}
+
+/** The text of a kustomization after `edit` has changed its fields. Comments do not survive. */
+export function rewriteFields(
+  { text, file }: Kustomization,
+  edit: (data: Mapping, set: (name: string, value: unknown) => void) => void,
+): string {
+  const data = structuredClone(mappingAt(parseTyped(firstDocument(text), file)[0]));
+  edit(data, (name, value) => (data[keyOf(data, name) ?? name] = value));
+  return dumpYaml(data);
+}
+
+export function withOverrides(
+  view: View,
+  kustomization: Kustomization & { dir: string },
+  overrides: Overrides,
+): string {
+  return rewriteFields(kustomization, (data, set) => {
+    const append = (name: string, items: readonly unknown[]) =>
+      items.length > 0 && set(name, [...listOf(data, name), ...items]);
+    const merge = (name: string, pairs: unknown) =>
+      isMapping(pairs) && set(name, { ...mappingAt(valueOf(data, name)), ...pairs });
+    for (const name of ['namePrefix', 'nameSuffix', 'namespace']) {
+      if (textAt(overrides, name)) set(name, overrides[name]);
+    }
+
+    const images = listAt(overrides, 'images').map((image) => imageEntry(image, listOf(data, 'images')));
+    const byName = (a: unknown, b: unknown): number => byText(textOf(a, 'name') ?? '', textOf(b, 'name') ?? '');
+    if (images.length > 0) set('images', replaceByName(listOf(data, 'images'), images).sort(byName));
+    const replicas = listAt(overrides, 'replicas').map((one) => ({
+      name: at(one, 'name'),
+      count: Number(at(one, 'count')),
+    }));
+    if (replicas.length > 0) set('replicas', replaceByName(listOf(data, 'replicas'), replicas));
+
+    const { commonLabels: pairs, labelWithoutSelector, labelIncludeTemplates } = overrides;
+    if (labelWithoutSelector === true && pairs) {
+      append('labels', [{ pairs, includeTemplates: labelIncludeTemplates === true }]);
+    } else merge('commonLabels', pairs);
+    merge('commonAnnotations', overrides.commonAnnotations);
+    append('patches', listAt(overrides, 'patches'));
+    const isWanted = (path: string) =>
+      overrides.ignoreMissingComponents !== true || view.tree.locate(join(kustomization.dir, path));
+    append(
+      'components',
+      textsAt(overrides, 'components').filter((path) => isWanted(path) && !listOf(data, 'components').includes(path)),
+    );
+  });
+}

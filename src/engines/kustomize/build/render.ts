@@ -1,0 +1,164 @@
+import { remember } from '../../../base/collections.ts';
+import { asFailure, attempt, describeFailure, Failure } from '../../../base/failure.ts';
+import { parseManifests } from '../../../kube/parse.ts';
+import { draftOf, type View } from '../../../project/project.ts';
+import { requireHelm } from '../../helm/run.ts';
+import { kustomizeBuild, requireKustomize } from '../run/run.ts';
+import { join, relative } from '../../../tree/paths.ts';
+import type { Library } from '../../../project/fetcher.ts';
+import type { Mapping } from '../../../yaml/data.ts';
+import { BuildFailure, type Rendering, type RenderOptions } from '../../../model/format.ts';
+import { Assembly, type Fetch } from './assemble.ts';
+import { KustomizationDocument } from '../read/document.ts';
+import { graphOf } from '../read/graph.ts';
+import { listOf } from '../read/file.ts';
+import { referencesIn, type Layer } from '../read/kustomization.ts';
+import { hasOverrides, withOverrides, type Overrides } from './overrides.ts';
+import { foldSchemas, printedSchemas, schemasToPrint, unfoldSchemas, wereSafeToFold, type Schemas } from './schemas.ts';
+
+export interface Staged {
+  assembly: Assembly;
+  /** The target's directory in the assembly. */
+  dir: string;
+}
+
+export async function stage(view: View, target: string, fetch: Fetch): Promise<Staged> {
+  const paths = graphOf(view)
+    .closure(target)
+    .layers.flatMap(({ dir, entries }) => [dir, ...entries.map(({ local }) => local?.path ?? '')]);
+  // Room for the bases that lie above the project.
+  const depth = paths.reduce(
+    (most, path) => Math.max(most, path.split('/').filter((segment) => segment === '..').length),
+    0,
+  );
+  const prefix = `${'_/'.repeat(depth)}project`;
+  const assembly = new Assembly(fetch);
+  try {
+    await assembly.add({ view, prefix, chain: [] }, target);
+  } catch (error) {
+    throw asFailure(error).isMissing ? new BuildFailure(describeFailure(asFailure(error))) : error;
+  }
+  return { assembly, dir: join(prefix, target) };
+}
+
+function usesHelm({ entries }: Layer): boolean {
+  return entries.some(({ chartHome }) => chartHome);
+}
+
+const printed = new Map<string, Promise<Schemas>>();
+
+/** The schemas in kustomize's own spelling, which takes one build for all the targets that have them. */
+function asPrinted(schemas: Schemas): Promise<Schemas> {
+  return remember(printed, [...schemas.keys()].join(), async () =>
+    printedSchemas(
+      schemas,
+      await kustomizeBuild({
+        label: 'CRD schemas',
+        files: schemasToPrint(schemas),
+        dir: '.',
+        flags: [],
+        isRepeatable: true,
+      }),
+    ),
+  );
+}
+
+/** Without `exact`, the objects are those of a plain build, but schemas keep upstream's spelling. */
+export async function build(label: string, { assembly, dir }: Staged, exact = false): Promise<Rendering> {
+  const { files, manifests, otherFiles, layers } = assembly;
+  const needsHelm = [...layers.values()].some(usesHelm);
+  if (needsHelm) await requireHelm();
+  const flags = [
+    ...(needsHelm ? ['--enable-helm'] : []),
+    ...(assembly.leavesRoot ? ['--load-restrictor=LoadRestrictionsNone'] : []),
+  ];
+  const plain = { label, files, dir, flags, isRepeatable: !needsHelm && !assembly.hasRemotes };
+  const folded = assembly.hasRemotes
+    ? undefined
+    : foldSchemas(files, (name) => manifests.has(name) && !otherFiles.has(name));
+  const shortcut =
+    folded &&
+    Promise.all([
+      exact ? asPrinted(folded.schemas) : Promise.resolve(folded.schemas),
+      kustomizeBuild({ ...plain, files: folded.files }),
+    ]);
+  // If it fails, the plain build has the message with the right lines.
+  const [schemas, brief] = (await shortcut?.catch((error) => void asFailure(error))) ?? [];
+  const unfold = schemas && brief && unfoldSchemas(brief, schemas);
+  if (!unfold || !wereSafeToFold(files)) return { text: await kustomizeBuild(plain), mayVary: needsHelm };
+  return {
+    get text() {
+      return unfold();
+    },
+    brief,
+    mayVary: needsHelm,
+  };
+}
+
+export interface KustomizeOptions extends RenderOptions {
+  overrides?: Overrides | undefined;
+}
+
+function withText(view: View, file: string, text: string): View {
+  const draft = draftOf(view);
+  draft.tree.write(file, text);
+  return draft;
+}
+
+export function overridden(view: View, target: string, overrides: Overrides = {}): View {
+  const layer = graphOf(view).layer(target);
+  return layer?.problems.length === 0 && hasOverrides(overrides)
+    ? withText(view, layer.file, withOverrides(view, layer, overrides))
+    : view;
+}
+
+/** These annotations hold paths, which a split or a scratch directory changes. */
+function withoutOrigins(view: View, { text, file, data, marks }: Layer): View {
+  const document = new KustomizationDocument(text, file);
+  document.setItems(
+    'buildMetadata',
+    listOf(data, 'buildMetadata').filter((item) => item === 'managedByLabel'),
+  );
+  return withText(view, file, document.toText(marks));
+}
+
+export async function renderKustomization(
+  base: View,
+  target: string,
+  library: Library,
+  options: KustomizeOptions = {},
+): Promise<Rendering> {
+  requireKustomize();
+  const edited = overridden(base, target, options.overrides);
+  const layer = graphOf(edited).layer(target);
+  const recordsPaths = listOf(layer?.data, 'buildMetadata').some((item) => item !== 'managedByLabel');
+  const view = layer && recordsPaths && !options.exact ? withoutOrigins(edited, layer) : edited;
+  // Origin annotations name the URL only if kustomize has fetched it.
+  const fetch: Fetch = async (remote) => (recordsPaths && options.exact ? undefined : library.built(remote, view.lock));
+  return build(target, await stage(view, target, fetch), options.exact);
+}
+
+/** The manifests that go into a build, before any transformer. One that both views lack is no obstacle. */
+export async function outlineKustomization(
+  view: View,
+  target: string,
+  library: Library,
+  against: View,
+): Promise<Mapping[]> {
+  const shared = new Set(referencesIn(graphOf(against).closure(target).layers).map(({ remote }) => remote.text));
+  const assembly = new Assembly((remote) =>
+    library.built(remote, view.lock).catch((error) => {
+      if (asFailure(error).isMissing && shared.has(remote.text)) return undefined;
+      throw error;
+    }),
+  );
+  await assembly.addManifests({ view, prefix: 'project', chain: [] }, graphOf(view).closure(target).layers);
+  return [...assembly.manifests].sort().flatMap((file) => {
+    const objects = attempt(() => parseManifests(assembly.files.get(file) ?? Buffer.alloc(0), file));
+    if (!(objects instanceof Failure)) return objects;
+    // A file that has been broken since is not one whose objects are removed.
+    const path = relative('project', file);
+    if (against.tree.read(path)?.equals(view.tree.read(path) ?? Buffer.alloc(0)) !== false) return [];
+    throw new BuildFailure(objects.message);
+  });
+}

@@ -1,0 +1,162 @@
+// A kustomization as nodes that can be moved between files with their comments.
+import {
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  parseDocument,
+  visit,
+  YAMLMap,
+  YAMLSeq,
+  type Document,
+  type Node,
+  type Pair,
+} from 'yaml';
+import { Failure } from '../../../base/failure.ts';
+import { firstDocument, yamlString } from '../../../yaml/data.ts';
+import { lineEnding, SOURCE_OPTIONS } from '../../../yaml/source.ts';
+import { withMarks, withoutMarks, type Marks } from './marks.ts';
+
+/** Comments that are set off from the first field speak of the file. */
+const PREAMBLE = /^\uFEFF?(?:(?:[ \t]*(?:#.*)?\r?\n)*(?:---.*|[ \t]*)\r?\n)?(?:# yaml-language-server:.*\r?\n)?/;
+
+export function scalarNode(value: string): Node {
+  const node = parseDocument(yamlString(value), SOURCE_OPTIONS).contents;
+  if (!node) throw new Error(`${value} gave no YAML node`);
+  return node;
+}
+
+function nameOf(pair: Pair): string {
+  return isScalar(pair.key) ? String(pair.key.value) : '';
+}
+
+export class KustomizationDocument {
+  readonly #document: Document;
+  readonly #map: YAMLMap;
+  readonly #preamble: string;
+  readonly #trailer: string;
+  readonly #model: string;
+
+  /** `model` is the text whose line ends and indentation are followed. */
+  constructor(text: string, file: string, model = text) {
+    const bare = withoutMarks(text);
+    const first = firstDocument(bare);
+    this.#model = model;
+    this.#preamble = PREAMBLE.exec(first)?.[0] ?? '';
+    this.#trailer = bare.slice(first.length);
+    this.#document = parseDocument(first.slice(this.#preamble.length).replaceAll('\r\n', '\n'), SOURCE_OPTIONS);
+    const [error] = this.#document.errors;
+    const place = { file, line: error?.linePos?.[0].line };
+    if (error) {
+      throw new Failure(`This file cannot be rearranged: ${error.message.split(' at line')[0]}.`, {
+        place,
+        remedy: 'Indent it as YAML requires.',
+      });
+    }
+    this.#expandAliases();
+    this.#map = isMap(this.#document.contents) ? this.#document.contents : new YAMLMap();
+    this.#document.contents = this.#map;
+    this.#map.flow = false;
+    this.#reattachComments();
+
+    const names = this.#map.items.map((pair) => nameOf(pair).toLowerCase());
+    const unclear = names.find((name, index) => name === '<<' || names.indexOf(name) !== index);
+    if (unclear) {
+      const what =
+        unclear === '<<'
+          ? 'takes fields from a << key'
+          : `has the key ${unclear} twice, and kustomize ignores one of them`;
+      throw new Failure(`This file ${what}.`, { place: { file }, remedy: 'Write each field once.' });
+    }
+  }
+
+  /** The parser hangs all comments after a list that ends in one on that list, also those above the next field. */
+  #reattachComments(): void {
+    this.#map.items.forEach(({ value }, index, pairs) => {
+      const next = pairs[index + 1]?.key;
+      if (!isSeq(value) || !value.comment || !isNode(next)) return;
+      const lines = value.comment.split('\n');
+      const cut = lines.findLastIndex((line) => /^\s*(- |$)|^ {3}/.test(line)) + 1;
+      if (cut === 0 || cut === lines.length) return;
+      next.spaceBefore ||= lines[cut - 1] === '';
+      next.commentBefore = [...lines.slice(cut), ...(next.commentBefore ? [next.commentBefore] : [])].join('\n');
+      value.comment = lines.slice(0, cut).join('\n').replace(/\n+$/, '') || null;
+    });
+  }
+
+  /** An anchor and its aliases may end up in different files. */
+  #expandAliases(): void {
+    visit(this.#document, { Alias: (_key, alias) => alias.resolve(this.#document)?.clone() as Node | undefined });
+    visit(this.#document, { Value: (_key, node) => void Object.assign(node, { anchor: undefined }) });
+  }
+
+  keys(): string[] {
+    return this.#map.items.map(nameOf);
+  }
+
+  pair(name: string): Pair | undefined {
+    return this.#map.items.find((pair) => nameOf(pair).toLowerCase() === name.toLowerCase());
+  }
+
+  items(name: string): unknown[] {
+    const list = this.pair(name)?.value;
+    if (!isSeq(list)) return [];
+    const [first] = list.items;
+    // The parser hangs the comment above the first item on the list.
+    if (isNode(first) && list.commentBefore) [first.commentBefore, list.commentBefore] = [list.commentBefore, null];
+    return list.items;
+  }
+
+  setItems(name: string, items: unknown[]): void {
+    const pair = this.pair(name);
+    if (pair && isSeq(pair.value)) {
+      pair.value.flow &&= pair.value.items.length > 0;
+      pair.value.items = items;
+      return;
+    }
+    const list = new YAMLSeq();
+    list.items = items;
+    if (pair) {
+      list.commentBefore = isNode(pair.value) ? pair.value.comment : null;
+      pair.value = list;
+    } else this.#map.items.push(this.#document.createPair(name, list));
+  }
+
+  add(pair: Pair): void {
+    this.#map.items.push(pair);
+  }
+
+  remove(name: string): void {
+    const pair = this.pair(name);
+    this.#map.items = this.#map.items.filter((other) => other !== pair);
+  }
+
+  /** Puts the fields that `other` has in its order. */
+  orderLike(names: readonly string[]): void {
+    const rank = (pair: Pair): number => names.indexOf(nameOf(pair));
+    const known = this.#map.items.filter((pair) => rank(pair) >= 0).sort((a, b) => rank(a) - rank(b));
+    this.#map.items = this.#map.items.map((pair) => (rank(pair) >= 0 ? (known.shift() ?? pair) : pair));
+  }
+
+  dropComments(): void {
+    visit(this.#document, {
+      Node: (_key, node) => void Object.assign(node, { comment: null, commentBefore: null, spaceBefore: false }),
+    });
+    Object.assign(this.#document, { comment: null, commentBefore: null });
+  }
+
+  nodeAt(path: readonly (string | number)[]): Node | undefined {
+    const node: unknown = this.#document.getIn(path, true);
+    return isNode(node) ? node : undefined;
+  }
+
+  body(): string {
+    const indentSeq = /^\w+:.*\r?\n(?:[ \t]*(?:#.*)?\r?\n)* +- /m.test(this.#model);
+    const text = this.#document.toString({ lineWidth: 0, indentSeq, flowCollectionPadding: false });
+    return text.replaceAll('\n', lineEnding(this.#model));
+  }
+
+  toText(marks: Marks): string {
+    return withMarks(this.#preamble + this.body() + this.#trailer, marks);
+  }
+}

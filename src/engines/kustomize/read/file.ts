@@ -1,0 +1,100 @@
+import { remember } from '../../../base/collections.ts';
+import { Failure } from '../../../base/failure.ts';
+import { basename, join } from '../../../tree/paths.ts';
+import type { Tree } from '../../../tree/tree.ts';
+import { decodeText, firstDocument, isMapping, parseLoose, type Mapping } from '../../../yaml/data.ts';
+
+export const KUSTOMIZATION = 'kustomization.yaml';
+const NAMES = [KUSTOMIZATION, 'kustomization.yml', 'Kustomization'];
+
+export interface Kustomization {
+  file: string;
+  text: string;
+  data: Mapping;
+}
+
+export function isKustomizationFile(path: string): boolean {
+  return NAMES.includes(basename(path));
+}
+
+/** The key that kustomize takes for `name`. It ignores case, and of several spellings the last in sort order wins. */
+export function keyOf(value: unknown, name: string): string | undefined {
+  if (!isMapping(value)) return undefined;
+  const wanted = name.toLowerCase();
+  let found: string | undefined;
+  for (const key in value) {
+    if (key.length === wanted.length && key.toLowerCase() === wanted && (found === undefined || key > found)) {
+      found = key;
+    }
+  }
+  return found;
+}
+
+export function valueOf(value: unknown, name: string): unknown {
+  const key = keyOf(value, name);
+  return key === undefined ? undefined : (value as Mapping)[key];
+}
+
+export function textOf(value: unknown, name: string): string | undefined {
+  const found = valueOf(value, name);
+  return typeof found === 'string' ? found : undefined;
+}
+
+export function listOf(value: unknown, name: string): unknown[] {
+  const found = valueOf(value, name);
+  return Array.isArray(found) ? found : [];
+}
+
+const parsed = new WeakMap<Buffer, Omit<Kustomization, 'file'>>();
+
+function parse(bytes: Buffer, file: string): Kustomization {
+  const content = remember(parsed, bytes, () => {
+    const text = decodeText(bytes, file);
+    const data = parseLoose(firstDocument(text), file)[0] ?? {};
+    if (isMapping(data)) return { text, data };
+    throw new Failure('A kustomization must be a mapping of fields.', {
+      cause: 'unreadable',
+      place: { file, line: 1 },
+    });
+  });
+  return { file, ...content };
+}
+
+export function kustomizationFiles(tree: Tree, dir: string): string[] {
+  const listing = tree.list(dir);
+  return NAMES.filter((name) => listing?.has(name)).map((name) => (dir === '.' ? name : `${dir}/${name}`));
+}
+
+const TEMPLATE = /^kustomization(\.ya?ml\.(tpl|tmpl|template|envsubst|in)|[.-](tpl|tmpl|template|envsubst)\.ya?ml)$/;
+
+/** The name of an envsubst template for a kustomization. */
+export function templateIn(tree: Tree, dir: string): string | undefined {
+  return [...(tree.list(dir)?.keys() ?? [])].find((name) => TEMPLATE.test(name));
+}
+
+/** Undefined where `dir` has none. A Flux Kustomization often has the same file name, and is none. */
+export function readKustomization(tree: Tree, dir: string): Kustomization | undefined {
+  const [file, second] = kustomizationFiles(tree, dir);
+  const bytes = file && tree.read(file);
+  if (!file || !bytes) return undefined;
+  if (second) {
+    const remedy = 'Kustomize refuses that; keep one.';
+    throw new Failure(`It shares its directory with ${basename(second)}.`, {
+      cause: 'unreadable',
+      place: { file },
+      remedy,
+    });
+  }
+  const kustomization = parse(bytes, file);
+  return textOf(kustomization.data, 'apiVersion')?.includes('fluxcd.io') ? undefined : kustomization;
+}
+
+export function newKustomizationFile(dir: string): string {
+  return join(dir, KUSTOMIZATION);
+}
+
+export function typeHeader(isComponent: boolean): string {
+  return isComponent
+    ? 'apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n'
+    : 'apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n';
+}

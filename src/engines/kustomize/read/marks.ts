@@ -1,0 +1,82 @@
+// Comments by which addonpin knows the files that it made. Users store them, so their wording is a format.
+import { lineEnding } from '../../../yaml/source.ts';
+
+export interface CopiedFile {
+  file: string;
+  original: string;
+  /** Of the bytes that were copied, to tell an edit of the copy from one of the original. */
+  seal: string;
+}
+
+/** Paths start at the directory of the marked file. */
+export interface Marks {
+  /** In an overlay's copy of a shared layer. The seal tells whether anyone has edited more than its versions. */
+  standsFor?: { original: string; seal: string } | undefined;
+  /** In the part of a split layer that every version shares. */
+  isCommon?: boolean | undefined;
+  /** In the part of a split layer that holds the version of one upstream. */
+  holds?: string | undefined;
+  /** In the outer file of a split layer: its common part. */
+  splitInto?: string | undefined;
+  /** In the part that holds a chart: the part whose namespace is written on it. */
+  namespaceFrom?: string | undefined;
+  vendoredFrom?: string | undefined;
+  copies: CopiedFile[];
+  /** In a copy whose version of upstream keeps a file elsewhere than the original's does. */
+  replaces: { own: string; original: string }[];
+}
+
+export const NO_MARKS: Marks = { copies: [], replaces: [] };
+
+const LINE = /^\uFEFF?[ \t]*# addonpin: (.*?)[ \t]*(?:\r?\n|$)/gm;
+
+export function readMarks(text: string): Marks {
+  if (!text.includes('# addonpin: ')) return NO_MARKS;
+  const marks = structuredClone(NO_MARKS);
+  for (const [, line = ''] of text.matchAll(LINE)) {
+    const [, original, seal] = /^stands in for (.+), with its own versions \((\w+)\)$/.exec(line) ?? [];
+    if (original && seal) marks.standsFor = { original, seal };
+    const [, file, source, fileSeal] = /^(.+) is a copy of (.+) \((\w+)\)$/.exec(line) ?? [];
+    if (file && source && fileSeal) marks.copies.push({ file, original: source, seal: fileSeal });
+    const [, own, other] = /^at this version, (.+) replaces (.+)$/.exec(line) ?? [];
+    if (own && other) marks.replaces.push({ own, original: other });
+    marks.isCommon ||= line.startsWith('shared by every version');
+    marks.holds ??= /^holds the version of (\S+)$/.exec(line)?.[1];
+    marks.splitInto ??= /^make changes in (.+?)\/, /.exec(line)?.[1];
+    marks.namespaceFrom ??= /^repeats the namespace of (.+)$/.exec(line)?.[1];
+    marks.vendoredFrom ??= /^vendored from (\S+)$/.exec(line)?.[1];
+  }
+  return marks;
+}
+
+export function markLines({
+  standsFor,
+  isCommon,
+  holds,
+  splitInto,
+  namespaceFrom,
+  vendoredFrom,
+  copies,
+  replaces,
+}: Marks): string {
+  return [
+    standsFor && `stands in for ${standsFor.original}, with its own versions (${standsFor.seal})`,
+    isCommon && 'shared by every version of the layer above',
+    holds && `holds the version of ${holds}`,
+    splitInto && `make changes in ${splitInto}/, which pinned overlays share; they do not see this file`,
+    namespaceFrom && `repeats the namespace of ${namespaceFrom}`,
+    vendoredFrom && `vendored from ${vendoredFrom}`,
+    ...replaces.map(({ own, original }) => `at this version, ${own} replaces ${original}`),
+    ...copies.map(({ file, original, seal }) => `${file} is a copy of ${original} (${seal})`),
+  ]
+    .flatMap((line) => (line ? `# addonpin: ${line.replace(/[\p{Cc}\u2028\u2029]/gu, encodeURIComponent)}\n` : []))
+    .join('');
+}
+
+export function withoutMarks(text: string): string {
+  return text.replace(LINE, (line) => (line.startsWith('\uFEFF') ? '\uFEFF' : ''));
+}
+
+export function withMarks(text: string, marks: Marks): string {
+  return withoutMarks(text).replace(/^\uFEFF?/, (bom) => bom + markLines(marks).replaceAll('\n', lineEnding(text)));
+}

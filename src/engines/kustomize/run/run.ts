@@ -1,0 +1,107 @@
+import path from 'node:path';
+import { byText, once, remember } from '../../../base/collections.ts';
+import { BuildFailure } from '../../../model/format.ts';
+import { readCache, sha256, writeCache } from '../../../system/cache.ts';
+import { withFiles } from '../../../system/cleanup.ts';
+import { run, runSync } from '../../../system/process.ts';
+import { progress } from '../../../system/terminal.ts';
+import { renderSlot } from '../../../system/render-slots.ts';
+
+export interface Build {
+  /** What to call it in progress and errors. */
+  label: string;
+  files: ReadonlyMap<string, Buffer>;
+  dir: string;
+  flags: readonly string[];
+  /** Whether the files alone decide the output. */
+  isRepeatable: boolean;
+}
+
+interface Renderer {
+  command: string;
+  verb: string;
+  version: string;
+}
+
+const RENDERERS = [
+  ['kustomize', 'build', 'version'],
+  ['kubectl', 'kustomize', 'version', '--client'],
+] as const;
+
+const findRenderer = once((): Renderer | undefined => {
+  for (const [command, verb, ...probe] of RENDERERS) {
+    const { status, stdout } = runSync(command, probe);
+    if (status === 0) return { command, verb, version: `${command} ${stdout.toString()}` };
+  }
+  return undefined;
+});
+
+/** Since 5.8, a chart with no namespace is inflated with that of its kustomization. */
+export function passesNamespaceToCharts(): boolean {
+  return !/kustomize\D*v([34]\.|5\.[0-7]\.)/i.test(findRenderer()?.version ?? '');
+}
+
+export function requireKustomize(): Renderer {
+  const renderer = findRenderer();
+  if (!renderer) throw new BuildFailure('Neither kustomize nor kubectl is installed.', true);
+  return renderer;
+}
+
+/** Kustomize repeats a patch or an object that it cannot use, and that may be a Secret. */
+function withoutEchoes(stderr: string): string {
+  const text = stderr
+    .replace(/ with config: `[^]*`(?=: )/, '')
+    .replace(/\[patch: \\*"[^]*"\]/, 'its text')
+    .replace(/(?<=unknown anchor )'.*?'/g, 'name');
+  const start = /secret/i.test(text) ? text.search(/(?<![a-z])(stringData|data)\\*["']?[:/]/) : -1;
+  return start < 0 ? text : `${text.slice(0, start)}… (the rest may hold a Secret's values)`;
+}
+
+/** Kustomize wraps a cause once for each layer above it. */
+function innermostCause(stderr: string, dir: string): string {
+  const text = withoutEchoes(stderr)
+    .replace(/^# Warning.*\n?/gm, '')
+    .replace(new RegExp(`(/private)?${dir.replace(/[^\w/]/g, '\\$&')}/(_/)*(project/)?`, 'g'), '')
+    .replace(/^(Error|error): /, '');
+  const inner = text.split(/(?:recursed accumulation of path|accumulateDirectory:) (?:'[^']*': )?"?/).at(-1) ?? text;
+  return inner
+    .replace(/^(accumulating (resources|components): )+/, '')
+    .replace(/\\?"+$/, '')
+    .trim()
+    .slice(0, 1500);
+}
+
+/** A build is short, and has one core to itself. Collecting garbage less often saves a third of its time. */
+const GO_TUNING = { GOGC: '800', GOMEMLIMIT: process.env.GOMEMLIMIT ?? '400MiB', GOMAXPROCS: '1' };
+
+const digests = new WeakMap<Buffer, string>();
+const builds = new Map<string, Promise<Buffer>>();
+
+/** Runs the user's kustomize on the files, unless the same files have been built before. */
+export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }: Build): Promise<Buffer> {
+  const { command, verb, version } = requireKustomize();
+  const listing = [...files]
+    .sort(([a], [b]) => byText(a, b))
+    .map(([name, bytes]) => [name, remember(digests, bytes, () => sha256(bytes))]);
+  const key = `render:${sha256(JSON.stringify([version, dir, flags, listing]))}`;
+
+  const build = (): Promise<Buffer> =>
+    withFiles(files, async (top) => {
+      progress(`Rendering ${label}`);
+      const { status, stdout, stderr } = await run(command, [verb, ...flags, path.join(top, dir)], {
+        cwd: top,
+        env: GO_TUNING,
+      });
+      if (status !== 0) throw new BuildFailure(innermostCause(stderr, top));
+      // Caches get uploaded and shared, so the values of Secrets stay out of them.
+      if (
+        isRepeatable &&
+        !/^(data|stringData):\n(?: .*\n|\n)*(?:immutable: .*\n)?kind: Secret$|^stringData:/m.test(stdout.toString())
+      ) {
+        writeCache(key, stdout);
+      }
+      return stdout;
+    });
+  if (!isRepeatable) return renderSlot(build);
+  return remember(builds, key, async () => readCache(key) ?? renderSlot(build));
+}

@@ -1,0 +1,146 @@
+// Which images an addon has, and which `images` entries repeat its version.
+import { groupBy } from '../../../base/collections.ts';
+import { asFailure } from '../../../base/failure.ts';
+import type { View } from '../../../project/project.ts';
+import type { Remote } from '../../../sources/remote.ts';
+import type { Library } from '../../../project/fetcher.ts';
+import { copiesOf } from '../../../upstream/vendor.ts';
+import { bareVersion, parseVersion } from '../../../versions/version.ts';
+import type { Reference } from '../../../model/format.ts';
+import { isImage } from '../../../engines/kustomize/read/fields.ts';
+import { textOf } from '../../../engines/kustomize/read/file.ts';
+import { referencesIn, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import type { ImageOwner } from '../split/steps.ts';
+import { isUnset } from '../envsubst/template.ts';
+
+export interface Context {
+  view: View;
+  library: Library;
+}
+
+/** An addon at one version, as far as its images go. */
+export interface AddonImages {
+  upstream: string;
+  addon: string;
+  /** Without prefix. Undefined for a branch or an untagged commit. */
+  version: string | undefined;
+  /** The tags under which upstream's files name the image; undefined if they do not name it. */
+  tagsOf(name: string): string[] | undefined;
+}
+
+export interface Upgrade {
+  from: AddonImages;
+  to: AddonImages;
+}
+
+/** A reference, read at its own version or at another. */
+export interface ReferenceAt {
+  reference: Reference;
+  remote: Remote;
+  release: string | undefined;
+}
+
+export function imageEntriesIn(layers: readonly Layer[]): unknown[] {
+  return layers.flatMap(({ steps }) => steps.filter(isImage)).map(({ value }) => value);
+}
+
+export function imageName(image: unknown): string {
+  return (textOf(image, 'name') ?? '').replace(/(:[\w.-]+)?(@.*)?$/, '');
+}
+
+export function tagNumber(image: unknown): string | undefined {
+  return parseVersion(textOf(image, 'newTag'))?.bare;
+}
+
+async function upstreamText({ view, library }: Context, { reference, remote }: ReferenceAt): Promise<string> {
+  const vendored = view.lock.get(remote)?.vendored;
+  const copy = remote === reference.remote ? reference.vendored : vendored && copiesOf(view.tree, vendored)[0];
+  if (copy) {
+    return view.tree
+      .walk(copy)
+      .map((file) => view.tree.read(file))
+      .join('\n');
+  }
+  try {
+    const snapshot = await library.built(remote, view.lock);
+    const { files } = reference.inspect(snapshot, remote);
+    snapshot.tree.prefetch(files);
+    return files.map((file) => snapshot.tree.read(file)).join('\n');
+  } catch (error) {
+    if (asFailure(error).isMissing) return '';
+    throw error;
+  }
+}
+
+function tagsIn(text: string, name: string, isChart: boolean): string[] | undefined {
+  // Charts often keep the registry in a value of its own.
+  const wanted = (isChart ? name.replace(/^[^/]*[.:][^/]*\//, '') : name).replace(/\W/g, '\\$&');
+  const lead = String.raw`(?:image|newName|repository)"?: *["']?${isChart ? String.raw`(?:\S*/)?` : ''}`;
+  const matches = [...text.matchAll(new RegExp(String.raw`${lead}${wanted}(?::([\w.-]+))?(?=[\s"'@,}]|$)`, 'g'))];
+  return matches.length > 0 ? matches.flatMap((match) => match[1] ?? []) : undefined;
+}
+
+/** Upstream is read only if `layers` have an `images` entry to ask about. */
+export async function readImages(
+  context: Context,
+  layers: readonly Layer[],
+  uses: readonly ReferenceAt[],
+): Promise<AddonImages | undefined> {
+  const [first] = uses;
+  if (!first) return undefined;
+  const images = imageEntriesIn(layers);
+  const text = images.length > 0 ? (await Promise.all(uses.map((use) => upstreamText(context, use)))).join('\n') : '';
+  const tagsOf = (name: string, depth = 0): string[] | undefined => {
+    const renamed = images.find((image) => textOf(image, 'newName') === name && textOf(image, 'name') !== name);
+    const direct = tagsIn(text, name, first.remote.kind === 'chart');
+    return direct ?? (renamed && depth < images.length ? tagsOf(imageName(renamed), depth + 1) : undefined);
+  };
+  const version = uses
+    .map(({ release }) => parseVersion(release))
+    .find((one) => one && !one.family.startsWith('release'))?.bare;
+  return { upstream: first.remote.upstream, addon: first.remote.addon, version, tagsOf };
+}
+
+export function imagesNow(
+  context: Context,
+  layers: readonly Layer[],
+  references: readonly Reference[],
+): Promise<AddonImages | undefined> {
+  return readImages(
+    context,
+    layers,
+    references.map((reference) => ({
+      reference,
+      remote: reference.remote,
+      release: context.view.lock.releaseOf(reference.remote),
+    })),
+  );
+}
+
+/** The addons in `layers` whose version some `images` entry there may repeat. */
+export async function addonsWithTags(context: Context, layers: readonly Layer[]): Promise<AddonImages[]> {
+  const tags = new Set(imageEntriesIn(layers).flatMap((image) => tagNumber(image) ?? []));
+  const candidates = referencesIn(layers).filter(({ remote }) =>
+    tags.has(bareVersion(context.view.lock.releaseOf(remote) ?? '')),
+  );
+  const groups = groupBy(candidates, ({ remote }) => `${remote.upstream} ${remote.version}`);
+  return (await Promise.all([...groups.values()].map((group) => imagesNow(context, layers, group)))).filter(
+    (addon) => addon !== undefined,
+  );
+}
+
+export function repeatsVersion(image: unknown, addon: AddonImages, next?: AddonImages): boolean {
+  const tag = tagNumber(image);
+  if (!tag || textOf(image, 'digest')) return false;
+  const upstreamTags = addon.tagsOf(imageName(image));
+  if (addon.version) return tag === addon.version && (upstreamTags !== undefined || isUnset(tag));
+  // A branch has no number, but the image that carries the new version's number shows what it was.
+  const carriesVersion = next?.tagsOf(imageName(image))?.some((one) => bareVersion(one) === next.version);
+  return Boolean(carriesVersion && upstreamTags?.some((one) => bareVersion(one) === tag));
+}
+
+export function imageOwnerOf(addons: readonly AddonImages[], next?: AddonImages): ImageOwner {
+  return (image) =>
+    addons.find((addon) => repeatsVersion(image, addon, addon.upstream === next?.upstream ? next : undefined))
+      ?.upstream;
+}

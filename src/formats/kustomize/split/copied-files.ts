@@ -1,0 +1,56 @@
+// Kustomize loads no file from outside a root, so a file that two roots need exists twice. Marks keep the two in step.
+import { sha256 } from '../../../system/cache.ts';
+import type { Draft } from '../../../tree/draft.ts';
+import { join, relative } from '../../../tree/paths.ts';
+import type { Tree } from '../../../tree/tree.ts';
+import type { Planning } from '../../../model/format.ts';
+import type { Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { withMarks, type CopiedFile } from '../../../engines/kustomize/read/marks.ts';
+
+export function sealOf(content: Buffer | string): string {
+  return sha256(content.toString().replaceAll('\r\n', '\n')).slice(0, 8);
+}
+
+export function copyMark(tree: Tree, dir: string, file: string, original: string): CopiedFile {
+  return { file: relative(dir, file), original: relative(dir, original), seal: sealOf(tree.read(original) ?? '') };
+}
+
+export interface StaleCopy {
+  file: string;
+  original: string;
+  isEdited: boolean;
+}
+
+export function staleCopies(tree: Tree, { dir, marks }: Layer): StaleCopy[] {
+  return marks.copies.flatMap((mark) => {
+    const [file, original] = [join(dir, mark.file), join(dir, mark.original)];
+    const [copy, source] = [tree.read(file), tree.read(original)];
+    // With its original gone, a copy is the only one.
+    if (!source || (copy && sealOf(copy) === sealOf(source))) return [];
+    return [{ file, original, isEdited: copy !== undefined && sealOf(copy) !== mark.seal }];
+  });
+}
+
+export function discardEdit({ consent }: Planning, file: string, original: string): void {
+  consent.require('split-diverged', `${file} is a copy of ${original}, and its edits would be lost.`, {
+    otherwise: `Make them in ${original} or in the overlay and restore the copy with git`,
+  });
+}
+
+export function refreshCopiedFiles(planning: Planning, layer: Layer): void {
+  const { tree } = planning.view;
+  for (const { file, original, isEdited } of staleCopies(tree, layer)) {
+    if (isEdited) discardEdit(planning, file, original);
+    tree.copy(original, file);
+  }
+  const copies = layer.marks.copies.map((mark) => ({
+    ...mark,
+    seal: sealOf(tree.read(join(layer.dir, mark.file)) ?? ''),
+  }));
+  tree.write(layer.file, withMarks(layer.text, { ...layer.marks, copies }));
+}
+
+/** The old directory is pruned later, if nothing uses it any more. */
+export function copyVendored(tree: Draft, from: string, to: string): void {
+  for (const file of tree.walk(from)) tree.write(join(to, relative(from, file)), tree.read(file) ?? '');
+}

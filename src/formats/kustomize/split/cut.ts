@@ -1,0 +1,153 @@
+// Decides how a shared layer is cut: what stays in its outer file, and which directory each other step goes to.
+import { Failure } from '../../../base/failure.ts';
+import { basename, freeName, join, safeName } from '../../../tree/paths.ts';
+import { lazyPlace } from '../../../yaml/source.ts';
+import { isImage, isResource, orderOf, pathOfStep, SETTINGS, type Step } from '../../../engines/kustomize/read/fields.ts';
+import type { Graph } from '../../../engines/kustomize/read/graph.ts';
+import { valueOf } from '../../../engines/kustomize/read/file.ts';
+import { entriesOf, isGenerated, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { NO_MARKS } from '../../../engines/kustomize/read/marks.ts';
+import { fitsInto } from './relocate.ts';
+import { isListing, listsLayer, upstreamsBelow, upstreamsOfStep, type ImageOwner } from './steps.ts';
+
+/** A directory below the layer that takes some of its steps. */
+export interface Part {
+  dir: string;
+  isComponent: boolean;
+  /** The upstream whose version it holds; absent where every version shares it. */
+  holds?: string | undefined;
+  steps: Step[];
+  /** For a part that exists already: whether the steps run before its own or after them. */
+  joins?: 'before' | 'after';
+}
+
+/** The outer file's two lists, in order. A step is one that stays there. */
+export interface Cut {
+  resources: (Part | Step)[];
+  components: (Part | Step)[];
+}
+
+export function isPart(item: Part | Step): item is Part {
+  return 'steps' in item;
+}
+
+const STAYS = Symbol('stays');
+const SHARED = Symbol('shared');
+type Role = typeof STAYS | typeof SHARED | string;
+
+function roleOf(graph: Graph, layer: Layer, step: Step, imageOwner: ImageOwner, hasOneAddon: boolean): Role {
+  const [upstream, second] = upstreamsOfStep(graph, layer, step, imageOwner);
+  if (listsLayer(layer, step)) {
+    const isPiece = entriesOf(layer, step).some((entry) => isGenerated(graph.child(entry)?.marks ?? NO_MARKS));
+    return upstream || isPiece ? STAYS : SHARED;
+  }
+  if (second) {
+    const place = lazyPlace(graph.view.tree, layer.file, pathOfStep(step));
+    throw new Failure('This entry loads from two upstreams, which could then not be pinned apart.', {
+      place,
+      remedy: 'Give each an entry of its own.',
+    });
+  }
+  return upstream === undefined ? SHARED : hasOneAddon && isListing(step) ? STAYS : upstream;
+}
+
+function usesSettings(layer: Layer, steps: readonly Step[]): boolean {
+  return Object.entries(SETTINGS).some(
+    ([name, fields]) => valueOf(layer.data, name) && steps.some(({ field }) => fields.includes(field)),
+  );
+}
+
+/** Whether steps that were added to the outer file act the same inside the common part next to them. */
+function canJoin(graph: Graph, layer: Layer, steps: readonly Step[], common: Layer, side: 'before' | 'after'): boolean {
+  const collides = steps.some(
+    (step) => step.index === undefined && common.steps.some(({ field }) => field === step.field),
+  );
+  const [first] = steps;
+  const isEarly = steps.every((step) => orderOf(step) <= orderOf({ field: 'components' }));
+  const isInOrder =
+    side === 'before' ? isEarly : common.steps.every((step) => first && orderOf(step) <= orderOf(first));
+  return (
+    isInOrder &&
+    !collides &&
+    !usesSettings(layer, steps) &&
+    !usesSettings(common, steps) &&
+    fitsInto(graph, layer, steps, common.dir)
+  );
+}
+
+function commonPartOf(graph: Graph, layer: Layer, item: Part | Step | undefined): Layer | undefined {
+  const [entry] = item && !isPart(item) ? entriesOf(layer, item) : [];
+  const child = entry && graph.child(entry);
+  return child?.marks.isCommon &&
+    child.isComponent &&
+    !child.marks.splitInto &&
+    child.dir === join(layer.dir, basename(child.dir))
+    ? child
+    : undefined;
+}
+
+function joinExistingParts(graph: Graph, layer: Layer, items: readonly (Part | Step)[]): void {
+  items.forEach((item, index) => {
+    if (!isPart(item) || item.holds) return;
+    for (const [side, neighbour] of [
+      ['before', items[index + 1]],
+      ['after', items[index - 1]],
+    ] as const) {
+      const common = commonPartOf(graph, layer, neighbour);
+      if (!item.joins && common && canJoin(graph, layer, item.steps, common, side)) {
+        Object.assign(item, { dir: common.dir, joins: side });
+      }
+    }
+  });
+}
+
+function partName(layer: Layer, { holds, isComponent, steps: [step] }: Part): string {
+  if (!holds || !step) return isComponent ? 'common' : 'resources';
+  const addon = safeName(
+    layer.entries.find(({ reference }) => reference?.remote.upstream === holds)?.reference?.remote.addon ??
+      basename(holds),
+  );
+  if (isResource(step) || step.field.startsWith('helm')) return addon;
+  return `${addon}-${isImage(step) ? 'images' : step.field.startsWith('patches') ? 'patches' : step.field.replace(/(config|secret).*/, 'files')}`;
+}
+
+export function planCut(graph: Graph, layer: Layer, imageOwner: ImageOwner): Cut {
+  const hasOneAddon = upstreamsBelow(graph, layer, imageOwner).length < 2;
+  const roles = new Map(layer.steps.map((step) => [step, roleOf(graph, layer, step, imageOwner, hasOneAddon)]));
+  const cut: Cut = { resources: [], components: [] };
+  // Under fifo, a resource that stood before the last remote has to stay before it.
+  const keepsOrder = graph.all().some(({ data }) => valueOf(valueOf(data, 'sortOptions'), 'order') === 'fifo');
+  const lastCarrier = layer.steps.findLastIndex((step) => isResource(step) && roles.get(step) !== SHARED);
+
+  layer.steps.forEach((step, position) => {
+    const role = roles.get(step);
+    // A chart only adds objects, so it needs no place among the components.
+    const isListed =
+      isResource(step) || (step.field === 'helmCharts' && role !== SHARED && !keepsOrder && !layer.isComponent);
+    const isComponent = !isListed || (role === SHARED && !(keepsOrder && position < lastCarrier));
+    const list = isComponent ? cut.components : cut.resources;
+    const holds = typeof role === 'string' ? role : undefined;
+    const last = list.at(-1);
+    if (role === STAYS) list.push(step);
+    else if (last && isPart(last) && last.holds === holds && (isComponent || last.steps[0]?.field === step.field)) {
+      last.steps.push(step);
+    } else list.push({ dir: '', isComponent, holds, steps: [step] });
+  });
+
+  joinExistingParts(graph, layer, cut.components);
+  // There is always a place for later edits that every version sees.
+  const hasCommon = cut.components.some((item) =>
+    isPart(item) ? !item.holds : entriesOf(layer, item).some((entry) => graph.child(entry)?.marks.isCommon),
+  );
+  if (!hasCommon) cut.components.push({ dir: '', isComponent: true, steps: [] });
+
+  const taken = new Set<string>();
+  for (const part of [...cut.resources, ...cut.components].filter(isPart).filter(({ joins }) => !joins)) {
+    part.dir = freeName(
+      join(layer.dir, partName(layer, part)),
+      (dir) => taken.has(dir) || graph.view.tree.isTaken(dir),
+    );
+    taken.add(part.dir);
+  }
+  return cut;
+}

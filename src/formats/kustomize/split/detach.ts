@@ -1,0 +1,205 @@
+// Gives a target its own copies of the shared layers between it and an addon, keeps copies current, and takes them away again.
+import { unique } from '../../../base/collections.ts';
+import { Failure } from '../../../base/failure.ts';
+import { redact } from '../../../system/secrets.ts';
+import { basename, freeName, isWithin, join, relative, safeName } from '../../../tree/paths.ts';
+import { editValues } from '../../../yaml/source.ts';
+import type { Planning } from '../../../model/format.ts';
+import { addonsWithTags, imageOwnerOf, type Context } from '../images/addon-images.ts';
+import type { KeepsOwnFile } from './carry-over.ts';
+import { copyVendored, discardEdit, staleCopies } from './copied-files.ts';
+import { isCurrent, planStandIn, textOfCopy } from './copy.ts';
+import { divergenceOf, sharedTagsOf } from './divergence.ts';
+import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
+import { newKustomizationFile } from '../../../engines/kustomize/read/file.ts';
+import { includedDirectory, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { withMarks } from '../../../engines/kustomize/read/marks.ts';
+import { ownLayers } from './ownership.ts';
+import { split } from './split.ts';
+import { isEdited, isRootStandIn, nestedCopies, pinnedBy, requireOriginal, rootOf } from './overlay-copy.ts';
+import { reachesAny, unsharedStep, type ImageOwner } from './steps.ts';
+
+export interface Splitting extends Planning {
+  imageOwner: ImageOwner;
+  keepsOwnFile: KeepsOwnFile;
+  /** Set once the stand-ins are known to be unedited, so that a difference in one is this command's own. */
+  isChecked?: boolean;
+}
+
+function repoint({ view }: Planning, user: Layer, from: string, to: string): void {
+  const entries = user.entries.filter((entry) => includedDirectory(entry) === from);
+  const edits = entries.flatMap(({ path }) => (path ? [{ path, value: relative(user.dir, to) }] : []));
+  view.tree.write(user.file, editValues(user.text, user.file, edits));
+}
+
+/** Splits each layer from `dir` down to the upstreams that a copy could not be made of as it is. */
+function prepareWay(planning: Splitting, dir: string, upstreams: ReadonlySet<string>): void {
+  const done = new Set<string>();
+  for (;;) {
+    const graph = graphOf(planning.view);
+    const isReady = (layer: Layer): boolean => {
+      const { splitInto, holds, standsFor } = layer.marks;
+      return Boolean(splitInto ?? holds ?? standsFor) && !unsharedStep(graph, layer, upstreams);
+    };
+    const next = graph
+      .closure(dir)
+      .layers.find((layer) => reachesAny(graph, layer, upstreams, planning.imageOwner) && !isReady(layer));
+    if (!next) return;
+    if (done.has(next.dir)) {
+      throw new Failure('This layer cannot be split any further.', { place: { file: next.file } });
+    }
+    done.add(next.dir);
+    const first = graph.lineage(next).at(-1) ?? next;
+    const root = rootOf(graph, next).dir;
+    split(planning, first.dir, planning.imageOwner);
+    if (first !== next) refresh(planning, root);
+  }
+}
+
+function writeStandIn(planning: Splitting, originalDir: string, dir: string, upstreams: ReadonlySet<string>): void {
+  prepareWay(planning, originalDir, upstreams);
+  const { tree } = planning.view;
+  const graph = graphOf(planning.view);
+  const root = graph.layer(dir);
+  const old = root ? nestedCopies(graph, root) : [];
+  const copies = planStandIn(graph, graph.existing(originalDir), dir, upstreams, planning.keepsOwnFile);
+  const current = new Set(copies.filter((copy) => isCurrent(graph.layer(copy.dir), copy)).map((copy) => copy.dir));
+  const orphans = copies.length === 0 ? graph.usersOf(dir) : [];
+
+  for (const layer of old) {
+    if (!planning.isChecked && !current.has(layer.dir) && isEdited(layer)) {
+      discardEdit(planning, layer.file, join(layer.dir, layer.marks.standsFor?.original ?? ''));
+    }
+    for (const { file, original } of staleCopies(tree, layer).filter((stale) => stale.isEdited)) {
+      discardEdit(planning, file, original);
+    }
+  }
+  for (const user of orphans) repoint(planning, user, dir, originalDir);
+  for (const layer of old) {
+    for (const { file } of layer.marks.copies) tree.remove(join(layer.dir, file));
+    if (!copies.some((copy) => copy.dir === layer.dir)) tree.remove(layer.file);
+  }
+  for (const copy of copies) {
+    const existing = old.find((layer) => layer.dir === copy.dir);
+    for (const { file, original } of copy.marks.copies) tree.copy(join(copy.dir, original), join(copy.dir, file));
+    for (const { from, to } of copy.vendored) copyVendored(tree, from, to);
+    const text = existing && current.has(copy.dir) ? withMarks(existing.text, copy.marks) : textOfCopy(copy);
+    // A copy has nothing of its original to protect, unless a URL holds credentials.
+    tree.write(
+      existing?.file ?? newKustomizationFile(copy.dir),
+      text,
+      redact(text) === text ? undefined : copy.original.file,
+    );
+  }
+}
+
+/** Makes a stand-in again from its original, after those that the original itself lists. */
+export function refresh(
+  planning: Splitting,
+  dir: string,
+  change: (upstreams: Set<string>) => void = () => {},
+  done = new Set<string>(),
+): void {
+  const graph = graphOf(planning.view);
+  const root = graph.layer(dir);
+  if (!root || done.has(dir)) return;
+  done.add(dir);
+  const original = requireOriginal(graph, root);
+  const upstreams = pinnedBy(graph, root);
+  change(upstreams);
+  const below = graph.closure(original.dir).layers.filter((layer) => isRootStandIn(graph, layer));
+  for (const inner of below) refresh(planning, inner.dir, undefined, done);
+  writeStandIn(planning, original.dir, dir, upstreams);
+}
+
+/** The stand-ins that a change to the target, or to a layer below it, can concern. */
+export function standInsAround(graph: Graph, target: string): Layer[] {
+  const near = new Set(graph.closure(target).layers.flatMap((layer) => graph.lineage(layer)));
+  const roots = graph.standIns().filter((layer) => isRootStandIn(graph, layer));
+  return roots.filter((root) =>
+    nestedCopies(graph, root).some((copy) => graph.lineage(copy).some((layer) => near.has(layer))),
+  );
+}
+
+export async function imageOwnerOfOriginals(context: Context, standIns: readonly Layer[]): Promise<ImageOwner> {
+  const graph = graphOf(context.view);
+  const originals = unique(standIns.flatMap((copy) => graph.originalOf(copy) ?? []));
+  return imageOwnerOf(await addonsWithTags(context, unique(originals.flatMap(({ dir }) => graph.closure(dir).layers))));
+}
+
+/** Does `work`, and then brings every stand-in that it may concern up to date. */
+export async function restructure(planning: Splitting, target: string, work: () => Promise<void>): Promise<void> {
+  const graph = graphOf(planning.view);
+  const around = standInsAround(graph, target);
+  const imageOwner = await imageOwnerOfOriginals(planning, around);
+  // Refreshing would carry someone's pending change to overlays that this command must not move.
+  const [found] = around
+    .flatMap((root) => nestedCopies(graph, root))
+    .flatMap((layer) => [...divergenceOf(graph, layer), ...sharedTagsOf(graph, layer, imageOwner)]);
+  if (found) {
+    throw new Failure(`${found.message} (split-diverged)`, {
+      place: { file: found.file ?? target, line: found.line },
+      remedy: `${found.remedy} Then try again.`,
+    });
+  }
+  await work();
+  const done = new Set<string>();
+  for (const { dir } of standInsAround(graphOf(planning.view), target)) {
+    refresh({ ...planning, isChecked: true }, dir, undefined, done);
+  }
+}
+
+interface Boundary {
+  user: Layer;
+  child: Layer;
+  isCopy: boolean;
+}
+
+/** The next place where the way from the target to the upstream leaves what the target may edit. */
+function findBoundary(planning: Splitting, target: string, upstream: string): Boundary | undefined {
+  const graph = graphOf(planning.view);
+  const reaches = (layer: Layer): boolean => reachesAny(graph, layer, new Set([upstream]), planning.imageOwner);
+  if (!graph.children(graph.existing(target)).some(reaches)) return undefined;
+  const own = ownLayers(graph, target);
+  for (const layer of own) {
+    const child = graph.children(layer).find((one) => !own.includes(one) && reaches(one));
+    if (child) {
+      return {
+        user: layer,
+        child: layer.marks.standsFor ? rootOf(graph, layer) : child,
+        isCopy: Boolean(layer.marks.standsFor),
+      };
+    }
+  }
+  return undefined;
+}
+
+/** Afterwards, every layer on the way from the target to the upstream is the target's own. */
+export function detach(planning: Splitting, target: string, upstream: string): void {
+  const crossed = new Set<string>();
+  for (let next = findBoundary(planning, target, upstream); next; next = findBoundary(planning, target, upstream)) {
+    const { user, child, isCopy } = next;
+    const key = `${user.dir} ${child.dir}`;
+    if (crossed.has(key) || !isWithin(user.dir, target)) {
+      throw new Failure(`The way through ${child.dir} cannot be split.`, { place: { file: user.file } });
+    }
+    crossed.add(key);
+    if (isCopy) {
+      refresh(planning, child.dir, (upstreams) => upstreams.add(upstream));
+      continue;
+    }
+    const dir = freeName(join(user.dir, safeName(basename(child.dir))), (path) => planning.view.tree.isTaken(path));
+    writeStandIn(planning, child.dir, dir, new Set([upstream]));
+    repoint(planning, graphOf(planning.view).existing(user.dir), child.dir, dir);
+  }
+}
+
+export function ownStandIns(graph: Graph, target: string): Layer[] {
+  return graph.closure(target).layers.filter((layer) => isWithin(layer.dir, target) && isRootStandIn(graph, layer));
+}
+
+export function reattach(planning: Splitting, target: string, upstream: string): void {
+  const graph = graphOf(planning.view);
+  const roots = ownStandIns(graph, target).filter((root) => pinnedBy(graph, root).has(upstream));
+  for (const { dir } of roots) refresh(planning, dir, (upstreams) => upstreams.delete(upstream));
+}

@@ -1,0 +1,91 @@
+// Where a split has come apart: something that pinned overlays should see does not reach them.
+import { uniqueBy } from '../../../base/collections.ts';
+import { attempt, Failure } from '../../../base/failure.ts';
+import type { Finding } from '../../../kube/finding.ts';
+import { join } from '../../../tree/paths.ts';
+import { lineOf } from '../../../yaml/source.ts';
+import type { KeepsOwnFile } from './carry-over.ts';
+import { staleCopies } from './copied-files.ts';
+import { isCurrent, planStandIn } from './copy.ts';
+import { isImage, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
+import type { Graph } from '../../../engines/kustomize/read/graph.ts';
+import type { Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { isEdited, isRootStandIn, nestedCopies, pinnedBy, requireOriginal } from './overlay-copy.ts';
+import { reachesAny, unsharedStep, type ImageOwner } from './steps.ts';
+
+const SYNC = 'Run `addonpin sync`.';
+
+function diverged(file: string, line: number | undefined, message: string, remedy = SYNC): Finding {
+  return { rule: 'split-diverged', severity: 'error', file, line, message, remedy };
+}
+
+function ofStandIn(graph: Graph, root: Layer, keepsOwnFile: KeepsOwnFile): Finding[] {
+  const original = requireOriginal(graph, root);
+  const upstreams = pinnedBy(graph, root);
+  const unshared = graph.closure(original.dir).layers.flatMap((layer) => {
+    const step =
+      !layer.marks.standsFor && reachesAny(graph, layer, upstreams) ? unsharedStep(graph, layer, upstreams) : undefined;
+    if (!step) return [];
+    const versioned = layer.marks.splitInto
+      ? undefined
+      : layer.entries.find(({ reference }) => upstreams.has(reference?.remote.upstream ?? ''));
+    const message = versioned
+      ? 'Pinned overlays share this reference, so they do not get their own version of it.'
+      : `Pinned overlays do not get this entry of ${step.key}.`;
+    return [diverged(layer.file, lineOf(layer.text, pathOfStep(versioned?.step ?? step)), message)];
+  });
+  if (unshared.length > 0) return unshared;
+
+  const copies = planStandIn(graph, original, root.dir, upstreams, keepsOwnFile);
+  const stale =
+    copies.length === 0 ? { dir: root.dir, original } : copies.find((copy) => !isCurrent(graph.layer(copy.dir), copy));
+  if (!stale) return [];
+  const edited = nestedCopies(graph, root).find(isEdited);
+  if (!edited) {
+    return [diverged(graph.layer(stale.dir)?.file ?? root.file, 1, `This copy is behind ${stale.original.file}.`)];
+  }
+  const remedy = 'Move the edit to the overlay or the shared layer, then run `addonpin sync --accept split-diverged`.';
+  return [
+    diverged(
+      edited.file,
+      1,
+      `More than a version was edited in this copy of ${join(edited.dir, edited.marks.standsFor?.original ?? '')}.`,
+      remedy,
+    ),
+  ];
+}
+
+/** Image tags of a pinned addon that the stand-in still shares with its original, and so has at the wrong version. */
+export function sharedTagsOf(graph: Graph, root: Layer, imageOwner: ImageOwner): Finding[] {
+  if (!isRootStandIn(graph, root)) return [];
+  const upstreams = pinnedBy(graph, root);
+  return graph.closure(root.dir).layers.flatMap((layer) => {
+    const steps = layer.marks.holds
+      ? []
+      : layer.steps.filter((step) => isImage(step) && upstreams.has(imageOwner(step.value) ?? ''));
+    return steps.map((step) =>
+      diverged(
+        layer.file,
+        lineOf(layer.text, pathOfStep(step)),
+        'This image tag repeats a version, and overlays at other versions share it.',
+      ),
+    );
+  });
+}
+
+export function divergenceOf(graph: Graph, layer: Layer, keepsOwnFile: KeepsOwnFile = () => false): Finding[] {
+  const files = staleCopies(graph.view.tree, layer).map(({ file, original, isEdited: byHand }) =>
+    diverged(
+      file,
+      undefined,
+      `This copy differs from ${original}.`,
+      byHand ? `Make the edit in ${original}, then run \`addonpin sync\`.` : SYNC,
+    ),
+  );
+  const found = isRootStandIn(graph, layer) ? attempt(() => ofStandIn(graph, layer, keepsOwnFile)) : [];
+  const own =
+    found instanceof Failure
+      ? [diverged(found.place?.file ?? layer.file, found.place?.line, found.message, found.remedy)]
+      : found;
+  return uniqueBy([...files, ...own], ({ file, line }) => `${file}:${line}`);
+}

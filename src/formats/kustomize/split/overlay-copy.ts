@@ -1,0 +1,98 @@
+// A stand-in is an overlay's copy of a split layer. This reads existing ones.
+import { byText } from '../../../base/collections.ts';
+import { Failure } from '../../../base/failure.ts';
+import type { Remote } from '../../../sources/remote.ts';
+import { dirname } from '../../../tree/paths.ts';
+import { bareVersion, replaceVersion } from '../../../versions/version.ts';
+import { isMapping } from '../../../yaml/data.ts';
+import type { Reference } from '../../../model/format.ts';
+import { sealOf } from './copied-files.ts';
+import { OUTER_FIELDS } from '../../../engines/kustomize/read/fields.ts';
+import type { Graph } from '../../../engines/kustomize/read/graph.ts';
+import type { Entry, Layer } from '../../../engines/kustomize/read/kustomization.ts';
+
+/** A reference that can be rewritten. */
+export interface Slot {
+  layer: Layer;
+  entry: Entry;
+  reference: Reference;
+}
+
+export function slotsOf(layers: readonly Layer[]): Slot[] {
+  return layers.flatMap((layer) =>
+    layer.entries.flatMap((entry) =>
+      entry.reference && entry.path ? [{ layer, entry, reference: entry.reference }] : [],
+    ),
+  );
+}
+
+/** What a remote names at its upstream, whatever the version. */
+export function thingOf({ path, ref, version }: Remote): string {
+  const file = ref && path.startsWith(`${ref}/`) && ref !== version ? path.slice(ref.length + 1) : path;
+  return version ? replaceVersion(file, bareVersion(version), '*') : file;
+}
+
+export function rootOf(graph: Graph, standIn: Layer): Layer {
+  const parent = graph.layer(dirname(standIn.dir));
+  return parent?.marks.standsFor && parent !== standIn ? rootOf(graph, parent) : standIn;
+}
+
+export function isRootStandIn(graph: Graph, layer: Layer): boolean {
+  return layer.marks.standsFor !== undefined && rootOf(graph, layer) === layer;
+}
+
+export function nestedCopies(graph: Graph, standIn: Layer): Layer[] {
+  const inner = graph.children(standIn).filter(({ dir, marks }) => marks.standsFor && dirname(dir) === standIn.dir);
+  return [standIn, ...inner.flatMap((child) => nestedCopies(graph, child))];
+}
+
+/** The upstreams whose versions a stand-in has of its own. */
+export function pinnedBy(graph: Graph, root: Layer): Set<string> {
+  const copies = nestedCopies(graph, root);
+  return new Set([
+    ...slotsOf(copies).map(({ reference }) => reference.remote.upstream),
+    ...copies.flatMap(({ marks }) => marks.holds ?? []),
+  ]);
+}
+
+export function requireOriginal(graph: Graph, standIn: Layer): Layer {
+  const original = graph.originalOf(standIn);
+  if (original && !graph.closure(original.dir).layers.includes(standIn)) return original;
+  throw new Failure(`It stands in for ${standIn.marks.standsFor?.original}, which holds no such layer.`, {
+    place: { file: standIn.file, line: 1 },
+    remedy: 'Correct the path in its first comment.',
+  });
+}
+
+/** The fields that matter, in an order that no editor disturbs. */
+export function canonical(
+  data: unknown,
+  mask: (key: string, value: string) => string = (_key, value) => value,
+): string {
+  const fields = Object.entries(isMapping(data) ? data : {}).filter(([key]) => !OUTER_FIELDS.includes(key));
+  return JSON.stringify(Object.fromEntries(fields), (key, value: unknown) => {
+    if (typeof value === 'string') return mask(key, value);
+    return isMapping(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => byText(a, b))) : value;
+  });
+}
+
+/** Blind to versions, to vendoring and to where the overlay and its original lie: those are the user's to change. */
+export function sealOfCopy(data: unknown, original: string, remotes: readonly Remote[]): string {
+  const isVersion = (key: string, value: string): boolean =>
+    /^(newTag|version)$/i.test(key) || /:\/\/|github\.com|@|vendor\//i.test(value);
+  return sealOf(
+    canonical(data, (key, value) =>
+      isVersion(key, value) ? '' : value.replace(`${original}/`, '').replace(/^(\.\.\/)+/, ''),
+    ) + remotes.map(thingOf).join(),
+  );
+}
+
+export function isEdited(copy: Layer): boolean {
+  return (
+    sealOfCopy(
+      copy.data,
+      copy.marks.standsFor?.original ?? '',
+      slotsOf([copy]).map(({ reference }) => reference.remote),
+    ) !== copy.marks.standsFor?.seal
+  );
+}

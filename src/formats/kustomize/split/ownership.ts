@@ -1,0 +1,54 @@
+// Which layers are a target's own to edit, and which other targets follow it.
+import { isWithin, leavesTree } from '../../../tree/paths.ts';
+import type { Reach } from '../../../model/format.ts';
+import { deployersOf } from '../deployers.ts';
+import type { Graph } from '../../../engines/kustomize/read/graph.ts';
+import { isGenerated, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { pinnedBy, rootOf } from './overlay-copy.ts';
+
+/** The target, and the layers inside its directory that nothing else includes or deploys. */
+export function ownLayers(graph: Graph, target: string): Layer[] {
+  const own = new Set(graph.closure(target).layers.filter(({ dir }) => isWithin(dir, target)));
+  const isOurs = (user: Layer): boolean => graph.lineage(user).some((layer) => own.has(layer));
+  const isShared = ({ dir }: Layer): boolean =>
+    dir !== target &&
+    (!graph.usersOf(dir).every(isOurs) || deployersOf(graph.view).some((deployer) => deployer.dir === dir));
+  for (let shared = [...own].find(isShared); shared; shared = [...own].find(isShared)) own.delete(shared);
+  return [...own];
+}
+
+/** The components that only the followers of `target` use, which can therefore move with them. */
+export function componentsOf(graph: Graph, target: string, followers: readonly string[]): Layer[] {
+  const below = new Set(graph.closure(target).layers);
+  const moving = new Set(followers.flatMap((dir) => ownLayers(graph, dir)));
+  const found = new Set<Layer>();
+  for (const user of moving) {
+    for (const child of graph.children(user)) {
+      const isOurs = child.isComponent && !below.has(child) && graph.usersOf(child.dir).every((one) => moving.has(one));
+      if (!isOurs || moving.has(child) || leavesTree(child.dir)) continue;
+      moving.add(child);
+      found.add(child);
+    }
+  }
+  return [...found];
+}
+
+export function reachOf(graph: Graph, target: string, upstream: string): Reach {
+  const layer = graph.layer(target);
+  if (!layer) return { followers: [], parts: [] };
+  // An overlay that has pinned another addon follows through its copy of the target.
+  const copies = graph
+    .standIns()
+    .filter((copy) => graph.lineage(copy).includes(layer) && !pinnedBy(graph, rootOf(graph, copy)).has(upstream));
+  const reached = new Set([layer, ...copies]);
+  for (const { dir } of reached) for (const user of graph.usersOf(dir)) reached.add(user);
+
+  const users = [...reached].filter((one) => !isGenerated(one.marks));
+  const parts = new Set(
+    users.flatMap(({ dir }) => ownLayers(graph, dir).filter((own) => own.dir !== dir)).map(({ dir }) => dir),
+  );
+  return {
+    followers: users.map(({ dir }) => dir).filter((dir) => dir !== target && !parts.has(dir)),
+    parts: [...parts],
+  };
+}

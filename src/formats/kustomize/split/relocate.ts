@@ -1,0 +1,114 @@
+// What has to happen to a step's files and paths when the step moves into a directory below its layer.
+import { Failure } from '../../../base/failure.ts';
+import { isWithin, join, relative } from '../../../tree/paths.ts';
+import type { Edit } from '../../../yaml/source.ts';
+import type { Planning } from '../../../model/format.ts';
+import { chartDirectory } from '../../../engines/kustomize/read/charts.ts';
+import { copyMark, copyVendored } from './copied-files.ts';
+import { deployersOf } from '../deployers.ts';
+import type { Step } from '../../../engines/kustomize/read/fields.ts';
+import type { Graph } from '../../../engines/kustomize/read/graph.ts';
+import { entriesOf, type Entry, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import type { CopiedFile } from '../../../engines/kustomize/read/marks.ts';
+
+function filesOf({ view: { tree } }: Graph, { local, chartHome, reference }: Entry): string[] {
+  if (!local || reference?.vendored) return [];
+  return chartHome ? tree.walk(local.path) : local.type === 'file' ? [local.path] : [];
+}
+
+/** Whether the steps could move to `dir` without overwriting a file there. */
+export function fitsInto(graph: Graph, layer: Layer, steps: readonly Step[], dir: string): boolean {
+  const files = steps.flatMap((step) => entriesOf(layer, step)).flatMap((entry) => filesOf(graph, entry));
+  return !files.some(
+    (file) => isWithin(file, layer.dir) && graph.view.tree.locate(join(dir, relative(layer.dir, file))),
+  );
+}
+
+export class Relocation {
+  /** To make in the layer's text before its steps are handed out. */
+  readonly edits: Edit[] = [];
+  readonly #planning: Planning;
+  readonly #layer: Layer;
+  /** Read before the first move, while the tree still matches the graph. */
+  readonly #files: Map<Entry, string[]>;
+  readonly #usedElsewhere: Set<string>;
+  readonly #movedTo = new Map<string, string>();
+
+  constructor(planning: Planning, graph: Graph, layer: Layer) {
+    this.#planning = planning;
+    this.#layer = layer;
+    this.#files = new Map(layer.entries.map((entry) => [entry, filesOf(graph, entry)]));
+    const { tree } = graph.view;
+    const deployed = deployersOf(graph.view).flatMap(({ dir }) =>
+      dir !== layer.dir && isWithin(dir, layer.dir) && !graph.layer(dir) ? [dir] : [],
+    );
+    const linked =
+      layer.entries.length > 0
+        ? tree.files().flatMap((file) => (tree.isLink(file) ? (tree.locate(file)?.path ?? []) : []))
+        : [];
+    const isForeign = (path: string): boolean =>
+      graph.usersOf(path).some((user) => user !== layer) ||
+      linked.includes(path) ||
+      deployed.some((dir) => isWithin(path, dir));
+    this.#usedElsewhere = new Set(
+      [...this.#files].flatMap(([{ local }, files]) =>
+        files.filter((file) => isForeign(file) || isForeign(local?.path ?? file)),
+      ),
+    );
+  }
+
+  /** Returns the marks for the files that had to be copied. */
+  moveSteps(steps: readonly Step[], dir: string): CopiedFile[] {
+    return steps.flatMap((step) => entriesOf(this.#layer, step)).flatMap((entry) => this.#moveEntry(entry, dir));
+  }
+
+  #respell(entry: Entry, dir: string, path: string): void {
+    if (!entry.path || entry.chartHome || entry.file !== this.#layer.file || join(dir, entry.text) === path) return;
+    this.edits.push({ path: entry.path, value: entry.prefix + relative(dir, path) });
+  }
+
+  #moveEntry(entry: Entry, dir: string): CopiedFile[] {
+    const { local, reference, chartHome, text } = entry;
+    const { view, consent } = this.#planning;
+    const layer = this.#layer;
+    if (reference && !reference.vendored && !local) return [];
+    if (!local) {
+      if (!chartHome) {
+        consent.require(
+          'unproven',
+          `${join(layer.dir, text)} is not here, but after the split it is looked for in ${dir}.`,
+          { otherwise: 'Put it in place first' },
+        );
+      }
+      return [];
+    }
+    const spelled = text.startsWith('/') ? local.path : join(layer.dir, chartHome ? chartDirectory(entry) : text);
+    if ((local.type !== 'file' && !chartHome) || !isWithin(local.path, layer.dir)) this.#respell(entry, dir, spelled);
+    else if (reference?.vendored) {
+      copyVendored(view.tree, reference.vendored, join(dir, relative(layer.dir, reference.vendored)));
+    } else if (spelled === local.path) {
+      this.#respell(entry, dir, join(dir, relative(layer.dir, local.path)));
+      return (this.#files.get(entry) ?? []).flatMap((file) => this.#moveFile(file, dir));
+    } else {
+      throw new Failure(`${spelled} would have to move, but it is reached through a symbolic link.`, {
+        place: { file: layer.file },
+        remedy: `Write ${relative(layer.dir, local.path)} there instead.`,
+      });
+    }
+    return [];
+  }
+
+  #moveFile(file: string, dir: string): CopiedFile[] {
+    const { tree } = this.#planning.view;
+    const to = join(dir, relative(this.#layer.dir, file));
+    const original = this.#movedTo.get(file) ?? (this.#usedElsewhere.has(file) ? file : undefined);
+    if (tree.locate(to)) return [];
+    if (original) {
+      tree.copy(original, to);
+      return [copyMark(tree, dir, to, original)];
+    }
+    tree.move(file, to);
+    this.#movedTo.set(file, to);
+    return [];
+  }
+}

@@ -1,0 +1,150 @@
+// Carries out a cut: the layer's outer file keeps its versions, and all else moves into directories below it.
+import { isNode } from 'yaml';
+import { groupBy } from '../../../base/collections.ts';
+import { basename, relative } from '../../../tree/paths.ts';
+import { editValues } from '../../../yaml/source.ts';
+import type { Planning } from '../../../model/format.ts';
+import { chartEdits } from '../../../engines/kustomize/read/charts.ts';
+import { isPart, planCut, type Cut, type Part } from './cut.ts';
+import { KustomizationDocument, scalarNode } from '../../../engines/kustomize/read/document.ts';
+import { OUTER_FIELDS, pathOfStep, SETTINGS, type Step } from '../../../engines/kustomize/read/fields.ts';
+import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
+import { newKustomizationFile, typeHeader } from '../../../engines/kustomize/read/file.ts';
+import { entriesOf, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Marks } from '../../../engines/kustomize/read/marks.ts';
+import { Relocation } from './relocate.ts';
+import type { ImageOwner } from './steps.ts';
+
+interface PartFile {
+  file: string;
+  document: KustomizationDocument;
+  marks: Marks;
+}
+
+function openPart(graph: Graph, layer: Layer, { dir, isComponent, holds, joins }: Part): PartFile {
+  const existing = joins && graph.existing(dir);
+  if (existing) {
+    return {
+      file: existing.file,
+      document: new KustomizationDocument(existing.text, existing.file),
+      marks: structuredClone(existing.marks),
+    };
+  }
+  const file = newKustomizationFile(dir);
+  return {
+    file,
+    document: new KustomizationDocument(typeHeader(isComponent), file, layer.text),
+    marks: { isCommon: !holds, holds, copies: [], replaces: [] },
+  };
+}
+
+/** `nodes` holds each list of the outer file as it was before any step left it. */
+function handOver(
+  outer: KustomizationDocument,
+  nodes: ReadonlyMap<string, unknown[]>,
+  part: Part,
+  to: KustomizationDocument,
+): void {
+  for (const [key, steps] of groupBy(part.steps, (step) => step.key)) {
+    const items = steps.map(({ index }) => nodes.get(key)?.[index ?? -1]);
+    const pair = outer.pair(key);
+    const isWhole = steps[0].index === undefined || items.length === nodes.get(key)?.length;
+    if (pair && isWhole && !to.pair(key)) {
+      to.add(pair);
+      outer.remove(key);
+    } else to.setItems(key, part.joins === 'before' ? [...items, ...to.items(key)] : [...to.items(key), ...items]);
+  }
+  for (const [name, fields] of Object.entries(SETTINGS)) {
+    const setting = outer.pair(name);
+    if (setting && part.steps.some(({ field }) => fields.includes(field))) to.add(setting.clone());
+  }
+}
+
+/** Empty fields and the comments above a list that was cut up are kept too. */
+function handOverRest(
+  outer: KustomizationDocument,
+  layer: Layer,
+  files: readonly PartFile[],
+  common: KustomizationDocument,
+): void {
+  const stays = new Set([...OUTER_FIELDS, 'resources', 'bases', 'components'].map((name) => name.toLowerCase()));
+  for (const key of outer.keys().filter((name) => !stays.has(name.toLowerCase()))) {
+    const pair = outer.pair(key);
+    const holder = files.map(({ document }) => document.pair(key)).find(Boolean);
+    if (pair && !holder && !layer.steps.some((step) => step.key === key)) common.add(pair);
+    else if (isNode(pair?.key) && isNode(holder?.key)) holder.key.commentBefore ??= pair.key.commentBefore;
+    outer.remove(key);
+  }
+}
+
+function relist(
+  outer: KustomizationDocument,
+  nodes: ReadonlyMap<string, unknown[]>,
+  { resources, components }: Cut,
+): void {
+  const nodesOf = (items: readonly (Part | Step)[]): unknown[] =>
+    items.flatMap((item) =>
+      !isPart(item) ? [nodes.get(item.key)?.[item.index ?? -1]] : item.joins ? [] : [scalarNode(basename(item.dir))],
+    );
+  for (const field of ['resources', 'bases'] as const) {
+    const isBase = (item: Part | Step): boolean => (isPart(item) ? item.steps[0] : item)?.field === 'bases';
+    const items = nodesOf(resources.filter((item) => isBase(item) === (field === 'bases')));
+    if (items.length > 0 || outer.items(field).length > 0) outer.setItems(field, items);
+  }
+  outer.setItems('components', nodesOf(components));
+}
+
+/** Splits the layer in `dir`. It renders as before, and a copy of its outer file repeats nothing but versions. */
+export function split(planning: Planning, dir: string, imageOwner: ImageOwner): void {
+  const { view } = planning;
+  const graph = graphOf(view);
+  const layer = graph.existing(dir);
+  const cut = planCut(graph, layer, imageOwner);
+  const parts = [...cut.resources, ...cut.components].filter(isPart);
+  const files = new Map(parts.map((part) => [part.dir, openPart(graph, layer, part)]));
+  const listed = layer.steps.flatMap((step) => entriesOf(layer, step)).flatMap((entry) => graph.child(entry) ?? []);
+  const commonDir =
+    parts.find(({ holds, isComponent }) => isComponent && !holds)?.dir ??
+    listed.find(({ marks, isComponent }) => marks.isCommon && isComponent)?.dir;
+
+  const relocation = new Relocation(planning, graph, layer);
+  for (const part of parts) files.get(part.dir)?.marks.copies.push(...relocation.moveSteps(part.steps, part.dir));
+  const edits = chartEdits(layer);
+  const namespaced = parts.find(({ steps }) => steps.some(({ field }) => field === 'namespace'));
+  for (const part of namespaced ? parts.filter((one) => one !== namespaced) : []) {
+    const inherits = (step: Step): boolean =>
+      edits.some(({ path }) => path.join() === [...pathOfStep(step), 'namespace'].join());
+    const charts = part.steps.filter(({ field }) => field === 'helmCharts');
+    if (charts.length > 0 && charts.every(inherits)) {
+      Object.assign(files.get(part.dir)?.marks ?? {}, { namespaceFrom: relative(part.dir, namespaced?.dir ?? '') });
+    }
+  }
+  const outer = new KustomizationDocument(
+    editValues(layer.text, layer.file, [...relocation.edits, ...edits]),
+    layer.file,
+  );
+  const order = outer.keys();
+  const nodes = new Map(order.map((key) => [key, [...outer.items(key)]]));
+
+  for (const part of parts) handOver(outer, nodes, part, files.get(part.dir)?.document ?? outer);
+  const common = files.get(commonDir ?? '')?.document;
+  handOverRest(outer, layer, [...files.values()], common ?? outer);
+  relist(outer, nodes, cut);
+
+  for (const { file, document, marks } of files.values()) {
+    // Kustomize refuses a file with no field but its kind.
+    if (!parts.some((part) => file.startsWith(`${part.dir}/`) && part.steps.length > 0)) {
+      document.setItems('resources', []);
+    }
+    document.orderLike(order.filter((key) => !OUTER_FIELDS.includes(key)));
+    view.tree.write(file, document.toText(marks), layer.file);
+  }
+  view.tree.write(
+    layer.file,
+    outer.toText({
+      ...layer.marks,
+      holds: undefined,
+      splitInto: layer.marks.splitInto ?? basename(commonDir ?? 'common'),
+    }),
+  );
+}

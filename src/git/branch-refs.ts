@@ -1,0 +1,97 @@
+import { once } from '../base/collections.ts';
+import type { GitRemote } from './remotes.ts';
+import { textAt } from '../yaml/data.ts';
+import { parseJson } from '../yaml/json.ts';
+import { headRef, isOurs, NOTES, type Refs, type Repository } from './repository.ts';
+
+export interface Destination {
+  repository: Repository;
+  /** Absent in a repository that has none. */
+  remote: GitRemote | undefined;
+  /** Whether local branches mirror this remote. */
+  isOwn: boolean;
+}
+
+/** The branches and notes as they stand, with their commits fetched. */
+export class Standing {
+  readonly repository: Repository;
+  readonly remote: GitRemote | undefined;
+  readonly published: Refs;
+  /** The branch that the remote's HEAD names. */
+  readonly head: string | undefined;
+  readonly #local: Refs;
+
+  private constructor({ repository, remote }: Destination, published: Refs, head: string | undefined, local: Refs) {
+    this.repository = repository;
+    this.remote = remote;
+    this.published = published;
+    this.head = head;
+    this.#local = local;
+  }
+
+  /** A local branch counts where the remote lacks it, but what an earlier run has only tried out is never pushed. */
+  static async read(
+    destination: Destination,
+    branches: readonly string[],
+    locals: 'all' | 'users' | 'none',
+    unpushed: Refs = new Map(),
+  ): Promise<Standing> {
+    const { repository, remote, isOwn } = destination;
+    const [{ refs, head }, local] = await Promise.all([
+      remote ? repository.remoteRefs(remote) : Promise.resolve({ refs: new Map<string, string>(), head: undefined }),
+      repository.localRefs(),
+    ]);
+    const wanted = new Set([NOTES, ...branches.map(headRef)]);
+    const tips = new Map([...refs].filter(([ref]) => wanted.has(ref)));
+    if (remote) await repository.fetch(remote, tips).then(() => repository.deepen(remote, tips));
+    const counts = (ref: string): boolean =>
+      !remote || (isOwn && (locals === 'all' || (locals === 'users' && ref !== NOTES && !isOurs(local, ref))));
+    return new Standing(
+      destination,
+      new Map([...refs, ...unpushed]),
+      head,
+      new Map([...local].filter(([ref]) => counts(ref))),
+    );
+  }
+
+  at(ref: string): string | undefined {
+    return this.published.get(ref) ?? this.#local.get(ref);
+  }
+
+  tip(branch: string): string | undefined {
+    return this.at(headRef(branch));
+  }
+
+  /** Git spreads many notes over directories, named after the first digits of the commit. */
+  readonly #notePaths = once(async () => {
+    const paths = [...(await this.repository.files(this.at(NOTES))).keys()];
+    return new Map(paths.map((path) => [path.replaceAll('/', ''), path]));
+  });
+
+  /** The newest commit of the branch that a hydrator has vouched for. */
+  async lastNoted(branch: string): Promise<string | undefined> {
+    const [tip, noted] = [this.tip(branch), await this.#notePaths()];
+    return !tip || noted.has(tip) ? tip : (await this.repository.history(tip)).find((commit) => noted.has(commit));
+  }
+
+  async noteOn(commit: string | undefined): Promise<string | undefined> {
+    const path = commit && (await this.#notePaths()).get(commit);
+    return path && textAt(parseJson((await this.repository.read(this.at(NOTES), path)) ?? ''), 'drySha');
+  }
+
+  /** The dry commit that a branch stands at: by its note, else by its metadata file. */
+  async drySha(branch: string): Promise<string | undefined> {
+    const tip = this.tip(branch);
+    return (
+      (await this.noteOn(tip)) ??
+      textAt(parseJson((await this.repository.read(tip, 'hydrator.metadata')) ?? ''), 'drySha')
+    );
+  }
+
+  async hydratedBranches(): Promise<string[]> {
+    const noted = await this.#notePaths();
+    return [...this.published].flatMap(([ref, id]) =>
+      ref.startsWith('refs/heads/') && noted.has(id) ? [ref.slice('refs/heads/'.length)] : [],
+    );
+  }
+}

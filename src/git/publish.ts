@@ -1,0 +1,150 @@
+// Brings branches and their notes up to date. When another writer gets in first, it looks again and rebuilds.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { asFailure, Failure } from '../base/failure.ts';
+import { say } from '../system/terminal.ts';
+import { now, type NewCommit } from './fast-import.ts';
+import { headRef, NOTES, type Refs, type Repository } from './repository.ts';
+import { Standing, type Destination } from './branch-refs.ts';
+
+const ROUNDS = 8;
+
+/** What one branch needs. Commits are numbered from zero within the update. */
+export interface Update {
+  commits: NewCommit[];
+  /** Where each branch should stand. */
+  tips: Map<string, string | number>;
+  /** The dry commit to note on the tip of the job's branch. */
+  drySha: string | undefined;
+}
+
+export const NO_UPDATE: Update = { commits: [], tips: new Map(), drySha: undefined };
+
+export interface Job {
+  branch: string;
+  /** Other branches that `prepare` looks at. */
+  related: readonly string[];
+  /** Called again, on a fresh standing, after a lost race. */
+  prepare(standing: Standing): Promise<Update>;
+  /** Set by `publish`. */
+  outcome?: { commit: string | undefined; failure?: Failure };
+}
+
+async function writeAll(
+  repository: Repository,
+  updates: ReadonlyMap<Job, Update>,
+): Promise<Map<Job, Map<string, string>>> {
+  const commits: NewCommit[] = [];
+  const offsets = [...updates.values()].map((update) => {
+    const offset = commits.length;
+    commits.push(
+      ...update.commits.map((commit) => ({
+        ...commit,
+        parents: commit.parents.map((one) => (typeof one === 'number' ? one + offset : one)),
+      })),
+    );
+    return offset;
+  });
+  const ids = await repository.write(commits);
+  const idOf = (tip: string | number, offset = 0): string =>
+    typeof tip === 'number' ? (ids[tip + offset] ?? '') : tip;
+  return new Map(
+    [...updates].map(([job, { tips }], index) => [
+      job,
+      new Map([...tips].map(([branch, tip]) => [headRef(branch), idOf(tip, offsets[index])])),
+    ]),
+  );
+}
+
+/** The notes ref with these notes added, if any is new. */
+async function writeNotes(standing: Standing, wanted: readonly { commit: string; drySha: string }[]): Promise<Refs> {
+  const known = await Promise.all(wanted.map(({ commit }) => standing.noteOn(commit)));
+  const notes = wanted
+    .filter(({ drySha }, index) => drySha !== known[index])
+    .map(({ commit, drySha }) => ({ commit, text: `${JSON.stringify({ drySha })}\n` }));
+  const parents = [standing.at(NOTES) ?? []].flat();
+  const commit = {
+    parents,
+    notes,
+    message: 'Note the dry commits of hydrated branches\n',
+    date: now(),
+  };
+  return new Map((await standing.repository.write(notes.length > 0 ? [commit] : [])).map((id) => [NOTES, id]));
+}
+
+interface Round {
+  /** The jobs whose push was refused. */
+  refused: Job[];
+  /** Those that would have moved a branch which another job moves. */
+  waiting: Job[];
+}
+
+/** With no push, `unpushed` collects what was written, for later rounds to build on. */
+async function round(destination: Destination, jobs: readonly Job[], unpushed?: Map<string, string>): Promise<Round> {
+  const isPushed = !unpushed;
+  const { repository, remote, isOwn } = destination;
+  const standing = await Standing.read(
+    destination,
+    jobs.flatMap(({ branch, related }) => [branch, ...related]),
+    isPushed ? 'users' : 'all',
+    unpushed,
+  );
+  const updates = new Map<Job, Update>();
+  const moved = new Set<string>();
+  const waiting: Job[] = [];
+  for (const job of jobs) {
+    const update = await job.prepare(standing).catch(asFailure);
+    if (update instanceof Failure) job.outcome = { commit: undefined, failure: update };
+    else if ([...update.tips.keys()].some((branch) => moved.has(branch))) waiting.push(job);
+    else {
+      updates.set(job, update);
+      for (const branch of update.tips.keys()) moved.add(branch);
+    }
+  }
+  const refs = await writeAll(repository, updates);
+  const send = async (wanted: Refs): Promise<Map<string, string>> =>
+    remote && isPushed
+      ? repository.push(remote, new Map([...wanted].filter(([ref, id]) => standing.published.get(ref) !== id)))
+      : new Map();
+
+  // A note goes out only after its branch, so that it never speaks of a commit that is not there.
+  const refused = await send(new Map([...refs.values()].flatMap((own) => [...own])));
+  const landed = [...refs].filter(([, own]) => [...own.keys()].every((ref) => !refused.has(ref)));
+  const toNote = landed.flatMap(([job, own]) => {
+    const [commit, drySha] = [own.get(headRef(job.branch)), updates.get(job)?.drySha];
+    return commit && drySha ? [{ commit, drySha }] : [];
+  });
+  const notes = await writeNotes(standing, toNote);
+  const noteRefused = (await send(notes)).get(NOTES);
+  const written = new Map([...landed.flatMap(([, own]) => [...own]), ...(noteRefused ? [] : notes)]);
+  for (const [ref, id] of written) unpushed?.set(ref, id);
+  const left = isOwn ? await repository.updateLocal(written) : [];
+  for (const ref of left) {
+    say(`The local ${ref} was left as it is: it is checked out, has commits of its own, or clashes with a name.`);
+  }
+
+  const failed = [...refs].flatMap(([job, own]) => {
+    const reason = [...own.keys()].map((ref) => refused.get(ref)).find(Boolean);
+    const message = reason
+      ? `The push was refused: ${reason}`
+      : noteRefused && `The branch is pushed, but its note was refused: ${noteRefused}`;
+    job.outcome = {
+      commit: reason ? undefined : own.get(headRef(job.branch)),
+      ...(message && { failure: new Failure(message, { remedy: 'Run the command again; it picks up from here.' }) }),
+    };
+    return message ? [job] : [];
+  });
+  return { refused: failed, waiting };
+}
+
+export async function publish(destination: Destination, jobs: readonly Job[], isPushed: boolean): Promise<void> {
+  if (isPushed && !destination.remote) throw new Failure('This repository has no remote to push to.');
+  const unpushed = isPushed ? undefined : new Map<string, string>();
+  const refusals = new Map<Job, number>();
+  for (let pending = jobs; pending.length > 0;) {
+    const { refused, waiting } = await round(destination, pending, unpushed);
+    const counts = refused.map((job) => refusals.set(job, (refusals.get(job) ?? 0) + 1).get(job) ?? 0);
+    pending = [...waiting, ...refused.filter((job) => refusals.get(job) !== ROUNDS)];
+    // Random, so that jobs that have collided do not collide again.
+    if (pending.length > waiting.length) await sleep(Math.random() * Math.min(1500, 100 * 2 ** Math.max(...counts)));
+  }
+}

@@ -1,0 +1,32 @@
+import { abridge } from '../base/collections.ts';
+import { isMapping, textAt } from '../yaml/data.ts';
+
+/** Values that cannot be known from the repository, and what decides them. */
+export interface Unknowns {
+  pattern: RegExp;
+  origin: string;
+}
+
+/** Leaves out what is unknown, and adds its path to `dropped`. */
+export function withoutUnknowns(value: unknown, pattern: RegExp, dropped: string[], path = ''): unknown {
+  const isKnown = (key: string, child: unknown): boolean => {
+    // Half an item of a list, such as a parameter with no value, would be worse than none.
+    const isUnknown =
+      pattern.test(key) || ((typeof child === 'string' || Array.isArray(value)) && pattern.test(JSON.stringify(child)));
+    if (isUnknown) {
+      dropped.push(Array.isArray(value) ? (textAt(child, 'name') ?? path) : `${path}.${key}`.replace(/^\./, ''));
+    }
+    return !isUnknown;
+  };
+  if (Array.isArray(value)) return value.filter((item) => isKnown('', item));
+  if (!isMapping(value)) return value;
+  const known = Object.entries(value).filter(([key, child]) => isKnown(key, child));
+  return Object.fromEntries(
+    known.map(([key, child]) => [key, withoutUnknowns(child, pattern, dropped, `${path}.${key}`.replace(/^\./, ''))]),
+  );
+}
+
+export function unknownsCaveat(name: string, dropped: readonly string[], { origin }: Unknowns): string[] {
+  const paths = abridge(dropped.map((path) => path.replace(/^helm\.valuesObject\./, '')));
+  return dropped.length > 0 ? [`${name}: the chart's defaults stand in for what depends on ${origin}: ${paths}.`] : [];
+}

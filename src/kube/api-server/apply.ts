@@ -1,0 +1,55 @@
+import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
+import { DEFAULTS } from './defaults.ts';
+
+/** What a report assumes of the cluster. */
+export interface Cluster {
+  /** For objects that name none. */
+  namespace?: string | undefined;
+  /** The minor version: 34 for Kubernetes 1.34. */
+  kubeVersion?: number | undefined;
+  serverSide?: boolean | undefined;
+}
+
+/** An update as the server's validation sees it. */
+export interface Update {
+  live: Mapping;
+  next: Mapping;
+  /** The new manifest, as written. */
+  applied: Mapping;
+  cluster: Cluster;
+}
+
+/** What the old manifest had and the new one lacks is deleted. What the server filled in stays. */
+function merge(live: unknown, old: unknown, applied: unknown, serverSide: boolean): unknown {
+  if (!isMapping(applied)) return applied;
+  const merged = new Map(Object.entries(mappingAt(live)));
+  for (const key of Object.keys(mappingAt(old))) if (!Object.hasOwn(applied, key)) merged.delete(key);
+  for (const [key, value] of Object.entries(applied)) {
+    // Server-side, null gives up a field; it does not delete one that only the server has set.
+    if (value === null && serverSide && !Object.hasOwn(mappingAt(old), key)) continue;
+    // kubectl clears the rest of a Deployment's strategy when it changes.
+    const base = key === 'strategy' && !serverSide ? undefined : merged.get(key);
+    merged.set(key, merge(base, mappingAt(old)[key], value, serverSide));
+  }
+  return Object.fromEntries(merged);
+}
+
+/** Defaults are filled in in place. None lies inside a CRD's schema, which can be most of all the text. */
+function copyOf(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(copyOf);
+  return isMapping(value) && !value.openAPIV3Schema
+    ? Object.fromEntries(Object.entries(value).map(([key, child]) => [key, copyOf(child)]))
+    : value;
+}
+
+function withDefaults(type: string, object: unknown): Mapping {
+  const copy = mappingAt(copyOf(object));
+  DEFAULTS[type]?.(copy);
+  return copy;
+}
+
+/** Plays `kubectl apply` of the old manifest and then of the new one. */
+export function simulateApply(type: string, old: Mapping, applied: Mapping, cluster: Cluster): Update {
+  const live = withDefaults(type, old);
+  return { live, next: withDefaults(type, merge(live, old, applied, cluster.serverSide ?? false)), applied, cluster };
+}

@@ -1,0 +1,233 @@
+// The update checks of Kubernetes' own kinds, after pkg/apis/*/validation.
+import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
+import type { Update } from './apply.ts';
+import { amountOf } from './quantity.ts';
+import { isSameField } from './stored.ts';
+
+export interface Rejection {
+  field: string;
+  /** Completes "FIELD …", where that is not "cannot change". */
+  reason?: string;
+  remedy?: string;
+}
+
+type Validator = (update: Update) => Rejection[];
+
+function differs({ live, next }: Pick<Update, 'live' | 'next'>, field: string): boolean {
+  const path = field.split('.');
+  return !isSameField(path.at(-1) ?? '', at(live, ...path), at(next, ...path));
+}
+
+function immutable(...fields: string[]): Validator {
+  return (update) => fields.filter((field) => differs(update, field)).map((field) => ({ field }));
+}
+
+/** All fields of the mapping at `parent` are fixed, but for those named. */
+function allBut(update: Update, parent: string, mutable: readonly string[]): Rejection[] {
+  const keys = new Set(
+    [update.live, update.next].flatMap((side) => Object.keys(mappingAt(side, ...parent.split('.')))),
+  );
+  return immutable(...[...keys].filter((key) => !mutable.includes(key)).map((key) => `${parent}.${key}`))(update);
+}
+
+/** These are compared strictly with the stored object, which has lost its empty maps. */
+function emptyMaps({ applied, live }: Update, ...fields: string[]): Rejection[] {
+  const isEmpty = (value: unknown): boolean => Object.keys(mappingAt(value)).length === 0;
+  return fields
+    .filter((field) => isMapping(applied[field]) && isEmpty(applied[field]) && isEmpty(live[field]))
+    .map((field) => ({
+      field,
+      reason: 'is written as {}, which the server takes for a change',
+      remedy: 'Remove the empty field with a patch.',
+    }));
+}
+
+function leftoverRollingUpdate({ next }: Update, strategy: string): Rejection[] {
+  const { type, rollingUpdate } = mappingAt(next, 'spec', strategy);
+  if (type === 'RollingUpdate' || !rollingUpdate) return [];
+  const remedy = `Apply it once client-side with rollingUpdate: null beside the type.`;
+  return [
+    {
+      field: `spec.${strategy}.rollingUpdate`,
+      reason: `stays on the live object, and does not go with ${String(type)}`,
+      remedy,
+    },
+  ];
+}
+
+function jobTemplate(update: Update): Rejection[] {
+  if (at(update.live, 'spec', 'suspend') !== true) return immutable('spec.template')(update);
+  // Until it first starts, a suspended Job can be told where to run.
+  const affinity = immutable(
+    'spec.template.spec.affinity.podAffinity',
+    'spec.template.spec.affinity.podAntiAffinity',
+  )(update);
+  const others = allBut(update, 'spec.template.spec', ['nodeSelector', 'tolerations', 'schedulingGates', 'affinity']);
+  return [...affinity, ...others].length > 0 ? [{ field: 'spec.template' }] : [];
+}
+
+const job: Validator = (update) => {
+  const { completionMode, completions, parallelism } = mappingAt(update.next, 'spec');
+  const isElastic = completionMode === 'Indexed' && completions === parallelism;
+  const fixed = [
+    'selector',
+    'completionMode',
+    'podFailurePolicy',
+    'backoffLimitPerIndex',
+    'successPolicy',
+    'managedBy',
+    ...(isElastic ? [] : ['completions']),
+  ];
+  return [...jobTemplate(update), ...immutable(...fixed.map((field) => `spec.${field}`))(update)];
+};
+
+const pod: Validator = (update) => {
+  const withoutImages = (side: Mapping): Mapping => {
+    const strip = (list: string) => [
+      list,
+      listAt(side, 'spec', list).map((container, index) => ({
+        ...mappingAt(container),
+        image: '',
+        // A policy that is left out stays as it is, whatever the new image would default to.
+        ...(at(update.applied, 'spec', list, index, 'imagePullPolicy') ? {} : { imagePullPolicy: '' }),
+      })),
+    ];
+    return { spec: { ...mappingAt(side, 'spec'), ...Object.fromEntries(['containers', 'initContainers'].map(strip)) } };
+  };
+  const sides = { ...update, live: withoutImages(update.live), next: withoutImages(update.next) };
+  const [had = [], has = []] = [update.live, update.next].map((side) =>
+    listAt(side, 'spec', 'tolerations').map((one) => ({ ...mappingAt(one), tolerationSeconds: null })),
+  );
+  const losesToleration = had.some((one) => !has.some((other) => isSameField('', one, other)));
+  return [
+    ...allBut(sides, 'spec', ['activeDeadlineSeconds', 'tolerations', 'schedulingGates']),
+    ...(losesToleration ? [{ field: 'spec.tolerations', reason: 'can only be added to' }] : []),
+  ];
+};
+
+const service: Validator = (update) => {
+  const [old, next] = [mappingAt(update.live, 'spec'), mappingAt(update.next, 'spec')];
+  if (old.type === 'ExternalName' || next.type === 'ExternalName') return [];
+  const found: Rejection[] = [];
+  // An address that is left out stays as it is.
+  if (next.clusterIP && next.clusterIP !== old.clusterIP) found.push({ field: 'spec.clusterIP' });
+  else if (old.clusterIP === 'None' && next.type !== 'ClusterIP') {
+    found.push({ field: 'spec.clusterIP', reason: `stays None, which a ${String(next.type)} cannot have` });
+  }
+  if (old.type === 'LoadBalancer' && next.type === 'LoadBalancer') {
+    found.push(...immutable('spec.loadBalancerClass')(update));
+    // Where none was written, the server has chosen one.
+    const isChecked = [old, next].every((side) => side.externalTrafficPolicy === 'Local') && next.healthCheckNodePort;
+    if (isChecked) found.push(...immutable('spec.healthCheckNodePort')(update));
+  }
+  const [family, nextFamily] = [textAt(old, 'ipFamilies', 0), textAt(next, 'ipFamilies', 0)];
+  if (old.clusterIP !== 'None' && family && nextFamily && family !== nextFamily) {
+    found.push({ field: 'spec.ipFamilies' });
+  }
+  return found;
+};
+
+function frozenData(update: Update, strict: string): Rejection[] {
+  if (update.live.immutable !== true) return [];
+  const changed = immutable(
+    'immutable',
+    'data',
+    'binaryData',
+  )(update).map(({ field }) => ({ field, reason: 'cannot change once immutable is true' }));
+  return [...changed, ...emptyMaps(update, strict)];
+}
+
+export function claimGrowth({ live, next }: Update): number {
+  const [old, size] = [live, next].map((side) => amountOf(at(side, 'spec', 'resources', 'requests', 'storage')));
+  return (size ?? 0) - (old ?? 0);
+}
+
+const CLASS = 'volume.beta.kubernetes.io/storage-class';
+
+const claim: Validator = (update) => {
+  const unset = ['storageClassName', 'volumeName'].filter((field) =>
+    isSameField(field, at(update.live, 'spec', field), undefined),
+  );
+  const shrinks =
+    claimGrowth(update) < 0 ? [{ field: 'spec.resources.requests.storage', reason: 'cannot shrink' }] : [];
+  const [old, next] = [update.live, update.next].map((side) => textAt(side, 'metadata', 'annotations', CLASS));
+  const givesWay = next === undefined && old === at(update.next, 'spec', 'storageClassName');
+  return [
+    ...(old === next || givesWay ? [] : [{ field: `metadata.annotations.${CLASS}` }]),
+    ...allBut(update, 'spec', ['resources', 'volumeAttributesClassName', ...unset]),
+    ...immutable('spec.resources.limits')(update),
+    ...shrinks,
+  ];
+};
+
+const VOLUME_SETTINGS = [
+  'capacity',
+  'accessModes',
+  'claimRef',
+  'persistentVolumeReclaimPolicy',
+  'storageClassName',
+  'mountOptions',
+  'volumeAttributesClassName',
+];
+
+/** Two more fields can be set once. */
+const volume: Validator = (update) => {
+  const { csi, nodeAffinity } = mappingAt(update.live, 'spec');
+  const once = at(csi, 'controllerExpandSecretRef') ? [] : ['controllerExpandSecretRef'];
+  return [
+    ...allBut(update, 'spec', [...VOLUME_SETTINGS, ...(csi ? ['csi'] : []), ...(nodeAffinity ? [] : ['nodeAffinity'])]),
+    ...(csi ? allBut(update, 'spec.csi', once) : []),
+  ];
+};
+
+const STATEFUL_SETTINGS = [
+  'replicas',
+  'ordinals',
+  'template',
+  'updateStrategy',
+  'revisionHistoryLimit',
+  'minReadySeconds',
+  'persistentVolumeClaimRetentionPolicy',
+];
+
+export const VALIDATORS: Record<string, Validator> = {
+  'apps/Deployment': (update) => [...immutable('spec.selector')(update), ...leftoverRollingUpdate(update, 'strategy')],
+  'apps/DaemonSet': immutable('spec.selector'),
+  'apps/ReplicaSet': immutable('spec.selector'),
+  'apps/StatefulSet': (update) => [
+    ...allBut(update, 'spec', STATEFUL_SETTINGS),
+    ...leftoverRollingUpdate(update, 'updateStrategy'),
+  ],
+  'batch/Job': job,
+  '/Pod': pod,
+  '/Service': service,
+  '/ConfigMap': (update) => frozenData(update, 'binaryData'),
+  '/Secret': (update) => [...immutable('type')(update), ...frozenData(update, 'data')],
+  '/PersistentVolumeClaim': claim,
+  '/PersistentVolume': volume,
+  '/ResourceQuota'(update) {
+    const [live = {}, next = {}] = [update.live, update.next].map((side) => ({
+      spec: { scopes: listAt(side, 'spec', 'scopes').toSorted() },
+    }));
+    return immutable('spec.scopes')({ ...update, live, next });
+  },
+  'rbac.authorization.k8s.io/RoleBinding': immutable('roleRef'),
+  'rbac.authorization.k8s.io/ClusterRoleBinding': immutable('roleRef'),
+  'storage.k8s.io/StorageClass': (update) => [
+    ...immutable('provisioner', 'parameters', 'reclaimPolicy', 'volumeBindingMode')(update),
+    ...emptyMaps(update, 'parameters'),
+  ],
+  'storage.k8s.io/CSIDriver'(update) {
+    const untilRecently =
+      (update.cluster.kubeVersion ?? Infinity) < 29 ? ['spec.podInfoOnMount', 'spec.fsGroupPolicy'] : [];
+    return immutable('spec.attachRequired', 'spec.volumeLifecycleModes', ...untilRecently)(update);
+  },
+  'storage.k8s.io/VolumeAttributesClass': immutable('driverName', 'parameters'),
+  'resource.k8s.io/ResourceClaim': immutable('spec'),
+  'resource.k8s.io/ResourceClaimTemplate': immutable('spec'),
+  'scheduling.k8s.io/PriorityClass': immutable('value', 'preemptionPolicy'),
+  'networking.k8s.io/IngressClass': immutable('spec.controller'),
+  'node.k8s.io/RuntimeClass': immutable('handler'),
+  'discovery.k8s.io/EndpointSlice': immutable('addressType'),
+  'apiextensions.k8s.io/CustomResourceDefinition': immutable('spec.scope', 'spec.names.kind'),
+};

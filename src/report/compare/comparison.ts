@@ -1,0 +1,89 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Cluster } from '../../kube/api-server/apply.ts';
+import { byText } from '../../base/collections.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { clusterScopedTypes, identify, objectKey, type KubeObject } from '../../kube/identity.ts';
+import { textAt, type Mapping } from '../../yaml/data.ts';
+import { successorHints } from './successors.ts';
+
+export interface ReportSettings extends Cluster {
+  verbose?: boolean | undefined;
+}
+
+export interface VersionMove {
+  addon: string;
+  from: string | undefined;
+  to: string | undefined;
+  /** The releases on each side, with a branch or commit as the release that it stands at. */
+  before?: string[];
+  after?: string[];
+}
+
+export interface Sides {
+  before: readonly Mapping[];
+  after: readonly Mapping[];
+  versions?: VersionMove[];
+}
+
+export interface Pair {
+  before: KubeObject;
+  after: KubeObject;
+}
+
+export interface Removed extends KubeObject {
+  hint: string | undefined;
+}
+
+/** Two sets of objects, matched up. */
+export interface Comparison {
+  settings: ReportSettings;
+  clusterScoped: ReadonlySet<string>;
+  versions: VersionMove[];
+  before: KubeObject[];
+  after: KubeObject[];
+  removed: Removed[];
+  added: KubeObject[];
+  /** Those on both sides, changed or not. */
+  kept: Pair[];
+  changed: Pair[];
+}
+
+export type Rule = (comparison: Comparison) => Finding[];
+
+/** What is new or different, each with its earlier self if it has one. */
+export function arrivals({ added, changed }: Comparison): { before?: KubeObject; after: KubeObject }[] {
+  return [...added.map((after) => ({ after })), ...changed];
+}
+
+export function compare({ before, after, versions = [] }: Sides, settings: ReportSettings): Comparison {
+  const clusterScoped = clusterScopedTypes([...before, ...after]);
+  const index = (bodies: readonly Mapping[]): Map<string, KubeObject> => {
+    const objects = bodies.map((body) => identify(body, clusterScoped, settings.namespace));
+    const seen = new Map<string, number>();
+    const keyed = objects.map((object): [string, KubeObject] => {
+      const key = objectKey(object.id);
+      // Of equal names the last is what stays, but each generateName gives an object of its own.
+      if (!textAt(object.body, 'metadata', 'name')) seen.set(key, (seen.get(key) ?? 0) + 1);
+      return [seen.has(key) ? `${key}\n${seen.get(key)}` : key, object];
+    });
+    return new Map(keyed.sort(([a, first], [b, second]) => byText(first.id.kind, second.id.kind) || byText(a, b)));
+  };
+  const [old, next] = [index(before), index(after)];
+  const removed = [...old].flatMap(([key, object]) => (next.has(key) ? [] : [object]));
+  const added = [...next].flatMap(([key, object]) => (old.has(key) ? [] : [object]));
+  const kept = [...next].flatMap(([key, object]) =>
+    [old.get(key) ?? []].flat().map((was) => ({ before: was, after: object })),
+  );
+  const hints = successorHints(removed, added);
+  return {
+    settings,
+    clusterScoped,
+    versions,
+    before: [...old.values()],
+    after: [...next.values()],
+    removed: removed.map((object) => ({ ...object, hint: hints.get(object) })),
+    added,
+    kept,
+    changed: kept.filter((pair) => !isDeepStrictEqual(pair.before.body, pair.after.body)),
+  };
+}

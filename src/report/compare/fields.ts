@@ -1,0 +1,119 @@
+// Which fields of an object changed.
+import { isDeepStrictEqual } from 'node:util';
+import { abridge, unique } from '../../base/collections.ts';
+import { at, isMapping, textAt, type Mapping } from '../../yaml/data.ts';
+
+export interface FieldChange {
+  path: string;
+  /** As text, and absent on the side that lacks the field. */
+  before?: string | undefined;
+  after?: string | undefined;
+}
+
+type Path = readonly string[];
+
+const HIDDEN = '(hidden)';
+const LONGEST_VALUE = 2000;
+const CONTEXT = 100;
+const VERSION_LABEL =
+  /metadata\.(labels|annotations)\.(([\w.-]+\/)?((bundle-|app-?)?version|chart)|[\w.-]+\/release)$/i;
+
+export const BOOKKEEPING = 'version labels or status';
+
+/** `spec.template.spec.containers[web].env[MODE].value` reads as `env`. */
+function shortName({ path }: FieldChange): string {
+  if (VERSION_LABEL.test(path) || /^status\b|creationTimestamp$/.test(path)) return BOOKKEEPING;
+  if (path.includes('openAPIV3Schema')) return 'schema';
+  const inner = path
+    .replace(/^spec\.(jobTemplate\.spec\.)?(template\.spec\.)?/, '')
+    .replace(/^(init)?containers\[[^\]]*\]\./i, '');
+  const [, pod = '', name] = /^(template\.)?metadata\.(\w+)/.exec(inner) ?? [];
+  return name ? `${pod && 'pod '}${name}` : (/^(data|stringData|binaryData)\..*|^[^.[]*/.exec(inner)?.[0] ?? inner);
+}
+
+/** The changes in a few words. Bookkeeping is named only where there is nothing else. */
+export function summarise(changes: readonly FieldChange[]): string {
+  const names = unique(changes.map(shortName));
+  return abridge(names.length > 1 ? names.filter((name) => name !== BOOKKEEPING) : names, 8);
+}
+
+function byName(list: readonly unknown[]): Mapping | undefined {
+  const named = list.map((item): [string, unknown] => [`[${textAt(item, 'name') ?? ''}]`, item]);
+  const names = new Set(named.map(([name]) => name));
+  return names.size === list.length && !names.has('[]') ? Object.fromEntries(named) : undefined;
+}
+
+/** The two values as mappings to compare key by key, where they have that shape. */
+function asMappings(before: unknown, after: unknown): [Mapping, Mapping] | undefined {
+  if (isMapping(before) && isMapping(after)) return [before, after];
+  if (!Array.isArray(before) || !Array.isArray(after)) return undefined;
+  const [old, next] = [byName(before), byName(after)];
+  if (old && next) return isDeepStrictEqual(old, next) ? undefined : [old, next];
+  const byIndex = (list: unknown[]): Mapping => Object.fromEntries(list.map((item, index) => [`[${index}]`, item]));
+  return before.length === after.length && before.every(isMapping) ? [byIndex(before), byIndex(after)] : undefined;
+}
+
+function holdsSecret(value: unknown): boolean {
+  if (typeof value === 'string') return /\bkind"?: *["']?Secret\b/.test(value) && /\b(data|stringData)"?:/.test(value);
+  return (
+    typeof value === 'object' &&
+    value !== null &&
+    ((at(value, 'kind') === 'Secret' && ('data' in value || 'stringData' in value)) ||
+      Object.values(value).some(holdsSecret))
+  );
+}
+
+/** Of two long texts, the lines that differ, from a little before the first difference. */
+function differingParts(before: string, after: string): string[] {
+  let [start, end] = [0, 0];
+  while (start < before.length && before[start] === after[start]) start++;
+  while (end < Math.min(before.length, after.length) - start && before.at(-end - 1) === after.at(-end - 1)) end++;
+  const from = Math.max(before.slice(0, start).lastIndexOf('\n') + 1, start - CONTEXT);
+  return [before, after].map((text) => {
+    const lineEnd = text.indexOf('\n', text.length - end);
+    const to = Math.min(lineEnd < 0 ? text.length : lineEnd, text.length - end + CONTEXT);
+    return `${from > 0 ? '…' : ''}${text.slice(from, to)}${to < text.trimEnd().length ? '…' : ''}`;
+  });
+}
+
+function show(values: readonly [unknown, unknown], isSecret: boolean): (string | undefined)[] {
+  if (isSecret || holdsSecret(values)) return values.map((value) => (value === undefined ? undefined : HIDDEN));
+  const plain = values.map((value) =>
+    typeof value === 'string' ? value : (JSON.stringify(value) as string | undefined),
+  );
+  const [before, after] = plain;
+  const isLong = plain.some((text = '') => text.length > LONGEST_VALUE || text.includes('\n'));
+  const parts = isLong && before && after ? differingParts(before, after) : plain;
+  // Quotes tell "1" from 1, and show a change of white space.
+  const needsQuotes = parts[0]?.replace(/\s+/g, ' ').trim() === parts[1]?.replace(/\s+/g, ' ').trim();
+  return parts.map((part, index) => {
+    const text = needsQuotes && typeof values[index] === 'string' ? JSON.stringify(part) : part;
+    return text && text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
+  });
+}
+
+function walk(before: unknown, after: unknown, path: Path, isSecret: boolean, expandSchemas: boolean): FieldChange[] {
+  if (isDeepStrictEqual(before, after)) return [];
+  const name = path.join('.').replaceAll('.[', '[');
+  if (path.at(-1) === 'openAPIV3Schema' && !expandSchemas) {
+    return [{ path: name, before: before ? '(schema)' : undefined, after: after ? '(schema)' : undefined }];
+  }
+  // Labels that appear or go as a whole are still told one by one.
+  const blank = /^(labels|annotations|data|stringData)$/.test(path.at(-1) ?? '') ? {} : undefined;
+  const [old, next] = asMappings(before ?? blank, after ?? blank) ?? [];
+  if (!old || !next || isDeepStrictEqual(old, next)) {
+    const [was, now] = show([before, after], isSecret);
+    return [{ path: name, before: was, after: now }];
+  }
+  const isOfSecret = [old, next].some((one) => one.kind === 'Secret' && (one.metadata ?? one.data ?? one.stringData));
+  return unique([...Object.keys(old), ...Object.keys(next)]).flatMap((key) => {
+    // An annotation of a Secret can hold its last applied values.
+    const hides = isSecret || (isOfSecret && !['type', 'immutable', 'apiVersion', 'kind', 'name'].includes(key));
+    return walk(at(old, key), at(next, key), [...path, key], hides, expandSchemas);
+  });
+}
+
+/** Lists are matched by name. A Secret's values never appear, wherever it stands. */
+export function changedFields(before: unknown, after: unknown, { expandSchemas = false } = {}): FieldChange[] {
+  return walk(before, after, [], false, expandSchemas);
+}

@@ -1,0 +1,85 @@
+// The logins that the user has given to Helm and Docker.
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { basicAuthorization, download, isSuccess, replyFailure, send, type Reply } from '../system/http.ts';
+import { run } from '../system/process.ts';
+import { keepSecret } from '../system/secrets.ts';
+import { at, listAt, mappingAt, parseLoose, textAt } from '../yaml/data.ts';
+import { parseJson } from '../yaml/json.ts';
+
+export interface Login {
+  user: string;
+  secret: string;
+}
+
+/** Docker's name for a login whose secret is an OAuth refresh token. */
+export const TOKEN_USER = '<token>';
+
+function helmConfig(...names: string[]): string {
+  const { HELM_CONFIG_HOME, XDG_CONFIG_HOME, APPDATA } = process.env;
+  const usual =
+    process.platform === 'darwin'
+      ? path.join(os.homedir(), 'Library', 'Preferences')
+      : (APPDATA ?? path.join(os.homedir(), '.config'));
+  return path.join(HELM_CONFIG_HOME || path.join(XDG_CONFIG_HOME || usual, 'helm'), ...names);
+}
+
+function readIfPresent(file: string): string {
+  return fs.existsSync(file) ? fs.readFileSync(file, 'utf8') : '';
+}
+
+/** As helm does, this sends the login of `helm repo add` to the repository's own origin only. */
+export async function downloadFromRepository(
+  repository: string,
+  url: string,
+): Promise<Reply & { neededToken?: boolean }> {
+  const file = process.env.HELM_REPOSITORY_CONFIG || helmConfig('repositories.yaml');
+  const bare = (address = ''): string => address.replace(/\/+$/, '');
+  const known = listAt(parseLoose(readIfPresent(file), file)[0], 'repositories').find(
+    (one) => bare(textAt(one, 'url')) === bare(repository),
+  );
+  const [user, password] = [textAt(known, 'username'), textAt(known, 'password')];
+  if (!user || !password || !URL.canParse(url) || new URL(url).origin !== new URL(repository).origin) {
+    return download(url);
+  }
+  const reply = await send(url, { authorization: basicAuthorization(user, password) });
+  if (!isSuccess(reply)) throw replyFailure(url, reply);
+  // Kustomize runs helm with a configuration of its own, which lacks this login.
+  return { ...reply, neededToken: true };
+}
+
+async function loginIn(config: unknown, host: string): Promise<Login | undefined> {
+  const server = host === 'registry-1.docker.io' ? 'https://index.docker.io/v1/' : host;
+  const helper = textAt(config, 'credHelpers', server) ?? textAt(config, 'credsStore');
+  const stored =
+    helper && /^[\w-]+$/.test(helper)
+      ? parseJson((await run(`docker-credential-${helper}`, ['get'], { input: server })).stdout)
+      : undefined;
+  const key = Object.keys(mappingAt(config, 'auths')).find(
+    (name) => name === server || name.replace(/^https?:\/\/|\/.*$/g, '') === host,
+  );
+  const entry = at(config, 'auths', key ?? '');
+  const [user, password] = Buffer.from(textAt(entry, 'auth') ?? '', 'base64')
+    .toString()
+    .split(/:(.*)/s);
+  const logins = [
+    { user: textAt(stored, 'Username'), secret: textAt(stored, 'Secret') },
+    { user: TOKEN_USER, secret: textAt(entry, 'identitytoken') },
+    { user, secret: password },
+  ];
+  const found = logins.find((login) => login.user && login.secret);
+  return found && { user: found.user ?? '', secret: keepSecret(found.secret ?? '') };
+}
+
+export async function registryLogin(host: string): Promise<Login | undefined> {
+  const files = [
+    process.env.HELM_REGISTRY_CONFIG || helmConfig('registry', 'config.json'),
+    path.join(process.env.DOCKER_CONFIG || path.join(os.homedir(), '.docker'), 'config.json'),
+  ];
+  for (const file of files) {
+    const login = await loginIn(parseJson(readIfPresent(file)), host);
+    if (login) return login;
+  }
+  return undefined;
+}

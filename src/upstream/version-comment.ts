@@ -1,0 +1,37 @@
+import type { Lock } from '../project/lock.ts';
+import type { Remote } from '../sources/remote.ts';
+import { bareVersion, isHash, isShortCommit, parseVersion, respell, shortVersion } from '../versions/version.ts';
+import type { Destination } from '../model/format.ts';
+
+const VERSION_WORD = /[\w./@-]*?v?\d+\.\d+[\w.+-]*\w|v?\d+\.\d/g;
+
+/** A comment may hold other numbers too. Where the old release is unknown, the place and shape of a word must tell. */
+function versionIn(comment: string, from: Remote, release: string | undefined): RegExpExecArray | undefined {
+  const words = [...comment.matchAll(VERSION_WORD)];
+  const isLed = ({ index }: RegExpExecArray): boolean =>
+    ['', 'version', 'tag', 'release', from.addon].includes(
+      comment
+        .slice(0, index)
+        .replace(/^\W+|\W+$/g, '')
+        .toLowerCase(),
+    );
+  return (
+    words.find(([word]) => bareVersion(word) === bareVersion(release ?? '')) ??
+    words.find(isLed) ??
+    words.find(([word]) => (parseVersion(word)?.numbers.length ?? 0) > 2)
+  );
+}
+
+/** A hash says nothing to a reader, so people note its version beside it. That note must not go stale. */
+export function keepCommentTrue(lock: Lock, from: Remote, to: Destination): ((comment: string) => string) | undefined {
+  if (!(isHash(from.version) || isShortCommit(from.version ?? '')) || from.version === to.remote.version) {
+    return undefined;
+  }
+  return (comment) => {
+    const { 0: word, index = 0 } = versionIn(comment, from, lock.releaseOf(from)) ?? {};
+    if (!word) return comment;
+    const next =
+      to.release && parseVersion(word) ? respell(to.release, word) : (to.release ?? shortVersion(to.remote.version));
+    return comment.slice(0, index) + next + comment.slice(index + word.length);
+  };
+}

@@ -1,0 +1,28 @@
+import { groupBy } from '../../base/collections.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { Config } from '../../project/config-schema.ts';
+import { exceptionsFor, hasExpired } from '../../project/policy.ts';
+import type { Remote } from '../../sources/remote.ts';
+
+/** An excepted finding stays in sight as a note. It is split where only some of its targets are excepted. */
+export function applyExceptions(config: Config, finding: Finding, remote: Remote | undefined, now: Date): Finding[] {
+  if (config.exceptions.length === 0 || !finding.targets?.length) return [finding];
+  const groups = groupBy(finding.targets, (target) => {
+    const matching = exceptionsFor(config, finding.rule, target, remote);
+    return matching.find((exception) => !hasExpired(exception, now)) ?? matching[0];
+  });
+  return [...groups].map(([exception, targets]) => {
+    if (!exception) return { ...finding, targets };
+    if (hasExpired(exception, now)) {
+      return { ...finding, targets, message: `${finding.message} Its exception expired on ${exception.expires}.` };
+    }
+    return {
+      ...finding,
+      targets,
+      rule: 'excepted',
+      severity: 'note',
+      message: `${finding.rule}: ${finding.message}`,
+      remedy: `Allowed until ${exception.expires}: ${exception.reason}`,
+    };
+  });
+}

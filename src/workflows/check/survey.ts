@@ -1,0 +1,48 @@
+import { remember } from '../../base/collections.ts';
+import { describeFailure, type Failure } from '../../base/failure.ts';
+import { placeOf, type Finding } from '../../kube/finding.ts';
+import type { Reference, Target } from '../../model/format.ts';
+import { read } from '../../formats/targets.ts';
+import type { View } from '../../project/project.ts';
+
+/** What some targets reach, each thing once, with the targets that reach it. */
+export interface Survey {
+  references: Map<Reference, string[]>;
+  problems: Finding[];
+}
+
+/** Rules that mean a check could not be made, rather than that it failed. */
+const UNDECIDED = new Set(['unreadable', 'unreachable', 'unauthorised']);
+
+export function isUndecided({ rule }: Finding): boolean {
+  return UNDECIDED.has(rule);
+}
+
+export function failureAsFinding({ cause, message, remedy, place }: Failure, targets?: string[]): Finding {
+  return {
+    rule: cause === 'other' ? 'unreadable' : cause,
+    severity: 'error',
+    message,
+    remedy,
+    ...(place && placeOf(place)),
+    targets,
+  };
+}
+
+export function survey(view: View, targets: readonly Target[]): Survey {
+  const references = new Map<Reference, string[]>();
+  const problems = new Map<string, Finding>();
+  for (const target of targets) {
+    const reading = read(view, target);
+    for (const reference of reading.references) remember(references, reference, () => []).push(target.path);
+    for (const problem of reading.problems) {
+      // A build step may generate what is missing, so that alone fails nothing.
+      const severity = problem.isMissing ? 'warning' : 'error';
+      remember(problems, describeFailure(problem), (): Finding => ({
+        ...failureAsFinding(problem, []),
+        severity,
+      })).targets?.push(target.path);
+    }
+  }
+  return { references, problems: [...problems.values()] };
+}

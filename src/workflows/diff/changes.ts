@@ -1,0 +1,84 @@
+// The reports for every target that some changed files reach.
+import { abridge, uniqueBy } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import { bySeverity, type Finding } from '../../kube/finding.ts';
+import type { Target } from '../../model/format.ts';
+import { allTargets } from '../../formats/targets.ts';
+import { objectKey } from '../../kube/identity.ts';
+import { isWithin } from '../../tree/paths.ts';
+import type { ReportSettings } from '../../report/compare/comparison.ts';
+import type { States } from './rendering.ts';
+import { hasRule, type Report } from '../../report/report.ts';
+import { reportTarget } from './targets.ts';
+import { inputsOf, isPieceOf, relockedBetween } from './touched.ts';
+
+interface Reported {
+  target: Target;
+  report: Report;
+}
+
+function saysSomething(report: Report): boolean {
+  const { versions, removed, added, changed } = report;
+  return (
+    [versions, removed, added, changed].some(({ length }) => length > 0) ||
+    hasRule(report, 'upstream-changed', 'build-broken', 'unproven', 'dead-override')
+  );
+}
+
+/** A path stands for the targets below it, or else for those that read it. */
+function targetsIn({ before, after }: States, all: readonly Target[], scope: string): Target[] {
+  const below = all.filter(({ path }) => isWithin(path, scope));
+  if (below.length > 0 || scope === '.') return below;
+  const readers = all.filter((target) =>
+    [before, after].some((view) => inputsOf(view, target).some((file) => isWithin(file, scope))),
+  );
+  if (readers.length > 0) return readers;
+  throw new Failure(`${scope} holds no target, and no target reads it.`, {
+    remedy: 'For plain manifests, use `addonpin diff OLD NEW`.',
+  });
+}
+
+/** Only whatever deploys them knows whether a target has moved, or one cluster has gone and another come. */
+function withMoveHints({ before, after }: States, reported: readonly Reported[]): Report[] {
+  const arrived = reported.filter(({ target: { format, path } }) => !format.isTarget(before, path));
+  return reported.map(({ target: { format, path }, report }) => {
+    const keys = new Set(format.isTarget(after, path) ? [] : report.removed.map(({ id }) => objectKey(id)));
+    const heirs = arrived.filter(
+      (one) => one.report.added.filter((id) => keys.has(objectKey(id))).length * 2 > keys.size,
+    );
+    const hint: Finding = {
+      rule: 'moved-path',
+      severity: 'warning',
+      message: `${path} is gone, and most of its objects are in the new ${abridge(heirs.map(({ target }) => target.path))}.`,
+      remedy:
+        'If it has moved, point whatever deploys it there, and nothing is removed. Changes made with the move are not shown.',
+    };
+    return heirs.length > 0 ? { ...report, findings: [hint, ...report.findings].sort(bySeverity) } : report;
+  });
+}
+
+export async function reportChanges(
+  states: States,
+  changes: Pick<ReadonlySet<string>, 'has'>,
+  scopes: readonly string[],
+  settings: ReportSettings,
+): Promise<Report[]> {
+  const { before, after } = states;
+  const relocked = relockedBetween(before, after);
+  const all = uniqueBy([...allTargets(after), ...allTargets(before)], ({ path }) => path);
+  const named = new Set(scopes.flatMap((scope) => targetsIn(states, all, scope)));
+  const isTouched = (target: Target): boolean =>
+    [before, after].some((view) => inputsOf(view, target).some((file) => changes.has(file))) ||
+    relocked(target).length > 0;
+  const touched = all.filter((target) => (scopes.length === 0 || named.has(target)) && isTouched(target));
+
+  const reporting = touched.map(async (target): Promise<Reported[]> => {
+    const report = await reportTarget(states, target, settings, relocked(target));
+    const views = [before, after].filter((view) => target.format.isTarget(view, target.path));
+    // A base that comes or goes with its overlays, or a component, deploys nothing by itself.
+    const isPiece =
+      (hasRule(report, 'unproven') || views.length < 2) && views.every((view) => isPieceOf(view, target, touched));
+    return isPiece ? [] : [{ target, report }];
+  });
+  return withMoveHints(states, (await Promise.all(reporting)).flat()).filter(saysSomething);
+}

@@ -1,0 +1,148 @@
+// The sides of `diff OLD NEW`.
+import fs from 'node:fs';
+import path from 'node:path';
+import { abridge } from '../../base/collections.ts';
+import { asFailure, errorCode, Failure } from '../../base/failure.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { Target } from '../../model/format.ts';
+import { FORMATS } from '../../formats/index.ts';
+import { openView, targetAt } from '../../formats/targets.ts';
+import { LIMITS, megabytes } from '../../base/limits.ts';
+import { parseManifests } from '../../kube/parse.ts';
+import { parseConfig } from '../../project/config.ts';
+import { Lock } from '../../project/lock.ts';
+import { draftOf, type Project, type View } from '../../project/project.ts';
+import { parseRemote } from '../../sources/url/parse.ts';
+import type { Remote } from '../../sources/remote.ts';
+import { toTreePath } from '../../tree/disk-tree.ts';
+import { MemoryTree } from '../../tree/memory-tree.ts';
+import { Library } from '../../project/fetcher.ts';
+import { dumpYaml, type Mapping } from '../../yaml/data.ts';
+import { deployedBy } from './deployed.ts';
+import { caveatFindings, objectsOf, renderSide } from './rendering.ts';
+import { versionsOf, type InUse } from './versions.ts';
+
+export interface Operand {
+  label: string;
+  objects: Mapping[];
+  versions: InUse[];
+  findings: Finding[];
+  serverSide?: boolean | undefined;
+  /** Where it is the render of a target. */
+  source?: { view: View; target: Target } | undefined;
+  /** Where it is a directory, whose Applications and Flux objects deploy more. */
+  directory?: { view: View; path: string } | undefined;
+}
+
+function plain(label: string, objects: Mapping[], versions: InUse[] = []): Operand {
+  return { label, objects, versions, findings: [] };
+}
+
+/** A stream, since the file may be a pipe. */
+async function readBytes(stream: NodeJS.ReadableStream, label: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > LIMITS.fileBytes) {
+        throw new Failure(`${label} is larger than the limit of ${megabytes(LIMITS.fileBytes)}.`);
+      }
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw errorCode(error) ? new Failure(`${label} could not be read (${errorCode(error)}).`) : error;
+  }
+  return Buffer.concat(chunks);
+}
+
+async function readObjects(file: string): Promise<Mapping[]> {
+  return parseManifests(await readBytes(fs.createReadStream(file, { highWaterMark: 2 ** 22 }), file), file);
+}
+
+async function rendered(label: string, view: View, target: Target, library: Library): Promise<Operand> {
+  const rendering = await renderSide(view, target, library);
+  if (rendering instanceof Failure) throw new Failure(`${label} cannot be built: ${rendering.message}`);
+  return {
+    label,
+    objects: objectsOf(rendering, label),
+    versions: versionsOf(view, target),
+    findings: caveatFindings(rendering.caveats),
+    serverSide: rendering.serverSide,
+    ...(rendering.objects ? { source: { view, target } } : { directory: { view, path: target.path } }),
+  };
+}
+
+async function fromRemote(remote: Remote, library: Library): Promise<Operand> {
+  const { tree, entry } = await library.current(remote);
+  const versions = [{ remote, release: remote.version }];
+  if (remote.kind === 'file') return plain(remote.url, parseManifests(tree.readEntry(entry), remote.url), versions);
+  const wrapper = new MemoryTree(
+    new Map([['kustomization.yaml', Buffer.from(JSON.stringify({ resources: [remote.text] }))]]),
+  );
+  const view = { tree: wrapper, config: parseConfig('', ''), lock: new Lock() };
+  const target = targetAt(view, '.');
+  if (!target) throw new Error('the wrapper of a git base is no target');
+  return rendered(remote.url, view, target, library);
+}
+
+/** A file of Applications or Flux objects stands for what they deploy. Any other stands for its own objects. */
+function belongsToFormat(body: Mapping): boolean {
+  return body.kind === 'Kustomization' || FORMATS.some((format) => format.owns?.(body));
+}
+
+async function readOperand(project: Project, library: Library, argument: string): Promise<Operand> {
+  if (argument === '-') {
+    return plain('standard input', parseManifests(await readBytes(process.stdin, 'standard input'), 'standard input'));
+  }
+  const stat = fs.statSync(argument, { throwIfNoEntry: false });
+  const remote = stat ? undefined : parseRemote(argument, 'either');
+  if (remote) return fromRemote(remote, library);
+  if (!stat) {
+    throw new Failure(`${argument} does not exist.`, {
+      remedy: 'Name a file, a URL or a target, or - for standard input.',
+    });
+  }
+
+  // A file that is no manifest may still be a target.
+  const objects = stat.isDirectory() ? [] : await readObjects(argument).catch(asFailure);
+  const mayBeTarget = objects instanceof Failure || objects.every(belongsToFormat);
+  const view = mayBeTarget && (stat.isFile() || stat.isDirectory()) ? await openView(project.tree) : undefined;
+  const target = view && targetAt(view, toTreePath(project.root, fs.realpathSync(argument)));
+  if (view && target) return rendered(target.path, view, target, library);
+  if (objects instanceof Failure) throw objects;
+  if (!stat.isDirectory()) return plain(argument, objects);
+  const entries = fs.readdirSync(argument, { withFileTypes: true });
+  const files = entries.flatMap(({ name }) => (/\.(ya?ml|json)$/.test(name) ? [path.join(argument, name)] : []));
+  const skipped = entries.flatMap((entry) => (entry.isDirectory() && !entry.name.startsWith('.') ? [entry.name] : []));
+  const message = `As with kubectl apply -f, the directories in ${argument} are left out: ${abridge(skipped)}.`;
+  return {
+    ...plain(argument, (await Promise.all(files.sort().map(readObjects))).flat()),
+    directory: view && { view, path: '.' },
+    findings: skipped.length > 0 ? [{ rule: 'partial-render', severity: 'warning', message }] : [],
+  };
+}
+
+/** Applications on standard input are read as if they stood in the other side's file, so that both stand for the same. */
+async function alike(side: Operand, { source }: Operand, library: Library): Promise<Operand> {
+  const isOwned = side.objects.some((body) => source?.target.format.owns?.(body));
+  if (side.source || !source || !isOwned) return side;
+  const draft = draftOf(source.view);
+  draft.tree.write(source.target.path, side.objects.map((body) => dumpYaml(body)).join('---\n'));
+  return rendered(side.label, draft, source.target, library);
+}
+
+export async function readOperands(project: Project, from: string, to: string): Promise<[Operand, Operand]> {
+  const library = new Library();
+  const sides = await Promise.all([readOperand(project, library, from), readOperand(project, library, to)]);
+  const [old, next] = await Promise.all([alike(sides[0], sides[1], library), alike(sides[1], sides[0], library)]);
+  if (!old.directory || !next.directory) return [old, next];
+  const states = { before: old.directory.view, after: next.directory.view, library };
+  for (const part of await deployedBy(states, next.directory.path, { before: old.objects, after: next.objects })) {
+    old.objects = [...old.objects, ...part.before];
+    next.objects = [...next.objects, ...part.after];
+    next.findings.push(...part.findings);
+    next.serverSide ||= part.serverSide;
+  }
+  return [old, next];
+}

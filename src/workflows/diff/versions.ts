@@ -1,0 +1,45 @@
+import { groupBy, unique } from '../../base/collections.ts';
+import type { Target } from '../../model/format.ts';
+import type { View } from '../../project/project.ts';
+import { releasesIfKnown, type Remote } from '../../sources/remote.ts';
+import { numbered } from '../../versions/select.ts';
+import { parseVersion, shortVersion } from '../../versions/version.ts';
+import type { VersionMove } from '../../report/compare/comparison.ts';
+
+export interface InUse {
+  remote: Remote;
+  release: string | undefined;
+}
+
+export function versionsOf(view: View, { format, path }: Target): InUse[] {
+  const references = format.isTarget(view, path) ? format.read(view, path).references : [];
+  return references.map(({ remote }) => ({ remote, release: view.lock.releaseOf(remote) }));
+}
+
+/** The tag that a branch or commit stands at, as far as upstream will say. */
+async function numberOf({ remote, release }: InUse): Promise<string[]> {
+  if (release && parseVersion(release)) return [release];
+  const releases = (await releasesIfKnown(remote)) ?? [];
+  const commit = releases.find(({ name }) => name === release)?.commit ?? release;
+  return numbered(releases)
+    .filter((tag) => commit && tag.commit === commit)
+    .slice(0, 1)
+    .map(({ name }) => name);
+}
+
+export async function versionMoves(old: readonly InUse[], next: readonly InUse[]): Promise<VersionMove[]> {
+  const spell = (uses: readonly InUse[]): string | undefined =>
+    unique(uses.map(({ release }) => shortVersion(release))).join(' and ') || undefined;
+  const moves = [...groupBy([...old, ...next], ({ remote }) => remote.upstream)].map(
+    async ([upstream, [{ remote }]]) => {
+      const sides = [old, next].map((side) => side.filter((use) => use.remote.upstream === upstream));
+      const [from, to] = sides.map(spell);
+      if (from === to) return [];
+      const [before, after] = await Promise.all(
+        sides.map(async (uses) => (from && to ? unique((await Promise.all(uses.map(numberOf))).flat()) : [])),
+      );
+      return [{ addon: remote.addon, from, to, before, after }];
+    },
+  );
+  return (await Promise.all(moves)).flat();
+}

@@ -1,0 +1,157 @@
+// The committed project: its apps by branch, and its state at any dry commit.
+import { remember } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
+import { suggestion } from '../../project/config.ts';
+import { ownRemotes, remoteFor, type GitRemote } from '../../git/remotes.ts';
+import { viewOf, type Project } from '../../project/project.ts';
+import type { InUse } from '../diff/versions.ts';
+import { repositoryName } from '../../sources/git/url.ts';
+import { checkRef } from '../../system/git.ts';
+import { GitTree } from '../../tree/git-tree.ts';
+import { resolveCommit } from '../../tree/tree-at-ref.ts';
+import { isCommit } from '../../versions/version.ts';
+import { byBranch, findApps, type App } from './apps.ts';
+import { versionsAt, type DryState } from './render-app.ts';
+import { headRef, Repository, type Advertised } from '../../git/repository.ts';
+import type { Destination } from '../../git/branch-refs.ts';
+
+export type Group = [App, ...App[]];
+
+async function readState(checkout: string, sha: string, top: string): Promise<DryState> {
+  return { sha, top, view: viewOf(await GitTree.open(checkout, sha, top)) };
+}
+
+function remoteKey({ repository }: App): string | undefined {
+  return remoteFor(repository)?.name ?? repository;
+}
+
+function groupsIn({ view, top }: DryState): Group[] {
+  return byBranch(findApps(view, top), remoteKey);
+}
+
+/** The group of `groups` that writes the same branch as `app`. */
+export function groupLike(groups: readonly Group[], app: App): Group | undefined {
+  return groups.find(([one]) => one.branch === app.branch && remoteKey(one) === remoteKey(app));
+}
+
+export class Fleet {
+  readonly repository: Repository;
+  /** The commit that is checked out, whose Applications say what there is to do. */
+  readonly head: DryState;
+  readonly groups: readonly Group[];
+  readonly #states = new Map<string, Promise<DryState>>();
+  readonly #groups = new Map<string, Promise<Group[]>>();
+  readonly #advertised = new Map<GitRemote, Promise<Advertised>>();
+
+  private constructor(checkout: string, head: DryState) {
+    this.repository = new Repository(checkout);
+    this.head = head;
+    this.groups = groupsIn(head);
+    this.#states.set(head.sha, Promise.resolve(head));
+  }
+
+  static async open({ checkout, top }: Project): Promise<Fleet> {
+    if (!checkout) throw new Failure('Rendered branches need a git checkout.');
+    const fleet = new Fleet(checkout, await readState(checkout, await resolveCommit(checkout, 'HEAD'), top));
+    if (fleet.groups.length > 0) return fleet;
+    throw new Failure('The commit at HEAD has no app to hydrate.', {
+      remedy: 'Commit an Application with spec.sourceHydrator, or an entry under hydrate in .addonpinrc.',
+    });
+  }
+
+  /** The group, and the other apps whose output reaches its synced branches. */
+  neighboursOf(group: Group): App[] {
+    const synced = new Set(group.map(({ syncBranch }) => syncBranch));
+    return this.groups
+      .flat()
+      .filter((app) => group.includes(app) || (synced.has(app.syncBranch) && remoteKey(app) === remoteKey(group[0])));
+  }
+
+  /** What the remote had when this run first asked. */
+  advertisedBy(remote: GitRemote): Promise<Advertised> {
+    return remember(this.#advertised, remote, () => this.repository.remoteRefs(remote));
+  }
+
+  stateAt(sha: string): Promise<DryState> {
+    return remember(this.#states, sha, () => readState(this.repository.checkout, sha, this.head.top));
+  }
+
+  groupsAt(sha: string): Promise<Group[]> {
+    return remember(this.#groups, sha, async () => groupsIn(await this.stateAt(sha)));
+  }
+
+  #remoteFor(url: string | undefined, role: string): GitRemote | undefined {
+    const remote = remoteFor(url);
+    if (remote || ownRemotes().length === 0) return remote;
+    throw new Failure(`Its ${role} is ${url}, which is no remote of this repository.`, {
+      remedy: 'Run addonpin in that repository, or add it with `git remote add`.',
+    });
+  }
+
+  dryRemote(app: App): GitRemote | undefined {
+    return this.#remoteFor(app.dryRepository, 'dry source');
+  }
+
+  destinationOf(app: App): Destination {
+    const remote = this.#remoteFor(app.repository, 'sync source');
+    const isOwn = remote === this.dryRemote(app);
+    const [dry, sync] = [app.dryRepository, app.repository].map((url) => repositoryName(url ?? ''));
+    if (remote && isOwn && dry !== sync) {
+      throw new Failure(`Its sync source is ${app.repository}, which has no remote of its own here.`, {
+        remedy: 'Add it with `git remote add`.',
+      });
+    }
+    return { repository: this.repository, remote, isOwn };
+  }
+
+  /** Whether the revision means the commit that is checked out. A preview takes it for the default branch too. */
+  async #isCheckedOut(revision: string, remote: GitRemote | undefined, isPreview: boolean): Promise<boolean> {
+    const isNamed = revision === 'HEAD' || (await this.repository.currentBranch()) === headRef(revision);
+    const isOrigin = remote === ownRemotes()[0];
+    if (!remote || (isOrigin && (isNamed || !isPreview))) return isNamed;
+    const { refs, head } = await this.advertisedBy(remote);
+    if (isOrigin) return head === headRef(revision);
+    // Another remote may be what this checkout is a fork of, or another repository altogether.
+    const ref = revision === 'HEAD' ? revision : headRef(revision);
+    const tip = isNamed ? refs.get(ref) : undefined;
+    if (tip) await this.repository.fetch(remote, new Map([[ref, tip]]));
+    return tip !== undefined && (await this.repository.mergeBase(tip, this.head.sha)) !== undefined;
+  }
+
+  async dryShaOf(app: App, isPreview: boolean): Promise<string> {
+    const { repository } = this;
+    const revision = checkRef(app.dryRevision);
+    const remote = this.dryRemote(app);
+    if (await this.#isCheckedOut(revision, remote, isPreview)) return this.head.sha;
+    if (!remote) return resolveCommit(repository.checkout, revision);
+    const { refs } = await this.advertisedBy(remote);
+    const ref = [revision, `refs/tags/${revision}`, headRef(revision)].find((name) => refs.has(name)) ?? revision;
+    const id = refs.get(ref) ?? (isCommit(revision) ? revision : undefined);
+    if (id) await repository.fetch(remote, new Map([[ref, id]]));
+    if (id || remote === ownRemotes()[0]) return id ?? resolveCommit(repository.checkout, revision);
+    throw new Failure(`${app.dryRepository} has no ${revision}.`, { place: app.place });
+  }
+
+  /** The versions that an app has at a dry commit, if that commit can be had. */
+  async versionsOf(app: App, sha: string | undefined): Promise<InUse[] | undefined> {
+    const { repository } = this;
+    const remote = this.dryRemote(app);
+    if (!sha || !isCommit(sha)) return undefined;
+    try {
+      const flags = (await repository.isShallow()) ? ['--depth=1'] : [];
+      if (remote) await repository.fetch(remote, new Map([[sha, sha]]), flags);
+      return versionsAt(await this.stateAt(sha), app);
+    } catch (error) {
+      asFailure(error);
+      return undefined;
+    }
+  }
+}
+
+/** The branches of the named apps. A branch is always done whole, since its note speaks for all of its apps. */
+export function selectGroups(groups: readonly Group[], names: readonly string[]): Group[] {
+  const known = groups.flat().map(({ name }) => name);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown) throw new Failure(`The commit at HEAD has no app ${unknown}.`, { remedy: suggestion(unknown, known) });
+  return groups.filter((group) => names.length === 0 || group.some(({ name }) => names.includes(name)));
+}

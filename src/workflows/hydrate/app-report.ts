@@ -1,0 +1,47 @@
+import { attempt, Failure } from '../../base/failure.ts';
+import { parseManifests } from '../../kube/parse.ts';
+import type { ReportSettings } from '../../report/compare/comparison.ts';
+import { buildReport, type Report } from '../../report/report.ts';
+import { versionMoves, type InUse } from '../diff/versions.ts';
+import { join } from '../../tree/paths.ts';
+import { textAt, type Mapping } from '../../yaml/data.ts';
+import { parseJson } from '../../yaml/json.ts';
+import { manifestPath, outputPath, type App } from './apps.ts';
+import type { Fleet } from './app-index.ts';
+
+export interface NextManifest {
+  app: App;
+  manifest: Buffer;
+  /** Its objects, where they are at hand. */
+  objects?: readonly Mapping[];
+  versions: InUse[] | undefined;
+}
+
+/** The report between the app's manifest at `commit` and the next. Of a new app, only errors are worth one. */
+export async function reportApp(
+  fleet: Fleet,
+  commit: string | undefined,
+  next: NextManifest,
+  given: ReportSettings,
+): Promise<Report[]> {
+  const { repository } = fleet;
+  const { app } = next;
+  const settings = {
+    ...given,
+    namespace: given.namespace ?? textAt(app.application, 'spec', 'destination', 'namespace'),
+    serverSide: given.serverSide || JSON.stringify(app.application.spec ?? '').includes('ServerSideApply=true'),
+  };
+  const bytes = await repository.read(commit, manifestPath(app));
+  // Someone may have broken it by hand, and a new commit is the way to mend that.
+  const before = bytes && attempt(() => parseManifests(bytes, manifestPath(app)));
+  if (!before || before instanceof Failure) {
+    const after = next.objects ?? parseManifests(next.manifest, app.name);
+    const report = buildReport(app.name, { before: [], after }, settings);
+    const findings = report.findings.filter(({ severity }) => severity === 'error');
+    return findings.length > 0 ? [{ ...report, findings }] : [];
+  }
+  const metadata = await repository.read(commit, join(outputPath(app), 'hydrator.metadata'));
+  const old = next.versions && (await fleet.versionsOf(app, textAt(parseJson(metadata ?? ''), 'drySha')));
+  const versions = old && next.versions ? await versionMoves(old, next.versions) : [];
+  return [buildReport(app.name, { before, after: parseManifests(next.manifest, app.name), versions }, settings)];
+}

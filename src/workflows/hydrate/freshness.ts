@@ -1,0 +1,93 @@
+// Keeps a slow job, or a run on a side branch, from putting the wrong commit or settings on an environment.
+import { unique } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
+import { remoteFor, type GitRemote } from '../../git/remotes.ts';
+import { isCommit } from '../../versions/version.ts';
+import type { App } from './apps.ts';
+import { groupLike, type Fleet, type Group } from './app-index.ts';
+import { headRef } from '../../git/repository.ts';
+import type { Standing } from '../../git/branch-refs.ts';
+
+interface Branch {
+  remote: GitRemote;
+  ref: string;
+  tip: string;
+}
+
+/** The branch of a remote that a revision stands for. To Argo CD, HEAD is the default branch. */
+async function branchOf(
+  fleet: Fleet,
+  standing: Standing,
+  remote: GitRemote | undefined,
+  revision: string,
+): Promise<Branch | undefined> {
+  if (!remote) return undefined;
+  const { refs, head } =
+    remote === standing.remote ? { refs: standing.published, head: standing.head } : await fleet.advertisedBy(remote);
+  const ref = revision === 'HEAD' ? head : headRef(revision);
+  const tip = ref && refs.get(ref);
+  return ref && tip ? { remote, ref, tip } : undefined;
+}
+
+async function holds({ repository }: Fleet, { remote, ref, tip }: Branch, sha: string): Promise<boolean> {
+  if (tip !== sha) await repository.fetch(remote, new Map([[ref, tip]]));
+  if (await repository.isAncestor(sha, tip)) return true;
+  await repository.deepen(remote, new Map([[ref, tip]]));
+  return repository.isAncestor(sha, tip);
+}
+
+function notOn({ remote, ref }: Branch, what: string): Failure {
+  return new Failure(`${what} is not on ${ref.replace('refs/heads/', '')} of ${remote.name}.`, {
+    remedy: 'Merge and push it first, or leave out --push to see what it would give.',
+  });
+}
+
+/** The later dry commit that a job has brought to the branch first, if the dry branch has moved on past `sha`. */
+export async function overtakenBy(
+  fleet: Fleet,
+  standing: Standing,
+  app: App,
+  sha: string,
+): Promise<string | undefined> {
+  const { repository } = fleet;
+  const remote = fleet.dryRemote(app);
+  // A job that only moved the note does not make another's push fail, so that note may lie below the tip.
+  const noted = [await standing.drySha(app.branch), await standing.noteOn(await standing.lastNoted(app.branch))];
+  for (const other of unique(noted)) {
+    if (!other || !isCommit(other) || other === sha) continue;
+    const branch = await branchOf(fleet, standing, remote, app.dryRevision);
+    // A dry branch that was reset, or a revision that is a tag, may go back on purpose.
+    if (branch ? branch.tip === sha : app.dryRevision !== 'HEAD') return undefined;
+    if (remote) await repository.fetch(remote, new Map([[other, other]])).catch(asFailure);
+    if (await repository.isAncestor(sha, other)) return other;
+  }
+  return undefined;
+}
+
+export async function requireOnDryBranch(fleet: Fleet, standing: Standing, app: App, sha: string): Promise<void> {
+  const branch = sha === fleet.head.sha && (await branchOf(fleet, standing, fleet.dryRemote(app), app.dryRevision));
+  if (branch && !(await holds(fleet, branch, sha))) throw notOn(branch, `Commit ${sha.slice(0, 7)}`);
+}
+
+/**
+ * Where the dry commit is not the one that is checked out, the apps' settings must be the default branch's or its own.
+ * False if they have changed since; settings that were never merged are refused.
+ */
+export async function hasCurrentSettings(
+  fleet: Fleet,
+  standing: Standing,
+  group: Group,
+  sha: string,
+): Promise<boolean> {
+  const { repository, head } = fleet;
+  const main = sha === head.sha ? undefined : await branchOf(fleet, standing, remoteFor(undefined), 'HEAD');
+  if (!main || main.tip === head.sha) return true;
+  await repository.fetch(main.remote, new Map([[main.ref, main.tip]]));
+  const settings = (apps: Group | undefined): string => JSON.stringify(apps?.map((app) => ({ ...app, place: null })));
+  const onMain = groupLike(await fleet.groupsAt(main.tip), group[0]);
+  if (settings(onMain) === settings(group)) return true;
+  if (await holds(fleet, main, head.sha)) return false;
+  if (!onMain && settings(groupLike(await fleet.groupsAt(sha), group[0])) === settings(group)) return true;
+  if (await repository.isAncestor(head.sha, sha)) return false;
+  throw notOn(main, `Commit ${head.sha.slice(0, 7)}, which has other settings for its apps,`);
+}

@@ -1,0 +1,17 @@
+import { parseManifests } from '../../kube/parse.ts';
+import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
+import { goYaml } from './go-yaml.ts';
+
+const TRACKING = 'argocd.argoproj.io/tracking-id';
+
+function withoutTracking(body: Mapping): Mapping {
+  const { annotations, ...metadata } = mappingAt(body, 'metadata');
+  if (!isMapping(annotations) || !(TRACKING in annotations)) return body;
+  const { [TRACKING]: _tracking, ...others } = annotations;
+  return { ...body, metadata: Object.keys(others).length > 0 ? { ...metadata, annotations: others } : metadata };
+}
+
+/** A render as manifest.yaml. */
+export function manifestOf(rendered: Buffer, label: string): Buffer {
+  return Buffer.from(goYaml(parseManifests(rendered, label, 'exact').map(withoutTracking)));
+}

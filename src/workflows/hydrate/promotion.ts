@@ -1,0 +1,98 @@
+// What a synced branch gets from its staging branch.
+import { unique } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import type { ReportSettings } from '../../report/compare/comparison.ts';
+import type { Report } from '../../report/report.ts';
+import { dirname, isWithin } from '../../tree/paths.ts';
+import { reportApp } from './app-report.ts';
+import { manifestPath, outputPath } from './apps.ts';
+import { now } from '../../git/fast-import.ts';
+import type { Fleet, Group } from './app-index.ts';
+import { isEdited, straysOn } from './foreign.ts';
+import type { Update } from '../../git/publish.ts';
+import type { Standing } from '../../git/branch-refs.ts';
+
+export interface Promotion {
+  group: Group;
+  synced: string;
+  staged: string;
+  drySha: string;
+  /** The files that would change on the synced branch. */
+  paths: string[];
+}
+
+async function requireHydrated(standing: Standing, group: Group): Promise<void> {
+  const [{ branch }] = group;
+  const [stray] = await straysOn(standing, group, branch);
+  if (stray) throw new Failure(stray.message, { remedy: stray.remedy });
+  for (const app of group) {
+    if (!(await isEdited(standing, app))) continue;
+    throw new Failure(`${manifestPath(app)} on ${branch} was edited by hand.`, {
+      remedy: 'Make the change in the source. `addonpin hydrate --push` restores the file.',
+    });
+  }
+}
+
+/** The apps' own files are taken as they are staged, and others only where staging has changed them. */
+export async function readPromotion(fleet: Fleet, standing: Standing, group: Group): Promise<Promotion> {
+  const { repository } = standing;
+  const [{ branch, syncBranch }] = group;
+  const [synced, staged, drySha] = [standing.tip(syncBranch), standing.tip(branch), await standing.drySha(branch)];
+  if (!synced || !staged || !drySha) {
+    throw new Failure(`Nothing is staged on ${branch}.`, { remedy: 'Run `addonpin hydrate --push` first.' });
+  }
+  await requireHydrated(standing, group);
+  const base = await repository.mergeBase(synced, staged);
+  const [live, next, common] = await Promise.all([
+    repository.files(synced),
+    repository.files(staged),
+    repository.files(base),
+  ]);
+  const neighbours = fleet.neighboursOf(group);
+  const isTaken = async (path: string): Promise<boolean> => {
+    const owner = neighbours.find((app) => isWithin(path, outputPath(app)));
+    if (owner && (next.has(path) || !group.includes(owner))) return group.includes(owner);
+    // After a squash merge the common commit is an old one, so a deletion shows only in the staged history.
+    if (!next.has(path)) return (await repository.versionsOfFile(staged, path)).includes(live.get(path) ?? '');
+    return base ? next.get(path) !== common.get(path) : !live.has(path);
+  };
+  const differing = unique([...live.keys(), ...next.keys()]).filter((path) => live.get(path) !== next.get(path));
+  const paths: string[] = [];
+  for (const path of differing) if (base === synced || (await isTaken(path))) paths.push(path);
+  const metadata = paths.length > 0 ? differing.filter((path) => path === 'hydrator.metadata') : [];
+  return { group, synced, staged, drySha, paths: unique([...paths, ...metadata]) };
+}
+
+/** One for each manifest that changes, also where its app is gone. */
+export async function reportPromotion(
+  fleet: Fleet,
+  { group, synced, staged, drySha, paths }: Promotion,
+  settings: ReportSettings,
+): Promise<Report[]> {
+  const reports: Report[] = [];
+  for (const path of paths.filter((one) => one.endsWith('/manifest.yaml'))) {
+    const known = group.find((one) => manifestPath(one) === path);
+    const app = known ?? { ...group[0], name: dirname(path), path: dirname(path), application: {} };
+    const manifest = (await fleet.repository.read(staged, path)) ?? Buffer.alloc(0);
+    const versions = known && (await fleet.versionsOf(known, drySha));
+    reports.push(...(await reportApp(fleet, synced, { app, manifest, versions }, settings)));
+  }
+  return reports;
+}
+
+export async function updateOf(standing: Standing, promotion: Promotion): Promise<Update> {
+  const { repository } = standing;
+  const { group, synced, staged, drySha, paths } = promotion;
+  const [{ branch, syncBranch }] = group;
+  const isForward = await repository.isAncestor(synced, staged);
+  if (isForward || paths.length === 0) {
+    return { commits: [], tips: new Map([[syncBranch, isForward ? staged : synced]]), drySha };
+  }
+  const commit = {
+    parents: (await repository.isAncestor(staged, synced)) ? [synced] : [synced, staged],
+    taken: { from: staged, paths },
+    message: `Promote ${drySha.slice(0, 7)} from ${branch}\n`,
+    date: now(),
+  };
+  return { commits: [commit], tips: new Map([[syncBranch, 0]]), drySha };
+}

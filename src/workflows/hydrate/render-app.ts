@@ -1,0 +1,183 @@
+// One app at one dry commit, refused unless that commit can give only one result.
+import { CONTENT_RULES } from '../check/offline.ts';
+import { abridge } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import { placeOf } from '../../kube/finding.ts';
+import {
+  openSource,
+  releaseName,
+  renderSource,
+  type RenderedSource,
+  type Source,
+} from '../../formats/argocd/render-source.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
+import { overridden } from '../../engines/kustomize/build/render.ts';
+import { clusterScopedTypes, describeObject, identify } from '../../kube/identity.ts';
+import { parseManifests } from '../../kube/parse.ts';
+import type { Consent } from '../../model/accepted-risks.ts';
+import type { View } from '../../project/project.ts';
+import { compare } from '../../report/compare/comparison.ts';
+import { versionsOf, type InUse } from '../diff/versions.ts';
+import { redact } from '../../system/secrets.ts';
+import { shellWord } from '../../system/shell.ts';
+import { join, relative } from '../../tree/paths.ts';
+import type { Library } from '../../project/fetcher.ts';
+import { requireLockedContent } from '../../upstream/verify.ts';
+import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
+import type { App } from './apps.ts';
+import { manifestOf } from './manifest.ts';
+
+export interface DryState {
+  sha: string;
+  view: View;
+  /** The project's directory in the repository. */
+  top: string;
+}
+
+export interface RenderedApp {
+  app: App;
+  manifest: Buffer;
+  objects: readonly Mapping[];
+  commands: string[];
+  versions: InUse[];
+}
+
+export function sourceDirectory(app: App, top: string): string {
+  return relative(top, join(`./${textAt(app.source, 'path') ?? ''}`));
+}
+
+export function versionsAt({ view, top }: DryState, app: App): InUse[] {
+  return versionsOf(view, { format: kustomize, path: sourceDirectory(app, top) });
+}
+
+async function requireFixedContent({ view: base, dir, settings }: Source, library: Library): Promise<void> {
+  const view = overridden(base, dir, settings);
+  const { references } = kustomize.read(view, dir);
+  for (const reference of references) {
+    const found = CONTENT_RULES.flatMap((rule) => rule(view, reference, [dir])).find(
+      ({ severity }) => severity !== 'note',
+    );
+    if (!found) continue;
+    const place = found.file ? { file: found.file } : placeOf(reference);
+    throw new Failure(`${found.message} (${found.rule})`, {
+      place,
+      remedy: found.remedy && `${found.remedy} Commit the result.`,
+    });
+  }
+  await Promise.all(references.map((reference) => requireLockedContent(view, library, reference)));
+}
+
+function kustomizeEdits({ settings }: Source): string[] {
+  const pairs = (key: string): string[] =>
+    Object.entries(mappingAt(settings, key)).map(([name, value]) => `${name}:${String(value)}`);
+  const labelFlags = [
+    settings.labelWithoutSelector ? ' --without-selector' : '',
+    settings.labelIncludeTemplates ? ' --include-templates' : '',
+  ].join('');
+  const edits: [string, (string | undefined)[]][] = [
+    ['set nameprefix --', [textAt(settings, 'namePrefix')]],
+    ['set namesuffix --', [textAt(settings, 'nameSuffix')]],
+    ['set image', textsAt(settings, 'images')],
+    ['set replicas', listAt(settings, 'replicas').map((one) => `${textAt(one, 'name')}=${Number(at(one, 'count'))}`)],
+    [`add label --force${labelFlags}`, pairs('commonLabels')],
+    ['add annotation --force', pairs('commonAnnotations')],
+    ['set namespace --', [textAt(settings, 'namespace')]],
+    ['add component', textsAt(settings, 'components')],
+  ];
+  return edits.flatMap(([verb, words]) =>
+    words[0] ? [`kustomize edit ${verb} ${words.map((word = '') => shellWord(word)).join(' ')}`] : [],
+  );
+}
+
+/** What a reader runs at the top of the dry repository. Inline values and patches stay in the Application. */
+function commandsOf(source: Source, { flags, mayVary }: RenderedSource): string[] {
+  const dir = shellWord(`./${source.fromTop(source.dir)}`.replace(/\/\.$/, ''));
+  if (source.tool === 'directory') return [];
+  if (source.tool === 'helm') {
+    const words = flags.flatMap((flag) =>
+      flag
+        .replace('./repository/', './')
+        .split(/=(.*)/s)
+        .slice(0, 2)
+        .map((part, index) => (index > 0 ? shellWord(part) : part)),
+    );
+    const inline = flags.includes('--values=inline-values.yaml')
+      ? ["# inline-values.yaml holds the Application's inline values"]
+      : [];
+    return [...inline, ['helm template', dir, '--name-template', shellWord(releaseName(source)), ...words].join(' ')];
+  }
+  const patches =
+    listAt(source.settings, 'patches').length > 0
+      ? ["# The Application's patches are added to the kustomization first"]
+      : [];
+  return [
+    ...kustomizeEdits(source).map((edit) => `(cd ${dir} && ${edit})`),
+    ...patches,
+    `kustomize build ${dir}${mayVary ? ' --enable-helm' : ''}`,
+  ];
+}
+
+function requireSameOutput(first: Buffer, second: Buffer, name: string): void {
+  if (first.equals(second)) return;
+  const { removed, changed } = compare(
+    { before: parseManifests(first, name), after: parseManifests(second, name) },
+    {},
+  );
+  const varying = [...removed, ...changed.map(({ after }) => after)].map(({ id }) => describeObject(id));
+  if (varying.length === 0) return;
+  throw new Failure(`Two renders of its chart differ, in ${abridge(varying)}.`, {
+    remedy: 'Set the values that the chart makes up, such as passwords, certificates and times.',
+  });
+}
+
+function requireNoSecretData(rendered: Buffer, name: string, consent: Consent): void {
+  const secrets = parseManifests(rendered, name).filter(
+    (body) =>
+      body.kind === 'Secret' &&
+      ['data', 'stringData'].some((key) =>
+        Object.values(mappingAt(body, key)).some((value) => value !== '' && value !== null),
+      ),
+  );
+  if (secrets.length === 0) return;
+  const names = abridge(secrets.map((body) => describeObject(identify(body, clusterScopedTypes([])).id)));
+  consent.require('secret-data', `The data of ${names} would be committed in plain text.`, {
+    otherwise: 'Let an operator in the cluster fill it in',
+  });
+}
+
+export async function renderApp(app: App, state: DryState, library: Library, consent: Consent): Promise<RenderedApp> {
+  const { view, top, sha } = state;
+  if (app.source.chart) {
+    throw new Failure('Its dry source is a chart in a repository.', {
+      remedy: 'Wrap it in a kustomization with helmCharts.',
+    });
+  }
+  const found = view.tree.locate(sourceDirectory(app, top));
+  if (found?.type !== 'directory') {
+    throw new Failure(`Commit ${sha.slice(0, 7)} has no directory ${textAt(app.source, 'path')}.`);
+  }
+  const place = { view, dir: found.path, top: relative(top, '.'), fromTop: (path: string) => join(top, path) };
+  const source = openSource(place, app.source, app.application, sha);
+  if (source.tool === 'kustomize') await requireFixedContent(source, library);
+
+  const render = (): Promise<RenderedSource> =>
+    renderSource(source, library, {
+      exact: true,
+      async fetchDependency({ name }) {
+        throw new Failure(`Its chart depends on ${name}, whose content no lock holds.`, {
+          remedy: 'Run `helm dependency build` and commit charts/, or use helmCharts in a kustomization.',
+        });
+      },
+    });
+  const result = await render();
+  if (result.mayVary) requireSameOutput(result.text, (await render()).text, app.name);
+  requireNoSecretData(result.text, app.name, consent);
+  const commands = commandsOf(source, result).map(redact);
+  return {
+    app,
+    manifest: manifestOf(result.text, app.name),
+    objects: parseManifests(result.text, app.name),
+    commands,
+    versions: versionsAt(state, app),
+  };
+}

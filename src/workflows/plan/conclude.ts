@@ -1,0 +1,135 @@
+import { abridge, uniqueBy } from '../../base/collections.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { Target } from '../../model/format.ts';
+import { allTargets } from '../../formats/targets.ts';
+import { draftOf, type View } from '../../project/project.ts';
+import type { ReportSettings } from '../../report/compare/comparison.ts';
+import { buildReport, hasRule, type Report } from '../../report/report.ts';
+import { reportTarget } from '../diff/targets.ts';
+import { inputsOf, isPieceOf, relockedBetween } from '../diff/touched.ts';
+import { versionMoves, versionsOf } from '../diff/versions.ts';
+import type { Change } from '../../tree/draft.ts';
+import { guardPaths, relocations } from './guards.ts';
+import type { Plan } from './plan.ts';
+import { prove, type Claim, type Unproven } from './proof.ts';
+import { prune, writeLock } from './prune.ts';
+
+export interface Outcome {
+  changes: Change[];
+  reports: Report[];
+  /** Findings on the plan as a whole. */
+  notes: Finding[];
+  /** The targets that were shown to render as before. */
+  unchanged: string[];
+}
+
+export interface Tidying {
+  /** Prunes all that is unused, not only what this plan has let go of. */
+  thorough?: boolean;
+  rewriteLock?: boolean;
+}
+
+/** The targets whose files or locked content differ. */
+function touchedBy(plan: Plan, changes: readonly Change[]): Target[] {
+  const { before, view } = plan;
+  const changed = new Set(changes.map(({ path }) => path));
+  const relocked = relockedBetween(before, view);
+  const candidates = uniqueBy([...plan.named.values(), ...allTargets(before)], ({ path }) => path);
+  const withNewContent = new Set(candidates.filter((target) => relocked(target).length > 0));
+  plan.expectChange([...withNewContent].map(({ path }) => path));
+  return candidates.filter(
+    (target) => withNewContent.has(target) || inputsOf(before, target).some((file) => changed.has(file)),
+  );
+}
+
+/** The starting files after plain substitution of every move that reaches the target. */
+async function substituted({ before, view, library, consent, reached }: Plan, path: string): Promise<View> {
+  const planning = { view: draftOf({ ...before, lock: view.lock }), library, consent };
+  for (const { target, move } of reached.get(path) ?? []) {
+    // A URL is the measure for its vendored copy, unless only the copy may have the locked bytes.
+    await target.format.substitute?.(planning, { ...move, vendor: move.isCarried ?? false });
+  }
+  return planning.view;
+}
+
+async function claimsOf(plan: Plan, touched: readonly Target[]): Promise<Claim[]> {
+  const claims = touched.map(async (target): Promise<Claim[]> => {
+    const moves = plan.reached.get(target.path);
+    if (!moves) return plan.parts.has(target.path) ? [] : [{ target, expected: plan.before, isPinned: false }];
+    const isPinned = target.format.substitute && moves.some((one) => one.target.path === target.path);
+    return isPinned ? [{ target, expected: await substituted(plan, target.path), isPinned }] : [];
+  });
+  return (await Promise.all(claims)).flat();
+}
+
+function judgeUnproven({ consent }: Plan, unproven: readonly Unproven[], changes: readonly Change[]): Finding[] {
+  const [first] = unproven;
+  // An edit in place needs no proof.
+  if (!first || !changes.some(({ before, path }) => !before && path.includes('/'))) return [];
+  const message = `The render of ${abridge(unproven.map(({ name }) => name))} could not be compared: ${first.reason}`;
+  const moved = relocations(changes).map(({ origin = '' }) => origin);
+  if (moved.length > 0) {
+    consent.require('unproven', `The split moves ${abridge(moved)}. ${message}`, {
+      otherwise: 'Make it build with kustomize',
+    });
+  }
+  return [{ rule: 'unproven', severity: 'warning', message, remedy: 'Compare your own build before and after.' }];
+}
+
+async function reportOn(
+  { before, view, library, findings }: Plan,
+  target: Target,
+  isTouched: boolean,
+  settings: ReportSettings,
+): Promise<Report> {
+  const isVendored = ({ rule, severity }: Finding): boolean =>
+    rule === 'needs-token' &&
+    severity === 'warning' &&
+    target.format.read(view, target.path).references.every(({ vendored }) => vendored);
+  const noted = uniqueBy(findings.get(target.path) ?? [], (finding) => JSON.stringify(finding)).filter(
+    (finding) => !isVendored(finding),
+  );
+  if (isTouched) return reportTarget({ before, after: view, library }, target, settings, noted);
+  const versions = await versionMoves(versionsOf(before, target), versionsOf(view, target));
+  const report = buildReport(target.path, { before: [], after: [], versions }, settings, noted);
+  return { ...report, isRendered: target.format.isTarget(before, target.path) };
+}
+
+/** Finishes the draft, proves it and reports on it. Nothing is written. */
+export async function conclude(
+  plan: Plan,
+  settings: ReportSettings,
+  { thorough, rewriteLock }: Tidying,
+): Promise<Outcome> {
+  const { before, view } = plan;
+  // What is not checked out may use any entry or vendored copy.
+  if (!plan.project.tree.isSparse()) prune(plan, thorough ? undefined : before);
+  writeLock(plan, rewriteLock ? undefined : before);
+  const changes = view.tree.changes();
+  const touched = touchedBy(plan, changes);
+  const byPath = new Map(touched.map((target) => [target.path, target]));
+  const reported = uniqueBy(
+    [...plan.named.values(), ...touched.filter(({ path }) => plan.reached.has(path))],
+    ({ path }) => path,
+  );
+
+  const [mentions, claims] = await Promise.all([guardPaths(plan, changes), claimsOf(plan, touched)]);
+  const [reports, untested] = await Promise.all([
+    Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path), settings))),
+    prove(claims, view, plan.library),
+  ]);
+  const isPiece = (path: string): boolean =>
+    [byPath.get(path)].some((target) => target && !plan.named.has(path) && isPieceOf(before, target, touched));
+  const isBroken = (path: string): boolean =>
+    reports.some((report) => report.path === path && hasRule(report, 'build-broken'));
+  const unproven = untested.filter(({ path }) => !isBroken(path) && !isPiece(path));
+  const untestedNames = new Set(untested.map(({ path }) => path));
+  return {
+    changes,
+    reports: reports.filter((report) => !(hasRule(report, 'unproven') && isPiece(report.path))),
+    notes: [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes)],
+    unchanged: claims.flatMap(({ isPinned, target }) =>
+      isPinned || untestedNames.has(target.path) ? [] : [target.path],
+    ),
+  };
+}

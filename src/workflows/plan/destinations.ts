@@ -1,0 +1,132 @@
+// Where each reference of an addon goes: to a version, to a new address, or to where it stands now.
+import { groupBy, uniqueBy } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import { placeOf } from '../../kube/finding.ts';
+import { takesUrl, type Destination, type Reference } from '../../model/format.ts';
+import { parseRemote } from '../../sources/url/parse.ts';
+import { freeze } from '../../upstream/freeze.ts';
+import { resolveVersion, type References } from '../../upstream/resolve.ts';
+import type { Plan } from './plan.ts';
+import type { Use } from './uses.ts';
+
+export function requirePinnable(references: References): void {
+  const stuck = references.find(({ unpinnable }) => unpinnable);
+  if (!stuck) return;
+  throw new Failure(`${stuck.remote.url} cannot be moved: ${stuck.unpinnable}.`, {
+    place: stuck,
+    remedy:
+      stuck.remote.kind === 'file'
+        ? 'Give another address with --url, vendor it as it is with --vendor, or describe the host under upstreams in .addonpinrc.'
+        : undefined,
+  });
+}
+
+export type Destinations = Map<string, Destination>;
+
+function stayingPut(references: readonly Reference[]): Destinations {
+  return new Map(references.map(({ remote }) => [remote.text, { remote, release: undefined }]));
+}
+
+export async function toVersion(
+  plan: Plan,
+  { target, references }: Use,
+  version: string,
+  prereleases?: boolean,
+): Promise<Destinations> {
+  requirePinnable(references);
+  const { destinations, passedOver } = await resolveVersion(references, version, {
+    library: plan.library,
+    lock: plan.view.lock,
+    prereleases,
+  });
+  for (const release of passedOver) {
+    plan.note(target.path, {
+      rule: 'passed-over',
+      severity: 'note',
+      message: `${references[0].remote.addon} ${release} lacks a file that is used here, and was passed over.`,
+    });
+  }
+  return destinations;
+}
+
+/** The new address replaces the reference that is gone at its version; the addon's others move to that version. */
+export async function toUrl(plan: Plan, use: Use, url: string, version: string | undefined): Promise<Destinations> {
+  if (!use.references.every(takesUrl)) {
+    throw new Failure('--url replaces the address of a file or a git base in a kustomization.', {
+      place: use.references[0],
+      remedy: 'Edit the address there, then run `addonpin sync`.',
+    });
+  }
+  const given = parseRemote(url, 'either', plan.view.config.upstreams);
+  if (!given) throw new Failure(`${url} is no remote address.`);
+  const foreign = use.references.find(({ owner }) => owner !== use.target.path);
+  if (foreign && given.upstream !== use.upstream) {
+    throw new Failure(
+      `${given.url} is another upstream than ${use.upstream}, and an overlay can differ from its base only in the version.`,
+      {
+        remedy: `Pin ${foreign.owner} instead.`,
+      },
+    );
+  }
+  const distinct = uniqueBy(use.references, ({ remote }) => remote.text);
+  const [first = use.references[0]] = distinct;
+  const resolved = version
+    ? await toVersion(
+        plan,
+        { ...use, references: [{ ...first, ...placeOf(first), remote: given, unpinnable: given.unpinnable }] },
+        version,
+      )
+    : undefined;
+  const to = resolved?.get(given.text) ?? { remote: given, release: undefined };
+  if (distinct.length === 1) return new Map([[first.remote.text, to]]);
+
+  const attempts = await Promise.allSettled(
+    distinct.map((reference) => toVersion(plan, { ...use, references: [reference] }, to.remote.version ?? '')),
+  );
+  const gone = distinct.filter((_reference, index) => attempts[index]?.status === 'rejected');
+  if (gone.length !== 1 || !gone[0]) {
+    throw new Failure(
+      `${use.target.path} has ${distinct.length} references to ${first.remote.addon}, and it is not clear which one --url replaces.`,
+      {
+        remedy: 'Edit the address in the file, then run `addonpin sync`.',
+      },
+    );
+  }
+  return new Map([
+    [gone[0].remote.text, to],
+    ...attempts.flatMap((result) => (result.status === 'fulfilled' ? [...result.value] : [])),
+  ]);
+}
+
+export async function toFrozen(
+  plan: Plan,
+  { target, references }: Use,
+  vendor: boolean | undefined,
+): Promise<Destinations> {
+  const destinations = stayingPut(references.filter(({ remote }) => remote.kind !== 'unsupported'));
+  const floats = ({ remote, vendored, unpinnable }: Reference): boolean =>
+    !vendored && !unpinnable && plan.view.lock.isFloating(remote);
+  for (const group of groupBy(references.filter(floats), ({ remote }) => remote.ref ?? remote.version).values()) {
+    for (const [text, to] of (await freeze(group, plan.library)) ?? []) destinations.set(text, to);
+  }
+  for (const reference of references) {
+    const { remote, unpinnable, vendored } = reference;
+    const isStuck =
+      remote.kind === 'unsupported' ||
+      (!vendored && !vendor && plan.view.lock.isFloating(destinations.get(remote.text)?.remote ?? remote));
+    if (!isStuck) continue;
+    const message = `${remote.url} cannot be frozen: ${unpinnable ?? 'no release is known to have its content'}.`;
+    const remedy =
+      reference.bundle && remote.kind !== 'unsupported'
+        ? 'Give a --version, or keep its bytes with --vendor.'
+        : undefined;
+    plan.note(target.path, {
+      rule: remote.kind === 'unsupported' ? 'unmanaged' : 'floating',
+      severity: 'warning',
+      message,
+      remedy,
+      ...placeOf(reference),
+    });
+  }
+  return destinations;
+}

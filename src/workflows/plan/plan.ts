@@ -1,0 +1,155 @@
+import { abridge, remember, uniqueBy } from '../../base/collections.ts';
+import { blame } from '../../base/failure.ts';
+import { placeOf, type Finding } from '../../kube/finding.ts';
+import type { Move, Planning, Reference, Target } from '../../model/format.ts';
+import { allTargets, read } from '../../formats/targets.ts';
+import { lockKey } from '../../project/lock.ts';
+import { draftOf, type DraftView, type Project, type View } from '../../project/project.ts';
+import { leavesTree } from '../../tree/paths.ts';
+import { Library } from '../../project/fetcher.ts';
+import { lockCurrent } from '../../upstream/locking.ts';
+import type { Consent } from '../../model/accepted-risks.ts';
+import type { Use } from './uses.ts';
+
+/** A draft of changes, with what they are meant to do. `conclude` holds the one against the other. */
+export class Plan implements Planning {
+  readonly project: Project;
+  readonly before: View;
+  readonly view: DraftView;
+  readonly library = new Library();
+  readonly consent: Consent;
+  /** The targets that get a report, whether or not they change. */
+  readonly named = new Map<string, Target>();
+  /** For each target that is meant to change, the moves that reach it, in order. */
+  readonly reached = new Map<string, { target: Target; move: Move }[]>();
+  /** Pieces of those targets, which are neither proven nor reported. */
+  readonly parts = new Set<string>();
+  readonly findings = new Map<string, Finding[]>();
+  /** Findings on the plan as a whole. */
+  readonly notes: Finding[] = [];
+
+  constructor(project: Project, before: View, consent: Consent) {
+    this.project = project;
+    this.before = before;
+    this.view = draftOf(before);
+    this.consent = consent;
+  }
+
+  name(target: Target): void {
+    this.named.set(target.path, target);
+  }
+
+  note(path: string, finding: Finding): void {
+    remember(this.findings, path, () => []).push(finding);
+  }
+
+  /** For a move that the user gave no version for, and so may not expect to part an overlay from its base. */
+  noteParting({ target, references }: Use): void {
+    if (references.every(({ owner }) => owner === target.path)) return;
+    const message = `${target.path} no longer follows its base in ${references[0].remote.addon}.`;
+    this.note(target.path, {
+      rule: 'pinned',
+      severity: 'note',
+      message,
+      remedy: '`addonpin unpin` makes it follow again.',
+    });
+  }
+
+  /** Lets these targets render differently. They are reported instead of proven. */
+  expectChange(paths: Iterable<string>): void {
+    for (const path of paths) remember(this.reached, path, () => []);
+  }
+
+  /** Lets the target change in this addon, with all that follow it. Returns them. */
+  release({ format, path }: Target, upstream: string): string[] {
+    const { followers, parts } = format.reach?.(this.view, path, upstream) ?? { followers: [], parts: [] };
+    for (const part of parts) this.parts.add(part);
+    this.expectChange([path, ...followers]);
+    const outside = followers.filter(leavesTree);
+    if (outside.length > 0) {
+      const message = `${abridge(outside)}, outside this project, follows ${path} and is not reported on.`;
+      this.notes.push({
+        rule: 'unproven',
+        severity: 'warning',
+        message,
+        remedy: 'Run `addonpin sync` and `diff --base` there.',
+      });
+    }
+    return [path, ...followers];
+  }
+
+  /** Starts the builds of the starting files that the report and the proof will ask for, while upstream is being asked. */
+  renderAhead({ target: { format, path }, references }: Use): void {
+    const paths = format.substitute ? new Set([path, references[0].owner]) : [];
+    // A failure shows again where the build is needed.
+    for (const one of paths) {
+      if (format.isTarget(this.before, one)) format.render(this.before, one, this.library).catch(() => {});
+    }
+  }
+
+  /** Locks what upstream holds now for each destination. */
+  async lock(target: Target, references: readonly Reference[], destinations: Move['destinations']): Promise<void> {
+    const work = uniqueBy(references, ({ remote }) => remote.text).map(async (reference) => {
+      const to = destinations.get(reference.remote.text);
+      if (!to) return;
+      await blame(reference, lockCurrent(this, reference, to));
+      if (!(await this.library.current(to.remote)).neededToken || reference.vendored || !reference.bundle) return;
+      const message = `${to.remote.url} answered only with your token, and kustomize sends none.`;
+      this.note(target.path, {
+        rule: 'needs-token',
+        severity: 'warning',
+        message,
+        remedy: 'Vendor it with --vendor.',
+        ...placeOf(reference),
+      });
+    });
+    await Promise.all(work);
+  }
+
+  /** Locks the references that the target has gained. One variable can hold the version of several. */
+  async lockNew(target: Target): Promise<void> {
+    const { references = [], dormant = [] } = target.format.isTarget(this.before, target.path)
+      ? read(this.before, target)
+      : {};
+    const known = new Set([...references, ...dormant].map(({ remote }) => lockKey(remote)));
+    const gained = read(this.view, target).references.filter(
+      ({ remote }) => remote.kind !== 'unsupported' && !known.has(lockKey(remote)) && !this.view.lock.get(remote),
+    );
+    await this.lock(target, gained, new Map(gained.map(({ remote }) => [remote.text, { remote, release: undefined }])));
+  }
+
+  /** An edit in place reaches whatever loads the file, such as a kustomization that lists an Application. */
+  async #editInPlace(target: Target, move: Move): Promise<void> {
+    const { tree } = this.view;
+    const earlier = new Map(tree.changes().map(({ path, after }) => [path, after]));
+    await target.format.move(this, move);
+    const edited = new Set(
+      tree.changes().flatMap(({ path, after }) => (after && earlier.get(path)?.equals(after) ? [] : [path])),
+    );
+    const others = allTargets(this.view).filter(({ format }) => format !== target.format || !format.reach);
+    this.expectChange(
+      others.flatMap(({ format, path }) =>
+        format.inputs(this.view, path).some((file) => edited.has(file)) ? [path] : [],
+      ),
+    );
+    await this.lockNew(target);
+  }
+
+  async move({ target, upstream, references }: Use, how: Omit<Move, 'target' | 'upstream'>): Promise<void> {
+    const move = { target: target.path, upstream, ...how };
+    for (const path of this.release(target, upstream)) this.reached.get(path)?.push({ target, move });
+    await (target.format.substitute ? target.format.move(this, move) : this.#editInPlace(target, move));
+    for (const { remote, vendored, file, line } of how.vendor ? references : []) {
+      if (vendored || remote.text === remote.url) continue;
+      const message = `The credentials in ${remote.url} are not kept with its vendored copy.`;
+      this.note(target.path, {
+        rule: 'needs-token',
+        severity: 'note',
+        message,
+        remedy: 'Later pins and checks need a token for the host.',
+        file,
+        line,
+      });
+    }
+  }
+}

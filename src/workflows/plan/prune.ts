@@ -1,0 +1,60 @@
+import type { Planning } from '../../model/format.ts';
+import { allTargets, read } from '../../formats/targets.ts';
+import { LOCK_FILE, lockKey, type Vendored } from '../../project/lock.ts';
+import type { View } from '../../project/project.ts';
+import { copiesOf, removeVendored } from '../../upstream/vendor.ts';
+import { lineEnding } from '../../yaml/source.ts';
+
+interface Usage {
+  keys: Set<string>;
+  /** Vendored directories, with the lock key of each. */
+  vendored: Map<string, string>;
+  /** False where a file could not be read, and so may use anything. */
+  isComplete: boolean;
+}
+
+function usageOf(view: View): Usage {
+  const usage: Usage = { keys: new Set(), vendored: new Map(), isComplete: true };
+  // Ignored targets are not checked, but what they use must not be deleted.
+  const everything = view.config.ignore.length === 0 ? view : { ...view, config: { ...view.config, ignore: [] } };
+  const checked = new Set(allTargets(view).map(({ path }) => path));
+  for (const target of allTargets(everything)) {
+    const { references, problems } = read(everything, target);
+    if (checked.has(target.path) && problems.some(({ cause }) => cause === 'unreadable')) usage.isComplete = false;
+    for (const { remote, vendored } of references) {
+      if (vendored) usage.vendored.set(vendored, lockKey(remote));
+      if (usage.keys.has(lockKey(remote))) continue;
+      for (const used of [remote, ...view.lock.chainsBelow(remote).flat()]) usage.keys.add(lockKey(used));
+    }
+  }
+  return usage;
+}
+
+/** Removes the lock entries and vendored copies that nothing uses; given `before`, only those that it used. */
+export function prune(planning: Planning, before?: View): void {
+  const { tree, lock } = planning.view;
+  const now = usageOf(planning.view);
+  if (!now.isComplete) return;
+  const then = before && usageOf(before);
+  const wasUsed = (key: string): boolean => !then || then.keys.has(key) || !before?.lock.entries.has(key);
+  const keepsCopy = (key: string, vendored: Vendored): boolean => {
+    const unused = copiesOf(tree, vendored).filter((dir) => !now.vendored.has(dir));
+    const leftovers = unused.filter((dir) => then && !then.vendored.has(dir) && before?.tree.locate(dir));
+    for (const dir of unused.filter((one) => !leftovers.includes(one))) removeVendored(planning, dir, vendored);
+    return leftovers.length > 0 || [...now.vendored.values()].includes(key);
+  };
+
+  for (const [key, entry] of lock.entries) {
+    const isKept = entry.vendored !== undefined && keepsCopy(key, entry.vendored);
+    if (isKept) continue;
+    if (now.keys.has(key) || !wasUsed(key)) lock.entries.set(key, { ...entry, vendored: undefined });
+    else lock.entries.delete(key);
+  }
+}
+
+/** A lock that says the same as before is left as it is, whatever an editor or git has made of its form. */
+export function writeLock({ view: { tree, lock } }: Planning, before: View | undefined): void {
+  const text = lock.toText();
+  if (text === before?.lock.toText()) return;
+  tree.write(LOCK_FILE, text.replaceAll('\n', lineEnding(tree.read(LOCK_FILE)?.toString() ?? '')));
+}

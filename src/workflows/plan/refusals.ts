@@ -1,0 +1,46 @@
+import { uniqueBy } from '../../base/collections.ts';
+import { read, targetAt } from '../../formats/targets.ts';
+import { exceptionsFor, hasExpired, rangesFor, violatedRange } from '../../project/policy.ts';
+import type { Report } from '../../report/report.ts';
+import { versionsOf } from '../diff/versions.ts';
+import type { Plan } from './plan.ts';
+
+function requirePolicy({ view, before, consent }: Plan, { path, versions, removed, added, changed }: Report): void {
+  const { config, lock } = view;
+  const target = config.ranges.length > 0 ? targetAt(view, path) : undefined;
+  if (!target) return;
+  const moved = read(view, target).references.filter(({ remote }) =>
+    versions.some(({ addon }) => addon === remote.addon),
+  );
+  for (const { remote } of moved) {
+    const release = lock.releaseOf(remote);
+    const range = violatedRange(rangesFor(config, path, remote), release);
+    const isExcepted = exceptionsFor(config, 'policy', path, remote).some(
+      (exception) => !hasExpired(exception, new Date()),
+    );
+    // A branch that is frozen where it stands was outside the range already.
+    const isFrozen =
+      removed.length + added.length + changed.length === 0 &&
+      versionsOf(before, target).some(
+        (old) => old.remote.upstream === remote.upstream && before.lock.isFloating(old.remote),
+      );
+    if (!range || isExcepted || isFrozen) continue;
+    consent.require(
+      'policy',
+      `${path} would get ${remote.addon} ${release}, outside its range ${range} in .addonpinrc.`,
+      { otherwise: 'Widen the range' },
+    );
+  }
+}
+
+/** Refuses a plan whose reports show harm that the user has not accepted. */
+export function requireConsent(plan: Plan, reports: readonly Report[], isVersionTyped: boolean): void {
+  for (const rule of ['build-broken', 'data-loss', ...(isVersionTyped ? [] : ['downgrade' as const])] as const) {
+    const found = reports.flatMap(({ path, findings }) =>
+      findings.filter((finding) => finding.rule === rule).map(({ message }) => ({ path, message })),
+    );
+    const lines = uniqueBy(found, ({ message }) => message).map(({ path, message }) => `${path}: ${message}`);
+    if (lines.length > 0) plan.consent.require(rule, lines.join('\n'));
+  }
+  for (const report of reports) requirePolicy(plan, report);
+}

@@ -1,0 +1,108 @@
+import { abridge, groupBy, unique, uniqueBy } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import type { Reference } from '../../model/format.ts';
+import { read, requireReadable, resolveArgument, targetsLoadedBy, type Named } from '../../formats/targets.ts';
+import { suggestion } from '../../project/config.ts';
+import { matchesAddon } from '../../project/policy.ts';
+import type { View } from '../../project/project.ts';
+import { isWithin } from '../../tree/paths.ts';
+import type { References } from '../../upstream/resolve.ts';
+import type { Plan } from './plan.ts';
+
+/** One addon as one target uses it. */
+export interface Use extends Named {
+  upstream: string;
+  references: References;
+  isDormant?: boolean;
+}
+
+export function namedTargets(
+  { project, view }: Plan,
+  args: readonly string[],
+  options: { wholeProject?: boolean } = {},
+): Named[] {
+  const named = args.flatMap((argument) => resolveArgument(project, view, argument, options));
+  return uniqueBy(named, ({ target }) => target.path);
+}
+
+export function usesOf(view: View, named: readonly Named[]): Use[] {
+  return named.flatMap(({ target, scope }) => {
+    const isOurs = ({ owner }: Reference): boolean =>
+      scope === undefined || owner === target.path || !isWithin(owner, scope);
+    const { references: all, problems } = read(view, target);
+    // With nothing else to pin, a base that is still a template is the likely reason.
+    if (scope === undefined && all.length === 0 && problems[0]?.remedy) throw problems[0];
+    const [loaded] =
+      scope === undefined && named.length === 1 && all.length === 0 ? targetsLoadedBy(view, [target]) : [];
+    if (loaded) {
+      throw new Failure(`${target.path} has no version of its own, and takes those of ${loaded.path}.`, {
+        remedy: 'Pin that file, or give the overlay a patch file that sets the version.',
+      });
+    }
+    const groups = groupBy(requireReadable(view, target).filter(isOurs), ({ remote }) => remote.upstream);
+    const dormant = groupBy(read(view, target).dormant?.filter(isOurs) ?? [], ({ remote }) => remote.upstream);
+    return [...new Map([...dormant, ...groups])].map(([upstream, references]) => ({
+      target,
+      scope,
+      upstream,
+      references,
+      isDormant: !groups.has(upstream),
+    }));
+  });
+}
+
+function addonNames(uses: readonly Use[]): string[] {
+  const remotes = [...groupBy(uses, ({ upstream }) => upstream).values()].map(([use]) => use.references[0].remote);
+  return remotes.map(({ addon, upstream }) =>
+    remotes.filter((other) => other.addon === addon).length > 1 ? upstream : addon,
+  );
+}
+
+/** Addons whose version is one and the same variable move as one. */
+function withoutTwins(uses: readonly Use[]): Use[] {
+  return uniqueBy(uses, ({ target, upstream, references: [first] }) => `${target.path} ${first.variable ?? upstream}`);
+}
+
+/** The uses of the addon that the user named. With `single`, it is an error if that leaves several addons. */
+export function selectAddon(
+  uses: readonly Use[],
+  addon: string | undefined,
+  where: readonly string[],
+  { single }: { single: boolean },
+): Use[] {
+  const matching = uses.filter(({ references }) => matchesAddon(addon, references[0].remote));
+  const active = matching.filter(({ isDormant }) => !isDormant);
+  const candidates = addon !== undefined || (single && active.length === 0) ? matching : active;
+  const selected = single ? withoutTwins(candidates) : candidates;
+  const [names, place] = [addonNames(selected), abridge(unique(where))];
+  if (addon !== undefined && selected.length === 0) {
+    const all = addonNames(uses);
+    throw new Failure(`${place} uses no addon ${addon}.`, {
+      remedy: suggestion(addon, all) ?? (all.length > 0 ? `It uses ${abridge(all, 20)}.` : undefined),
+    });
+  }
+  if (single && names.length === 0) {
+    throw new Failure(`${place} has no remote reference.`, {
+      remedy: 'Run `addonpin list` to see where there are some.',
+    });
+  }
+  if (single && names.length > 1) {
+    throw new Failure(`There are several addons in ${place}: ${abridge(names, 20)}.`, {
+      remedy: 'Name one with --addon.',
+    });
+  }
+  return selected;
+}
+
+/**
+ * An overlay that is named goes before its base, while it still has the version that it was read with.
+ * Below a directory the base goes first, and the others follow it.
+ */
+export function inPinningOrder<T extends Named>(view: View, items: readonly T[]): T[] {
+  const size = ({ target: { format, path }, scope }: Named): number =>
+    format.inputs(view, path).length * (scope === undefined ? -1 : 1);
+  return items
+    .map((item) => ({ item, size: size(item) }))
+    .sort((a, b) => a.size - b.size)
+    .map(({ item }) => item);
+}
