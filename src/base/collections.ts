@@ -24,14 +24,14 @@ interface Store<K, V> {
   set(key: K, value: V): unknown;
 }
 
-export function remember<K, V>(store: Store<K, V>, key: K, make: () => V): V {
+export function memoize<K, V>(store: Store<K, V>, key: K, make: () => V): V {
   if (!store.has(key)) store.set(key, make());
   return store.get(key) as V;
 }
 
 export function once<T>(make: () => T): () => T {
   const store = new Map<0, T>();
-  return () => remember(store, 0, make);
+  return () => memoize(store, 0, make);
 }
 
 /** Orders by code unit, so that the result is the same in every locale. */
@@ -40,7 +40,7 @@ export function byText(a: string, b: string): number {
 }
 
 /** `a, b, c and 4 more`. */
-export function abridge(items: readonly string[], most = 5): string {
+export function truncate(items: readonly string[], most = 5): string {
   if (items.length <= most) return items.join(', ');
   return `${items.slice(0, most).join(', ')} and ${items.length - most} more`;
 }

@@ -58,7 +58,7 @@ export function attempt<T>(work: () => T): T | Failure {
   }
 }
 
-export async function blame<T>(place: Place, work: Promise<T>): Promise<T> {
+export async function withLocation<T>(place: Place, work: Promise<T>): Promise<T> {
   try {
     return await work;
   } catch (error) {

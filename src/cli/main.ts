@@ -1,7 +1,7 @@
 import { CommanderError } from 'commander';
 import { describeFailure, errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { installCleanup } from '../system/cleanup.ts';
-import { enableProgress, sayFailure, stopProgress } from '../system/terminal.ts';
+import { enableProgress, logFailure, stopProgress } from '../system/terminal.ts';
 import { createProgram } from './program.ts';
 
 const COULD_NOT = 2;
@@ -27,7 +27,7 @@ function exitOnceWritten(code: typeof process.exitCode): void {
 }
 
 function fail(error: unknown): void {
-  sayFailure(explain(error));
+  logFailure(explain(error));
   exitOnceWritten(COULD_NOT);
 }
 

@@ -7,11 +7,17 @@ import type { View } from '../project/project.ts';
 import { chartRemote } from '../sources/helm/remote.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import { relative } from '../tree/paths.ts';
-import type { Library } from '../project/fetcher.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 import { mappingAt, textAt, type Mapping } from '../yaml/data.ts';
 import type { Dependency, FindFile } from './argocd/helm-source.ts';
 import { openSource, renderSource } from './argocd/render-source.ts';
-import { BuildFailure, type Contents, type Move, type Rendering, type RenderOptions } from '../model/format.ts';
+import {
+  BuildFailure,
+  type Contents,
+  type VersionChange,
+  type Rendering,
+  type RenderOptions,
+} from '../model/format.ts';
 import { upstreamView } from '../engines/kustomize/build/assemble.ts';
 import { kustomizationFiles } from '../engines/kustomize/read/file.ts';
 import { inspectUpstream } from '../engines/kustomize/read/upstream.ts';
@@ -46,7 +52,7 @@ export function inspectInstallation(snapshot: Snapshot, remote: Remote, config: 
     : { files: tree.walk(entry), references: [] };
 }
 
-export function refuseVendoring({ vendor, target }: Move): void {
+export function refuseVendoring({ vendor, target }: VersionChange): void {
   if (vendor) {
     throw new Failure(`${target} cannot be vendored: what deploys it fetches from upstream itself.`, {
       remedy: 'Only kustomizations can use a vendored copy.',
@@ -54,10 +60,10 @@ export function refuseVendoring({ vendor, target }: Move): void {
   }
 }
 
-async function renderOne(view: View, installation: Installation, library: Library): Promise<Buffer> {
+async function renderOne(view: View, installation: Installation, fetcher: Fetcher): Promise<Buffer> {
   const { remote, source, application, subdirectory = '.', findShared } = installation;
   try {
-    const snapshot = await library.built(remote, view.lock);
+    const snapshot = await fetcher.built(remote, view.lock);
     const dir = snapshot.tree.locate(
       `${snapshot.entry}/${subdirectory}`.replace(/\/\.?\/?$|(?<=^|\/)\.\//g, '') || '.',
     );
@@ -72,8 +78,8 @@ async function renderOne(view: View, installation: Installation, library: Librar
     };
     const opened = openSource(place, source, application, snapshot.id.replace(/^\w+:/, ''));
     const fetchDependency = async ({ repository, name, version }: Dependency) =>
-      library.current(chartRemote(repository, name, version));
-    return (await renderSource(opened, library, { fetchDependency, findShared })).text;
+      fetcher.current(chartRemote(repository, name, version));
+    return (await renderSource(opened, fetcher, { fetchDependency, findShared })).text;
   } catch (error) {
     const failure = asFailure(error);
     throw failure instanceof BuildFailure || !failure.isMissing ? failure : new BuildFailure(describeFailure(failure));
@@ -101,7 +107,7 @@ function identityOf({ lock }: View, { remote, source, application, subdirectory,
 export async function renderInstallations(
   view: View,
   find: (view: View) => Installation[],
-  library: Library,
+  fetcher: Fetcher,
   { against }: RenderOptions = {},
 ): Promise<Rendering> {
   const others = against ? find(against) : [];
@@ -112,7 +118,7 @@ export async function renderInstallations(
   };
   const wanted = find(view).filter((one) => !isShared(one));
   const known = wanted.filter(({ remote }) => remote.kind !== 'unsupported');
-  const texts = await Promise.all(known.map((one) => renderOne(view, one, library)));
+  const texts = await Promise.all(known.map((one) => renderOne(view, one, fetcher)));
   const objects = known.flatMap(({ name, application }, index) => {
     const namespace = textAt(application, 'spec', 'destination', 'namespace');
     const bodies = parseManifests(texts[index] ?? Buffer.alloc(0), name).filter((body) => !isChartTest(body));

@@ -7,7 +7,7 @@ import { matchesPath } from '../project/policy.ts';
 import { perView, requireOneProject, viewOf, type Project, type View } from '../project/project.ts';
 import { dirname, isWithin } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
-import type { Planning, Reading, Reference, Target } from '../model/format.ts';
+import type { PlanContext, Reading, Reference, Target } from '../model/format.ts';
 import { FORMATS } from './index.ts';
 import { isKustomizationFile } from '../engines/kustomize/read/file.ts';
 
@@ -143,7 +143,7 @@ export function requireReadable(view: View, target: Target): Reference[] {
 
 /** Makes a target of a template at `path`, if there is one. */
 export function adoptTemplate(
-  planning: Planning,
+  planning: PlanContext,
   path: string,
   isSet: (remote: Remote) => boolean,
 ): Finding | undefined {

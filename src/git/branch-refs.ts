@@ -13,7 +13,7 @@ export interface Destination {
 }
 
 /** The branches and notes as they stand, with their commits fetched. */
-export class Standing {
+export class BranchRefs {
   readonly repository: Repository;
   readonly remote: GitRemote | undefined;
   readonly published: Refs;
@@ -35,7 +35,7 @@ export class Standing {
     branches: readonly string[],
     locals: 'all' | 'users' | 'none',
     unpushed: Refs = new Map(),
-  ): Promise<Standing> {
+  ): Promise<BranchRefs> {
     const { repository, remote, isOwn } = destination;
     const [{ refs, head }, local] = await Promise.all([
       remote ? repository.remoteRefs(remote) : Promise.resolve({ refs: new Map<string, string>(), head: undefined }),
@@ -46,7 +46,7 @@ export class Standing {
     if (remote) await repository.fetch(remote, tips).then(() => repository.deepen(remote, tips));
     const counts = (ref: string): boolean =>
       !remote || (isOwn && (locals === 'all' || (locals === 'users' && ref !== NOTES && !isOurs(local, ref))));
-    return new Standing(
+    return new BranchRefs(
       destination,
       new Map([...refs, ...unpushed]),
       head,

@@ -1,10 +1,10 @@
 // Brings branches and their notes up to date. When another writer gets in first, it looks again and rebuilds.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asFailure, Failure } from '../base/failure.ts';
-import { say } from '../system/terminal.ts';
+import { log } from '../system/terminal.ts';
 import { now, type NewCommit } from './fast-import.ts';
 import { headRef, NOTES, type Refs, type Repository } from './repository.ts';
-import { Standing, type Destination } from './branch-refs.ts';
+import { BranchRefs, type Destination } from './branch-refs.ts';
 
 const ROUNDS = 8;
 
@@ -24,7 +24,7 @@ export interface Job {
   /** Other branches that `prepare` looks at. */
   related: readonly string[];
   /** Called again, on a fresh standing, after a lost race. */
-  prepare(standing: Standing): Promise<Update>;
+  prepare(branchRefs: BranchRefs): Promise<Update>;
   /** Set by `publish`. */
   outcome?: { commit: string | undefined; failure?: Failure };
 }
@@ -56,19 +56,22 @@ async function writeAll(
 }
 
 /** The notes ref with these notes added, if any is new. */
-async function writeNotes(standing: Standing, wanted: readonly { commit: string; drySha: string }[]): Promise<Refs> {
-  const known = await Promise.all(wanted.map(({ commit }) => standing.noteOn(commit)));
+async function writeNotes(
+  branchRefs: BranchRefs,
+  wanted: readonly { commit: string; drySha: string }[],
+): Promise<Refs> {
+  const known = await Promise.all(wanted.map(({ commit }) => branchRefs.noteOn(commit)));
   const notes = wanted
     .filter(({ drySha }, index) => drySha !== known[index])
     .map(({ commit, drySha }) => ({ commit, text: `${JSON.stringify({ drySha })}\n` }));
-  const parents = [standing.at(NOTES) ?? []].flat();
+  const parents = [branchRefs.at(NOTES) ?? []].flat();
   const commit = {
     parents,
     notes,
     message: 'Note the dry commits of hydrated branches\n',
     date: now(),
   };
-  return new Map((await standing.repository.write(notes.length > 0 ? [commit] : [])).map((id) => [NOTES, id]));
+  return new Map((await branchRefs.repository.write(notes.length > 0 ? [commit] : [])).map((id) => [NOTES, id]));
 }
 
 interface Round {
@@ -82,7 +85,7 @@ interface Round {
 async function round(destination: Destination, jobs: readonly Job[], unpushed?: Map<string, string>): Promise<Round> {
   const isPushed = !unpushed;
   const { repository, remote, isOwn } = destination;
-  const standing = await Standing.read(
+  const branchRefs = await BranchRefs.read(
     destination,
     jobs.flatMap(({ branch, related }) => [branch, ...related]),
     isPushed ? 'users' : 'all',
@@ -92,7 +95,7 @@ async function round(destination: Destination, jobs: readonly Job[], unpushed?: 
   const moved = new Set<string>();
   const waiting: Job[] = [];
   for (const job of jobs) {
-    const update = await job.prepare(standing).catch(asFailure);
+    const update = await job.prepare(branchRefs).catch(asFailure);
     if (update instanceof Failure) job.outcome = { commit: undefined, failure: update };
     else if ([...update.tips.keys()].some((branch) => moved.has(branch))) waiting.push(job);
     else {
@@ -103,7 +106,7 @@ async function round(destination: Destination, jobs: readonly Job[], unpushed?: 
   const refs = await writeAll(repository, updates);
   const send = async (wanted: Refs): Promise<Map<string, string>> =>
     remote && isPushed
-      ? repository.push(remote, new Map([...wanted].filter(([ref, id]) => standing.published.get(ref) !== id)))
+      ? repository.push(remote, new Map([...wanted].filter(([ref, id]) => branchRefs.published.get(ref) !== id)))
       : new Map();
 
   // A note goes out only after its branch, so that it never speaks of a commit that is not there.
@@ -113,13 +116,13 @@ async function round(destination: Destination, jobs: readonly Job[], unpushed?: 
     const [commit, drySha] = [own.get(headRef(job.branch)), updates.get(job)?.drySha];
     return commit && drySha ? [{ commit, drySha }] : [];
   });
-  const notes = await writeNotes(standing, toNote);
+  const notes = await writeNotes(branchRefs, toNote);
   const noteRefused = (await send(notes)).get(NOTES);
   const written = new Map([...landed.flatMap(([, own]) => [...own]), ...(noteRefused ? [] : notes)]);
   for (const [ref, id] of written) unpushed?.set(ref, id);
   const left = isOwn ? await repository.updateLocal(written) : [];
   for (const ref of left) {
-    say(`The local ${ref} was left as it is: it is checked out, has commits of its own, or clashes with a name.`);
+    log(`The local ${ref} was left as it is: it is checked out, has commits of its own, or clashes with a name.`);
   }
 
   const failed = [...refs].flatMap(([job, own]) => {

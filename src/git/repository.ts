@@ -1,8 +1,8 @@
 // The user's repository, changed through git's plumbing only: no checkout, index or current branch is involved.
-import { once, remember } from '../base/collections.ts';
+import { once, memoize } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import type { GitRemote } from './remotes.ts';
-import { talkTo } from '../sources/git/repository.ts';
+import { gitWithRetries } from '../sources/git/repository.ts';
 import { git, nulSeparated, tryGit, tryRemoteGit } from '../system/git.ts';
 import { progress } from '../system/terminal.ts';
 import { importStream, type Entries, type NewCommit } from './fast-import.ts';
@@ -85,7 +85,7 @@ export class Repository {
 
   async remoteRefs({ name, url }: GitRemote): Promise<Advertised> {
     progress(`Asking ${name} for its branches`);
-    const listing = await talkTo(
+    const listing = await gitWithRetries(
       url,
       ['ls-remote', '--symref', '--', name, 'HEAD', 'refs/heads/*', 'refs/tags/*', NOTES],
       this.#options,
@@ -129,11 +129,11 @@ export class Repository {
       '--',
       name,
     ];
-    await talkTo(url, args, { ...this.#options, input: `${refs.join('\n')}\n` });
+    await gitWithRetries(url, args, { ...this.#options, input: `${refs.join('\n')}\n` });
   }
 
   #entriesOf(commit: string): Promise<Entries> {
-    return remember(this.#entries, commit, async () => {
+    return memoize(this.#entries, commit, async () => {
       const lines = nulSeparated(await git(['ls-tree', '-r', '-z', '--full-tree', commit], this.#options));
       return new Map(
         lines.map((line) => {

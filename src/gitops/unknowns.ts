@@ -1,4 +1,4 @@
-import { abridge } from '../base/collections.ts';
+import { truncate } from '../base/collections.ts';
 import { isMapping, textAt } from '../yaml/data.ts';
 
 /** Values that cannot be known from the repository, and what decides them. */
@@ -27,6 +27,6 @@ export function withoutUnknowns(value: unknown, pattern: RegExp, dropped: string
 }
 
 export function unknownsCaveat(name: string, dropped: readonly string[], { origin }: Unknowns): string[] {
-  const paths = abridge(dropped.map((path) => path.replace(/^helm\.valuesObject\./, '')));
+  const paths = truncate(dropped.map((path) => path.replace(/^helm\.valuesObject\./, '')));
   return dropped.length > 0 ? [`${name}: the chart's defaults stand in for what depends on ${origin}: ${paths}.`] : [];
 }

@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import fs from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { Node, Parser } from 'web-tree-sitter';
-import { once, remember } from '../base/collections.ts';
+import { once, memoize } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { LIMITS } from '../base/limits.ts';
 import { lineAt } from '../yaml/source.ts';
@@ -95,7 +95,7 @@ const bodies = new Map<string, Body>();
 
 export function parseHcl(text: string, file: string): Body {
   const source = { file, text, offset: 0 };
-  return remember(bodies, `${file}\n${text}`, () =>
+  return memoize(bodies, `${file}\n${text}`, () =>
     parse(source, (body) => ({ file, start: 0, end: text.length, ...toBody(source, body) })),
   );
 }

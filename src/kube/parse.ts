@@ -1,4 +1,4 @@
-import { remember } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { decodeText, isMapping, listAt, textAt, type Mapping } from '../yaml/data.ts';
 import { parseInBlocks, parseTyped, type Dialect } from '../yaml/typed.ts';
@@ -30,7 +30,7 @@ const parsed = { kustomize: new WeakMap<Buffer, Mapping[]>(), exact: new WeakMap
 
 /** The objects in a stream of manifests, with lists replaced by their items. They are shared: do not change them. */
 export function parseManifests(bytes: Buffer, source: string, dialect: Dialect = 'kustomize'): Mapping[] {
-  return remember(parsed[dialect], bytes, () => {
+  return memoize(parsed[dialect], bytes, () => {
     const text = decodeText(bytes, source);
     return (parseInBlocks(text, dialect) ?? parseTyped(text, source, dialect)).flatMap((document) =>
       flatten(document, source),

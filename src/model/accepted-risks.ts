@@ -15,7 +15,7 @@ export const ACCEPTABLE = [
 export type Acceptable = (typeof ACCEPTABLE)[number];
 
 /** The harms that the user has allowed with `--accept`. */
-export class Consent {
+export class AcceptedRisks {
   readonly #accepted: ReadonlySet<Acceptable>;
 
   constructor(accepted: readonly Acceptable[] = []) {

@@ -1,10 +1,10 @@
 import { Failure, type Place } from '../base/failure.ts';
 import type { Finding } from '../kube/finding.ts';
-import type { Consent } from './accepted-risks.ts';
+import type { AcceptedRisks } from './accepted-risks.ts';
 import type { DraftView, View } from '../project/project.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import type { Tree } from '../tree/tree.ts';
-import type { Library } from '../project/fetcher.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 import type { Mapping } from '../yaml/data.ts';
 
 /** What a snapshot holds for the reference that names it. */
@@ -28,7 +28,7 @@ export interface Reference extends Place {
   /** Checks that a snapshot, of this version or another, is what this place can use. */
   inspect(snapshot: Snapshot, remote: Remote): Contents;
   /** The files of a vendored copy. Absent where this place cannot use one. */
-  bundle?(remote: Remote, planning: Planning): Promise<Map<string, Buffer>>;
+  bundle?(remote: Remote, planning: PlanContext): Promise<Map<string, Buffer>>;
 }
 
 /** Whether the place holds a whole address, which `--url` could replace. */
@@ -39,14 +39,14 @@ export function takesUrl({ bundle, remote }: Reference): boolean {
 export interface Reading {
   references: Reference[];
   /** Those of addons that the target has switched off. They count only where the user names them. */
-  dormant?: Reference[];
+  disabled?: Reference[];
   problems: Failure[];
 }
 
-export interface Planning {
+export interface PlanContext {
   view: DraftView;
-  library: Library;
-  consent: Consent;
+  fetcher: Fetcher;
+  risks: AcceptedRisks;
 }
 
 /** Earlier states, which can show what someone has edited by hand. */
@@ -57,7 +57,7 @@ export interface History {
   committed: View[];
 }
 
-export interface Mended {
+export interface Fixes {
   /** The targets whose render is meant to change. */
   changed: string[];
   /** What is left for the user to decide. */
@@ -71,7 +71,7 @@ export interface Destination {
 }
 
 /** One addon of one target, going to another version or mode. */
-export interface Move {
+export interface VersionChange {
   target: string;
   upstream: string;
   /** By the text of the remote that each replaces. */
@@ -85,7 +85,7 @@ export interface Move {
 /** Who else may change with a target. */
 export interface Reach {
   /** Targets that take this addon from it. */
-  followers: string[];
+  dependents: string[];
   /** Targets that are only pieces of it or of its followers. */
   parts: string[];
 }
@@ -124,7 +124,7 @@ export class BuildFailure extends Failure {
 /** Something that deploys a target with settings of its own, such as an Application with overrides. */
 export interface Deployment {
   name: string;
-  render(view: View, library: Library): Promise<Rendering>;
+  render(view: View, fetcher: Fetcher): Promise<Rendering>;
 }
 
 /** Where a version is written. Each format implements this in a folder of its own. */
@@ -140,37 +140,37 @@ export interface Format {
   read(view: View, target: string): Reading;
   /** The files that the target's render depends on. */
   inputs(view: View, target: string): string[];
-  render(view: View, target: string, library: Library, options?: RenderOptions): Promise<Rendering>;
+  render(view: View, target: string, fetcher: Fetcher, options?: RenderOptions): Promise<Rendering>;
   /** Drafts the move, for this target and those that follow it only. */
-  move(planning: Planning, move: Move): Promise<void>;
+  move(planning: PlanContext, move: VersionChange): Promise<void>;
 
   /** Drafts the move with no regard for other targets: the measure for promise 1. Without it, moves are edits in place. */
-  substitute?(planning: Planning, move: Move): Promise<void>;
+  substitute?(planning: PlanContext, move: VersionChange): Promise<void>;
   /** Without it, every target that loads an edited file follows. */
   reach?(view: View, target: string, upstream: string): Reach;
   /** Other targets such that, if they render the same in both views, this one does too. */
   provenBy?(before: View, after: View, target: string): string[] | undefined;
   /** The upstreams for which the target has left its base. */
   pinned?(view: View, target: string): string[];
-  unpin?(planning: Planning, target: string, upstream: string): Promise<void>;
+  unpin?(planning: PlanContext, target: string, upstream: string): Promise<void>;
   /** The objects that go into the target, for a report where it cannot be rendered. */
-  outline?(view: View, target: string, library: Library, against: View): Promise<Mapping[]>;
+  outline?(view: View, target: string, fetcher: Fetcher, against: View): Promise<Mapping[]>;
   deployments?(view: View, target: string): Deployment[];
   /** Findings for the report that only this format can see. */
   review?(
     sides: { before: View; after: View },
     target: string,
-    library: Library,
+    fetcher: Fetcher,
     isRendered: Promise<boolean>,
   ): Promise<Finding[]>;
   /** Offline findings for `check`, on targets that have been read. */
   check?(view: View, targets: readonly string[]): Finding[];
   /** Those that need upstream's content. */
-  checkOnline?(view: View, targets: readonly string[], library: Library): Promise<Finding[]>;
+  checkOnline?(view: View, targets: readonly string[], fetcher: Fetcher): Promise<Finding[]>;
   /** Drafts what `sync` can mend of them. */
-  mend?(planning: Planning, history: History): Promise<Mended>;
+  fix?(planning: PlanContext, history: History): Promise<Fixes>;
   /** Makes a target of a template. `isSet` says which of its versions the command will fill in. */
-  adopt?(planning: Planning, path: string, isSet: (remote: Remote) => boolean): Finding | undefined;
+  adopt?(planning: PlanContext, path: string, isSet: (remote: Remote) => boolean): Finding | undefined;
 }
 
 export interface Target {

@@ -1,19 +1,19 @@
 import pLimit from 'p-limit';
-import { remember } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
 import { lockKey, type Lock } from './lock.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 
 const PARALLEL_FETCHES = 8;
 
 /** Upstream content for one run. Each thing is fetched once, so every render of a proof sees the same bytes. */
-export class Library {
+export class Fetcher {
   readonly #current = new Map<string, Promise<Snapshot>>();
   readonly #byId = new Map<string, Promise<Snapshot | undefined>>();
   readonly #limit = pLimit(PARALLEL_FETCHES);
 
   /** What upstream holds now. */
   current(remote: Remote): Promise<Snapshot> {
-    return remember(this.#current, `${lockKey(remote)}\n${remote.text}`, async () => {
+    return memoize(this.#current, `${lockKey(remote)}\n${remote.text}`, async () => {
       const snapshot = await this.#limit(() => remote.fetch());
       this.#byId.set(`${snapshot.id}\n${remote.text}`, Promise.resolve(snapshot));
       return snapshot;
@@ -23,9 +23,9 @@ export class Library {
   /** The locked content if it can still be had, else the current. */
   async locked(remote: Remote, lock: Lock): Promise<Snapshot> {
     const id = lock.get(remote)?.content;
-    const recalled =
-      id && (await remember(this.#byId, `${id}\n${remote.text}`, () => this.#limit(() => remote.recall(id))));
-    return recalled || this.current(remote);
+    const cached =
+      id && (await memoize(this.#byId, `${id}\n${remote.text}`, () => this.#limit(() => remote.fetchById(id))));
+    return cached || this.current(remote);
   }
 
   /** What a build takes: the locked content, but for what floats. */

@@ -1,5 +1,5 @@
 import picomatch from 'picomatch';
-import { remember } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
 import type { Remote } from '../sources/remote.ts';
 import { isWithin, join } from '../tree/paths.ts';
 import { inRange } from '../versions/range.ts';
@@ -11,7 +11,7 @@ const matchers = new Map<string, (path: string) => boolean>();
 /** A pattern also covers everything below what it matches. */
 export function matchesPath(pattern: string | undefined, path: string): boolean {
   if (pattern === undefined) return true;
-  return remember(matchers, pattern, () => {
+  return memoize(matchers, pattern, () => {
     const clean = join(`./${pattern}`);
     return /[*?[{]/.test(clean) ? picomatch([clean, `${clean}/**`], { dot: true }) : (other) => isWithin(other, clean);
   })(path);

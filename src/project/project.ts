@@ -3,7 +3,7 @@ import path from 'node:path';
 import { errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { cacheDirectory, cacheHome, sha256 } from '../system/cache.ts';
 import { acquireRunLock } from '../tree/run-lock.ts';
-import { progress, say } from '../system/terminal.ts';
+import { progress, log } from '../system/terminal.ts';
 import { applyChanges, hasUnfinishedPlan, recover } from '../tree/transaction.ts';
 import { DiskTree, toTreePath } from '../tree/disk-tree.ts';
 import { Draft, type Change } from '../tree/draft.ts';
@@ -95,7 +95,7 @@ export class Project {
     if (!exclusive && !hasUnfinishedPlan(stateDir)) return project;
     try {
       const release = await acquireRunLock(stateDir, () => progress('Waiting for another addonpin run'));
-      if (hasUnfinishedPlan(stateDir)) say('An earlier run was cut short; cleaning up after it.');
+      if (hasUnfinishedPlan(stateDir)) log('An earlier run was cut short; cleaning up after it.');
       recover(project.root, stateDir);
       if (!exclusive) release();
     } catch (error) {

@@ -1,5 +1,5 @@
 // The objects that an upgrade leaves behind, as a file for `kubectl delete -f`.
-import { abridge, groupBy, unique } from '../base/collections.ts';
+import { truncate, groupBy, unique } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { clusterScopedTypes, identify, isBuiltIn, objectKey, type ObjectId } from '../kube/identity.ts';
 import { oneLine } from '../system/terminal.ts';
@@ -73,7 +73,7 @@ export function updatePruneFile(existing: Buffer | undefined, file: string, repo
     const users = unique(
       present.filter(({ byName }) => holds(byName.get(nameOf(leftover.id)))).map(({ path }) => path),
     );
-    if (users.length > 0) leftover.reason = `${abridge(users)} still has it, or may.`;
+    if (users.length > 0) leftover.reason = `${truncate(users)} still has it, or may.`;
   }
   return Buffer.from(HEADER + [...leftovers.values()].map(spell).join(''));
 }

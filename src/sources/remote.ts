@@ -44,7 +44,7 @@ export interface Remote {
   /** Asks upstream, never the cache. */
   fetch(): Promise<Snapshot>;
   /** The content that had this id, if it can still be had. */
-  recall(id: string): Promise<Snapshot | undefined>;
+  fetchById(id: string): Promise<Snapshot | undefined>;
   /** The commit that the ref stands at now, for content that does not come through git. */
   commit?(): Promise<string | undefined>;
   releaseDate?(release: string): Promise<Date | undefined>;
@@ -79,7 +79,7 @@ export function unsupportedRemote(text: string, reason: string, addon?: string):
     at: refuse,
     releases: async () => undefined,
     fetch: async () => refuse(),
-    recall: async () => undefined,
+    fetchById: async () => undefined,
   };
 }
 

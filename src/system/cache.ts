@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { remember } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
 import { scratchDirectory } from './cleanup.ts';
 
 export function sha256(content: Buffer | string): string {
@@ -16,7 +16,7 @@ export function cacheHome(): string {
 const directories = new Map<string, string>();
 
 export function cacheDirectory(name: string): string {
-  return remember(directories, name, () => {
+  return memoize(directories, name, () => {
     const dir = path.join(cacheHome(), name);
     try {
       fs.mkdirSync(dir, { recursive: true, mode: 0o700 });

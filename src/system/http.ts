@@ -24,8 +24,9 @@ export interface Request {
 
 const ENCODING_HEADER = 'x-addonpin-content-encoding';
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-const PASSING_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
-const LASTING_FAULTS = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ENOTFOUND|ERR_INVALID|bad port|wrong.version|packet.length/i;
+const TRANSIENT_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
+const PERMANENT_ERRORS =
+  /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ENOTFOUND|ERR_INVALID|bad port|wrong.version|packet.length/i;
 
 // undici takes longer to load than an offline command takes to run.
 const dispatcher = once(async () => (await import('./http-dispatcher.ts')).createDispatcher(ENCODING_HEADER));
@@ -142,13 +143,13 @@ export async function send(url: string, request: Request = {}): Promise<Reply> {
       const reply = await follow(url, request);
       const asked = retryAfterSeconds(reply);
       // GitHub answers a secondary rate limit with 403 and Retry-After.
-      const isPassing = PASSING_STATUSES.has(reply.status) || (reply.status === 403 && asked !== undefined);
-      if (!isPassing || isLast || (asked ?? 0) > LIMITS.retryAfterSeconds) return reply;
+      const isTransient = TRANSIENT_STATUSES.has(reply.status) || (reply.status === 403 && asked !== undefined);
+      if (!isTransient || isLast || (asked ?? 0) > LIMITS.retryAfterSeconds) return reply;
       wait = asked ?? wait;
     } catch (error) {
       if (error instanceof Failure) throw error;
       const why = rootCause(error);
-      if (isLast || LASTING_FAULTS.test(why)) {
+      if (isLast || PERMANENT_ERRORS.test(why)) {
         const remedy =
           why.includes('CERT') || why.includes('certificate')
             ? 'Name your CA in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS.'

@@ -72,12 +72,12 @@ export function print(text: string): void {
 }
 
 /** Anything else, on standard error. */
-export function say(text: string): void {
+export function log(text: string): void {
   write(process.stderr, text);
 }
 
-export function sayFailure(text: string): void {
-  say(`${paint(['red', 'bold'], 'error:')} ${text.replaceAll('\n', '\n  ')}`);
+export function logFailure(text: string): void {
+  log(`${paint(['red', 'bold'], 'error:')} ${text.replaceAll('\n', '\n  ')}`);
 }
 
 export function printJson(value: unknown): void {

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { once, remember, unique } from '../base/collections.ts';
+import { once, memoize, unique } from '../base/collections.ts';
 import { errorCode, Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
 import { nulSeparated, tryGitSync } from '../system/git.ts';
@@ -55,7 +55,7 @@ export class DiskTree extends Tree {
   }
 
   list(dir: string): Listing | undefined {
-    return remember(this.#listings, dir, () => {
+    return memoize(this.#listings, dir, () => {
       try {
         const listing = new Map<string, EntryType>();
         for (const entry of fs.readdirSync(`${this.root}/${dir}`, { withFileTypes: true })) {
@@ -71,7 +71,7 @@ export class DiskTree extends Tree {
   }
 
   readEntry(file: string): Buffer {
-    return remember(this.#contents, file, () => {
+    return memoize(this.#contents, file, () => {
       const absolute = `${this.root}/${file}`;
       try {
         if (this.isLink(file)) {
@@ -109,7 +109,7 @@ export class DiskTree extends Tree {
   });
 
   override neighbours(word: string): readonly string[] {
-    return remember(this.#neighbours, word, () =>
+    return memoize(this.#neighbours, word, () =>
       this.list('.')?.has('.git') ? [] : this.#listed(`:/*${word}*`).filter(leavesTree),
     );
   }

@@ -1,4 +1,4 @@
-import { byText, remember, unique } from '../base/collections.ts';
+import { byText, memoize, unique } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { basename, dirname, join, leavesTree } from './paths.ts';
 import { Tree, type Listing } from './tree.ts';
@@ -32,7 +32,7 @@ export class Draft extends Tree {
   list(dir: string): Listing | undefined {
     const touched = this.#touched.get(dir);
     if (!touched) return this.#base.list(dir);
-    return remember(this.#listings, dir, () => {
+    return memoize(this.#listings, dir, () => {
       const listing = new Map(this.#base.list(dir));
       for (const name of touched) {
         const path = join(dir, name);
@@ -80,7 +80,7 @@ export class Draft extends Tree {
       }
     }
     for (let step = path; step !== '.'; step = dirname(step)) {
-      remember(this.#touched, dirname(step), () => new Set<string>()).add(basename(step));
+      memoize(this.#touched, dirname(step), () => new Set<string>()).add(basename(step));
       this.#listings.delete(dirname(step));
     }
     this.#written.set(path, bytes);

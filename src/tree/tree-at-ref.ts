@@ -1,4 +1,4 @@
-import { remember } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { checkRef, git, nulSeparated, tryGit } from '../system/git.ts';
 import { toTreePath, type DiskTree } from './disk-tree.ts';
@@ -52,7 +52,7 @@ export class TreeAtRef extends Tree {
   }
 
   list(dir: string): Listing | undefined {
-    return remember(this.#listings, dir, () => {
+    return memoize(this.#listings, dir, () => {
       const listing = new Map(this.#commit.list(dir));
       for (const [name, type] of this.#disk.list(dir) ?? []) {
         const isUnknown = !listing.has(name) && !this.changes.has(join(dir, name));

@@ -1,4 +1,4 @@
-import { remember } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
 import { decodeText } from '../yaml/data.ts';
 import { basename, dirname, join, leavesTree } from './paths.ts';
 
@@ -44,7 +44,7 @@ export abstract class Tree {
   }
 
   locate(path: string, links = 0): Located | undefined {
-    return remember(this.#located, path, () => {
+    return memoize(this.#located, path, () => {
       const spelled = leavesTree(path) ? this.outside(path) : path;
       if (spelled === undefined || links > MOST_LINKS) return undefined;
       const name = basename(spelled);
@@ -99,7 +99,7 @@ export function indexPaths(entries: Iterable<readonly [string, EntryType]>): Map
   const add = (path: string, type: EntryType): void => {
     const parent = dirname(path);
     if (!index.has(parent) && basename(parent) !== '..') add(parent, 'directory');
-    remember(index, parent, () => new Map()).set(basename(path), type);
+    memoize(index, parent, () => new Map()).set(basename(path), type);
   };
   for (const [path, type] of entries) add(path, type);
   return index;

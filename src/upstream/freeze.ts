@@ -1,11 +1,11 @@
 import { groupBy, once, unique } from '../base/collections.ts';
-import { asFailure, blame, Failure } from '../base/failure.ts';
+import { asFailure, withLocation, Failure } from '../base/failure.ts';
 import type { Destination, Reference } from '../model/format.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import { sha256 } from '../system/cache.ts';
 import { familyOf, numbered, withoutPrereleases, type Numbered, type Release } from '../versions/select.ts';
 import { parseVersion } from '../versions/version.ts';
-import type { Library } from '../project/fetcher.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 import type { References } from './resolve.ts';
 
 /** A branch usually stands at its newest release, or just past it. */
@@ -72,19 +72,23 @@ async function commitOf(remote: Remote): Promise<string | undefined> {
  * Where floating references to one ref of one upstream can stand still with the content they have now:
  * at a release, else at the commit or digest. Undefined where upstream offers neither.
  */
-export async function freeze(references: References, library: Library): Promise<Map<string, Destination> | undefined> {
+export async function freeze(references: References, fetcher: Fetcher): Promise<Map<string, Destination> | undefined> {
   const [{ remote: first }] = references;
-  const now = await Promise.all(references.map((reference) => blame(reference, library.current(reference.remote))));
+  const now = await Promise.all(
+    references.map((reference) => withLocation(reference, fetcher.current(reference.remote))),
+  );
   if (first.unpinnable) return undefined;
-  const releases = (await blame(references[0], first.releases())) ?? [];
+  const releases = (await withLocation(references[0], first.releases())) ?? [];
   const commit =
-    /^commit:(.*)/.exec(now[0]?.id ?? '')?.[1] ?? now[0]?.digest ?? (await blame(references[0], commitOf(first)));
+    /^commit:(.*)/.exec(now[0]?.id ?? '')?.[1] ??
+    now[0]?.digest ??
+    (await withLocation(references[0], commitOf(first)));
 
   async function isSameAt(ref: string): Promise<boolean> {
     const same = references.map(async (reference, index) => {
       const [before, remote] = [now[index], fixedAt(reference.remote, ref)];
       try {
-        const after = await library.current(remote);
+        const after = await fetcher.current(remote);
         return (
           before &&
           (before.id === after.id ||

@@ -1,6 +1,6 @@
 import { uniqueBy } from '../base/collections.ts';
 import { asFailure, Failure } from '../base/failure.ts';
-import type { Destination, Planning, Reference } from '../model/format.ts';
+import type { Destination, PlanContext, Reference } from '../model/format.ts';
 import { LIMITS } from '../base/limits.ts';
 import { lockKey, type Lock, type LockEntry } from '../project/lock.ts';
 import { releasesIfKnown, type Remote } from '../sources/remote.ts';
@@ -51,15 +51,15 @@ export function describeChange(remote: Pick<Remote, 'url'>, locked: string, now:
 
 /** Records what upstream holds now for the destination, and for every remote inside it. */
 export async function lockCurrent(
-  planning: Planning,
+  planning: PlanContext,
   reference: Reference,
   to: Destination,
   chain: readonly Remote[] = [],
 ): Promise<void> {
-  const { view, library, consent } = planning;
+  const { view, fetcher, risks } = planning;
   const { remote } = to;
   checkChain(chain, remote);
-  const snapshot = await library.current(remote).catch(async (error) => {
+  const snapshot = await fetcher.current(remote).catch(async (error) => {
     throw asFailure(error).isMissing ? await explainMissing(asFailure(error), remote) : error;
   });
   const inner = uniqueBy(reference.inspect(snapshot, remote).references, (one) => lockKey(one.remote));
@@ -67,7 +67,7 @@ export async function lockCurrent(
 
   const known = view.lock.get(remote);
   if (known && known.content !== snapshot.id && !mayChange(view.lock, remote)) {
-    consent.require('upstream-changed', describeChange(remote, known.content, snapshot.id), {
+    risks.require('upstream-changed', describeChange(remote, known.content, snapshot.id), {
       otherwise: 'Find out why',
     });
   }

@@ -1,4 +1,4 @@
-import { blame } from '../base/failure.ts';
+import { withLocation } from '../base/failure.ts';
 import type { Lock } from '../project/lock.ts';
 import { familyOf, numbered, type Numbered } from '../versions/select.ts';
 import { compareVersions, isPrerelease, parseVersion, type Level, type Version } from '../versions/version.ts';
@@ -14,7 +14,7 @@ export interface Newer {
 
 export async function newerReleases([reference]: References, lock: Lock, prereleases = false): Promise<Newer> {
   const { remote } = reference;
-  const all = await blame(reference, remote.releases());
+  const all = await withLocation(reference, remote.releases());
   const current =
     numbered(all ?? []).find(({ commit }) => commit && commit === remote.version)?.name ?? lock.releaseOf(remote);
   const version = parseVersion(current);

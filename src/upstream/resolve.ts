@@ -1,5 +1,5 @@
 // From what the user typed to the release that every reference of an addon can move to.
-import { abridge, unique } from '../base/collections.ts';
+import { truncate, unique } from '../base/collections.ts';
 import { asFailure, Failure } from '../base/failure.ts';
 import { takesUrl, type Destination, type Reference } from '../model/format.ts';
 import type { Lock } from '../project/lock.ts';
@@ -7,15 +7,15 @@ import { releasesIfKnown, type Remote } from '../sources/remote.ts';
 import { tokenVariable } from '../system/tokens.ts';
 import { guessReleases, nearbyVersions, selectReleases, type Release, type Selection } from '../versions/select.ts';
 import { isCommit, isDigest, isHash, parseVersion, shortVersion } from '../versions/version.ts';
-import type { Library } from '../project/fetcher.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 
 /** How many releases in a row may lack the file before it counts as gone. */
-export const MOST_PASSED_OVER = 10;
+export const MAX_SKIPPED = 10;
 
 export interface Resolution {
   destinations: Map<string, Destination>;
   /** Newer releases in the range that lack a file. */
-  passedOver: string[];
+  skipped: string[];
 }
 
 export type References = readonly [Reference, ...Reference[]];
@@ -29,8 +29,8 @@ export function destinationOf(remote: Remote, { name, commit, isBranch }: Releas
 }
 
 /** A reference that is written as a digest stays one too, which takes a question to the registry. */
-async function withDigest(from: Remote, to: Destination, library: Library): Promise<Destination> {
-  const digest = isDigest(from.version) ? (await library.current(to.remote)).digest : undefined;
+async function withDigest(from: Remote, to: Destination, fetcher: Fetcher): Promise<Destination> {
+  const digest = isDigest(from.version) ? (await fetcher.current(to.remote)).digest : undefined;
   return digest ? { ...to, remote: from.at(digest) } : to;
 }
 
@@ -38,13 +38,13 @@ async function withDigest(from: Remote, to: Destination, library: Library): Prom
 async function findGap(
   references: References,
   release: Release,
-  library: Library,
+  fetcher: Fetcher,
 ): Promise<{ remote: Remote; reference: Reference } | undefined> {
   const gaps = await Promise.all(
     references.map(async (reference) => {
       const { remote } = destinationOf(reference.remote, release);
       try {
-        await library.current(remote);
+        await fetcher.current(remote);
         return undefined;
       } catch (error) {
         if (asFailure(error).isMissing) return { remote, reference };
@@ -59,23 +59,23 @@ async function findGap(
 export async function firstAvailable(
   references: References,
   candidates: readonly Release[],
-  library: Library,
+  fetcher: Fetcher,
 ): Promise<Resolution | undefined> {
-  const passedOver: string[] = [];
-  for (const release of candidates.slice(0, MOST_PASSED_OVER)) {
-    if (await findGap(references, release, library)) passedOver.push(release.name);
+  const skipped: string[] = [];
+  for (const release of candidates.slice(0, MAX_SKIPPED)) {
+    if (await findGap(references, release, fetcher)) skipped.push(release.name);
     else {
       const pairs = references.map(
-        async ({ remote }) => [remote.text, await withDigest(remote, destinationOf(remote, release), library)] as const,
+        async ({ remote }) => [remote.text, await withDigest(remote, destinationOf(remote, release), fetcher)] as const,
       );
-      return { destinations: new Map(await Promise.all(pairs)), passedOver };
+      return { destinations: new Map(await Promise.all(pairs)), skipped };
     }
   }
   return undefined;
 }
 
-async function missingPath(references: References, release: Release, library: Library): Promise<Failure> {
-  const { remote, reference } = (await findGap(references, release, library)) ?? {
+async function missingPath(references: References, release: Release, fetcher: Fetcher): Promise<Failure> {
+  const { remote, reference } = (await findGap(references, release, fetcher)) ?? {
     remote: references[0].remote,
     reference: references[0],
   };
@@ -127,7 +127,7 @@ function ofWantedFamily(references: References, wanted: string, lock: Lock): Ref
   const [first, ...others] = references.filter((one) => familyOf(one) === (parseVersion(wanted)?.family ?? ''));
   if (first) return [first, ...others];
   const tags = unique(references.map(({ remote }) => shortVersion(remote.version)));
-  throw new Failure(`${references[0].remote.addon} is used under several kinds of tag: ${abridge(tags)}.`, {
+  throw new Failure(`${references[0].remote.addon} is used under several kinds of tag: ${truncate(tags)}.`, {
     remedy: 'Give the whole tag.',
   });
 }
@@ -135,9 +135,9 @@ function ofWantedFamily(references: References, wanted: string, lock: Lock): Ref
 export async function resolveVersion(
   all: References,
   wanted: string,
-  context: { library: Library; lock: Lock; prereleases?: boolean | undefined },
+  context: { fetcher: Fetcher; lock: Lock; prereleases?: boolean | undefined },
 ): Promise<Resolution> {
-  const { library, lock, prereleases } = context;
+  const { fetcher, lock, prereleases } = context;
   const references = ofWantedFamily(all, wanted, lock);
   const versions = references.map(({ remote }) => lock.releaseOf(remote));
   const selection = { wanted, prereleases, current: versions.find((version) => parseVersion(version)) ?? versions[0] };
@@ -150,14 +150,14 @@ export async function resolveVersion(
     throw unlisted.at(references[0]);
   }
   const candidates = releases ? selectReleases(releases, selection) : guessReleases(selection);
-  const found = await firstAvailable(references, candidates, library);
+  const found = await firstAvailable(references, candidates, fetcher);
   if (found) {
-    return releases ? found : { ...found, passedOver: [] };
+    return releases ? found : { ...found, skipped: [] };
   }
 
   if (releases) {
     throw candidates[0]
-      ? await missingPath(references, candidates[0], library)
+      ? await missingPath(references, candidates[0], fetcher)
       : missingVersion(references, releases, selection);
   }
   const [{ remote }] = references;

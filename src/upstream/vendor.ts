@@ -1,6 +1,6 @@
-import { abridge } from '../base/collections.ts';
+import { truncate } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
-import type { Planning, Reference } from '../model/format.ts';
+import type { PlanContext, Reference } from '../model/format.ts';
 import type { Lock, LockEntry, Vendored } from '../project/lock.ts';
 import type { Remote } from '../sources/remote.ts';
 import { sha256 } from '../system/cache.ts';
@@ -70,21 +70,21 @@ export function vendoredDirectoryOf(vendored: readonly Vendored[], path: string)
   return found && path.slice(0, path.indexOf(`/${found.name}/`) + found.name.length + 1);
 }
 
-function discardEdits({ consent }: Planning, edited: readonly string[]): void {
+function discardEdits({ risks }: PlanContext, edited: readonly string[]): void {
   if (edited.length === 0) return;
-  consent.require('vendor-modified', `The edits in vendored ${abridge(edited)} would be lost.`, {
+  risks.require('vendor-modified', `The edits in vendored ${truncate(edited)} would be lost.`, {
     otherwise: 'Turn them into a patch and restore the file with git',
   });
 }
 
 /** Removes the files that were vendored, and leaves whatever else someone has put there. */
-export function removeVendored(planning: Planning, dir: string, vendored: Vendored): void {
+export function removeVendored(planning: PlanContext, dir: string, vendored: Vendored): void {
   discardEdits(planning, damageOf(planning.view.tree, dir, vendored).modified);
   for (const name of Object.keys(vendored.files)) planning.view.tree.remove(join(dir, name));
 }
 
 /** The locked bytes: from an intact copy elsewhere in the project, else from the cache or upstream. */
-async function obtain(planning: Planning, reference: Reference, remote: Remote): Promise<Map<string, Buffer>> {
+async function obtain(planning: PlanContext, reference: Reference, remote: Remote): Promise<Map<string, Buffer>> {
   const { tree, lock } = planning.view;
   const { vendored, content } = entryOf(lock, remote);
   const twin =
@@ -98,7 +98,7 @@ async function obtain(planning: Planning, reference: Reference, remote: Remote):
 
 /** Makes `dir` an exact copy of the locked remote, and records it. */
 export async function vendorInto(
-  planning: Planning,
+  planning: PlanContext,
   reference: Reference,
   remote: Remote,
   dir: string,
@@ -111,7 +111,7 @@ export async function vendorInto(
   const files = await obtain(planning, reference, remote);
   const digests = Object.fromEntries([...files].map(([file, bytes]) => [file, digestOf(file, bytes)]));
   if (known?.content === content && Object.entries(known.files).some(([file, digest]) => digests[file] !== digest)) {
-    planning.consent.require(
+    planning.risks.require(
       'upstream-changed',
       `The bytes that were vendored from ${remote.url} are no longer to be had there.`,
       {

@@ -1,14 +1,14 @@
-import { blame, Failure } from '../base/failure.ts';
+import { withLocation, Failure } from '../base/failure.ts';
 import type { Reference } from '../model/format.ts';
 import type { View } from '../project/project.ts';
 import type { Remote } from '../sources/remote.ts';
-import type { Library } from '../project/fetcher.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 import { checkChain, describeChange } from './locking.ts';
 
 /** Fails unless a build would get the locked content of the reference, and of each remote inside it. */
 export async function requireLockedContent(
   view: View,
-  library: Library,
+  fetcher: Fetcher,
   reference: Reference,
   chain: readonly Remote[] = [],
 ): Promise<void> {
@@ -16,7 +16,7 @@ export async function requireLockedContent(
   const entry = view.lock.get(remote);
   if (vendored || !entry || view.lock.isFloating(remote)) return;
   checkChain(chain, remote);
-  const snapshot = await blame(reference, library.built(remote, view.lock));
+  const snapshot = await withLocation(reference, fetcher.built(remote, view.lock));
   if (snapshot.id !== entry.content) {
     throw new Failure(`${describeChange(remote, entry.content, snapshot.id)} (upstream-changed)`, {
       place: chain.length === 0 ? reference : undefined,
@@ -24,5 +24,5 @@ export async function requireLockedContent(
     });
   }
   const inner = entry.includes ? reference.inspect(snapshot, remote).references : [];
-  await Promise.all(inner.map((one) => requireLockedContent(view, library, one, [...chain, remote])));
+  await Promise.all(inner.map((one) => requireLockedContent(view, fetcher, one, [...chain, remote])));
 }

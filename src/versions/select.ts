@@ -1,4 +1,4 @@
-import { abridge, unique } from '../base/collections.ts';
+import { truncate, unique } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { inRange, isRange } from './range.ts';
 import {
@@ -59,7 +59,7 @@ function ofOneFamily(tags: Numbered[], wanted: string): Numbered[] {
   const families = unique(tags.map(({ version }) => version.family));
   if (families.length < 2) return tags;
   const examples = families.flatMap((family) => inFamily(tags, family)[0]?.name ?? []);
-  throw new Failure(`${wanted} fits several kinds of tag: ${abridge(examples)}.`, { remedy: 'Give the whole tag.' });
+  throw new Failure(`${wanted} fits several kinds of tag: ${truncate(examples)}.`, { remedy: 'Give the whole tag.' });
 }
 
 function exactMatches(releases: readonly Release[], { wanted, current }: Selection): Release[] {

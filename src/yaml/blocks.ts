@@ -1,6 +1,6 @@
 // Manifests repeat themselves: between versions, between overlays, and inside a CRD's schema.
 // So a large text is cut at its indentation, and each distinct block is parsed once.
-import { remember } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import { hasAnchors, isMapping } from './data.ts';
 
@@ -27,7 +27,7 @@ const boundaries = new Map<string, RegExp>();
 /** The entries of a mapping, or the items of a list, that stand at this indentation. */
 function piecesOf(text: string, start: number, indent: number, isList: boolean): string[] {
   const source = `\\n${' '.repeat(indent)}(?=${isList ? '-\\s' : '[^\\s#-]|-\\S'})`;
-  const starts = [...text.matchAll(remember(boundaries, source, () => new RegExp(source, 'g')))].map(
+  const starts = [...text.matchAll(memoize(boundaries, source, () => new RegExp(source, 'g')))].map(
     ({ index }) => index + 1,
   );
   return [start, ...starts.filter((one) => one > start)].map((one, index, all) => text.slice(one, all[index + 1]));
@@ -58,7 +58,7 @@ export class BlockParser {
   }
 
   #block(text: string, depth: number): unknown {
-    return remember(this.#known, text, () => {
+    return memoize(this.#known, text, () => {
       const [lead, indent = '', dash] = (text.length > this.#small && depth < DEEPEST && FIRST_LINE.exec(text)) || [];
       if (lead === undefined) return this.#whole(text);
       const pieces = piecesOf(text, lead.lastIndexOf('\n', lead.length - 2) + 1, indent.length, Boolean(dash));

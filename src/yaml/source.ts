@@ -9,7 +9,7 @@ import {
   type Node,
   type Scalar,
 } from 'yaml';
-import { remember } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
 import { Failure, type Place } from '../base/failure.ts';
 import type { Tree } from '../tree/tree.ts';
 import { at, firstDocument, parseLoose, yamlString, type KeyPath } from './data.ts';
@@ -50,7 +50,7 @@ function child(document: Document, parent: unknown, key: string | number): unkno
 }
 
 function nodeAt(text: string, [index, ...keys]: KeyPath): Node | undefined {
-  const document = remember(parsed, text, () => parseAllDocuments(text, SOURCE_OPTIONS))[Number(index)];
+  const document = memoize(parsed, text, () => parseAllDocuments(text, SOURCE_OPTIONS))[Number(index)];
   if (!document) return undefined;
   const found = keys.reduce<unknown>((node, key) => child(document, node, key), document.contents);
   const node = isAlias(found) ? found.resolve(document) : found;

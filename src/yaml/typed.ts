@@ -1,5 +1,5 @@
 import yaml from 'js-yaml';
-import { remember } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
 import { BlockParser } from './blocks.ts';
 import { parseYaml, scalarTypes } from './data.ts';
 
@@ -52,5 +52,5 @@ const blockParsers = new Map<Dialect, BlockParser>();
 /** Like `parseTyped` but for empty documents, and faster on what it has seen. See `BlockParser`. */
 export function parseInBlocks(text: string, dialect: Dialect = 'kustomize'): unknown[] | undefined {
   const create = () => new BlockParser((block) => parseYaml(block, '', { schema: SCHEMAS[dialect] }));
-  return remember(blockParsers, dialect, create).documents(text);
+  return memoize(blockParsers, dialect, create).documents(text);
 }

@@ -23,7 +23,7 @@ import { blueprintsOf } from '../../formats/terraform/target.ts';
 import { loadHcl } from '../../hcl/parse.ts';
 import type { Plan } from '../../workflows/plan/plan.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
-import { print, say } from '../../system/terminal.ts';
+import { print, log } from '../../system/terminal.ts';
 import { resolveVersion } from '../../upstream/resolve.ts';
 import { finish, openPlan } from './planning.ts';
 
@@ -56,7 +56,7 @@ async function askPattern(): Promise<Pattern> {
     remedy: 'Nothing was written. Choose one with --pattern.',
   });
   if (!process.stdin.isTTY || !process.stderr.isTTY) throw undecided;
-  say(choices);
+  log(choices);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   const closed = new Promise<string>((resolve) => terminal.on('close', () => resolve('')));
@@ -99,7 +99,7 @@ function sourceOf(
 }
 
 async function newestTag(
-  { view, library }: Plan,
+  { view, fetcher }: Plan,
   pattern: Pattern,
   { repository, chart }: Pick<Scaffold, 'repository' | 'chart'>,
   wanted = '*',
@@ -112,7 +112,7 @@ async function newestTag(
     owner: '',
     inspect: (snapshot, at) => inspectInstallation(snapshot, at, view.config),
   };
-  const { destinations } = await resolveVersion([reference], wanted, { library, lock: view.lock });
+  const { destinations } = await resolveVersion([reference], wanted, { fetcher, lock: view.lock });
   return destinations.get(remote.text)?.remote.version ?? wanted;
 }
 

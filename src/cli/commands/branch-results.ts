@@ -2,7 +2,7 @@ import { describeFailure } from '../../base/failure.ts';
 import { needsAttention, resultsAsJson, resultsAsText, type BranchResult } from '../views/branches.ts';
 import type { Project } from '../../project/project.ts';
 import { reportsAsJson } from '../views/json.ts';
-import { print, printJson, say, sayFailure } from '../../system/terminal.ts';
+import { print, printJson, log, logFailure } from '../../system/terminal.ts';
 import { printReports, pruneFileChange, type ReportOptions } from './reporting.ts';
 
 /** Prints the results of `hydrate` or `promote --branch`, and gives the exit code. */
@@ -24,11 +24,11 @@ export function finishBranches(
   if (options.json) printJson({ targets: reportsAsJson(reports), branches: resultsAsJson(results) });
   else {
     printReports(project, reports, options);
-    const show = (options.format ?? 'text') === 'text' ? print : say;
+    const show = (options.format ?? 'text') === 'text' ? print : log;
     show([...(reports.length > 0 ? [''] : []), resultsAsText(results), footer ?? []].flat().join('\n'));
   }
   for (const { branch, failure } of results) {
-    if (failure) sayFailure([`${branch}: ${describeFailure(failure)}`, failure.remedy ?? []].flat().join('\n'));
+    if (failure) logFailure([`${branch}: ${describeFailure(failure)}`, failure.remedy ?? []].flat().join('\n'));
   }
   if (results.some(({ failure }) => failure)) return 2;
   return Number(results.some(({ state }) => needsAttention(state)));

@@ -5,7 +5,7 @@ import type { Acceptable } from '../../model/accepted-risks.ts';
 import { toVersion } from '../../workflows/plan/destinations.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { tryRender } from '../../workflows/diff/rendering.ts';
-import { printVerbatim, say } from '../../system/terminal.ts';
+import { printVerbatim, log } from '../../system/terminal.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
 import { selectAddon, usesOf } from '../../workflows/plan/uses.ts';
 import { openPlan } from './planning.ts';
@@ -18,7 +18,7 @@ interface BuildOptions {
 export async function run([argument = '']: readonly string[], { set = [], accept }: BuildOptions): Promise<number> {
   // The plan is never applied: its draft is only built.
   const plan = await openPlan({ dryRun: true, accept }, [argument]);
-  const { view, library } = plan;
+  const { view, fetcher } = plan;
   const path = plan.project.pathOf(argument);
   adoptTemplate(plan, path, (remote) => set.some(({ addon }) => matchesAddon(addon, remote)));
   const target = targetAt(view, path);
@@ -32,10 +32,10 @@ export async function run([argument = '']: readonly string[], { set = [], accept
       await (target.format.substitute ?? target.format.move)(plan, move);
     }
   }
-  await Promise.all(requireReadable(view, target).map((reference) => requireLockedContent(view, library, reference)));
-  const rendering = await tryRender(target.format.render(view, target.path, library, { exact: true }));
+  await Promise.all(requireReadable(view, target).map((reference) => requireLockedContent(view, fetcher, reference)));
+  const rendering = await tryRender(target.format.render(view, target.path, fetcher, { exact: true }));
   if (rendering instanceof BuildFailure) throw new Failure(`${target.path} cannot be built: ${rendering.message}`);
-  for (const caveat of rendering.caveats ?? []) say(caveat);
+  for (const caveat of rendering.caveats ?? []) log(caveat);
   printVerbatim(rendering.text);
   return 0;
 }

@@ -9,7 +9,7 @@ import { Project, requireOneProject } from '../../project/project.ts';
 import { findingAsText } from '../views/findings.ts';
 import { findingAsAnnotation } from '../views/github.ts';
 import { print, printJson, printVerbatim } from '../../system/terminal.ts';
-import { Library } from '../../project/fetcher.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 
 interface CheckOptions {
   offline?: boolean;
@@ -32,13 +32,13 @@ export async function run([argument]: readonly string[], options: CheckOptions):
   requireOneProject(view, where);
   const targets = targetsReached(view, where);
   const { references, problems } = survey(view, targets);
-  const library = new Library();
+  const fetcher = new Fetcher();
   const now = new Date();
 
   const ofReferences = await Promise.all(
     [...references].map(async ([reference, affected]) => {
       const offline = OFFLINE_RULES.flatMap((rule) => rule(view, reference, affected));
-      const online = options.offline ? [] : await compareWithUpstream(view, library, reference);
+      const online = options.offline ? [] : await compareWithUpstream(view, fetcher, reference);
       const placed = [...offline, ...online].map((finding) => ({
         ...finding,
         ...(finding.file ? {} : placeOf(reference)),
@@ -49,7 +49,7 @@ export async function run([argument]: readonly string[], options: CheckOptions):
   );
   const checking = [...groupBy(targets, ({ format }) => format)].map(async ([format, own]) => {
     const paths = own.map(({ path }) => path);
-    const online = options.offline ? [] : await format.checkOnline?.(view, paths, library);
+    const online = options.offline ? [] : await format.checkOnline?.(view, paths, fetcher);
     return [...(format.check?.(view, paths) ?? []), ...(online ?? [])];
   });
   const ofFormats = (await Promise.all(checking)).flat();

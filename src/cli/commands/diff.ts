@@ -11,7 +11,7 @@ import { versionMoves } from '../../workflows/diff/versions.ts';
 import { reportsAsJson } from '../views/json.ts';
 import { print, printJson } from '../../system/terminal.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
-import { Library } from '../../project/fetcher.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import { failsGate, printReports, pruneFileChange, settingsFor, type ReportOptions } from './reporting.ts';
 
 interface DiffOptions extends ReportOptions {
@@ -56,7 +56,7 @@ async function sinceRef(
   const tree = await TreeAtRef.open(project.checkout, project.tree, base);
   const before = await prepared({ tree, config: after.config, lock: readLock(tree) });
   const scopes = args.map((argument) => project.pathOf(argument));
-  const states = { before, after, library: new Library() };
+  const states = { before, after, fetcher: new Fetcher() };
   return reportChanges(states, tree.changes, scopes, settingsFor(options, after.config));
 }
 

@@ -1,22 +1,29 @@
-import { groupBy, remember } from '../../base/collections.ts';
+import { groupBy, memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { reportApp } from '../../workflows/hydrate/app-report.ts';
 import { checkBranch, type App } from '../../workflows/hydrate/apps.ts';
-import { baseOf, changedApps, lacksMetadata, restoration, updateFor, type RenderedBranch } from '../../workflows/hydrate/branch.ts';
+import {
+  baseOf,
+  changedApps,
+  lacksMetadata,
+  restoration,
+  updateFor,
+  type RenderedBranch,
+} from '../../workflows/hydrate/branch.ts';
 import { readDryCommit, type DryCommit } from '../../workflows/hydrate/dry-commit.ts';
-import { Fleet, selectGroups, type Group } from '../../workflows/hydrate/app-index.ts';
+import { AppIndex, selectGroups, type Group } from '../../workflows/hydrate/app-index.ts';
 import { foreignContent, isByHand, isEdited } from '../../workflows/hydrate/foreign.ts';
 import { hasCurrentSettings, overtakenBy, requireOnDryBranch } from '../../workflows/hydrate/freshness.ts';
 import { NO_UPDATE, publish, type Job, type Update } from '../../git/publish.ts';
 import { renderApp } from '../../workflows/hydrate/render-app.ts';
 import { headRef } from '../../git/repository.ts';
 import type { BranchResult } from '../views/branches.ts';
-import { Standing } from '../../git/branch-refs.ts';
-import { Consent, type Acceptable } from '../../model/accepted-risks.ts';
+import { BranchRefs } from '../../git/branch-refs.ts';
+import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
 import { Project } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
-import { say } from '../../system/terminal.ts';
-import { Library } from '../../project/fetcher.ts';
+import { log } from '../../system/terminal.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import { finishBranches } from './branch-results.ts';
 import { failsGate, settingsFor, type ReportOptions } from './reporting.ts';
 
@@ -28,10 +35,10 @@ interface HydrateOptions extends ReportOptions {
 }
 
 interface Run {
-  fleet: Fleet;
+  appIndex: AppIndex;
   options: HydrateOptions;
   settings: ReportSettings;
-  library: Library;
+  fetcher: Fetcher;
   dryCommits: Map<string, Promise<DryCommit>>;
 }
 
@@ -39,16 +46,16 @@ interface Work extends RenderedBranch {
   result: BranchResult;
 }
 
-async function dryCommitOf({ fleet, options, dryCommits }: Run, app: App): Promise<DryCommit> {
-  fleet.destinationOf(app);
-  return remember(dryCommits, `${app.dryRepository} ${app.dryRevision}`, async () =>
-    readDryCommit(fleet.repository.checkout, await fleet.dryShaOf(app, !options.push && !options.check)),
+async function dryCommitOf({ appIndex, options, dryCommits }: Run, app: App): Promise<DryCommit> {
+  appIndex.destinationOf(app);
+  return memoize(dryCommits, `${app.dryRepository} ${app.dryRevision}`, async () =>
+    readDryCommit(appIndex.repository.checkout, await appIndex.dryShaOf(app, !options.push && !options.check)),
   );
 }
 
 async function renderBranch(context: Run, group: Group): Promise<RenderedBranch> {
-  const { fleet, options, library } = context;
-  checkBranch(group, fleet.neighboursOf(group));
+  const { appIndex, options, fetcher } = context;
+  checkBranch(group, appIndex.neighboursOf(group));
   const dry = await dryCommitOf(context, group[0]);
   for (const app of group) {
     if ((await dryCommitOf(context, app)).sha === dry.sha) continue;
@@ -57,10 +64,10 @@ async function renderBranch(context: Run, group: Group): Promise<RenderedBranch>
       remedy: 'A branch records one dry commit; give each revision its own branch.',
     });
   }
-  const consent = new Consent(options.check ? ['secret-data'] : options.accept);
-  const state = await fleet.stateAt(dry.sha);
+  const risks = new AcceptedRisks(options.check ? ['secret-data'] : options.accept);
+  const state = await appIndex.stateAt(dry.sha);
   const rendering = group.map((app) =>
-    renderApp(app, state, library, consent).catch((error) => {
+    renderApp(app, state, fetcher, risks).catch((error) => {
       const { message, cause, place, remedy } = asFailure(error);
       throw new Failure(`${app.name}: ${message}`, { cause, place: place ?? app.place, remedy });
     }),
@@ -68,80 +75,80 @@ async function renderBranch(context: Run, group: Group): Promise<RenderedBranch>
   return { group, dry, apps: await Promise.all(rendering) };
 }
 
-async function compareBranch({ fleet, settings }: Run, standing: Standing, work: Work) {
+async function compareBranch({ appIndex, settings }: Run, branchRefs: BranchRefs, work: Work) {
   const { group, result } = work;
-  const changed = await changedApps(standing, work);
+  const changed = await changedApps(branchRefs, work);
   const reports = (
-    await Promise.all(changed.map((app) => reportApp(fleet, baseOf(standing, group), app, settings)))
+    await Promise.all(changed.map((app) => reportApp(appIndex, baseOf(branchRefs, group), app, settings)))
   ).flat();
-  result.findings = await foreignContent(fleet, standing, group);
+  result.findings = await foreignContent(appIndex, branchRefs, group);
   return { changed, reports };
 }
 
-async function checkOnly(run: Run, standing: Standing, work: Work): Promise<void> {
+async function checkOnly(run: Run, branchRefs: BranchRefs, work: Work): Promise<void> {
   const { group, result } = work;
-  const { changed, reports } = await compareBranch(run, standing, work);
-  const tip = standing.tip(group[0].branch);
+  const { changed, reports } = await compareBranch(run, branchRefs, work);
+  const tip = branchRefs.tip(group[0].branch);
   const isBehind = changed.length > 0 || !tip;
-  const edits = await Promise.all(changed.map(({ app }) => isEdited(standing, app)));
+  const edits = await Promise.all(changed.map(({ app }) => isEdited(branchRefs, app)));
   const hasEdit =
-    edits.includes(true) || result.findings.some(isByHand) || (!isBehind && (await lacksMetadata(standing, group)));
+    edits.includes(true) || result.findings.some(isByHand) || (!isBehind && (await lacksMetadata(branchRefs, group)));
   Object.assign(result, { reports, commit: tip, state: hasEdit ? 'edited' : isBehind ? 'behind' : 'current' });
 }
 
-async function prepare(run: Run, standing: Standing, work: Work): Promise<Update> {
-  const { fleet, options } = run;
+async function prepare(run: Run, branchRefs: BranchRefs, work: Work): Promise<Update> {
+  const { appIndex, options } = run;
   const { group, dry, result } = work;
   const [first] = group;
   if (
-    [standing.head, await fleet.repository.currentBranch()].includes(headRef(first.branch)) &&
-    fleet.destinationOf(first).isOwn &&
-    (await standing.drySha(first.branch)) === undefined
+    [branchRefs.head, await appIndex.repository.currentBranch()].includes(headRef(first.branch)) &&
+    appIndex.destinationOf(first).isOwn &&
+    (await branchRefs.drySha(first.branch)) === undefined
   ) {
     throw new Failure('It is the default or the current branch, which holds the source.', { place: first.place });
   }
-  if (options.push) await requireOnDryBranch(fleet, standing, first, dry.sha);
-  const later = await overtakenBy(fleet, standing, first, dry.sha);
-  if (later || (options.push && !(await hasCurrentSettings(fleet, standing, group, dry.sha)))) {
+  if (options.push) await requireOnDryBranch(appIndex, branchRefs, first, dry.sha);
+  const later = await overtakenBy(appIndex, branchRefs, first, dry.sha);
+  if (later || (options.push && !(await hasCurrentSettings(appIndex, branchRefs, group, dry.sha)))) {
     const hasSlippedIn = later && result.state === 'committed';
     Object.assign(result, { state: 'overtaken', reports: [] });
-    return hasSlippedIn ? restoration(standing, group, later) : NO_UPDATE;
+    return hasSlippedIn ? restoration(branchRefs, group, later) : NO_UPDATE;
   }
-  const { changed, reports } = await compareBranch(run, standing, work);
+  const { changed, reports } = await compareBranch(run, branchRefs, work);
   // After a race over the notes alone, the commit of the round before is there already.
-  const isDue = changed.length > 0 || (await lacksMetadata(standing, group));
+  const isDue = changed.length > 0 || (await lacksMetadata(branchRefs, group));
   const hasLanded = result.state === 'committed' && !isDue;
-  const isCurrent = (await standing.noteOn(standing.tip(first.branch))) === dry.sha;
+  const isCurrent = (await branchRefs.noteOn(branchRefs.tip(first.branch))) === dry.sha;
   const state = failsGate(reports, options) ? 'gated' : isDue ? 'committed' : isCurrent ? 'current' : 'unchanged';
   if (!hasLanded) Object.assign(result, { state, reports });
-  return state === 'gated' ? NO_UPDATE : updateFor(fleet, standing, work, changed, reports);
+  return state === 'gated' ? NO_UPDATE : updateFor(appIndex, branchRefs, work, changed, reports);
 }
 
-async function reportAbandoned(standing: Standing, groups: readonly Group[]): Promise<void> {
+async function reportAbandoned(branchRefs: BranchRefs, groups: readonly Group[]): Promise<void> {
   const used = new Set(groups.flat().flatMap(({ branch, syncBranch }) => [branch, syncBranch]));
-  for (const branch of await standing.hydratedBranches()) {
-    if (!used.has(branch)) say(`The branch ${branch} was hydrated, but no app here writes to it any more (leftover).`);
+  for (const branch of await branchRefs.hydratedBranches()) {
+    if (!used.has(branch)) log(`The branch ${branch} was hydrated, but no app here writes to it any more (leftover).`);
   }
 }
 
 async function settle(run: Run, works: readonly [Work, ...Work[]], all: readonly Group[]): Promise<void> {
-  const { fleet, options } = run;
-  const destination = fleet.destinationOf(works[0].group[0]);
+  const { appIndex, options } = run;
+  const destination = appIndex.destinationOf(works[0].group[0]);
   const jobs = works.map((work): Job & { work: Work } => ({
     work,
     branch: work.group[0].branch,
     related: work.group.map(({ syncBranch }) => syncBranch),
-    prepare: (standing) => prepare(run, standing, work),
+    prepare: (branchRefs) => prepare(run, branchRefs, work),
   }));
-  const standing = await Standing.read(
+  const branchRefs = await BranchRefs.read(
     destination,
     jobs.flatMap(({ branch, related }) => [branch, ...related]),
     'none',
   );
-  await reportAbandoned(standing, all);
+  await reportAbandoned(branchRefs, all);
   if (options.check) {
     for (const work of works) {
-      await checkOnly(run, standing, work).catch((error) => (work.result.failure = asFailure(error)));
+      await checkOnly(run, branchRefs, work).catch((error) => (work.result.failure = asFailure(error)));
     }
     return;
   }
@@ -151,15 +158,15 @@ async function settle(run: Run, works: readonly [Work, ...Work[]], all: readonly
 
 export async function run(names: readonly string[], options: HydrateOptions): Promise<number> {
   const project = await Project.open({ exclusive: options.pruneFile !== undefined });
-  const fleet = await Fleet.open(project);
-  const { head, groups } = fleet;
+  const appIndex = await AppIndex.open(project);
+  const { head, groups } = appIndex;
   const { index = 1, total = 1 } = options.shard ?? {};
   const selected = selectGroups(groups, names).filter((_group, position) => position % total === index - 1);
   const context: Run = {
-    fleet,
+    appIndex,
     options,
     settings: settingsFor(options, head.view.config),
-    library: new Library(),
+    fetcher: new Fetcher(),
     dryCommits: new Map(),
   };
 
@@ -178,7 +185,7 @@ export async function run(names: readonly string[], options: HydrateOptions): Pr
     return rendered instanceof Failure ? [] : [{ ...rendered, result }];
   });
   const works = (await Promise.all(rendering)).flat();
-  for (const batch of groupBy(works, ({ group }) => fleet.destinationOf(group[0]).remote).values()) {
+  for (const batch of groupBy(works, ({ group }) => appIndex.destinationOf(group[0]).remote).values()) {
     await settle(context, batch, groups);
   }
   const isLocal =

@@ -5,7 +5,7 @@ import type { Reference } from '../../model/format.ts';
 import { openView, targetsReached, waveOf } from '../../formats/targets.ts';
 import { Project, type View } from '../../project/project.ts';
 import { findingAsText } from '../views/findings.ts';
-import { oneLine, paint, print, printJson, say, table } from '../../system/terminal.ts';
+import { oneLine, paint, print, printJson, log, table } from '../../system/terminal.ts';
 import { isDowngrade, shortVersion } from '../../versions/version.ts';
 
 type Reached = ReadonlyMap<Reference, string[]>;
@@ -122,6 +122,6 @@ export async function run([argument]: readonly string[], options: { json?: boole
       ),
     );
   }
-  for (const problem of problems) say(findingAsText(problem));
+  for (const problem of problems) log(findingAsText(problem));
   return problems.some(isUndecided) ? 2 : 0;
 }

@@ -1,5 +1,5 @@
 import { failureAsFinding, survey } from '../../workflows/check/survey.ts';
-import { abridge, groupBy, unique, uniqueBy } from '../../base/collections.ts';
+import { truncate, groupBy, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { openView, targetsReached } from '../../formats/targets.ts';
@@ -7,8 +7,8 @@ import { suggestion } from '../../project/config.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project, type View } from '../../project/project.ts';
 import { findingAsText } from '../views/findings.ts';
-import { oneLine, paint, print, printJson, say, table } from '../../system/terminal.ts';
-import { Library } from '../../project/fetcher.ts';
+import { oneLine, paint, print, printJson, log, table } from '../../system/terminal.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import { atLevel, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, type References } from '../../upstream/resolve.ts';
 import { LEVELS, shortVersion, type Level } from '../../versions/version.ts';
@@ -29,7 +29,7 @@ interface Row extends Record<Level, string | null> {
 
 async function rowOf(
   view: View,
-  library: Library,
+  fetcher: Fetcher,
   references: References,
   prereleases: boolean | undefined,
 ): Promise<{ row?: Row; findings: Finding[] }> {
@@ -73,13 +73,15 @@ async function rowOf(
     const candidates = atLevel(newer, level);
     const [newest] = candidates;
     if (!newest) continue;
-    const found = await firstAvailable(references, candidates, library);
+    const found = await firstAvailable(references, candidates, fetcher);
     // Where no recent release has the file it has moved, and there is an update all the same.
-    const tag = found ? (candidates[found.passedOver.length]?.name ?? newest.name) : newest.name;
-    const lacking = found?.passedOver ?? [tag];
+    const tag = found ? (candidates[found.skipped.length]?.name ?? newest.name) : newest.name;
+    const lacking = found?.skipped ?? [tag];
     const remedy = found ? undefined : `\`addonpin pin --version ${tag}\` says where it may be now.`;
     if (lacking.length > 0) {
-      findings.push(note('passed-over', `${remote.addon} ${abridge(lacking)} lacks a file that is used here.`, remedy));
+      findings.push(
+        note('passed-over', `${remote.addon} ${truncate(lacking)} lacks a file that is used here.`, remedy),
+      );
     }
     row[level] = tag;
     const link = remote.releaseNotes?.(tag);
@@ -92,7 +94,7 @@ function asText(rows: readonly Row[], isComplete: boolean): string {
   const behind = rows.filter(({ latest }) => latest);
   if (behind.length === 0) {
     if (!isComplete) return 'No newer release is known.';
-    return `No newer release of ${rows.length === 0 ? 'anything' : abridge(unique(rows.map(({ addon }) => addon)))}.`;
+    return `No newer release of ${rows.length === 0 ? 'anything' : truncate(unique(rows.map(({ addon }) => addon)))}.`;
   }
   const header = ['ADDON', 'PATH', 'CURRENT', 'PATCH', 'MINOR', 'LATEST', 'RELEASE NOTES'].map((title) =>
     paint('bold', title),
@@ -110,7 +112,7 @@ function asText(rows: readonly Row[], isComplete: boolean): string {
 export async function run([argument]: readonly string[], options: OutdatedOptions): Promise<number> {
   const project = await Project.open({ named: argument });
   const view = await openView(project.tree);
-  const library = new Library();
+  const fetcher = new Fetcher();
   const { references, problems } = survey(
     view,
     targetsReached(view, argument === undefined ? '.' : project.pathOf(argument)),
@@ -123,7 +125,7 @@ export async function run([argument]: readonly string[], options: OutdatedOption
   const groups = groupBy(wanted, ({ owner, remote }) => `${owner}\n${remote.upstream}\n${remote.version}`);
   const results = await Promise.all(
     [...groups.values()].map((group) =>
-      rowOf(view, library, group, options.prerelease).catch((error) => ({
+      rowOf(view, fetcher, group, options.prerelease).catch((error) => ({
         row: undefined,
         findings: [failureAsFinding(asFailure(error).at(group[0]))],
       })),
@@ -136,6 +138,6 @@ export async function run([argument]: readonly string[], options: OutdatedOption
   else if (!hasFailed || rows.length > 0) {
     print(asText(rows, !hasFailed && findings.every(({ rule }) => rule !== 'unmanaged')));
   }
-  for (const finding of findings) if (!options.json || finding.severity === 'error') say(findingAsText(finding));
+  for (const finding of findings) if (!options.json || finding.severity === 'error') log(findingAsText(finding));
   return hasFailed ? 2 : 0;
 }

@@ -49,7 +49,7 @@ async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boole
     const to = destinations.get(remote.text);
     return to && (to.remote.text !== remote.text || vendor === !vendored);
   });
-  if (!isTyped && changesFiles) plan.noteParting(use);
+  if (!isTyped && changesFiles) plan.noteOverride(use);
   // A typed version parts an overlay from its base even where the base has it already.
   return {
     ...use,

@@ -2,15 +2,15 @@
 import { attempt } from '../../base/failure.ts';
 import { prepared } from '../../formats/targets.ts';
 import { conclude, type Outcome, type Tidying } from '../../workflows/plan/conclude.ts';
-import { Consent, type Acceptable } from '../../model/accepted-risks.ts';
+import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
 import { Plan } from '../../workflows/plan/plan.ts';
-import { requireConsent } from '../../workflows/plan/refusals.ts';
+import { requireAcceptance } from '../../workflows/plan/refusals.ts';
 import { actionsAsText, fileActions, paintDiff, proofAsText, unifiedDiff } from '../views/plan.ts';
 import type { Vendored } from '../../project/lock.ts';
 import { Project, viewOf } from '../../project/project.ts';
 import { findingAsText } from '../views/findings.ts';
 import { reportsAsJson } from '../views/json.ts';
-import { paint, print, printJson, say } from '../../system/terminal.ts';
+import { paint, print, printJson, log } from '../../system/terminal.ts';
 import { failsGate, printReports, pruneFileChange, settingsFor, type ReportOptions } from './reporting.ts';
 
 export interface PlanOptions extends ReportOptions {
@@ -24,7 +24,7 @@ export async function openPlan(
   read = viewOf,
 ): Promise<Plan> {
   const project = await Project.open({ exclusive: !dryRun, named });
-  return new Plan(project, await prepared(read(project.tree)), new Consent(accept));
+  return new Plan(project, await prepared(read(project.tree)), new AcceptedRisks(accept));
 }
 
 function planAsText(
@@ -51,7 +51,7 @@ export async function finish(
   const { reports, notes, unchanged } = outcome;
   const changes = [...outcome.changes, ...pruneFileChange(project, reports, options)];
   // The report is what the user needs in order to decide, so a refusal comes after it.
-  const refusal = attempt(() => requireConsent(plan, reports, how.isVersionTyped));
+  const refusal = attempt(() => requireAcceptance(plan, reports, how.isVersionTyped));
   const isGated = failsGate(reports, options);
   const isWritten = !options.dryRun && !refusal && !isGated;
   if (isWritten) project.apply(changes);
@@ -71,12 +71,12 @@ export async function finish(
   } else {
     printReports(project, reports, options);
     // Markdown and annotations go elsewhere, with nothing else in them.
-    const show = (options.format ?? 'text') === 'text' ? print : say;
+    const show = (options.format ?? 'text') === 'text' ? print : log;
     if (isWritten || options.dryRun) {
       show((reports.length > 0 ? '\n' : '') + planAsText({ ...outcome, changes }, vendored, diff));
     }
   }
   if (refusal) throw refusal;
-  if (isGated) say(`The report fails --fail-on ${options.failOn}, so nothing was changed.`);
+  if (isGated) log(`The report fails --fail-on ${options.failOn}, so nothing was changed.`);
   return Number(isGated);
 }

@@ -2,11 +2,11 @@
 import { groupBy, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { checkBranch } from '../../workflows/hydrate/apps.ts';
-import { Fleet, type Group } from '../../workflows/hydrate/app-index.ts';
+import { AppIndex, type Group } from '../../workflows/hydrate/app-index.ts';
 import { readPromotion, reportPromotion, updateOf } from '../../workflows/hydrate/promotion.ts';
 import { NO_UPDATE, publish, type Job, type Update } from '../../git/publish.ts';
 import type { BranchResult } from '../views/branches.ts';
-import type { Standing } from '../../git/branch-refs.ts';
+import type { BranchRefs } from '../../git/branch-refs.ts';
 import { earlierApps, requireEarlierWave, waveOfApp } from '../../workflows/hydrate/waves.ts';
 import type { Acceptable } from '../../model/accepted-risks.ts';
 import { suggestion } from '../../project/config.ts';
@@ -22,46 +22,46 @@ export interface BranchOptions extends ReportOptions {
 }
 
 interface Context {
-  fleet: Fleet;
+  appIndex: AppIndex;
   options: BranchOptions;
 }
 
 async function prepare(
-  { fleet, options }: Context,
-  standing: Standing,
+  { appIndex, options }: Context,
+  branchRefs: BranchRefs,
   group: Group,
   result: BranchResult,
 ): Promise<Update> {
-  checkBranch(group, fleet.neighboursOf(group));
-  const promotion = await readPromotion(fleet, standing, group);
+  checkBranch(group, appIndex.neighboursOf(group));
+  const promotion = await readPromotion(appIndex, branchRefs, group);
   result.drySha = promotion.drySha;
   if (promotion.paths.length === 0) {
     // After a race over the notes alone, the commit of the round before is there already.
     if (result.state !== 'promoted') result.state = 'current';
-    return options.dryRun ? NO_UPDATE : updateOf(standing, promotion);
+    return options.dryRun ? NO_UPDATE : updateOf(branchRefs, promotion);
   }
-  result.reports = await reportPromotion(fleet, promotion, settingsFor(options, fleet.head.view.config));
-  await requireEarlierWave(fleet, standing, group, promotion.drySha);
+  result.reports = await reportPromotion(appIndex, promotion, settingsFor(options, appIndex.head.view.config));
+  await requireEarlierWave(appIndex, branchRefs, group, promotion.drySha);
   const unaccepted = result.reports.map((report) => ({
     ...report,
     findings: report.findings.filter(({ rule }) => !options.accept?.some((one) => one === rule)),
   }));
   const isGated = failsGate(unaccepted, { failOn: options.failOn ?? 'error' });
   result.state = isGated ? 'gated' : options.dryRun ? 'ready' : 'promoted';
-  return result.state === 'promoted' ? updateOf(standing, promotion) : NO_UPDATE;
+  return result.state === 'promoted' ? updateOf(branchRefs, promotion) : NO_UPDATE;
 }
 
 export async function promoteBranch(name: string, options: BranchOptions): Promise<number> {
   const project = await Project.open({ exclusive: options.pruneFile !== undefined });
-  const fleet = await Fleet.open(project);
-  const staged = fleet.groups.flatMap((group) => [
+  const appIndex = await AppIndex.open(project);
+  const staged = appIndex.groups.flatMap((group) => [
     ...groupBy(
       group.filter((app) => app.branch !== app.syncBranch),
       ({ syncBranch }) => syncBranch,
     ).values(),
   ]);
   const namesOf = (group: Group): string[] =>
-    group.flatMap((app) => [app.syncBranch, app.name, waveOfApp(fleet, app) ?? []].flat());
+    group.flatMap((app) => [app.syncBranch, app.name, waveOfApp(appIndex, app) ?? []].flat());
   const selected = staged.filter((group) => namesOf(group).includes(name));
   if (selected.length === 0) {
     const remedy =
@@ -70,7 +70,7 @@ export async function promoteBranch(name: string, options: BranchOptions): Promi
     throw new Failure(`No synced branch, app or wave called ${name} has a staging branch.`, { remedy });
   }
 
-  const context = { fleet, options };
+  const context = { appIndex, options };
   const jobs = selected.map((group): Job & { group: Group; result: BranchResult } => {
     const result: BranchResult = {
       branch: group[0].syncBranch,
@@ -79,17 +79,17 @@ export async function promoteBranch(name: string, options: BranchOptions): Promi
       reports: [],
       findings: [],
     };
-    const related = [...group, ...earlierApps(fleet, group)].flatMap((app) => [app.branch, app.syncBranch]);
+    const related = [...group, ...earlierApps(appIndex, group)].flatMap((app) => [app.branch, app.syncBranch]);
     return {
       group,
       result,
       related,
       branch: result.branch,
-      prepare: (standing) => prepare(context, standing, group, result),
+      prepare: (branchRefs) => prepare(context, branchRefs, group, result),
     };
   });
-  for (const batch of groupBy(jobs, ({ group }) => fleet.destinationOf(group[0]).remote).values()) {
-    const destination = fleet.destinationOf(batch[0].group[0]);
+  for (const batch of groupBy(jobs, ({ group }) => appIndex.destinationOf(group[0]).remote).values()) {
+    const destination = appIndex.destinationOf(batch[0].group[0]);
     await publish(destination, batch, options.push !== false && !options.dryRun && destination.remote !== undefined);
   }
   const results = jobs.map(({ result, outcome }): BranchResult => ({

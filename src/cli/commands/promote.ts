@@ -1,4 +1,4 @@
-import { abridge, groupBy, unique } from '../../base/collections.ts';
+import { truncate, groupBy, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import type { Destination, Reference } from '../../model/format.ts';
 import type { Plan } from '../../workflows/plan/plan.ts';
@@ -39,7 +39,7 @@ function releaseOfSource({ tree, lock }: View, from: string, references: Referen
   }
   const releases = unique(references.map((one) => lock.releaseOf(one.remote)));
   if (releases.length === 1) return releases[0] ?? '';
-  throw new Failure(`${from} runs ${remote.addon} at several versions: ${abridge(releases.map(shortVersion))}.`, {
+  throw new Failure(`${from} runs ${remote.addon} at several versions: ${truncate(releases.map(shortVersion))}.`, {
     remedy: 'Promote from one target, or pin them alike first.',
   });
 }
@@ -51,7 +51,7 @@ async function destinationFor(
   release: string,
   isOnlyOne: boolean,
 ): Promise<Destination> {
-  const { library, view } = plan;
+  const { fetcher, view } = plan;
   const { remote } = reference;
   const twins = sources.map((source) => ({
     source: source.remote,
@@ -61,12 +61,12 @@ async function destinationFor(
   if (twin && (isHash(twin.own.version) || !isHash(remote.version))) return { remote: twin.own, release };
   requirePinnable([reference]);
   try {
-    const { destinations } = await resolveVersion([reference], release, { library, lock: view.lock });
+    const { destinations } = await resolveVersion([reference], release, { fetcher, lock: view.lock });
     const to = destinations.get(remote.text) ?? { remote, release };
     // The tag that gave this commit must still hold what FROM has.
-    const [locked, now] = [twin && view.lock.get(twin.source)?.content, (await library.current(to.remote)).id];
+    const [locked, now] = [twin && view.lock.get(twin.source)?.content, (await fetcher.current(to.remote)).id];
     if (twin && locked && locked !== now) {
-      plan.consent.require('upstream-changed', describeChange(twin.source, locked, now));
+      plan.risks.require('upstream-changed', describeChange(twin.source, locked, now));
     }
     return to;
   } catch (error) {
@@ -121,7 +121,7 @@ export async function run([from = '', ...to]: readonly string[], options: Promot
     return given && given[0].remote.kind !== 'unsupported' ? [{ use, given }] : [];
   });
   if (shared.length === 0) {
-    throw new Failure(`${from} and ${abridge(to)} have no addon in common.`, {
+    throw new Failure(`${from} and ${truncate(to)} have no addon in common.`, {
       remedy: 'Run `addonpin list` to see what each uses.',
     });
   }

@@ -1,5 +1,5 @@
 import { uniqueBy } from '../../base/collections.ts';
-import { asFailure, blame } from '../../base/failure.ts';
+import { asFailure, withLocation } from '../../base/failure.ts';
 import type { Reference } from '../../model/format.ts';
 import { FORMATS } from '../../formats/index.ts';
 import { allTargets, requireReadable } from '../../formats/targets.ts';
@@ -37,21 +37,17 @@ async function lockAll(plan: Plan, disputed: ReadonlySet<string>): Promise<void>
     if (lock.isFloating(remote) && (vendored ? lock.get(remote) : !lock.get(remote) && !/\d/.test(remote.ref ?? ''))) {
       return false;
     }
-    return !isLocked(lock, remote) || disputed.has(lockKey(remote)) || plan.consent.allows('upstream-changed');
+    return !isLocked(lock, remote) || disputed.has(lockKey(remote)) || plan.risks.allows('upstream-changed');
   });
   const distinct = uniqueBy(wanted, ({ remote }) => lockKey(remote));
   for (const { remote } of distinct.filter((one) => disputed.has(lockKey(one.remote)))) {
-    plan.consent.require(
-      'upstream-changed',
-      `The two sides of the merge have locked other content for ${remote.url}.`,
-      {
-        otherwise: 'Find out why',
-      },
-    );
+    plan.risks.require('upstream-changed', `The two sides of the merge have locked other content for ${remote.url}.`, {
+      otherwise: 'Find out why',
+    });
   }
   await Promise.all(
     distinct.map((reference) =>
-      blame(reference, lockCurrent(plan, reference, { remote: reference.remote, release: undefined })),
+      withLocation(reference, lockCurrent(plan, reference, { remote: reference.remote, release: undefined })),
     ),
   );
 }
@@ -65,7 +61,7 @@ async function restoreVendored(plan: Plan): Promise<void> {
     const { revision } = view.tree;
     const name =
       view.lock.get(remote)?.vendored?.name ?? /(?:^|\/)vendor\/([^/]+\/[^/]+)$/.exec(dir)?.[1] ?? basename(dir);
-    await blame(reference, vendorInto(plan, reference, remote, dir, name));
+    await withLocation(reference, vendorInto(plan, reference, remote, dir, name));
     if (view.tree.revision !== revision) restored.push(dir);
   }
   const isRestored = (file: string): boolean => restored.some((dir) => isWithin(file, dir));
@@ -94,9 +90,9 @@ export async function run(_args: readonly string[], options: PlanOptions): Promi
   await restoreVendored(plan);
   const history = { before: plan.before, committed: await lastCommits(plan) };
   for (const format of FORMATS) {
-    const mended = await format.mend?.(plan, history);
-    plan.expectChange(mended?.changed ?? []);
-    plan.notes.push(...(mended?.findings ?? []));
+    const fixes = await format.fix?.(plan, history);
+    plan.expectChange(fixes?.changed ?? []);
+    plan.notes.push(...(fixes?.findings ?? []));
   }
   // A mended copy can have gained a reference.
   await lockAll(plan, new Set());

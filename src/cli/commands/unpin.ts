@@ -1,4 +1,4 @@
-import { abridge } from '../../base/collections.ts';
+import { truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { namedTargets, selectAddon, usesOf } from '../../workflows/plan/uses.ts';
 import { finish, openPlan, type PlanOptions } from './planning.ts';
@@ -13,7 +13,7 @@ export async function run(args: readonly string[], options: PlanOptions & { addo
   const own = uses.find(({ target, references }) => references.some(({ owner }) => owner === target.path));
   if (pinned.length === 0 && own) {
     throw new Failure(
-      `${abridge(args)} has no base to follow in ${own.references[0].remote.addon}: the reference is its own.`,
+      `${truncate(args)} has no base to follow in ${own.references[0].remote.addon}: the reference is its own.`,
       {
         place: own.references[0],
         remedy: 'Move it with `addonpin pin --version`.',

@@ -1,9 +1,9 @@
-import { abridge, groupBy, unique } from '../../base/collections.ts';
+import { truncate, groupBy, unique } from '../../base/collections.ts';
 import type { Destination } from '../../model/format.ts';
 import type { Plan } from '../../workflows/plan/plan.ts';
 import { minimumAgeMs, rangesFor, violatedRange } from '../../project/policy.ts';
 import { atLevel, newerReleases } from '../../upstream/newer.ts';
-import { firstAvailable, MOST_PASSED_OVER, type References, type Resolution } from '../../upstream/resolve.ts';
+import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
 import type { Numbered } from '../../versions/select.ts';
 import type { Level } from '../../versions/version.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../../workflows/plan/uses.ts';
@@ -19,7 +19,7 @@ type Note = (rule: string, message: string) => void;
 
 /** The newest of `candidates` that is old enough and has every file. */
 async function firstFit(
-  { view, library }: Plan,
+  { view, fetcher }: Plan,
   references: References,
   candidates: readonly Numbered[],
   note: Note,
@@ -34,18 +34,18 @@ async function firstFit(
       young.push(release.name);
       continue;
     }
-    found = await firstAvailable(references, [release], library);
+    found = await firstAvailable(references, [release], fetcher);
     if (found && minimumAge > 0 && !date) {
       note(
         'passed-over',
         `The age of ${remote.addon} ${release.name} cannot be known, so minimumReleaseAge does not hold it back.`,
       );
     }
-    if (found || lacking.push(release.name) === MOST_PASSED_OVER) break;
+    if (found || lacking.push(release.name) === MAX_SKIPPED) break;
   }
-  if (young.length > 0) note('passed-over', `${remote.addon} ${abridge(young)} is younger than minimumReleaseAge.`);
+  if (young.length > 0) note('passed-over', `${remote.addon} ${truncate(young)} is younger than minimumReleaseAge.`);
   if (lacking.length > 0) {
-    note('passed-over', `${remote.addon} ${abridge(lacking)} lacks a file that is used here, and was passed over.`);
+    note('passed-over', `${remote.addon} ${truncate(lacking)} lacks a file that is used here, and was passed over.`);
   }
   return found?.destinations;
 }
@@ -81,7 +81,7 @@ async function choose(
   const holders = all.filter((one) => scope && one.remote.upstream === remote.upstream);
   const affected = unique([target.path, ...holders.map(({ owner }) => owner)]).flatMap((path) => [
     path,
-    ...(target.format.reach?.(view, path, remote.upstream).followers ?? []),
+    ...(target.format.reach?.(view, path, remote.upstream).dependents ?? []),
   ]);
   const ranges = unique(affected.flatMap((path) => rangesFor(view.config, path, remote)));
   const allowed = atLevel(newer, options.level).filter(({ name }) => !violatedRange(ranges, name));
@@ -120,7 +120,7 @@ export async function run(args: readonly string[], options: UpdateOptions): Prom
   );
   for (const use of inPinningOrder(view, chosen).filter(({ destinations }) => destinations.size > 0)) {
     plan.name(use.target);
-    if (use.target.format.reach) plan.noteParting(use);
+    if (use.target.format.reach) plan.noteOverride(use);
     await plan.move(use, { destinations: use.destinations, vendor: undefined });
   }
   return finish(plan, options, { isVersionTyped: false });

@@ -1,4 +1,4 @@
-import { abridge } from '../../base/collections.ts';
+import { truncate } from '../../base/collections.ts';
 import { formatPlace } from '../../base/failure.ts';
 import type { Finding, Severity } from '../../kube/finding.ts';
 import { oneLine, paint } from '../../system/terminal.ts';
@@ -17,7 +17,7 @@ export function findingAsText(finding: Finding): string {
   const { targets, remedy } = finding;
   return [
     `${label(finding)}  ${statement(finding)}`,
-    ...(targets?.some((target) => target !== '.') ? [`  Affects ${oneLine(abridge(targets, 8))}.`] : []),
+    ...(targets?.some((target) => target !== '.') ? [`  Affects ${oneLine(truncate(targets, 8))}.`] : []),
     ...(remedy ? [`  ${oneLine(remedy)}`] : []),
   ].join('\n');
 }

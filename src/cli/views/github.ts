@@ -1,5 +1,5 @@
 // Workflow commands, which GitHub Actions shows as annotations.
-import { abridge } from '../../base/collections.ts';
+import { truncate } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
 import { join } from '../../tree/paths.ts';
@@ -22,7 +22,7 @@ export function findingAsAnnotation(
   { severity, rule, file, line, message, remedy, targets = [] }: Finding,
   top: string,
 ): string {
-  const title = targets.length > 0 ? `${rule} in ${abridge(targets, 3)}` : rule;
+  const title = targets.length > 0 ? `${rule} in ${truncate(targets, 3)}` : rule;
   return command(
     severity === 'note' ? 'notice' : severity,
     { file: file && join(top, file), line, title },

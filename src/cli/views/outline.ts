@@ -1,5 +1,5 @@
 // A report as headings and lines. Text and Markdown only differ in how they mark those up.
-import { abridge, count, groupBy, unique } from '../../base/collections.ts';
+import { truncate, count, groupBy, unique } from '../../base/collections.ts';
 import type { Finding, Severity } from '../../kube/finding.ts';
 import { describeObject, type ObjectId } from '../../kube/identity.ts';
 import { BOOKKEEPING, summarise, type FieldChange } from '../../report/compare/fields.ts';
@@ -32,7 +32,7 @@ function limit(lines: readonly string[], most: number): string[] {
 
 /** Objects of one kind, which is said once. */
 function nameObjects(ids: readonly ObjectId[], most: number): string {
-  return `${ids[0]?.kind} ${abridge(
+  return `${ids[0]?.kind} ${truncate(
     ids.map((id) => describeObject(id).slice(id.kind.length + 1)),
     most,
   )}`;
@@ -91,7 +91,7 @@ export function headingOf(paths: readonly string[], { versions }: Report): strin
   const moves = versions.map(({ addon, from = 'none', to = 'none' }) => `${addon} ${from} -> ${to}`);
   // The versions say all that a long URL would.
   if (moves.length > 0 && paths.every((path) => path.includes('://'))) return moves.join(', ');
-  return [abridge(paths, 12), ...(moves.length > 0 ? [abridge(moves, 8)] : [])].join(': ');
+  return [truncate(paths, 12), ...(moves.length > 0 ? [truncate(moves, 8)] : [])].join(': ');
 }
 
 function outlineOf(paths: readonly string[], report: Report, { most, mostUrgent = Infinity }: Detail): Outline {

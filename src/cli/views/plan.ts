@@ -1,5 +1,5 @@
 // A plan as the user sees it.
-import { abridge, count, groupBy } from '../../base/collections.ts';
+import { truncate, count, groupBy } from '../../base/collections.ts';
 import type { Vendored } from '../../project/lock.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
 import type { Change } from '../../tree/draft.ts';
@@ -40,7 +40,7 @@ export function actionsAsText(changes: readonly Change[], vendored: readonly Ven
 }
 
 export function proofAsText(unchanged: readonly string[]): string[] {
-  return unchanged.length > 0 ? [`Proven to render as before: ${oneLine(abridge(unchanged))}.`] : [];
+  return unchanged.length > 0 ? [`Proven to render as before: ${oneLine(truncate(unchanged))}.`] : [];
 }
 
 /** Files that are only moved or copied may hold secrets, and vendored ones are upstream's: neither is shown. */

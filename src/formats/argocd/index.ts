@@ -1,5 +1,5 @@
 // Argo CD Applications and ApplicationSets, each file as a target.
-import { groupBy, remember } from '../../base/collections.ts';
+import { groupBy, memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { perView, type View } from '../../project/project.ts';
 import { listAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
@@ -97,7 +97,7 @@ function readFile(view: View, file: string): Applications {
 const filesOf = perView(() => new Map<string, Applications>());
 
 function applications(view: View, file: string): Applications {
-  return remember(filesOf(view), file, () => readFile(view, file));
+  return memoize(filesOf(view), file, () => readFile(view, file));
 }
 
 function holdsApplications(view: View, file: string): boolean {
@@ -121,7 +121,7 @@ export const argocd: Format = {
   read: applications,
   inputs: (view, file) => applications(view, file).inputs,
 
-  render(view, file, library, options) {
+  render(view, file, fetcher, options) {
     const find = (side: View) => {
       const text = holdsApplications(side, file) && !templatedReferences(side).has(file) ? side.tree.text(file) : '';
       if (text === '') return [];
@@ -130,7 +130,7 @@ export const argocd: Format = {
       );
       return installationsIn(side, text, file, isTemplate ? { pattern: PLACEHOLDER, origin: 'a template' } : undefined);
     };
-    return renderInstallations(view, find, library, options);
+    return renderInstallations(view, find, fetcher, options);
   },
 
   async move({ view }, move) {

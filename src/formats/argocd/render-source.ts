@@ -4,7 +4,7 @@ import type { View } from '../../project/project.ts';
 import { helmTemplate } from '../../engines/helm/run.ts';
 import type { Snapshot } from '../../sources/remote.ts';
 import { join, leavesTree } from '../../tree/paths.ts';
-import type { Library } from '../../project/fetcher.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import { at, isMapping, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import { BuildFailure, type Rendering, type RenderOptions } from '../../model/format.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
@@ -151,7 +151,7 @@ async function renderChart(source: Source, options: SourceOptions): Promise<Rend
   return { text, flags: inputs.flags, mayVary: true };
 }
 
-export async function renderSource(source: Source, library: Library, options: SourceOptions): Promise<RenderedSource> {
+export async function renderSource(source: Source, fetcher: Fetcher, options: SourceOptions): Promise<RenderedSource> {
   const { view, dir, tool, settings } = source;
   if (tool === 'plugin') {
     throw new BuildFailure('Its source is a config management plugin, which addonpin does not run.');
@@ -159,7 +159,7 @@ export async function renderSource(source: Source, library: Library, options: So
   if (tool === 'helm') return renderChart(source, options);
   if (tool === 'directory') return { text: renderDirectory(view.tree, dir, settings), flags: [] };
   return {
-    ...(await renderKustomization(view, dir, library, { exact: options.exact, overrides: settings })),
+    ...(await renderKustomization(view, dir, fetcher, { exact: options.exact, overrides: settings })),
     flags: [],
   };
 }

@@ -1,5 +1,5 @@
 // Flux HelmReleases, HelmCharts, GitRepositories and OCIRepositories, each file as a target.
-import { groupBy, remember, unique } from '../../base/collections.ts';
+import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { perView, type View } from '../../project/project.ts';
 import { listAt } from '../../yaml/data.ts';
@@ -18,7 +18,7 @@ interface Found extends Versioned {
 const known = perView(() => new Map<FluxObject, Found | undefined>());
 
 function foundIn(view: View, object: FluxObject): Found | undefined {
-  return remember(known(view), object, () => {
+  return memoize(known(view), object, () => {
     const versioned = versionedOf(view, object);
     if (!versioned) return undefined;
     const { remote, path } = versioned;
@@ -82,11 +82,11 @@ export const flux: Format = {
     return unique([file, ...related.flatMap((object) => object?.file ?? [])]);
   },
 
-  render: (view, file, library, options) =>
+  render: (view, file, fetcher, options) =>
     renderInstallations(
       view,
       (side) => versionedIn(side, file).flatMap((found) => installationsOf(side, found)),
-      library,
+      fetcher,
       options,
     ),
 

@@ -6,36 +6,40 @@ import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { bareVersion, isDowngrade } from '../../versions/version.ts';
 import { lineOf } from '../../yaml/source.ts';
-import type { History, Mended, Planning, Reference } from '../../model/format.ts';
+import type { History, Fixes, PlanContext, Reference } from '../../model/format.ts';
 import { imageEntriesIn, imageName, imagesNow, tagNumber } from './images/addon-images.ts';
 import type { KeepsOwnFile } from './split/carry-over.ts';
 import { refreshCopiedFiles } from './split/copied-files.ts';
-import { imageOwnerOfOriginals, refresh, standInsAround } from './split/detach.ts';
+import { imageOwnerOfOriginals, refresh, overlayCopysAround } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isImage, pathOfStep } from '../../engines/kustomize/read/fields.ts';
 import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
 import { setImageTags } from './images/image-tags.ts';
-import { referencesIn, type Layer } from '../../engines/kustomize/read/kustomization.ts';
+import { referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
 import { layersWithOwnTags } from './move.ts';
 import { reachOf } from './split/ownership.ts';
-import { isRootStandIn } from './split/overlay-copy.ts';
+import { isRootOverlayCopy } from './split/overlay-copy.ts';
 
 /** These layers and all that are built on them. */
-function dependentsOf(graph: Graph, layers: readonly Layer[]): string[] {
+function dependentsOf(graph: Graph, layers: readonly Kustomization[]): string[] {
   const reached = new Set(layers);
   for (const layer of reached) {
-    const copies = graph.standIns().filter((copy) => graph.lineage(copy).includes(layer));
+    const copies = graph.overlayCopys().filter((copy) => graph.lineage(copy).includes(layer));
     for (const next of [...graph.usersOf(layer.dir), ...copies]) reached.add(next);
   }
   return [...reached].map(({ dir }) => dir);
 }
 
 /** Where the original has gone over to another file, a copy follows only if its version has that file. */
-async function filesToKeep({ library }: Planning, graph: Graph, layers: readonly Layer[]): Promise<KeepsOwnFile> {
+async function filesToKeep(
+  { fetcher }: PlanContext,
+  graph: Graph,
+  layers: readonly Kustomization[],
+): Promise<KeepsOwnFile> {
   const wanted: Remote[] = [];
   for (const layer of layers) divergenceOf(graph, layer, (remote) => wanted.push(remote) === 0);
   const lacks = async (remote: Remote): Promise<string[]> => {
-    const failure = await library.current(remote).then(() => undefined, asFailure);
+    const failure = await fetcher.current(remote).then(() => undefined, asFailure);
     if (failure && !failure.isMissing) throw failure;
     return failure ? [remote.text] : [];
   };
@@ -43,10 +47,10 @@ async function filesToKeep({ library }: Planning, graph: Graph, layers: readonly
   return ({ text }) => missing.includes(text);
 }
 
-async function mendSplits(planning: Planning): Promise<string[]> {
+async function fixSplits(planning: PlanContext): Promise<string[]> {
   const { view } = planning;
   const graph = graphOf(view);
-  const roots = graph.standIns().filter((layer) => isRootStandIn(graph, layer));
+  const roots = graph.overlayCopys().filter((layer) => isRootOverlayCopy(graph, layer));
   const imageOwner = await imageOwnerOfOriginals(planning, roots);
   const diverged = graph
     .all()
@@ -54,10 +58,10 @@ async function mendSplits(planning: Planning): Promise<string[]> {
   if (diverged.length === 0) return [];
 
   const dependents = dependentsOf(graph, diverged);
-  const around = unique(diverged.flatMap(({ dir }) => standInsAround(graph, dir)));
+  const around = unique(diverged.flatMap(({ dir }) => overlayCopysAround(graph, dir)));
   const splitting = { ...planning, imageOwner, keepsOwnFile: await filesToKeep(planning, graph, diverged) };
   for (const { dir, marks } of diverged) {
-    if (!marks.standsFor) refreshCopiedFiles(planning, graphOf(view).existing(dir));
+    if (!marks.copyOf) refreshCopiedFiles(planning, graphOf(view).existing(dir));
   }
   // Mending one stand-in can split a layer that another copies, which the second round catches up with.
   for (const done of [new Set<string>(), new Set<string>()]) {
@@ -83,7 +87,7 @@ function cameFrom({ remote, owner }: Reference, old: string, view: View, { befor
 }
 
 /** After a bot has edited a URL, the image tags that repeated its old version follow it. Others are pointed out. */
-async function mendTagsOf(planning: Planning, history: History, reference: Reference, mended: Mended): Promise<void> {
+async function fixTagsOf(planning: PlanContext, history: History, reference: Reference, fixes: Fixes): Promise<void> {
   const { view } = planning;
   const { remote, owner } = reference;
   const version = bareVersion(view.lock.releaseOf(remote) ?? '');
@@ -93,7 +97,7 @@ async function mendTagsOf(planning: Planning, history: History, reference: Refer
     .filter((one) => one !== version);
   if (others.length === 0 || view.lock.isFloating(remote)) return;
   const isAtOther = (image: unknown): boolean => others.includes(tagNumber(image) ?? '');
-  const dirs = [owner, ...reachOf(graphOf(view), owner, remote.upstream).followers];
+  const dirs = [owner, ...reachOf(graphOf(view), owner, remote.upstream).dependents];
   const layers = layersWithOwnTags(view, dirs).filter((layer) => imageEntriesIn([layer]).some(isAtOther));
   const addon = layers.length > 0 ? await imagesNow(planning, layers, [reference]) : undefined;
   for (const layer of layers) {
@@ -105,7 +109,7 @@ async function mendTagsOf(planning: Planning, history: History, reference: Refer
       layer.marks.holds === remote.upstream || cameFrom(reference, tagNumber(image) ?? '', view, history);
     const behind = steps.filter(({ value }) => follows(value));
     for (const step of steps.filter((one) => !behind.includes(one))) {
-      mended.findings.push({
+      fixes.findings.push({
         rule: 'image-tag',
         severity: 'warning',
         message: `The image ${imageName(step.value)} stays at ${tagNumber(step.value)}, while ${remote.addon} is at ${version}.`,
@@ -118,14 +122,14 @@ async function mendTagsOf(planning: Planning, history: History, reference: Refer
     setImageTags(planning, [layer], addon?.version, (image) =>
       behind.some(({ value }) => isDeepStrictEqual(value, image)),
     );
-    mended.changed.push(...dependentsOf(graphOf(view), [graphOf(view).existing(layer.dir)]));
+    fixes.changed.push(...dependentsOf(graphOf(view), [graphOf(view).existing(layer.dir)]));
   }
 }
 
-export async function mendKustomizations(planning: Planning, history: History): Promise<Mended> {
-  const mended: Mended = { changed: await mendSplits(planning), findings: [] };
+export async function fixKustomizations(planning: PlanContext, history: History): Promise<Fixes> {
+  const fixes: Fixes = { changed: await fixSplits(planning), findings: [] };
   const layers = graphOf(planning.view).all();
   const references = imageEntriesIn(layers).some(tagNumber) ? referencesIn(layers) : [];
-  for (const reference of references) await mendTagsOf(planning, history, reference, mended);
-  return { ...mended, findings: uniqueBy(mended.findings, ({ file, line }) => `${file}:${line}`) };
+  for (const reference of references) await fixTagsOf(planning, history, reference, fixes);
+  return { ...fixes, findings: uniqueBy(fixes.findings, ({ file, line }) => `${file}:${line}`) };
 }

@@ -1,4 +1,4 @@
-import { remember, unique } from '../../base/collections.ts';
+import { memoize, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Format } from '../../model/format.ts';
@@ -7,12 +7,12 @@ import { deadOverrides } from './overrides/dead-overrides.ts';
 import { deployersOf } from './deployers.ts';
 import { imageOwnerOfOriginals } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
-import { sealedBases } from './split/plain-bases.ts';
-import { isRootStandIn } from './split/overlay-copy.ts';
+import { plainBases } from './split/plain-bases.ts';
+import { isRootOverlayCopy } from './split/overlay-copy.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
-import { isGenerated, referencesIn, type Layer } from '../../engines/kustomize/read/kustomization.ts';
-import { mendKustomizations } from './fix.ts';
+import { isGenerated, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { fixKustomizations } from './fix.ts';
 import { moveKustomization, pinnedUpstreams, substituteKustomization, unpinKustomization } from './move.ts';
 import { hasOverrides } from '../../engines/kustomize/build/overrides.ts';
 import { reachOf } from './split/ownership.ts';
@@ -45,16 +45,16 @@ export const kustomize: Format = {
   move: moveKustomization,
   substitute: substituteKustomization,
   reach: (view, target, upstream) => reachOf(graphOf(view), target, upstream),
-  provenBy: sealedBases,
+  provenBy: plainBases,
   pinned: pinnedUpstreams,
   unpin: unpinKustomization,
-  mend: mendKustomizations,
+  fix: fixKustomizations,
   adopt: adoptTemplate,
 
-  async review(sides, target, library, isRendered) {
+  async review(sides, target, fetcher, isRendered) {
     const [dead, tags, counts] = await Promise.all([
-      deadOverrides(sides, target, library),
-      tagsLeftBehind(sides, target, library),
+      deadOverrides(sides, target, fetcher),
+      tagsLeftBehind(sides, target, fetcher),
       isRendered,
     ]);
     return [...(counts ? dead : []), ...tags];
@@ -65,14 +65,14 @@ export const kustomize: Format = {
       .filter(({ dir, overrides }) => dir === target && hasOverrides(overrides))
       .map(({ name, overrides }) => ({
         name,
-        render: (side, library) => renderKustomization(side, target, library, { overrides }),
+        render: (side, fetcher) => renderKustomization(side, target, fetcher, { overrides }),
       })),
 
-  async checkOnline(view, targets, library) {
+  async checkOnline(view, targets, fetcher) {
     const graph = graphOf(view);
-    const rootsOf = (target: string) => graph.closure(target).layers.filter((layer) => isRootStandIn(graph, layer));
+    const rootsOf = (target: string) => graph.closure(target).layers.filter((layer) => isRootOverlayCopy(graph, layer));
     // Where upstream cannot be read, the reference's own check says so.
-    const imageOwner = await imageOwnerOfOriginals({ view, library }, unique(targets.flatMap(rootsOf))).catch(
+    const imageOwner = await imageOwnerOfOriginals({ view, fetcher }, unique(targets.flatMap(rootsOf))).catch(
       asFailure,
     );
     if (imageOwner instanceof Failure) return [];
@@ -85,18 +85,18 @@ export const kustomize: Format = {
 
   check(view, targets) {
     const graph = graphOf(view);
-    const findingsIn = (layer: Layer): Finding[] => [
-      ...(layer.marks.standsFor || layer.marks.copies.length > 0 ? divergenceOf(graph, layer) : []),
+    const findingsIn = (layer: Kustomization): Finding[] => [
+      ...(layer.marks.copyOf || layer.marks.copies.length > 0 ? divergenceOf(graph, layer) : []),
       ...(layer.marks.namespaceFrom ? staleNamespaces(graph, layer) : []),
       ...versionPatches(graph, layer),
     ];
-    const known = new Map<Layer, Finding[]>();
+    const known = new Map<Kustomization, Finding[]>();
     // The targets have been read, and mostly nothing is wrong with any layer of theirs.
-    if (graph.loaded().every((layer) => remember(known, layer, () => findingsIn(layer)).length === 0)) return [];
+    if (graph.loaded().every((layer) => memoize(known, layer, () => findingsIn(layer)).length === 0)) return [];
     return targets.flatMap((target) =>
       graph
         .closure(target)
-        .layers.flatMap((layer) => remember(known, layer, () => findingsIn(layer)))
+        .layers.flatMap((layer) => memoize(known, layer, () => findingsIn(layer)))
         .map((finding) => ({ ...finding, targets: [target] })),
     );
   },

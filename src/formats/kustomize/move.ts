@@ -1,29 +1,29 @@
 import { Failure } from '../../base/failure.ts';
 import type { View } from '../../project/project.ts';
-import type { Move, Planning } from '../../model/format.ts';
+import type { VersionChange, PlanContext } from '../../model/format.ts';
 import { addonsWithTags, imageOwnerOf, imagesNow, readImages, type Upgrade } from './images/addon-images.ts';
-import { detach, ownStandIns, reattach, restructure, type Splitting } from './split/detach.ts';
+import { detach, ownOverlayCopys, reattach, restructure, type Splitting } from './split/detach.ts';
 import { isImage } from '../../engines/kustomize/read/fields.ts';
 import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
 import { moveImageTags } from './images/image-tags.ts';
-import { referencesIn, type Layer } from '../../engines/kustomize/read/kustomization.ts';
+import { referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
 import { componentsOf, ownLayers, reachOf } from './split/ownership.ts';
 import { rewrite } from './rewrite.ts';
 import { pinnedBy, thingOf } from './split/overlay-copy.ts';
 import { NO_IMAGES, type ImageOwner } from './split/steps.ts';
 
-function layersBelow(view: View, dirs: readonly string[]): Layer[] {
+function layersBelow(view: View, dirs: readonly string[]): Kustomization[] {
   return [...new Set(dirs.flatMap((dir) => graphOf(view).closure(dir).layers))];
 }
 
-function withFollowers(view: View, target: string, upstream: string): string[] {
-  return [target, ...reachOf(graphOf(view), target, upstream).followers];
+function withDependents(view: View, target: string, upstream: string): string[] {
+  return [target, ...reachOf(graphOf(view), target, upstream).dependents];
 }
 
 async function upgradeOf(
-  planning: Planning,
-  layers: readonly Layer[],
-  { target, destinations }: Move,
+  planning: PlanContext,
+  layers: readonly Kustomization[],
+  { target, destinations }: VersionChange,
 ): Promise<Upgrade | undefined> {
   const moves = referencesIn(layersBelow(planning.view, [target])).flatMap((reference) => {
     const to = destinations.get(reference.remote.text);
@@ -41,17 +41,17 @@ async function upgradeOf(
 }
 
 /** The tags of a target and its followers move with the addon. Those in a directory that others use too are reported instead. */
-export function layersWithOwnTags(view: View, dirs: readonly string[]): Layer[] {
+export function layersWithOwnTags(view: View, dirs: readonly string[]): Kustomization[] {
   const graph = graphOf(view);
-  const [target = '.', ...followers] = dirs;
-  return [...dirs.flatMap((dir) => ownLayers(graph, dir)), ...componentsOf(graph, target, followers)].filter(
+  const [target = '.', ...dependents] = dirs;
+  return [...dirs.flatMap((dir) => ownLayers(graph, dir)), ...componentsOf(graph, target, dependents)].filter(
     ({ steps }) => steps.some(isImage),
   );
 }
 
-function requireSplittable(graph: Graph, { target, destinations }: Move): void {
+function requireSplittable(graph: Graph, { target, destinations }: VersionChange): void {
   const own = ownLayers(graph, target);
-  for (const layer of graph.closure(target).layers.filter((one) => !own.includes(one) || one.marks.standsFor)) {
+  for (const layer of graph.closure(target).layers.filter((one) => !own.includes(one) || one.marks.copyOf)) {
     const inConfig = layer.entries.find(
       ({ file, reference }) => file !== layer.file && destinations.has(reference?.remote.text ?? ''),
     );
@@ -66,18 +66,22 @@ function requireSplittable(graph: Graph, { target, destinations }: Move): void {
   }
 }
 
-function isWrittenElsewhere(graph: Graph, { target, upstream, destinations }: Move, imageOwner: ImageOwner): boolean {
+function isWrittenElsewhere(
+  graph: Graph,
+  { target, upstream, destinations }: VersionChange,
+  imageOwner: ImageOwner,
+): boolean {
   const own = ownLayers(graph, target);
   const shared = graph.closure(target).layers.filter((layer) => !own.includes(layer));
   const hasTag = shared.some(({ steps }) => steps.some((step) => isImage(step) && imageOwner(step.value) === upstream));
   return hasTag || referencesIn(shared).some(({ remote }) => destinations.has(remote.text));
 }
 
-export async function moveKustomization(planning: Planning, move: Move): Promise<void> {
+export async function moveKustomization(planning: PlanContext, move: VersionChange): Promise<void> {
   const { view } = planning;
   const { target, upstream, destinations } = move;
   requireSplittable(graphOf(view), move);
-  const dirs = withFollowers(view, target, upstream);
+  const dirs = withDependents(view, target, upstream);
   const layers = layersBelow(view, [target]);
   const [upgrade, others] = await Promise.all([
     upgradeOf(planning, layersBelow(view, dirs), move),
@@ -99,7 +103,7 @@ export async function moveKustomization(planning: Planning, move: Move): Promise
   await (mustDetach || changesFile || movesTags ? restructure(splitting, target, work) : work());
 }
 
-export async function substituteKustomization(planning: Planning, move: Move): Promise<void> {
+export async function substituteKustomization(planning: PlanContext, move: VersionChange): Promise<void> {
   const graph = graphOf(planning.view);
   const { layers } = graph.closure(move.target);
   const upgrade = await upgradeOf(planning, layers, move);
@@ -109,12 +113,12 @@ export async function substituteKustomization(planning: Planning, move: Move): P
 
 export function pinnedUpstreams(view: View, target: string): string[] {
   const graph = graphOf(view);
-  return [...new Set(ownStandIns(graph, target).flatMap((root) => [...pinnedBy(graph, root)]))];
+  return [...new Set(ownOverlayCopys(graph, target).flatMap((root) => [...pinnedBy(graph, root)]))];
 }
 
-export async function unpinKustomization(planning: Planning, target: string, upstream: string): Promise<void> {
+export async function unpinKustomization(planning: PlanContext, target: string, upstream: string): Promise<void> {
   const { view } = planning;
-  const dirs = withFollowers(view, target, upstream);
+  const dirs = withDependents(view, target, upstream);
   const references = () =>
     referencesIn(layersBelow(view, [target])).filter(({ remote }) => remote.upstream === upstream);
   const splitting: Splitting = { ...planning, imageOwner: NO_IMAGES, keepsOwnFile: () => true };

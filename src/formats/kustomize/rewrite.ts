@@ -4,19 +4,19 @@ import { Failure } from '../../base/failure.ts';
 import { basename, dirname, join, leavesTree, relative } from '../../tree/paths.ts';
 import { removeVendored, vendorInto, vendorName } from '../../upstream/vendor.ts';
 import { editValues, type Edit } from '../../yaml/source.ts';
-import type { Move, Planning } from '../../model/format.ts';
+import type { VersionChange, PlanContext } from '../../model/format.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { pullDirectory } from '../../engines/kustomize/read/charts.ts';
 import { isResource } from '../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../engines/kustomize/read/graph.ts';
 import { KUSTOMIZATION } from '../../engines/kustomize/read/file.ts';
-import { isGenerated, writtenAs, type Layer } from '../../engines/kustomize/read/kustomization.ts';
+import { isGenerated, writtenAs, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
 import { slotsOf, type Slot } from './split/overlay-copy.ts';
 import { isUnset, withVersion } from './envsubst/template.ts';
 
 /** Vendored copies lie in the base that first held the reference, where every overlay can list them. */
-function vendorHome(graph: Graph, layer: Layer): string {
+function vendorHome(graph: Graph, layer: Kustomization): string {
   let home = graph.lineage(layer).at(-1) ?? layer;
   while (isGenerated(home.marks) && home.dir !== '.' && graph.layer(dirname(home.dir))) {
     home = graph.existing(dirname(home.dir));
@@ -25,7 +25,7 @@ function vendorHome(graph: Graph, layer: Layer): string {
 }
 
 async function vendoredValue(
-  planning: Planning,
+  planning: PlanContext,
   home: string,
   { layer, entry, reference }: Slot,
   remote: Remote,
@@ -44,7 +44,7 @@ async function vendoredValue(
 
 /** A chart is vendored by lying in the chart home, so its entry names the version either way. */
 async function chartValue(
-  planning: Planning,
+  planning: PlanContext,
   { layer, entry, reference }: Slot,
   remote: Remote,
   vendor: boolean,
@@ -61,7 +61,12 @@ async function chartValue(
   return writtenAs(remote);
 }
 
-export async function rewrite(planning: Planning, graph: Graph, layers: readonly Layer[], move: Move): Promise<void> {
+export async function rewrite(
+  planning: PlanContext,
+  graph: Graph,
+  layers: readonly Kustomization[],
+  move: VersionChange,
+): Promise<void> {
   const { tree } = planning.view;
   const slots = slotsOf(layers).map((slot) => ({ slot, home: vendorHome(graph, slot.layer) }));
   const edits: (Edit & { file: string })[] = [];

@@ -1,5 +1,5 @@
 // Evaluates a module's expressions with no state, provider or Terraform. What those would give is UNKNOWN.
-import { remember, unique } from '../../base/collections.ts';
+import { memoize, unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
@@ -155,7 +155,7 @@ export class Evaluator {
     const definition = this.definitionOf(expression, scope);
     if (definition) {
       const compute = (): unknown => (definition.value ? this.value(definition.value) : UNKNOWN);
-      return definition.name.startsWith('each.') ? compute() : remember(this.#named, definition.name, compute);
+      return definition.name.startsWith('each.') ? compute() : memoize(this.#named, definition.name, compute);
     }
     const all = (list: readonly Expression[]): unknown[] => list.map((one) => this.value(one, scope));
     switch (expression.kind) {

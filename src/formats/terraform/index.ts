@@ -34,10 +34,10 @@ export const terraform: Format = {
   read(view, target) {
     const those = (isActive: boolean) =>
       unique(usesOf(view, target).flatMap((use) => (use.isActive === isActive ? [use.reference] : [])));
-    return { references: those(true), dormant: those(false), problems: configurationOf(view, target)?.problems ?? [] };
+    return { references: those(true), disabled: those(false), problems: configurationOf(view, target)?.problems ?? [] };
   },
 
-  async render(view, target, library, options) {
+  async render(view, target, fetcher, options) {
     const find = (side: View) => {
       const { addons = [], problems = [], evaluator } = configurationOf(side, target) ?? {};
       if (problems[0] && side === view) throw new BuildFailure(problems[0].message);
@@ -45,7 +45,7 @@ export const terraform: Format = {
         .filter(({ isEnabled }) => isEnabled || evaluator?.module.dir === target)
         .flatMap((addon) => addon.installations());
     };
-    return renderInstallations(view, find, library, options);
+    return renderInstallations(view, find, fetcher, options);
   },
 
   pinned: (view, target) =>
@@ -69,7 +69,7 @@ export const terraform: Format = {
       usesOf(view, one).some((use) => use.isActive && use.reference.remote.upstream === upstream);
     // A variable can feed a second addon, which a blueprint may use alone.
     return {
-      followers: others.filter((one) => follows(one) && isActive(one)),
+      dependents: others.filter((one) => follows(one) && isActive(one)),
       parts: others.filter((one) => follows(one) && !isActive(one)),
     };
   },

@@ -1,5 +1,5 @@
 // The modules and tfvars files of a project.
-import { groupBy, remember } from '../../base/collections.ts';
+import { groupBy, memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { parseHcl } from '../../hcl/parse.ts';
 import type { Attribute, Block, Expression } from '../../hcl/syntax.ts';
@@ -96,7 +96,7 @@ function readModule(tree: Tree, dir: string): Module {
 const modules = perView(() => new Map<string, Module>());
 
 export function moduleAt(view: View, dir: string): Module {
-  return remember(modules(view), dir, () => readModule(view.tree, dir));
+  return memoize(modules(view), dir, () => readModule(view.tree, dir));
 }
 
 /** A glance at the text of every module, so that only those with addons need parsing. */

@@ -4,7 +4,7 @@ import { appended, hclString, lineAfter, withoutLines } from '../../hcl/edit.ts'
 import type { DraftView } from '../../project/project.ts';
 import { bareVersion, respell } from '../../versions/version.ts';
 import { lineEnding, splice, valueSplices, type Splice } from '../../yaml/source.ts';
-import type { Destination, Move, Planning } from '../../model/format.ts';
+import type { Destination, VersionChange, PlanContext } from '../../model/format.ts';
 import { refuseVendoring } from '../releases.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { TFVARS } from './module.ts';
@@ -105,7 +105,7 @@ function quotePlaceholder(view: DraftView, { version: { unquoted, remote } }: Us
   view.tree.write(...spliced(view, unquoted.file, { ...unquoted, text: `"${raw}"` }));
 }
 
-export async function moveTerraform({ view }: Planning, move: Move): Promise<void> {
+export async function moveTerraform({ view }: PlanContext, move: VersionChange): Promise<void> {
   refuseVendoring(move);
   const { target, destinations } = move;
   const uses = configurationOf(view, target)?.uses ?? [];
@@ -122,7 +122,7 @@ export async function moveTerraform({ view }: Planning, move: Move): Promise<voi
   });
 }
 
-export async function unpinTerraform(planning: Planning, target: string, upstream: string): Promise<void> {
+export async function unpinTerraform(planning: PlanContext, target: string, upstream: string): Promise<void> {
   const { view } = planning;
   const { uses = [], evaluator } = configurationOf(view, target) ?? {};
   const use = uses.find(({ reference }) => reference.owner === target && reference.remote.upstream === upstream);

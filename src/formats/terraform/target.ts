@@ -1,5 +1,5 @@
 // A module with its defaults, or with the values of one tfvars file.
-import { abridge, remember, unique } from '../../base/collections.ts';
+import { truncate, memoize, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Attribute } from '../../hcl/syntax.ts';
 import { perView, type View } from '../../project/project.ts';
@@ -30,7 +30,7 @@ const references = perView(() => new Map<string, Reference>());
 
 /** Targets that share a version share its reference. */
 function referenceFor(view: View, { remote, place, holder }: Version, owner: string): Reference {
-  return remember(references(view), JSON.stringify([place, remote.text, owner]), () => ({
+  return memoize(references(view), JSON.stringify([place, remote.text, owner]), () => ({
     ...place,
     remote,
     owner,
@@ -84,7 +84,7 @@ function configure(view: View, target: string): Configuration | undefined {
   const [dir] = candidates.filter((one) => addonModules(view).includes(one));
   if (dir === undefined) return undefined;
   const remedy = 'Name its module under terraform in .addonpinrc.';
-  const unclear = new Failure(`It fits several modules: ${abridge(candidates)}.`, { place: { file: target }, remedy });
+  const unclear = new Failure(`It fits several modules: ${truncate(candidates)}.`, { place: { file: target }, remedy });
   const found = candidates.length > 1 ? unclear : attempt(() => evaluate(view, target, dir));
   if (found instanceof Failure) {
     return {
@@ -102,7 +102,7 @@ const configurations = perView(() => new Map<string, Configuration | undefined>(
 
 /** Undefined where `target` is neither a module with addons nor a tfvars file of one. */
 export function configurationOf(view: View, target: string): Configuration | undefined {
-  return remember(configurations(view), target, () => configure(view, target));
+  return memoize(configurations(view), target, () => configure(view, target));
 }
 
 export function terraformTargets(view: View): string[] {

@@ -1,6 +1,6 @@
 // Which fields of an object changed.
 import { isDeepStrictEqual } from 'node:util';
-import { abridge, unique } from '../../base/collections.ts';
+import { truncate, unique } from '../../base/collections.ts';
 import { at, isMapping, textAt, type Mapping } from '../../yaml/data.ts';
 
 export interface FieldChange {
@@ -34,7 +34,7 @@ function shortName({ path }: FieldChange): string {
 /** The changes in a few words. Bookkeeping is named only where there is nothing else. */
 export function summarise(changes: readonly FieldChange[]): string {
   const names = unique(changes.map(shortName));
-  return abridge(names.length > 1 ? names.filter((name) => name !== BOOKKEEPING) : names, 8);
+  return truncate(names.length > 1 ? names.filter((name) => name !== BOOKKEEPING) : names, 8);
 }
 
 function byName(list: readonly unknown[]): Mapping | undefined {

@@ -1,4 +1,4 @@
-import { abridge, groupBy, unique } from '../../base/collections.ts';
+import { truncate, groupBy, unique } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
 import { CRD, describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
@@ -74,7 +74,7 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
   const next = new Map(crdVersions(after.body).map((version) => [version.name, version]));
   const served = crdVersions(before.body).filter(({ isServed }) => isServed);
   const finding = (what: string, users: readonly KubeObject[], remedy: string, field: string): Finding => {
-    const yours = users.length > 0 ? ` This hits your ${abridge(users.map(({ id }) => describeObject(id)))}.` : '';
+    const yours = users.length > 0 ? ` This hits your ${truncate(users.map(({ id }) => describeObject(id)))}.` : '';
     return {
       rule: 'crd-breaking',
       severity: 'warning',
@@ -111,7 +111,7 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
     const remedy = isRefused
       ? 'Change yours to fit: once the new CRD is in place, the server refuses them as they are.'
       : 'Check the stored objects: removed fields are dropped from them, and others can fail their next update.';
-    const found = finding(`${how} ${abridge(fields, 3)}`, hit, remedy, fields[0] ?? '');
+    const found = finding(`${how} ${truncate(fields, 3)}`, hit, remedy, fields[0] ?? '');
     return isRefused ? { ...found, severity: 'error' as const } : found;
   });
   return [...ofVersions, ...ofFields];

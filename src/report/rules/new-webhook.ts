@@ -1,4 +1,4 @@
-import { abridge, unique } from '../../base/collections.ts';
+import { truncate, unique } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { CRD, describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textAt, textsAt } from '../../yaml/data.ts';
@@ -53,9 +53,9 @@ export const newWebhook: Rule = (comparison) => {
       const own = before && webhooksOf(before).find((one) => textAt(one, 'name') === name);
       const old = own ?? known.get(keyOf(after, webhook));
       const gained = resourcesOf(webhook).filter((one) => !resourcesOf(old).some((had) => covers(had, one)));
-      if (!old) return [finding(`adds the webhook ${name} on ${abridge(gained)} (failurePolicy ${policy})`)];
+      if (!old) return [finding(`adds the webhook ${name} on ${truncate(gained)} (failurePolicy ${policy})`)];
       if (gained.length > 0) {
-        return [finding(`extends the webhook ${name} to ${abridge(gained)} (failurePolicy ${policy})`)];
+        return [finding(`extends the webhook ${name} to ${truncate(gained)} (failurePolicy ${policy})`)];
       }
       return policy === 'Fail' && policyOf(old) !== policy
         ? [finding(`gives the webhook ${name} failurePolicy Fail`)]

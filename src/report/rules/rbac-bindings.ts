@@ -1,4 +1,4 @@
-import { abridge } from '../../base/collections.ts';
+import { truncate } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textAt } from '../../yaml/data.ts';
@@ -33,7 +33,7 @@ export const rbacBindings: Rule = (comparison) => {
     ) {
       return [];
     }
-    const message = `${describeObject(after.id)} gives ${roleOf(after)} to ${abridge(subjects)}.`;
+    const message = `${describeObject(after.id)} gives ${roleOf(after)} to ${truncate(subjects)}.`;
     return [
       {
         rule: 'rbac-widened',
@@ -52,7 +52,7 @@ export const rbacUnbound: Rule = ({ after: all, changed }) => {
   return changed.flatMap(({ before }): Finding[] => {
     const subjects = grantsOf(before).flatMap(([key, who]) => (granted.has(key) ? [] : [who]));
     if (subjects.length === 0) return [];
-    const message = `${describeObject(before.id)} takes ${roleOf(before)} from ${abridge(subjects)}.`;
+    const message = `${describeObject(before.id)} takes ${roleOf(before)} from ${truncate(subjects)}.`;
     const remedy = 'Check anything of your own that runs as them.';
     return [{ rule: 'rbac-narrowed', severity: 'note', object: before.id, field: 'subjects', message, remedy }];
   });

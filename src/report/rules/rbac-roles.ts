@@ -1,4 +1,4 @@
-import { abridge, groupBy, unique } from '../../base/collections.ts';
+import { truncate, groupBy, unique } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textsAt } from '../../yaml/data.ts';
@@ -56,7 +56,7 @@ function describe(permissions: readonly Permission[], most: number): string {
   );
   const nameOf = (one: Permission): string => {
     const names = one.name && named.get(`${typeName(one)} ${one.verb}`)?.map(({ name = '' }) => name);
-    return typeName(one) + (names ? ` named ${abridge(unique(names), Math.ceil(most / 6))}` : '');
+    return typeName(one) + (names ? ` named ${truncate(unique(names), Math.ceil(most / 6))}` : '');
   };
   const resources = [...groupBy(permissions, nameOf)].sort(
     ([a], [b]) => Number(SENSITIVE.test(b)) - Number(SENSITIVE.test(a)),
@@ -69,7 +69,7 @@ function describe(permissions: readonly Permission[], most: number): string {
   const text = [...byVerbs]
     .map(
       ([verbs, group]) =>
-        `${verbs} on ${abridge(
+        `${verbs} on ${truncate(
           group.map(([name]) => name),
           most,
         )}`,

@@ -78,7 +78,7 @@ export function fileRemote(text: string, address: FileAddress, parse: (text: str
       const release = visited.map((step) => /\/releases\/download\/(.+)\/[^/]+$/.exec(step)?.[1]).find(Boolean);
       return { ...snapshot(id, body), neededToken, release };
     },
-    async recall(id) {
+    async fetchById(id) {
       const bytes = readCache(id);
       return bytes && snapshot(id, bytes);
     },

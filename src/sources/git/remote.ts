@@ -47,7 +47,7 @@ function gitRemote(location: GitUrl, spell: (location: GitUrl) => string): Remot
       const { commit, tree } = await openRef(cloneUrl, ref || 'HEAD');
       return snapshot(commit, tree);
     },
-    async recall(id) {
+    async fetchById(id) {
       const commit = id.replace('commit:', '');
       try {
         return isCommit(commit) ? snapshot(commit, (await openCommit(cloneUrl, commit)).tree) : undefined;

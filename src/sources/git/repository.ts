@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { remember } from '../../base/collections.ts';
+import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { cacheDirectory } from '../../system/cache.ts';
@@ -17,7 +17,7 @@ import { isCommit } from '../../versions/version.ts';
 const DENIED =
   /Authentication failed|could not read (Username|Password)|Permission denied|error: 40[13]|repository.* not found|does not appear to be a git repository|Host key verification/i;
 const ABSENT = /couldn't find remote ref|not our ref|unadvertised object/i;
-const PASSING =
+const TRANSIENT =
   /error: (408|429|50[0234])|HTTP (429|50[0234])|early EOF|Connection reset|hung up unexpectedly|unexpected disconnect|Empty reply|TLS connection was non-properly/i;
 
 function gitFailure(url: string, stderr: string): Failure {
@@ -34,12 +34,12 @@ function gitFailure(url: string, stderr: string): Failure {
 }
 
 /** Runs a git command that speaks to `url`, and tries again after a passing fault. */
-export async function talkTo(url: string, args: readonly string[], options: RunOptions): Promise<string> {
+export async function gitWithRetries(url: string, args: readonly string[], options: RunOptions): Promise<string> {
   for (let attempt = 1; ; attempt++) {
     const { status, stdout, stderr } = await tryRemoteGit(args, options);
     if (status === 0) return stdout.toString();
     if (status === NOT_INSTALLED) throw new Failure(`${stderr}.`, { cause: 'unreachable', remedy: 'Install it.' });
-    if (attempt === LIMITS.attempts || !PASSING.test(stderr)) throw gitFailure(url, stderr);
+    if (attempt === LIMITS.attempts || !TRANSIENT.test(stderr)) throw gitFailure(url, stderr);
     await sleep(100 * 3 ** (attempt - 1));
   }
 }
@@ -47,11 +47,11 @@ export async function talkTo(url: string, args: readonly string[], options: RunO
 const listings = new Map<string, Promise<string>>();
 
 function lsRemote(url: string, ref?: string): Promise<string> {
-  return remember(listings, `${url} ${ref ?? ''}`, () => {
+  return memoize(listings, `${url} ${ref ?? ''}`, () => {
     progress(`Listing the tags of ${url}`);
     const args = ref ? ['--', url, checkRef(ref)] : ['--heads', '--tags', '--', url];
     // Away from the checkout, as kustomize runs it.
-    return talkTo(url, ['ls-remote', ...args], { cwd: cacheDirectory('git') });
+    return gitWithRetries(url, ['ls-remote', ...args], { cwd: cacheDirectory('git') });
   });
 }
 
@@ -83,7 +83,7 @@ export async function resolveRef(url: string, ref: string): Promise<string> {
 
 async function fetchInto(dir: string, url: string, ref: string): Promise<void> {
   await git(['init', '--quiet', '--template=', dir]);
-  await talkTo(url, ['fetch', '--quiet', '--depth=1', '--no-tags', '--', url, checkRef(ref)], { cwd: dir });
+  await gitWithRetries(url, ['fetch', '--quiet', '--depth=1', '--no-tags', '--', url, checkRef(ref)], { cwd: dir });
   // It records the URL, which may hold a password, so it is read once and removed.
   await git(['update-ref', 'refs/fetched', 'FETCH_HEAD'], { cwd: dir });
   fs.rmSync(path.join(dir, '.git', 'FETCH_HEAD'));
@@ -131,7 +131,7 @@ const commits = new Map<string, Promise<{ dir: string; tree: GitTree }>>();
 
 /** Fetches a commit shallowly, once, however many paths and runs use it. Not every server sends one by its hash. */
 export function openCommit(url: string, commit: string, ref = commit): Promise<{ dir: string; tree: GitTree }> {
-  return remember(commits, commit, async () => {
+  return memoize(commits, commit, async () => {
     try {
       const dir = await ensureCommit(url, commit, ref);
       const tree = await GitTree.open(dir, commit);
@@ -155,7 +155,7 @@ async function confirmCommit(url: string, commit: string): Promise<void> {
 export async function openRef(url: string, ref: string): Promise<{ commit: string; dir: string; tree: GitTree }> {
   const commit = await resolveRef(url, ref);
   const opened = await openCommit(url, commit, ref);
-  if (commit === ref) await remember(confirmed, `${url} ${commit}`, () => confirmCommit(url, commit));
+  if (commit === ref) await memoize(confirmed, `${url} ${commit}`, () => confirmCommit(url, commit));
   return { commit, ...opened };
 }
 

@@ -1,5 +1,5 @@
 // The index of a Helm repository.
-import { remember } from '../../base/collections.ts';
+import { memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
 import { progress } from '../../system/terminal.ts';
@@ -58,8 +58,8 @@ const charts = new Map<string, Promise<IndexEntry[]>>();
 export function readIndex(repository: string, chart: string): Promise<IndexEntry[]> {
   const address = repositoryBase(repository).replace(/\/(\?.*)?$/s, '/index.yaml$1');
   const url = withoutCredentials(address);
-  return remember(charts, `${address} ${chart}`, async () => {
-    const text = await remember(texts, address, async () => {
+  return memoize(charts, `${address} ${chart}`, async () => {
+    const text = await memoize(texts, address, async () => {
       progress(`Downloading ${url}`);
       const { body } = await downloadFromRepository(repository, address);
       if (/^\s*<(!doctype|html)/i.test(body.toString('utf8', 0, 200))) {

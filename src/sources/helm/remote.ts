@@ -70,7 +70,7 @@ export function chartRemote(repository: string, chart: string, version: string |
     at: (next) => chartRemote(repository, chart, next),
     releases: async () => (await readIndex(repository, chart)).map((entry) => ({ name: entry.version })),
     fetch: () => fetchChart(repository, chart, version, url),
-    async recall(id) {
+    async fetchById(id) {
       const bytes = readCache(id);
       return bytes && archiveSnapshot(id, bytes, url, true);
     },

@@ -1,5 +1,5 @@
 // The read side of the OCI distribution API.
-import { remember } from '../../base/collections.ts';
+import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { basicAuthorization, isSuccess, replyFailure, send, type Reply } from '../../system/http.ts';
 import { keepSecret } from '../../system/secrets.ts';
@@ -14,7 +14,7 @@ const origins = new Map<string, Promise<string>>();
 
 /** Like Docker, this takes plain HTTP from loopback only. */
 function originOf(host: string): Promise<string> {
-  return remember(origins, host, async () => {
+  return memoize(origins, host, async () => {
     const secure = `https://${host}`;
     if (!isLoopback(new URL(secure))) return secure;
     const answer = await send(`${secure}/v2/`).catch(asFailure);

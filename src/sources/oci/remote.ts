@@ -1,4 +1,4 @@
-import { remember } from '../../base/collections.ts';
+import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { progress } from '../../system/terminal.ts';
@@ -30,7 +30,7 @@ const tagLists = new Map<string, Promise<string[]>>();
 
 /** A tag cannot hold `+`, so Helm stores it as `_`. */
 async function versionsOf(name: string): Promise<string[]> {
-  const tags = await remember(tagLists, name, () => new Registry(name).tags());
+  const tags = await memoize(tagLists, name, () => new Registry(name).tags());
   return tags.map((tag) => (/^v?\d+\.\d+\.\d+/.test(tag) ? tag.replace('_', '+') : tag));
 }
 
@@ -106,7 +106,7 @@ export function ociRemote(artifact: Artifact): Remote {
       writeCache(id, bytes);
       return { ...(await snapshot(id, bytes)), release, digest };
     },
-    async recall(id) {
+    async fetchById(id) {
       const bytes = readCache(id);
       return bytes && snapshot(id, bytes);
     },

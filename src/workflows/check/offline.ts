@@ -1,5 +1,5 @@
 // The rules of `check` that need no network. Each looks at one reference.
-import { abridge, groupBy } from '../../base/collections.ts';
+import { truncate, groupBy } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Reference } from '../../model/format.ts';
 import { matchesAddon, matchesPath, rangesFor, violatedRange } from '../../project/policy.ts';
@@ -96,7 +96,7 @@ const vendorDamage: ReferenceRule = ({ tree, lock }, { remote, vendored: dir }) 
     findings.push({
       rule: 'vendor-missing',
       severity: 'error',
-      message: `Vendored files are missing: ${abridge(missing, 3)}.`,
+      message: `Vendored files are missing: ${truncate(missing, 3)}.`,
       remedy: SYNC,
     });
   }

@@ -5,7 +5,7 @@ import type { Reference } from '../../model/format.ts';
 import { lockKey } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
-import type { Library } from '../../project/fetcher.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import { checkChain, describeChange } from '../../upstream/locking.ts';
 import { explainMissing } from '../../upstream/resolve.ts';
 import { floatingInside } from './offline.ts';
@@ -14,7 +14,7 @@ import { failureAsFinding } from './survey.ts';
 /** Compares a reference, and each remote inside it, with what upstream holds now. */
 export async function compareWithUpstream(
   view: View,
-  library: Library,
+  fetcher: Fetcher,
   top: Reference,
   reference = top,
   chain: readonly Remote[] = [],
@@ -28,7 +28,7 @@ export async function compareWithUpstream(
     floats && chain.length > 0 && !view.lock.get(top.remote) ? [floatingInside(top, [...chain.slice(1), remote])] : [];
   try {
     checkChain(chain, remote);
-    const snapshot = await library.current(remote);
+    const snapshot = await fetcher.current(remote);
     if (entry && entry.content !== snapshot.id && !(floats && chain.length > 0)) {
       const remedy = 'Find out why. To trust the new content, run `addonpin sync --accept upstream-changed`.';
       return [
@@ -52,7 +52,7 @@ export async function compareWithUpstream(
     return [
       ...findings,
       ...(
-        await Promise.all(inner.map((one) => compareWithUpstream(view, library, top, one, [...chain, remote])))
+        await Promise.all(inner.map((one) => compareWithUpstream(view, fetcher, top, one, [...chain, remote])))
       ).flat(),
     ];
   } catch (error) {

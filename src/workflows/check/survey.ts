@@ -1,4 +1,4 @@
-import { remember } from '../../base/collections.ts';
+import { memoize } from '../../base/collections.ts';
 import { describeFailure, type Failure } from '../../base/failure.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { Reference, Target } from '../../model/format.ts';
@@ -34,11 +34,11 @@ export function survey(view: View, targets: readonly Target[]): Survey {
   const problems = new Map<string, Finding>();
   for (const target of targets) {
     const reading = read(view, target);
-    for (const reference of reading.references) remember(references, reference, () => []).push(target.path);
+    for (const reference of reading.references) memoize(references, reference, () => []).push(target.path);
     for (const problem of reading.problems) {
       // A build step may generate what is missing, so that alone fails nothing.
       const severity = problem.isMissing ? 'warning' : 'error';
-      remember(problems, describeFailure(problem), (): Finding => ({
+      memoize(problems, describeFailure(problem), (): Finding => ({
         ...failureAsFinding(problem, []),
         severity,
       })).targets?.push(target.path);

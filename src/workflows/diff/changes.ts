@@ -1,5 +1,5 @@
 // The reports for every target that some changed files reach.
-import { abridge, uniqueBy } from '../../base/collections.ts';
+import { truncate, uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { bySeverity, type Finding } from '../../kube/finding.ts';
 import type { Target } from '../../model/format.ts';
@@ -10,7 +10,7 @@ import type { ReportSettings } from '../../report/compare/comparison.ts';
 import type { States } from './rendering.ts';
 import { hasRule, type Report } from '../../report/report.ts';
 import { reportTarget } from './targets.ts';
-import { inputsOf, isPieceOf, relockedBetween } from './touched.ts';
+import { inputsOf, isFragmentOf, relockedBetween } from './touched.ts';
 
 interface Reported {
   target: Target;
@@ -49,7 +49,7 @@ function withMoveHints({ before, after }: States, reported: readonly Reported[])
     const hint: Finding = {
       rule: 'moved-path',
       severity: 'warning',
-      message: `${path} is gone, and most of its objects are in the new ${abridge(heirs.map(({ target }) => target.path))}.`,
+      message: `${path} is gone, and most of its objects are in the new ${truncate(heirs.map(({ target }) => target.path))}.`,
       remedy:
         'If it has moved, point whatever deploys it there, and nothing is removed. Changes made with the move are not shown.',
     };
@@ -77,7 +77,7 @@ export async function reportChanges(
     const views = [before, after].filter((view) => target.format.isTarget(view, target.path));
     // A base that comes or goes with its overlays, or a component, deploys nothing by itself.
     const isPiece =
-      (hasRule(report, 'unproven') || views.length < 2) && views.every((view) => isPieceOf(view, target, touched));
+      (hasRule(report, 'unproven') || views.length < 2) && views.every((view) => isFragmentOf(view, target, touched));
     return isPiece ? [] : [{ target, report }];
   });
   return withMoveHints(states, (await Promise.all(reporting)).flat()).filter(saysSomething);

@@ -35,7 +35,7 @@ async function deployedThrough(format: Format, states: States, dir: string, side
     return draft;
   };
   const [before, after] = [holding(states.before, sides.before), holding(states.after, sides.after)];
-  const render = (view: View, against: View) => format.render(view, file, states.library, { against });
+  const render = (view: View, against: View) => format.render(view, file, states.fetcher, { against });
   const renderings = await Promise.all([render(before, after), render(after, before)]).catch(asFailure);
   if (renderings instanceof Failure) {
     const message = `What its Applications or Flux objects install cannot be rendered: ${describeFailure(renderings)}`;

@@ -1,7 +1,7 @@
 // The sides of `diff OLD NEW`.
 import fs from 'node:fs';
 import path from 'node:path';
-import { abridge } from '../../base/collections.ts';
+import { truncate } from '../../base/collections.ts';
 import { asFailure, errorCode, Failure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Target } from '../../model/format.ts';
@@ -16,7 +16,7 @@ import { parseRemote } from '../../sources/url/parse.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { toTreePath } from '../../tree/disk-tree.ts';
 import { MemoryTree } from '../../tree/memory-tree.ts';
-import { Library } from '../../project/fetcher.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import { dumpYaml, type Mapping } from '../../yaml/data.ts';
 import { deployedBy } from './deployed.ts';
 import { caveatFindings, objectsOf, renderSide } from './rendering.ts';
@@ -60,8 +60,8 @@ async function readObjects(file: string): Promise<Mapping[]> {
   return parseManifests(await readBytes(fs.createReadStream(file, { highWaterMark: 2 ** 22 }), file), file);
 }
 
-async function rendered(label: string, view: View, target: Target, library: Library): Promise<Operand> {
-  const rendering = await renderSide(view, target, library);
+async function rendered(label: string, view: View, target: Target, fetcher: Fetcher): Promise<Operand> {
+  const rendering = await renderSide(view, target, fetcher);
   if (rendering instanceof Failure) throw new Failure(`${label} cannot be built: ${rendering.message}`);
   return {
     label,
@@ -73,8 +73,8 @@ async function rendered(label: string, view: View, target: Target, library: Libr
   };
 }
 
-async function fromRemote(remote: Remote, library: Library): Promise<Operand> {
-  const { tree, entry } = await library.current(remote);
+async function fromRemote(remote: Remote, fetcher: Fetcher): Promise<Operand> {
+  const { tree, entry } = await fetcher.current(remote);
   const versions = [{ remote, release: remote.version }];
   if (remote.kind === 'file') return plain(remote.url, parseManifests(tree.readEntry(entry), remote.url), versions);
   const wrapper = new MemoryTree(
@@ -83,7 +83,7 @@ async function fromRemote(remote: Remote, library: Library): Promise<Operand> {
   const view = { tree: wrapper, config: parseConfig('', ''), lock: new Lock() };
   const target = targetAt(view, '.');
   if (!target) throw new Error('the wrapper of a git base is no target');
-  return rendered(remote.url, view, target, library);
+  return rendered(remote.url, view, target, fetcher);
 }
 
 /** A file of Applications or Flux objects stands for what they deploy. Any other stands for its own objects. */
@@ -91,13 +91,13 @@ function belongsToFormat(body: Mapping): boolean {
   return body.kind === 'Kustomization' || FORMATS.some((format) => format.owns?.(body));
 }
 
-async function readOperand(project: Project, library: Library, argument: string): Promise<Operand> {
+async function readOperand(project: Project, fetcher: Fetcher, argument: string): Promise<Operand> {
   if (argument === '-') {
     return plain('standard input', parseManifests(await readBytes(process.stdin, 'standard input'), 'standard input'));
   }
   const stat = fs.statSync(argument, { throwIfNoEntry: false });
   const remote = stat ? undefined : parseRemote(argument, 'either');
-  if (remote) return fromRemote(remote, library);
+  if (remote) return fromRemote(remote, fetcher);
   if (!stat) {
     throw new Failure(`${argument} does not exist.`, {
       remedy: 'Name a file, a URL or a target, or - for standard input.',
@@ -109,13 +109,13 @@ async function readOperand(project: Project, library: Library, argument: string)
   const mayBeTarget = objects instanceof Failure || objects.every(belongsToFormat);
   const view = mayBeTarget && (stat.isFile() || stat.isDirectory()) ? await openView(project.tree) : undefined;
   const target = view && targetAt(view, toTreePath(project.root, fs.realpathSync(argument)));
-  if (view && target) return rendered(target.path, view, target, library);
+  if (view && target) return rendered(target.path, view, target, fetcher);
   if (objects instanceof Failure) throw objects;
   if (!stat.isDirectory()) return plain(argument, objects);
   const entries = fs.readdirSync(argument, { withFileTypes: true });
   const files = entries.flatMap(({ name }) => (/\.(ya?ml|json)$/.test(name) ? [path.join(argument, name)] : []));
   const skipped = entries.flatMap((entry) => (entry.isDirectory() && !entry.name.startsWith('.') ? [entry.name] : []));
-  const message = `As with kubectl apply -f, the directories in ${argument} are left out: ${abridge(skipped)}.`;
+  const message = `As with kubectl apply -f, the directories in ${argument} are left out: ${truncate(skipped)}.`;
   return {
     ...plain(argument, (await Promise.all(files.sort().map(readObjects))).flat()),
     directory: view && { view, path: '.' },
@@ -124,20 +124,20 @@ async function readOperand(project: Project, library: Library, argument: string)
 }
 
 /** Applications on standard input are read as if they stood in the other side's file, so that both stand for the same. */
-async function alike(side: Operand, { source }: Operand, library: Library): Promise<Operand> {
+async function alike(side: Operand, { source }: Operand, fetcher: Fetcher): Promise<Operand> {
   const isOwned = side.objects.some((body) => source?.target.format.owns?.(body));
   if (side.source || !source || !isOwned) return side;
   const draft = draftOf(source.view);
   draft.tree.write(source.target.path, side.objects.map((body) => dumpYaml(body)).join('---\n'));
-  return rendered(side.label, draft, source.target, library);
+  return rendered(side.label, draft, source.target, fetcher);
 }
 
 export async function readOperands(project: Project, from: string, to: string): Promise<[Operand, Operand]> {
-  const library = new Library();
-  const sides = await Promise.all([readOperand(project, library, from), readOperand(project, library, to)]);
-  const [old, next] = await Promise.all([alike(sides[0], sides[1], library), alike(sides[1], sides[0], library)]);
+  const fetcher = new Fetcher();
+  const sides = await Promise.all([readOperand(project, fetcher, from), readOperand(project, fetcher, to)]);
+  const [old, next] = await Promise.all([alike(sides[0], sides[1], fetcher), alike(sides[1], sides[0], fetcher)]);
   if (!old.directory || !next.directory) return [old, next];
-  const states = { before: old.directory.view, after: next.directory.view, library };
+  const states = { before: old.directory.view, after: next.directory.view, fetcher };
   for (const part of await deployedBy(states, next.directory.path, { before: old.objects, after: next.objects })) {
     old.objects = [...old.objects, ...part.before];
     next.objects = [...next.objects, ...part.after];

@@ -4,13 +4,13 @@ import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure, type Rendering, type Target } from '../../model/format.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { View } from '../../project/project.ts';
-import type { Library } from '../../project/fetcher.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import type { Mapping } from '../../yaml/data.ts';
 
 export interface States {
   before: View;
   after: View;
-  library: Library;
+  fetcher: Fetcher;
 }
 
 export async function tryRender(rendering: Promise<Rendering>): Promise<Rendering | BuildFailure> {
@@ -28,11 +28,11 @@ const NOTHING: Rendering = { text: Buffer.alloc(0) };
 export function renderSide(
   view: View,
   { format, path }: Target,
-  library: Library,
+  fetcher: Fetcher,
   against?: View,
 ): Promise<Rendering | BuildFailure> {
   return format.isTarget(view, path)
-    ? tryRender(format.render(view, path, library, { against }))
+    ? tryRender(format.render(view, path, fetcher, { against }))
     : Promise.resolve(NOTHING);
 }
 

@@ -3,7 +3,7 @@ import { asFailure, Failure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure, type Rendering, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
-import type { Library } from '../../project/fetcher.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import type { Mapping } from '../../yaml/data.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { deployedBy } from './deployed.ts';
@@ -14,11 +14,11 @@ import { versionMoves, versionsOf } from './versions.ts';
 async function outline(
   view: View,
   { format, path }: Target,
-  library: Library,
+  fetcher: Fetcher,
   against: View,
 ): Promise<Mapping[] | undefined> {
   try {
-    return await format.outline?.(view, path, library, against);
+    return await format.outline?.(view, path, fetcher, against);
   } catch (error) {
     if (error instanceof BuildFailure || asFailure(error).isMissing) return undefined;
     throw error;
@@ -74,9 +74,9 @@ async function underDeployments(
   { format, path }: Target,
   settings: ReportSettings,
 ): Promise<Finding[]> {
-  const { before, after, library } = states;
+  const { before, after, fetcher } = states;
   const found = (format.deployments?.(after, path) ?? []).map(async ({ name, render }): Promise<Finding[]> => {
-    const [old, next] = await Promise.all([tryRender(render(before, library)), tryRender(render(after, library))]);
+    const [old, next] = await Promise.all([tryRender(render(before, fetcher)), tryRender(render(after, fetcher))]);
     if (old instanceof Failure) return [];
     if (next instanceof Failure) {
       const message = `${name} no longer builds: ${next.message}`;
@@ -96,13 +96,13 @@ export async function reportTarget(
   settings: ReportSettings,
   noted: readonly Finding[] = [],
 ): Promise<Report> {
-  const { library } = states;
+  const { fetcher } = states;
   const { format, path } = target;
   const views = [states.before, states.after];
   const isKept = views.every((view) => format.isTarget(view, path));
   const rendering = Promise.all([
-    renderSide(states.before, target, library, states.after),
-    renderSide(states.after, target, library, states.before),
+    renderSide(states.before, target, fetcher, states.after),
+    renderSide(states.after, target, fetcher, states.before),
   ]);
   const [versions, [before, after], reviewed = []] = await Promise.all([
     versionMoves(versionsOf(states.before, target), versionsOf(states.after, target)),
@@ -111,7 +111,7 @@ export async function reportTarget(
       ? format.review?.(
           states,
           path,
-          library,
+          fetcher,
           rendering.then(
             (sides) => !sides.some((side) => side instanceof Failure),
             () => false,
@@ -124,8 +124,8 @@ export async function reportTarget(
 
   if (!isRendered) {
     const [old, next] = await Promise.all([
-      outline(states.before, target, library, states.after),
-      outline(states.after, target, library, states.before),
+      outline(states.before, target, fetcher, states.after),
+      outline(states.after, target, fetcher, states.before),
     ]);
     const sides = old && next ? { before: old, after: next, versions } : { before: [], after: [], versions };
     return {

@@ -39,7 +39,7 @@ export function relockedBetween(before: View, after: View): (target: Target) => 
 }
 
 /** A piece that builds only inside others, such as a component, is covered by those. */
-export function isPieceOf(view: View, piece: Target, others: readonly Target[]): boolean {
+export function isFragmentOf(view: View, piece: Target, others: readonly Target[]): boolean {
   const inputs = inputsOf(view, piece);
   const holdsAll = (files: readonly string[]): boolean => inputs.every((file) => files.includes(file));
   return inputs.length > 0 && others.some((other) => other.path !== piece.path && holdsAll(inputsOf(view, other)));

@@ -1,5 +1,5 @@
 // The committed project: its apps by branch, and its state at any dry commit.
-import { remember } from '../../base/collections.ts';
+import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { suggestion } from '../../project/config.ts';
 import { ownRemotes, remoteFor, type GitRemote } from '../../git/remotes.ts';
@@ -34,7 +34,7 @@ export function groupLike(groups: readonly Group[], app: App): Group | undefined
   return groups.find(([one]) => one.branch === app.branch && remoteKey(one) === remoteKey(app));
 }
 
-export class Fleet {
+export class AppIndex {
   readonly repository: Repository;
   /** The commit that is checked out, whose Applications say what there is to do. */
   readonly head: DryState;
@@ -50,10 +50,10 @@ export class Fleet {
     this.#states.set(head.sha, Promise.resolve(head));
   }
 
-  static async open({ checkout, top }: Project): Promise<Fleet> {
+  static async open({ checkout, top }: Project): Promise<AppIndex> {
     if (!checkout) throw new Failure('Rendered branches need a git checkout.');
-    const fleet = new Fleet(checkout, await readState(checkout, await resolveCommit(checkout, 'HEAD'), top));
-    if (fleet.groups.length > 0) return fleet;
+    const appIndex = new AppIndex(checkout, await readState(checkout, await resolveCommit(checkout, 'HEAD'), top));
+    if (appIndex.groups.length > 0) return appIndex;
     throw new Failure('The commit at HEAD has no app to hydrate.', {
       remedy: 'Commit an Application with spec.sourceHydrator, or an entry under hydrate in .addonpinrc.',
     });
@@ -69,15 +69,15 @@ export class Fleet {
 
   /** What the remote had when this run first asked. */
   advertisedBy(remote: GitRemote): Promise<Advertised> {
-    return remember(this.#advertised, remote, () => this.repository.remoteRefs(remote));
+    return memoize(this.#advertised, remote, () => this.repository.remoteRefs(remote));
   }
 
   stateAt(sha: string): Promise<DryState> {
-    return remember(this.#states, sha, () => readState(this.repository.checkout, sha, this.head.top));
+    return memoize(this.#states, sha, () => readState(this.repository.checkout, sha, this.head.top));
   }
 
   groupsAt(sha: string): Promise<Group[]> {
-    return remember(this.#groups, sha, async () => groupsIn(await this.stateAt(sha)));
+    return memoize(this.#groups, sha, async () => groupsIn(await this.stateAt(sha)));
   }
 
   #remoteFor(url: string | undefined, role: string): GitRemote | undefined {

@@ -7,7 +7,7 @@ import { join } from '../../tree/paths.ts';
 import { textAt, type Mapping } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { manifestPath, outputPath, type App } from './apps.ts';
-import type { Fleet } from './app-index.ts';
+import type { AppIndex } from './app-index.ts';
 
 export interface NextManifest {
   app: App;
@@ -19,12 +19,12 @@ export interface NextManifest {
 
 /** The report between the app's manifest at `commit` and the next. Of a new app, only errors are worth one. */
 export async function reportApp(
-  fleet: Fleet,
+  appIndex: AppIndex,
   commit: string | undefined,
   next: NextManifest,
   given: ReportSettings,
 ): Promise<Report[]> {
-  const { repository } = fleet;
+  const { repository } = appIndex;
   const { app } = next;
   const settings = {
     ...given,
@@ -41,7 +41,7 @@ export async function reportApp(
     return findings.length > 0 ? [{ ...report, findings }] : [];
   }
   const metadata = await repository.read(commit, join(outputPath(app), 'hydrator.metadata'));
-  const old = next.versions && (await fleet.versionsOf(app, textAt(parseJson(metadata ?? ''), 'drySha')));
+  const old = next.versions && (await appIndex.versionsOf(app, textAt(parseJson(metadata ?? ''), 'drySha')));
   const versions = old && next.versions ? await versionMoves(old, next.versions) : [];
   return [buildReport(app.name, { before, after: parseManifests(next.manifest, app.name), versions }, settings)];
 }

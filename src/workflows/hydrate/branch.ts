@@ -1,6 +1,6 @@
 // One branch against what its apps render: how it differs, and the commit that mends that.
 import { createHash } from 'node:crypto';
-import { abridge, unique } from '../../base/collections.ts';
+import { truncate, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { describeObject } from '../../kube/identity.ts';
 import type { Report } from '../../report/report.ts';
@@ -13,11 +13,11 @@ import { parseJson } from '../../yaml/json.ts';
 import { manifestPath, outputPath } from './apps.ts';
 import { appMetadata, appReadme, commitMessage, rootMetadata, withAttributes, type DryCommit } from './dry-commit.ts';
 import { now, type NewCommit } from '../../git/fast-import.ts';
-import type { Fleet, Group } from './app-index.ts';
+import type { AppIndex, Group } from './app-index.ts';
 import { NO_UPDATE, type Update } from '../../git/publish.ts';
 import type { RenderedApp } from './render-app.ts';
 import { headRef } from '../../git/repository.ts';
-import type { Standing } from '../../git/branch-refs.ts';
+import type { BranchRefs } from '../../git/branch-refs.ts';
 
 const APP_FILES = ['manifest.yaml', 'hydrator.metadata', 'README.md'];
 
@@ -37,12 +37,12 @@ function isBlob(content: Buffer, id: string | undefined): boolean {
 }
 
 /** A missing staging branch starts from the synced one. */
-export function baseOf(standing: Standing, [{ branch, syncBranch }]: Group): string | undefined {
-  return standing.tip(branch) ?? standing.tip(syncBranch);
+export function baseOf(branchRefs: BranchRefs, [{ branch, syncBranch }]: Group): string | undefined {
+  return branchRefs.tip(branch) ?? branchRefs.tip(syncBranch);
 }
 
-export async function changedApps(standing: Standing, { group, apps }: RenderedBranch): Promise<RenderedApp[]> {
-  const files = await standing.repository.files(baseOf(standing, group));
+export async function changedApps(branchRefs: BranchRefs, { group, apps }: RenderedBranch): Promise<RenderedApp[]> {
+  const files = await branchRefs.repository.files(baseOf(branchRefs, group));
   for (const { app } of apps) {
     const inTheWay = [...files.keys()].find(
       (file) =>
@@ -54,8 +54,8 @@ export async function changedApps(standing: Standing, { group, apps }: RenderedB
 }
 
 /** Promoter reads the dry commit from this file, and stops at one that names none. */
-export async function lacksMetadata(standing: Standing, group: Group): Promise<boolean> {
-  const text = await standing.repository.read(baseOf(standing, group), 'hydrator.metadata');
+export async function lacksMetadata(branchRefs: BranchRefs, group: Group): Promise<boolean> {
+  const text = await branchRefs.repository.read(baseOf(branchRefs, group), 'hydrator.metadata');
   return !isCommit(textAt(parseJson(text ?? ''), 'drySha'));
 }
 
@@ -64,7 +64,7 @@ function auditOf({ path, versions, removed }: Report): string[] {
     ...versions.map(({ addon, from = 'none', to = 'none' }) => `Moved: ${addon} ${from} -> ${to}`),
     ...(removed.length > 100
       ? [
-          `Removed: ${abridge(
+          `Removed: ${truncate(
             removed.map(({ id }) => describeObject(id)),
             100,
           )}`,
@@ -77,8 +77,8 @@ function auditOf({ path, versions, removed }: Report): string[] {
 }
 
 export async function updateFor(
-  fleet: Fleet,
-  standing: Standing,
+  appIndex: AppIndex,
+  branchRefs: BranchRefs,
   { group, dry }: RenderedBranch,
   changed: readonly RenderedApp[],
   reports: readonly Report[],
@@ -88,17 +88,17 @@ export async function updateFor(
   const add = (commit: Omit<NewCommit, 'date'>): number => update.commits.push({ ...commit, date: dry.committed }) - 1;
   // A staging branch starts from the synced one, or no pull request could join them.
   for (const name of unique(group.map(({ syncBranch }) => syncBranch))) {
-    if (standing.published.has(headRef(name))) continue;
-    update.tips.set(name, standing.tip(name) ?? add({ parents: [], message: `Initial commit for ${name}\n` }));
+    if (branchRefs.published.has(headRef(name))) continue;
+    update.tips.set(name, branchRefs.tip(name) ?? add({ parents: [], message: `Initial commit for ${name}\n` }));
   }
-  const base = baseOf(standing, group) ?? update.tips.get(first.syncBranch) ?? '';
+  const base = baseOf(branchRefs, group) ?? update.tips.get(first.syncBranch) ?? '';
   update.tips.set(first.branch, base);
-  if (changed.length === 0 && !(await lacksMetadata(standing, group))) return update;
+  if (changed.length === 0 && !(await lacksMetadata(branchRefs, group))) return update;
 
   const urlOf = (written: string | undefined, remote: { url: string } | undefined): string =>
     withoutCredentials(written ?? remote?.url ?? '');
-  const repoURL = urlOf(first.repository, fleet.destinationOf(first).remote);
-  const attributes = await standing.repository.read(baseOf(standing, group), '.gitattributes');
+  const repoURL = urlOf(first.repository, appIndex.destinationOf(first).remote);
+  const attributes = await branchRefs.repository.read(baseOf(branchRefs, group), '.gitattributes');
   const files = [
     { path: 'hydrator.metadata', content: rootMetadata(repoURL, dry) },
     { path: '.gitattributes', content: withAttributes(attributes?.toString()) },
@@ -107,7 +107,7 @@ export async function updateFor(
       { path: join(outputPath(app), 'hydrator.metadata'), content: appMetadata(repoURL, dry, commands) },
       {
         path: join(outputPath(app), 'README.md'),
-        content: appReadme(urlOf(app.dryRepository, fleet.dryRemote(app)), dry, commands),
+        content: appReadme(urlOf(app.dryRepository, appIndex.dryRemote(app)), dry, commands),
       },
     ]),
   ];
@@ -116,10 +116,10 @@ export async function updateFor(
 }
 
 /** Takes back what a late job has pushed on top of the commit that is noted for `drySha`. */
-export async function restoration(standing: Standing, group: Group, drySha: string): Promise<Update> {
+export async function restoration(branchRefs: BranchRefs, group: Group, drySha: string): Promise<Update> {
   const [{ branch }] = group;
-  const [tip, noted] = [standing.tip(branch), await standing.lastNoted(branch)];
-  if (!tip || !noted || tip === noted || (await standing.noteOn(noted)) !== drySha) return NO_UPDATE;
+  const [tip, noted] = [branchRefs.tip(branch), await branchRefs.lastNoted(branch)];
+  if (!tip || !noted || tip === noted || (await branchRefs.noteOn(noted)) !== drySha) return NO_UPDATE;
   const paths = ['hydrator.metadata', ...group.flatMap((app) => APP_FILES.map((name) => join(outputPath(app), name)))];
   const commit = {
     parents: [tip],

@@ -4,9 +4,9 @@ import { asFailure, Failure } from '../../base/failure.ts';
 import { remoteFor, type GitRemote } from '../../git/remotes.ts';
 import { isCommit } from '../../versions/version.ts';
 import type { App } from './apps.ts';
-import { groupLike, type Fleet, type Group } from './app-index.ts';
+import { groupLike, type AppIndex, type Group } from './app-index.ts';
 import { headRef } from '../../git/repository.ts';
-import type { Standing } from '../../git/branch-refs.ts';
+import type { BranchRefs } from '../../git/branch-refs.ts';
 
 interface Branch {
   remote: GitRemote;
@@ -16,20 +16,22 @@ interface Branch {
 
 /** The branch of a remote that a revision stands for. To Argo CD, HEAD is the default branch. */
 async function branchOf(
-  fleet: Fleet,
-  standing: Standing,
+  appIndex: AppIndex,
+  branchRefs: BranchRefs,
   remote: GitRemote | undefined,
   revision: string,
 ): Promise<Branch | undefined> {
   if (!remote) return undefined;
   const { refs, head } =
-    remote === standing.remote ? { refs: standing.published, head: standing.head } : await fleet.advertisedBy(remote);
+    remote === branchRefs.remote
+      ? { refs: branchRefs.published, head: branchRefs.head }
+      : await appIndex.advertisedBy(remote);
   const ref = revision === 'HEAD' ? head : headRef(revision);
   const tip = ref && refs.get(ref);
   return ref && tip ? { remote, ref, tip } : undefined;
 }
 
-async function holds({ repository }: Fleet, { remote, ref, tip }: Branch, sha: string): Promise<boolean> {
+async function holds({ repository }: AppIndex, { remote, ref, tip }: Branch, sha: string): Promise<boolean> {
   if (tip !== sha) await repository.fetch(remote, new Map([[ref, tip]]));
   if (await repository.isAncestor(sha, tip)) return true;
   await repository.deepen(remote, new Map([[ref, tip]]));
@@ -44,18 +46,18 @@ function notOn({ remote, ref }: Branch, what: string): Failure {
 
 /** The later dry commit that a job has brought to the branch first, if the dry branch has moved on past `sha`. */
 export async function overtakenBy(
-  fleet: Fleet,
-  standing: Standing,
+  appIndex: AppIndex,
+  branchRefs: BranchRefs,
   app: App,
   sha: string,
 ): Promise<string | undefined> {
-  const { repository } = fleet;
-  const remote = fleet.dryRemote(app);
+  const { repository } = appIndex;
+  const remote = appIndex.dryRemote(app);
   // A job that only moved the note does not make another's push fail, so that note may lie below the tip.
-  const noted = [await standing.drySha(app.branch), await standing.noteOn(await standing.lastNoted(app.branch))];
+  const noted = [await branchRefs.drySha(app.branch), await branchRefs.noteOn(await branchRefs.lastNoted(app.branch))];
   for (const other of unique(noted)) {
     if (!other || !isCommit(other) || other === sha) continue;
-    const branch = await branchOf(fleet, standing, remote, app.dryRevision);
+    const branch = await branchOf(appIndex, branchRefs, remote, app.dryRevision);
     // A dry branch that was reset, or a revision that is a tag, may go back on purpose.
     if (branch ? branch.tip === sha : app.dryRevision !== 'HEAD') return undefined;
     if (remote) await repository.fetch(remote, new Map([[other, other]])).catch(asFailure);
@@ -64,9 +66,15 @@ export async function overtakenBy(
   return undefined;
 }
 
-export async function requireOnDryBranch(fleet: Fleet, standing: Standing, app: App, sha: string): Promise<void> {
-  const branch = sha === fleet.head.sha && (await branchOf(fleet, standing, fleet.dryRemote(app), app.dryRevision));
-  if (branch && !(await holds(fleet, branch, sha))) throw notOn(branch, `Commit ${sha.slice(0, 7)}`);
+export async function requireOnDryBranch(
+  appIndex: AppIndex,
+  branchRefs: BranchRefs,
+  app: App,
+  sha: string,
+): Promise<void> {
+  const branch =
+    sha === appIndex.head.sha && (await branchOf(appIndex, branchRefs, appIndex.dryRemote(app), app.dryRevision));
+  if (branch && !(await holds(appIndex, branch, sha))) throw notOn(branch, `Commit ${sha.slice(0, 7)}`);
 }
 
 /**
@@ -74,20 +82,20 @@ export async function requireOnDryBranch(fleet: Fleet, standing: Standing, app: 
  * False if they have changed since; settings that were never merged are refused.
  */
 export async function hasCurrentSettings(
-  fleet: Fleet,
-  standing: Standing,
+  appIndex: AppIndex,
+  branchRefs: BranchRefs,
   group: Group,
   sha: string,
 ): Promise<boolean> {
-  const { repository, head } = fleet;
-  const main = sha === head.sha ? undefined : await branchOf(fleet, standing, remoteFor(undefined), 'HEAD');
+  const { repository, head } = appIndex;
+  const main = sha === head.sha ? undefined : await branchOf(appIndex, branchRefs, remoteFor(undefined), 'HEAD');
   if (!main || main.tip === head.sha) return true;
   await repository.fetch(main.remote, new Map([[main.ref, main.tip]]));
   const settings = (apps: Group | undefined): string => JSON.stringify(apps?.map((app) => ({ ...app, place: null })));
-  const onMain = groupLike(await fleet.groupsAt(main.tip), group[0]);
+  const onMain = groupLike(await appIndex.groupsAt(main.tip), group[0]);
   if (settings(onMain) === settings(group)) return true;
-  if (await holds(fleet, main, head.sha)) return false;
-  if (!onMain && settings(groupLike(await fleet.groupsAt(sha), group[0])) === settings(group)) return true;
+  if (await holds(appIndex, main, head.sha)) return false;
+  if (!onMain && settings(groupLike(await appIndex.groupsAt(sha), group[0])) === settings(group)) return true;
   if (await repository.isAncestor(head.sha, sha)) return false;
   throw notOn(main, `Commit ${head.sha.slice(0, 7)}, which has other settings for its apps,`);
 }

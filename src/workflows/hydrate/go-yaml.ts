@@ -1,5 +1,5 @@
 // YAML as go-yaml 3 writes it at indent 2. Argo CD uses that, so a change of hydrator leaves no diff.
-import { remember } from '../../base/collections.ts';
+import { memoize } from '../../base/collections.ts';
 import { isMapping } from '../../yaml/data.ts';
 
 const OTHER_TYPE = [
@@ -99,8 +99,8 @@ function block(value: unknown, indent: string): string | undefined {
   const write = (): string | undefined => Object.keys(value).sort(compareKeys).map(pair).join(indent) || undefined;
   // Keeping every level would hold each line many times over.
   return indent === '' || 'openAPIV3Schema' in value
-    ? remember(
-        remember(written, indent, () => new WeakMap()),
+    ? memoize(
+        memoize(written, indent, () => new WeakMap()),
         value,
         write,
       )

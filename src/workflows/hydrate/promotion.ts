@@ -7,10 +7,10 @@ import { dirname, isWithin } from '../../tree/paths.ts';
 import { reportApp } from './app-report.ts';
 import { manifestPath, outputPath } from './apps.ts';
 import { now } from '../../git/fast-import.ts';
-import type { Fleet, Group } from './app-index.ts';
+import type { AppIndex, Group } from './app-index.ts';
 import { isEdited, straysOn } from './foreign.ts';
 import type { Update } from '../../git/publish.ts';
-import type { Standing } from '../../git/branch-refs.ts';
+import type { BranchRefs } from '../../git/branch-refs.ts';
 
 export interface Promotion {
   group: Group;
@@ -21,12 +21,12 @@ export interface Promotion {
   paths: string[];
 }
 
-async function requireHydrated(standing: Standing, group: Group): Promise<void> {
+async function requireHydrated(branchRefs: BranchRefs, group: Group): Promise<void> {
   const [{ branch }] = group;
-  const [stray] = await straysOn(standing, group, branch);
+  const [stray] = await straysOn(branchRefs, group, branch);
   if (stray) throw new Failure(stray.message, { remedy: stray.remedy });
   for (const app of group) {
-    if (!(await isEdited(standing, app))) continue;
+    if (!(await isEdited(branchRefs, app))) continue;
     throw new Failure(`${manifestPath(app)} on ${branch} was edited by hand.`, {
       remedy: 'Make the change in the source. `addonpin hydrate --push` restores the file.',
     });
@@ -34,21 +34,25 @@ async function requireHydrated(standing: Standing, group: Group): Promise<void> 
 }
 
 /** The apps' own files are taken as they are staged, and others only where staging has changed them. */
-export async function readPromotion(fleet: Fleet, standing: Standing, group: Group): Promise<Promotion> {
-  const { repository } = standing;
+export async function readPromotion(appIndex: AppIndex, branchRefs: BranchRefs, group: Group): Promise<Promotion> {
+  const { repository } = branchRefs;
   const [{ branch, syncBranch }] = group;
-  const [synced, staged, drySha] = [standing.tip(syncBranch), standing.tip(branch), await standing.drySha(branch)];
+  const [synced, staged, drySha] = [
+    branchRefs.tip(syncBranch),
+    branchRefs.tip(branch),
+    await branchRefs.drySha(branch),
+  ];
   if (!synced || !staged || !drySha) {
     throw new Failure(`Nothing is staged on ${branch}.`, { remedy: 'Run `addonpin hydrate --push` first.' });
   }
-  await requireHydrated(standing, group);
+  await requireHydrated(branchRefs, group);
   const base = await repository.mergeBase(synced, staged);
   const [live, next, common] = await Promise.all([
     repository.files(synced),
     repository.files(staged),
     repository.files(base),
   ]);
-  const neighbours = fleet.neighboursOf(group);
+  const neighbours = appIndex.neighboursOf(group);
   const isTaken = async (path: string): Promise<boolean> => {
     const owner = neighbours.find((app) => isWithin(path, outputPath(app)));
     if (owner && (next.has(path) || !group.includes(owner))) return group.includes(owner);
@@ -65,7 +69,7 @@ export async function readPromotion(fleet: Fleet, standing: Standing, group: Gro
 
 /** One for each manifest that changes, also where its app is gone. */
 export async function reportPromotion(
-  fleet: Fleet,
+  appIndex: AppIndex,
   { group, synced, staged, drySha, paths }: Promotion,
   settings: ReportSettings,
 ): Promise<Report[]> {
@@ -73,15 +77,15 @@ export async function reportPromotion(
   for (const path of paths.filter((one) => one.endsWith('/manifest.yaml'))) {
     const known = group.find((one) => manifestPath(one) === path);
     const app = known ?? { ...group[0], name: dirname(path), path: dirname(path), application: {} };
-    const manifest = (await fleet.repository.read(staged, path)) ?? Buffer.alloc(0);
-    const versions = known && (await fleet.versionsOf(known, drySha));
-    reports.push(...(await reportApp(fleet, synced, { app, manifest, versions }, settings)));
+    const manifest = (await appIndex.repository.read(staged, path)) ?? Buffer.alloc(0);
+    const versions = known && (await appIndex.versionsOf(known, drySha));
+    reports.push(...(await reportApp(appIndex, synced, { app, manifest, versions }, settings)));
   }
   return reports;
 }
 
-export async function updateOf(standing: Standing, promotion: Promotion): Promise<Update> {
-  const { repository } = standing;
+export async function updateOf(branchRefs: BranchRefs, promotion: Promotion): Promise<Update> {
+  const { repository } = branchRefs;
   const { group, synced, staged, drySha, paths } = promotion;
   const [{ branch, syncBranch }] = group;
   const isForward = await repository.isAncestor(synced, staged);

@@ -1,6 +1,6 @@
 // One app at one dry commit, refused unless that commit can give only one result.
 import { CONTENT_RULES } from '../check/offline.ts';
-import { abridge } from '../../base/collections.ts';
+import { truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { placeOf } from '../../kube/finding.ts';
 import {
@@ -14,14 +14,14 @@ import { kustomize } from '../../formats/kustomize/index.ts';
 import { overridden } from '../../engines/kustomize/build/render.ts';
 import { clusterScopedTypes, describeObject, identify } from '../../kube/identity.ts';
 import { parseManifests } from '../../kube/parse.ts';
-import type { Consent } from '../../model/accepted-risks.ts';
+import type { AcceptedRisks } from '../../model/accepted-risks.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
 import { versionsOf, type InUse } from '../diff/versions.ts';
 import { redact } from '../../system/secrets.ts';
 import { shellWord } from '../../system/shell.ts';
 import { join, relative } from '../../tree/paths.ts';
-import type { Library } from '../../project/fetcher.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
 import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import type { App } from './apps.ts';
@@ -50,7 +50,7 @@ export function versionsAt({ view, top }: DryState, app: App): InUse[] {
   return versionsOf(view, { format: kustomize, path: sourceDirectory(app, top) });
 }
 
-async function requireFixedContent({ view: base, dir, settings }: Source, library: Library): Promise<void> {
+async function requireFixedContent({ view: base, dir, settings }: Source, fetcher: Fetcher): Promise<void> {
   const view = overridden(base, dir, settings);
   const { references } = kustomize.read(view, dir);
   for (const reference of references) {
@@ -64,7 +64,7 @@ async function requireFixedContent({ view: base, dir, settings }: Source, librar
       remedy: found.remedy && `${found.remedy} Commit the result.`,
     });
   }
-  await Promise.all(references.map((reference) => requireLockedContent(view, library, reference)));
+  await Promise.all(references.map((reference) => requireLockedContent(view, fetcher, reference)));
 }
 
 function kustomizeEdits({ settings }: Source): string[] {
@@ -125,12 +125,12 @@ function requireSameOutput(first: Buffer, second: Buffer, name: string): void {
   );
   const varying = [...removed, ...changed.map(({ after }) => after)].map(({ id }) => describeObject(id));
   if (varying.length === 0) return;
-  throw new Failure(`Two renders of its chart differ, in ${abridge(varying)}.`, {
+  throw new Failure(`Two renders of its chart differ, in ${truncate(varying)}.`, {
     remedy: 'Set the values that the chart makes up, such as passwords, certificates and times.',
   });
 }
 
-function requireNoSecretData(rendered: Buffer, name: string, consent: Consent): void {
+function requireNoSecretData(rendered: Buffer, name: string, risks: AcceptedRisks): void {
   const secrets = parseManifests(rendered, name).filter(
     (body) =>
       body.kind === 'Secret' &&
@@ -139,13 +139,18 @@ function requireNoSecretData(rendered: Buffer, name: string, consent: Consent): 
       ),
   );
   if (secrets.length === 0) return;
-  const names = abridge(secrets.map((body) => describeObject(identify(body, clusterScopedTypes([])).id)));
-  consent.require('secret-data', `The data of ${names} would be committed in plain text.`, {
+  const names = truncate(secrets.map((body) => describeObject(identify(body, clusterScopedTypes([])).id)));
+  risks.require('secret-data', `The data of ${names} would be committed in plain text.`, {
     otherwise: 'Let an operator in the cluster fill it in',
   });
 }
 
-export async function renderApp(app: App, state: DryState, library: Library, consent: Consent): Promise<RenderedApp> {
+export async function renderApp(
+  app: App,
+  state: DryState,
+  fetcher: Fetcher,
+  risks: AcceptedRisks,
+): Promise<RenderedApp> {
   const { view, top, sha } = state;
   if (app.source.chart) {
     throw new Failure('Its dry source is a chart in a repository.', {
@@ -158,10 +163,10 @@ export async function renderApp(app: App, state: DryState, library: Library, con
   }
   const place = { view, dir: found.path, top: relative(top, '.'), fromTop: (path: string) => join(top, path) };
   const source = openSource(place, app.source, app.application, sha);
-  if (source.tool === 'kustomize') await requireFixedContent(source, library);
+  if (source.tool === 'kustomize') await requireFixedContent(source, fetcher);
 
   const render = (): Promise<RenderedSource> =>
-    renderSource(source, library, {
+    renderSource(source, fetcher, {
       exact: true,
       async fetchDependency({ name }) {
         throw new Failure(`Its chart depends on ${name}, whose content no lock holds.`, {
@@ -171,7 +176,7 @@ export async function renderApp(app: App, state: DryState, library: Library, con
     });
   const result = await render();
   if (result.mayVary) requireSameOutput(result.text, (await render()).text, app.name);
-  requireNoSecretData(result.text, app.name, consent);
+  requireNoSecretData(result.text, app.name, risks);
   const commands = commandsOf(source, result).map(redact);
   return {
     app,

@@ -1,4 +1,4 @@
-import { abridge, uniqueBy } from '../../base/collections.ts';
+import { truncate, uniqueBy } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Target } from '../../model/format.ts';
 import { allTargets } from '../../formats/targets.ts';
@@ -6,7 +6,7 @@ import { draftOf, type View } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import { reportTarget } from '../diff/targets.ts';
-import { inputsOf, isPieceOf, relockedBetween } from '../diff/touched.ts';
+import { inputsOf, isFragmentOf, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
 import type { Change } from '../../tree/draft.ts';
 import { guardPaths, relocations } from './guards.ts';
@@ -43,8 +43,8 @@ function touchedBy(plan: Plan, changes: readonly Change[]): Target[] {
 }
 
 /** The starting files after plain substitution of every move that reaches the target. */
-async function substituted({ before, view, library, consent, reached }: Plan, path: string): Promise<View> {
-  const planning = { view: draftOf({ ...before, lock: view.lock }), library, consent };
+async function substituted({ before, view, fetcher, risks, reached }: Plan, path: string): Promise<View> {
+  const planning = { view: draftOf({ ...before, lock: view.lock }), fetcher, risks };
   for (const { target, move } of reached.get(path) ?? []) {
     // A URL is the measure for its vendored copy, unless only the copy may have the locked bytes.
     await target.format.substitute?.(planning, { ...move, vendor: move.isCarried ?? false });
@@ -62,14 +62,14 @@ async function claimsOf(plan: Plan, touched: readonly Target[]): Promise<Claim[]
   return (await Promise.all(claims)).flat();
 }
 
-function judgeUnproven({ consent }: Plan, unproven: readonly Unproven[], changes: readonly Change[]): Finding[] {
+function judgeUnproven({ risks }: Plan, unproven: readonly Unproven[], changes: readonly Change[]): Finding[] {
   const [first] = unproven;
   // An edit in place needs no proof.
   if (!first || !changes.some(({ before, path }) => !before && path.includes('/'))) return [];
-  const message = `The render of ${abridge(unproven.map(({ name }) => name))} could not be compared: ${first.reason}`;
+  const message = `The render of ${truncate(unproven.map(({ name }) => name))} could not be compared: ${first.reason}`;
   const moved = relocations(changes).map(({ origin = '' }) => origin);
   if (moved.length > 0) {
-    consent.require('unproven', `The split moves ${abridge(moved)}. ${message}`, {
+    risks.require('unproven', `The split moves ${truncate(moved)}. ${message}`, {
       otherwise: 'Make it build with kustomize',
     });
   }
@@ -77,7 +77,7 @@ function judgeUnproven({ consent }: Plan, unproven: readonly Unproven[], changes
 }
 
 async function reportOn(
-  { before, view, library, findings }: Plan,
+  { before, view, fetcher, findings }: Plan,
   target: Target,
   isTouched: boolean,
   settings: ReportSettings,
@@ -89,7 +89,7 @@ async function reportOn(
   const noted = uniqueBy(findings.get(target.path) ?? [], (finding) => JSON.stringify(finding)).filter(
     (finding) => !isVendored(finding),
   );
-  if (isTouched) return reportTarget({ before, after: view, library }, target, settings, noted);
+  if (isTouched) return reportTarget({ before, after: view, fetcher }, target, settings, noted);
   const versions = await versionMoves(versionsOf(before, target), versionsOf(view, target));
   const report = buildReport(target.path, { before: [], after: [], versions }, settings, noted);
   return { ...report, isRendered: target.format.isTarget(before, target.path) };
@@ -116,10 +116,10 @@ export async function conclude(
   const [mentions, claims] = await Promise.all([guardPaths(plan, changes), claimsOf(plan, touched)]);
   const [reports, untested] = await Promise.all([
     Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path), settings))),
-    prove(claims, view, plan.library),
+    prove(claims, view, plan.fetcher),
   ]);
   const isPiece = (path: string): boolean =>
-    [byPath.get(path)].some((target) => target && !plan.named.has(path) && isPieceOf(before, target, touched));
+    [byPath.get(path)].some((target) => target && !plan.named.has(path) && isFragmentOf(before, target, touched));
   const isBroken = (path: string): boolean =>
     reports.some((report) => report.path === path && hasRule(report, 'build-broken'));
   const unproven = untested.filter(({ path }) => !isBroken(path) && !isPiece(path));

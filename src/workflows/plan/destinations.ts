@@ -34,12 +34,12 @@ export async function toVersion(
   prereleases?: boolean,
 ): Promise<Destinations> {
   requirePinnable(references);
-  const { destinations, passedOver } = await resolveVersion(references, version, {
-    library: plan.library,
+  const { destinations, skipped } = await resolveVersion(references, version, {
+    fetcher: plan.fetcher,
     lock: plan.view.lock,
     prereleases,
   });
-  for (const release of passedOver) {
+  for (const release of skipped) {
     plan.note(target.path, {
       rule: 'passed-over',
       severity: 'note',
@@ -107,7 +107,7 @@ export async function toFrozen(
   const floats = ({ remote, vendored, unpinnable }: Reference): boolean =>
     !vendored && !unpinnable && plan.view.lock.isFloating(remote);
   for (const group of groupBy(references.filter(floats), ({ remote }) => remote.ref ?? remote.version).values()) {
-    for (const [text, to] of (await freeze(group, plan.library)) ?? []) destinations.set(text, to);
+    for (const [text, to] of (await freeze(group, plan.fetcher)) ?? []) destinations.set(text, to);
   }
   for (const reference of references) {
     const { remote, unpinnable, vendored } = reference;

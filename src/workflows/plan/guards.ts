@@ -1,6 +1,6 @@
 // An equal render does not make a move safe: rules that go by path may stop protecting a file.
 import fs from 'node:fs';
-import { abridge, unique, uniqueBy } from '../../base/collections.ts';
+import { truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { LOCK_FILE } from '../../project/lock.ts';
@@ -103,7 +103,7 @@ export function movesIn(changes: readonly Change[]): Change[] {
 }
 
 /** A commit here would not hold what a split writes into another repository. */
-function guardSubmodules({ project, consent }: Plan, changes: readonly Change[]): void {
+function guardSubmodules({ project, risks }: Plan, changes: readonly Change[]): void {
   const repositoryOf = (path: string): string => {
     const dir = dirname(path);
     return dir === '.' || leavesTree(dir)
@@ -115,7 +115,7 @@ function guardSubmodules({ project, consent }: Plan, changes: readonly Change[])
   const repositories = unique(changes.flatMap(({ path }) => (path === LOCK_FILE ? [] : [repositoryOf(path)])));
   const inner = repositories.find((dir) => dir !== '.');
   if (!inner || repositories.length < 2) return;
-  consent.require(
+  risks.require(
     'submodule',
     `This would change files in ${inner}, a repository of its own, which needs its own commit.`,
   );
@@ -163,7 +163,7 @@ export async function guardPaths(plan: Plan, changes: readonly Change[]): Promis
   const edited = changes.filter(({ before, after, path }) => before && after && path !== LOCK_FILE);
   if (hidden.length > 0 && (edited.length === 0 || edited.some(({ path }) => !ignored.has(path)))) {
     const [dir] = /^(.*\/)?vendor\//.exec(hidden[0] ?? '') ?? [hidden[0]];
-    throw new Failure(`Git would ignore ${abridge(hidden, 3)}, so a fresh clone would not build.`, {
+    throw new Failure(`Git would ignore ${truncate(hidden, 3)}, so a fresh clone would not build.`, {
       remedy: `Nothing was changed. Add "!/${dir}"${dir?.endsWith('/') ? ` and "!/${dir}**"` : ''} to .gitignore, then run again.`,
     });
   }

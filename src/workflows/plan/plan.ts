@@ -1,38 +1,38 @@
-import { abridge, remember, uniqueBy } from '../../base/collections.ts';
-import { blame } from '../../base/failure.ts';
+import { truncate, memoize, uniqueBy } from '../../base/collections.ts';
+import { withLocation } from '../../base/failure.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
-import type { Move, Planning, Reference, Target } from '../../model/format.ts';
+import type { VersionChange, PlanContext, Reference, Target } from '../../model/format.ts';
 import { allTargets, read } from '../../formats/targets.ts';
 import { lockKey } from '../../project/lock.ts';
 import { draftOf, type DraftView, type Project, type View } from '../../project/project.ts';
 import { leavesTree } from '../../tree/paths.ts';
-import { Library } from '../../project/fetcher.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
-import type { Consent } from '../../model/accepted-risks.ts';
+import type { AcceptedRisks } from '../../model/accepted-risks.ts';
 import type { Use } from './uses.ts';
 
 /** A draft of changes, with what they are meant to do. `conclude` holds the one against the other. */
-export class Plan implements Planning {
+export class Plan implements PlanContext {
   readonly project: Project;
   readonly before: View;
   readonly view: DraftView;
-  readonly library = new Library();
-  readonly consent: Consent;
+  readonly fetcher = new Fetcher();
+  readonly risks: AcceptedRisks;
   /** The targets that get a report, whether or not they change. */
   readonly named = new Map<string, Target>();
   /** For each target that is meant to change, the moves that reach it, in order. */
-  readonly reached = new Map<string, { target: Target; move: Move }[]>();
+  readonly reached = new Map<string, { target: Target; move: VersionChange }[]>();
   /** Pieces of those targets, which are neither proven nor reported. */
   readonly parts = new Set<string>();
   readonly findings = new Map<string, Finding[]>();
   /** Findings on the plan as a whole. */
   readonly notes: Finding[] = [];
 
-  constructor(project: Project, before: View, consent: Consent) {
+  constructor(project: Project, before: View, risks: AcceptedRisks) {
     this.project = project;
     this.before = before;
     this.view = draftOf(before);
-    this.consent = consent;
+    this.risks = risks;
   }
 
   name(target: Target): void {
@@ -40,11 +40,11 @@ export class Plan implements Planning {
   }
 
   note(path: string, finding: Finding): void {
-    remember(this.findings, path, () => []).push(finding);
+    memoize(this.findings, path, () => []).push(finding);
   }
 
   /** For a move that the user gave no version for, and so may not expect to part an overlay from its base. */
-  noteParting({ target, references }: Use): void {
+  noteOverride({ target, references }: Use): void {
     if (references.every(({ owner }) => owner === target.path)) return;
     const message = `${target.path} no longer follows its base in ${references[0].remote.addon}.`;
     this.note(target.path, {
@@ -57,17 +57,17 @@ export class Plan implements Planning {
 
   /** Lets these targets render differently. They are reported instead of proven. */
   expectChange(paths: Iterable<string>): void {
-    for (const path of paths) remember(this.reached, path, () => []);
+    for (const path of paths) memoize(this.reached, path, () => []);
   }
 
   /** Lets the target change in this addon, with all that follow it. Returns them. */
   release({ format, path }: Target, upstream: string): string[] {
-    const { followers, parts } = format.reach?.(this.view, path, upstream) ?? { followers: [], parts: [] };
+    const { dependents, parts } = format.reach?.(this.view, path, upstream) ?? { dependents: [], parts: [] };
     for (const part of parts) this.parts.add(part);
-    this.expectChange([path, ...followers]);
-    const outside = followers.filter(leavesTree);
+    this.expectChange([path, ...dependents]);
+    const outside = dependents.filter(leavesTree);
     if (outside.length > 0) {
-      const message = `${abridge(outside)}, outside this project, follows ${path} and is not reported on.`;
+      const message = `${truncate(outside)}, outside this project, follows ${path} and is not reported on.`;
       this.notes.push({
         rule: 'unproven',
         severity: 'warning',
@@ -75,7 +75,7 @@ export class Plan implements Planning {
         remedy: 'Run `addonpin sync` and `diff --base` there.',
       });
     }
-    return [path, ...followers];
+    return [path, ...dependents];
   }
 
   /** Starts the builds of the starting files that the report and the proof will ask for, while upstream is being asked. */
@@ -83,17 +83,21 @@ export class Plan implements Planning {
     const paths = format.substitute ? new Set([path, references[0].owner]) : [];
     // A failure shows again where the build is needed.
     for (const one of paths) {
-      if (format.isTarget(this.before, one)) format.render(this.before, one, this.library).catch(() => {});
+      if (format.isTarget(this.before, one)) format.render(this.before, one, this.fetcher).catch(() => {});
     }
   }
 
   /** Locks what upstream holds now for each destination. */
-  async lock(target: Target, references: readonly Reference[], destinations: Move['destinations']): Promise<void> {
+  async lock(
+    target: Target,
+    references: readonly Reference[],
+    destinations: VersionChange['destinations'],
+  ): Promise<void> {
     const work = uniqueBy(references, ({ remote }) => remote.text).map(async (reference) => {
       const to = destinations.get(reference.remote.text);
       if (!to) return;
-      await blame(reference, lockCurrent(this, reference, to));
-      if (!(await this.library.current(to.remote)).neededToken || reference.vendored || !reference.bundle) return;
+      await withLocation(reference, lockCurrent(this, reference, to));
+      if (!(await this.fetcher.current(to.remote)).neededToken || reference.vendored || !reference.bundle) return;
       const message = `${to.remote.url} answered only with your token, and kustomize sends none.`;
       this.note(target.path, {
         rule: 'needs-token',
@@ -108,10 +112,10 @@ export class Plan implements Planning {
 
   /** Locks the references that the target has gained. One variable can hold the version of several. */
   async lockNew(target: Target): Promise<void> {
-    const { references = [], dormant = [] } = target.format.isTarget(this.before, target.path)
+    const { references = [], disabled = [] } = target.format.isTarget(this.before, target.path)
       ? read(this.before, target)
       : {};
-    const known = new Set([...references, ...dormant].map(({ remote }) => lockKey(remote)));
+    const known = new Set([...references, ...disabled].map(({ remote }) => lockKey(remote)));
     const gained = read(this.view, target).references.filter(
       ({ remote }) => remote.kind !== 'unsupported' && !known.has(lockKey(remote)) && !this.view.lock.get(remote),
     );
@@ -119,7 +123,7 @@ export class Plan implements Planning {
   }
 
   /** An edit in place reaches whatever loads the file, such as a kustomization that lists an Application. */
-  async #editInPlace(target: Target, move: Move): Promise<void> {
+  async #editInPlace(target: Target, move: VersionChange): Promise<void> {
     const { tree } = this.view;
     const earlier = new Map(tree.changes().map(({ path, after }) => [path, after]));
     await target.format.move(this, move);
@@ -135,7 +139,7 @@ export class Plan implements Planning {
     await this.lockNew(target);
   }
 
-  async move({ target, upstream, references }: Use, how: Omit<Move, 'target' | 'upstream'>): Promise<void> {
+  async move({ target, upstream, references }: Use, how: Omit<VersionChange, 'target' | 'upstream'>): Promise<void> {
     const move = { target: target.path, upstream, ...how };
     for (const path of this.release(target, upstream)) this.reached.get(path)?.push({ target, move });
     await (target.format.substitute ? target.format.move(this, move) : this.#editInPlace(target, move));

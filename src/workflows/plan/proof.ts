@@ -1,13 +1,13 @@
 // Promises 1 and 2, checked by rendering.
 import { isDeepStrictEqual } from 'node:util';
-import { abridge, remember } from '../../base/collections.ts';
+import { truncate, memoize } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import type { Deployment, Rendering, Target } from '../../model/format.ts';
 import { describeObject } from '../../kube/identity.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
 import { objectsOf, tryRender } from '../diff/rendering.ts';
-import type { Library } from '../../project/fetcher.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import { at } from '../../yaml/data.ts';
 
 export interface Claim {
@@ -32,7 +32,7 @@ function difference(name: string, wanted: Rendering, got: Rendering): string {
     lists
       .map(
         ([verb, objects]) =>
-          `${verb} ${abridge(
+          `${verb} ${truncate(
             objects.map(({ id }) => describeObject(id)),
             3,
           )}`,
@@ -60,16 +60,16 @@ async function proveOne(
   { name, render }: Deployment,
   claim: Claim,
   after: View,
-  library: Library,
+  fetcher: Fetcher,
 ): Promise<Unproven | undefined> {
   const [wanted, got] = await Promise.all([
-    tryRender(render(claim.expected, library)),
-    tryRender(render(after, library)),
+    tryRender(render(claim.expected, fetcher)),
+    tryRender(render(after, fetcher)),
   ]);
   if (wanted instanceof Failure) return { path: claim.target.path, name, reason: wanted.message };
   if (!(got instanceof Failure) && isSameText(wanted, got)) return undefined;
   if (!(got instanceof Failure) && wanted.mayVary) {
-    const again = await render(claim.expected, library);
+    const again = await render(claim.expected, fetcher);
     if (agreesWhereSteady(objectsOf(wanted, name), objectsOf(again, name), objectsOf(got, name))) return undefined;
   }
   const effect = got instanceof Failure ? `stop building (${got.message})` : difference(name, wanted, got);
@@ -81,14 +81,14 @@ async function proveOne(
 }
 
 /** Throws if a claim is false, and returns those that could not be tested. */
-export async function prove(claims: readonly Claim[], after: View, library: Library): Promise<Unproven[]> {
+export async function prove(claims: readonly Claim[], after: View, fetcher: Fetcher): Promise<Unproven[]> {
   const steady = new Map(claims.flatMap((claim) => (claim.isPinned ? [] : [[claim.target.path, claim]])));
   const proofs = new Map<Claim, Promise<Unproven | undefined>>();
   const byRendering = (claim: Claim): Promise<Unproven | undefined> => {
     const { format, path } = claim.target;
     const render = (view: View) =>
-      format.render(view, path, library, { against: view === after ? claim.expected : after });
-    return remember(proofs, claim, () => proveOne({ name: path, render }, claim, after, library));
+      format.render(view, path, fetcher, { against: view === after ? claim.expected : after });
+    return memoize(proofs, claim, () => proveOne({ name: path, render }, claim, after, fetcher));
   };
   const byItsBases = async (claim: Claim): Promise<Unproven | undefined> => {
     const { format, path } = claim.target;
@@ -103,7 +103,7 @@ export async function prove(claims: readonly Claim[], after: View, library: Libr
   const results = claims.flatMap((claim) => [
     byItsBases(claim),
     ...(claim.target.format.deployments?.(after, claim.target.path) ?? []).map((deployment) =>
-      proveOne(deployment, claim, after, library),
+      proveOne(deployment, claim, after, fetcher),
     ),
   ]);
   return (await Promise.all(results)).filter((result) => result !== undefined);

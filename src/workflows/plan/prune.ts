@@ -1,4 +1,4 @@
-import type { Planning } from '../../model/format.ts';
+import type { PlanContext } from '../../model/format.ts';
 import { allTargets, read } from '../../formats/targets.ts';
 import { LOCK_FILE, lockKey, type Vendored } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
@@ -31,7 +31,7 @@ function usageOf(view: View): Usage {
 }
 
 /** Removes the lock entries and vendored copies that nothing uses; given `before`, only those that it used. */
-export function prune(planning: Planning, before?: View): void {
+export function prune(planning: PlanContext, before?: View): void {
   const { tree, lock } = planning.view;
   const now = usageOf(planning.view);
   if (!now.isComplete) return;
@@ -53,7 +53,7 @@ export function prune(planning: Planning, before?: View): void {
 }
 
 /** A lock that says the same as before is left as it is, whatever an editor or git has made of its form. */
-export function writeLock({ view: { tree, lock } }: Planning, before: View | undefined): void {
+export function writeLock({ view: { tree, lock } }: PlanContext, before: View | undefined): void {
   const text = lock.toText();
   if (text === before?.lock.toText()) return;
   tree.write(LOCK_FILE, text.replaceAll('\n', lineEnding(tree.read(LOCK_FILE)?.toString() ?? '')));

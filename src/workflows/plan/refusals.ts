@@ -5,7 +5,7 @@ import type { Report } from '../../report/report.ts';
 import { versionsOf } from '../diff/versions.ts';
 import type { Plan } from './plan.ts';
 
-function requirePolicy({ view, before, consent }: Plan, { path, versions, removed, added, changed }: Report): void {
+function requirePolicy({ view, before, risks }: Plan, { path, versions, removed, added, changed }: Report): void {
   const { config, lock } = view;
   const target = config.ranges.length > 0 ? targetAt(view, path) : undefined;
   if (!target) return;
@@ -25,7 +25,7 @@ function requirePolicy({ view, before, consent }: Plan, { path, versions, remove
         (old) => old.remote.upstream === remote.upstream && before.lock.isFloating(old.remote),
       );
     if (!range || isExcepted || isFrozen) continue;
-    consent.require(
+    risks.require(
       'policy',
       `${path} would get ${remote.addon} ${release}, outside its range ${range} in .addonpinrc.`,
       { otherwise: 'Widen the range' },
@@ -34,13 +34,13 @@ function requirePolicy({ view, before, consent }: Plan, { path, versions, remove
 }
 
 /** Refuses a plan whose reports show harm that the user has not accepted. */
-export function requireConsent(plan: Plan, reports: readonly Report[], isVersionTyped: boolean): void {
+export function requireAcceptance(plan: Plan, reports: readonly Report[], isVersionTyped: boolean): void {
   for (const rule of ['build-broken', 'data-loss', ...(isVersionTyped ? [] : ['downgrade' as const])] as const) {
     const found = reports.flatMap(({ path, findings }) =>
       findings.filter((finding) => finding.rule === rule).map(({ message }) => ({ path, message })),
     );
     const lines = uniqueBy(found, ({ message }) => message).map(({ path, message }) => `${path}: ${message}`);
-    if (lines.length > 0) plan.consent.require(rule, lines.join('\n'));
+    if (lines.length > 0) plan.risks.require(rule, lines.join('\n'));
   }
   for (const report of reports) requirePolicy(plan, report);
 }

@@ -1,4 +1,4 @@
-import { abridge, groupBy, unique, uniqueBy } from '../../base/collections.ts';
+import { truncate, groupBy, unique, uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import type { Reference } from '../../model/format.ts';
 import { read, requireReadable, resolveArgument, targetsLoadedBy, type Named } from '../../formats/targets.ts';
@@ -13,7 +13,7 @@ import type { Plan } from './plan.ts';
 export interface Use extends Named {
   upstream: string;
   references: References;
-  isDormant?: boolean;
+  isDisabled?: boolean;
 }
 
 export function namedTargets(
@@ -40,13 +40,13 @@ export function usesOf(view: View, named: readonly Named[]): Use[] {
       });
     }
     const groups = groupBy(requireReadable(view, target).filter(isOurs), ({ remote }) => remote.upstream);
-    const dormant = groupBy(read(view, target).dormant?.filter(isOurs) ?? [], ({ remote }) => remote.upstream);
-    return [...new Map([...dormant, ...groups])].map(([upstream, references]) => ({
+    const disabled = groupBy(read(view, target).disabled?.filter(isOurs) ?? [], ({ remote }) => remote.upstream);
+    return [...new Map([...disabled, ...groups])].map(([upstream, references]) => ({
       target,
       scope,
       upstream,
       references,
-      isDormant: !groups.has(upstream),
+      isDisabled: !groups.has(upstream),
     }));
   });
 }
@@ -71,14 +71,14 @@ export function selectAddon(
   { single }: { single: boolean },
 ): Use[] {
   const matching = uses.filter(({ references }) => matchesAddon(addon, references[0].remote));
-  const active = matching.filter(({ isDormant }) => !isDormant);
+  const active = matching.filter(({ isDisabled }) => !isDisabled);
   const candidates = addon !== undefined || (single && active.length === 0) ? matching : active;
   const selected = single ? withoutTwins(candidates) : candidates;
-  const [names, place] = [addonNames(selected), abridge(unique(where))];
+  const [names, place] = [addonNames(selected), truncate(unique(where))];
   if (addon !== undefined && selected.length === 0) {
     const all = addonNames(uses);
     throw new Failure(`${place} uses no addon ${addon}.`, {
-      remedy: suggestion(addon, all) ?? (all.length > 0 ? `It uses ${abridge(all, 20)}.` : undefined),
+      remedy: suggestion(addon, all) ?? (all.length > 0 ? `It uses ${truncate(all, 20)}.` : undefined),
     });
   }
   if (single && names.length === 0) {
@@ -87,7 +87,7 @@ export function selectAddon(
     });
   }
   if (single && names.length > 1) {
-    throw new Failure(`There are several addons in ${place}: ${abridge(names, 20)}.`, {
+    throw new Failure(`There are several addons in ${place}: ${truncate(names, 20)}.`, {
       remedy: 'Name one with --addon.',
     });
   }

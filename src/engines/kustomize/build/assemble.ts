@@ -1,4 +1,4 @@
-import { asFailure, blame, describeFailure, Failure } from '../../../base/failure.ts';
+import { asFailure, withLocation, describeFailure, Failure } from '../../../base/failure.ts';
 import type { Config } from '../../../project/config-schema.ts';
 import { Lock, lockKey } from '../../../project/lock.ts';
 import type { View } from '../../../project/project.ts';
@@ -13,7 +13,7 @@ import { BuildFailure, type Reference } from '../../../model/format.ts';
 import { chartDirectory } from '../read/charts.ts';
 import { isResource } from '../read/fields.ts';
 import { graphOf } from '../read/graph.ts';
-import type { Entry, Layer } from '../read/kustomization.ts';
+import type { Entry, Kustomization } from '../read/kustomization.ts';
 
 /** Undefined leaves the reference for kustomize to fetch. */
 export type Fetch = (remote: Remote) => Promise<Snapshot | undefined>;
@@ -34,7 +34,7 @@ export function upstreamView({ tree }: Snapshot, config: Config): View {
 export class Assembly {
   readonly files = new Map<string, Buffer>();
   /** Each layer under its directory in the assembly. */
-  readonly layers = new Map<string, Layer>();
+  readonly layers = new Map<string, Kustomization>();
   /** The files that `resources` entries name. */
   readonly manifests = new Set<string>();
   /** The files that other entries name. */
@@ -65,7 +65,7 @@ export class Assembly {
   }
 
   /** Only the manifests that the layers list, which can be had even where they do not build. */
-  async addManifests(mount: Mount, layers: readonly Layer[]): Promise<void> {
+  async addManifests(mount: Mount, layers: readonly Kustomization[]): Promise<void> {
     const listings = layers.map((layer) => ({
       ...layer,
       entries: layer.entries.filter(
@@ -81,7 +81,7 @@ export class Assembly {
     if (!this.files.has(to)) this.files.set(to, view.tree.read(path) ?? Buffer.alloc(0));
   }
 
-  async #addLayer(mount: Mount, layer: Layer): Promise<void> {
+  async #addLayer(mount: Mount, layer: Kustomization): Promise<void> {
     this.#copy(mount, layer.file);
     const here = join(mount.prefix, layer.dir);
     const edits = new Map<string, Edit[]>();
@@ -103,7 +103,7 @@ export class Assembly {
   }
 
   /** Returns where the entry's content now lies. */
-  async #addEntry(mount: Mount, layer: Layer, entry: Entry): Promise<string | undefined> {
+  async #addEntry(mount: Mount, layer: Kustomization, entry: Entry): Promise<string | undefined> {
     const { local, reference } = entry;
     if (entry.chartHome) return this.#addChart(mount, layer, entry);
     if (reference && !reference.vendored && !local) return this.#addRemote(mount, layer, entry, reference);
@@ -117,7 +117,7 @@ export class Assembly {
   }
 
   /** Puts the chart where kustomize would pull it to, so that it pulls nothing. No path needs rewriting. */
-  async #addChart(mount: Mount, layer: Layer, entry: Entry): Promise<undefined> {
+  async #addChart(mount: Mount, layer: Kustomization, entry: Entry): Promise<undefined> {
     const { local, reference, chartHome = '' } = entry;
     if (entry.danger) throw new BuildFailure(`A chart in ${entry.file} has ${entry.danger}.`);
     const place = join(mount.prefix, layer.dir, chartDirectory(entry));
@@ -140,12 +140,12 @@ export class Assembly {
     const { remote } = reference;
     checkChain(mount.chain, remote);
     const fetching = isWanted && remote.kind !== 'unsupported' ? this.#fetch(remote) : Promise.resolve(undefined);
-    const snapshot = await (mount.chain.length === 0 ? blame(reference, fetching) : fetching);
+    const snapshot = await (mount.chain.length === 0 ? withLocation(reference, fetching) : fetching);
     this.hasRemotes ||= !snapshot;
     return snapshot;
   }
 
-  #checkRoot(mount: Mount, layer: Layer, file: string): void {
+  #checkRoot(mount: Mount, layer: Kustomization, file: string): void {
     if (isWithin(file, layer.dir)) return;
     if (mount.chain.length > 0 || leavesTree(file)) {
       throw new BuildFailure(`${layer.file} loads ${file}, which lies outside its directory.`);
@@ -153,7 +153,12 @@ export class Assembly {
     this.leavesRoot = true;
   }
 
-  async #addRemote(mount: Mount, layer: Layer, entry: Entry, reference: Reference): Promise<string | undefined> {
+  async #addRemote(
+    mount: Mount,
+    layer: Kustomization,
+    entry: Entry,
+    reference: Reference,
+  ): Promise<string | undefined> {
     const { remote } = reference;
     const snapshot = await this.#snapshot(mount, reference, entry.path !== undefined);
     if (!snapshot) return undefined;

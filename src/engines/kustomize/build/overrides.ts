@@ -14,7 +14,7 @@ import {
   textsAt,
   type Mapping,
 } from '../../../yaml/data.ts';
-import { keyOf, listOf, textOf, valueOf, type Kustomization } from '../read/file.ts';
+import { keyOf, listOf, textOf, valueOf, type KustomizationFile } from '../read/file.ts';
 
 /** Argo CD's `kustomize` settings. Flux's differ only in `targetNamespace` and the form of `images`. */
 export type Overrides = Mapping;
@@ -54,7 +54,7 @@ function replaceByName(items: readonly unknown[], additions: readonly unknown[])
 
 /** The text of a kustomization after `edit` has changed its fields. Comments do not survive. */
 export function rewriteFields(
-  { text, file }: Kustomization,
+  { text, file }: KustomizationFile,
   edit: (data: Mapping, set: (name: string, value: unknown) => void) => void,
 ): string {
   const data = structuredClone(mappingAt(parseTyped(firstDocument(text), file)[0]));
@@ -64,7 +64,7 @@ export function rewriteFields(
 
 export function withOverrides(
   view: View,
-  kustomization: Kustomization & { dir: string },
+  kustomization: KustomizationFile & { dir: string },
   overrides: Overrides,
 ): string {
   return rewriteFields(kustomization, (data, set) => {

@@ -1,18 +1,18 @@
-import { remember } from '../../../base/collections.ts';
+import { memoize } from '../../../base/collections.ts';
 import { asFailure, attempt, describeFailure, Failure } from '../../../base/failure.ts';
 import { parseManifests } from '../../../kube/parse.ts';
 import { draftOf, type View } from '../../../project/project.ts';
 import { requireHelm } from '../../helm/run.ts';
 import { kustomizeBuild, requireKustomize } from '../run/run.ts';
 import { join, relative } from '../../../tree/paths.ts';
-import type { Library } from '../../../project/fetcher.ts';
+import type { Fetcher } from '../../../project/fetcher.ts';
 import type { Mapping } from '../../../yaml/data.ts';
 import { BuildFailure, type Rendering, type RenderOptions } from '../../../model/format.ts';
 import { Assembly, type Fetch } from './assemble.ts';
 import { KustomizationDocument } from '../read/document.ts';
 import { graphOf } from '../read/graph.ts';
 import { listOf } from '../read/file.ts';
-import { referencesIn, type Layer } from '../read/kustomization.ts';
+import { referencesIn, type Kustomization } from '../read/kustomization.ts';
 import { hasOverrides, withOverrides, type Overrides } from './overrides.ts';
 import { foldSchemas, printedSchemas, schemasToPrint, unfoldSchemas, wereSafeToFold, type Schemas } from './schemas.ts';
 
@@ -41,7 +41,7 @@ export async function stage(view: View, target: string, fetch: Fetch): Promise<S
   return { assembly, dir: join(prefix, target) };
 }
 
-function usesHelm({ entries }: Layer): boolean {
+function usesHelm({ entries }: Kustomization): boolean {
   return entries.some(({ chartHome }) => chartHome);
 }
 
@@ -49,7 +49,7 @@ const printed = new Map<string, Promise<Schemas>>();
 
 /** The schemas in kustomize's own spelling, which takes one build for all the targets that have them. */
 function asPrinted(schemas: Schemas): Promise<Schemas> {
-  return remember(printed, [...schemas.keys()].join(), async () =>
+  return memoize(printed, [...schemas.keys()].join(), async () =>
     printedSchemas(
       schemas,
       await kustomizeBuild({
@@ -113,7 +113,7 @@ export function overridden(view: View, target: string, overrides: Overrides = {}
 }
 
 /** These annotations hold paths, which a split or a scratch directory changes. */
-function withoutOrigins(view: View, { text, file, data, marks }: Layer): View {
+function withoutOrigins(view: View, { text, file, data, marks }: Kustomization): View {
   const document = new KustomizationDocument(text, file);
   document.setItems(
     'buildMetadata',
@@ -125,7 +125,7 @@ function withoutOrigins(view: View, { text, file, data, marks }: Layer): View {
 export async function renderKustomization(
   base: View,
   target: string,
-  library: Library,
+  fetcher: Fetcher,
   options: KustomizeOptions = {},
 ): Promise<Rendering> {
   requireKustomize();
@@ -134,7 +134,7 @@ export async function renderKustomization(
   const recordsPaths = listOf(layer?.data, 'buildMetadata').some((item) => item !== 'managedByLabel');
   const view = layer && recordsPaths && !options.exact ? withoutOrigins(edited, layer) : edited;
   // Origin annotations name the URL only if kustomize has fetched it.
-  const fetch: Fetch = async (remote) => (recordsPaths && options.exact ? undefined : library.built(remote, view.lock));
+  const fetch: Fetch = async (remote) => (recordsPaths && options.exact ? undefined : fetcher.built(remote, view.lock));
   return build(target, await stage(view, target, fetch), options.exact);
 }
 
@@ -142,12 +142,12 @@ export async function renderKustomization(
 export async function outlineKustomization(
   view: View,
   target: string,
-  library: Library,
+  fetcher: Fetcher,
   against: View,
 ): Promise<Mapping[]> {
   const shared = new Set(referencesIn(graphOf(against).closure(target).layers).map(({ remote }) => remote.text));
   const assembly = new Assembly((remote) =>
-    library.built(remote, view.lock).catch((error) => {
+    fetcher.built(remote, view.lock).catch((error) => {
       if (asFailure(error).isMissing && shared.has(remote.text)) return undefined;
       throw error;
     }),

@@ -1,6 +1,6 @@
 // CRD schemas are most of a large addon, and most of kustomize's time. Where nothing can read or patch them,
 // kustomize builds with a word in place of each, and the schemas are put back into its output.
-import { once, remember } from '../../../base/collections.ts';
+import { once, memoize } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { documentsOf } from '../../../yaml/blocks.ts';
@@ -86,7 +86,7 @@ export function foldSchemas(
 ): { files: Map<string, Buffer>; schemas: Schemas } | undefined {
   const result = { files: new Map(all), schemas: new Map<string, Buffer>() };
   for (const [name, bytes] of [...all].filter((file) => file[1].includes(KEY))) {
-    const folded = isManifest(name) ? remember(files, bytes, () => foldFile(bytes)) : undefined;
+    const folded = isManifest(name) ? memoize(files, bytes, () => foldFile(bytes)) : undefined;
     if (!folded) return undefined;
     result.files.set(name, folded.bytes);
     for (const [word, lines] of folded.schemas) result.schemas.set(word, lines);
@@ -98,7 +98,7 @@ export function foldSchemas(
 export function wereSafeToFold(all: ReadonlyMap<string, Buffer>): boolean {
   return [...all.values()].every(
     (bytes) =>
-      !files.get(bytes)?.schemas.size || remember(regular, bytes, () => parseInBlocks(bytes.toString()) !== undefined),
+      !files.get(bytes)?.schemas.size || memoize(regular, bytes, () => parseInBlocks(bytes.toString()) !== undefined),
   );
 }
 

@@ -10,7 +10,7 @@ import { lazyPlace, type Edit } from '../../../yaml/source.ts';
 import { pathOfStep, type Step } from './fields.ts';
 import type { Graph } from './graph.ts';
 import { keyOf, textOf, valueOf } from './file.ts';
-import type { Entry, Layer } from './kustomization.ts';
+import type { Entry, Kustomization } from './kustomization.ts';
 
 export interface ChartConfig {
   step: Step;
@@ -37,7 +37,7 @@ export function chartDirectory(entry: Entry): string {
 }
 
 /** For a pulled chart, the entry's text is the version. For a local one, it is the directory that nothing names. */
-export function readChart({ tree }: View, layer: Layer, { step, file, chart, path }: ChartConfig): Chart {
+export function readChart({ tree }: View, layer: Kustomization, { step, file, chart, path }: ChartConfig): Chart {
   const isLegacy = step.field === 'helmChartInflationGenerator';
   const [nameKey = '', versionKey = '', repoKey = ''] = isLegacy
     ? ['chartName', 'chartVersion', 'chartRepoUrl']
@@ -83,7 +83,7 @@ export function readChart({ tree }: View, layer: Layer, { step, file, chart, pat
 }
 
 /** What must be spelled out before the charts of a layer move one directory down. */
-export function chartEdits(layer: Layer): Edit[] {
+export function chartEdits(layer: Kustomization): Edit[] {
   const globals = valueOf(layer.data, 'helmGlobals');
   const [key, homeKey, home] = [
     keyOf(layer.data, 'helmGlobals'),
@@ -99,7 +99,7 @@ export function chartEdits(layer: Layer): Edit[] {
 }
 
 /** A chart that a split has parted from its kustomization repeats that one's namespace. */
-export function staleNamespaces(graph: Graph, layer: Layer): Finding[] {
+export function staleNamespaces(graph: Graph, layer: Kustomization): Finding[] {
   const { namespaceFrom } = layer.marks;
   const source = namespaceFrom ? graph.layer(join(layer.dir, namespaceFrom)) : undefined;
   const wanted = textOf(source?.data, 'namespace');

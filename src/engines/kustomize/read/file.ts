@@ -1,4 +1,4 @@
-import { remember } from '../../../base/collections.ts';
+import { memoize } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
 import { basename, join } from '../../../tree/paths.ts';
 import type { Tree } from '../../../tree/tree.ts';
@@ -7,7 +7,7 @@ import { decodeText, firstDocument, isMapping, parseLoose, type Mapping } from '
 export const KUSTOMIZATION = 'kustomization.yaml';
 const NAMES = [KUSTOMIZATION, 'kustomization.yml', 'Kustomization'];
 
-export interface Kustomization {
+export interface KustomizationFile {
   file: string;
   text: string;
   data: Mapping;
@@ -45,10 +45,10 @@ export function listOf(value: unknown, name: string): unknown[] {
   return Array.isArray(found) ? found : [];
 }
 
-const parsed = new WeakMap<Buffer, Omit<Kustomization, 'file'>>();
+const parsed = new WeakMap<Buffer, Omit<KustomizationFile, 'file'>>();
 
-function parse(bytes: Buffer, file: string): Kustomization {
-  const content = remember(parsed, bytes, () => {
+function parse(bytes: Buffer, file: string): KustomizationFile {
+  const content = memoize(parsed, bytes, () => {
     const text = decodeText(bytes, file);
     const data = parseLoose(firstDocument(text), file)[0] ?? {};
     if (isMapping(data)) return { text, data };
@@ -73,7 +73,7 @@ export function templateIn(tree: Tree, dir: string): string | undefined {
 }
 
 /** Undefined where `dir` has none. A Flux Kustomization often has the same file name, and is none. */
-export function readKustomization(tree: Tree, dir: string): Kustomization | undefined {
+export function readKustomizationFile(tree: Tree, dir: string): KustomizationFile | undefined {
   const [file, second] = kustomizationFiles(tree, dir);
   const bytes = file && tree.read(file);
   if (!file || !bytes) return undefined;

@@ -1,62 +1,62 @@
-import { once, remember, unique } from '../../../base/collections.ts';
+import { once, memoize, unique } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
 import { LIMITS } from '../../../base/limits.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { dirname, isWithin, join } from '../../../tree/paths.ts';
 import { isKustomizationFile } from './file.ts';
-import { includedDirectory, type Entry, type Layer } from './kustomization.ts';
-import { readLayer } from './read.ts';
+import { includedDirectory, type Entry, type Kustomization } from './kustomization.ts';
+import { readKustomization } from './read.ts';
 
 export interface Closure {
   /** The root first, each layer once. */
-  layers: Layer[];
+  layers: Kustomization[];
   problems: Failure[];
 }
 
 /** The kustomizations of one view, and who includes whom. */
 export class Graph {
   readonly view: View;
-  readonly #layers = new Map<string, Layer | undefined>();
+  readonly #layers = new Map<string, Kustomization | undefined>();
 
   constructor(view: View) {
     this.view = view;
   }
 
-  layer(dir: string): Layer | undefined {
+  layer(dir: string): Kustomization | undefined {
     if (!this.#layers.has(dir)) {
       // Reading a plugin directory can lead back here.
       this.#layers.set(dir, undefined);
-      this.#layers.set(dir, readLayer(this, dir));
+      this.#layers.set(dir, readKustomization(this, dir));
     }
     return this.#layers.get(dir);
   }
 
   /** Every layer that has been asked for so far. */
-  loaded(): Layer[] {
+  loaded(): Kustomization[] {
     return [...this.#layers.values()].filter((layer) => layer !== undefined);
   }
 
   /** For a directory that is known to hold a kustomization. */
-  existing(dir: string): Layer {
+  existing(dir: string): Kustomization {
     const layer = this.layer(dir);
     if (!layer) throw new Error(`${dir} was expected to hold a kustomization`);
     return layer;
   }
 
-  child(entry: Entry): Layer | undefined {
+  child(entry: Entry): Kustomization | undefined {
     const dir = includedDirectory(entry);
     return dir === undefined ? undefined : this.layer(dir);
   }
 
-  children(layer: Layer): Layer[] {
+  children(layer: Kustomization): Kustomization[] {
     return layer.entries.flatMap((entry) => this.child(entry) ?? []);
   }
 
   /** Every layer that a build of `dir` reads, short of remote and vendored ones. */
   closure(dir: string): Closure {
-    const seen = new Set<Layer>();
+    const seen = new Set<Kustomization>();
     const problems: Failure[] = [];
-    const visit = (layer: Layer, chain: readonly Layer[]): void => {
+    const visit = (layer: Kustomization, chain: readonly Kustomization[]): void => {
       if (chain.includes(layer) || chain.length > LIMITS.layerDepth) {
         const what = chain.includes(layer) ? 'form a cycle' : `nest more than ${LIMITS.layerDepth} deep`;
         const way = [...chain.slice(Math.max(0, chain.indexOf(layer))), layer].map((one) => one.dir).join(' -> ');
@@ -78,7 +78,7 @@ export class Graph {
   }
 
   /** Every layer of the project, less what is vendored. */
-  readonly all = once((): Layer[] => {
+  readonly all = once((): Kustomization[] => {
     const { tree } = this.view;
     const files = tree.files().filter(isKustomizationFile);
     tree.prefetch(files);
@@ -92,10 +92,10 @@ export class Graph {
     return dirs.filter((dir) => !isVendored(dir)).flatMap((dir) => this.layer(dir) ?? []);
   });
 
-  readonly standIns = once(() => this.all().filter(({ marks }) => marks.standsFor));
+  readonly overlayCopys = once(() => this.all().filter(({ marks }) => marks.copyOf));
 
   readonly #users = once(() => {
-    const users = new Map<string, Set<Layer>>();
+    const users = new Map<string, Set<Kustomization>>();
     // A set also visits what is added to it, so layers that git ignores are found through those that include them.
     const outside = this.view.tree
       .neighbours('ustomization')
@@ -104,31 +104,31 @@ export class Graph {
     const layers = new Set([...this.all(), ...outside]);
     for (const layer of layers) {
       for (const child of this.children(layer)) layers.add(child);
-      for (const { local } of layer.entries) if (local) remember(users, local.path, () => new Set()).add(layer);
+      for (const { local } of layer.entries) if (local) memoize(users, local.path, () => new Set()).add(layer);
     }
     return users;
   });
 
   /** The layers that list this file or directory. */
-  usersOf(path: string): Layer[] {
+  usersOf(path: string): Kustomization[] {
     return [...(this.#users().get(path) ?? [])];
   }
 
   /** The layer that a stand-in is a copy of. */
-  originalOf({ dir, marks }: Layer): Layer | undefined {
-    const found = marks.standsFor && this.view.tree.locate(join(dir, marks.standsFor.original));
+  originalOf({ dir, marks }: Kustomization): Kustomization | undefined {
+    const found = marks.copyOf && this.view.tree.locate(join(dir, marks.copyOf.original));
     return found ? this.layer(found.path) : undefined;
   }
 
   /** `layer`, its original, the original of that, and so on. */
-  lineage(layer: Layer): Layer[] {
+  lineage(layer: Kustomization): Kustomization[] {
     const line = new Set([layer]);
     for (const member of line) line.add(this.originalOf(member) ?? member);
     return [...line];
   }
 
   /** The files that a layer's own entries load. */
-  filesOf(layer: Layer): string[] {
+  filesOf(layer: Kustomization): string[] {
     const { tree } = this.view;
     const loaded = layer.entries.flatMap((entry) => {
       const { local, reference, chartHome } = entry;

@@ -4,7 +4,7 @@ import type { Located } from '../../../tree/tree.ts';
 import type { KeyPath } from '../../../yaml/data.ts';
 import type { Reference } from '../../../model/format.ts';
 import type { Step, Written } from './fields.ts';
-import type { Kustomization } from './file.ts';
+import type { KustomizationFile } from './file.ts';
 import type { Marks } from './marks.ts';
 
 /** Something that a kustomization loads. */
@@ -24,7 +24,7 @@ export interface Entry extends Omit<Written, 'path'> {
 }
 
 /** A kustomization directory with everything that it names resolved. */
-export interface Layer extends Kustomization {
+export interface Kustomization extends KustomizationFile {
   dir: string;
   isComponent: boolean;
   marks: Marks;
@@ -34,8 +34,8 @@ export interface Layer extends Kustomization {
 }
 
 /** Whether a split made it, as a piece of the layer above. */
-export function isGenerated({ standsFor, isCommon, holds }: Marks): boolean {
-  return Boolean(standsFor ?? holds ?? isCommon);
+export function isGenerated({ copyOf, isCommon, holds }: Marks): boolean {
+  return Boolean(copyOf ?? holds ?? isCommon);
 }
 
 /** The directory of the layer that an entry includes, if it includes one of the user's. */
@@ -43,11 +43,11 @@ export function includedDirectory({ local, reference, chartHome }: Entry): strin
   return local?.type === 'directory' && !reference && !chartHome ? local.path : undefined;
 }
 
-export function entriesOf(layer: Layer, step: Step): Entry[] {
+export function entriesOf(layer: Kustomization, step: Step): Entry[] {
   return layer.entries.filter((entry) => entry.step === step);
 }
 
-export function referencesIn(layers: readonly Layer[]): Reference[] {
+export function referencesIn(layers: readonly Kustomization[]): Reference[] {
   return layers.flatMap(({ entries }) => entries.flatMap(({ reference }) => reference ?? []));
 }
 

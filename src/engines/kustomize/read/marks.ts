@@ -5,13 +5,13 @@ export interface CopiedFile {
   file: string;
   original: string;
   /** Of the bytes that were copied, to tell an edit of the copy from one of the original. */
-  seal: string;
+  checksum: string;
 }
 
 /** Paths start at the directory of the marked file. */
 export interface Marks {
   /** In an overlay's copy of a shared layer. The seal tells whether anyone has edited more than its versions. */
-  standsFor?: { original: string; seal: string } | undefined;
+  copyOf?: { original: string; checksum: string } | undefined;
   /** In the part of a split layer that every version shares. */
   isCommon?: boolean | undefined;
   /** In the part of a split layer that holds the version of one upstream. */
@@ -34,10 +34,10 @@ export function readMarks(text: string): Marks {
   if (!text.includes('# addonpin: ')) return NO_MARKS;
   const marks = structuredClone(NO_MARKS);
   for (const [, line = ''] of text.matchAll(LINE)) {
-    const [, original, seal] = /^stands in for (.+), with its own versions \((\w+)\)$/.exec(line) ?? [];
-    if (original && seal) marks.standsFor = { original, seal };
-    const [, file, source, fileSeal] = /^(.+) is a copy of (.+) \((\w+)\)$/.exec(line) ?? [];
-    if (file && source && fileSeal) marks.copies.push({ file, original: source, seal: fileSeal });
+    const [, original, checksum] = /^stands in for (.+), with its own versions \((\w+)\)$/.exec(line) ?? [];
+    if (original && checksum) marks.copyOf = { original, checksum };
+    const [, file, source, fileChecksum] = /^(.+) is a copy of (.+) \((\w+)\)$/.exec(line) ?? [];
+    if (file && source && fileChecksum) marks.copies.push({ file, original: source, checksum: fileChecksum });
     const [, own, other] = /^at this version, (.+) replaces (.+)$/.exec(line) ?? [];
     if (own && other) marks.replaces.push({ own, original: other });
     marks.isCommon ||= line.startsWith('shared by every version');
@@ -50,7 +50,7 @@ export function readMarks(text: string): Marks {
 }
 
 export function markLines({
-  standsFor,
+  copyOf,
   isCommon,
   holds,
   splitInto,
@@ -60,14 +60,14 @@ export function markLines({
   replaces,
 }: Marks): string {
   return [
-    standsFor && `stands in for ${standsFor.original}, with its own versions (${standsFor.seal})`,
+    copyOf && `stands in for ${copyOf.original}, with its own versions (${copyOf.checksum})`,
     isCommon && 'shared by every version of the layer above',
     holds && `holds the version of ${holds}`,
     splitInto && `make changes in ${splitInto}/, which pinned overlays share; they do not see this file`,
     namespaceFrom && `repeats the namespace of ${namespaceFrom}`,
     vendoredFrom && `vendored from ${vendoredFrom}`,
     ...replaces.map(({ own, original }) => `at this version, ${own} replaces ${original}`),
-    ...copies.map(({ file, original, seal }) => `${file} is a copy of ${original} (${seal})`),
+    ...copies.map(({ file, original, checksum }) => `${file} is a copy of ${original} (${checksum})`),
   ]
     .flatMap((line) => (line ? `# addonpin: ${line.replace(/[\p{Cc}\u2028\u2029]/gu, encodeURIComponent)}\n` : []))
     .join('');

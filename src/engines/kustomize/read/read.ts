@@ -24,12 +24,12 @@ import {
   kustomizationFiles,
   listOf,
   newKustomizationFile,
-  readKustomization,
+  readKustomizationFile,
   templateIn,
   textOf,
   valueOf,
 } from './file.ts';
-import { isGenerated, type Entry, type Layer } from './kustomization.ts';
+import { isGenerated, type Entry, type Kustomization } from './kustomization.ts';
 import { readMarks } from './marks.ts';
 import { bundleUpstream, inspectUpstream } from './upstream.ts';
 
@@ -75,7 +75,7 @@ function ownerOf(view: View, dir: string): string {
 
 function makeReference(
   view: View,
-  layer: Layer,
+  layer: Kustomization,
   entry: Entry,
   found: { remote: Remote; dir?: string | undefined },
 ): Reference {
@@ -92,7 +92,7 @@ function makeReference(
 }
 
 /** Completes the entry with what it names. */
-function link(view: View, layer: Layer, entry: Entry): Entry {
+function link(view: View, layer: Kustomization, entry: Entry): Entry {
   const remote = parseRemote(entry.text, entry.accepts, view.config.upstreams);
   if (remote) return { ...entry, reference: makeReference(view, layer, entry, { remote }) };
   const spelled = entry.text.startsWith('/') ? entry.text : join(layer.dir, entry.text);
@@ -120,7 +120,7 @@ function link(view: View, layer: Layer, entry: Entry): Entry {
   return entry;
 }
 
-function chartEntry(view: View, layer: Layer, config: ChartConfig): Entry {
+function chartEntry(view: View, layer: Kustomization, config: ChartConfig): Entry {
   const { entry, remote, vendored } = readChart(view, layer, config);
   return { ...entry, reference: remote && makeReference(view, layer, entry, { remote, dir: vendored }) };
 }
@@ -133,13 +133,13 @@ function textsIn(value: unknown): string[] {
 }
 
 /** Nothing says which values of another plugin's config are paths, so each one that names a file counts. */
-function guessedPaths(view: View, layer: Layer, config: unknown): Omit<Written, 'path'>[] {
+function guessedPaths(view: View, layer: Kustomization, config: unknown): Omit<Written, 'path'>[] {
   const names = textsIn(config).map((text) => text.replace(/^[^=:/]*=/, ''));
   const files = names.filter((text) => !isInline(text) && view.tree.locate(join(layer.dir, text))?.type === 'file');
   return files.map((text) => ({ text, prefix: '', accepts: 'file' }));
 }
 
-function pluginEntries(graph: Graph, layer: Layer, step: Step, listed: readonly Entry[]): Entry[] {
+function pluginEntries(graph: Graph, layer: Kustomization, step: Step, listed: readonly Entry[]): Entry[] {
   const { view } = graph;
   const files = listed.flatMap(({ local, reference }) => {
     if (!local || reference) return [];
@@ -172,7 +172,7 @@ function pluginEntries(graph: Graph, layer: Layer, step: Step, listed: readonly 
   });
 }
 
-function entriesOfStep(graph: Graph, layer: Layer, step: Step): Entry[] {
+function entriesOfStep(graph: Graph, layer: Kustomization, step: Step): Entry[] {
   // Spreading would be a tenth of the time that a thousand overlays take.
   const listed = writtenInStep(step).map(({ path, text, prefix, accepts }) =>
     link(graph.view, layer, { path, text, prefix, accepts, step, file: layer.file, local: undefined }),
@@ -186,13 +186,13 @@ function entriesOfStep(graph: Graph, layer: Layer, step: Step): Entry[] {
 }
 
 /** A layer that cannot be read comes back empty, with the reason among its problems. */
-export function readLayer(graph: Graph, dir: string): Layer | undefined {
+export function readKustomization(graph: Graph, dir: string): Kustomization | undefined {
   const { tree } = graph.view;
-  const read = attempt(() => readKustomization(tree, dir));
+  const read = attempt(() => readKustomizationFile(tree, dir));
   if (!read) return undefined;
   const { file, text, data } =
     read instanceof Failure ? { file: kustomizationFiles(tree, dir)[0] ?? dir, text: '', data: {} } : read;
-  const layer: Layer = {
+  const layer: Kustomization = {
     file,
     text,
     data,

@@ -6,7 +6,7 @@ import type { Config } from '../../../project/config-schema.ts';
 import type { Remote, Snapshot } from '../../../sources/remote.ts';
 import { join, relative } from '../../../tree/paths.ts';
 import { yamlString } from '../../../yaml/data.ts';
-import type { Contents, Planning } from '../../../model/format.ts';
+import type { Contents, PlanContext } from '../../../model/format.ts';
 import { Assembly, upstreamView } from '../build/assemble.ts';
 import { graphOf } from './graph.ts';
 import { isKustomizationFile, KUSTOMIZATION, typeHeader } from './file.ts';
@@ -52,9 +52,9 @@ function wrapper(remote: Remote, listed: string | undefined, isComponent = false
 async function bundleRepository(
   snapshot: Snapshot,
   remote: Remote,
-  { view, library }: Planning,
+  { view, fetcher }: PlanContext,
 ): Promise<Map<string, Buffer>> {
-  const assembly = new Assembly((inner) => library.locked(inner, view.lock));
+  const assembly = new Assembly((inner) => fetcher.locked(inner, view.lock));
   const upstream = upstreamView(snapshot, view.config);
   await assembly.add({ view: upstream, prefix: TOP, chain: [remote] }, snapshot.entry).catch((error) => {
     throw new Failure(`${remote.url} cannot be vendored: ${asFailure(error).message}`, {
@@ -78,8 +78,8 @@ async function bundleRepository(
 }
 
 /** Upstream's bytes, with a kustomization of their own so that any layer can list them. */
-export async function bundleUpstream(remote: Remote, planning: Planning): Promise<Map<string, Buffer>> {
-  const snapshot = await planning.library.locked(remote, planning.view.lock);
+export async function bundleUpstream(remote: Remote, planning: PlanContext): Promise<Map<string, Buffer>> {
+  const snapshot = await planning.fetcher.locked(remote, planning.view.lock);
   const locked = planning.view.lock.get(remote)?.content;
   if (snapshot.id !== locked) {
     throw new Failure(`The locked content of ${remote.url} is no longer to be had (upstream-changed).`, {

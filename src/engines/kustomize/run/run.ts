@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { byText, once, remember } from '../../../base/collections.ts';
+import { byText, once, memoize } from '../../../base/collections.ts';
 import { BuildFailure } from '../../../model/format.ts';
 import { readCache, sha256, writeCache } from '../../../system/cache.ts';
 import { withFiles } from '../../../system/cleanup.ts';
@@ -82,7 +82,7 @@ export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }:
   const { command, verb, version } = requireKustomize();
   const listing = [...files]
     .sort(([a], [b]) => byText(a, b))
-    .map(([name, bytes]) => [name, remember(digests, bytes, () => sha256(bytes))]);
+    .map(([name, bytes]) => [name, memoize(digests, bytes, () => sha256(bytes))]);
   const key = `render:${sha256(JSON.stringify([version, dir, flags, listing]))}`;
 
   const build = (): Promise<Buffer> =>
@@ -103,5 +103,5 @@ export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }:
       return stdout;
     });
   if (!isRepeatable) return renderSlot(build);
-  return remember(builds, key, async () => readCache(key) ?? renderSlot(build));
+  return memoize(builds, key, async () => readCache(key) ?? renderSlot(build));
 }

@@ -6,7 +6,7 @@ import type { Remote } from '../../../sources/remote.ts';
 import { join } from '../../../tree/paths.ts';
 import { parseVersion } from '../../../versions/version.ts';
 import { lineAt, splice, type Splice } from '../../../yaml/source.ts';
-import type { Destination, Planning } from '../../../model/format.ts';
+import type { Destination, PlanContext } from '../../../model/format.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { kustomizationFiles, newKustomizationFile, templateIn } from '../../../engines/kustomize/read/file.ts';
 
@@ -53,7 +53,7 @@ function variablesIn(text: string): Use[] {
 }
 
 export function adoptTemplate(
-  { view }: Planning,
+  { view }: PlanContext,
   dir: string,
   isSet: (remote: Remote) => boolean,
 ): Finding | undefined {

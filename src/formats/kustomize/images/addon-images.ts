@@ -3,19 +3,19 @@ import { groupBy } from '../../../base/collections.ts';
 import { asFailure } from '../../../base/failure.ts';
 import type { View } from '../../../project/project.ts';
 import type { Remote } from '../../../sources/remote.ts';
-import type { Library } from '../../../project/fetcher.ts';
+import type { Fetcher } from '../../../project/fetcher.ts';
 import { copiesOf } from '../../../upstream/vendor.ts';
 import { bareVersion, parseVersion } from '../../../versions/version.ts';
 import type { Reference } from '../../../model/format.ts';
 import { isImage } from '../../../engines/kustomize/read/fields.ts';
 import { textOf } from '../../../engines/kustomize/read/file.ts';
-import { referencesIn, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { referencesIn, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import type { ImageOwner } from '../split/steps.ts';
 import { isUnset } from '../envsubst/template.ts';
 
 export interface Context {
   view: View;
-  library: Library;
+  fetcher: Fetcher;
 }
 
 /** An addon at one version, as far as its images go. */
@@ -40,7 +40,7 @@ export interface ReferenceAt {
   release: string | undefined;
 }
 
-export function imageEntriesIn(layers: readonly Layer[]): unknown[] {
+export function imageEntriesIn(layers: readonly Kustomization[]): unknown[] {
   return layers.flatMap(({ steps }) => steps.filter(isImage)).map(({ value }) => value);
 }
 
@@ -52,7 +52,7 @@ export function tagNumber(image: unknown): string | undefined {
   return parseVersion(textOf(image, 'newTag'))?.bare;
 }
 
-async function upstreamText({ view, library }: Context, { reference, remote }: ReferenceAt): Promise<string> {
+async function upstreamText({ view, fetcher }: Context, { reference, remote }: ReferenceAt): Promise<string> {
   const vendored = view.lock.get(remote)?.vendored;
   const copy = remote === reference.remote ? reference.vendored : vendored && copiesOf(view.tree, vendored)[0];
   if (copy) {
@@ -62,7 +62,7 @@ async function upstreamText({ view, library }: Context, { reference, remote }: R
       .join('\n');
   }
   try {
-    const snapshot = await library.built(remote, view.lock);
+    const snapshot = await fetcher.built(remote, view.lock);
     const { files } = reference.inspect(snapshot, remote);
     snapshot.tree.prefetch(files);
     return files.map((file) => snapshot.tree.read(file)).join('\n');
@@ -83,7 +83,7 @@ function tagsIn(text: string, name: string, isChart: boolean): string[] | undefi
 /** Upstream is read only if `layers` have an `images` entry to ask about. */
 export async function readImages(
   context: Context,
-  layers: readonly Layer[],
+  layers: readonly Kustomization[],
   uses: readonly ReferenceAt[],
 ): Promise<AddonImages | undefined> {
   const [first] = uses;
@@ -103,7 +103,7 @@ export async function readImages(
 
 export function imagesNow(
   context: Context,
-  layers: readonly Layer[],
+  layers: readonly Kustomization[],
   references: readonly Reference[],
 ): Promise<AddonImages | undefined> {
   return readImages(
@@ -118,7 +118,7 @@ export function imagesNow(
 }
 
 /** The addons in `layers` whose version some `images` entry there may repeat. */
-export async function addonsWithTags(context: Context, layers: readonly Layer[]): Promise<AddonImages[]> {
+export async function addonsWithTags(context: Context, layers: readonly Kustomization[]): Promise<AddonImages[]> {
   const tags = new Set(imageEntriesIn(layers).flatMap((image) => tagNumber(image) ?? []));
   const candidates = referencesIn(layers).filter(({ remote }) =>
     tags.has(bareVersion(context.view.lock.releaseOf(remote) ?? '')),

@@ -2,19 +2,19 @@
 import { groupBy } from '../../../base/collections.ts';
 import type { Finding } from '../../../kube/finding.ts';
 import type { View } from '../../../project/project.ts';
-import type { Library } from '../../../project/fetcher.ts';
+import type { Fetcher } from '../../../project/fetcher.ts';
 import { bareVersion, replaceVersion, respell } from '../../../versions/version.ts';
 import { editValues, lineAt, lineOf, type Edit } from '../../../yaml/source.ts';
-import type { Planning } from '../../../model/format.ts';
+import type { PlanContext } from '../../../model/format.ts';
 import { imageName, imagesNow, repeatsVersion, type Upgrade } from './addon-images.ts';
 import { isImage, pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { keyOf, textOf } from '../../../engines/kustomize/read/file.ts';
-import { entriesOf, referencesIn, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { entriesOf, referencesIn, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 
 export function setImageTags(
-  { view }: Planning,
-  layers: readonly Layer[],
+  { view }: PlanContext,
+  layers: readonly Kustomization[],
   version: string | undefined,
   isWanted: (image: unknown) => boolean,
 ): void {
@@ -30,11 +30,11 @@ export function setImageTags(
   }
 }
 
-export function moveImageTags(planning: Planning, layers: readonly Layer[], { from, to }: Upgrade): void {
+export function moveImageTags(planning: PlanContext, layers: readonly Kustomization[], { from, to }: Upgrade): void {
   setImageTags(planning, layers, to.version, (image) => repeatsVersion(image, from, to));
 }
 
-function staleOverride(layer: Layer, step: Step, { from, to }: Upgrade): Finding[] {
+function staleOverride(layer: Kustomization, step: Step, { from, to }: Upgrade): Finding[] {
   const name = imageName(step.value);
   const held = textOf(step.value, 'digest') ?? textOf(step.value, 'newTag');
   const isTaggedByVersion = to.tagsOf(name)?.some((tag) => bareVersion(tag) === to.version);
@@ -54,7 +54,7 @@ function staleOverride(layer: Layer, step: Step, { from, to }: Upgrade): Finding
   ];
 }
 
-function tagsInPatches(view: View, layer: Layer, { from }: Upgrade): Finding[] {
+function tagsInPatches(view: View, layer: Kustomization, { from }: Upgrade): Finding[] {
   const steps = layer.steps.filter(({ field }) => field.startsWith('patches') || field === 'transformers');
   const files = steps
     .flatMap((step) => entriesOf(layer, step))
@@ -85,7 +85,7 @@ function tagsInPatches(view: View, layer: Layer, { from }: Upgrade): Finding[] {
 export async function tagsLeftBehind(
   { before, after }: { before: View; after: View },
   target: string,
-  library: Library,
+  fetcher: Fetcher,
 ): Promise<Finding[]> {
   const [old, layers] = [graphOf(before).closure(target).layers, graphOf(after).closure(target).layers];
   const earlier = groupBy(referencesIn(old), ({ remote }) => remote.upstream);
@@ -94,8 +94,8 @@ export async function tagsLeftBehind(
       const was = earlier.get(upstream) ?? [];
       if (references.every(({ remote }) => was.some((one) => one.remote.version === remote.version))) return [];
       const [from, to] = await Promise.all([
-        imagesNow({ view: before, library }, layers, was),
-        imagesNow({ view: after, library }, layers, references),
+        imagesNow({ view: before, fetcher }, layers, was),
+        imagesNow({ view: after, fetcher }, layers, references),
       ]);
       if (!from || !to || (from.version !== undefined && from.version === to.version)) return [];
       return layers.flatMap((layer) => [

@@ -5,7 +5,7 @@ import { parseManifests } from '../../../kube/parse.ts';
 import { containersOf } from '../../../kube/pods.ts';
 import type { View } from '../../../project/project.ts';
 import { basename, join } from '../../../tree/paths.ts';
-import type { Library } from '../../../project/fetcher.ts';
+import type { Fetcher } from '../../../project/fetcher.ts';
 import { BuildFailure } from '../../../model/format.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { keepsEveryMatch } from './kept-matches.ts';
@@ -14,8 +14,8 @@ import { build, stage } from '../../../engines/kustomize/build/render.ts';
 
 const OVERRIDES = /^(patches|image|replacements|transformers)/;
 
-async function probe(view: View, target: string, library: Library) {
-  const staged = await stage(view, target, (remote) => library.built(remote, view.lock));
+async function probe(view: View, target: string, fetcher: Fetcher) {
+  const staged = await stage(view, target, (remote) => fetcher.built(remote, view.lock));
   const own = new Set(
     graphOf(view)
       .closure(target)
@@ -48,13 +48,13 @@ async function probe(view: View, target: string, library: Library) {
 async function compareProbes(
   { before, after }: { before: View; after: View },
   target: string,
-  library: Library,
+  fetcher: Fetcher,
 ): Promise<Finding[]> {
-  if (await keepsEveryMatch(before, after, target, library)) return [];
-  const next = await probe(after, target, library);
+  if (await keepsEveryMatch(before, after, target, fetcher)) return [];
+  const next = await probe(after, target, fetcher);
   const halfMade = next.containers.filter(({ isWhole }) => !isWhole);
   if (next.dead.length + halfMade.length === 0) return [];
-  const old = await probe(before, target, library);
+  const old = await probe(before, target, fetcher);
 
   const countIn = (probes: typeof old.dead, identity: string): number =>
     probes.filter((one) => one.identity === identity).length;
@@ -86,7 +86,7 @@ async function compareProbes(
 export async function deadOverrides(
   sides: { before: View; after: View },
   target: string,
-  library: Library,
+  fetcher: Fetcher,
 ): Promise<Finding[]> {
   if (
     !graphOf(sides.after)
@@ -96,7 +96,7 @@ export async function deadOverrides(
     return [];
   }
   try {
-    return await compareProbes(sides, target, library);
+    return await compareProbes(sides, target, fetcher);
   } catch (error) {
     if (!(error instanceof BuildFailure)) throw error;
     return [

@@ -4,7 +4,7 @@ import { parseManifests } from '../../../kube/parse.ts';
 import { podSpecsOf } from '../../../kube/pods.ts';
 import type { View } from '../../../project/project.ts';
 import { Draft } from '../../../tree/draft.ts';
-import type { Library } from '../../../project/fetcher.ts';
+import type { Fetcher } from '../../../project/fetcher.ts';
 import { at, listAt, mappingAt } from '../../../yaml/data.ts';
 import type { Assembly } from '../../../engines/kustomize/build/assemble.ts';
 import { isImage, isResource } from '../../../engines/kustomize/read/fields.ts';
@@ -39,11 +39,11 @@ function namesIn({ manifests, files }: Assembly): string[] {
   );
 }
 
-export async function keepsEveryMatch(before: View, after: View, target: string, library: Library): Promise<boolean> {
+export async function keepsEveryMatch(before: View, after: View, target: string, fetcher: Fetcher): Promise<boolean> {
   // A person may move an object or a patch to another layer, which a plan never does.
   if (!(after.tree instanceof Draft)) return false;
   const assemble = async (view: View) =>
-    (await stage(view, target, (remote) => library.built(remote, view.lock))).assembly;
+    (await stage(view, target, (remote) => fetcher.built(remote, view.lock))).assembly;
   const [old, next] = await Promise.all([assemble(before), assemble(after)]);
   const overrides = overridesOf(old);
   if (overrides === undefined || overrides !== overridesOf(next)) return false;

@@ -9,7 +9,7 @@ import { parseTyped } from '../../../yaml/typed.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
 import { isInline } from '../../../engines/kustomize/read/fields.ts';
 import { keyOf, listOf, textOf, valueOf } from '../../../engines/kustomize/read/file.ts';
-import type { Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { rewriteFields } from '../../../engines/kustomize/build/overrides.ts';
 
 export interface Probe {
@@ -97,7 +97,7 @@ export class Prober {
   /** The patch's text with no images and sparing the marks, read from the assembly where it stands in a file. */
   #patchText(
     here: string,
-    layer: Layer,
+    layer: Kustomization,
     inline: string | undefined,
     file: string | undefined,
     path: KeyPath,
@@ -112,7 +112,7 @@ export class Prober {
     return this.containers.length > length ? documents.map((document) => dumpYaml(document)).join('---\n') : text;
   }
 
-  #patches(here: string, layer: Layer, key: string, items: unknown[]): unknown[] {
+  #patches(here: string, layer: Kustomization, key: string, items: unknown[]): unknown[] {
     return items.flatMap((item, index) => {
       const path = [0, key, index];
       if (typeof item === 'string') {
@@ -128,7 +128,7 @@ export class Prober {
     });
   }
 
-  #images(layer: Layer, key: string, items: unknown[]): unknown[] {
+  #images(layer: Kustomization, key: string, items: unknown[]): unknown[] {
     return items.map((item, index) => {
       const name = textOf(item, 'name');
       return {
@@ -139,7 +139,7 @@ export class Prober {
     });
   }
 
-  #replacements(here: string, layer: Layer, key: string, items: unknown[]): unknown[] {
+  #replacements(here: string, layer: Kustomization, key: string, items: unknown[]): unknown[] {
     return items.flatMap((item, index) => {
       const name = textOf(item, 'path');
       const inFile = name === undefined ? undefined : this.#documents(this.#files.get(join(here, name)), name)[0];
@@ -189,7 +189,7 @@ export class Prober {
   }
 
   /** These run after names have changed and take JSON patches only, so their twins are transformers. */
-  #lateTwins(layer: Layer, data: Mapping): string[] {
+  #lateTwins(layer: Kustomization, data: Mapping): string[] {
     const key = keyOf(data, 'patchesJson6902') ?? '';
     const ofField = listAt(data, key).map((item, index) =>
       this.#transformer(valueOf(item, 'target'), valueOf(item, 'target'), layer.file, [0, key, index]),
@@ -207,7 +207,7 @@ export class Prober {
   }
 
   /** `file` is the layer's kustomization in the assembly. */
-  instrument(layer: Layer, file: string): void {
+  instrument(layer: Kustomization, file: string): void {
     const here = dirname(file);
     const text = rewriteFields({ ...layer, text: this.#files.get(file)?.toString() ?? '' }, (data, set) => {
       const replace = (field: string, make: (key: string, items: unknown[]) => unknown[]): void => {

@@ -5,9 +5,9 @@ import { lazyPlace } from '../../../yaml/source.ts';
 import { setsVersion, versionPatch } from '../../../gitops/version-patches.ts';
 import { pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
-import { entriesOf, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 
-export function versionPatches({ view: { tree } }: Graph, layer: Layer): Finding[] {
+export function versionPatches({ view: { tree } }: Graph, layer: Kustomization): Finding[] {
   if (!/Application|HelmRelease|Repository|targetRevision|replacements/.test(layer.text)) return [];
   // A strategic merge patch in a file is a target of its own.
   const filesOf = (step: Step): unknown[] =>

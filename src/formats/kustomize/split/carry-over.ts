@@ -1,7 +1,7 @@
 // Which version each reference of a new copy gets, from the copy that it replaces.
 import { groupBy } from '../../../base/collections.ts';
 import type { Remote } from '../../../sources/remote.ts';
-import type { Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { slotsOf, thingOf, type Slot } from './overlay-copy.ts';
 
 /** Whether a copy keeps its own file where the original names another, which would be `wanted` at the copy's version. */
@@ -31,7 +31,11 @@ function pair(slots: readonly Slot[], old: readonly Slot[]): (Slot | undefined)[
 }
 
 /** One answer for each of `slots`, which are those of the originals. */
-export function carryOver(slots: readonly Slot[], copies: readonly Layer[], keepsOwnFile: KeepsOwnFile): Carried[] {
+export function carryOver(
+  slots: readonly Slot[],
+  copies: readonly Kustomization[],
+  keepsOwnFile: KeepsOwnFile,
+): Carried[] {
   const old = slotsOf(copies);
   const matches = pair(slots, old);
   return slots.map((slot, index) => {

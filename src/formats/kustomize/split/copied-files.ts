@@ -3,16 +3,20 @@ import { sha256 } from '../../../system/cache.ts';
 import type { Draft } from '../../../tree/draft.ts';
 import { join, relative } from '../../../tree/paths.ts';
 import type { Tree } from '../../../tree/tree.ts';
-import type { Planning } from '../../../model/format.ts';
-import type { Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import type { PlanContext } from '../../../model/format.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { withMarks, type CopiedFile } from '../../../engines/kustomize/read/marks.ts';
 
-export function sealOf(content: Buffer | string): string {
+export function checksumOf(content: Buffer | string): string {
   return sha256(content.toString().replaceAll('\r\n', '\n')).slice(0, 8);
 }
 
 export function copyMark(tree: Tree, dir: string, file: string, original: string): CopiedFile {
-  return { file: relative(dir, file), original: relative(dir, original), seal: sealOf(tree.read(original) ?? '') };
+  return {
+    file: relative(dir, file),
+    original: relative(dir, original),
+    checksum: checksumOf(tree.read(original) ?? ''),
+  };
 }
 
 export interface StaleCopy {
@@ -21,23 +25,23 @@ export interface StaleCopy {
   isEdited: boolean;
 }
 
-export function staleCopies(tree: Tree, { dir, marks }: Layer): StaleCopy[] {
+export function staleCopies(tree: Tree, { dir, marks }: Kustomization): StaleCopy[] {
   return marks.copies.flatMap((mark) => {
     const [file, original] = [join(dir, mark.file), join(dir, mark.original)];
     const [copy, source] = [tree.read(file), tree.read(original)];
     // With its original gone, a copy is the only one.
-    if (!source || (copy && sealOf(copy) === sealOf(source))) return [];
-    return [{ file, original, isEdited: copy !== undefined && sealOf(copy) !== mark.seal }];
+    if (!source || (copy && checksumOf(copy) === checksumOf(source))) return [];
+    return [{ file, original, isEdited: copy !== undefined && checksumOf(copy) !== mark.checksum }];
   });
 }
 
-export function discardEdit({ consent }: Planning, file: string, original: string): void {
-  consent.require('split-diverged', `${file} is a copy of ${original}, and its edits would be lost.`, {
+export function discardEdit({ risks }: PlanContext, file: string, original: string): void {
+  risks.require('split-diverged', `${file} is a copy of ${original}, and its edits would be lost.`, {
     otherwise: `Make them in ${original} or in the overlay and restore the copy with git`,
   });
 }
 
-export function refreshCopiedFiles(planning: Planning, layer: Layer): void {
+export function refreshCopiedFiles(planning: PlanContext, layer: Kustomization): void {
   const { tree } = planning.view;
   for (const { file, original, isEdited } of staleCopies(tree, layer)) {
     if (isEdited) discardEdit(planning, file, original);
@@ -45,7 +49,7 @@ export function refreshCopiedFiles(planning: Planning, layer: Layer): void {
   }
   const copies = layer.marks.copies.map((mark) => ({
     ...mark,
-    seal: sealOf(tree.read(join(layer.dir, mark.file)) ?? ''),
+    checksum: checksumOf(tree.read(join(layer.dir, mark.file)) ?? ''),
   }));
   tree.write(layer.file, withMarks(layer.text, { ...layer.marks, copies }));
 }

@@ -11,15 +11,15 @@ import { KustomizationDocument } from '../../../engines/kustomize/read/document.
 import { isImage, OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { keyOf, textOf, typeHeader } from '../../../engines/kustomize/read/file.ts';
-import { writtenAs, type Entry, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { writtenAs, type Entry, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { markLines, NO_MARKS, withoutMarks, type Marks } from '../../../engines/kustomize/read/marks.ts';
-import { canonical, nestedCopies, sealOfCopy, slotsOf, thingOf } from './overlay-copy.ts';
+import { canonical, nestedCopies, checksumOfCopy, slotsOf, thingOf } from './overlay-copy.ts';
 import { reachesAny } from './steps.ts';
 
 /** One directory of a stand-in. */
 export interface Copy {
   dir: string;
-  original: Layer;
+  original: Kustomization;
   marks: Marks;
   /** The kustomization, less its marks. */
   body: string;
@@ -29,11 +29,11 @@ export interface Copy {
 
 interface Node {
   dir: string;
-  original: Layer;
+  original: Kustomization;
   inner: Map<Entry, Node>;
 }
 
-function layOut(graph: Graph, original: Layer, dir: string, upstreams: ReadonlySet<string>): Node {
+function layOut(graph: Graph, original: Kustomization, dir: string, upstreams: ReadonlySet<string>): Node {
   const taken = new Set([
     'vendor',
     'charts',
@@ -63,7 +63,7 @@ function slotValue(copy: Copy, { from, remote }: Carried): string {
   return from.entry.text;
 }
 
-function imageEdits({ dir, original: { steps, marks } }: Node, copies: readonly Layer[]): Edit[] {
+function imageEdits({ dir, original: { steps, marks } }: Node, copies: readonly Kustomization[]): Edit[] {
   const old = copies.find((copy) => copy.dir === dir)?.steps.filter(isImage) ?? [];
   const version = slotsOf(copies).find(({ reference }) => reference.remote.upstream === marks.holds)?.reference.remote
     .version;
@@ -79,7 +79,7 @@ function imageEdits({ dir, original: { steps, marks } }: Node, copies: readonly 
 }
 
 /** The original's fields with the edits made, and with no comment but those beside the references. */
-function fieldsOf(original: Layer, edits: readonly Edit[], carried: ReadonlyMap<Entry, Carried>): string {
+function fieldsOf(original: Kustomization, edits: readonly Edit[], carried: ReadonlyMap<Entry, Carried>): string {
   const document = new KustomizationDocument(
     editValues(firstDocument(original.text), original.file, edits),
     original.file,
@@ -99,7 +99,7 @@ function writeCopy(
   { view: { tree } }: Graph,
   node: Node,
   carried: ReadonlyMap<Entry, Carried>,
-  copies: readonly Layer[],
+  copies: readonly Kustomization[],
 ): Copy {
   const { dir, original, inner } = node;
   const copy: Copy = { dir, original, marks: NO_MARKS, body: '', vendored: [] };
@@ -117,7 +117,7 @@ function writeCopy(
 
   const fields = fieldsOf(original, edits, carried);
   const notes = withoutMarks(copies.find((old) => old.dir === dir)?.text ?? '').match(/^[ \t]*#.*/gm) ?? [];
-  const seal = sealOfCopy(
+  const checksum = checksumOfCopy(
     parseLoose(fields, original.file)[0],
     relative(dir, original.dir),
     [...carried.values()].map(({ remote }) => remote),
@@ -128,7 +128,7 @@ function writeCopy(
   }));
   copy.body = notes.map((note) => `${note.trim()}\n`).join('') + typeHeader(original.isComponent) + fields;
   copy.marks = {
-    standsFor: { original: relative(dir, original.dir), seal },
+    copyOf: { original: relative(dir, original.dir), checksum },
     holds: original.marks.holds,
     copies: uniqueBy(files, ({ file }) => file),
     replaces: things.filter((thing) => thing.own !== thing.original),
@@ -137,9 +137,9 @@ function writeCopy(
 }
 
 /** The stand-in for `original` in `dir` that pins `upstreams`. Empty if the layer holds none of them. */
-export function planStandIn(
+export function planOverlayCopy(
   graph: Graph,
-  original: Layer,
+  original: Kustomization,
   dir: string,
   upstreams: ReadonlySet<string>,
   keepsOwnFile: KeepsOwnFile,
@@ -159,8 +159,8 @@ export function planStandIn(
   });
 }
 
-export function isCurrent(existing: Layer | undefined, copy: Copy): boolean {
-  const isSameOriginal = existing?.marks.standsFor?.original === copy.marks.standsFor?.original;
+export function isCurrent(existing: Kustomization | undefined, copy: Copy): boolean {
+  const isSameOriginal = existing?.marks.copyOf?.original === copy.marks.copyOf?.original;
   return isSameOriginal && canonical(existing?.data) === canonical(parseLoose(copy.body, copy.dir)[0]);
 }
 

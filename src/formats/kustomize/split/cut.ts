@@ -2,10 +2,17 @@
 import { Failure } from '../../../base/failure.ts';
 import { basename, freeName, join, safeName } from '../../../tree/paths.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
-import { isImage, isResource, orderOf, pathOfStep, SETTINGS, type Step } from '../../../engines/kustomize/read/fields.ts';
+import {
+  isImage,
+  isResource,
+  orderOf,
+  pathOfStep,
+  SETTINGS,
+  type Step,
+} from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { valueOf } from '../../../engines/kustomize/read/file.ts';
-import { entriesOf, isGenerated, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { entriesOf, isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { NO_MARKS } from '../../../engines/kustomize/read/marks.ts';
 import { fitsInto } from './relocate.ts';
 import { isListing, listsLayer, upstreamsBelow, upstreamsOfStep, type ImageOwner } from './steps.ts';
@@ -35,7 +42,7 @@ const STAYS = Symbol('stays');
 const SHARED = Symbol('shared');
 type Role = typeof STAYS | typeof SHARED | string;
 
-function roleOf(graph: Graph, layer: Layer, step: Step, imageOwner: ImageOwner, hasOneAddon: boolean): Role {
+function roleOf(graph: Graph, layer: Kustomization, step: Step, imageOwner: ImageOwner, hasOneAddon: boolean): Role {
   const [upstream, second] = upstreamsOfStep(graph, layer, step, imageOwner);
   if (listsLayer(layer, step)) {
     const isPiece = entriesOf(layer, step).some((entry) => isGenerated(graph.child(entry)?.marks ?? NO_MARKS));
@@ -51,14 +58,20 @@ function roleOf(graph: Graph, layer: Layer, step: Step, imageOwner: ImageOwner, 
   return upstream === undefined ? SHARED : hasOneAddon && isListing(step) ? STAYS : upstream;
 }
 
-function usesSettings(layer: Layer, steps: readonly Step[]): boolean {
+function usesSettings(layer: Kustomization, steps: readonly Step[]): boolean {
   return Object.entries(SETTINGS).some(
     ([name, fields]) => valueOf(layer.data, name) && steps.some(({ field }) => fields.includes(field)),
   );
 }
 
 /** Whether steps that were added to the outer file act the same inside the common part next to them. */
-function canJoin(graph: Graph, layer: Layer, steps: readonly Step[], common: Layer, side: 'before' | 'after'): boolean {
+function canJoin(
+  graph: Graph,
+  layer: Kustomization,
+  steps: readonly Step[],
+  common: Kustomization,
+  side: 'before' | 'after',
+): boolean {
   const collides = steps.some(
     (step) => step.index === undefined && common.steps.some(({ field }) => field === step.field),
   );
@@ -75,7 +88,7 @@ function canJoin(graph: Graph, layer: Layer, steps: readonly Step[], common: Lay
   );
 }
 
-function commonPartOf(graph: Graph, layer: Layer, item: Part | Step | undefined): Layer | undefined {
+function commonPartOf(graph: Graph, layer: Kustomization, item: Part | Step | undefined): Kustomization | undefined {
   const [entry] = item && !isPart(item) ? entriesOf(layer, item) : [];
   const child = entry && graph.child(entry);
   return child?.marks.isCommon &&
@@ -86,7 +99,7 @@ function commonPartOf(graph: Graph, layer: Layer, item: Part | Step | undefined)
     : undefined;
 }
 
-function joinExistingParts(graph: Graph, layer: Layer, items: readonly (Part | Step)[]): void {
+function joinExistingParts(graph: Graph, layer: Kustomization, items: readonly (Part | Step)[]): void {
   items.forEach((item, index) => {
     if (!isPart(item) || item.holds) return;
     for (const [side, neighbour] of [
@@ -101,7 +114,7 @@ function joinExistingParts(graph: Graph, layer: Layer, items: readonly (Part | S
   });
 }
 
-function partName(layer: Layer, { holds, isComponent, steps: [step] }: Part): string {
+function partName(layer: Kustomization, { holds, isComponent, steps: [step] }: Part): string {
   if (!holds || !step) return isComponent ? 'common' : 'resources';
   const addon = safeName(
     layer.entries.find(({ reference }) => reference?.remote.upstream === holds)?.reference?.remote.addon ??
@@ -111,7 +124,7 @@ function partName(layer: Layer, { holds, isComponent, steps: [step] }: Part): st
   return `${addon}-${isImage(step) ? 'images' : step.field.startsWith('patches') ? 'patches' : step.field.replace(/(config|secret).*/, 'files')}`;
 }
 
-export function planCut(graph: Graph, layer: Layer, imageOwner: ImageOwner): Cut {
+export function planCut(graph: Graph, layer: Kustomization, imageOwner: ImageOwner): Cut {
   const hasOneAddon = upstreamsBelow(graph, layer, imageOwner).length < 2;
   const roles = new Map(layer.steps.map((step) => [step, roleOf(graph, layer, step, imageOwner, hasOneAddon)]));
   const cut: Cut = { resources: [], components: [] };

@@ -4,42 +4,42 @@ import { Failure } from '../../../base/failure.ts';
 import { redact } from '../../../system/secrets.ts';
 import { basename, freeName, isWithin, join, relative, safeName } from '../../../tree/paths.ts';
 import { editValues } from '../../../yaml/source.ts';
-import type { Planning } from '../../../model/format.ts';
+import type { PlanContext } from '../../../model/format.ts';
 import { addonsWithTags, imageOwnerOf, type Context } from '../images/addon-images.ts';
 import type { KeepsOwnFile } from './carry-over.ts';
 import { copyVendored, discardEdit, staleCopies } from './copied-files.ts';
-import { isCurrent, planStandIn, textOfCopy } from './copy.ts';
+import { isCurrent, planOverlayCopy, textOfCopy } from './copy.ts';
 import { divergenceOf, sharedTagsOf } from './divergence.ts';
 import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
 import { newKustomizationFile } from '../../../engines/kustomize/read/file.ts';
-import { includedDirectory, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { includedDirectory, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { withMarks } from '../../../engines/kustomize/read/marks.ts';
 import { ownLayers } from './ownership.ts';
 import { split } from './split.ts';
-import { isEdited, isRootStandIn, nestedCopies, pinnedBy, requireOriginal, rootOf } from './overlay-copy.ts';
+import { isEdited, isRootOverlayCopy, nestedCopies, pinnedBy, requireOriginal, rootOf } from './overlay-copy.ts';
 import { reachesAny, unsharedStep, type ImageOwner } from './steps.ts';
 
-export interface Splitting extends Planning {
+export interface Splitting extends PlanContext {
   imageOwner: ImageOwner;
   keepsOwnFile: KeepsOwnFile;
   /** Set once the stand-ins are known to be unedited, so that a difference in one is this command's own. */
   isChecked?: boolean;
 }
 
-function repoint({ view }: Planning, user: Layer, from: string, to: string): void {
+function repoint({ view }: PlanContext, user: Kustomization, from: string, to: string): void {
   const entries = user.entries.filter((entry) => includedDirectory(entry) === from);
   const edits = entries.flatMap(({ path }) => (path ? [{ path, value: relative(user.dir, to) }] : []));
   view.tree.write(user.file, editValues(user.text, user.file, edits));
 }
 
 /** Splits each layer from `dir` down to the upstreams that a copy could not be made of as it is. */
-function prepareWay(planning: Splitting, dir: string, upstreams: ReadonlySet<string>): void {
+function splitIncludePath(planning: Splitting, dir: string, upstreams: ReadonlySet<string>): void {
   const done = new Set<string>();
   for (;;) {
     const graph = graphOf(planning.view);
-    const isReady = (layer: Layer): boolean => {
-      const { splitInto, holds, standsFor } = layer.marks;
-      return Boolean(splitInto ?? holds ?? standsFor) && !unsharedStep(graph, layer, upstreams);
+    const isReady = (layer: Kustomization): boolean => {
+      const { splitInto, holds, copyOf } = layer.marks;
+      return Boolean(splitInto ?? holds ?? copyOf) && !unsharedStep(graph, layer, upstreams);
     };
     const next = graph
       .closure(dir)
@@ -56,19 +56,19 @@ function prepareWay(planning: Splitting, dir: string, upstreams: ReadonlySet<str
   }
 }
 
-function writeStandIn(planning: Splitting, originalDir: string, dir: string, upstreams: ReadonlySet<string>): void {
-  prepareWay(planning, originalDir, upstreams);
+function writeOverlayCopy(planning: Splitting, originalDir: string, dir: string, upstreams: ReadonlySet<string>): void {
+  splitIncludePath(planning, originalDir, upstreams);
   const { tree } = planning.view;
   const graph = graphOf(planning.view);
   const root = graph.layer(dir);
   const old = root ? nestedCopies(graph, root) : [];
-  const copies = planStandIn(graph, graph.existing(originalDir), dir, upstreams, planning.keepsOwnFile);
+  const copies = planOverlayCopy(graph, graph.existing(originalDir), dir, upstreams, planning.keepsOwnFile);
   const current = new Set(copies.filter((copy) => isCurrent(graph.layer(copy.dir), copy)).map((copy) => copy.dir));
   const orphans = copies.length === 0 ? graph.usersOf(dir) : [];
 
   for (const layer of old) {
     if (!planning.isChecked && !current.has(layer.dir) && isEdited(layer)) {
-      discardEdit(planning, layer.file, join(layer.dir, layer.marks.standsFor?.original ?? ''));
+      discardEdit(planning, layer.file, join(layer.dir, layer.marks.copyOf?.original ?? ''));
     }
     for (const { file, original } of staleCopies(tree, layer).filter((stale) => stale.isEdited)) {
       discardEdit(planning, file, original);
@@ -107,30 +107,33 @@ export function refresh(
   const original = requireOriginal(graph, root);
   const upstreams = pinnedBy(graph, root);
   change(upstreams);
-  const below = graph.closure(original.dir).layers.filter((layer) => isRootStandIn(graph, layer));
+  const below = graph.closure(original.dir).layers.filter((layer) => isRootOverlayCopy(graph, layer));
   for (const inner of below) refresh(planning, inner.dir, undefined, done);
-  writeStandIn(planning, original.dir, dir, upstreams);
+  writeOverlayCopy(planning, original.dir, dir, upstreams);
 }
 
 /** The stand-ins that a change to the target, or to a layer below it, can concern. */
-export function standInsAround(graph: Graph, target: string): Layer[] {
+export function overlayCopysAround(graph: Graph, target: string): Kustomization[] {
   const near = new Set(graph.closure(target).layers.flatMap((layer) => graph.lineage(layer)));
-  const roots = graph.standIns().filter((layer) => isRootStandIn(graph, layer));
+  const roots = graph.overlayCopys().filter((layer) => isRootOverlayCopy(graph, layer));
   return roots.filter((root) =>
     nestedCopies(graph, root).some((copy) => graph.lineage(copy).some((layer) => near.has(layer))),
   );
 }
 
-export async function imageOwnerOfOriginals(context: Context, standIns: readonly Layer[]): Promise<ImageOwner> {
+export async function imageOwnerOfOriginals(
+  context: Context,
+  overlayCopys: readonly Kustomization[],
+): Promise<ImageOwner> {
   const graph = graphOf(context.view);
-  const originals = unique(standIns.flatMap((copy) => graph.originalOf(copy) ?? []));
+  const originals = unique(overlayCopys.flatMap((copy) => graph.originalOf(copy) ?? []));
   return imageOwnerOf(await addonsWithTags(context, unique(originals.flatMap(({ dir }) => graph.closure(dir).layers))));
 }
 
 /** Does `work`, and then brings every stand-in that it may concern up to date. */
 export async function restructure(planning: Splitting, target: string, work: () => Promise<void>): Promise<void> {
   const graph = graphOf(planning.view);
-  const around = standInsAround(graph, target);
+  const around = overlayCopysAround(graph, target);
   const imageOwner = await imageOwnerOfOriginals(planning, around);
   // Refreshing would carry someone's pending change to overlays that this command must not move.
   const [found] = around
@@ -144,21 +147,21 @@ export async function restructure(planning: Splitting, target: string, work: () 
   }
   await work();
   const done = new Set<string>();
-  for (const { dir } of standInsAround(graphOf(planning.view), target)) {
+  for (const { dir } of overlayCopysAround(graphOf(planning.view), target)) {
     refresh({ ...planning, isChecked: true }, dir, undefined, done);
   }
 }
 
 interface Boundary {
-  user: Layer;
-  child: Layer;
+  user: Kustomization;
+  child: Kustomization;
   isCopy: boolean;
 }
 
 /** The next place where the way from the target to the upstream leaves what the target may edit. */
 function findBoundary(planning: Splitting, target: string, upstream: string): Boundary | undefined {
   const graph = graphOf(planning.view);
-  const reaches = (layer: Layer): boolean => reachesAny(graph, layer, new Set([upstream]), planning.imageOwner);
+  const reaches = (layer: Kustomization): boolean => reachesAny(graph, layer, new Set([upstream]), planning.imageOwner);
   if (!graph.children(graph.existing(target)).some(reaches)) return undefined;
   const own = ownLayers(graph, target);
   for (const layer of own) {
@@ -166,8 +169,8 @@ function findBoundary(planning: Splitting, target: string, upstream: string): Bo
     if (child) {
       return {
         user: layer,
-        child: layer.marks.standsFor ? rootOf(graph, layer) : child,
-        isCopy: Boolean(layer.marks.standsFor),
+        child: layer.marks.copyOf ? rootOf(graph, layer) : child,
+        isCopy: Boolean(layer.marks.copyOf),
       };
     }
   }
@@ -189,17 +192,17 @@ export function detach(planning: Splitting, target: string, upstream: string): v
       continue;
     }
     const dir = freeName(join(user.dir, safeName(basename(child.dir))), (path) => planning.view.tree.isTaken(path));
-    writeStandIn(planning, child.dir, dir, new Set([upstream]));
+    writeOverlayCopy(planning, child.dir, dir, new Set([upstream]));
     repoint(planning, graphOf(planning.view).existing(user.dir), child.dir, dir);
   }
 }
 
-export function ownStandIns(graph: Graph, target: string): Layer[] {
-  return graph.closure(target).layers.filter((layer) => isWithin(layer.dir, target) && isRootStandIn(graph, layer));
+export function ownOverlayCopys(graph: Graph, target: string): Kustomization[] {
+  return graph.closure(target).layers.filter((layer) => isWithin(layer.dir, target) && isRootOverlayCopy(graph, layer));
 }
 
 export function reattach(planning: Splitting, target: string, upstream: string): void {
   const graph = graphOf(planning.view);
-  const roots = ownStandIns(graph, target).filter((root) => pinnedBy(graph, root).has(upstream));
+  const roots = ownOverlayCopys(graph, target).filter((root) => pinnedBy(graph, root).has(upstream));
   for (const { dir } of roots) refresh(planning, dir, (upstreams) => upstreams.delete(upstream));
 }

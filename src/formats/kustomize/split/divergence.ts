@@ -6,11 +6,11 @@ import { join } from '../../../tree/paths.ts';
 import { lineOf } from '../../../yaml/source.ts';
 import type { KeepsOwnFile } from './carry-over.ts';
 import { staleCopies } from './copied-files.ts';
-import { isCurrent, planStandIn } from './copy.ts';
+import { isCurrent, planOverlayCopy } from './copy.ts';
 import { isImage, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
-import type { Layer } from '../../../engines/kustomize/read/kustomization.ts';
-import { isEdited, isRootStandIn, nestedCopies, pinnedBy, requireOriginal } from './overlay-copy.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import { isEdited, isRootOverlayCopy, nestedCopies, pinnedBy, requireOriginal } from './overlay-copy.ts';
 import { reachesAny, unsharedStep, type ImageOwner } from './steps.ts';
 
 const SYNC = 'Run `addonpin sync`.';
@@ -19,12 +19,12 @@ function diverged(file: string, line: number | undefined, message: string, remed
   return { rule: 'split-diverged', severity: 'error', file, line, message, remedy };
 }
 
-function ofStandIn(graph: Graph, root: Layer, keepsOwnFile: KeepsOwnFile): Finding[] {
+function ofOverlayCopy(graph: Graph, root: Kustomization, keepsOwnFile: KeepsOwnFile): Finding[] {
   const original = requireOriginal(graph, root);
   const upstreams = pinnedBy(graph, root);
   const unshared = graph.closure(original.dir).layers.flatMap((layer) => {
     const step =
-      !layer.marks.standsFor && reachesAny(graph, layer, upstreams) ? unsharedStep(graph, layer, upstreams) : undefined;
+      !layer.marks.copyOf && reachesAny(graph, layer, upstreams) ? unsharedStep(graph, layer, upstreams) : undefined;
     if (!step) return [];
     const versioned = layer.marks.splitInto
       ? undefined
@@ -36,7 +36,7 @@ function ofStandIn(graph: Graph, root: Layer, keepsOwnFile: KeepsOwnFile): Findi
   });
   if (unshared.length > 0) return unshared;
 
-  const copies = planStandIn(graph, original, root.dir, upstreams, keepsOwnFile);
+  const copies = planOverlayCopy(graph, original, root.dir, upstreams, keepsOwnFile);
   const stale =
     copies.length === 0 ? { dir: root.dir, original } : copies.find((copy) => !isCurrent(graph.layer(copy.dir), copy));
   if (!stale) return [];
@@ -49,15 +49,15 @@ function ofStandIn(graph: Graph, root: Layer, keepsOwnFile: KeepsOwnFile): Findi
     diverged(
       edited.file,
       1,
-      `More than a version was edited in this copy of ${join(edited.dir, edited.marks.standsFor?.original ?? '')}.`,
+      `More than a version was edited in this copy of ${join(edited.dir, edited.marks.copyOf?.original ?? '')}.`,
       remedy,
     ),
   ];
 }
 
 /** Image tags of a pinned addon that the stand-in still shares with its original, and so has at the wrong version. */
-export function sharedTagsOf(graph: Graph, root: Layer, imageOwner: ImageOwner): Finding[] {
-  if (!isRootStandIn(graph, root)) return [];
+export function sharedTagsOf(graph: Graph, root: Kustomization, imageOwner: ImageOwner): Finding[] {
+  if (!isRootOverlayCopy(graph, root)) return [];
   const upstreams = pinnedBy(graph, root);
   return graph.closure(root.dir).layers.flatMap((layer) => {
     const steps = layer.marks.holds
@@ -73,7 +73,7 @@ export function sharedTagsOf(graph: Graph, root: Layer, imageOwner: ImageOwner):
   });
 }
 
-export function divergenceOf(graph: Graph, layer: Layer, keepsOwnFile: KeepsOwnFile = () => false): Finding[] {
+export function divergenceOf(graph: Graph, layer: Kustomization, keepsOwnFile: KeepsOwnFile = () => false): Finding[] {
   const files = staleCopies(graph.view.tree, layer).map(({ file, original, isEdited: byHand }) =>
     diverged(
       file,
@@ -82,7 +82,7 @@ export function divergenceOf(graph: Graph, layer: Layer, keepsOwnFile: KeepsOwnF
       byHand ? `Make the edit in ${original}, then run \`addonpin sync\`.` : SYNC,
     ),
   );
-  const found = isRootStandIn(graph, layer) ? attempt(() => ofStandIn(graph, layer, keepsOwnFile)) : [];
+  const found = isRootOverlayCopy(graph, layer) ? attempt(() => ofOverlayCopy(graph, layer, keepsOwnFile)) : [];
   const own =
     found instanceof Failure
       ? [diverged(found.place?.file ?? layer.file, found.place?.line, found.message, found.remedy)]

@@ -6,19 +6,19 @@ import { dirname } from '../../../tree/paths.ts';
 import { bareVersion, replaceVersion } from '../../../versions/version.ts';
 import { isMapping } from '../../../yaml/data.ts';
 import type { Reference } from '../../../model/format.ts';
-import { sealOf } from './copied-files.ts';
+import { checksumOf } from './copied-files.ts';
 import { OUTER_FIELDS } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
-import type { Entry, Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Entry, Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 
 /** A reference that can be rewritten. */
 export interface Slot {
-  layer: Layer;
+  layer: Kustomization;
   entry: Entry;
   reference: Reference;
 }
 
-export function slotsOf(layers: readonly Layer[]): Slot[] {
+export function slotsOf(layers: readonly Kustomization[]): Slot[] {
   return layers.flatMap((layer) =>
     layer.entries.flatMap((entry) =>
       entry.reference && entry.path ? [{ layer, entry, reference: entry.reference }] : [],
@@ -32,22 +32,24 @@ export function thingOf({ path, ref, version }: Remote): string {
   return version ? replaceVersion(file, bareVersion(version), '*') : file;
 }
 
-export function rootOf(graph: Graph, standIn: Layer): Layer {
-  const parent = graph.layer(dirname(standIn.dir));
-  return parent?.marks.standsFor && parent !== standIn ? rootOf(graph, parent) : standIn;
+export function rootOf(graph: Graph, overlayCopy: Kustomization): Kustomization {
+  const parent = graph.layer(dirname(overlayCopy.dir));
+  return parent?.marks.copyOf && parent !== overlayCopy ? rootOf(graph, parent) : overlayCopy;
 }
 
-export function isRootStandIn(graph: Graph, layer: Layer): boolean {
-  return layer.marks.standsFor !== undefined && rootOf(graph, layer) === layer;
+export function isRootOverlayCopy(graph: Graph, layer: Kustomization): boolean {
+  return layer.marks.copyOf !== undefined && rootOf(graph, layer) === layer;
 }
 
-export function nestedCopies(graph: Graph, standIn: Layer): Layer[] {
-  const inner = graph.children(standIn).filter(({ dir, marks }) => marks.standsFor && dirname(dir) === standIn.dir);
-  return [standIn, ...inner.flatMap((child) => nestedCopies(graph, child))];
+export function nestedCopies(graph: Graph, overlayCopy: Kustomization): Kustomization[] {
+  const inner = graph
+    .children(overlayCopy)
+    .filter(({ dir, marks }) => marks.copyOf && dirname(dir) === overlayCopy.dir);
+  return [overlayCopy, ...inner.flatMap((child) => nestedCopies(graph, child))];
 }
 
 /** The upstreams whose versions a stand-in has of its own. */
-export function pinnedBy(graph: Graph, root: Layer): Set<string> {
+export function pinnedBy(graph: Graph, root: Kustomization): Set<string> {
   const copies = nestedCopies(graph, root);
   return new Set([
     ...slotsOf(copies).map(({ reference }) => reference.remote.upstream),
@@ -55,11 +57,11 @@ export function pinnedBy(graph: Graph, root: Layer): Set<string> {
   ]);
 }
 
-export function requireOriginal(graph: Graph, standIn: Layer): Layer {
-  const original = graph.originalOf(standIn);
-  if (original && !graph.closure(original.dir).layers.includes(standIn)) return original;
-  throw new Failure(`It stands in for ${standIn.marks.standsFor?.original}, which holds no such layer.`, {
-    place: { file: standIn.file, line: 1 },
+export function requireOriginal(graph: Graph, overlayCopy: Kustomization): Kustomization {
+  const original = graph.originalOf(overlayCopy);
+  if (original && !graph.closure(original.dir).layers.includes(overlayCopy)) return original;
+  throw new Failure(`It stands in for ${overlayCopy.marks.copyOf?.original}, which holds no such layer.`, {
+    place: { file: overlayCopy.file, line: 1 },
     remedy: 'Correct the path in its first comment.',
   });
 }
@@ -77,22 +79,22 @@ export function canonical(
 }
 
 /** Blind to versions, to vendoring and to where the overlay and its original lie: those are the user's to change. */
-export function sealOfCopy(data: unknown, original: string, remotes: readonly Remote[]): string {
+export function checksumOfCopy(data: unknown, original: string, remotes: readonly Remote[]): string {
   const isVersion = (key: string, value: string): boolean =>
     /^(newTag|version)$/i.test(key) || /:\/\/|github\.com|@|vendor\//i.test(value);
-  return sealOf(
+  return checksumOf(
     canonical(data, (key, value) =>
       isVersion(key, value) ? '' : value.replace(`${original}/`, '').replace(/^(\.\.\/)+/, ''),
     ) + remotes.map(thingOf).join(),
   );
 }
 
-export function isEdited(copy: Layer): boolean {
+export function isEdited(copy: Kustomization): boolean {
   return (
-    sealOfCopy(
+    checksumOfCopy(
       copy.data,
-      copy.marks.standsFor?.original ?? '',
+      copy.marks.copyOf?.original ?? '',
       slotsOf([copy]).map(({ reference }) => reference.remote),
-    ) !== copy.marks.standsFor?.seal
+    ) !== copy.marks.copyOf?.checksum
   );
 }

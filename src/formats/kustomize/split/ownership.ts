@@ -3,14 +3,14 @@ import { isWithin, leavesTree } from '../../../tree/paths.ts';
 import type { Reach } from '../../../model/format.ts';
 import { deployersOf } from '../deployers.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
-import { isGenerated, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { pinnedBy, rootOf } from './overlay-copy.ts';
 
 /** The target, and the layers inside its directory that nothing else includes or deploys. */
-export function ownLayers(graph: Graph, target: string): Layer[] {
+export function ownLayers(graph: Graph, target: string): Kustomization[] {
   const own = new Set(graph.closure(target).layers.filter(({ dir }) => isWithin(dir, target)));
-  const isOurs = (user: Layer): boolean => graph.lineage(user).some((layer) => own.has(layer));
-  const isShared = ({ dir }: Layer): boolean =>
+  const isOurs = (user: Kustomization): boolean => graph.lineage(user).some((layer) => own.has(layer));
+  const isShared = ({ dir }: Kustomization): boolean =>
     dir !== target &&
     (!graph.usersOf(dir).every(isOurs) || deployersOf(graph.view).some((deployer) => deployer.dir === dir));
   for (let shared = [...own].find(isShared); shared; shared = [...own].find(isShared)) own.delete(shared);
@@ -18,10 +18,10 @@ export function ownLayers(graph: Graph, target: string): Layer[] {
 }
 
 /** The components that only the followers of `target` use, which can therefore move with them. */
-export function componentsOf(graph: Graph, target: string, followers: readonly string[]): Layer[] {
+export function componentsOf(graph: Graph, target: string, dependents: readonly string[]): Kustomization[] {
   const below = new Set(graph.closure(target).layers);
-  const moving = new Set(followers.flatMap((dir) => ownLayers(graph, dir)));
-  const found = new Set<Layer>();
+  const moving = new Set(dependents.flatMap((dir) => ownLayers(graph, dir)));
+  const found = new Set<Kustomization>();
   for (const user of moving) {
     for (const child of graph.children(user)) {
       const isOurs = child.isComponent && !below.has(child) && graph.usersOf(child.dir).every((one) => moving.has(one));
@@ -35,10 +35,10 @@ export function componentsOf(graph: Graph, target: string, followers: readonly s
 
 export function reachOf(graph: Graph, target: string, upstream: string): Reach {
   const layer = graph.layer(target);
-  if (!layer) return { followers: [], parts: [] };
+  if (!layer) return { dependents: [], parts: [] };
   // An overlay that has pinned another addon follows through its copy of the target.
   const copies = graph
-    .standIns()
+    .overlayCopys()
     .filter((copy) => graph.lineage(copy).includes(layer) && !pinnedBy(graph, rootOf(graph, copy)).has(upstream));
   const reached = new Set([layer, ...copies]);
   for (const { dir } of reached) for (const user of graph.usersOf(dir)) reached.add(user);
@@ -48,7 +48,7 @@ export function reachOf(graph: Graph, target: string, upstream: string): Reach {
     users.flatMap(({ dir }) => ownLayers(graph, dir).filter((own) => own.dir !== dir)).map(({ dir }) => dir),
   );
   return {
-    followers: users.map(({ dir }) => dir).filter((dir) => dir !== target && !parts.has(dir)),
+    dependents: users.map(({ dir }) => dir).filter((dir) => dir !== target && !parts.has(dir)),
     parts: [...parts],
   };
 }

@@ -3,12 +3,12 @@ import type { View } from '../../../project/project.ts';
 import { isPlugin, isResource } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
 import { valueOf } from '../../../engines/kustomize/read/file.ts';
-import type { Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 
 /** Other fields hand things to an overlay that no render shows: vars, configurations, earlier names, hashes to come. */
 const PLAIN = /^(resources|bases|components|patches.*|namespace|labels|common.*|replicas|images)$/;
 
-function showsAll(graph: Graph, base: Layer): boolean {
+function showsAll(graph: Graph, base: Kustomization): boolean {
   return graph
     .closure(base.dir)
     .layers.every(
@@ -19,17 +19,17 @@ function showsAll(graph: Graph, base: Layer): boolean {
 }
 
 /** Whether it is sure to build as far as files go, and is blind to the order of what it gets. */
-function isOrdinary({ problems, entries, steps, data }: Layer): boolean {
+function isOrdinary({ problems, entries, steps, data }: Kustomization): boolean {
   const hasAllFiles = problems.length === 0 && entries.every(({ local, reference }) => local ?? reference);
   return hasAllFiles && !steps.some(isPlugin) && !valueOf(data, 'sortOptions');
 }
 
 /** The bases inside which lies every change that reaches the target. Undefined unless their renders tell all. */
-export function sealedBases(before: View, after: View, target: string): string[] | undefined {
+export function plainBases(before: View, after: View, target: string): string[] | undefined {
   const graph = graphOf(before);
-  const isUnchanged = (layer: Layer): boolean =>
+  const isUnchanged = (layer: Kustomization): boolean =>
     graph.filesOf(layer).every((file) => after.tree.read(file)?.equals(before.tree.read(file) ?? Buffer.alloc(0)));
-  const [outer, bases] = [new Set([graph.existing(target)]), new Set<Layer>()];
+  const [outer, bases] = [new Set([graph.existing(target)]), new Set<Kustomization>()];
   for (const layer of outer) {
     if (!isUnchanged(layer) || !isOrdinary(layer)) return undefined;
     for (const entry of layer.entries) {

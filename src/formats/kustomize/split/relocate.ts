@@ -2,13 +2,13 @@
 import { Failure } from '../../../base/failure.ts';
 import { isWithin, join, relative } from '../../../tree/paths.ts';
 import type { Edit } from '../../../yaml/source.ts';
-import type { Planning } from '../../../model/format.ts';
+import type { PlanContext } from '../../../model/format.ts';
 import { chartDirectory } from '../../../engines/kustomize/read/charts.ts';
 import { copyMark, copyVendored } from './copied-files.ts';
 import { deployersOf } from '../deployers.ts';
 import type { Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
-import { entriesOf, type Entry, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { entriesOf, type Entry, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import type { CopiedFile } from '../../../engines/kustomize/read/marks.ts';
 
 function filesOf({ view: { tree } }: Graph, { local, chartHome, reference }: Entry): string[] {
@@ -17,7 +17,7 @@ function filesOf({ view: { tree } }: Graph, { local, chartHome, reference }: Ent
 }
 
 /** Whether the steps could move to `dir` without overwriting a file there. */
-export function fitsInto(graph: Graph, layer: Layer, steps: readonly Step[], dir: string): boolean {
+export function fitsInto(graph: Graph, layer: Kustomization, steps: readonly Step[], dir: string): boolean {
   const files = steps.flatMap((step) => entriesOf(layer, step)).flatMap((entry) => filesOf(graph, entry));
   return !files.some(
     (file) => isWithin(file, layer.dir) && graph.view.tree.locate(join(dir, relative(layer.dir, file))),
@@ -27,14 +27,14 @@ export function fitsInto(graph: Graph, layer: Layer, steps: readonly Step[], dir
 export class Relocation {
   /** To make in the layer's text before its steps are handed out. */
   readonly edits: Edit[] = [];
-  readonly #planning: Planning;
-  readonly #layer: Layer;
+  readonly #planning: PlanContext;
+  readonly #layer: Kustomization;
   /** Read before the first move, while the tree still matches the graph. */
   readonly #files: Map<Entry, string[]>;
   readonly #usedElsewhere: Set<string>;
   readonly #movedTo = new Map<string, string>();
 
-  constructor(planning: Planning, graph: Graph, layer: Layer) {
+  constructor(planning: PlanContext, graph: Graph, layer: Kustomization) {
     this.#planning = planning;
     this.#layer = layer;
     this.#files = new Map(layer.entries.map((entry) => [entry, filesOf(graph, entry)]));
@@ -69,12 +69,12 @@ export class Relocation {
 
   #moveEntry(entry: Entry, dir: string): CopiedFile[] {
     const { local, reference, chartHome, text } = entry;
-    const { view, consent } = this.#planning;
+    const { view, risks } = this.#planning;
     const layer = this.#layer;
     if (reference && !reference.vendored && !local) return [];
     if (!local) {
       if (!chartHome) {
-        consent.require(
+        risks.require(
           'unproven',
           `${join(layer.dir, text)} is not here, but after the split it is looked for in ${dir}.`,
           { otherwise: 'Put it in place first' },

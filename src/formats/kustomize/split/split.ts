@@ -3,14 +3,14 @@ import { isNode } from 'yaml';
 import { groupBy } from '../../../base/collections.ts';
 import { basename, relative } from '../../../tree/paths.ts';
 import { editValues } from '../../../yaml/source.ts';
-import type { Planning } from '../../../model/format.ts';
+import type { PlanContext } from '../../../model/format.ts';
 import { chartEdits } from '../../../engines/kustomize/read/charts.ts';
 import { isPart, planCut, type Cut, type Part } from './cut.ts';
 import { KustomizationDocument, scalarNode } from '../../../engines/kustomize/read/document.ts';
 import { OUTER_FIELDS, pathOfStep, SETTINGS, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
 import { newKustomizationFile, typeHeader } from '../../../engines/kustomize/read/file.ts';
-import { entriesOf, type Layer } from '../../../engines/kustomize/read/kustomization.ts';
+import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import type { Marks } from '../../../engines/kustomize/read/marks.ts';
 import { Relocation } from './relocate.ts';
 import type { ImageOwner } from './steps.ts';
@@ -21,7 +21,7 @@ interface PartFile {
   marks: Marks;
 }
 
-function openPart(graph: Graph, layer: Layer, { dir, isComponent, holds, joins }: Part): PartFile {
+function openPart(graph: Graph, layer: Kustomization, { dir, isComponent, holds, joins }: Part): PartFile {
   const existing = joins && graph.existing(dir);
   if (existing) {
     return {
@@ -63,7 +63,7 @@ function handOver(
 /** Empty fields and the comments above a list that was cut up are kept too. */
 function handOverRest(
   outer: KustomizationDocument,
-  layer: Layer,
+  layer: Kustomization,
   files: readonly PartFile[],
   common: KustomizationDocument,
 ): void {
@@ -95,7 +95,7 @@ function relist(
 }
 
 /** Splits the layer in `dir`. It renders as before, and a copy of its outer file repeats nothing but versions. */
-export function split(planning: Planning, dir: string, imageOwner: ImageOwner): void {
+export function split(planning: PlanContext, dir: string, imageOwner: ImageOwner): void {
   const { view } = planning;
   const graph = graphOf(view);
   const layer = graph.existing(dir);
