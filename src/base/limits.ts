@@ -8,7 +8,7 @@ export const LIMITS = {
   fileBytes: 128 * MB,
   yamlDepth: 100,
   yamlAliasNodes: 1_000_000,
-  layerDepth: 100,
+  nestingDepth: 100,
   remoteDepth: 20,
   /** As many as kustomize follows. */
   redirects: 9,

@@ -1,6 +1,6 @@
+import type { Format } from '../model/format.ts';
 import { argocd } from './argocd/index.ts';
 import { flux } from './flux/index.ts';
-import type { Format } from '../model/format.ts';
 import { kustomize } from './kustomize/index.ts';
 import { terraform } from './terraform/index.ts';
 

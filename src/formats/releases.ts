@@ -1,26 +1,25 @@
 // What Applications, Flux objects and Terraform have in common: each installs some things from upstream, one by one.
 import { unique } from '../base/collections.ts';
 import { asFailure, describeFailure, Failure } from '../base/failure.ts';
+import { kustomizationFiles } from '../engines/kustomize/read/file.ts';
+import { inspectUpstream, upstreamView } from '../engines/kustomize/read/upstream.ts';
 import { parseManifests } from '../kube/parse.ts';
+import {
+  BuildFailure,
+  type Contents,
+  type Rendering,
+  type RenderOptions,
+  type VersionChange,
+} from '../model/format.ts';
 import type { Config } from '../project/config-schema.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 import type { View } from '../project/project.ts';
 import { chartRemote } from '../sources/helm/remote.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import { relative } from '../tree/paths.ts';
-import type { Fetcher } from '../project/fetcher.ts';
 import { mappingAt, textAt, type Mapping } from '../yaml/data.ts';
 import type { Dependency, FindFile } from './argocd/helm-source.ts';
 import { openSource, renderSource } from './argocd/render-source.ts';
-import {
-  BuildFailure,
-  type Contents,
-  type VersionChange,
-  type Rendering,
-  type RenderOptions,
-} from '../model/format.ts';
-import { upstreamView } from '../engines/kustomize/build/assemble.ts';
-import { kustomizationFiles } from '../engines/kustomize/read/file.ts';
-import { inspectUpstream } from '../engines/kustomize/read/upstream.ts';
 
 /** One chart or directory from upstream, in the terms of an Argo CD source. */
 export interface Installation {

@@ -1,15 +1,15 @@
 import { byText, uniqueBy } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
+import { isKustomizationFile } from '../engines/kustomize/read/file.ts';
 import type { Finding } from '../kube/finding.ts';
-import type { Remote } from '../sources/remote.ts';
+import type { PlanContext, Reading, Reference, Target } from '../model/format.ts';
 import { suggestion } from '../project/config.ts';
 import { matchesPath } from '../project/policy.ts';
 import { perView, requireOneProject, viewOf, type Project, type View } from '../project/project.ts';
+import type { Remote } from '../sources/remote.ts';
 import { dirname, isWithin } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
-import type { PlanContext, Reading, Reference, Target } from '../model/format.ts';
 import { FORMATS } from './index.ts';
-import { isKustomizationFile } from '../engines/kustomize/read/file.ts';
 
 /** The view, once every format can read it. */
 export async function prepared<T extends View>(view: T): Promise<T> {
@@ -143,9 +143,9 @@ export function requireReadable(view: View, target: Target): Reference[] {
 
 /** Makes a target of a template at `path`, if there is one. */
 export function adoptTemplate(
-  planning: PlanContext,
+  context: PlanContext,
   path: string,
   isSet: (remote: Remote) => boolean,
 ): Finding | undefined {
-  return FORMATS.map((format) => format.adopt?.(planning, path, isSet)).find(Boolean);
+  return FORMATS.map((format) => format.adopt?.(context, path, isSet)).find(Boolean);
 }

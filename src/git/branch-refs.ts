@@ -1,7 +1,7 @@
 import { once } from '../base/collections.ts';
-import type { GitRemote } from './remotes.ts';
 import { textAt } from '../yaml/data.ts';
 import { parseJson } from '../yaml/json.ts';
+import type { GitRemote } from './remotes.ts';
 import { headRef, isOurs, NOTES, type Refs, type Repository } from './repository.ts';
 
 export interface Destination {

@@ -2,9 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asFailure, Failure } from '../base/failure.ts';
 import { log } from '../system/terminal.ts';
+import { BranchRefs, type Destination } from './branch-refs.ts';
 import { now, type NewCommit } from './fast-import.ts';
 import { headRef, NOTES, type Refs, type Repository } from './repository.ts';
-import { BranchRefs, type Destination } from './branch-refs.ts';
 
 const ROUNDS = 8;
 

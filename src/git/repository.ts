@@ -1,11 +1,11 @@
 // The user's repository, changed through git's plumbing only: no checkout, index or current branch is involved.
-import { once, memoize } from '../base/collections.ts';
+import { memoize, once } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
-import type { GitRemote } from './remotes.ts';
 import { gitWithRetries } from '../sources/git/repository.ts';
 import { git, nulSeparated, tryGit, tryRemoteGit } from '../system/git.ts';
 import { progress } from '../system/terminal.ts';
 import { importStream, type Entries, type NewCommit } from './fast-import.ts';
+import type { GitRemote } from './remotes.ts';
 
 export const NOTES = 'refs/notes/hydrator.metadata';
 

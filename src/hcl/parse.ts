@@ -1,13 +1,13 @@
 import { createRequire } from 'node:module';
-import fs from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { Node, Parser } from 'web-tree-sitter';
-import { once, memoize } from '../base/collections.ts';
+import { memoize, once } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { LIMITS } from '../base/limits.ts';
 import { lineAt } from '../yaml/source.ts';
 import { childrenOf, spanOf, toExpression, type Source } from './expression.ts';
 import type { Attribute, Block, Body, Expression } from './syntax.ts';
+import fs from 'node:fs';
 
 let parser: Parser | undefined;
 

@@ -1,11 +1,12 @@
 import type { Place } from '../base/failure.ts';
 import type { ObjectId } from './identity.ts';
+import type { RuleName } from './rules.ts';
 
 export const SEVERITIES = ['error', 'warning', 'note'] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
 export interface Finding {
-  rule: string;
+  rule: RuleName;
   severity: Severity;
   message: string;
   remedy?: string | undefined;

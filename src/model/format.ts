@@ -1,11 +1,12 @@
 import { Failure, type Place } from '../base/failure.ts';
 import type { Finding } from '../kube/finding.ts';
-import type { AcceptedRisks } from './accepted-risks.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 import type { DraftView, View } from '../project/project.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
+import type { SkipReason } from '../sources/skip-reasons.ts';
 import type { Tree } from '../tree/tree.ts';
-import type { Fetcher } from '../project/fetcher.ts';
 import type { Mapping } from '../yaml/data.ts';
+import type { AcceptedRisks } from './accepted-risks.ts';
 
 /** What a snapshot holds for the reference that names it. */
 export interface Contents {
@@ -24,16 +25,16 @@ export interface Reference extends Place {
   /** The variable that holds its version, which other references may use too. */
   readonly variable?: string | undefined;
   /** Why it cannot be moved from here. */
-  readonly unpinnable?: string | undefined;
+  readonly unpinnable?: SkipReason | undefined;
   /** Checks that a snapshot, of this version or another, is what this place can use. */
   inspect(snapshot: Snapshot, remote: Remote): Contents;
-  /** The files of a vendored copy. Absent where this place cannot use one. */
-  bundle?(remote: Remote, planning: PlanContext): Promise<Map<string, Buffer>>;
+  /** Whether a copy in the repository can take the place of the remote. */
+  readonly canVendor?: boolean;
 }
 
 /** Whether the place holds a whole address, which `--url` could replace. */
-export function takesUrl({ bundle, remote }: Reference): boolean {
-  return bundle !== undefined && remote.kind !== 'chart';
+export function takesUrl({ canVendor = false, remote }: Reference): boolean {
+  return canVendor && remote.kind !== 'chart';
 }
 
 export interface Reading {
@@ -142,17 +143,17 @@ export interface Format {
   inputs(view: View, target: string): string[];
   render(view: View, target: string, fetcher: Fetcher, options?: RenderOptions): Promise<Rendering>;
   /** Drafts the move, for this target and those that follow it only. */
-  move(planning: PlanContext, move: VersionChange): Promise<void>;
+  move(context: PlanContext, move: VersionChange): Promise<void>;
 
   /** Drafts the move with no regard for other targets: the measure for promise 1. Without it, moves are edits in place. */
-  substitute?(planning: PlanContext, move: VersionChange): Promise<void>;
+  substitute?(context: PlanContext, move: VersionChange): Promise<void>;
   /** Without it, every target that loads an edited file follows. */
   reach?(view: View, target: string, upstream: string): Reach;
   /** Other targets such that, if they render the same in both views, this one does too. */
   provenBy?(before: View, after: View, target: string): string[] | undefined;
   /** The upstreams for which the target has left its base. */
   pinned?(view: View, target: string): string[];
-  unpin?(planning: PlanContext, target: string, upstream: string): Promise<void>;
+  unpin?(context: PlanContext, target: string, upstream: string): Promise<void>;
   /** The objects that go into the target, for a report where it cannot be rendered. */
   outline?(view: View, target: string, fetcher: Fetcher, against: View): Promise<Mapping[]>;
   deployments?(view: View, target: string): Deployment[];
@@ -168,9 +169,9 @@ export interface Format {
   /** Those that need upstream's content. */
   checkOnline?(view: View, targets: readonly string[], fetcher: Fetcher): Promise<Finding[]>;
   /** Drafts what `sync` can mend of them. */
-  fix?(planning: PlanContext, history: History): Promise<Fixes>;
+  fix?(context: PlanContext, history: History): Promise<Fixes>;
   /** Makes a target of a template. `isSet` says which of its versions the command will fill in. */
-  adopt?(planning: PlanContext, path: string, isSet: (remote: Remote) => boolean): Finding | undefined;
+  adopt?(context: PlanContext, path: string, isSet: (remote: Remote) => boolean): Finding | undefined;
 }
 
 export interface Target {

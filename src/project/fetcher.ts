@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { memoize } from '../base/collections.ts';
-import { lockKey, type Lock } from './lock.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
+import { lockKey, type Lock } from './lock.ts';
 
 const PARALLEL_FETCHES = 8;
 

@@ -1,5 +1,6 @@
 import picomatch from 'picomatch';
 import { memoize } from '../base/collections.ts';
+import type { RuleName } from '../kube/rules.ts';
 import type { Remote } from '../sources/remote.ts';
 import { isWithin, join } from '../tree/paths.ts';
 import { inRange } from '../versions/range.ts';
@@ -41,7 +42,7 @@ export function violatedRange(ranges: readonly string[], release: string | undef
 
 export type Exception = Config['exceptions'][number];
 
-export function exceptionsFor(config: Config, rule: string, target: string, remote: Remote | undefined): Exception[] {
+export function exceptionsFor(config: Config, rule: RuleName, target: string, remote: Remote | undefined): Exception[] {
   return config.exceptions.filter(
     (one) =>
       one.rule === rule &&

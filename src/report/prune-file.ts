@@ -1,5 +1,5 @@
 // The objects that an upgrade leaves behind, as a file for `kubectl delete -f`.
-import { truncate, groupBy, unique } from '../base/collections.ts';
+import { groupBy, truncate, unique } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { clusterScopedTypes, identify, isBuiltIn, objectKey, type ObjectId } from '../kube/identity.ts';
 import { oneLine } from '../system/terminal.ts';

@@ -1,8 +1,9 @@
-import { servedVersion } from '../kube/api-server/apis.ts';
 import { byText, groupBy, unique } from '../base/collections.ts';
+import { servedVersion } from '../kube/api-server/apis.ts';
 import { bySeverity, type Finding } from '../kube/finding.ts';
 import type { KubeObject, ObjectId } from '../kube/identity.ts';
 import { imagesOf, splitImage } from '../kube/pods.ts';
+import type { RuleName } from '../kube/rules.ts';
 import { textAt } from '../yaml/data.ts';
 import { compare, type ReportSettings, type Sides, type VersionMove } from './compare/comparison.ts';
 import { changedFields, type FieldChange } from './compare/fields.ts';
@@ -71,6 +72,6 @@ export function buildReport(
   };
 }
 
-export function hasRule({ findings }: Report, ...rules: string[]): boolean {
+export function hasRule({ findings }: Report, ...rules: RuleName[]): boolean {
   return findings.some(({ rule }) => rules.includes(rule));
 }

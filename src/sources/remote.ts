@@ -2,6 +2,7 @@ import { asFailure, Failure } from '../base/failure.ts';
 import { withoutCredentials } from '../system/secrets.ts';
 import type { Tree } from '../tree/tree.ts';
 import type { Release } from '../versions/select.ts';
+import type { SkipReason } from './skip-reasons.ts';
 
 /** What an upstream held when it was fetched. */
 export interface Snapshot {
@@ -34,7 +35,7 @@ export interface Remote {
   /** As far as the spelling tells. */
   readonly floating: boolean;
   /** Why no other version can be asked for. */
-  readonly unpinnable?: string | undefined;
+  readonly unpinnable?: SkipReason | undefined;
 
   at(version: string): Remote;
   /** Like `at`, where the version and the git ref are different things and it is the ref that should change. */
@@ -54,7 +55,7 @@ export interface Remote {
 }
 
 /** A reference that is listed and reported, but cannot be fetched or moved. */
-export function unsupportedRemote(text: string, reason: string, addon?: string): Remote {
+export function unsupportedRemote(text: string, reason: SkipReason, addon?: string): Remote {
   const url = withoutCredentials(text);
   const refuse = (): never => {
     throw new Failure(`${url}: ${reason}.`);

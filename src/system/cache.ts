@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
+import { memoize } from '../base/collections.ts';
+import { scratchDirectory } from './cleanup.ts';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { memoize } from '../base/collections.ts';
-import { scratchDirectory } from './cleanup.ts';
 
 export function sha256(content: Buffer | string): string {
   return createHash('sha256').update(content).digest('hex');

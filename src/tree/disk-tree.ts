@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { once, memoize, unique } from '../base/collections.ts';
+import { memoize, once, unique } from '../base/collections.ts';
 import { errorCode, Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
 import { nulSeparated, tryGitSync } from '../system/git.ts';

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import fs from 'node:fs';
-import os from 'node:os';
-import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errorCode, Failure } from '../base/failure.ts';
 import { LIMITS } from '../base/limits.ts';
 import { sha256 } from '../system/cache.ts';
 import { onExit } from '../system/cleanup.ts';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
 
 const HEARTBEAT_MS = 2000;
 /** For a run whose process cannot be looked up, as from another container. */

@@ -3,8 +3,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { errorCode, errorMessage, Failure } from '../base/failure.ts';
-import type { Change } from './draft.ts';
 import { sha256 } from '../system/cache.ts';
+import type { Change } from './draft.ts';
 
 interface Journal {
   /** With the digest of each file's new content, where it has any. */

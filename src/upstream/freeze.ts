@@ -1,11 +1,11 @@
 import { groupBy, once, unique } from '../base/collections.ts';
-import { asFailure, withLocation, Failure } from '../base/failure.ts';
+import { asFailure, Failure, withLocation } from '../base/failure.ts';
 import type { Destination, Reference } from '../model/format.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import { sha256 } from '../system/cache.ts';
 import { familyOf, numbered, withoutPrereleases, type Numbered, type Release } from '../versions/select.ts';
 import { parseVersion } from '../versions/version.ts';
-import type { Fetcher } from '../project/fetcher.ts';
 import type { References } from './resolve.ts';
 
 /** A branch usually stands at its newest release, or just past it. */

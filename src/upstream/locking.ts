@@ -1,7 +1,7 @@
 import { uniqueBy } from '../base/collections.ts';
 import { asFailure, Failure } from '../base/failure.ts';
-import type { Destination, PlanContext, Reference } from '../model/format.ts';
 import { LIMITS } from '../base/limits.ts';
+import type { Destination, PlanContext, Reference } from '../model/format.ts';
 import { lockKey, type Lock, type LockEntry } from '../project/lock.ts';
 import { releasesIfKnown, type Remote } from '../sources/remote.ts';
 import { isHash, parseVersion } from '../versions/version.ts';
@@ -51,12 +51,12 @@ export function describeChange(remote: Pick<Remote, 'url'>, locked: string, now:
 
 /** Records what upstream holds now for the destination, and for every remote inside it. */
 export async function lockCurrent(
-  planning: PlanContext,
+  context: PlanContext,
   reference: Reference,
   to: Destination,
   chain: readonly Remote[] = [],
 ): Promise<void> {
-  const { view, fetcher, risks } = planning;
+  const { view, fetcher, risks } = context;
   const { remote } = to;
   checkChain(chain, remote);
   const snapshot = await fetcher.current(remote).catch(async (error) => {
@@ -80,7 +80,7 @@ export async function lockCurrent(
     vendored: known?.vendored,
   });
   await Promise.all(
-    inner.map((one) => lockCurrent(planning, one, { remote: one.remote, release: undefined }, [...chain, remote])),
+    inner.map((one) => lockCurrent(context, one, { remote: one.remote, release: undefined }, [...chain, remote])),
   );
 }
 

@@ -2,12 +2,12 @@
 import { truncate, unique } from '../base/collections.ts';
 import { asFailure, Failure } from '../base/failure.ts';
 import { takesUrl, type Destination, type Reference } from '../model/format.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 import type { Lock } from '../project/lock.ts';
 import { releasesIfKnown, type Remote } from '../sources/remote.ts';
 import { tokenVariable } from '../system/tokens.ts';
 import { guessReleases, nearbyVersions, selectReleases, type Release, type Selection } from '../versions/select.ts';
 import { isCommit, isDigest, isHash, parseVersion, shortVersion } from '../versions/version.ts';
-import type { Fetcher } from '../project/fetcher.ts';
 
 /** How many releases in a row may lack the file before it counts as gone. */
 export const MAX_SKIPPED = 10;

@@ -1,6 +1,5 @@
 import { truncate } from '../base/collections.ts';
-import { Failure } from '../base/failure.ts';
-import type { PlanContext, Reference } from '../model/format.ts';
+import type { PlanContext } from '../model/format.ts';
 import type { Lock, LockEntry, Vendored } from '../project/lock.ts';
 import type { Remote } from '../sources/remote.ts';
 import { sha256 } from '../system/cache.ts';
@@ -78,40 +77,43 @@ function discardEdits({ risks }: PlanContext, edited: readonly string[]): void {
 }
 
 /** Removes the files that were vendored, and leaves whatever else someone has put there. */
-export function removeVendored(planning: PlanContext, dir: string, vendored: Vendored): void {
-  discardEdits(planning, damageOf(planning.view.tree, dir, vendored).modified);
-  for (const name of Object.keys(vendored.files)) planning.view.tree.remove(join(dir, name));
+export function removeVendored(context: PlanContext, dir: string, vendored: Vendored): void {
+  discardEdits(context, damageOf(context.view.tree, dir, vendored).modified);
+  for (const name of Object.keys(vendored.files)) context.view.tree.remove(join(dir, name));
 }
 
+/** Gives the files of a vendored copy, by their paths in it. */
+type Bundler = (remote: Remote, context: PlanContext) => Promise<Map<string, Buffer>>;
+
 /** The locked bytes: from an intact copy elsewhere in the project, else from the cache or upstream. */
-async function obtain(planning: PlanContext, reference: Reference, remote: Remote): Promise<Map<string, Buffer>> {
-  const { tree, lock } = planning.view;
+async function obtain(context: PlanContext, bundle: Bundler, remote: Remote): Promise<Map<string, Buffer>> {
+  const { tree, lock } = context.view;
   const { vendored, content } = entryOf(lock, remote);
   const twin =
     vendored?.content === content ? copiesOf(tree, vendored).find((dir) => isIntact(tree, dir, vendored)) : undefined;
   if (vendored && twin) {
     return new Map(Object.keys(vendored.files).map((name) => [name, tree.readEntry(join(twin, name))]));
   }
-  if (!reference.bundle) throw new Failure('This kind of reference cannot be vendored.', { place: reference });
-  return (await reference.bundle(remote, planning)).set('.gitattributes', Buffer.from(attributesFor(remote.url)));
+
+  return (await bundle(remote, context)).set('.gitattributes', Buffer.from(attributesFor(remote.url)));
 }
 
 /** Makes `dir` an exact copy of the locked remote, and records it. */
 export async function vendorInto(
-  planning: PlanContext,
-  reference: Reference,
+  context: PlanContext,
+  bundle: Bundler,
   remote: Remote,
   dir: string,
   name: string,
 ): Promise<void> {
-  const { tree, lock } = planning.view;
+  const { tree, lock } = context.view;
   const { vendored: known, content } = entryOf(lock, remote);
   if (known?.content === content && isIntact(tree, dir, known)) return;
 
-  const files = await obtain(planning, reference, remote);
+  const files = await obtain(context, bundle, remote);
   const digests = Object.fromEntries([...files].map(([file, bytes]) => [file, digestOf(file, bytes)]));
   if (known?.content === content && Object.entries(known.files).some(([file, digest]) => digests[file] !== digest)) {
-    planning.risks.require(
+    context.risks.require(
       'upstream-changed',
       `The bytes that were vendored from ${remote.url} are no longer to be had there.`,
       {
@@ -125,7 +127,7 @@ export async function vendorInto(
     return bytes !== undefined && ![digests[file], known?.files[file]].includes(digestOf(file, bytes));
   };
   discardEdits(
-    planning,
+    context,
     names.filter(isEdited).map((file) => join(dir, file)),
   );
   for (const file of names) {

@@ -1,8 +1,8 @@
-import { withLocation, Failure } from '../base/failure.ts';
+import { Failure, withLocation } from '../base/failure.ts';
 import type { Reference } from '../model/format.ts';
+import type { Fetcher } from '../project/fetcher.ts';
 import type { View } from '../project/project.ts';
 import type { Remote } from '../sources/remote.ts';
-import type { Fetcher } from '../project/fetcher.ts';
 import { checkChain, describeChange } from './locking.ts';
 
 /** Fails unless a build would get the locked content of the reference, and of each remote inside it. */

@@ -1,7 +1,7 @@
+import type { Destination } from '../model/format.ts';
 import type { Lock } from '../project/lock.ts';
 import type { Remote } from '../sources/remote.ts';
 import { bareVersion, isHash, isShortCommit, parseVersion, respell, shortVersion } from '../versions/version.ts';
-import type { Destination } from '../model/format.ts';
 
 const VERSION_WORD = /[\w./@-]*?v?\d+\.\d+[\w.+-]*\w|v?\d+\.\d/g;
 

@@ -11,7 +11,6 @@ import {
 } from 'yaml';
 import { memoize } from '../base/collections.ts';
 import { Failure, type Place } from '../base/failure.ts';
-import type { Tree } from '../tree/tree.ts';
 import { at, firstDocument, parseLoose, yamlString, type KeyPath } from './data.ts';
 
 /** A value in a file of YAML documents. The path starts with the document's number. */
@@ -69,7 +68,7 @@ export function lineOf(text: string, path: KeyPath): number {
 }
 
 /** Working out a line means parsing the file again, and most lines are never asked for. */
-export function lazyPlace(tree: Tree, file: string, path: KeyPath): Place {
+export function lazyPlace(tree: { read(file: string): Buffer | undefined }, file: string, path: KeyPath): Place {
   const bytes = tree.read(file);
   return {
     file,

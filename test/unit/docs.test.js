@@ -3,6 +3,7 @@ import path from 'node:path';
 import { expect, test } from 'vitest';
 import { COMMANDS } from '../../src/cli/table.ts';
 import { createProgram } from '../../src/cli/program.ts';
+import { RULE_NAMES } from '../../src/kube/rules.ts';
 import { release } from '../support/addons.js';
 import { publishCharts } from '../support/charts.js';
 import { CLI, sandbox } from '../support/sandbox.js';
@@ -88,13 +89,14 @@ test('every link between the pages leads somewhere', () => {
   }
 });
 
-test('every rule is explained', () => {
-  const sources = fs.readdirSync(`${TOP}/src`, { recursive: true }).filter((name) => name.endsWith('.ts'));
-  const rules = sources.flatMap((name) =>
-    [...read(`src/${name}`).matchAll(/(?:rule: |fault\(\s*)'([\w-]+)'/g)].map(([, rule]) => rule),
-  );
-  expect(rules.length).toBeGreaterThan(30);
-  expect(rules.filter((rule) => !read('docs/rules.md').includes(`\`${rule}\``))).toEqual([]);
+test('docs/rules.md explains every rule of the catalogue, and no other', () => {
+  const firstCells = read('docs/rules.md').match(/^\| `[^|]*/gm);
+  expect(
+    firstCells
+      .join()
+      .match(/(?<=`)[\w-]+(?=`)/g)
+      .sort(),
+  ).toEqual(RULE_NAMES.toSorted());
 });
 
 testWith('bash')('bash completes commands, options and their values', async () => {

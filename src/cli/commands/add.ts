@@ -1,7 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { Failure } from '../../base/failure.ts';
 import { remoteOfSource } from '../../formats/argocd/sources.ts';
-import type { Reference } from '../../model/format.ts';
 import { inspectInstallation } from '../../formats/releases.ts';
 import { terraform } from '../../formats/terraform/index.ts';
 import {
@@ -21,10 +20,11 @@ import {
 } from '../../formats/terraform/scaffold/module.ts';
 import { blueprintsOf } from '../../formats/terraform/target.ts';
 import { loadHcl } from '../../hcl/parse.ts';
-import type { Plan } from '../../workflows/plan/plan.ts';
+import type { Reference } from '../../model/format.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
-import { print, log } from '../../system/terminal.ts';
+import { log, print } from '../../system/terminal.ts';
 import { resolveVersion } from '../../upstream/resolve.ts';
+import type { Plan } from '../../workflows/plan/plan.ts';
 import { finish, openPlan } from './planning.ts';
 
 interface AddOptions {

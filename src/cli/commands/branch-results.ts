@@ -1,8 +1,8 @@
 import { describeFailure } from '../../base/failure.ts';
-import { needsAttention, resultsAsJson, resultsAsText, type BranchResult } from '../views/branches.ts';
 import type { Project } from '../../project/project.ts';
+import { log, logFailure, print, printJson } from '../../system/terminal.ts';
+import { needsAttention, resultsAsJson, resultsAsText, type BranchResult } from '../views/branches.ts';
 import { reportsAsJson } from '../views/json.ts';
-import { print, printJson, log, logFailure } from '../../system/terminal.ts';
 import { printReports, pruneFileChange, type ReportOptions } from './reporting.ts';
 
 /** Prints the results of `hydrate` or `promote --branch`, and gives the exit code. */

@@ -1,12 +1,12 @@
 import { Failure } from '../../base/failure.ts';
-import { BuildFailure } from '../../model/format.ts';
 import { adoptTemplate, noTarget, requireReadable, targetAt } from '../../formats/targets.ts';
 import type { Acceptable } from '../../model/accepted-risks.ts';
-import { toVersion } from '../../workflows/plan/destinations.ts';
+import { BuildFailure } from '../../model/format.ts';
 import { matchesAddon } from '../../project/policy.ts';
-import { tryRender } from '../../workflows/diff/rendering.ts';
-import { printVerbatim, log } from '../../system/terminal.ts';
+import { log, printVerbatim } from '../../system/terminal.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
+import { tryRender } from '../../workflows/diff/rendering.ts';
+import { toVersion } from '../../workflows/plan/destinations.ts';
 import { selectAddon, usesOf } from '../../workflows/plan/uses.ts';
 import { openPlan } from './planning.ts';
 

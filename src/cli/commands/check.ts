@@ -1,15 +1,15 @@
+import { count, groupBy, unique } from '../../base/collections.ts';
+import { openView, targetsReached } from '../../formats/targets.ts';
+import { bySeverity, placeOf, type Finding } from '../../kube/finding.ts';
+import { Fetcher } from '../../project/fetcher.ts';
+import { Project, requireOneProject } from '../../project/project.ts';
+import { print, printJson, printVerbatim } from '../../system/terminal.ts';
 import { applyExceptions } from '../../workflows/check/exceptions.ts';
 import { OFFLINE_RULES, unusedRanges } from '../../workflows/check/offline.ts';
 import { compareWithUpstream } from '../../workflows/check/online.ts';
 import { isUndecided, survey } from '../../workflows/check/survey.ts';
-import { count, groupBy, unique } from '../../base/collections.ts';
-import { bySeverity, placeOf, type Finding } from '../../kube/finding.ts';
-import { openView, targetsReached } from '../../formats/targets.ts';
-import { Project, requireOneProject } from '../../project/project.ts';
 import { findingAsText } from '../views/findings.ts';
 import { findingAsAnnotation } from '../views/github.ts';
-import { print, printJson, printVerbatim } from '../../system/terminal.ts';
-import { Fetcher } from '../../project/fetcher.ts';
 
 interface CheckOptions {
   offline?: boolean;

@@ -2,16 +2,16 @@ import { uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { openView, prepared } from '../../formats/targets.ts';
 import { readConfig } from '../../project/config.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import { readLock } from '../../project/lock.ts';
 import { Project } from '../../project/project.ts';
-import { reportChanges } from '../../workflows/diff/changes.ts';
-import { readOperands } from '../../workflows/diff/operand.ts';
 import { buildReport, type Report } from '../../report/report.ts';
-import { versionMoves } from '../../workflows/diff/versions.ts';
-import { reportsAsJson } from '../views/json.ts';
 import { print, printJson } from '../../system/terminal.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
-import { Fetcher } from '../../project/fetcher.ts';
+import { reportChanges } from '../../workflows/diff/changes.ts';
+import { readOperands } from '../../workflows/diff/operand.ts';
+import { versionMoves } from '../../workflows/diff/versions.ts';
+import { reportsAsJson } from '../views/json.ts';
 import { failsGate, printReports, pruneFileChange, settingsFor, type ReportOptions } from './reporting.ts';
 
 interface DiffOptions extends ReportOptions {

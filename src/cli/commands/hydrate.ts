@@ -1,5 +1,14 @@
 import { groupBy, memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
+import { BranchRefs } from '../../git/branch-refs.ts';
+import { NO_UPDATE, publish, type Job, type Update } from '../../git/publish.ts';
+import { headRef } from '../../git/repository.ts';
+import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
+import { Fetcher } from '../../project/fetcher.ts';
+import { Project } from '../../project/project.ts';
+import type { ReportSettings } from '../../report/compare/comparison.ts';
+import { log } from '../../system/terminal.ts';
+import { AppIndex, selectGroups, type Group } from '../../workflows/hydrate/app-index.ts';
 import { reportApp } from '../../workflows/hydrate/app-report.ts';
 import { checkBranch, type App } from '../../workflows/hydrate/apps.ts';
 import {
@@ -11,19 +20,10 @@ import {
   type RenderedBranch,
 } from '../../workflows/hydrate/branch.ts';
 import { readDryCommit, type DryCommit } from '../../workflows/hydrate/dry-commit.ts';
-import { AppIndex, selectGroups, type Group } from '../../workflows/hydrate/app-index.ts';
 import { foreignContent, isByHand, isEdited } from '../../workflows/hydrate/foreign.ts';
 import { hasCurrentSettings, overtakenBy, requireOnDryBranch } from '../../workflows/hydrate/freshness.ts';
-import { NO_UPDATE, publish, type Job, type Update } from '../../git/publish.ts';
 import { renderApp } from '../../workflows/hydrate/render-app.ts';
-import { headRef } from '../../git/repository.ts';
 import type { BranchResult } from '../views/branches.ts';
-import { BranchRefs } from '../../git/branch-refs.ts';
-import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
-import { Project } from '../../project/project.ts';
-import type { ReportSettings } from '../../report/compare/comparison.ts';
-import { log } from '../../system/terminal.ts';
-import { Fetcher } from '../../project/fetcher.ts';
 import { finishBranches } from './branch-results.ts';
 import { failsGate, settingsFor, type ReportOptions } from './reporting.ts';
 

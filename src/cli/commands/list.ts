@@ -1,12 +1,12 @@
-import { isUndecided, survey } from '../../workflows/check/survey.ts';
 import { groupBy, unique, uniqueBy } from '../../base/collections.ts';
 import { formatPlace } from '../../base/failure.ts';
-import type { Reference } from '../../model/format.ts';
 import { openView, targetsReached, waveOf } from '../../formats/targets.ts';
+import type { Reference } from '../../model/format.ts';
 import { Project, type View } from '../../project/project.ts';
-import { findingAsText } from '../views/findings.ts';
-import { oneLine, paint, print, printJson, log, table } from '../../system/terminal.ts';
+import { log, oneLine, paint, print, printJson, table } from '../../system/terminal.ts';
 import { isDowngrade, shortVersion } from '../../versions/version.ts';
+import { isUndecided, survey } from '../../workflows/check/survey.ts';
+import { findingAsText } from '../views/findings.ts';
 
 type Reached = ReadonlyMap<Reference, string[]>;
 

@@ -1,17 +1,18 @@
-import { failureAsFinding, survey } from '../../workflows/check/survey.ts';
-import { truncate, groupBy, unique, uniqueBy } from '../../base/collections.ts';
+import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
-import { placeOf, type Finding } from '../../kube/finding.ts';
 import { openView, targetsReached } from '../../formats/targets.ts';
+import { placeOf, type Finding } from '../../kube/finding.ts';
+import type { RuleName } from '../../kube/rules.ts';
 import { suggestion } from '../../project/config.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project, type View } from '../../project/project.ts';
-import { findingAsText } from '../views/findings.ts';
-import { oneLine, paint, print, printJson, log, table } from '../../system/terminal.ts';
-import { Fetcher } from '../../project/fetcher.ts';
+import { log, oneLine, paint, print, printJson, table } from '../../system/terminal.ts';
 import { atLevel, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, type References } from '../../upstream/resolve.ts';
 import { LEVELS, shortVersion, type Level } from '../../versions/version.ts';
+import { failureAsFinding, survey } from '../../workflows/check/survey.ts';
+import { findingAsText } from '../views/findings.ts';
 
 interface OutdatedOptions {
   addon?: string;
@@ -35,7 +36,7 @@ async function rowOf(
 ): Promise<{ row?: Row; findings: Finding[] }> {
   const [first] = references;
   const { remote, owner } = first;
-  const note = (rule: string, message: string, remedy?: string): Finding => ({
+  const note = (rule: RuleName, message: string, remedy?: string): Finding => ({
     rule,
     severity: 'note',
     message,

@@ -34,7 +34,7 @@ function choose(
 async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boolean) {
   const { config, lock } = plan.view;
   const { references } = use;
-  const canVendor = references.every(({ bundle }) => bundle);
+  const canVendor = references.every(({ canVendor }) => canVendor);
   // A directory may hold Applications too, which is no reason to refuse the rest.
   const asked = canVendor || use.scope === undefined ? options.vendor : undefined;
   const vendor = asked ?? (config.mode === 'vendor' && canVendor ? true : undefined);

@@ -1,16 +1,16 @@
 // The shared start and end of every command that changes files.
 import { attempt } from '../../base/failure.ts';
 import { prepared } from '../../formats/targets.ts';
-import { conclude, type Outcome, type Tidying } from '../../workflows/plan/conclude.ts';
 import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
-import { Plan } from '../../workflows/plan/plan.ts';
-import { requireAcceptance } from '../../workflows/plan/refusals.ts';
-import { actionsAsText, fileActions, paintDiff, proofAsText, unifiedDiff } from '../views/plan.ts';
 import type { Vendored } from '../../project/lock.ts';
 import { Project, viewOf } from '../../project/project.ts';
+import { log, paint, print, printJson } from '../../system/terminal.ts';
+import { conclude, type Outcome, type Tidying } from '../../workflows/plan/conclude.ts';
+import { Plan } from '../../workflows/plan/plan.ts';
+import { requireAcceptance } from '../../workflows/plan/refusals.ts';
 import { findingAsText } from '../views/findings.ts';
 import { reportsAsJson } from '../views/json.ts';
-import { paint, print, printJson, log } from '../../system/terminal.ts';
+import { actionsAsText, fileActions, paintDiff, proofAsText, unifiedDiff } from '../views/plan.ts';
 import { failsGate, printReports, pruneFileChange, settingsFor, type ReportOptions } from './reporting.ts';
 
 export interface PlanOptions extends ReportOptions {

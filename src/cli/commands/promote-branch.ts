@@ -1,16 +1,16 @@
 // Advances synced branches to their staging branches, for teams that do not run GitOps Promoter.
 import { groupBy, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { checkBranch } from '../../workflows/hydrate/apps.ts';
-import { AppIndex, type Group } from '../../workflows/hydrate/app-index.ts';
-import { readPromotion, reportPromotion, updateOf } from '../../workflows/hydrate/promotion.ts';
-import { NO_UPDATE, publish, type Job, type Update } from '../../git/publish.ts';
-import type { BranchResult } from '../views/branches.ts';
 import type { BranchRefs } from '../../git/branch-refs.ts';
-import { earlierApps, requireEarlierWave, waveOfApp } from '../../workflows/hydrate/waves.ts';
+import { NO_UPDATE, publish, type Job, type Update } from '../../git/publish.ts';
 import type { Acceptable } from '../../model/accepted-risks.ts';
 import { suggestion } from '../../project/config.ts';
 import { Project } from '../../project/project.ts';
+import { AppIndex, type Group } from '../../workflows/hydrate/app-index.ts';
+import { checkBranch } from '../../workflows/hydrate/apps.ts';
+import { readPromotion, reportPromotion, updateOf } from '../../workflows/hydrate/promotion.ts';
+import { earlierApps, requireEarlierWave, waveOfApp } from '../../workflows/hydrate/waves.ts';
+import type { BranchResult } from '../views/branches.ts';
 import { finishBranches } from './branch-results.ts';
 import { failsGate, settingsFor, type ReportOptions } from './reporting.ts';
 

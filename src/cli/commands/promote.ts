@@ -1,14 +1,14 @@
-import { truncate, groupBy, unique } from '../../base/collections.ts';
+import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import type { Destination, Reference } from '../../model/format.ts';
-import type { Plan } from '../../workflows/plan/plan.ts';
 import { lockKey } from '../../project/lock.ts';
-import { requirePinnable } from '../../workflows/plan/destinations.ts';
 import type { View } from '../../project/project.ts';
 import { describeChange } from '../../upstream/locking.ts';
 import { resolveVersion, type References } from '../../upstream/resolve.ts';
 import { damageOf } from '../../upstream/vendor.ts';
 import { isHash, shortVersion } from '../../versions/version.ts';
+import { requirePinnable } from '../../workflows/plan/destinations.ts';
+import type { Plan } from '../../workflows/plan/plan.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../../workflows/plan/uses.ts';
 import { finish, openPlan, type PlanOptions } from './planning.ts';
 import { promoteBranch, type BranchOptions } from './promote-branch.ts';
@@ -89,7 +89,7 @@ async function prepare(plan: Plan, use: Use, sources: References, from: string, 
   const destinations = new Map(pairs);
   const vendor =
     options.vendor ??
-    (sources.some(({ vendored }) => vendored) && use.references.every(({ bundle }) => bundle) ? true : undefined);
+    (sources.some(({ vendored }) => vendored) && use.references.every(({ canVendor }) => canVendor) ? true : undefined);
 
   const isVendored = ({ vendored }: Reference): boolean => vendor ?? vendored !== undefined;
   const changing = use.references.filter(

@@ -5,16 +5,16 @@ import { Failure } from '../../base/failure.ts';
 import { SEVERITIES, type Severity } from '../../kube/finding.ts';
 import type { Config } from '../../project/config-schema.ts';
 import type { Project } from '../../project/project.ts';
-import { updatePruneFile } from '../../report/prune-file.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
+import { updatePruneFile } from '../../report/prune-file.ts';
 import type { Report } from '../../report/report.ts';
-import { reportsAsAnnotations } from '../views/github.ts';
-import { reportsAsMarkdown } from '../views/markdown.ts';
-import { reportsAsText } from '../views/text.ts';
 import { print, printVerbatim } from '../../system/terminal.ts';
 import { toTreePath } from '../../tree/disk-tree.ts';
 import type { Change } from '../../tree/draft.ts';
 import { KUBE_VERSION } from '../../versions/version.ts';
+import { reportsAsAnnotations } from '../views/github.ts';
+import { reportsAsMarkdown } from '../views/markdown.ts';
+import { reportsAsText } from '../views/text.ts';
 
 export interface ReportOptions extends ReportSettings {
   json?: boolean;

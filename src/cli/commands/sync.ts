@@ -1,16 +1,17 @@
 import { uniqueBy } from '../../base/collections.ts';
 import { asFailure, withLocation } from '../../base/failure.ts';
-import type { Reference } from '../../model/format.ts';
+import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
 import { FORMATS } from '../../formats/index.ts';
 import { allTargets, requireReadable } from '../../formats/targets.ts';
-import type { Plan } from '../../workflows/plan/plan.ts';
+import type { Reference } from '../../model/format.ts';
 import { readConfig } from '../../project/config.ts';
 import { Lock, lockKey, readLockSides } from '../../project/lock.ts';
-import { basename, isWithin } from '../../tree/paths.ts';
 import { requireOneProject, type View } from '../../project/project.ts';
+import { basename, isWithin } from '../../tree/paths.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { isLocked, lockCurrent } from '../../upstream/locking.ts';
 import { vendorInto } from '../../upstream/vendor.ts';
+import type { Plan } from '../../workflows/plan/plan.ts';
 import { finish, openPlan, type PlanOptions } from './planning.ts';
 
 /** Both sides of a conflict are kept. Where they disagree on content, one of them was reviewed at other bytes. */
@@ -61,7 +62,7 @@ async function restoreVendored(plan: Plan): Promise<void> {
     const { revision } = view.tree;
     const name =
       view.lock.get(remote)?.vendored?.name ?? /(?:^|\/)vendor\/([^/]+\/[^/]+)$/.exec(dir)?.[1] ?? basename(dir);
-    await withLocation(reference, vendorInto(plan, reference, remote, dir, name));
+    await withLocation(reference, vendorInto(plan, bundleUpstream, remote, dir, name));
     if (view.tree.revision !== revision) restored.push(dir);
   }
   const isRestored = (file: string): boolean => restored.some((dir) => isWithin(file, dir));

@@ -1,11 +1,12 @@
-import { truncate, groupBy, unique } from '../../base/collections.ts';
+import { groupBy, truncate, unique } from '../../base/collections.ts';
+import type { RuleName } from '../../kube/rules.ts';
 import type { Destination } from '../../model/format.ts';
-import type { Plan } from '../../workflows/plan/plan.ts';
 import { minimumAgeMs, rangesFor, violatedRange } from '../../project/policy.ts';
 import { atLevel, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
 import type { Numbered } from '../../versions/select.ts';
 import type { Level } from '../../versions/version.ts';
+import type { Plan } from '../../workflows/plan/plan.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../../workflows/plan/uses.ts';
 import { finish, openPlan, type PlanOptions } from './planning.ts';
 
@@ -15,7 +16,7 @@ interface UpdateOptions extends PlanOptions {
   prerelease?: boolean;
 }
 
-type Note = (rule: string, message: string) => void;
+type Note = (rule: RuleName, message: string) => void;
 
 /** The newest of `candidates` that is old enough and has every file. */
 async function firstFit(

@@ -3,8 +3,8 @@ import { count } from '../../base/collections.ts';
 import { describeFailure, type Failure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Report } from '../../report/report.ts';
-import { findingAsText } from './findings.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
+import { findingAsText } from './findings.ts';
 
 const STATES = {
   committed: 'new commit',

@@ -1,9 +1,9 @@
 // Workflow commands, which GitHub Actions shows as annotations.
 import { truncate } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
+import type { Report } from '../../report/report.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
 import { join } from '../../tree/paths.ts';
-import type { Report } from '../../report/report.ts';
 import { groupReports, headingOf, summaryOf } from './outline.ts';
 
 function data(text: string): string {

@@ -1,6 +1,6 @@
 import { count } from '../../base/collections.ts';
-import { harmless, oneLine } from '../../system/terminal.ts';
 import type { Report } from '../../report/report.ts';
+import { harmless, oneLine } from '../../system/terminal.ts';
 import { outlinesOf, type Outline, type Section } from './outline.ts';
 
 /** GitHub's limit on a comment, less the final newline. */

@@ -1,5 +1,5 @@
 // A report as headings and lines. Text and Markdown only differ in how they mark those up.
-import { truncate, count, groupBy, unique } from '../../base/collections.ts';
+import { count, groupBy, truncate, unique } from '../../base/collections.ts';
 import type { Finding, Severity } from '../../kube/finding.ts';
 import { describeObject, type ObjectId } from '../../kube/identity.ts';
 import { BOOKKEEPING, summarise, type FieldChange } from '../../report/compare/fields.ts';

@@ -1,5 +1,5 @@
 // A plan as the user sees it.
-import { truncate, count, groupBy } from '../../base/collections.ts';
+import { count, groupBy, truncate } from '../../base/collections.ts';
 import type { Vendored } from '../../project/lock.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
 import type { Change } from '../../tree/draft.ts';

@@ -1,5 +1,5 @@
-import { oneLine, paint } from '../../system/terminal.ts';
 import type { Report } from '../../report/report.ts';
+import { oneLine, paint } from '../../system/terminal.ts';
 import { COLOURS } from './findings.ts';
 import { outlinesOf, type Section } from './outline.ts';
 

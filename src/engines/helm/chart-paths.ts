@@ -1,7 +1,7 @@
 import { LIMITS } from '../../base/limits.ts';
+import { BuildFailure } from '../../model/format.ts';
 import { join, leavesTree } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { BuildFailure } from '../../model/format.ts';
 
 /** The files of a chart as helm finds them, through links to directories too. */
 export function chartPaths(tree: Tree, dir: string): string[] {

@@ -3,8 +3,8 @@ import { once } from '../../base/collections.ts';
 import { BuildFailure } from '../../model/format.ts';
 import { withFiles } from '../../system/cleanup.ts';
 import { NOT_INSTALLED, run } from '../../system/process.ts';
-import { progress } from '../../system/terminal.ts';
 import { renderSlot } from '../../system/render-slots.ts';
+import { progress } from '../../system/terminal.ts';
 
 export interface HelmTemplate {
   /** The chart, and the files that the flags name. */

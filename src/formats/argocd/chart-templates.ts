@@ -1,9 +1,10 @@
 // Applications that a local Helm chart makes. Helm decides what they say, so they are only pointed out.
-import { perView } from '../../project/project.ts';
-import { unsupportedRemote } from '../../sources/remote.ts';
-import { lineAt } from '../../yaml/source.ts';
 import { chartTemplates } from '../../gitops/documents.ts';
 import type { Reference } from '../../model/format.ts';
+import { perView } from '../../project/project.ts';
+import { unsupportedRemote } from '../../sources/remote.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
+import { lineAt } from '../../yaml/source.ts';
 
 /** By file. One with neither a chart nor a version most likely deploys a directory of this repository. */
 export const templatedReferences = perView((view) => {
@@ -18,10 +19,7 @@ export const templatedReferences = perView((view) => {
     const references = versions
       .filter(([, value = '']) => chart !== undefined || /\d\.\d/.test(value))
       .map(({ index }): Reference => {
-        const remote = unsupportedRemote(
-          [address, chart].filter(Boolean).join('/') || file,
-          'it stands in a template of a Helm chart',
-        );
+        const remote = unsupportedRemote([address, chart].filter(Boolean).join('/') || file, SKIP.inChartTemplate);
         return {
           file,
           line: lineAt(text, index),

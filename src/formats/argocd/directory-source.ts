@@ -2,11 +2,11 @@ import picomatch from 'picomatch';
 import { byText } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { parseManifests } from '../../kube/parse.ts';
+import { BuildFailure } from '../../model/format.ts';
 import { join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { textAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { BuildFailure } from '../../model/format.ts';
 
 const SKIP = '+argocd:skip-file-rendering';
 

@@ -1,9 +1,9 @@
 // An Application's `helm` settings as flags and files for `helm template`.
+import { chartPaths } from '../../engines/helm/chart-paths.ts';
+import { BuildFailure } from '../../model/format.ts';
 import { basename, dirname, isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { at, dumpYaml, isMapping, listAt, parseLoose, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
-import { chartPaths } from '../../engines/helm/chart-paths.ts';
-import { BuildFailure } from '../../model/format.ts';
 
 export interface HelmInputs {
   files: Map<string, Buffer>;

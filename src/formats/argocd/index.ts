@@ -1,13 +1,14 @@
 // Argo CD Applications and ApplicationSets, each file as a target.
 import { groupBy, memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
-import { perView, type View } from '../../project/project.ts';
-import { listAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
-import { editValues, lazyPlace } from '../../yaml/source.ts';
 import { filesMentioning, isManifestFile, PLACEHOLDER, withoutPlaceholders } from '../../gitops/documents.ts';
 import type { Format, Reading, Reference } from '../../model/format.ts';
-import { inspectInstallation, refuseVendoring, renderInstallations } from '../releases.ts';
+import { perView, type View } from '../../project/project.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
+import { listAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
+import { editValues, lazyPlace } from '../../yaml/source.ts';
+import { inspectInstallation, refuseVendoring, renderInstallations } from '../releases.ts';
 import { templatedReferences } from './chart-templates.ts';
 import { installationsIn, sharedFiles } from './installations.ts';
 import { isApplication, isOwnSource, remoteOfSource, sourcesOf, unknownSource, type SourceAt } from './sources.ts';
@@ -66,7 +67,7 @@ function readFile(view: View, file: string): Applications {
       const own = {
         remote,
         owner: file,
-        unpinnable: plain instanceof Failure ? 'it stands in a template' : remote.unpinnable,
+        unpinnable: plain instanceof Failure ? SKIP.inTemplate : remote.unpinnable,
       };
       const reference: Reference = Object.assign(lazyPlace(view.tree, file, path), own, {
         inspect: (snapshot, at) => inspectInstallation(snapshot, at, view.config),
@@ -78,7 +79,7 @@ function readFile(view: View, file: string): Applications {
       const open = ['targetRevision', 'repoURL', 'chart', 'path'].find((key) =>
         PLACEHOLDER.test(textAt(one.source, key) ?? ''),
       );
-      const reason = `its ${open} is a placeholder, which only a Terraform module that fills it in can pin`;
+      const reason = SKIP.placeholder(open ?? '');
       add(open ? unknownSource(one.source, reason) : remoteOfSource(one.source), [
         index,
         ...one.path,
@@ -88,7 +89,7 @@ function readFile(view: View, file: string): Applications {
     }
     const [first] = sourcesOf(document);
     if (first && textAt(document, 'spec', 'templatePatch')?.includes('targetRevision')) {
-      add(unknownSource(first.source, 'its templatePatch can set another version'), [index, 'spec', 'templatePatch']);
+      add(unknownSource(first.source, SKIP.templatePatch), [index, 'spec', 'templatePatch']);
     }
   });
   return found;

@@ -1,14 +1,15 @@
 // What an Application installs from upstream.
 import { attempt, Failure } from '../../base/failure.ts';
+import { locateInRepository } from '../../gitops/documents.ts';
+import { unknownsCaveat, withoutUnknowns, type Unknowns } from '../../gitops/unknowns.ts';
+import { BuildFailure } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
 import { join } from '../../tree/paths.ts';
 import { looksFloating } from '../../versions/version.ts';
-import { isMapping, listAt, mappingAt, parseLoose, textAt, textsAt, at, type Mapping } from '../../yaml/data.ts';
+import { at, isMapping, listAt, mappingAt, parseLoose, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { locateInRepository } from '../../gitops/documents.ts';
-import { BuildFailure } from '../../model/format.ts';
 import type { Installation } from '../releases.ts';
-import { unknownsCaveat, withoutUnknowns, type Unknowns } from '../../gitops/unknowns.ts';
 import { isOwnSource, remoteOfSource, sourcesOf, unknownSource, type SourceAt } from './sources.ts';
 
 const FROM_GENERATOR: Unknowns = { pattern: /\{\{/, origin: 'a generator' };
@@ -74,7 +75,7 @@ function installationOf(
   return {
     name,
     remote: unknownKey
-      ? unknownSource(source, `its ${unknownKey} comes from ${unknowns?.origin}`)
+      ? unknownSource(source, SKIP.filledIn(unknownKey, unknowns?.origin ?? ''))
       : remoteOfSource(source),
     source: elsewhere.length > 0 ? { ...settings, helm: { ...mappingAt(settings, 'helm'), valueFiles } } : settings,
     application: {

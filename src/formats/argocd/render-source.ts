@@ -1,14 +1,14 @@
 // Renders a directory as Argo CD would for an Application: with kustomize, with helm, or as plain manifests.
 import { Failure } from '../../base/failure.ts';
-import type { View } from '../../project/project.ts';
 import { helmTemplate } from '../../engines/helm/run.ts';
+import { renderKustomization } from '../../engines/kustomize/build/render.ts';
+import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
+import { BuildFailure, type Rendering, type RenderOptions } from '../../model/format.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
+import type { View } from '../../project/project.ts';
 import type { Snapshot } from '../../sources/remote.ts';
 import { join, leavesTree } from '../../tree/paths.ts';
-import type { Fetcher } from '../../project/fetcher.ts';
 import { at, isMapping, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
-import { BuildFailure, type Rendering, type RenderOptions } from '../../model/format.ts';
-import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
-import { renderKustomization } from '../../engines/kustomize/build/render.ts';
 import { renderDirectory } from './directory-source.ts';
 import { chartFiles, helmInputs, type Dependency, type FindFile } from './helm-source.ts';
 import { sourceWithOverrideFiles } from './source-files.ts';

@@ -1,7 +1,7 @@
-import { parseTyped } from '../../yaml/typed.ts';
 import { join } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { isMapping, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
+import { parseTyped } from '../../yaml/typed.ts';
 
 /** RFC 7386: lists are replaced whole, and null deletes. */
 function mergePatch(target: unknown, patch: unknown): unknown {

@@ -1,13 +1,14 @@
 // The sources of an Application or ApplicationSet, and the remote that each names.
 import { isOwnRepository } from '../../git/remotes.ts';
+import { locateInRepository } from '../../gitops/documents.ts';
 import type { View } from '../../project/project.ts';
 import { repositoryRemote } from '../../sources/git/remote.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { ociRemote } from '../../sources/oci/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
+import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { basename, join } from '../../tree/paths.ts';
 import { at, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
-import { locateInRepository } from '../../gitops/documents.ts';
 
 export interface SourceAt {
   /** From the top of the document. */
@@ -77,7 +78,7 @@ function addonNameOf(source: Mapping): string {
 }
 
 /** A source that is listed with the reason why its version cannot be known. */
-export function unknownSource(source: Mapping, reason: string): Remote {
+export function unknownSource(source: Mapping, reason: SkipReason): Remote {
   const address = [textAt(source, 'repoURL'), textAt(source, 'chart') ?? []].flat().join('/');
   return { ...unsupportedRemote(address, reason, addonNameOf(source)), version: textAt(source, 'targetRevision') };
 }
@@ -101,8 +102,8 @@ export function remoteOfSource(source: Mapping): Remote {
     (key) => textAt(source, key) || undefined,
   );
   const generated = ['targetRevision', 'repoURL', 'chart'].find((key) => GENERATED.test(textAt(source, key) ?? ''));
-  if (generated) return unknownSource(source, `its ${generated} comes from a generator`);
-  if (!url) return unknownSource(source, 'it has no repoURL, and is no patch of an Application in this project');
+  if (generated) return unknownSource(source, SKIP.filledIn(generated, 'a generator'));
+  if (!url) return unknownSource(source, SKIP.noRepoUrl);
   if (chart) return chartRemote(url, chart, revision);
   const dir = GENERATED.test(path) ? '.' : join(`./${path}`);
   return url.startsWith('oci://')

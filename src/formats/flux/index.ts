@@ -1,12 +1,12 @@
 // Flux HelmReleases, HelmCharts, GitRepositories and OCIRepositories, each file as a target.
 import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
+import { setsVersion, versionPatch } from '../../gitops/version-patches.ts';
+import type { Format, Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { listAt } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
-import type { Format, Reference } from '../../model/format.ts';
 import { refuseVendoring, renderInstallations } from '../releases.ts';
-import { setsVersion, versionPatch } from '../../gitops/version-patches.ts';
 import { consumersOf, installationsOf } from './installations.ts';
 import { completed, fluxObjects, isFluxObject, isPatch, sourcesFor, type FluxObject } from './objects.ts';
 import { editsFor, versionedOf, type Versioned } from './versions.ts';

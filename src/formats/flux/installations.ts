@@ -1,9 +1,10 @@
 // What Flux installs from a versioned object.
+import { PLACEHOLDER } from '../../gitops/documents.ts';
+import { unknownsCaveat, withoutUnknowns } from '../../gitops/unknowns.ts';
 import type { View } from '../../project/project.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
 import { join } from '../../tree/paths.ts';
 import { listAt, mappingAt, textAt, textsAt } from '../../yaml/data.ts';
-import { unknownsCaveat, withoutUnknowns } from '../../gitops/unknowns.ts';
-import { PLACEHOLDER } from '../../gitops/documents.ts';
 import { applicationFor, type Installation } from '../releases.ts';
 import { completed, fluxObjects, isPatch, sourcesFor, type FluxObject } from './objects.ts';
 import type { Versioned } from './versions.ts';
@@ -73,7 +74,7 @@ export function installationsOf(view: View, versioned: Versioned): Installation[
           join(`./${textAt(consumer.spec, 'chart', 'spec', 'chart') ?? ''}`),
         ),
   );
-  const unpinnable = `no HelmRelease or Kustomization in this project uses ${object.kind} ${object.name}`;
+  const unpinnable = SKIP.unusedSource(`${object.kind} ${object.name}`);
   return consumers.length > 0
     ? consumers
     : [{ ...ofKustomization(versioned, object), remote: { ...remote, kind: 'unsupported', unpinnable } }];

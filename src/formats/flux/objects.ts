@@ -1,11 +1,11 @@
 // The Flux objects of a project, which name each other across files.
 import { groupBy } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { filesMentioning } from '../../gitops/documents.ts';
 import { perView, type View } from '../../project/project.ts';
 import { dirname, relative } from '../../tree/paths.ts';
 import { at, isMapping, mappingAt, parseLoose, textAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { filesMentioning } from '../../gitops/documents.ts';
 
 export interface FluxObject {
   file: string;

@@ -1,17 +1,18 @@
 // Where a Flux object writes a version, and what it names.
 import { Failure } from '../../base/failure.ts';
 import { isOwnRepository } from '../../git/remotes.ts';
+import { PLACEHOLDER } from '../../gitops/documents.ts';
+import type { Destination } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { repositoryRemote } from '../../sources/git/remote.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { ociRemote } from '../../sources/oci/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
+import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { isCommit, isDigest } from '../../versions/version.ts';
 import { at, mappingAt, textAt, type KeyPath } from '../../yaml/data.ts';
 import type { Edit } from '../../yaml/source.ts';
-import { PLACEHOLDER } from '../../gitops/documents.ts';
-import type { Destination } from '../../model/format.ts';
-import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { completed, isPatch, resolveRef, type FluxObject } from './objects.ts';
 
 export interface Versioned {
@@ -43,7 +44,7 @@ function ofChart(view: View, object: FluxObject, inSpec: KeyPath): Remote | unde
       ? `HelmRepository ${textAt(chart, 'sourceRef', 'name')}`
       : `the ${object.kind} that it patches`;
   return {
-    ...unsupportedRemote(name ?? object.name, `${what} is not in this project`),
+    ...unsupportedRemote(name ?? object.name, SKIP.notInProject(what)),
     version: textAt(chart, 'version'),
   };
 }
@@ -51,7 +52,7 @@ function ofChart(view: View, object: FluxObject, inSpec: KeyPath): Remote | unde
 function ofSource({ kind, name, spec }: FluxObject, field: string | undefined): Remote | undefined {
   const url = textAt(spec, 'url');
   const version = field && textAt(spec, 'ref', field);
-  if (!url) return unsupportedRemote(name, `the ${kind} that it patches is not in this project`);
+  if (!url) return unsupportedRemote(name, SKIP.notInProject(`the ${kind} that it patches`));
   if (kind === 'GitRepository') {
     return isOwnRepository(url, () => name === 'flux-system')
       ? undefined
@@ -59,7 +60,7 @@ function ofSource({ kind, name, spec }: FluxObject, field: string | undefined): 
   }
   const remote = ociRemote({ repository: url, version: version ?? 'latest', isChart: false });
   return field === 'semver' && at(spec, 'ref', 'semverFilter')
-    ? unsupportedRemote(remote.url, 'its semverFilter decides the tag', remote.addon)
+    ? unsupportedRemote(remote.url, SKIP.semverFilter, remote.addon)
     : remote;
 }
 
@@ -74,7 +75,7 @@ export function versionedOf(view: View, written: FluxObject): Versioned | undefi
   const found = inSpec ? ofChart(view, object, inSpec) : ofSource(object, field);
   const remote =
     found && PLACEHOLDER.test(found.text)
-      ? { ...unsupportedRemote(found.url, 'Flux fills in a variable there', found.addon), version: found.version }
+      ? { ...unsupportedRemote(found.url, SKIP.fluxVariable, found.addon), version: found.version }
       : found;
   return remote && { object, remote, path: [object.index, 'spec', ...inner] };
 }

@@ -1,11 +1,11 @@
 // The Applications and Flux Kustomizations of the project that point at its own directories.
 import { attempt, Failure } from '../../base/failure.ts';
-import { parseTyped } from '../../yaml/typed.ts';
+import type { Overrides } from '../../engines/kustomize/build/overrides.ts';
+import { filesMentioning, locateInRepository } from '../../gitops/documents.ts';
 import { perView, type View } from '../../project/project.ts';
 import { at, listAt, mappingAt, textAt } from '../../yaml/data.ts';
-import { filesMentioning, locateInRepository } from '../../gitops/documents.ts';
+import { parseTyped } from '../../yaml/typed.ts';
 import { sourceWithOverrideFiles } from '../argocd/source-files.ts';
-import type { Overrides } from '../../engines/kustomize/build/overrides.ts';
 
 export interface Deployer {
   name: string;

@@ -2,30 +2,30 @@
 import { isDeepStrictEqual } from 'node:util';
 import { unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure } from '../../base/failure.ts';
+import { isImage, pathOfStep } from '../../engines/kustomize/read/fields.ts';
+import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
+import { referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import type { Fixes, History, PlanContext, Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { bareVersion, isDowngrade } from '../../versions/version.ts';
 import { lineOf } from '../../yaml/source.ts';
-import type { History, Fixes, PlanContext, Reference } from '../../model/format.ts';
 import { imageEntriesIn, imageName, imagesNow, tagNumber } from './images/addon-images.ts';
+import { setImageTags } from './images/image-tags.ts';
+import { kustomizationsWithOwnTags } from './move.ts';
 import type { KeepsOwnFile } from './split/carry-over.ts';
 import { refreshCopiedFiles } from './split/copied-files.ts';
-import { imageOwnerOfOriginals, refresh, overlayCopysAround } from './split/detach.ts';
+import { imageOwnerOfOriginals, overlayCopysAround, refresh } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
-import { isImage, pathOfStep } from '../../engines/kustomize/read/fields.ts';
-import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
-import { setImageTags } from './images/image-tags.ts';
-import { referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
-import { layersWithOwnTags } from './move.ts';
-import { reachOf } from './split/ownership.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
+import { reachOf } from './split/ownership.ts';
 
 /** These layers and all that are built on them. */
-function dependentsOf(graph: Graph, layers: readonly Kustomization[]): string[] {
-  const reached = new Set(layers);
-  for (const layer of reached) {
-    const copies = graph.overlayCopys().filter((copy) => graph.lineage(copy).includes(layer));
-    for (const next of [...graph.usersOf(layer.dir), ...copies]) reached.add(next);
+function dependentsOf(graph: Graph, kustomizations: readonly Kustomization[]): string[] {
+  const reached = new Set(kustomizations);
+  for (const kustomization of reached) {
+    const copies = graph.overlayCopys().filter((copy) => graph.lineage(copy).includes(kustomization));
+    for (const next of [...graph.usersOf(kustomization.dir), ...copies]) reached.add(next);
   }
   return [...reached].map(({ dir }) => dir);
 }
@@ -34,10 +34,10 @@ function dependentsOf(graph: Graph, layers: readonly Kustomization[]): string[] 
 async function filesToKeep(
   { fetcher }: PlanContext,
   graph: Graph,
-  layers: readonly Kustomization[],
+  kustomizations: readonly Kustomization[],
 ): Promise<KeepsOwnFile> {
   const wanted: Remote[] = [];
-  for (const layer of layers) divergenceOf(graph, layer, (remote) => wanted.push(remote) === 0);
+  for (const kustomization of kustomizations) divergenceOf(graph, kustomization, (remote) => wanted.push(remote) === 0);
   const lacks = async (remote: Remote): Promise<string[]> => {
     const failure = await fetcher.current(remote).then(() => undefined, asFailure);
     if (failure && !failure.isMissing) throw failure;
@@ -47,21 +47,24 @@ async function filesToKeep(
   return ({ text }) => missing.includes(text);
 }
 
-async function fixSplits(planning: PlanContext): Promise<string[]> {
-  const { view } = planning;
+async function fixSplits(context: PlanContext): Promise<string[]> {
+  const { view } = context;
   const graph = graphOf(view);
-  const roots = graph.overlayCopys().filter((layer) => isRootOverlayCopy(graph, layer));
-  const imageOwner = await imageOwnerOfOriginals(planning, roots);
+  const roots = graph.overlayCopys().filter((kustomization) => isRootOverlayCopy(graph, kustomization));
+  const imageOwner = await imageOwnerOfOriginals(context, roots);
   const diverged = graph
     .all()
-    .filter((layer) => divergenceOf(graph, layer).length + sharedTagsOf(graph, layer, imageOwner).length > 0);
+    .filter(
+      (kustomization) =>
+        divergenceOf(graph, kustomization).length + sharedTagsOf(graph, kustomization, imageOwner).length > 0,
+    );
   if (diverged.length === 0) return [];
 
   const dependents = dependentsOf(graph, diverged);
   const around = unique(diverged.flatMap(({ dir }) => overlayCopysAround(graph, dir)));
-  const splitting = { ...planning, imageOwner, keepsOwnFile: await filesToKeep(planning, graph, diverged) };
+  const splitting = { ...context, imageOwner, keepsOwnFile: await filesToKeep(context, graph, diverged) };
   for (const { dir, marks } of diverged) {
-    if (!marks.copyOf) refreshCopiedFiles(planning, graphOf(view).existing(dir));
+    if (!marks.copyOf) refreshCopiedFiles(context, graphOf(view).existing(dir));
   }
   // Mending one stand-in can split a layer that another copies, which the second round catches up with.
   for (const done of [new Set<string>(), new Set<string>()]) {
@@ -87,8 +90,8 @@ function cameFrom({ remote, owner }: Reference, old: string, view: View, { befor
 }
 
 /** After a bot has edited a URL, the image tags that repeated its old version follow it. Others are pointed out. */
-async function fixTagsOf(planning: PlanContext, history: History, reference: Reference, fixes: Fixes): Promise<void> {
-  const { view } = planning;
+async function fixTagsOf(context: PlanContext, history: History, reference: Reference, fixes: Fixes): Promise<void> {
+  const { view } = context;
   const { remote, owner } = reference;
   const version = bareVersion(view.lock.releaseOf(remote) ?? '');
   const others = history.before.lock
@@ -98,15 +101,17 @@ async function fixTagsOf(planning: PlanContext, history: History, reference: Ref
   if (others.length === 0 || view.lock.isFloating(remote)) return;
   const isAtOther = (image: unknown): boolean => others.includes(tagNumber(image) ?? '');
   const dirs = [owner, ...reachOf(graphOf(view), owner, remote.upstream).dependents];
-  const layers = layersWithOwnTags(view, dirs).filter((layer) => imageEntriesIn([layer]).some(isAtOther));
-  const addon = layers.length > 0 ? await imagesNow(planning, layers, [reference]) : undefined;
-  for (const layer of layers) {
-    const steps = layer.steps.filter(
+  const kustomizations = kustomizationsWithOwnTags(view, dirs).filter((kustomization) =>
+    imageEntriesIn([kustomization]).some(isAtOther),
+  );
+  const addon = kustomizations.length > 0 ? await imagesNow(context, kustomizations, [reference]) : undefined;
+  for (const kustomization of kustomizations) {
+    const steps = kustomization.steps.filter(
       (step) => isImage(step) && isAtOther(step.value) && addon?.tagsOf(imageName(step.value)),
     );
     // A tag that a split has tied to the version follows it in any case.
     const follows = (image: unknown): boolean =>
-      layer.marks.holds === remote.upstream || cameFrom(reference, tagNumber(image) ?? '', view, history);
+      kustomization.marks.holds === remote.upstream || cameFrom(reference, tagNumber(image) ?? '', view, history);
     const behind = steps.filter(({ value }) => follows(value));
     for (const step of steps.filter((one) => !behind.includes(one))) {
       fixes.findings.push({
@@ -114,22 +119,22 @@ async function fixTagsOf(planning: PlanContext, history: History, reference: Ref
         severity: 'warning',
         message: `The image ${imageName(step.value)} stays at ${tagNumber(step.value)}, while ${remote.addon} is at ${version}.`,
         remedy: 'Unless that is meant, set the tag that goes with the version.',
-        file: layer.file,
-        line: lineOf(layer.text, pathOfStep(step)),
+        file: kustomization.file,
+        line: lineOf(kustomization.text, pathOfStep(step)),
       });
     }
     if (behind.length === 0) continue;
-    setImageTags(planning, [layer], addon?.version, (image) =>
+    setImageTags(context, [kustomization], addon?.version, (image) =>
       behind.some(({ value }) => isDeepStrictEqual(value, image)),
     );
-    fixes.changed.push(...dependentsOf(graphOf(view), [graphOf(view).existing(layer.dir)]));
+    fixes.changed.push(...dependentsOf(graphOf(view), [graphOf(view).existing(kustomization.dir)]));
   }
 }
 
-export async function fixKustomizations(planning: PlanContext, history: History): Promise<Fixes> {
-  const fixes: Fixes = { changed: await fixSplits(planning), findings: [] };
-  const layers = graphOf(planning.view).all();
-  const references = imageEntriesIn(layers).some(tagNumber) ? referencesIn(layers) : [];
-  for (const reference of references) await fixTagsOf(planning, history, reference, fixes);
+export async function fixKustomizations(context: PlanContext, history: History): Promise<Fixes> {
+  const fixes: Fixes = { changed: await fixSplits(context), findings: [] };
+  const kustomizations = graphOf(context.view).all();
+  const references = imageEntriesIn(kustomizations).some(tagNumber) ? referencesIn(kustomizations) : [];
+  for (const reference of references) await fixTagsOf(context, history, reference, fixes);
   return { ...fixes, findings: uniqueBy(fixes.findings, ({ file, line }) => `${file}:${line}`) };
 }

@@ -1,13 +1,14 @@
 // An Application that a resource applies: from a file, a template, a heredoc or an object.
 import { attempt, Failure } from '../../base/failure.ts';
+import { withoutPlaceholders } from '../../gitops/documents.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Expression } from '../../hcl/syntax.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
 import { mappingAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
 import { lineOf, rangeOf } from '../../yaml/source.ts';
 import { installationsIn } from '../argocd/installations.ts';
 import { isApplication, isOwnSource, remoteOfSource, sourcesOf } from '../argocd/sources.ts';
-import { withoutPlaceholders } from '../../gitops/documents.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy } from './files.ts';
 import { resolve } from './resolve.ts';
@@ -86,7 +87,7 @@ function ofFluxRelease(evaluator: Evaluator, documents: readonly unknown[], at: 
     .filter((document) => textAt(document, 'kind') === 'HelmRelease')
     .map((document): Version => {
       const chart = mappingAt(document, 'spec', 'chart', 'spec');
-      const remote = unsupportedRemote(textAt(chart, 'chart') ?? 'HelmRelease', 'it is a Flux object inside Terraform');
+      const remote = unsupportedRemote(textAt(chart, 'chart') ?? 'HelmRelease', SKIP.fluxInTerraform);
       return {
         remote: { ...remote, version: textAt(chart, 'version') },
         holder: { kind: 'computed', at },

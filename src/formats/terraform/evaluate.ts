@@ -1,10 +1,11 @@
 // Evaluates a module's expressions with no state, provider or Terraform. What those would give is UNKNOWN.
 import { memoize, unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
-import type { Finding } from '../../kube/finding.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Attribute, Expression, Span } from '../../hcl/syntax.ts';
-import { LIMITS } from '../../base/limits.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { RuleName } from '../../kube/rules.ts';
 import type { View } from '../../project/project.ts';
 import { at, isMapping, type Mapping } from '../../yaml/data.ts';
 import { lineAt } from '../../yaml/source.ts';
@@ -85,7 +86,7 @@ export class Evaluator {
     return { file, line: lineAt(this.view.tree.text(file), start) };
   }
 
-  fault(rule: string, place: Place, message: string, remedy: string): typeof UNKNOWN {
+  fault(rule: RuleName, place: Place, message: string, remedy: string): typeof UNKNOWN {
     this.faults.push({ rule, severity: 'error', message, remedy, ...place });
     return UNKNOWN;
   }
@@ -202,7 +203,7 @@ export class Evaluator {
   value(expression: Expression, scope?: Scope): unknown {
     const tooMuch = (what: string): Failure =>
       new Failure(`This expression ${what}.`, { cause: 'unreadable', place: this.placeOf(expression) });
-    if (this.#depth > LIMITS.layerDepth * 4) throw tooMuch('refers to itself, or nests too deep');
+    if (this.#depth > LIMITS.nestingDepth * 4) throw tooMuch('refers to itself, or nests too deep');
     this.#depth++;
     try {
       const value = this.#compute(expression, scope);

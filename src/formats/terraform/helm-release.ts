@@ -1,11 +1,12 @@
 import { attempt, Failure } from '../../base/failure.ts';
+import { unknownsCaveat, withoutUnknowns } from '../../gitops/unknowns.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import { at, dumpYaml, isMapping, listAt, mappingAt, textAt } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { unknownsCaveat, withoutUnknowns } from '../../gitops/unknowns.ts';
 import { applicationFor, type Installation } from '../releases.ts';
 import type { Evaluator } from './evaluate.ts';
 import { traceVersion } from './trace.ts';
@@ -87,10 +88,7 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
     targetRevision: written,
   });
   const isNamed = repoURL ? repoURL.includes('://') || isUnknown(repoURL) : name.startsWith('oci://');
-  const reason =
-    repoURL || isAlias
-      ? 'its repository is a name that only the local Helm knows'
-      : 'its chart is the URL of an archive';
+  const reason = repoURL || isAlias ? SKIP.helmAlias : SKIP.archiveUrl;
   const remote = isNamed
     ? chartRemote(asText(source.repoURL), asText(source.chart), written)
     : unsupportedRemote(name, reason);

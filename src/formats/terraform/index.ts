@@ -1,9 +1,9 @@
 // Terraform modules and their tfvars files.
 import { unique } from '../../base/collections.ts';
-import { placeOf, type Finding } from '../../kube/finding.ts';
 import { loadHcl } from '../../hcl/parse.ts';
-import type { View } from '../../project/project.ts';
+import { placeOf, type Finding } from '../../kube/finding.ts';
 import { BuildFailure, type Format } from '../../model/format.ts';
+import type { View } from '../../project/project.ts';
 import { renderInstallations } from '../releases.ts';
 import { lint } from './lint.ts';
 import { addonModules, mentionsTerraform, TFVARS } from './module.ts';

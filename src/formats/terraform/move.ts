@@ -1,12 +1,12 @@
 import { unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { appended, hclString, lineAfter, withoutLines } from '../../hcl/edit.ts';
+import type { Destination, PlanContext, VersionChange } from '../../model/format.ts';
 import type { DraftView } from '../../project/project.ts';
+import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { bareVersion, respell } from '../../versions/version.ts';
 import { lineEnding, splice, valueSplices, type Splice } from '../../yaml/source.ts';
-import type { Destination, VersionChange, PlanContext } from '../../model/format.ts';
 import { refuseVendoring } from '../releases.ts';
-import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { TFVARS } from './module.ts';
 import { configurationOf, type Use } from './target.ts';
 
@@ -122,8 +122,8 @@ export async function moveTerraform({ view }: PlanContext, move: VersionChange):
   });
 }
 
-export async function unpinTerraform(planning: PlanContext, target: string, upstream: string): Promise<void> {
-  const { view } = planning;
+export async function unpinTerraform(context: PlanContext, target: string, upstream: string): Promise<void> {
+  const { view } = context;
   const { uses = [], evaluator } = configurationOf(view, target) ?? {};
   const use = uses.find(({ reference }) => reference.owner === target && reference.remote.upstream === upstream);
   if (!use) return;
@@ -145,5 +145,5 @@ export async function unpinTerraform(planning: PlanContext, target: string, upst
     throw new Failure(`The variable ${variable} has no default to follow.`, { place: use.reference });
   }
   // Another variable may feed another release of the same chart.
-  await unpinTerraform(planning, target, upstream);
+  await unpinTerraform(context, target, upstream);
 }

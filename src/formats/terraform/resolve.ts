@@ -1,5 +1,5 @@
-import type { Expression } from '../../hcl/syntax.ts';
 import { LIMITS } from '../../base/limits.ts';
+import type { Expression } from '../../hcl/syntax.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 
 function entriesOf(
@@ -28,7 +28,7 @@ export function resolve(
 ): { expression: Expression; scope?: Scope | undefined; variable?: string | undefined } {
   const definition = evaluator.definitionOf(expression, scope);
   const follow = (next: Expression | undefined, nextScope: Scope | undefined, variable?: string) => {
-    if (!next || depth > LIMITS.layerDepth) return { expression, scope, variable };
+    if (!next || depth > LIMITS.nestingDepth) return { expression, scope, variable };
     const resolved = resolve(evaluator, next, nextScope, depth + 1);
     return { ...resolved, variable: variable ?? resolved.variable };
   };

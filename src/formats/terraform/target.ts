@@ -1,9 +1,9 @@
 // A module with its defaults, or with the values of one tfvars file.
-import { truncate, memoize, unique } from '../../base/collections.ts';
+import { memoize, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Attribute } from '../../hcl/syntax.ts';
-import { perView, type View } from '../../project/project.ts';
 import type { Reference } from '../../model/format.ts';
+import { perView, type View } from '../../project/project.ts';
 import { inspectInstallation } from '../releases.ts';
 import { addonsOf, type Addon } from './addons.ts';
 import { Evaluator } from './evaluate.ts';

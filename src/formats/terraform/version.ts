@@ -2,6 +2,7 @@
 import { formatPlace, type Place } from '../../base/failure.ts';
 import type { Span } from '../../hcl/syntax.ts';
 import type { Remote } from '../../sources/remote.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
 import type { KeyPath, Mapping } from '../../yaml/data.ts';
 import { unknownSource } from '../argocd/sources.ts';
 import type { Installation } from '../releases.ts';
@@ -46,9 +47,9 @@ export function versionOf(
   const place = placeOfHolder(evaluator, holder);
   const reason =
     holder.kind === 'computed'
-      ? `its version is computed, at ${formatPlace(place)}`
+      ? SKIP.computed(formatPlace(place))
       : holder.kind === 'unset'
-        ? `the variable ${holder.variable} has no default`
+        ? SKIP.noDefault(holder.variable)
         : undefined;
   const unknown = ['repoURL', 'chart', 'path', 'targetRevision'].find((key) => isUnknown(source[key]));
   const shown = Object.fromEntries(
@@ -59,10 +60,7 @@ export function versionOf(
   );
   if (unknown) {
     return {
-      remote: unknownSource(
-        shown,
-        (unknown === 'targetRevision' && reason) || `its ${unknown} depends on Terraform's state`,
-      ),
+      remote: unknownSource(shown, (unknown === 'targetRevision' && reason) || SKIP.terraformState(unknown)),
       holder,
       place,
     };

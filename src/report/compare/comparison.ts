@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Cluster } from '../../kube/api-server/apply.ts';
 import { byText } from '../../base/collections.ts';
+import type { Cluster } from '../../kube/api-server/apply.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { clusterScopedTypes, identify, objectKey, type KubeObject } from '../../kube/identity.ts';
 import { textAt, type Mapping } from '../../yaml/data.ts';

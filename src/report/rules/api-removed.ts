@@ -1,6 +1,6 @@
 import { goneFrom, servedFrom } from '../../kube/api-server/apis.ts';
-import type { Finding } from '../../kube/finding.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
+import type { Finding } from '../../kube/finding.ts';
 import { CRD, describeObject, isBuiltIn, typeOf, type KubeObject } from '../../kube/identity.ts';
 import type { Rule } from '../compare/comparison.ts';
 

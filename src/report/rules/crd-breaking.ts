@@ -1,6 +1,6 @@
-import { truncate, groupBy, unique } from '../../base/collections.ts';
-import type { Finding } from '../../kube/finding.ts';
+import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
+import type { Finding } from '../../kube/finding.ts';
 import { CRD, describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import type { Pair, Rule } from '../compare/comparison.ts';

@@ -1,5 +1,5 @@
-import type { Finding } from '../../kube/finding.ts';
 import { crdVersions } from '../../kube/crd.ts';
+import type { Finding } from '../../kube/finding.ts';
 import { CRD, describeObject, typeOf } from '../../kube/identity.ts';
 import type { Rule } from '../compare/comparison.ts';
 

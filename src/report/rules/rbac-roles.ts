@@ -1,4 +1,4 @@
-import { truncate, groupBy, unique } from '../../base/collections.ts';
+import { groupBy, truncate, unique } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textsAt } from '../../yaml/data.ts';

@@ -1,6 +1,7 @@
 // Any other host, with the version somewhere in the path, or nowhere.
 import { withoutCredentials } from '../../system/secrets.ts';
 import { bareVersion, parseVersion, replaceVersion, respell, VERSION_IN_TEXT } from '../../versions/version.ts';
+import { SKIP } from '../skip-reasons.ts';
 import { encodeSegments, type FileAddress, type HttpUrl } from './remote.ts';
 
 const WHOLE_SEGMENT = /(?<=\/)v?\d+\.\d+\.\d+[\w.+-]*(?=\/)/;
@@ -35,7 +36,7 @@ export function parsePlainHost({ origin, host, path, query }: HttpUrl): FileAddr
     path: withoutCredentials((rest.replace(/^\//, '') || '.') + query),
     version,
     floating: !parseVersion(version),
-    unpinnable: found ? undefined : 'its URL holds no version',
+    unpinnable: found ? undefined : SKIP.noVersionInUrl,
     rewrite(next) {
       if (!found || !version) return origin + path + query;
       const isNumber = parseVersion(version) !== undefined;

@@ -8,6 +8,7 @@ import { selectPublished } from '../../versions/select.ts';
 import { isCommit, looksFloating, parseVersion } from '../../versions/version.ts';
 import { lookalikePaths } from '../lookalikes.ts';
 import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
+import { SKIP } from '../skip-reasons.ts';
 import { listReleases, openCommit, openRef, releaseNotesUrl, tagDate } from './repository.ts';
 import { hasBrokenQuery, parseGitUrl, repositoryName, withRef, type GitUrl } from './url.ts';
 
@@ -82,7 +83,7 @@ export function parseGitBase(text: string): Remote | undefined {
   if (!hasBrokenQuery(text)) return remote;
   return {
     ...remote,
-    unpinnable: 'its query holds a ";" or a stray "%", so kustomize ignores all of it and builds HEAD',
+    unpinnable: SKIP.brokenQuery,
   };
 }
 
@@ -94,7 +95,7 @@ export function repositoryRemote(cloneUrl: string, dir: string, revision = ''): 
   };
   const remote = gitRemote({ cloneUrl, path: dir === '.' ? '' : dir, ref: revision }, spell);
   if (!/^((https?|ssh|git|file):\/\/|[\w.-]+@[\w.-]+:)/i.test(cloneUrl) || leavesTree(dir)) {
-    return { ...unsupportedRemote(remote.text, 'this is no directory of a git repository'), version: remote.version };
+    return { ...unsupportedRemote(remote.text, SKIP.notGitDirectory), version: remote.version };
   }
   if (!isRange(revision) || !/[*^~<>=|]|\.[xX]\b/.test(revision)) return remote;
   return {

@@ -5,10 +5,11 @@ import { progress } from '../../system/terminal.ts';
 import { selectPublished } from '../../versions/select.ts';
 import { isExactVersion } from '../../versions/version.ts';
 import { archiveSnapshot } from '../archive.ts';
+import { downloadFromRepository } from '../login.ts';
 import { ociRemote } from '../oci/remote.ts';
 import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
+import { SKIP } from '../skip-reasons.ts';
 import { readIndex, repositoryBase } from './index.ts';
-import { downloadFromRepository } from '../login.ts';
 
 async function fetchChart(
   repository: string,
@@ -54,7 +55,7 @@ export function chartRemote(repository: string, chart: string, version: string |
   }
   const text = version ? `${address}@${version}` : address;
   if (!/^https?:/i.test(repository) || !URL.canParse(repository)) {
-    return unsupportedRemote(text, 'only a plugin of Helm can read this repository', chart);
+    return unsupportedRemote(text, SKIP.helmPlugin, chart);
   }
   const url = withoutCredentials(repository).replace(/\/+$/, '') + text.slice(address.length - chart.length - 1);
   return {

@@ -10,6 +10,7 @@ import { listAt, textAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { archiveSnapshot } from '../archive.ts';
 import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
+import { SKIP } from '../skip-reasons.ts';
 import { Registry } from './registry.ts';
 
 const MANIFESTS = 'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json';
@@ -62,7 +63,7 @@ export function ociRemote(artifact: Artifact): Remote {
   const name = artifact.repository.replace(/^oci:\/\/|\/+$/g, '');
   const url = `oci://${name}${version ? `${isDigest(version) ? '@' : ':'}${version}` : ''}`;
   if (!NAME.test(name) || !URL.canParse(`https://${name}`)) {
-    return unsupportedRemote(url, 'this is not the name of a repository in a registry', basename(name));
+    return unsupportedRemote(url, SKIP.notRegistryName, basename(name));
   }
 
   // Only Helm turns a version into its tag.

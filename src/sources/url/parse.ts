@@ -5,6 +5,7 @@ import { fileRemote, splitHttpUrl, type HttpUrl } from '../file/remote.ts';
 import { parseTemplated, type UrlTemplate } from '../file/template.ts';
 import { parseGitBase } from '../git/remote.ts';
 import { unsupportedRemote, type Remote } from '../remote.ts';
+import { SKIP } from '../skip-reasons.ts';
 
 /** What the field that holds a reference can load. */
 export type Accepts = 'file' | 'directory' | 'either';
@@ -27,12 +28,7 @@ export function parseRemote(
   const url = accepts === 'directory' ? undefined : splitHttpUrl(text);
   if (!url) {
     const base = accepts === 'file' ? undefined : parseGitBase(text);
-    return (
-      base ??
-      (/^[a-z+:]+:\/\//i.test(text)
-        ? unsupportedRemote(text, 'kustomize cannot load this kind of address here')
-        : undefined)
-    );
+    return base ?? (/^[a-z+:]+:\/\//i.test(text) ? unsupportedRemote(text, SKIP.unsupportedScheme) : undefined);
   }
   const isGitPath = /\/\/|\.git\//.test(url.path) && !/\.(ya?ml|json)$/i.test(url.path);
   const known =
@@ -40,6 +36,6 @@ export function parseRemote(
     (isGitPath ? undefined : (parseForgeRelease(url) ?? parseForgeRaw(url)));
   const base = !known && accepts === 'either' && looksLikeGit(url) ? parseGitBase(text) : undefined;
   const parseAgain = (next: string): Remote =>
-    parseRemote(next, 'file', templates) ?? unsupportedRemote(next, 'this is no URL');
+    parseRemote(next, 'file', templates) ?? unsupportedRemote(next, SKIP.notUrl);
   return base ?? fileRemote(text, known ?? parsePlainHost(url), parseAgain);
 }

@@ -1,5 +1,5 @@
 // The rules of `check` that need no network. Each looks at one reference.
-import { truncate, groupBy } from '../../base/collections.ts';
+import { groupBy, truncate } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Reference } from '../../model/format.ts';
 import { matchesAddon, matchesPath, rangesFor, violatedRange } from '../../project/policy.ts';
@@ -21,7 +21,7 @@ function pinCommand({ remote, owner }: Reference, flags = ''): string {
 
 export function floatingInside(reference: Reference, chain: readonly { url: string }[]): Finding {
   const message = `${reference.remote.addon} includes a reference that floats: ${[reference.remote, ...chain].map(({ url }) => url).join(' -> ')}`;
-  const remedy = reference.bundle
+  const remedy = reference.canVendor
     ? `Capture it with ${pinCommand(reference, ' --vendor')}.`
     : 'Ask upstream to pin it, or add an exception to .addonpinrc.';
   return { rule: 'floating', severity: 'error', message, remedy };

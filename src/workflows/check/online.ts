@@ -2,10 +2,10 @@ import { uniqueBy } from '../../base/collections.ts';
 import { asFailure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Reference } from '../../model/format.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import { lockKey } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
-import type { Fetcher } from '../../project/fetcher.ts';
 import { checkChain, describeChange } from '../../upstream/locking.ts';
 import { explainMissing } from '../../upstream/resolve.ts';
 import { floatingInside } from './offline.ts';
@@ -40,7 +40,7 @@ export async function compareWithUpstream(
         },
       ];
     }
-    if (snapshot.neededToken && top.bundle && !top.vendored) {
+    if (snapshot.neededToken && top.canVendor && !top.vendored) {
       findings.push({
         rule: 'needs-token',
         severity: 'warning',

@@ -1,14 +1,14 @@
 // The reports for every target that some changed files reach.
 import { truncate, uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { bySeverity, type Finding } from '../../kube/finding.ts';
-import type { Target } from '../../model/format.ts';
 import { allTargets } from '../../formats/targets.ts';
+import { bySeverity, type Finding } from '../../kube/finding.ts';
 import { objectKey } from '../../kube/identity.ts';
-import { isWithin } from '../../tree/paths.ts';
+import type { Target } from '../../model/format.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
-import type { States } from './rendering.ts';
 import { hasRule, type Report } from '../../report/report.ts';
+import { isWithin } from '../../tree/paths.ts';
+import type { States } from './rendering.ts';
 import { reportTarget } from './targets.ts';
 import { inputsOf, isFragmentOf, relockedBetween } from './touched.ts';
 

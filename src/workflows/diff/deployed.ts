@@ -1,13 +1,13 @@
 // A render may hold Applications or HelmReleases, patched by its overlay. The cluster also gets what those install.
 import { isDeepStrictEqual } from 'node:util';
 import { asFailure, describeFailure, Failure } from '../../base/failure.ts';
+import { FORMATS } from '../../formats/index.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Format } from '../../model/format.ts';
-import { FORMATS } from '../../formats/index.ts';
 import { draftOf, type View } from '../../project/project.ts';
+import type { Sides } from '../../report/compare/comparison.ts';
 import { join } from '../../tree/paths.ts';
 import { dumpYaml, type Mapping } from '../../yaml/data.ts';
-import type { Sides } from '../../report/compare/comparison.ts';
 import { caveatFindings, objectsOf, type States } from './rendering.ts';
 
 export interface Deployed {

@@ -1,10 +1,10 @@
 // One side of a report, as far as it can be rendered.
 import { unique } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { BuildFailure, type Rendering, type Target } from '../../model/format.ts';
 import { parseManifests } from '../../kube/parse.ts';
-import type { View } from '../../project/project.ts';
+import { BuildFailure, type Rendering, type Target } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
+import type { View } from '../../project/project.ts';
 import type { Mapping } from '../../yaml/data.ts';
 
 export interface States {

@@ -2,13 +2,13 @@
 import { asFailure, Failure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure, type Rendering, type Target } from '../../model/format.ts';
-import type { View } from '../../project/project.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
-import type { Mapping } from '../../yaml/data.ts';
+import type { View } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
+import { buildReport, type Report } from '../../report/report.ts';
+import type { Mapping } from '../../yaml/data.ts';
 import { deployedBy } from './deployed.ts';
 import { caveatFindings, objectsOf, renderSide, tryRender, type States } from './rendering.ts';
-import { buildReport, type Report } from '../../report/report.ts';
 import { versionMoves, versionsOf } from './versions.ts';
 
 async function outline(

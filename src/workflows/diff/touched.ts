@@ -1,6 +1,6 @@
+import { read } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Target } from '../../model/format.ts';
-import { read } from '../../formats/targets.ts';
 import { lockKey } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import { describeChange } from '../../upstream/locking.ts';

@@ -1,10 +1,10 @@
 import { groupBy, unique } from '../../base/collections.ts';
 import type { Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
+import type { VersionMove } from '../../report/compare/comparison.ts';
 import { releasesIfKnown, type Remote } from '../../sources/remote.ts';
 import { numbered } from '../../versions/select.ts';
 import { parseVersion, shortVersion } from '../../versions/version.ts';
-import type { VersionMove } from '../../report/compare/comparison.ts';
 
 export interface InUse {
   remote: Remote;

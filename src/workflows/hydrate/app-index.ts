@@ -1,19 +1,19 @@
 // The committed project: its apps by branch, and its state at any dry commit.
 import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
-import { suggestion } from '../../project/config.ts';
+import type { Destination } from '../../git/branch-refs.ts';
 import { ownRemotes, remoteFor, type GitRemote } from '../../git/remotes.ts';
+import { headRef, Repository, type Advertised } from '../../git/repository.ts';
+import { suggestion } from '../../project/config.ts';
 import { viewOf, type Project } from '../../project/project.ts';
-import type { InUse } from '../diff/versions.ts';
 import { repositoryName } from '../../sources/git/url.ts';
 import { checkRef } from '../../system/git.ts';
 import { GitTree } from '../../tree/git-tree.ts';
 import { resolveCommit } from '../../tree/tree-at-ref.ts';
 import { isCommit } from '../../versions/version.ts';
+import type { InUse } from '../diff/versions.ts';
 import { byBranch, findApps, type App } from './apps.ts';
 import { versionsAt, type DryState } from './render-app.ts';
-import { headRef, Repository, type Advertised } from '../../git/repository.ts';
-import type { Destination } from '../../git/branch-refs.ts';
 
 export type Group = [App, ...App[]];
 

@@ -2,12 +2,12 @@ import { attempt, Failure } from '../../base/failure.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { buildReport, type Report } from '../../report/report.ts';
-import { versionMoves, type InUse } from '../diff/versions.ts';
 import { join } from '../../tree/paths.ts';
 import { textAt, type Mapping } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
-import { manifestPath, outputPath, type App } from './apps.ts';
+import { versionMoves, type InUse } from '../diff/versions.ts';
 import type { AppIndex } from './app-index.ts';
+import { manifestPath, outputPath, type App } from './apps.ts';
 
 export interface NextManifest {
   app: App;

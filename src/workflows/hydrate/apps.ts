@@ -1,8 +1,8 @@
 // What there is to hydrate, and which apps share a branch.
 import { byText, groupBy } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
-import { chartTemplates, filesMentioning } from '../../gitops/documents.ts';
 import { isKustomizationFile } from '../../engines/kustomize/read/file.ts';
+import { chartTemplates, filesMentioning } from '../../gitops/documents.ts';
 import { matchesPath } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { isWithin, join, leavesTree } from '../../tree/paths.ts';

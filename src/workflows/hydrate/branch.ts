@@ -2,6 +2,10 @@
 import { createHash } from 'node:crypto';
 import { truncate, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
+import type { BranchRefs } from '../../git/branch-refs.ts';
+import { now, type NewCommit } from '../../git/fast-import.ts';
+import { NO_UPDATE, type Update } from '../../git/publish.ts';
+import { headRef } from '../../git/repository.ts';
 import { describeObject } from '../../kube/identity.ts';
 import type { Report } from '../../report/report.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
@@ -10,14 +14,10 @@ import { isWithin, join } from '../../tree/paths.ts';
 import { isCommit } from '../../versions/version.ts';
 import { textAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
+import type { AppIndex, Group } from './app-index.ts';
 import { manifestPath, outputPath } from './apps.ts';
 import { appMetadata, appReadme, commitMessage, rootMetadata, withAttributes, type DryCommit } from './dry-commit.ts';
-import { now, type NewCommit } from '../../git/fast-import.ts';
-import type { AppIndex, Group } from './app-index.ts';
-import { NO_UPDATE, type Update } from '../../git/publish.ts';
 import type { RenderedApp } from './render-app.ts';
-import { headRef } from '../../git/repository.ts';
-import type { BranchRefs } from '../../git/branch-refs.ts';
 
 const APP_FILES = ['manifest.yaml', 'hydrator.metadata', 'README.md'];
 

@@ -1,6 +1,6 @@
 // The dry commit, and the files and message that the hydrator makes of it.
-import { shellWord } from '../../system/shell.ts';
 import { git } from '../../system/git.ts';
+import { shellWord } from '../../system/shell.ts';
 import { parseJson } from '../../yaml/json.ts';
 
 interface ReferencedCommit {

@@ -1,10 +1,10 @@
 // What a rendered branch deploys though no app's source gives it. It is reported, and never deleted.
 import { unique } from '../../base/collections.ts';
+import type { BranchRefs } from '../../git/branch-refs.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { dirname, isWithin } from '../../tree/paths.ts';
-import { manifestPath, outputPath, type App } from './apps.ts';
 import type { AppIndex, Group } from './app-index.ts';
-import type { BranchRefs } from '../../git/branch-refs.ts';
+import { manifestPath, outputPath, type App } from './apps.ts';
 
 const DELETE = 'Delete it from the branch once nothing needs it.';
 

@@ -1,12 +1,12 @@
 // Keeps a slow job, or a run on a side branch, from putting the wrong commit or settings on an environment.
 import { unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
-import { remoteFor, type GitRemote } from '../../git/remotes.ts';
-import { isCommit } from '../../versions/version.ts';
-import type { App } from './apps.ts';
-import { groupLike, type AppIndex, type Group } from './app-index.ts';
-import { headRef } from '../../git/repository.ts';
 import type { BranchRefs } from '../../git/branch-refs.ts';
+import { remoteFor, type GitRemote } from '../../git/remotes.ts';
+import { headRef } from '../../git/repository.ts';
+import { isCommit } from '../../versions/version.ts';
+import { groupLike, type AppIndex, type Group } from './app-index.ts';
+import type { App } from './apps.ts';
 
 interface Branch {
   remote: GitRemote;

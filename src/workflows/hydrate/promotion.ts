@@ -1,16 +1,16 @@
 // What a synced branch gets from its staging branch.
 import { unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
+import type { BranchRefs } from '../../git/branch-refs.ts';
+import { now } from '../../git/fast-import.ts';
+import type { Update } from '../../git/publish.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import type { Report } from '../../report/report.ts';
 import { dirname, isWithin } from '../../tree/paths.ts';
+import type { AppIndex, Group } from './app-index.ts';
 import { reportApp } from './app-report.ts';
 import { manifestPath, outputPath } from './apps.ts';
-import { now } from '../../git/fast-import.ts';
-import type { AppIndex, Group } from './app-index.ts';
 import { isEdited, straysOn } from './foreign.ts';
-import type { Update } from '../../git/publish.ts';
-import type { BranchRefs } from '../../git/branch-refs.ts';
 
 export interface Promotion {
   group: Group;

@@ -1,8 +1,7 @@
 // One app at one dry commit, refused unless that commit can give only one result.
-import { CONTENT_RULES } from '../check/offline.ts';
 import { truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { placeOf } from '../../kube/finding.ts';
+import { overridden } from '../../engines/kustomize/build/render.ts';
 import {
   openSource,
   releaseName,
@@ -11,19 +10,20 @@ import {
   type Source,
 } from '../../formats/argocd/render-source.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
-import { overridden } from '../../engines/kustomize/build/render.ts';
+import { placeOf } from '../../kube/finding.ts';
 import { clusterScopedTypes, describeObject, identify } from '../../kube/identity.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { AcceptedRisks } from '../../model/accepted-risks.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
-import { versionsOf, type InUse } from '../diff/versions.ts';
 import { redact } from '../../system/secrets.ts';
 import { shellWord } from '../../system/shell.ts';
 import { join, relative } from '../../tree/paths.ts';
-import type { Fetcher } from '../../project/fetcher.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
 import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
+import { CONTENT_RULES } from '../check/offline.ts';
+import { versionsOf, type InUse } from '../diff/versions.ts';
 import type { App } from './apps.ts';
 import { manifestOf } from './manifest.ts';
 

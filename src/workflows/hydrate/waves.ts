@@ -1,11 +1,11 @@
 // The order in which synced branches may advance.
 import { Failure } from '../../base/failure.ts';
 import { waveOf } from '../../formats/targets.ts';
-import { manifestPath, type App } from './apps.ts';
+import { BranchRefs } from '../../git/branch-refs.ts';
 import type { AppIndex, Group } from './app-index.ts';
+import { manifestPath, type App } from './apps.ts';
 import { isEdited, isUnstaged } from './foreign.ts';
 import { sourceDirectory } from './render-app.ts';
-import { BranchRefs } from '../../git/branch-refs.ts';
 
 /** Environments can share a chart, and then only their Application files tell them apart. */
 export function waveOfApp({ head: { view, top } }: AppIndex, app: App): string | undefined {

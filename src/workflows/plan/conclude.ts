@@ -1,14 +1,14 @@
 import { truncate, uniqueBy } from '../../base/collections.ts';
+import { allTargets } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Target } from '../../model/format.ts';
-import { allTargets } from '../../formats/targets.ts';
 import { draftOf, type View } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { buildReport, hasRule, type Report } from '../../report/report.ts';
+import type { Change } from '../../tree/draft.ts';
 import { reportTarget } from '../diff/targets.ts';
 import { inputsOf, isFragmentOf, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
-import type { Change } from '../../tree/draft.ts';
 import { guardPaths, relocations } from './guards.ts';
 import type { Plan } from './plan.ts';
 import { prove, type Claim, type Unproven } from './proof.ts';
@@ -44,12 +44,12 @@ function touchedBy(plan: Plan, changes: readonly Change[]): Target[] {
 
 /** The starting files after plain substitution of every move that reaches the target. */
 async function substituted({ before, view, fetcher, risks, reached }: Plan, path: string): Promise<View> {
-  const planning = { view: draftOf({ ...before, lock: view.lock }), fetcher, risks };
+  const context = { view: draftOf({ ...before, lock: view.lock }), fetcher, risks };
   for (const { target, move } of reached.get(path) ?? []) {
     // A URL is the measure for its vendored copy, unless only the copy may have the locked bytes.
-    await target.format.substitute?.(planning, { ...move, vendor: move.isCarried ?? false });
+    await target.format.substitute?.(context, { ...move, vendor: move.isCarried ?? false });
   }
-  return planning.view;
+  return context.view;
 }
 
 async function claimsOf(plan: Plan, touched: readonly Target[]): Promise<Claim[]> {

@@ -117,7 +117,7 @@ export async function toFrozen(
     if (!isStuck) continue;
     const message = `${remote.url} cannot be frozen: ${unpinnable ?? 'no release is known to have its content'}.`;
     const remedy =
-      reference.bundle && remote.kind !== 'unsupported'
+      reference.canVendor && remote.kind !== 'unsupported'
         ? 'Give a --version, or keep its bytes with --vendor.'
         : undefined;
     plan.note(target.path, {

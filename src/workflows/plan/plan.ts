@@ -1,14 +1,14 @@
-import { truncate, memoize, uniqueBy } from '../../base/collections.ts';
+import { memoize, truncate, uniqueBy } from '../../base/collections.ts';
 import { withLocation } from '../../base/failure.ts';
-import { placeOf, type Finding } from '../../kube/finding.ts';
-import type { VersionChange, PlanContext, Reference, Target } from '../../model/format.ts';
 import { allTargets, read } from '../../formats/targets.ts';
+import { placeOf, type Finding } from '../../kube/finding.ts';
+import type { AcceptedRisks } from '../../model/accepted-risks.ts';
+import type { PlanContext, Reference, Target, VersionChange } from '../../model/format.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import { lockKey } from '../../project/lock.ts';
 import { draftOf, type DraftView, type Project, type View } from '../../project/project.ts';
 import { leavesTree } from '../../tree/paths.ts';
-import { Fetcher } from '../../project/fetcher.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
-import type { AcceptedRisks } from '../../model/accepted-risks.ts';
 import type { Use } from './uses.ts';
 
 /** A draft of changes, with what they are meant to do. `conclude` holds the one against the other. */
@@ -97,7 +97,7 @@ export class Plan implements PlanContext {
       const to = destinations.get(reference.remote.text);
       if (!to) return;
       await withLocation(reference, lockCurrent(this, reference, to));
-      if (!(await this.fetcher.current(to.remote)).neededToken || reference.vendored || !reference.bundle) return;
+      if (!(await this.fetcher.current(to.remote)).neededToken || reference.vendored || !reference.canVendor) return;
       const message = `${to.remote.url} answered only with your token, and kustomize sends none.`;
       this.note(target.path, {
         rule: 'needs-token',

@@ -1,14 +1,14 @@
 // Promises 1 and 2, checked by rendering.
 import { isDeepStrictEqual } from 'node:util';
-import { truncate, memoize } from '../../base/collections.ts';
+import { memoize, truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import type { Deployment, Rendering, Target } from '../../model/format.ts';
 import { describeObject } from '../../kube/identity.ts';
+import type { Deployment, Rendering, Target } from '../../model/format.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
-import { objectsOf, tryRender } from '../diff/rendering.ts';
-import type { Fetcher } from '../../project/fetcher.ts';
 import { at } from '../../yaml/data.ts';
+import { objectsOf, tryRender } from '../diff/rendering.ts';
 
 export interface Claim {
   target: Target;

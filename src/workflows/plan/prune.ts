@@ -1,5 +1,5 @@
-import type { PlanContext } from '../../model/format.ts';
 import { allTargets, read } from '../../formats/targets.ts';
+import type { PlanContext } from '../../model/format.ts';
 import { LOCK_FILE, lockKey, type Vendored } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import { copiesOf, removeVendored } from '../../upstream/vendor.ts';
@@ -31,16 +31,16 @@ function usageOf(view: View): Usage {
 }
 
 /** Removes the lock entries and vendored copies that nothing uses; given `before`, only those that it used. */
-export function prune(planning: PlanContext, before?: View): void {
-  const { tree, lock } = planning.view;
-  const now = usageOf(planning.view);
+export function prune(context: PlanContext, before?: View): void {
+  const { tree, lock } = context.view;
+  const now = usageOf(context.view);
   if (!now.isComplete) return;
   const then = before && usageOf(before);
   const wasUsed = (key: string): boolean => !then || then.keys.has(key) || !before?.lock.entries.has(key);
   const keepsCopy = (key: string, vendored: Vendored): boolean => {
     const unused = copiesOf(tree, vendored).filter((dir) => !now.vendored.has(dir));
     const leftovers = unused.filter((dir) => then && !then.vendored.has(dir) && before?.tree.locate(dir));
-    for (const dir of unused.filter((one) => !leftovers.includes(one))) removeVendored(planning, dir, vendored);
+    for (const dir of unused.filter((one) => !leftovers.includes(one))) removeVendored(context, dir, vendored);
     return leftovers.length > 0 || [...now.vendored.values()].includes(key);
   };
 

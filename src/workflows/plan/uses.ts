@@ -1,7 +1,7 @@
-import { truncate, groupBy, unique, uniqueBy } from '../../base/collections.ts';
+import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import type { Reference } from '../../model/format.ts';
 import { read, requireReadable, resolveArgument, targetsLoadedBy, type Named } from '../../formats/targets.ts';
+import type { Reference } from '../../model/format.ts';
 import { suggestion } from '../../project/config.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';

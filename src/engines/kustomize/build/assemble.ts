@@ -1,6 +1,6 @@
-import { asFailure, withLocation, describeFailure, Failure } from '../../../base/failure.ts';
-import type { Config } from '../../../project/config-schema.ts';
-import { Lock, lockKey } from '../../../project/lock.ts';
+import { asFailure, describeFailure, Failure, withLocation } from '../../../base/failure.ts';
+import { BuildFailure, type Reference } from '../../../model/format.ts';
+import { lockKey } from '../../../project/lock.ts';
 import type { View } from '../../../project/project.ts';
 import type { Remote, Snapshot } from '../../../sources/remote.ts';
 import { sha256 } from '../../../system/cache.ts';
@@ -9,11 +9,11 @@ import { checkChain } from '../../../upstream/locking.ts';
 import { shortVersion } from '../../../versions/version.ts';
 import { editValues, type Edit } from '../../../yaml/source.ts';
 import { chartPaths } from '../../helm/chart-paths.ts';
-import { BuildFailure, type Reference } from '../../../model/format.ts';
 import { chartDirectory } from '../read/charts.ts';
 import { isResource } from '../read/fields.ts';
 import { graphOf } from '../read/graph.ts';
 import type { Entry, Kustomization } from '../read/kustomization.ts';
+import { upstreamView } from '../read/upstream.ts';
 
 /** Undefined leaves the reference for kustomize to fetch. */
 export type Fetch = (remote: Remote) => Promise<Snapshot | undefined>;
@@ -26,15 +26,11 @@ export interface Mount {
   chain: readonly Remote[];
 }
 
-export function upstreamView({ tree }: Snapshot, config: Config): View {
-  return { tree, config, lock: new Lock() };
-}
-
 /** A kustomization with all that it loads, remotes included, as local files that build with no network. */
 export class Assembly {
   readonly files = new Map<string, Buffer>();
   /** Each layer under its directory in the assembly. */
-  readonly layers = new Map<string, Kustomization>();
+  readonly kustomizations = new Map<string, Kustomization>();
   /** The files that `resources` entries name. */
   readonly manifests = new Set<string>();
   /** The files that other entries name. */
@@ -53,26 +49,28 @@ export class Assembly {
   async add(mount: Mount, dir: string): Promise<void> {
     if (!this.mounts.some(({ prefix }) => prefix === mount.prefix)) this.mounts.push(mount);
     const graph = graphOf(mount.view);
-    const { layers, problems } = graph.closure(dir);
+    const { kustomizations, problems } = graph.closure(dir);
     const [problem] = problems;
-    if (problem || layers.length === 0) {
+    if (problem || kustomizations.length === 0) {
       throw new BuildFailure(problem ? describeFailure(problem) : `${dir} holds no kustomization.`);
     }
-    mount.view.tree.prefetch(layers.flatMap((layer) => graph.filesOf(layer)));
-    const fresh = layers.filter((layer) => !this.layers.has(join(mount.prefix, layer.dir)));
-    for (const layer of fresh) this.layers.set(join(mount.prefix, layer.dir), layer);
-    await Promise.all(fresh.map((layer) => this.#addLayer(mount, layer)));
+    mount.view.tree.prefetch(kustomizations.flatMap((kustomization) => graph.filesOf(kustomization)));
+    const fresh = kustomizations.filter(
+      (kustomization) => !this.kustomizations.has(join(mount.prefix, kustomization.dir)),
+    );
+    for (const kustomization of fresh) this.kustomizations.set(join(mount.prefix, kustomization.dir), kustomization);
+    await Promise.all(fresh.map((kustomization) => this.#addKustomization(mount, kustomization)));
   }
 
   /** Only the manifests that the layers list, which can be had even where they do not build. */
-  async addManifests(mount: Mount, layers: readonly Kustomization[]): Promise<void> {
-    const listings = layers.map((layer) => ({
-      ...layer,
-      entries: layer.entries.filter(
+  async addManifests(mount: Mount, kustomizations: readonly Kustomization[]): Promise<void> {
+    const listings = kustomizations.map((kustomization) => ({
+      ...kustomization,
+      entries: kustomization.entries.filter(
         ({ reference, step, local }) => reference ?? (isResource(step) && local?.type === 'file'),
       ),
     }));
-    await Promise.all(listings.map((layer) => this.#addLayer(mount, layer)));
+    await Promise.all(listings.map((kustomization) => this.#addKustomization(mount, kustomization)));
   }
 
   #copy({ view, prefix }: Mount, path: string): void {
@@ -81,12 +79,12 @@ export class Assembly {
     if (!this.files.has(to)) this.files.set(to, view.tree.read(path) ?? Buffer.alloc(0));
   }
 
-  async #addLayer(mount: Mount, layer: Kustomization): Promise<void> {
-    this.#copy(mount, layer.file);
-    const here = join(mount.prefix, layer.dir);
+  async #addKustomization(mount: Mount, kustomization: Kustomization): Promise<void> {
+    this.#copy(mount, kustomization.file);
+    const here = join(mount.prefix, kustomization.dir);
     const edits = new Map<string, Edit[]>();
-    const places = await Promise.all(layer.entries.map((entry) => this.#addEntry(mount, layer, entry)));
-    layer.entries.forEach((entry, index) => {
+    const places = await Promise.all(kustomization.entries.map((entry) => this.#addEntry(mount, kustomization, entry)));
+    kustomization.entries.forEach((entry, index) => {
       const place = places[index];
       if (place === undefined) return;
       if (this.files.has(place)) (isResource(entry.step) ? this.manifests : this.otherFiles).add(place);
@@ -103,30 +101,30 @@ export class Assembly {
   }
 
   /** Returns where the entry's content now lies. */
-  async #addEntry(mount: Mount, layer: Kustomization, entry: Entry): Promise<string | undefined> {
+  async #addEntry(mount: Mount, kustomization: Kustomization, entry: Entry): Promise<string | undefined> {
     const { local, reference } = entry;
-    if (entry.chartHome) return this.#addChart(mount, layer, entry);
-    if (reference && !reference.vendored && !local) return this.#addRemote(mount, layer, entry, reference);
+    if (entry.chartHome) return this.#addChart(mount, kustomization, entry);
+    if (reference && !reference.vendored && !local) return this.#addRemote(mount, kustomization, entry, reference);
     if (!local) return undefined;
     const place = join(mount.prefix, local.path);
     if (local.type === 'file') {
-      this.#checkRoot(mount, layer, local.path);
+      this.#checkRoot(mount, kustomization, local.path);
       this.#copy(mount, local.path);
     } else if (reference) await this.add(mount, local.path);
     return place;
   }
 
   /** Puts the chart where kustomize would pull it to, so that it pulls nothing. No path needs rewriting. */
-  async #addChart(mount: Mount, layer: Kustomization, entry: Entry): Promise<undefined> {
+  async #addChart(mount: Mount, kustomization: Kustomization, entry: Entry): Promise<undefined> {
     const { local, reference, chartHome = '' } = entry;
     if (entry.danger) throw new BuildFailure(`A chart in ${entry.file} has ${entry.danger}.`);
-    const place = join(mount.prefix, layer.dir, chartDirectory(entry));
+    const place = join(mount.prefix, kustomization.dir, chartDirectory(entry));
     if (
       leavesTree(place) ||
       /^([/\\]|[A-Z]:)/i.test(chartHome) ||
       (mount.chain.length > 0 && !isWithin(place, mount.prefix))
     ) {
-      throw new BuildFailure(`${layer.file} keeps a chart outside its repository.`);
+      throw new BuildFailure(`${kustomization.file} keeps a chart outside its repository.`);
     }
     const found = local
       ? { tree: mount.view.tree, entry: local.path }
@@ -145,17 +143,17 @@ export class Assembly {
     return snapshot;
   }
 
-  #checkRoot(mount: Mount, layer: Kustomization, file: string): void {
-    if (isWithin(file, layer.dir)) return;
+  #checkRoot(mount: Mount, kustomization: Kustomization, file: string): void {
+    if (isWithin(file, kustomization.dir)) return;
     if (mount.chain.length > 0 || leavesTree(file)) {
-      throw new BuildFailure(`${layer.file} loads ${file}, which lies outside its directory.`);
+      throw new BuildFailure(`${kustomization.file} loads ${file}, which lies outside its directory.`);
     }
     this.leavesRoot = true;
   }
 
   async #addRemote(
     mount: Mount,
-    layer: Kustomization,
+    kustomization: Kustomization,
     entry: Entry,
     reference: Reference,
   ): Promise<string | undefined> {
@@ -167,7 +165,7 @@ export class Assembly {
     if (remote.kind === 'file') {
       const place = join(
         mount.prefix,
-        layer.dir,
+        kustomization.dir,
         '_remote',
         `${name}-${sha256(lockKey(remote)).slice(0, 6)}`,
         basename(snapshot.entry),

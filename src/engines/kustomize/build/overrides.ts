@@ -1,6 +1,5 @@
 // Argo CD and Flux apply their settings by editing the outer kustomization. A wrapper would render differently.
 import { byText } from '../../../base/collections.ts';
-import { parseTyped } from '../../../yaml/typed.ts';
 import type { View } from '../../../project/project.ts';
 import { join } from '../../../tree/paths.ts';
 import {
@@ -14,6 +13,7 @@ import {
   textsAt,
   type Mapping,
 } from '../../../yaml/data.ts';
+import { parseTyped } from '../../../yaml/typed.ts';
 import { keyOf, listOf, textOf, valueOf, type KustomizationFile } from '../read/file.ts';
 
 /** Argo CD's `kustomize` settings. Flux's differ only in `targetNamespace` and the form of `images`. */

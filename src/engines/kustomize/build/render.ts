@@ -1,18 +1,18 @@
 import { memoize } from '../../../base/collections.ts';
 import { asFailure, attempt, describeFailure, Failure } from '../../../base/failure.ts';
 import { parseManifests } from '../../../kube/parse.ts';
-import { draftOf, type View } from '../../../project/project.ts';
-import { requireHelm } from '../../helm/run.ts';
-import { kustomizeBuild, requireKustomize } from '../run/run.ts';
-import { join, relative } from '../../../tree/paths.ts';
-import type { Fetcher } from '../../../project/fetcher.ts';
-import type { Mapping } from '../../../yaml/data.ts';
 import { BuildFailure, type Rendering, type RenderOptions } from '../../../model/format.ts';
-import { Assembly, type Fetch } from './assemble.ts';
+import type { Fetcher } from '../../../project/fetcher.ts';
+import { draftOf, type View } from '../../../project/project.ts';
+import { join, relative } from '../../../tree/paths.ts';
+import type { Mapping } from '../../../yaml/data.ts';
+import { requireHelm } from '../../helm/run.ts';
 import { KustomizationDocument } from '../read/document.ts';
-import { graphOf } from '../read/graph.ts';
 import { listOf } from '../read/file.ts';
+import { graphOf } from '../read/graph.ts';
 import { referencesIn, type Kustomization } from '../read/kustomization.ts';
+import { kustomizeBuild, requireKustomize } from '../run/run.ts';
+import { Assembly, type Fetch } from './assemble.ts';
 import { hasOverrides, withOverrides, type Overrides } from './overrides.ts';
 import { foldSchemas, printedSchemas, schemasToPrint, unfoldSchemas, wereSafeToFold, type Schemas } from './schemas.ts';
 
@@ -25,7 +25,7 @@ export interface Staged {
 export async function stage(view: View, target: string, fetch: Fetch): Promise<Staged> {
   const paths = graphOf(view)
     .closure(target)
-    .layers.flatMap(({ dir, entries }) => [dir, ...entries.map(({ local }) => local?.path ?? '')]);
+    .kustomizations.flatMap(({ dir, entries }) => [dir, ...entries.map(({ local }) => local?.path ?? '')]);
   // Room for the bases that lie above the project.
   const depth = paths.reduce(
     (most, path) => Math.max(most, path.split('/').filter((segment) => segment === '..').length),
@@ -65,8 +65,8 @@ function asPrinted(schemas: Schemas): Promise<Schemas> {
 
 /** Without `exact`, the objects are those of a plain build, but schemas keep upstream's spelling. */
 export async function build(label: string, { assembly, dir }: Staged, exact = false): Promise<Rendering> {
-  const { files, manifests, otherFiles, layers } = assembly;
-  const needsHelm = [...layers.values()].some(usesHelm);
+  const { files, manifests, otherFiles, kustomizations } = assembly;
+  const needsHelm = [...kustomizations.values()].some(usesHelm);
   if (needsHelm) await requireHelm();
   const flags = [
     ...(needsHelm ? ['--enable-helm'] : []),
@@ -106,9 +106,9 @@ function withText(view: View, file: string, text: string): View {
 }
 
 export function overridden(view: View, target: string, overrides: Overrides = {}): View {
-  const layer = graphOf(view).layer(target);
-  return layer?.problems.length === 0 && hasOverrides(overrides)
-    ? withText(view, layer.file, withOverrides(view, layer, overrides))
+  const kustomization = graphOf(view).kustomization(target);
+  return kustomization?.problems.length === 0 && hasOverrides(overrides)
+    ? withText(view, kustomization.file, withOverrides(view, kustomization, overrides))
     : view;
 }
 
@@ -130,9 +130,9 @@ export async function renderKustomization(
 ): Promise<Rendering> {
   requireKustomize();
   const edited = overridden(base, target, options.overrides);
-  const layer = graphOf(edited).layer(target);
-  const recordsPaths = listOf(layer?.data, 'buildMetadata').some((item) => item !== 'managedByLabel');
-  const view = layer && recordsPaths && !options.exact ? withoutOrigins(edited, layer) : edited;
+  const kustomization = graphOf(edited).kustomization(target);
+  const recordsPaths = listOf(kustomization?.data, 'buildMetadata').some((item) => item !== 'managedByLabel');
+  const view = kustomization && recordsPaths && !options.exact ? withoutOrigins(edited, kustomization) : edited;
   // Origin annotations name the URL only if kustomize has fetched it.
   const fetch: Fetch = async (remote) => (recordsPaths && options.exact ? undefined : fetcher.built(remote, view.lock));
   return build(target, await stage(view, target, fetch), options.exact);
@@ -145,14 +145,16 @@ export async function outlineKustomization(
   fetcher: Fetcher,
   against: View,
 ): Promise<Mapping[]> {
-  const shared = new Set(referencesIn(graphOf(against).closure(target).layers).map(({ remote }) => remote.text));
+  const shared = new Set(
+    referencesIn(graphOf(against).closure(target).kustomizations).map(({ remote }) => remote.text),
+  );
   const assembly = new Assembly((remote) =>
     fetcher.built(remote, view.lock).catch((error) => {
       if (asFailure(error).isMissing && shared.has(remote.text)) return undefined;
       throw error;
     }),
   );
-  await assembly.addManifests({ view, prefix: 'project', chain: [] }, graphOf(view).closure(target).layers);
+  await assembly.addManifests({ view, prefix: 'project', chain: [] }, graphOf(view).closure(target).kustomizations);
   return [...assembly.manifests].sort().flatMap((file) => {
     const objects = attempt(() => parseManifests(assembly.files.get(file) ?? Buffer.alloc(0), file));
     if (!(objects instanceof Failure)) return objects;

@@ -1,6 +1,6 @@
 // CRD schemas are most of a large addon, and most of kustomize's time. Where nothing can read or patch them,
 // kustomize builds with a word in place of each, and the schemas are put back into its output.
-import { once, memoize } from '../../../base/collections.ts';
+import { memoize, once } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { documentsOf } from '../../../yaml/blocks.ts';

@@ -85,8 +85,8 @@ export function readKustomizationFile(tree: Tree, dir: string): KustomizationFil
       remedy,
     });
   }
-  const kustomization = parse(bytes, file);
-  return textOf(kustomization.data, 'apiVersion')?.includes('fluxcd.io') ? undefined : kustomization;
+  const kustomizationFile = parse(bytes, file);
+  return textOf(kustomizationFile.data, 'apiVersion')?.includes('fluxcd.io') ? undefined : kustomizationFile;
 }
 
 export function newKustomizationFile(dir: string): string {

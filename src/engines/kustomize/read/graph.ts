@@ -1,4 +1,4 @@
-import { once, memoize, unique } from '../../../base/collections.ts';
+import { memoize, once, unique } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
 import { LIMITS } from '../../../base/limits.ts';
 import { perView, type View } from '../../../project/project.ts';
@@ -9,72 +9,74 @@ import { readKustomization } from './read.ts';
 
 export interface Closure {
   /** The root first, each layer once. */
-  layers: Kustomization[];
+  kustomizations: Kustomization[];
   problems: Failure[];
 }
 
 /** The kustomizations of one view, and who includes whom. */
 export class Graph {
   readonly view: View;
-  readonly #layers = new Map<string, Kustomization | undefined>();
+  readonly #kustomizations = new Map<string, Kustomization | undefined>();
 
   constructor(view: View) {
     this.view = view;
   }
 
-  layer(dir: string): Kustomization | undefined {
-    if (!this.#layers.has(dir)) {
+  kustomization(dir: string): Kustomization | undefined {
+    if (!this.#kustomizations.has(dir)) {
       // Reading a plugin directory can lead back here.
-      this.#layers.set(dir, undefined);
-      this.#layers.set(dir, readKustomization(this, dir));
+      this.#kustomizations.set(dir, undefined);
+      this.#kustomizations.set(dir, readKustomization(this, dir));
     }
-    return this.#layers.get(dir);
+    return this.#kustomizations.get(dir);
   }
 
   /** Every layer that has been asked for so far. */
   loaded(): Kustomization[] {
-    return [...this.#layers.values()].filter((layer) => layer !== undefined);
+    return [...this.#kustomizations.values()].filter((kustomization) => kustomization !== undefined);
   }
 
   /** For a directory that is known to hold a kustomization. */
   existing(dir: string): Kustomization {
-    const layer = this.layer(dir);
-    if (!layer) throw new Error(`${dir} was expected to hold a kustomization`);
-    return layer;
+    const kustomization = this.kustomization(dir);
+    if (!kustomization) throw new Error(`${dir} was expected to hold a kustomization`);
+    return kustomization;
   }
 
   child(entry: Entry): Kustomization | undefined {
     const dir = includedDirectory(entry);
-    return dir === undefined ? undefined : this.layer(dir);
+    return dir === undefined ? undefined : this.kustomization(dir);
   }
 
-  children(layer: Kustomization): Kustomization[] {
-    return layer.entries.flatMap((entry) => this.child(entry) ?? []);
+  children(kustomization: Kustomization): Kustomization[] {
+    return kustomization.entries.flatMap((entry) => this.child(entry) ?? []);
   }
 
   /** Every layer that a build of `dir` reads, short of remote and vendored ones. */
   closure(dir: string): Closure {
     const seen = new Set<Kustomization>();
     const problems: Failure[] = [];
-    const visit = (layer: Kustomization, chain: readonly Kustomization[]): void => {
-      if (chain.includes(layer) || chain.length > LIMITS.layerDepth) {
-        const what = chain.includes(layer) ? 'form a cycle' : `nest more than ${LIMITS.layerDepth} deep`;
-        const way = [...chain.slice(Math.max(0, chain.indexOf(layer))), layer].map((one) => one.dir).join(' -> ');
+    const visit = (kustomization: Kustomization, chain: readonly Kustomization[]): void => {
+      if (chain.includes(kustomization) || chain.length > LIMITS.nestingDepth) {
+        const what = chain.includes(kustomization) ? 'form a cycle' : `nest more than ${LIMITS.nestingDepth} deep`;
+        const way = [...chain.slice(Math.max(0, chain.indexOf(kustomization))), kustomization]
+          .map((one) => one.dir)
+          .join(' -> ');
         problems.push(
           new Failure(`These kustomizations ${what}: ${way}`, {
             cause: 'unreadable',
             place: { file: chain.at(-1)?.file ?? dir },
           }),
         );
-      } else if (!seen.has(layer)) {
-        seen.add(layer);
-        problems.push(...layer.problems);
-        for (const child of this.children(layer)) visit(child, [...chain, layer]);
+      } else if (!seen.has(kustomization)) {
+        seen.add(kustomization);
+        problems.push(...kustomization.problems);
+        for (const child of this.children(kustomization)) visit(child, [...chain, kustomization]);
       }
     };
-    const root = this.layer(dir);
+    const root = this.kustomization(dir);
     if (root) visit(root, []);
-    return { layers: [...seen], problems };
+    return { kustomizations: [...seen], problems };
   }
 
   /** Every layer of the project, less what is vendored. */
@@ -84,12 +86,12 @@ export class Graph {
     tree.prefetch(files);
     const dirs = unique(files.map(dirname)).filter((dir) => tree.locate(dir)?.path === dir);
     const isVendorRoot = (dir: string): boolean =>
-      this.layer(dir)?.marks.vendoredFrom !== undefined ||
+      this.kustomization(dir)?.marks.vendoredFrom !== undefined ||
       this.view.lock.vendored().some(({ name }) => dir.endsWith(`vendor/${name}`));
     const vendored = dirs.filter((dir) => /(^|\/)vendor\/[^/]+\/[^/]+$/.test(dir) && isVendorRoot(dir));
     const isVendored = (dir: string): boolean =>
       dir.includes('vendor/') && vendored.some((root) => isWithin(dir, root));
-    return dirs.filter((dir) => !isVendored(dir)).flatMap((dir) => this.layer(dir) ?? []);
+    return dirs.filter((dir) => !isVendored(dir)).flatMap((dir) => this.kustomization(dir) ?? []);
   });
 
   readonly overlayCopys = once(() => this.all().filter(({ marks }) => marks.copyOf));
@@ -100,11 +102,12 @@ export class Graph {
     const outside = this.view.tree
       .neighbours('ustomization')
       .filter(isKustomizationFile)
-      .flatMap((file) => this.layer(dirname(file)) ?? []);
-    const layers = new Set([...this.all(), ...outside]);
-    for (const layer of layers) {
-      for (const child of this.children(layer)) layers.add(child);
-      for (const { local } of layer.entries) if (local) memoize(users, local.path, () => new Set()).add(layer);
+      .flatMap((file) => this.kustomization(dirname(file)) ?? []);
+    const kustomizations = new Set([...this.all(), ...outside]);
+    for (const kustomization of kustomizations) {
+      for (const child of this.children(kustomization)) kustomizations.add(child);
+      for (const { local } of kustomization.entries)
+        if (local) memoize(users, local.path, () => new Set()).add(kustomization);
     }
     return users;
   });
@@ -117,25 +120,25 @@ export class Graph {
   /** The layer that a stand-in is a copy of. */
   originalOf({ dir, marks }: Kustomization): Kustomization | undefined {
     const found = marks.copyOf && this.view.tree.locate(join(dir, marks.copyOf.original));
-    return found ? this.layer(found.path) : undefined;
+    return found ? this.kustomization(found.path) : undefined;
   }
 
   /** `layer`, its original, the original of that, and so on. */
-  lineage(layer: Kustomization): Kustomization[] {
-    const line = new Set([layer]);
+  lineage(kustomization: Kustomization): Kustomization[] {
+    const line = new Set([kustomization]);
     for (const member of line) line.add(this.originalOf(member) ?? member);
     return [...line];
   }
 
   /** The files that a layer's own entries load. */
-  filesOf(layer: Kustomization): string[] {
+  filesOf(kustomization: Kustomization): string[] {
     const { tree } = this.view;
-    const loaded = layer.entries.flatMap((entry) => {
+    const loaded = kustomization.entries.flatMap((entry) => {
       const { local, reference, chartHome } = entry;
       if (reference?.vendored) return tree.walk(reference.vendored);
       return !local ? [] : chartHome ? tree.walk(local.path) : local.type === 'file' ? [local.path] : [];
     });
-    return [tree.locate(layer.file)?.path ?? layer.file, ...loaded];
+    return [tree.locate(kustomization.file)?.path ?? kustomization.file, ...loaded];
   }
 }
 

@@ -1,8 +1,8 @@
 import type { Failure } from '../../../base/failure.ts';
+import type { Reference } from '../../../model/format.ts';
 import type { Remote } from '../../../sources/remote.ts';
 import type { Located } from '../../../tree/tree.ts';
 import type { KeyPath } from '../../../yaml/data.ts';
-import type { Reference } from '../../../model/format.ts';
 import type { Step, Written } from './fields.ts';
 import type { KustomizationFile } from './file.ts';
 import type { Marks } from './marks.ts';
@@ -43,12 +43,12 @@ export function includedDirectory({ local, reference, chartHome }: Entry): strin
   return local?.type === 'directory' && !reference && !chartHome ? local.path : undefined;
 }
 
-export function entriesOf(layer: Kustomization, step: Step): Entry[] {
-  return layer.entries.filter((entry) => entry.step === step);
+export function entriesOf(kustomization: Kustomization, step: Step): Entry[] {
+  return kustomization.entries.filter((entry) => entry.step === step);
 }
 
-export function referencesIn(layers: readonly Kustomization[]): Reference[] {
-  return layers.flatMap(({ entries }) => entries.flatMap(({ reference }) => reference ?? []));
+export function referencesIn(kustomizations: readonly Kustomization[]): Reference[] {
+  return kustomizations.flatMap(({ entries }) => entries.flatMap(({ reference }) => reference ?? []));
 }
 
 /** The value that stands for a remote in a kustomization. */

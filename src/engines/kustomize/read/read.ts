@@ -1,12 +1,13 @@
 import { attempt, Failure, type Place } from '../../../base/failure.ts';
+import type { Reference } from '../../../model/format.ts';
 import type { View } from '../../../project/project.ts';
-import { parseRemote, type Accepts } from '../../../sources/url/parse.ts';
 import { unsupportedRemote, type Remote } from '../../../sources/remote.ts';
+import { SKIP } from '../../../sources/skip-reasons.ts';
+import { parseRemote, type Accepts } from '../../../sources/url/parse.ts';
 import { keepSecret } from '../../../system/secrets.ts';
 import { dirname, join } from '../../../tree/paths.ts';
 import { parseLoose } from '../../../yaml/data.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
-import type { Reference } from '../../../model/format.ts';
 import { readChart, type ChartConfig } from './charts.ts';
 import {
   isInline,
@@ -19,7 +20,6 @@ import {
   type Step,
   type Written,
 } from './fields.ts';
-import type { Graph } from './graph.ts';
 import {
   kustomizationFiles,
   listOf,
@@ -29,9 +29,10 @@ import {
   textOf,
   valueOf,
 } from './file.ts';
+import type { Graph } from './graph.ts';
 import { isGenerated, type Entry, type Kustomization } from './kustomization.ts';
 import { readMarks } from './marks.ts';
-import { bundleUpstream, inspectUpstream } from './upstream.ts';
+import { inspectUpstream } from './upstream.ts';
 
 const VENDOR_PATH = /^((?:.*\/)?vendor\/([^/]+\/[^/]+))(?:\/[^/]+)?$/;
 
@@ -42,9 +43,7 @@ function originByName(view: View, name: string, accepts: Accepts): Remote | unde
   const [exact, namesake] = known.filter((vendored) => vendored.name === name);
   // Two branches can have given one name to different files.
   if (exact) {
-    return namesake
-      ? unsupportedRemote(`vendor/${name}`, 'the lock has several origins of that name; restore the directory with git')
-      : parse(exact.url);
+    return namesake ? unsupportedRemote(`vendor/${name}`, SKIP.ambiguousCopy) : parse(exact.url);
   }
   const shape = (text: string): string => text.replace(/\/[^_]*/, '/');
   const sibling = known.find((vendored) => shape(vendored.name) === shape(name));
@@ -75,32 +74,32 @@ function ownerOf(view: View, dir: string): string {
 
 function makeReference(
   view: View,
-  layer: Kustomization,
+  kustomization: Kustomization,
   entry: Entry,
   found: { remote: Remote; dir?: string | undefined },
 ): Reference {
   const place = lazyPlace(view.tree, entry.file, entry.path ?? pathOfStep(entry.step));
   return Object.assign(place, {
     remote: found.remote,
-    owner: isGenerated(layer.marks) ? ownerOf(view, layer.dir) : layer.dir,
+    owner: isGenerated(kustomization.marks) ? ownerOf(view, kustomization.dir) : kustomization.dir,
     vendored: found.dir,
-    unpinnable: found.remote.unpinnable ?? (entry.path ? undefined : 'it is written inside an inline plugin config'),
+    unpinnable: found.remote.unpinnable ?? (entry.path ? undefined : SKIP.inlinePlugin),
     inspect: (snapshot, remote) =>
       inspectUpstream(snapshot, remote, { config: view.config, holdsObjects: entry.accepts !== 'file' }),
-    bundle: bundleUpstream,
+    canVendor: true,
   } satisfies Omit<Reference, keyof Place>);
 }
 
 /** Completes the entry with what it names. */
-function link(view: View, layer: Kustomization, entry: Entry): Entry {
+function link(view: View, kustomization: Kustomization, entry: Entry): Entry {
   const remote = parseRemote(entry.text, entry.accepts, view.config.upstreams);
-  if (remote) return { ...entry, reference: makeReference(view, layer, entry, { remote }) };
-  const spelled = entry.text.startsWith('/') ? entry.text : join(layer.dir, entry.text);
+  if (remote) return { ...entry, reference: makeReference(view, kustomization, entry, { remote }) };
+  const spelled = entry.text.startsWith('/') ? entry.text : join(kustomization.dir, entry.text);
   const local = view.tree.locate(spelled);
   const origin = entry.text.includes('vendor/')
     ? vendoredOrigin(view, local?.path ?? spelled, entry.accepts)
     : undefined;
-  if (origin) return { ...entry, local, reference: makeReference(view, layer, entry, origin) };
+  if (origin) return { ...entry, local, reference: makeReference(view, kustomization, entry, origin) };
 
   const lacksKustomization = local?.type === 'directory' && kustomizationFiles(view.tree, local.path).length === 0;
   if (entry.accepts !== 'file' && (!local || lacksKustomization || local.type === 'submodule')) {
@@ -114,15 +113,15 @@ function link(view: View, layer: Kustomization, entry: Entry): Entry {
       local &&
       templateIn(view.tree, local.path) &&
       `\`addonpin pin --version V ${local.path}\` makes one of its template.`;
-    layer.problems.push(new Failure(`${entry.text} ${why}.`, { cause: 'missing-path', place, remedy }));
+    kustomization.problems.push(new Failure(`${entry.text} ${why}.`, { cause: 'missing-path', place, remedy }));
   }
   entry.local = local;
   return entry;
 }
 
-function chartEntry(view: View, layer: Kustomization, config: ChartConfig): Entry {
-  const { entry, remote, vendored } = readChart(view, layer, config);
-  return { ...entry, reference: remote && makeReference(view, layer, entry, { remote, dir: vendored }) };
+function chartEntry(view: View, kustomization: Kustomization, config: ChartConfig): Entry {
+  const { entry, remote, vendored } = readChart(view, kustomization, config);
+  return { ...entry, reference: remote && makeReference(view, kustomization, entry, { remote, dir: vendored }) };
 }
 
 function textsIn(value: unknown): string[] {
@@ -133,55 +132,67 @@ function textsIn(value: unknown): string[] {
 }
 
 /** Nothing says which values of another plugin's config are paths, so each one that names a file counts. */
-function guessedPaths(view: View, layer: Kustomization, config: unknown): Omit<Written, 'path'>[] {
+function guessedPaths(view: View, kustomization: Kustomization, config: unknown): Omit<Written, 'path'>[] {
   const names = textsIn(config).map((text) => text.replace(/^[^=:/]*=/, ''));
-  const files = names.filter((text) => !isInline(text) && view.tree.locate(join(layer.dir, text))?.type === 'file');
+  const files = names.filter(
+    (text) => !isInline(text) && view.tree.locate(join(kustomization.dir, text))?.type === 'file',
+  );
   return files.map((text) => ({ text, prefix: '', accepts: 'file' }));
 }
 
-function pluginEntries(graph: Graph, layer: Kustomization, step: Step, listed: readonly Entry[]): Entry[] {
+function pluginEntries(graph: Graph, kustomization: Kustomization, step: Step, listed: readonly Entry[]): Entry[] {
   const { view } = graph;
   const files = listed.flatMap(({ local, reference }) => {
     if (!local || reference) return [];
     const resources =
       local.type === 'file'
         ? [{ local }]
-        : graph.closure(local.path).layers.flatMap(({ entries }) => entries.filter((entry) => isResource(entry.step)));
+        : graph
+            .closure(local.path)
+            .kustomizations.flatMap(({ entries }) => entries.filter((entry) => isResource(entry.step)));
     return resources.flatMap((resource) => (resource.local?.type === 'file' ? [resource.local.path] : []));
   });
   const inline = typeof step.value === 'string' && isInline(step.value) ? step.value : undefined;
-  return (inline ? [layer.file] : files).flatMap((file) => {
+  return (inline ? [kustomization.file] : files).flatMap((file) => {
     const configs = attempt(() => parseLoose(inline ?? view.tree.text(file), file));
     if (configs instanceof Failure) {
-      layer.problems.push(configs);
+      kustomization.problems.push(configs);
       return [];
     }
     return configs.flatMap((config, index) => {
       const isBuiltin = textOf(config, 'apiVersion') === 'builtin';
       const found = isBuiltin
         ? writtenInPlugin(config, index)
-        : guessedPaths(view, layer, config).map((one) => ({ ...one, path: undefined }));
+        : guessedPaths(view, kustomization, config).map((one) => ({ ...one, path: undefined }));
       const entries = found.map((one) =>
-        link(view, layer, { ...one, step, file, path: inline ? undefined : one.path }),
+        link(view, kustomization, { ...one, step, file, path: inline ? undefined : one.path }),
       );
       const isChart = isBuiltin && textOf(config, 'kind') === 'HelmChartInflationGenerator';
       return isChart
-        ? [...entries, chartEntry(view, layer, { step, file, chart: config, path: inline ? undefined : [index] })]
+        ? [
+            ...entries,
+            chartEntry(view, kustomization, { step, file, chart: config, path: inline ? undefined : [index] }),
+          ]
         : entries;
     });
   });
 }
 
-function entriesOfStep(graph: Graph, layer: Kustomization, step: Step): Entry[] {
+function entriesOfStep(graph: Graph, kustomization: Kustomization, step: Step): Entry[] {
   // Spreading would be a tenth of the time that a thousand overlays take.
   const listed = writtenInStep(step).map(({ path, text, prefix, accepts }) =>
-    link(graph.view, layer, { path, text, prefix, accepts, step, file: layer.file, local: undefined }),
+    link(graph.view, kustomization, { path, text, prefix, accepts, step, file: kustomization.file, local: undefined }),
   );
-  if (isPlugin(step)) return [...listed, ...pluginEntries(graph, layer, step, listed)];
+  if (isPlugin(step)) return [...listed, ...pluginEntries(graph, kustomization, step, listed)];
   if (!step.field.startsWith('helm')) return listed;
   return [
     ...listed,
-    chartEntry(graph.view, layer, { step, file: layer.file, chart: step.value, path: pathOfStep(step) }),
+    chartEntry(graph.view, kustomization, {
+      step,
+      file: kustomization.file,
+      chart: step.value,
+      path: pathOfStep(step),
+    }),
   ];
 }
 
@@ -192,7 +203,7 @@ export function readKustomization(graph: Graph, dir: string): Kustomization | un
   if (!read) return undefined;
   const { file, text, data } =
     read instanceof Failure ? { file: kustomizationFiles(tree, dir)[0] ?? dir, text: '', data: {} } : read;
-  const layer: Kustomization = {
+  const kustomization: Kustomization = {
     file,
     text,
     data,
@@ -203,15 +214,15 @@ export function readKustomization(graph: Graph, dir: string): Kustomization | un
     entries: [],
     problems: read instanceof Failure ? [read] : [],
   };
-  for (const step of layer.steps) {
+  for (const step of kustomization.steps) {
     const isList = step.index !== undefined || !(isResource(step) || isPlugin(step) || step.field === 'components');
-    const place = isList ? undefined : lazyPlace(graph.view.tree, layer.file, pathOfStep(step));
-    if (place) layer.problems.push(new Failure(`${step.key} must be a list.`, { cause: 'unreadable', place }));
-    layer.entries.push(...entriesOfStep(graph, layer, step));
+    const place = isList ? undefined : lazyPlace(graph.view.tree, kustomization.file, pathOfStep(step));
+    if (place) kustomization.problems.push(new Failure(`${step.key} must be a list.`, { cause: 'unreadable', place }));
+    kustomization.entries.push(...entriesOfStep(graph, kustomization, step));
     // A file diff or an error of kustomize could show these.
     if (step.field === 'secretGenerator') {
       listOf(step.value, 'literals').forEach((literal) => keepSecret(String(literal)));
     }
   }
-  return layer;
+  return kustomization;
 }

@@ -1,11 +1,11 @@
 import path from 'node:path';
-import { byText, once, memoize } from '../../../base/collections.ts';
+import { byText, memoize, once } from '../../../base/collections.ts';
 import { BuildFailure } from '../../../model/format.ts';
 import { readCache, sha256, writeCache } from '../../../system/cache.ts';
 import { withFiles } from '../../../system/cleanup.ts';
 import { run, runSync } from '../../../system/process.ts';
-import { progress } from '../../../system/terminal.ts';
 import { renderSlot } from '../../../system/render-slots.ts';
+import { progress } from '../../../system/terminal.ts';
 
 export interface Build {
   /** What to call it in progress and errors. */

@@ -1,14 +1,14 @@
 // A directory that holds only an envsubst template becomes a plain kustomization, if its variables are versions.
 import { unique } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
+import { kustomizationFiles, newKustomizationFile, templateIn } from '../../../engines/kustomize/read/file.ts';
+import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Finding } from '../../../kube/finding.ts';
+import type { Destination, PlanContext } from '../../../model/format.ts';
 import type { Remote } from '../../../sources/remote.ts';
 import { join } from '../../../tree/paths.ts';
 import { parseVersion } from '../../../versions/version.ts';
 import { lineAt, splice, type Splice } from '../../../yaml/source.ts';
-import type { Destination, PlanContext } from '../../../model/format.ts';
-import { graphOf } from '../../../engines/kustomize/read/graph.ts';
-import { kustomizationFiles, newKustomizationFile, templateIn } from '../../../engines/kustomize/read/file.ts';
 
 const VARIABLE = /\$\{(\w+)(?::?[-=]([^}\n]*))?[^}\n]*\}|\$([A-Za-z_]\w*)/g;
 /** Kustomize's own keys in patches. */

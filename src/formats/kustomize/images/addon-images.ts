@@ -1,16 +1,15 @@
 // Which images an addon has, and which `images` entries repeat its version.
 import { groupBy } from '../../../base/collections.ts';
 import { asFailure } from '../../../base/failure.ts';
-import type { View } from '../../../project/project.ts';
-import type { Remote } from '../../../sources/remote.ts';
-import type { Fetcher } from '../../../project/fetcher.ts';
-import { copiesOf } from '../../../upstream/vendor.ts';
-import { bareVersion, parseVersion } from '../../../versions/version.ts';
-import type { Reference } from '../../../model/format.ts';
 import { isImage } from '../../../engines/kustomize/read/fields.ts';
 import { textOf } from '../../../engines/kustomize/read/file.ts';
 import { referencesIn, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
-import type { ImageOwner } from '../split/steps.ts';
+import type { Reference } from '../../../model/format.ts';
+import type { Fetcher } from '../../../project/fetcher.ts';
+import type { View } from '../../../project/project.ts';
+import type { Remote } from '../../../sources/remote.ts';
+import { copiesOf } from '../../../upstream/vendor.ts';
+import { bareVersion, parseVersion } from '../../../versions/version.ts';
 import { isUnset } from '../envsubst/template.ts';
 
 export interface Context {
@@ -40,8 +39,8 @@ export interface ReferenceAt {
   release: string | undefined;
 }
 
-export function imageEntriesIn(layers: readonly Kustomization[]): unknown[] {
-  return layers.flatMap(({ steps }) => steps.filter(isImage)).map(({ value }) => value);
+export function imageEntriesIn(kustomizations: readonly Kustomization[]): unknown[] {
+  return kustomizations.flatMap(({ steps }) => steps.filter(isImage)).map(({ value }) => value);
 }
 
 export function imageName(image: unknown): string {
@@ -83,12 +82,12 @@ function tagsIn(text: string, name: string, isChart: boolean): string[] | undefi
 /** Upstream is read only if `layers` have an `images` entry to ask about. */
 export async function readImages(
   context: Context,
-  layers: readonly Kustomization[],
+  kustomizations: readonly Kustomization[],
   uses: readonly ReferenceAt[],
 ): Promise<AddonImages | undefined> {
   const [first] = uses;
   if (!first) return undefined;
-  const images = imageEntriesIn(layers);
+  const images = imageEntriesIn(kustomizations);
   const text = images.length > 0 ? (await Promise.all(uses.map((use) => upstreamText(context, use)))).join('\n') : '';
   const tagsOf = (name: string, depth = 0): string[] | undefined => {
     const renamed = images.find((image) => textOf(image, 'newName') === name && textOf(image, 'name') !== name);
@@ -103,12 +102,12 @@ export async function readImages(
 
 export function imagesNow(
   context: Context,
-  layers: readonly Kustomization[],
+  kustomizations: readonly Kustomization[],
   references: readonly Reference[],
 ): Promise<AddonImages | undefined> {
   return readImages(
     context,
-    layers,
+    kustomizations,
     references.map((reference) => ({
       reference,
       remote: reference.remote,
@@ -118,13 +117,16 @@ export function imagesNow(
 }
 
 /** The addons in `layers` whose version some `images` entry there may repeat. */
-export async function addonsWithTags(context: Context, layers: readonly Kustomization[]): Promise<AddonImages[]> {
-  const tags = new Set(imageEntriesIn(layers).flatMap((image) => tagNumber(image) ?? []));
-  const candidates = referencesIn(layers).filter(({ remote }) =>
+export async function addonsWithTags(
+  context: Context,
+  kustomizations: readonly Kustomization[],
+): Promise<AddonImages[]> {
+  const tags = new Set(imageEntriesIn(kustomizations).flatMap((image) => tagNumber(image) ?? []));
+  const candidates = referencesIn(kustomizations).filter(({ remote }) =>
     tags.has(bareVersion(context.view.lock.releaseOf(remote) ?? '')),
   );
   const groups = groupBy(candidates, ({ remote }) => `${remote.upstream} ${remote.version}`);
-  return (await Promise.all([...groups.values()].map((group) => imagesNow(context, layers, group)))).filter(
+  return (await Promise.all([...groups.values()].map((group) => imagesNow(context, kustomizations, group)))).filter(
     (addon) => addon !== undefined,
   );
 }
@@ -144,3 +146,6 @@ export function imageOwnerOf(addons: readonly AddonImages[], next?: AddonImages)
     addons.find((addon) => repeatsVersion(image, addon, addon.upstream === next?.upstream ? next : undefined))
       ?.upstream;
 }
+
+/** The upstream whose version an `images` entry repeats. Only upstream's content can tell, so a split records the answer. */
+export type ImageOwner = (image: unknown) => string | undefined;

@@ -1,40 +1,45 @@
 // An `images` tag that repeats an addon's version has to move with it, or the old image runs under new manifests.
 import { groupBy } from '../../../base/collections.ts';
+import { isImage, pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
+import { keyOf, textOf } from '../../../engines/kustomize/read/file.ts';
+import { graphOf } from '../../../engines/kustomize/read/graph.ts';
+import { entriesOf, referencesIn, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import type { Finding } from '../../../kube/finding.ts';
-import type { View } from '../../../project/project.ts';
+import type { PlanContext } from '../../../model/format.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
+import type { View } from '../../../project/project.ts';
 import { bareVersion, replaceVersion, respell } from '../../../versions/version.ts';
 import { editValues, lineAt, lineOf, type Edit } from '../../../yaml/source.ts';
-import type { PlanContext } from '../../../model/format.ts';
 import { imageName, imagesNow, repeatsVersion, type Upgrade } from './addon-images.ts';
-import { isImage, pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
-import { graphOf } from '../../../engines/kustomize/read/graph.ts';
-import { keyOf, textOf } from '../../../engines/kustomize/read/file.ts';
-import { entriesOf, referencesIn, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 
 export function setImageTags(
   { view }: PlanContext,
-  layers: readonly Kustomization[],
+  kustomizations: readonly Kustomization[],
   version: string | undefined,
   isWanted: (image: unknown) => boolean,
 ): void {
-  for (const { dir } of layers) {
-    const layer = graphOf(view).existing(dir);
-    const edits = layer.steps
+  for (const { dir } of kustomizations) {
+    const kustomization = graphOf(view).existing(dir);
+    const edits = kustomization.steps
       .filter((step) => isImage(step) && isWanted(step.value))
       .flatMap((step): Edit[] => {
         const [key, tag] = [keyOf(step.value, 'newTag'), textOf(step.value, 'newTag')];
         return key && tag && version ? [{ path: [...pathOfStep(step), key], value: respell(version, tag) }] : [];
       });
-    if (edits.length > 0) view.tree.write(layer.file, editValues(layer.text, layer.file, edits));
+    if (edits.length > 0)
+      view.tree.write(kustomization.file, editValues(kustomization.text, kustomization.file, edits));
   }
 }
 
-export function moveImageTags(planning: PlanContext, layers: readonly Kustomization[], { from, to }: Upgrade): void {
-  setImageTags(planning, layers, to.version, (image) => repeatsVersion(image, from, to));
+export function moveImageTags(
+  context: PlanContext,
+  kustomizations: readonly Kustomization[],
+  { from, to }: Upgrade,
+): void {
+  setImageTags(context, kustomizations, to.version, (image) => repeatsVersion(image, from, to));
 }
 
-function staleOverride(layer: Kustomization, step: Step, { from, to }: Upgrade): Finding[] {
+function staleOverride(kustomization: Kustomization, step: Step, { from, to }: Upgrade): Finding[] {
   const name = imageName(step.value);
   const held = textOf(step.value, 'digest') ?? textOf(step.value, 'newTag');
   const isTaggedByVersion = to.tagsOf(name)?.some((tag) => bareVersion(tag) === to.version);
@@ -48,21 +53,21 @@ function staleOverride(layer: Kustomization, step: Step, { from, to }: Upgrade):
       severity: 'warning',
       message,
       remedy,
-      file: layer.file,
-      line: lineOf(layer.text, pathOfStep(step)),
+      file: kustomization.file,
+      line: lineOf(kustomization.text, pathOfStep(step)),
     },
   ];
 }
 
-function tagsInPatches(view: View, layer: Kustomization, { from }: Upgrade): Finding[] {
-  const steps = layer.steps.filter(({ field }) => field.startsWith('patches') || field === 'transformers');
+function tagsInPatches(view: View, kustomization: Kustomization, { from }: Upgrade): Finding[] {
+  const steps = kustomization.steps.filter(({ field }) => field.startsWith('patches') || field === 'transformers');
   const files = steps
-    .flatMap((step) => entriesOf(layer, step))
+    .flatMap((step) => entriesOf(kustomization, step))
     .flatMap(({ local, reference }) => (local?.type === 'file' && !reference ? [local.path] : []));
-  return [...(steps.length > 0 ? [layer.file] : []), ...files].flatMap((file) => {
+  return [...(steps.length > 0 ? [kustomization.file] : []), ...files].flatMap((file) => {
     const text = view.tree.read(file)?.toString() ?? '';
     const pattern =
-      file === layer.file
+      file === kustomization.file
         ? /(?:image|value)"?: *["']?[\w./:-]{1,300}:([\w.-]+)/g
         : /(?:(?:image|value)"?: *["']?[\w./:-]{1,300}:|newTag"?: *["']?)([\w.-]+)/g;
     return [...text.matchAll(pattern)]
@@ -87,20 +92,23 @@ export async function tagsLeftBehind(
   target: string,
   fetcher: Fetcher,
 ): Promise<Finding[]> {
-  const [old, layers] = [graphOf(before).closure(target).layers, graphOf(after).closure(target).layers];
+  const [old, kustomizations] = [
+    graphOf(before).closure(target).kustomizations,
+    graphOf(after).closure(target).kustomizations,
+  ];
   const earlier = groupBy(referencesIn(old), ({ remote }) => remote.upstream);
-  const found = [...groupBy(referencesIn(layers), ({ remote }) => remote.upstream)].map(
+  const found = [...groupBy(referencesIn(kustomizations), ({ remote }) => remote.upstream)].map(
     async ([upstream, references]) => {
       const was = earlier.get(upstream) ?? [];
       if (references.every(({ remote }) => was.some((one) => one.remote.version === remote.version))) return [];
       const [from, to] = await Promise.all([
-        imagesNow({ view: before, fetcher }, layers, was),
-        imagesNow({ view: after, fetcher }, layers, references),
+        imagesNow({ view: before, fetcher }, kustomizations, was),
+        imagesNow({ view: after, fetcher }, kustomizations, references),
       ]);
       if (!from || !to || (from.version !== undefined && from.version === to.version)) return [];
-      return layers.flatMap((layer) => [
-        ...layer.steps.filter(isImage).flatMap((step) => staleOverride(layer, step, { from, to })),
-        ...tagsInPatches(after, layer, { from, to }),
+      return kustomizations.flatMap((kustomization) => [
+        ...kustomization.steps.filter(isImage).flatMap((step) => staleOverride(kustomization, step, { from, to })),
+        ...tagsInPatches(after, kustomization, { from, to }),
       ]);
     },
   );

@@ -1,16 +1,15 @@
 import { uniqueBy } from '../../../base/collections.ts';
+import { build, stage } from '../../../engines/kustomize/build/render.ts';
+import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { placeOf, type Finding } from '../../../kube/finding.ts';
 import { clusterScopedTypes, describeObject, identify, objectKey } from '../../../kube/identity.ts';
 import { parseManifests } from '../../../kube/parse.ts';
 import { containersOf } from '../../../kube/pods.ts';
+import { BuildFailure } from '../../../model/format.ts';
+import type { Fetcher } from '../../../project/fetcher.ts';
 import type { View } from '../../../project/project.ts';
 import { basename, join } from '../../../tree/paths.ts';
-import type { Fetcher } from '../../../project/fetcher.ts';
-import { BuildFailure } from '../../../model/format.ts';
-import { graphOf } from '../../../engines/kustomize/read/graph.ts';
-import { keepsEveryMatch } from './kept-matches.ts';
 import { Prober } from './probes.ts';
-import { build, stage } from '../../../engines/kustomize/build/render.ts';
 
 const OVERRIDES = /^(patches|image|replacements|transformers)/;
 
@@ -19,11 +18,11 @@ async function probe(view: View, target: string, fetcher: Fetcher) {
   const own = new Set(
     graphOf(view)
       .closure(target)
-      .layers.filter(({ steps }) => steps.some(({ field }) => OVERRIDES.test(field))),
+      .kustomizations.filter(({ steps }) => steps.some(({ field }) => OVERRIDES.test(field))),
   );
   const prober = new Prober(view, staged.assembly.files);
-  for (const [dir, layer] of staged.assembly.layers) {
-    if (own.has(layer)) prober.instrument(layer, join(dir, basename(layer.file)));
+  for (const [dir, kustomization] of staged.assembly.kustomizations) {
+    if (own.has(kustomization)) prober.instrument(kustomization, join(dir, basename(kustomization.file)));
   }
   const built = prober.probes.length + prober.containers.length > 0 ? await build(target, staged) : undefined;
   const text = built?.brief ?? built?.text ?? Buffer.alloc(0);
@@ -50,7 +49,6 @@ async function compareProbes(
   target: string,
   fetcher: Fetcher,
 ): Promise<Finding[]> {
-  if (await keepsEveryMatch(before, after, target, fetcher)) return [];
   const next = await probe(after, target, fetcher);
   const halfMade = next.containers.filter(({ isWhole }) => !isWhole);
   if (next.dead.length + halfMade.length === 0) return [];
@@ -91,7 +89,7 @@ export async function deadOverrides(
   if (
     !graphOf(sides.after)
       .closure(target)
-      .layers.some(({ steps }) => steps.some(({ field }) => OVERRIDES.test(field)))
+      .kustomizations.some(({ steps }) => steps.some(({ field }) => OVERRIDES.test(field)))
   ) {
     return [];
   }

@@ -1,16 +1,16 @@
 // Kustomize is silent about an override that matches nothing. So each one gets a twin that leaves a mark
 // on whatever it matches, and kustomize itself shows which marks arrive.
 import { attempt, Failure, type Place } from '../../../base/failure.ts';
-import { containersOf } from '../../../kube/pods.ts';
-import type { View } from '../../../project/project.ts';
-import { dirname, join, basename } from '../../../tree/paths.ts';
-import { at, dumpYaml, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../../yaml/data.ts';
-import { parseTyped } from '../../../yaml/typed.ts';
-import { lazyPlace } from '../../../yaml/source.ts';
+import { rewriteFields } from '../../../engines/kustomize/build/overrides.ts';
 import { isInline } from '../../../engines/kustomize/read/fields.ts';
 import { keyOf, listOf, textOf, valueOf } from '../../../engines/kustomize/read/file.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
-import { rewriteFields } from '../../../engines/kustomize/build/overrides.ts';
+import { containersOf } from '../../../kube/pods.ts';
+import type { View } from '../../../project/project.ts';
+import { basename, dirname, join } from '../../../tree/paths.ts';
+import { at, dumpYaml, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../../yaml/data.ts';
+import { lazyPlace } from '../../../yaml/source.ts';
+import { parseTyped } from '../../../yaml/typed.ts';
 
 export interface Probe {
   /** The same for one override before and after, wherever a split has put it. */
@@ -97,53 +97,63 @@ export class Prober {
   /** The patch's text with no images and sparing the marks, read from the assembly where it stands in a file. */
   #patchText(
     here: string,
-    layer: Kustomization,
+    kustomization: Kustomization,
     inline: string | undefined,
     file: string | undefined,
     path: KeyPath,
     isTargeted: boolean,
   ): string {
     const text = inline ?? this.#files.get(join(here, file ?? ''))?.toString() ?? '';
-    const documents = this.#documents(text, layer.file).filter(Boolean);
+    const documents = this.#documents(text, kustomization.file).filter(Boolean);
     const [first] = documents;
     if (Array.isArray(first)) return first.some(setsAnnotations) ? JSON.stringify(first.flatMap(keyByKey)) : text;
     const { length } = this.containers;
-    this.#withoutImages(documents, lazyPlace(this.#view.tree, layer.file, path), isTargeted);
+    this.#withoutImages(documents, lazyPlace(this.#view.tree, kustomization.file, path), isTargeted);
     return this.containers.length > length ? documents.map((document) => dumpYaml(document)).join('---\n') : text;
   }
 
-  #patches(here: string, layer: Kustomization, key: string, items: unknown[]): unknown[] {
+  #patches(here: string, kustomization: Kustomization, key: string, items: unknown[]): unknown[] {
     return items.flatMap((item, index) => {
       const path = [0, key, index];
       if (typeof item === 'string') {
-        return [this.#patchText(here, layer, isInline(item) ? item : undefined, item, path, false) || item];
+        return [this.#patchText(here, kustomization, isInline(item) ? item : undefined, item, path, false) || item];
       }
       const target = valueOf(item, 'target');
-      const patch = this.#patchText(here, layer, textOf(item, 'patch'), textOf(item, 'path'), path, Boolean(target));
+      const patch = this.#patchText(
+        here,
+        kustomization,
+        textOf(item, 'patch'),
+        textOf(item, 'path'),
+        path,
+        Boolean(target),
+      );
       const own = patch ? { patch, target, options: valueOf(item, 'options') } : item;
       if (!target) return [own];
-      const marking = { target, patch: this.#markingPatch(target, [target, textOf(item, 'patch')], layer.file, path) };
+      const marking = {
+        target,
+        patch: this.#markingPatch(target, [target, textOf(item, 'patch')], kustomization.file, path),
+      };
       // What a patch deletes would take its mark along.
-      return at(this.#documents(patch, layer.file), 0, '$patch') === 'delete' ? [marking] : [marking, own];
+      return at(this.#documents(patch, kustomization.file), 0, '$patch') === 'delete' ? [marking] : [marking, own];
     });
   }
 
-  #images(layer: Kustomization, key: string, items: unknown[]): unknown[] {
+  #images(kustomization: Kustomization, key: string, items: unknown[]): unknown[] {
     return items.map((item, index) => {
       const name = textOf(item, 'name');
       return {
         name,
         newName: textOf(item, 'newName'),
-        tagSuffix: this.#add(`The image override for ${name}`, ['image', name], layer.file, [0, key, index]),
+        tagSuffix: this.#add(`The image override for ${name}`, ['image', name], kustomization.file, [0, key, index]),
       };
     });
   }
 
-  #replacements(here: string, layer: Kustomization, key: string, items: unknown[]): unknown[] {
+  #replacements(here: string, kustomization: Kustomization, key: string, items: unknown[]): unknown[] {
     return items.flatMap((item, index) => {
       const name = textOf(item, 'path');
       const inFile = name === undefined ? undefined : this.#documents(this.#files.get(join(here, name)), name)[0];
-      const local = name && this.#view.tree.locate(join(layer.dir, name))?.path;
+      const local = name && this.#view.tree.locate(join(kustomization.dir, name))?.path;
       const twins = (name === undefined ? [item] : [inFile].flat()).flatMap((replacement, position) =>
         listOf(replacement, 'targets').map((target, number) => {
           const inner = [keyOf(replacement, 'targets') ?? '', number];
@@ -153,8 +163,13 @@ export class Prober {
               ? [0, position, ...inner]
               : [0, ...inner];
           const select = valueOf(target, 'select');
-          const mark = this.#add(`The replacement into ${describeSelector(select)}`, target, local || layer.file, path);
-          const place = lazyPlace(this.#view.tree, local || layer.file, path);
+          const mark = this.#add(
+            `The replacement into ${describeSelector(select)}`,
+            target,
+            local || kustomization.file,
+            path,
+          );
+          const place = lazyPlace(this.#view.tree, local || kustomization.file, path);
           for (const [, container = ''] of JSON.stringify(target).matchAll(/ontainers\.\[name=([^\]]+)\]/g)) {
             const effect = 'replacement adds a half-made one';
             this.containers.push({ name: container, workload: textOf(select, 'name'), effect, place });
@@ -189,12 +204,12 @@ export class Prober {
   }
 
   /** These run after names have changed and take JSON patches only, so their twins are transformers. */
-  #lateTwins(layer: Kustomization, data: Mapping): string[] {
+  #lateTwins(kustomization: Kustomization, data: Mapping): string[] {
     const key = keyOf(data, 'patchesJson6902') ?? '';
     const ofField = listAt(data, key).map((item, index) =>
-      this.#transformer(valueOf(item, 'target'), valueOf(item, 'target'), layer.file, [0, key, index]),
+      this.#transformer(valueOf(item, 'target'), valueOf(item, 'target'), kustomization.file, [0, key, index]),
     );
-    const configs = layer.entries.flatMap(({ step, local, accepts }) =>
+    const configs = kustomization.entries.flatMap(({ step, local, accepts }) =>
       step.field === 'transformers' && accepts === 'either' && local?.type === 'file' ? [local.path] : [],
     );
     const ofConfigs = configs.flatMap((file) =>
@@ -207,25 +222,33 @@ export class Prober {
   }
 
   /** `file` is the layer's kustomization in the assembly. */
-  instrument(layer: Kustomization, file: string): void {
+  instrument(kustomization: Kustomization, file: string): void {
     const here = dirname(file);
-    const text = rewriteFields({ ...layer, text: this.#files.get(file)?.toString() ?? '' }, (data, set) => {
+    const text = rewriteFields({ ...kustomization, text: this.#files.get(file)?.toString() ?? '' }, (data, set) => {
       const replace = (field: string, make: (key: string, items: unknown[]) => unknown[]): void => {
         const key = keyOf(data, field);
         if (key) set(key, make(key, listAt(data, key)));
       };
       for (const field of ['patches', 'patchesStrategicMerge']) {
-        replace(field, (key, items) => this.#patches(here, layer, key, items));
+        replace(field, (key, items) => this.#patches(here, kustomization, key, items));
       }
-      const twins = this.#lateTwins(layer, data);
+      const twins = this.#lateTwins(kustomization, data);
       replace('patchesJson6902', (key, items) =>
         items.map((item, index) => ({
           target: valueOf(item, 'target'),
-          patch: this.#patchText(here, layer, textOf(item, 'patch'), textOf(item, 'path'), [0, key, index], true),
+          patch: this.#patchText(
+            here,
+            kustomization,
+            textOf(item, 'patch'),
+            textOf(item, 'path'),
+            [0, key, index],
+            true,
+          ),
         })),
       );
-      for (const field of ['images', 'imageTags']) replace(field, (key, items) => this.#images(layer, key, items));
-      replace('replacements', (key, items) => this.#replacements(here, layer, key, items));
+      for (const field of ['images', 'imageTags'])
+        replace(field, (key, items) => this.#images(kustomization, key, items));
+      replace('replacements', (key, items) => this.#replacements(here, kustomization, key, items));
       if (twins.length > 0) set('transformers', [...twins, ...listOf(data, 'transformers')]);
     });
     this.#files.set(file, Buffer.from(text));

@@ -1,7 +1,7 @@
 // Which version each reference of a new copy gets, from the copy that it replaces.
 import { groupBy } from '../../../base/collections.ts';
-import type { Remote } from '../../../sources/remote.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Remote } from '../../../sources/remote.ts';
 import { slotsOf, thingOf, type Slot } from './overlay-copy.ts';
 
 /** Whether a copy keeps its own file where the original names another, which would be `wanted` at the copy's version. */

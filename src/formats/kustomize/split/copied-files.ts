@@ -1,11 +1,11 @@
 // Kustomize loads no file from outside a root, so a file that two roots need exists twice. Marks keep the two in step.
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import { withMarks, type CopiedFile } from '../../../engines/kustomize/read/marks.ts';
+import type { PlanContext } from '../../../model/format.ts';
 import { sha256 } from '../../../system/cache.ts';
 import type { Draft } from '../../../tree/draft.ts';
 import { join, relative } from '../../../tree/paths.ts';
 import type { Tree } from '../../../tree/tree.ts';
-import type { PlanContext } from '../../../model/format.ts';
-import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
-import { withMarks, type CopiedFile } from '../../../engines/kustomize/read/marks.ts';
 
 export function checksumOf(content: Buffer | string): string {
   return sha256(content.toString().replaceAll('\r\n', '\n')).slice(0, 8);
@@ -41,17 +41,17 @@ export function discardEdit({ risks }: PlanContext, file: string, original: stri
   });
 }
 
-export function refreshCopiedFiles(planning: PlanContext, layer: Kustomization): void {
-  const { tree } = planning.view;
-  for (const { file, original, isEdited } of staleCopies(tree, layer)) {
-    if (isEdited) discardEdit(planning, file, original);
+export function refreshCopiedFiles(context: PlanContext, kustomization: Kustomization): void {
+  const { tree } = context.view;
+  for (const { file, original, isEdited } of staleCopies(tree, kustomization)) {
+    if (isEdited) discardEdit(context, file, original);
     tree.copy(original, file);
   }
-  const copies = layer.marks.copies.map((mark) => ({
+  const copies = kustomization.marks.copies.map((mark) => ({
     ...mark,
-    checksum: checksumOf(tree.read(join(layer.dir, mark.file)) ?? ''),
+    checksum: checksumOf(tree.read(join(kustomization.dir, mark.file)) ?? ''),
   }));
-  tree.write(layer.file, withMarks(layer.text, { ...layer.marks, copies }));
+  tree.write(kustomization.file, withMarks(kustomization.text, { ...kustomization.marks, copies }));
 }
 
 /** The old directory is pruned later, if nothing uses it any more. */

@@ -1,19 +1,19 @@
 // What a stand-in should be. It is a function of its original and of the versions written in it,
 // so it can be made again whenever the original changes.
 import { uniqueBy } from '../../../base/collections.ts';
+import { KustomizationDocument } from '../../../engines/kustomize/read/document.ts';
+import { isImage, OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
+import { keyOf, textOf, typeHeader } from '../../../engines/kustomize/read/file.ts';
+import type { Graph } from '../../../engines/kustomize/read/graph.ts';
+import { writtenAs, type Entry, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import { markLines, NO_MARKS, withoutMarks, type Marks } from '../../../engines/kustomize/read/marks.ts';
 import { basename, freeName, isWithin, join, relative, safeName } from '../../../tree/paths.ts';
 import { parseVersion, respell } from '../../../versions/version.ts';
 import { firstDocument, parseLoose } from '../../../yaml/data.ts';
 import { commentBeside, editValues, type Edit } from '../../../yaml/source.ts';
 import { carryOver, type Carried, type KeepsOwnFile } from './carry-over.ts';
 import { copyMark } from './copied-files.ts';
-import { KustomizationDocument } from '../../../engines/kustomize/read/document.ts';
-import { isImage, OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
-import type { Graph } from '../../../engines/kustomize/read/graph.ts';
-import { keyOf, textOf, typeHeader } from '../../../engines/kustomize/read/file.ts';
-import { writtenAs, type Entry, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
-import { markLines, NO_MARKS, withoutMarks, type Marks } from '../../../engines/kustomize/read/marks.ts';
-import { canonical, nestedCopies, checksumOfCopy, slotsOf, thingOf } from './overlay-copy.ts';
+import { canonical, checksumOfCopy, nestedCopies, slotsOf, thingOf } from './overlay-copy.ts';
 import { reachesAny } from './steps.ts';
 
 /** One directory of a stand-in. */
@@ -59,7 +59,7 @@ function slotValue(copy: Copy, { from, remote }: Carried): string {
   if (!from || !vendored) return writtenAs(remote);
   const { local } = from.entry;
   if (remote.kind !== 'chart' && local?.type !== 'file') return relative(copy.dir, local?.path ?? vendored);
-  copy.vendored.push({ from: vendored, to: join(copy.dir, relative(from.layer.dir, vendored)) });
+  copy.vendored.push({ from: vendored, to: join(copy.dir, relative(from.kustomization.dir, vendored)) });
   return from.entry.text;
 }
 
@@ -89,8 +89,8 @@ function fieldsOf(original: Kustomization, edits: readonly Edit[], carried: Read
   for (const [entry, { from, remote }] of carried) {
     const node = entry.path && document.nodeAt(entry.path.slice(1));
     // The original's comment speaks of its own version, unless it names the release of a commit.
-    const isKept = from && (from.layer !== original || /[\da-f]{40}/.test(remote.text));
-    if (node && isKept && from.entry.path) node.comment = commentBeside(from.layer.text, from.entry.path);
+    const isKept = from && (from.kustomization !== original || /[\da-f]{40}/.test(remote.text));
+    if (node && isKept && from.entry.path) node.comment = commentBeside(from.kustomization.text, from.entry.path);
   }
   return document.body().replaceAll('\r\n', '\n');
 }
@@ -147,7 +147,7 @@ export function planOverlayCopy(
   const problem = graph.closure(original.dir).problems.find(({ cause }) => cause === 'unreadable');
   if (problem) throw problem;
   if (!reachesAny(graph, original, upstreams)) return [];
-  const existing = graph.layer(dir);
+  const existing = graph.kustomization(dir);
   const copies = existing ? nestedCopies(graph, existing) : [];
   const nodes = flatten(layOut(graph, original, dir, upstreams));
   const answers = carryOver(slotsOf(nodes.map((node) => node.original)), copies, keepsOwnFile);

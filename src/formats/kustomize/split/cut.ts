@@ -1,7 +1,5 @@
 // Decides how a shared layer is cut: what stays in its outer file, and which directory each other step goes to.
 import { Failure } from '../../../base/failure.ts';
-import { basename, freeName, join, safeName } from '../../../tree/paths.ts';
-import { lazyPlace } from '../../../yaml/source.ts';
 import {
   isImage,
   isResource,
@@ -10,12 +8,15 @@ import {
   SETTINGS,
   type Step,
 } from '../../../engines/kustomize/read/fields.ts';
-import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { valueOf } from '../../../engines/kustomize/read/file.ts';
+import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { NO_MARKS } from '../../../engines/kustomize/read/marks.ts';
+import { basename, freeName, join, safeName } from '../../../tree/paths.ts';
+import { lazyPlace } from '../../../yaml/source.ts';
+import type { ImageOwner } from '../images/addon-images.ts';
 import { fitsInto } from './relocate.ts';
-import { isListing, listsLayer, upstreamsBelow, upstreamsOfStep, type ImageOwner } from './steps.ts';
+import { isListing, listsKustomization, upstreamsBelow, upstreamsOfStep } from './steps.ts';
 
 /** A directory below the layer that takes some of its steps. */
 export interface Part {
@@ -42,14 +43,20 @@ const STAYS = Symbol('stays');
 const SHARED = Symbol('shared');
 type Role = typeof STAYS | typeof SHARED | string;
 
-function roleOf(graph: Graph, layer: Kustomization, step: Step, imageOwner: ImageOwner, hasOneAddon: boolean): Role {
-  const [upstream, second] = upstreamsOfStep(graph, layer, step, imageOwner);
-  if (listsLayer(layer, step)) {
-    const isPiece = entriesOf(layer, step).some((entry) => isGenerated(graph.child(entry)?.marks ?? NO_MARKS));
+function roleOf(
+  graph: Graph,
+  kustomization: Kustomization,
+  step: Step,
+  imageOwner: ImageOwner,
+  hasOneAddon: boolean,
+): Role {
+  const [upstream, second] = upstreamsOfStep(graph, kustomization, step, imageOwner);
+  if (listsKustomization(kustomization, step)) {
+    const isPiece = entriesOf(kustomization, step).some((entry) => isGenerated(graph.child(entry)?.marks ?? NO_MARKS));
     return upstream || isPiece ? STAYS : SHARED;
   }
   if (second) {
-    const place = lazyPlace(graph.view.tree, layer.file, pathOfStep(step));
+    const place = lazyPlace(graph.view.tree, kustomization.file, pathOfStep(step));
     throw new Failure('This entry loads from two upstreams, which could then not be pinned apart.', {
       place,
       remedy: 'Give each an entry of its own.',
@@ -58,16 +65,16 @@ function roleOf(graph: Graph, layer: Kustomization, step: Step, imageOwner: Imag
   return upstream === undefined ? SHARED : hasOneAddon && isListing(step) ? STAYS : upstream;
 }
 
-function usesSettings(layer: Kustomization, steps: readonly Step[]): boolean {
+function usesSettings(kustomization: Kustomization, steps: readonly Step[]): boolean {
   return Object.entries(SETTINGS).some(
-    ([name, fields]) => valueOf(layer.data, name) && steps.some(({ field }) => fields.includes(field)),
+    ([name, fields]) => valueOf(kustomization.data, name) && steps.some(({ field }) => fields.includes(field)),
   );
 }
 
 /** Whether steps that were added to the outer file act the same inside the common part next to them. */
 function canJoin(
   graph: Graph,
-  layer: Kustomization,
+  kustomization: Kustomization,
   steps: readonly Step[],
   common: Kustomization,
   side: 'before' | 'after',
@@ -82,61 +89,67 @@ function canJoin(
   return (
     isInOrder &&
     !collides &&
-    !usesSettings(layer, steps) &&
+    !usesSettings(kustomization, steps) &&
     !usesSettings(common, steps) &&
-    fitsInto(graph, layer, steps, common.dir)
+    fitsInto(graph, kustomization, steps, common.dir)
   );
 }
 
-function commonPartOf(graph: Graph, layer: Kustomization, item: Part | Step | undefined): Kustomization | undefined {
-  const [entry] = item && !isPart(item) ? entriesOf(layer, item) : [];
+function commonPartOf(
+  graph: Graph,
+  kustomization: Kustomization,
+  item: Part | Step | undefined,
+): Kustomization | undefined {
+  const [entry] = item && !isPart(item) ? entriesOf(kustomization, item) : [];
   const child = entry && graph.child(entry);
   return child?.marks.isCommon &&
     child.isComponent &&
     !child.marks.splitInto &&
-    child.dir === join(layer.dir, basename(child.dir))
+    child.dir === join(kustomization.dir, basename(child.dir))
     ? child
     : undefined;
 }
 
-function joinExistingParts(graph: Graph, layer: Kustomization, items: readonly (Part | Step)[]): void {
+function joinExistingParts(graph: Graph, kustomization: Kustomization, items: readonly (Part | Step)[]): void {
   items.forEach((item, index) => {
     if (!isPart(item) || item.holds) return;
     for (const [side, neighbour] of [
       ['before', items[index + 1]],
       ['after', items[index - 1]],
     ] as const) {
-      const common = commonPartOf(graph, layer, neighbour);
-      if (!item.joins && common && canJoin(graph, layer, item.steps, common, side)) {
+      const common = commonPartOf(graph, kustomization, neighbour);
+      if (!item.joins && common && canJoin(graph, kustomization, item.steps, common, side)) {
         Object.assign(item, { dir: common.dir, joins: side });
       }
     }
   });
 }
 
-function partName(layer: Kustomization, { holds, isComponent, steps: [step] }: Part): string {
+function partName(kustomization: Kustomization, { holds, isComponent, steps: [step] }: Part): string {
   if (!holds || !step) return isComponent ? 'common' : 'resources';
   const addon = safeName(
-    layer.entries.find(({ reference }) => reference?.remote.upstream === holds)?.reference?.remote.addon ??
+    kustomization.entries.find(({ reference }) => reference?.remote.upstream === holds)?.reference?.remote.addon ??
       basename(holds),
   );
   if (isResource(step) || step.field.startsWith('helm')) return addon;
   return `${addon}-${isImage(step) ? 'images' : step.field.startsWith('patches') ? 'patches' : step.field.replace(/(config|secret).*/, 'files')}`;
 }
 
-export function planCut(graph: Graph, layer: Kustomization, imageOwner: ImageOwner): Cut {
-  const hasOneAddon = upstreamsBelow(graph, layer, imageOwner).length < 2;
-  const roles = new Map(layer.steps.map((step) => [step, roleOf(graph, layer, step, imageOwner, hasOneAddon)]));
+export function planCut(graph: Graph, kustomization: Kustomization, imageOwner: ImageOwner): Cut {
+  const hasOneAddon = upstreamsBelow(graph, kustomization, imageOwner).length < 2;
+  const roles = new Map(
+    kustomization.steps.map((step) => [step, roleOf(graph, kustomization, step, imageOwner, hasOneAddon)]),
+  );
   const cut: Cut = { resources: [], components: [] };
   // Under fifo, a resource that stood before the last remote has to stay before it.
   const keepsOrder = graph.all().some(({ data }) => valueOf(valueOf(data, 'sortOptions'), 'order') === 'fifo');
-  const lastCarrier = layer.steps.findLastIndex((step) => isResource(step) && roles.get(step) !== SHARED);
+  const lastCarrier = kustomization.steps.findLastIndex((step) => isResource(step) && roles.get(step) !== SHARED);
 
-  layer.steps.forEach((step, position) => {
+  kustomization.steps.forEach((step, position) => {
     const role = roles.get(step);
     // A chart only adds objects, so it needs no place among the components.
     const isListed =
-      isResource(step) || (step.field === 'helmCharts' && role !== SHARED && !keepsOrder && !layer.isComponent);
+      isResource(step) || (step.field === 'helmCharts' && role !== SHARED && !keepsOrder && !kustomization.isComponent);
     const isComponent = !isListed || (role === SHARED && !(keepsOrder && position < lastCarrier));
     const list = isComponent ? cut.components : cut.resources;
     const holds = typeof role === 'string' ? role : undefined;
@@ -147,17 +160,17 @@ export function planCut(graph: Graph, layer: Kustomization, imageOwner: ImageOwn
     } else list.push({ dir: '', isComponent, holds, steps: [step] });
   });
 
-  joinExistingParts(graph, layer, cut.components);
+  joinExistingParts(graph, kustomization, cut.components);
   // There is always a place for later edits that every version sees.
   const hasCommon = cut.components.some((item) =>
-    isPart(item) ? !item.holds : entriesOf(layer, item).some((entry) => graph.child(entry)?.marks.isCommon),
+    isPart(item) ? !item.holds : entriesOf(kustomization, item).some((entry) => graph.child(entry)?.marks.isCommon),
   );
   if (!hasCommon) cut.components.push({ dir: '', isComponent: true, steps: [] });
 
   const taken = new Set<string>();
   for (const part of [...cut.resources, ...cut.components].filter(isPart).filter(({ joins }) => !joins)) {
     part.dir = freeName(
-      join(layer.dir, partName(layer, part)),
+      join(kustomization.dir, partName(kustomization, part)),
       (dir) => taken.has(dir) || graph.view.tree.isTaken(dir),
     );
     taken.add(part.dir);

@@ -1,17 +1,18 @@
 // Where a split has come apart: something that pinned overlays should see does not reach them.
 import { uniqueBy } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
-import type { Finding } from '../../../kube/finding.ts';
-import { join } from '../../../tree/paths.ts';
-import { lineOf } from '../../../yaml/source.ts';
-import type { KeepsOwnFile } from './carry-over.ts';
-import { staleCopies } from './copied-files.ts';
-import { isCurrent, planOverlayCopy } from './copy.ts';
 import { isImage, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Finding } from '../../../kube/finding.ts';
+import { join } from '../../../tree/paths.ts';
+import { lineOf } from '../../../yaml/source.ts';
+import type { ImageOwner } from '../images/addon-images.ts';
+import type { KeepsOwnFile } from './carry-over.ts';
+import { staleCopies } from './copied-files.ts';
+import { isCurrent, planOverlayCopy } from './copy.ts';
 import { isEdited, isRootOverlayCopy, nestedCopies, pinnedBy, requireOriginal } from './overlay-copy.ts';
-import { reachesAny, unsharedStep, type ImageOwner } from './steps.ts';
+import { reachesAny, unsharedStep } from './steps.ts';
 
 const SYNC = 'Run `addonpin sync`.';
 
@@ -22,27 +23,33 @@ function diverged(file: string, line: number | undefined, message: string, remed
 function ofOverlayCopy(graph: Graph, root: Kustomization, keepsOwnFile: KeepsOwnFile): Finding[] {
   const original = requireOriginal(graph, root);
   const upstreams = pinnedBy(graph, root);
-  const unshared = graph.closure(original.dir).layers.flatMap((layer) => {
+  const unshared = graph.closure(original.dir).kustomizations.flatMap((kustomization) => {
     const step =
-      !layer.marks.copyOf && reachesAny(graph, layer, upstreams) ? unsharedStep(graph, layer, upstreams) : undefined;
+      !kustomization.marks.copyOf && reachesAny(graph, kustomization, upstreams)
+        ? unsharedStep(graph, kustomization, upstreams)
+        : undefined;
     if (!step) return [];
-    const versioned = layer.marks.splitInto
+    const versioned = kustomization.marks.splitInto
       ? undefined
-      : layer.entries.find(({ reference }) => upstreams.has(reference?.remote.upstream ?? ''));
+      : kustomization.entries.find(({ reference }) => upstreams.has(reference?.remote.upstream ?? ''));
     const message = versioned
       ? 'Pinned overlays share this reference, so they do not get their own version of it.'
       : `Pinned overlays do not get this entry of ${step.key}.`;
-    return [diverged(layer.file, lineOf(layer.text, pathOfStep(versioned?.step ?? step)), message)];
+    return [diverged(kustomization.file, lineOf(kustomization.text, pathOfStep(versioned?.step ?? step)), message)];
   });
   if (unshared.length > 0) return unshared;
 
   const copies = planOverlayCopy(graph, original, root.dir, upstreams, keepsOwnFile);
   const stale =
-    copies.length === 0 ? { dir: root.dir, original } : copies.find((copy) => !isCurrent(graph.layer(copy.dir), copy));
+    copies.length === 0
+      ? { dir: root.dir, original }
+      : copies.find((copy) => !isCurrent(graph.kustomization(copy.dir), copy));
   if (!stale) return [];
   const edited = nestedCopies(graph, root).find(isEdited);
   if (!edited) {
-    return [diverged(graph.layer(stale.dir)?.file ?? root.file, 1, `This copy is behind ${stale.original.file}.`)];
+    return [
+      diverged(graph.kustomization(stale.dir)?.file ?? root.file, 1, `This copy is behind ${stale.original.file}.`),
+    ];
   }
   const remedy = 'Move the edit to the overlay or the shared layer, then run `addonpin sync --accept split-diverged`.';
   return [
@@ -59,22 +66,26 @@ function ofOverlayCopy(graph: Graph, root: Kustomization, keepsOwnFile: KeepsOwn
 export function sharedTagsOf(graph: Graph, root: Kustomization, imageOwner: ImageOwner): Finding[] {
   if (!isRootOverlayCopy(graph, root)) return [];
   const upstreams = pinnedBy(graph, root);
-  return graph.closure(root.dir).layers.flatMap((layer) => {
-    const steps = layer.marks.holds
+  return graph.closure(root.dir).kustomizations.flatMap((kustomization) => {
+    const steps = kustomization.marks.holds
       ? []
-      : layer.steps.filter((step) => isImage(step) && upstreams.has(imageOwner(step.value) ?? ''));
+      : kustomization.steps.filter((step) => isImage(step) && upstreams.has(imageOwner(step.value) ?? ''));
     return steps.map((step) =>
       diverged(
-        layer.file,
-        lineOf(layer.text, pathOfStep(step)),
+        kustomization.file,
+        lineOf(kustomization.text, pathOfStep(step)),
         'This image tag repeats a version, and overlays at other versions share it.',
       ),
     );
   });
 }
 
-export function divergenceOf(graph: Graph, layer: Kustomization, keepsOwnFile: KeepsOwnFile = () => false): Finding[] {
-  const files = staleCopies(graph.view.tree, layer).map(({ file, original, isEdited: byHand }) =>
+export function divergenceOf(
+  graph: Graph,
+  kustomization: Kustomization,
+  keepsOwnFile: KeepsOwnFile = () => false,
+): Finding[] {
+  const files = staleCopies(graph.view.tree, kustomization).map(({ file, original, isEdited: byHand }) =>
     diverged(
       file,
       undefined,
@@ -82,10 +93,12 @@ export function divergenceOf(graph: Graph, layer: Kustomization, keepsOwnFile: K
       byHand ? `Make the edit in ${original}, then run \`addonpin sync\`.` : SYNC,
     ),
   );
-  const found = isRootOverlayCopy(graph, layer) ? attempt(() => ofOverlayCopy(graph, layer, keepsOwnFile)) : [];
+  const found = isRootOverlayCopy(graph, kustomization)
+    ? attempt(() => ofOverlayCopy(graph, kustomization, keepsOwnFile))
+    : [];
   const own =
     found instanceof Failure
-      ? [diverged(found.place?.file ?? layer.file, found.place?.line, found.message, found.remedy)]
+      ? [diverged(found.place?.file ?? kustomization.file, found.place?.line, found.message, found.remedy)]
       : found;
   return uniqueBy([...files, ...own], ({ file, line }) => `${file}:${line}`);
 }

@@ -1,27 +1,27 @@
 // A stand-in is an overlay's copy of a split layer. This reads existing ones.
 import { byText } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
+import { OUTER_FIELDS } from '../../../engines/kustomize/read/fields.ts';
+import type { Graph } from '../../../engines/kustomize/read/graph.ts';
+import type { Entry, Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Reference } from '../../../model/format.ts';
 import type { Remote } from '../../../sources/remote.ts';
 import { dirname } from '../../../tree/paths.ts';
 import { bareVersion, replaceVersion } from '../../../versions/version.ts';
 import { isMapping } from '../../../yaml/data.ts';
-import type { Reference } from '../../../model/format.ts';
 import { checksumOf } from './copied-files.ts';
-import { OUTER_FIELDS } from '../../../engines/kustomize/read/fields.ts';
-import type { Graph } from '../../../engines/kustomize/read/graph.ts';
-import type { Entry, Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 
 /** A reference that can be rewritten. */
 export interface Slot {
-  layer: Kustomization;
+  kustomization: Kustomization;
   entry: Entry;
   reference: Reference;
 }
 
-export function slotsOf(layers: readonly Kustomization[]): Slot[] {
-  return layers.flatMap((layer) =>
-    layer.entries.flatMap((entry) =>
-      entry.reference && entry.path ? [{ layer, entry, reference: entry.reference }] : [],
+export function slotsOf(kustomizations: readonly Kustomization[]): Slot[] {
+  return kustomizations.flatMap((kustomization) =>
+    kustomization.entries.flatMap((entry) =>
+      entry.reference && entry.path ? [{ kustomization, entry, reference: entry.reference }] : [],
     ),
   );
 }
@@ -33,12 +33,12 @@ export function thingOf({ path, ref, version }: Remote): string {
 }
 
 export function rootOf(graph: Graph, overlayCopy: Kustomization): Kustomization {
-  const parent = graph.layer(dirname(overlayCopy.dir));
+  const parent = graph.kustomization(dirname(overlayCopy.dir));
   return parent?.marks.copyOf && parent !== overlayCopy ? rootOf(graph, parent) : overlayCopy;
 }
 
-export function isRootOverlayCopy(graph: Graph, layer: Kustomization): boolean {
-  return layer.marks.copyOf !== undefined && rootOf(graph, layer) === layer;
+export function isRootOverlayCopy(graph: Graph, kustomization: Kustomization): boolean {
+  return kustomization.marks.copyOf !== undefined && rootOf(graph, kustomization) === kustomization;
 }
 
 export function nestedCopies(graph: Graph, overlayCopy: Kustomization): Kustomization[] {
@@ -59,7 +59,7 @@ export function pinnedBy(graph: Graph, root: Kustomization): Set<string> {
 
 export function requireOriginal(graph: Graph, overlayCopy: Kustomization): Kustomization {
   const original = graph.originalOf(overlayCopy);
-  if (original && !graph.closure(original.dir).layers.includes(overlayCopy)) return original;
+  if (original && !graph.closure(original.dir).kustomizations.includes(overlayCopy)) return original;
   throw new Failure(`It stands in for ${overlayCopy.marks.copyOf?.original}, which holds no such layer.`, {
     place: { file: overlayCopy.file, line: 1 },
     remedy: 'Correct the path in its first comment.',

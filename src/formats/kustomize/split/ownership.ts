@@ -1,15 +1,15 @@
 // Which layers are a target's own to edit, and which other targets follow it.
-import { isWithin, leavesTree } from '../../../tree/paths.ts';
-import type { Reach } from '../../../model/format.ts';
-import { deployersOf } from '../deployers.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Reach } from '../../../model/format.ts';
+import { isWithin, leavesTree } from '../../../tree/paths.ts';
+import { deployersOf } from '../deployers.ts';
 import { pinnedBy, rootOf } from './overlay-copy.ts';
 
 /** The target, and the layers inside its directory that nothing else includes or deploys. */
-export function ownLayers(graph: Graph, target: string): Kustomization[] {
-  const own = new Set(graph.closure(target).layers.filter(({ dir }) => isWithin(dir, target)));
-  const isOurs = (user: Kustomization): boolean => graph.lineage(user).some((layer) => own.has(layer));
+export function ownKustomizations(graph: Graph, target: string): Kustomization[] {
+  const own = new Set(graph.closure(target).kustomizations.filter(({ dir }) => isWithin(dir, target)));
+  const isOurs = (user: Kustomization): boolean => graph.lineage(user).some((kustomization) => own.has(kustomization));
   const isShared = ({ dir }: Kustomization): boolean =>
     dir !== target &&
     (!graph.usersOf(dir).every(isOurs) || deployersOf(graph.view).some((deployer) => deployer.dir === dir));
@@ -19,8 +19,8 @@ export function ownLayers(graph: Graph, target: string): Kustomization[] {
 
 /** The components that only the followers of `target` use, which can therefore move with them. */
 export function componentsOf(graph: Graph, target: string, dependents: readonly string[]): Kustomization[] {
-  const below = new Set(graph.closure(target).layers);
-  const moving = new Set(dependents.flatMap((dir) => ownLayers(graph, dir)));
+  const below = new Set(graph.closure(target).kustomizations);
+  const moving = new Set(dependents.flatMap((dir) => ownKustomizations(graph, dir)));
   const found = new Set<Kustomization>();
   for (const user of moving) {
     for (const child of graph.children(user)) {
@@ -34,18 +34,20 @@ export function componentsOf(graph: Graph, target: string, dependents: readonly 
 }
 
 export function reachOf(graph: Graph, target: string, upstream: string): Reach {
-  const layer = graph.layer(target);
-  if (!layer) return { dependents: [], parts: [] };
+  const kustomization = graph.kustomization(target);
+  if (!kustomization) return { dependents: [], parts: [] };
   // An overlay that has pinned another addon follows through its copy of the target.
   const copies = graph
     .overlayCopys()
-    .filter((copy) => graph.lineage(copy).includes(layer) && !pinnedBy(graph, rootOf(graph, copy)).has(upstream));
-  const reached = new Set([layer, ...copies]);
+    .filter(
+      (copy) => graph.lineage(copy).includes(kustomization) && !pinnedBy(graph, rootOf(graph, copy)).has(upstream),
+    );
+  const reached = new Set([kustomization, ...copies]);
   for (const { dir } of reached) for (const user of graph.usersOf(dir)) reached.add(user);
 
   const users = [...reached].filter((one) => !isGenerated(one.marks));
   const parts = new Set(
-    users.flatMap(({ dir }) => ownLayers(graph, dir).filter((own) => own.dir !== dir)).map(({ dir }) => dir),
+    users.flatMap(({ dir }) => ownKustomizations(graph, dir).filter((own) => own.dir !== dir)).map(({ dir }) => dir),
   );
   return {
     dependents: users.map(({ dir }) => dir).filter((dir) => dir !== target && !parts.has(dir)),

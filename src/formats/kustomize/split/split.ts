@@ -1,19 +1,19 @@
 // Carries out a cut: the layer's outer file keeps its versions, and all else moves into directories below it.
 import { isNode } from 'yaml';
 import { groupBy } from '../../../base/collections.ts';
-import { basename, relative } from '../../../tree/paths.ts';
-import { editValues } from '../../../yaml/source.ts';
-import type { PlanContext } from '../../../model/format.ts';
 import { chartEdits } from '../../../engines/kustomize/read/charts.ts';
-import { isPart, planCut, type Cut, type Part } from './cut.ts';
 import { KustomizationDocument, scalarNode } from '../../../engines/kustomize/read/document.ts';
 import { OUTER_FIELDS, pathOfStep, SETTINGS, type Step } from '../../../engines/kustomize/read/fields.ts';
-import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
 import { newKustomizationFile, typeHeader } from '../../../engines/kustomize/read/file.ts';
+import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import type { Marks } from '../../../engines/kustomize/read/marks.ts';
+import type { PlanContext } from '../../../model/format.ts';
+import { basename, relative } from '../../../tree/paths.ts';
+import { editValues } from '../../../yaml/source.ts';
+import type { ImageOwner } from '../images/addon-images.ts';
+import { isPart, planCut, type Cut, type Part } from './cut.ts';
 import { Relocation } from './relocate.ts';
-import type { ImageOwner } from './steps.ts';
 
 interface PartFile {
   file: string;
@@ -21,7 +21,7 @@ interface PartFile {
   marks: Marks;
 }
 
-function openPart(graph: Graph, layer: Kustomization, { dir, isComponent, holds, joins }: Part): PartFile {
+function openPart(graph: Graph, kustomization: Kustomization, { dir, isComponent, holds, joins }: Part): PartFile {
   const existing = joins && graph.existing(dir);
   if (existing) {
     return {
@@ -33,7 +33,7 @@ function openPart(graph: Graph, layer: Kustomization, { dir, isComponent, holds,
   const file = newKustomizationFile(dir);
   return {
     file,
-    document: new KustomizationDocument(typeHeader(isComponent), file, layer.text),
+    document: new KustomizationDocument(typeHeader(isComponent), file, kustomization.text),
     marks: { isCommon: !holds, holds, copies: [], replaces: [] },
   };
 }
@@ -63,7 +63,7 @@ function handOver(
 /** Empty fields and the comments above a list that was cut up are kept too. */
 function handOverRest(
   outer: KustomizationDocument,
-  layer: Kustomization,
+  kustomization: Kustomization,
   files: readonly PartFile[],
   common: KustomizationDocument,
 ): void {
@@ -71,7 +71,7 @@ function handOverRest(
   for (const key of outer.keys().filter((name) => !stays.has(name.toLowerCase()))) {
     const pair = outer.pair(key);
     const holder = files.map(({ document }) => document.pair(key)).find(Boolean);
-    if (pair && !holder && !layer.steps.some((step) => step.key === key)) common.add(pair);
+    if (pair && !holder && !kustomization.steps.some((step) => step.key === key)) common.add(pair);
     else if (isNode(pair?.key) && isNode(holder?.key)) holder.key.commentBefore ??= pair.key.commentBefore;
     outer.remove(key);
   }
@@ -95,21 +95,23 @@ function relist(
 }
 
 /** Splits the layer in `dir`. It renders as before, and a copy of its outer file repeats nothing but versions. */
-export function split(planning: PlanContext, dir: string, imageOwner: ImageOwner): void {
-  const { view } = planning;
+export function split(context: PlanContext, dir: string, imageOwner: ImageOwner): void {
+  const { view } = context;
   const graph = graphOf(view);
-  const layer = graph.existing(dir);
-  const cut = planCut(graph, layer, imageOwner);
+  const kustomization = graph.existing(dir);
+  const cut = planCut(graph, kustomization, imageOwner);
   const parts = [...cut.resources, ...cut.components].filter(isPart);
-  const files = new Map(parts.map((part) => [part.dir, openPart(graph, layer, part)]));
-  const listed = layer.steps.flatMap((step) => entriesOf(layer, step)).flatMap((entry) => graph.child(entry) ?? []);
+  const files = new Map(parts.map((part) => [part.dir, openPart(graph, kustomization, part)]));
+  const listed = kustomization.steps
+    .flatMap((step) => entriesOf(kustomization, step))
+    .flatMap((entry) => graph.child(entry) ?? []);
   const commonDir =
     parts.find(({ holds, isComponent }) => isComponent && !holds)?.dir ??
     listed.find(({ marks, isComponent }) => marks.isCommon && isComponent)?.dir;
 
-  const relocation = new Relocation(planning, graph, layer);
+  const relocation = new Relocation(context, graph, kustomization);
   for (const part of parts) files.get(part.dir)?.marks.copies.push(...relocation.moveSteps(part.steps, part.dir));
-  const edits = chartEdits(layer);
+  const edits = chartEdits(kustomization);
   const namespaced = parts.find(({ steps }) => steps.some(({ field }) => field === 'namespace'));
   for (const part of namespaced ? parts.filter((one) => one !== namespaced) : []) {
     const inherits = (step: Step): boolean =>
@@ -120,15 +122,15 @@ export function split(planning: PlanContext, dir: string, imageOwner: ImageOwner
     }
   }
   const outer = new KustomizationDocument(
-    editValues(layer.text, layer.file, [...relocation.edits, ...edits]),
-    layer.file,
+    editValues(kustomization.text, kustomization.file, [...relocation.edits, ...edits]),
+    kustomization.file,
   );
   const order = outer.keys();
   const nodes = new Map(order.map((key) => [key, [...outer.items(key)]]));
 
   for (const part of parts) handOver(outer, nodes, part, files.get(part.dir)?.document ?? outer);
   const common = files.get(commonDir ?? '')?.document;
-  handOverRest(outer, layer, [...files.values()], common ?? outer);
+  handOverRest(outer, kustomization, [...files.values()], common ?? outer);
   relist(outer, nodes, cut);
 
   for (const { file, document, marks } of files.values()) {
@@ -137,14 +139,14 @@ export function split(planning: PlanContext, dir: string, imageOwner: ImageOwner
       document.setItems('resources', []);
     }
     document.orderLike(order.filter((key) => !OUTER_FIELDS.includes(key)));
-    view.tree.write(file, document.toText(marks), layer.file);
+    view.tree.write(file, document.toText(marks), kustomization.file);
   }
   view.tree.write(
-    layer.file,
+    kustomization.file,
     outer.toText({
-      ...layer.marks,
+      ...kustomization.marks,
       holds: undefined,
-      splitInto: layer.marks.splitInto ?? basename(commonDir ?? 'common'),
+      splitInto: kustomization.marks.splitInto ?? basename(commonDir ?? 'common'),
     }),
   );
 }

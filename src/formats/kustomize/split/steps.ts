@@ -3,42 +3,47 @@ import { unique } from '../../../base/collections.ts';
 import { isImage, isResource, type Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, includedDirectory, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
-
-/** The upstream whose version an `images` entry repeats. Only upstream's content can tell, so a split records the answer. */
-export type ImageOwner = (image: unknown) => string | undefined;
+import type { ImageOwner } from '../images/addon-images.ts';
 
 export const NO_IMAGES: ImageOwner = () => undefined;
 
-function ownUpstreams(layer: Kustomization, step: Step, imageOwner: ImageOwner): string[] {
-  if (isImage(step)) return [layer.marks.holds ?? imageOwner(step.value) ?? []].flat();
-  return entriesOf(layer, step).flatMap(({ reference, path, file }) =>
-    reference && path && file === layer.file && reference.remote.kind !== 'unsupported'
+function ownUpstreams(kustomization: Kustomization, step: Step, imageOwner: ImageOwner): string[] {
+  if (isImage(step)) return [kustomization.marks.holds ?? imageOwner(step.value) ?? []].flat();
+  return entriesOf(kustomization, step).flatMap(({ reference, path, file }) =>
+    reference && path && file === kustomization.file && reference.remote.kind !== 'unsupported'
       ? [reference.remote.upstream]
       : [],
   );
 }
 
 /** The upstreams whose versions are written in `layer` or below it. */
-export function upstreamsBelow(graph: Graph, layer: Kustomization, imageOwner = NO_IMAGES): string[] {
+export function upstreamsBelow(graph: Graph, kustomization: Kustomization, imageOwner = NO_IMAGES): string[] {
   return unique(
-    graph.closure(layer.dir).layers.flatMap((one) => one.steps.flatMap((step) => ownUpstreams(one, step, imageOwner))),
+    graph
+      .closure(kustomization.dir)
+      .kustomizations.flatMap((one) => one.steps.flatMap((step) => ownUpstreams(one, step, imageOwner))),
   );
 }
 
 export function reachesAny(
   graph: Graph,
-  layer: Kustomization,
+  kustomization: Kustomization,
   upstreams: ReadonlySet<string>,
   imageOwner = NO_IMAGES,
 ): boolean {
-  return upstreamsBelow(graph, layer, imageOwner).some((upstream) => upstreams.has(upstream));
+  return upstreamsBelow(graph, kustomization, imageOwner).some((upstream) => upstreams.has(upstream));
 }
 
-export function upstreamsOfStep(graph: Graph, layer: Kustomization, step: Step, imageOwner: ImageOwner): string[] {
-  const below = entriesOf(layer, step)
+export function upstreamsOfStep(
+  graph: Graph,
+  kustomization: Kustomization,
+  step: Step,
+  imageOwner: ImageOwner,
+): string[] {
+  const below = entriesOf(kustomization, step)
     .flatMap((entry) => graph.child(entry) ?? [])
     .flatMap((child) => upstreamsBelow(graph, child, imageOwner));
-  return unique([...ownUpstreams(layer, step, imageOwner), ...below]);
+  return unique([...ownUpstreams(kustomization, step, imageOwner), ...below]);
 }
 
 export function isListing(step: Step): boolean {
@@ -46,18 +51,22 @@ export function isListing(step: Step): boolean {
 }
 
 /** Whether the step only lists another of the user's layers. */
-export function listsLayer(layer: Kustomization, step: Step): boolean {
-  return isListing(step) && entriesOf(layer, step).some((entry) => includedDirectory(entry) !== undefined);
+export function listsKustomization(kustomization: Kustomization, step: Step): boolean {
+  return isListing(step) && entriesOf(kustomization, step).some((entry) => includedDirectory(entry) !== undefined);
 }
 
 /** The first step that a copy of `layer`, made to pin `upstreams`, would have to repeat though it is no version of theirs. */
-export function unsharedStep(graph: Graph, layer: Kustomization, upstreams: ReadonlySet<string>): Step | undefined {
-  return layer.steps.find((step) => {
-    if (listsLayer(layer, step)) return false;
-    const own = layer.marks.holds
-      ? upstreamsOfStep(graph, layer, step, NO_IMAGES)
+export function unsharedStep(
+  graph: Graph,
+  kustomization: Kustomization,
+  upstreams: ReadonlySet<string>,
+): Step | undefined {
+  return kustomization.steps.find((step) => {
+    if (listsKustomization(kustomization, step)) return false;
+    const own = kustomization.marks.holds
+      ? upstreamsOfStep(graph, kustomization, step, NO_IMAGES)
       : isListing(step)
-        ? ownUpstreams(layer, step, NO_IMAGES)
+        ? ownUpstreams(kustomization, step, NO_IMAGES)
         : [];
     return own.length === 0 || !own.every((upstream) => upstreams.has(upstream));
   });
