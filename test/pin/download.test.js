@@ -63,7 +63,7 @@ test('gzip is decoded', async () => {
   expect(box.read(VENDORED)).toBe(V2);
 });
 
-test('a cut download starts over, and never joins two versions of a file', async () => {
+test('an interrupted download starts over, and never joins two versions of a file', async () => {
   const ranges = [];
   const box = await serving((request, response, normally) => {
     if (ranges.push(request.headers.range) > 1) return normally();
@@ -87,7 +87,7 @@ test('locked content comes from the cache, and a damaged entry is fetched again'
   expect(box.read(VENDORED)).toBe(V2);
 });
 
-test('a proxy with no scheme is used, and NO_PROXY passes it by', async () => {
+test('a proxy with no scheme is used, and NO_PROXY bypasses it', async () => {
   const box = await sandbox();
   const url = `${box.forge.url}/files/1.0.0/install.yaml`;
   box.route(url, (_request, response) => response.end(V2));

@@ -22,7 +22,7 @@ test.for([
   expect(box.read('app/kustomization.yaml')).toBe(text(box.raw('buoy', 'v2.0.0')));
 });
 
-test('of a repeated key, the one that kustomize reads is edited', async () => {
+test('if a key is repeated, the one that kustomize reads is edited', async () => {
   const box = await sandbox('buoy');
   const text = (version) => `resources:\n- ${box.raw('buoy', version)}\nResources:\n- ${box.raw('buoy', 'v1.0.0')}\n`;
   box.write(app(text('v1.0.0')));
@@ -66,7 +66,7 @@ test('a dry run shows the file diff and writes nothing', async () => {
   expect(box.files()).toEqual(before);
 });
 
-test('a typed downgrade is reported and carried out', async () => {
+test('an explicit downgrade is reported and carried out', async () => {
   const box = await sandbox('buoy');
   box.write(app(`resources:\n- ${box.raw('buoy', 'v1.1.0')}\n`));
   expect(rulesOf((await box.json('pin --version 1.0.0 app')).targets[0])).toContain('downgrade');
@@ -99,7 +99,7 @@ renderTest('a pin of the base that breaks an overlay is refused', async () => {
   await box.ok('pin --version 2.0.0 --accept build-broken app');
 });
 
-test('a version that upstream has deleted can still be left', async () => {
+test('a pin can move away from a version that upstream has deleted', async () => {
   const box = await sandbox('buoy');
   box.write(app(`resources:\n- ${box.raw('buoy', 'v0.9.0')}\n`));
   const [report] = (await box.json('pin --version 2.0.0 app')).targets;
@@ -107,7 +107,7 @@ test('a version that upstream has deleted can still be left', async () => {
   expect(box.read('app/kustomization.yaml')).toContain('v2.0.0');
 });
 
-test('with no renderer, the report rests on the upstream manifests', async () => {
+test('with no renderer, the report is based on the upstream manifests', async () => {
   const box = await sandbox('buoy');
   box.write(app(`resources:\n- ${box.raw('buoy', 'v1.0.0')}\n`));
   const [report] = (await box.json('pin --version 2.0.0 app', 0, box.onlyWith('git'))).targets;

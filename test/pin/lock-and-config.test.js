@@ -46,7 +46,7 @@ test('new content under a locked version is refused by pin too', async () => {
   await box.refuses('pin --version 2.0.0 prod/eu', /changed upstream[^]*--accept upstream-changed/);
 });
 
-test('check names the targets that a finding affects, and the command that mends it', async () => {
+test('check names the targets that a finding affects, and the command that fixes it', async () => {
   const box = await start();
   box.edit('base/kustomization.yaml', 'v1.0.0', 'main');
   const [finding] = (await box.offline(() => box.json('check --offline', 1))).findings;
@@ -60,7 +60,7 @@ test('check names the targets that a finding affects, and the command that mends
   await box.ok('check');
 });
 
-test('a file that does not parse hides no other result, and keeps what it may use', async () => {
+test('a file that does not parse hides no other result, and the lock keeps the entries that it may use', async () => {
   const box = await start();
   await box.ok('pin --version 2.0.0 --vendor dev/eu prod/eu');
   box.write({ 'prod/eu/base/kustomization.yaml': 'resources: [oops\n' });
@@ -134,7 +134,7 @@ test('a project further down keeps its own policy and lock', async () => {
   for (const line of ['check', 'sync', 'pin .']) await box.refuses(line, 'k8s is a project of its own');
 });
 
-test('sides of a merge that disagree on content need consent, whichever is ours', async () => {
+test('sides of a merge that disagree on content need --accept, whichever is ours', async () => {
   const box = await start();
   await box.ok('sync');
   const lock = box.read('addonpin.lock');

@@ -1,4 +1,4 @@
-// Promises 1 and 2 over generated trees and histories, judged by real kustomize.
+// A pin gives exactly that version and changes nothing else: real kustomize judges generated trees and histories.
 // PROPERTY_RUNS and PROPERTY_SEED widen the search.
 import fc from 'fast-check';
 import { expect } from 'vitest';
@@ -16,7 +16,7 @@ const PARENTS = {
 };
 const LAYERS = Object.keys(PARENTS);
 
-/** Each feature adds fields and files to a layer. `id` keeps the names of different layers apart. */
+/** Each feature adds fields and files to a kustomization. `id` keeps the names of different kustomizations apart. */
 const FEATURES = {
   namespace: ({ id }) => ({ fields: { namespace: `ns-${id}` } }),
   prefix: ({ id }) => ({ fields: { namePrefix: `${id}-` } }),

@@ -1,4 +1,4 @@
-// What is done for speed must give what plain kustomize gives.
+// Every optimisation must give the same result as plain kustomize.
 import fs from 'node:fs';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';

@@ -240,7 +240,7 @@ test("an edit in an overlay's copy is never dropped unasked, though a new versio
   await box.ok('check --offline');
 });
 
-test('unpin refuses to go back unasked, and then leaves the overlay as it first was', async () => {
+test('unpin refuses a downgrade without --accept, and then leaves the overlay as it first was', async () => {
   const { box, files } = await withBase('namespace: sea\n');
   await box.ok(PIN);
   await box.refuses('unpin dev/eu', /goes back from v2.0.0 to v1.0.0[^]*--accept downgrade/);
@@ -313,7 +313,7 @@ renderTest('a pin that breaks the overrides of a follower is refused', async () 
   }
 });
 
-test('when the base goes over to another file, a pinned overlay follows at its own version', async () => {
+test('when the base switches to another upstream file, a pinned overlay switches too, at its own version', async () => {
   const { box } = await withBase('');
   await box.ok(PIN);
   box.edit('base/kustomization.yaml', 'install.yaml', 'deploy/app.yaml');
@@ -324,7 +324,7 @@ test('when the base goes over to another file, a pinned overlay follows at its o
   await box.refuses('sync', /--accept split-diverged/);
 });
 
-test('going back is refused from a branch or a commit too', async () => {
+test('a downgrade is refused from a branch or a commit too', async () => {
   const { box } = await withBase('');
   const upstream = box.publish('buoy', { 'v0.9.0': release('buoy', 'v1.0.0') });
   for (const ref of ['main', git(upstream, 'rev-parse', 'v1.0.0')]) {

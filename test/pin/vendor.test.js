@@ -10,7 +10,7 @@ async function start(more) {
   return box.write(fleet(`resources:\n- ${box.raw('buoy', 'v1.0.0')}\n`, more));
 }
 
-test('overlays share one copy, which goes when the last of them leaves it', async () => {
+test('overlays share one copy, which is removed when the last of them stops using it', async () => {
   const box = await start();
   await box.ok('pin --version 2.0.0 --vendor dev/eu prod/eu');
   expect(box.read(VENDORED)).toBe(manifests('buoy', 'v2.0.0'));
@@ -34,7 +34,7 @@ renderTest('two files of one name get a directory each', async () => {
   expect(box.read('app/kustomization.yaml')).toBe(files['app/kustomization.yaml']);
 });
 
-test('a .gitignore that hides vendor/ is refused, with the lines that mend it', async () => {
+test('a .gitignore that hides vendor/ is refused, with the lines that fix it', async () => {
   const box = await start({ '.gitignore': 'vendor/\ninstall.yaml\n' });
   await box.refuses('pin --version 2.0.0 --vendor base', 'Add "!/base/vendor/" and "!/base/vendor/**" to .gitignore');
   box.write({ '.gitignore': 'vendor/\ninstall.yaml\n!/base/vendor/\n!/base/vendor/**\n' });

@@ -2,42 +2,40 @@
 import { isDeepStrictEqual } from 'node:util';
 import { unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure } from '../../base/failure.ts';
-import { isImage, pathOfStep } from '../../engines/kustomize/read/fields.ts';
+import { isImage } from '../../engines/kustomize/read/fields.ts';
 import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
-import { referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { placeOfStep, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
 import type { Fixes, History, PlanContext, Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { bareVersion, isDowngrade } from '../../versions/version.ts';
-import { lineOf } from '../../yaml/source.ts';
-import { imageEntriesIn, imageName, imagesNow, tagNumber } from './images/addon-images.ts';
-import { setImageTags } from './images/image-tags.ts';
-import { kustomizationsWithOwnTags } from './move.ts';
+import { currentImages, imageEntriesIn, imageName, tagNumber } from './images/addon-images.ts';
+import { setImageTags, tagWarning } from './images/image-tags.ts';
+import { ownTagHolders, withDependents } from './move.ts';
 import type { KeepsOwnFile } from './split/carry-over.ts';
 import { refreshCopiedFiles } from './split/copied-files.ts';
-import { imageOwnerOfOriginals, overlayCopysAround, refresh } from './split/detach.ts';
+import { imageOwnerOfOriginals, refresh, relatedCopies } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
-import { reachOf } from './split/ownership.ts';
 
-/** These layers and all that are built on them. */
-function dependentsOf(graph: Graph, kustomizations: readonly Kustomization[]): string[] {
-  const reached = new Set(kustomizations);
-  for (const kustomization of reached) {
-    const copies = graph.overlayCopys().filter((copy) => graph.lineage(copy).includes(kustomization));
-    for (const next of [...graph.usersOf(kustomization.dir), ...copies]) reached.add(next);
+/** The directories of these kustomizations, and of all that include or copy them. */
+function dependentsOf(graph: Graph, scope: readonly Kustomization[]): string[] {
+  const reached = new Set(scope);
+  for (const base of reached) {
+    const copies = graph.overlayCopys().filter((copy) => graph.lineage(copy).includes(base));
+    for (const next of [...graph.usersOf(base.dir), ...copies]) reached.add(next);
   }
   return [...reached].map(({ dir }) => dir);
 }
 
-/** Where the original has gone over to another file, a copy follows only if its version has that file. */
+/** If a base now names another upstream file, an overlay copy switches to it only if its version has that file. */
 async function filesToKeep(
   { fetcher }: PlanContext,
   graph: Graph,
-  kustomizations: readonly Kustomization[],
+  scope: readonly Kustomization[],
 ): Promise<KeepsOwnFile> {
   const wanted: Remote[] = [];
-  for (const kustomization of kustomizations) divergenceOf(graph, kustomization, (remote) => wanted.push(remote) === 0);
+  for (const base of scope) divergenceOf(graph, base, (remote) => wanted.push(remote) === 0);
   const lacks = async (remote: Remote): Promise<string[]> => {
     const failure = await fetcher.current(remote).then(() => undefined, asFailure);
     if (failure && !failure.isMissing) throw failure;
@@ -50,30 +48,27 @@ async function filesToKeep(
 async function fixSplits(context: PlanContext): Promise<string[]> {
   const { view } = context;
   const graph = graphOf(view);
-  const roots = graph.overlayCopys().filter((kustomization) => isRootOverlayCopy(graph, kustomization));
+  const roots = graph.overlayCopys().filter((base) => isRootOverlayCopy(graph, base));
   const imageOwner = await imageOwnerOfOriginals(context, roots);
   const diverged = graph
     .all()
-    .filter(
-      (kustomization) =>
-        divergenceOf(graph, kustomization).length + sharedTagsOf(graph, kustomization, imageOwner).length > 0,
-    );
+    .filter((base) => [...divergenceOf(graph, base), ...sharedTagsOf(graph, base, imageOwner)].length > 0);
   if (diverged.length === 0) return [];
 
   const dependents = dependentsOf(graph, diverged);
-  const around = unique(diverged.flatMap(({ dir }) => overlayCopysAround(graph, dir)));
-  const splitting = { ...context, imageOwner, keepsOwnFile: await filesToKeep(context, graph, diverged) };
+  const around = unique(diverged.flatMap(({ dir }) => relatedCopies(graph, dir)));
+  const splitContext = { ...context, imageOwner, keepsOwnFile: await filesToKeep(context, graph, diverged) };
   for (const { dir, marks } of diverged) {
     if (!marks.copyOf) refreshCopiedFiles(context, graphOf(view).existing(dir));
   }
-  // Mending one stand-in can split a layer that another copies, which the second round catches up with.
+  // Refreshing one overlay copy can split a base that another one copies, so a second round is needed.
   for (const done of [new Set<string>(), new Set<string>()]) {
-    for (const { dir } of around) refresh(splitting, dir, undefined, done);
+    for (const { dir } of around) refresh(splitContext, dir, done);
   }
   return dependents;
 }
 
-/** Whether the reference has just come from the version `old`, so that a tag at it is no choice of the user's. */
+/** Whether the reference was just moved from version `old`, so that a tag at `old` is a leftover and not a choice. */
 function cameFrom({ remote, owner }: Reference, old: string, view: View, { before, committed }: History): boolean {
   const users = (side: View): Reference[] =>
     referencesIn(graphOf(side).all()).filter(
@@ -82,59 +77,49 @@ function cameFrom({ remote, owner }: Reference, old: string, view: View, { befor
     );
   const isOwn = (other: Reference): boolean => other.owner === owner;
   if (committed.some((side) => users(side).some(isOwn)) && !users(view).some(isOwn)) return true;
-  // An older edit shows only in a version that the lock does not know yet.
+  // If the edit is already committed, its only trace is a version that the lock does not have yet.
   return (
     !before.lock.get(remote) &&
     (isDowngrade(bareVersion(view.lock.releaseOf(remote) ?? ''), old) || users(view).length === 0)
   );
 }
 
-/** After a bot has edited a URL, the image tags that repeated its old version follow it. Others are pointed out. */
+/** After a bot has edited a URL, moves the image tags that repeated its old version, and warns of other stale tags. */
 async function fixTagsOf(context: PlanContext, history: History, reference: Reference, fixes: Fixes): Promise<void> {
   const { view } = context;
   const { remote, owner } = reference;
   const version = bareVersion(view.lock.releaseOf(remote) ?? '');
-  const others = history.before.lock
-    .releasesOf(remote.upstream)
-    .map(bareVersion)
-    .filter((one) => one !== version);
+  const locked = history.before.lock.releasesOf(remote.upstream);
+  const others = locked.map(bareVersion).filter((one) => one !== version);
   if (others.length === 0 || view.lock.isFloating(remote)) return;
   const isAtOther = (image: unknown): boolean => others.includes(tagNumber(image) ?? '');
-  const dirs = [owner, ...reachOf(graphOf(view), owner, remote.upstream).dependents];
-  const kustomizations = kustomizationsWithOwnTags(view, dirs).filter((kustomization) =>
-    imageEntriesIn([kustomization]).some(isAtOther),
-  );
-  const addon = kustomizations.length > 0 ? await imagesNow(context, kustomizations, [reference]) : undefined;
-  for (const kustomization of kustomizations) {
-    const steps = kustomization.steps.filter(
+  const dirs = withDependents(view, owner, remote.upstream);
+  const scope = ownTagHolders(view, dirs).filter((overlay) => imageEntriesIn([overlay]).some(isAtOther));
+  const addon = scope.length > 0 ? await currentImages(context, scope, [reference]) : undefined;
+  for (const overlay of scope) {
+    const steps = overlay.steps.filter(
       (step) => isImage(step) && isAtOther(step.value) && addon?.tagsOf(imageName(step.value)),
     );
-    // A tag that a split has tied to the version follows it in any case.
-    const follows = (image: unknown): boolean =>
-      kustomization.marks.holds === remote.upstream || cameFrom(reference, tagNumber(image) ?? '', view, history);
-    const behind = steps.filter(({ value }) => follows(value));
+    // A tag that a split has tied to the version always moves with it.
+    const shouldMove = (image: unknown): boolean =>
+      overlay.marks.holds === remote.upstream || cameFrom(reference, tagNumber(image) ?? '', view, history);
+    const behind = steps.filter(({ value }) => shouldMove(value));
     for (const step of steps.filter((one) => !behind.includes(one))) {
-      fixes.findings.push({
-        rule: 'image-tag',
-        severity: 'warning',
-        message: `The image ${imageName(step.value)} stays at ${tagNumber(step.value)}, while ${remote.addon} is at ${version}.`,
-        remedy: 'Unless that is meant, set the tag that goes with the version.',
-        file: kustomization.file,
-        line: lineOf(kustomization.text, pathOfStep(step)),
-      });
+      const message = `The image ${imageName(step.value)} stays at ${tagNumber(step.value)}, while ${remote.addon} is at ${version}.`;
+      const remedy = 'Unless that is intended, set the tag that matches the version.';
+      fixes.findings.push(tagWarning(placeOfStep(overlay, step), message, remedy));
     }
     if (behind.length === 0) continue;
-    setImageTags(context, [kustomization], addon?.version, (image) =>
-      behind.some(({ value }) => isDeepStrictEqual(value, image)),
-    );
-    fixes.changed.push(...dependentsOf(graphOf(view), [graphOf(view).existing(kustomization.dir)]));
+    const isBehind = (image: unknown): boolean => behind.some(({ value }) => isDeepStrictEqual(value, image));
+    setImageTags(context, [overlay], addon?.version, isBehind);
+    fixes.changed.push(...dependentsOf(graphOf(view), [graphOf(view).existing(overlay.dir)]));
   }
 }
 
 export async function fixKustomizations(context: PlanContext, history: History): Promise<Fixes> {
   const fixes: Fixes = { changed: await fixSplits(context), findings: [] };
-  const kustomizations = graphOf(context.view).all();
-  const references = imageEntriesIn(kustomizations).some(tagNumber) ? referencesIn(kustomizations) : [];
+  const scope = graphOf(context.view).all();
+  const references = imageEntriesIn(scope).some(tagNumber) ? referencesIn(scope) : [];
   for (const reference of references) await fixTagsOf(context, history, reference, fixes);
   return { ...fixes, findings: uniqueBy(fixes.findings, ({ file, line }) => `${file}:${line}`) };
 }

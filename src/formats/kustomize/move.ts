@@ -7,81 +7,66 @@ import type { View } from '../../project/project.ts';
 import {
   addonsWithTags,
   imageOwnerOf,
-  imagesNow,
+  currentImages,
   readImages,
   type ImageOwner,
   type Upgrade,
 } from './images/addon-images.ts';
 import { moveImageTags } from './images/image-tags.ts';
 import { rewrite } from './rewrite.ts';
-import { detach, ownOverlayCopys, reattach, restructure, type Splitting } from './split/detach.ts';
-import { pinnedBy, thingOf } from './split/overlay-copy.ts';
+import { detach, ownCopies, reattach, restructure, type SplitContext } from './split/detach.ts';
+import { pinnedBy, versionlessPath } from './split/overlay-copy.ts';
 import { componentsOf, ownKustomizations, reachOf } from './split/ownership.ts';
 import { NO_IMAGES } from './split/steps.ts';
 
-function kustomizationsBelow(view: View, dirs: readonly string[]): Kustomization[] {
-  return [...new Set(dirs.flatMap((dir) => graphOf(view).closure(dir).kustomizations))];
+function reachableFrom(view: View, dirs: readonly string[]): Kustomization[] {
+  return [...new Set(dirs.flatMap((dir) => graphOf(view).reachable(dir)))];
 }
 
-function withDependents(view: View, target: string, upstream: string): string[] {
+export function withDependents(view: View, target: string, upstream: string): string[] {
   return [target, ...reachOf(graphOf(view), target, upstream).dependents];
 }
 
 async function upgradeOf(
   context: PlanContext,
-  kustomizations: readonly Kustomization[],
+  scope: Kustomization[],
   { target, destinations }: VersionChange,
 ): Promise<Upgrade | undefined> {
-  const moves = referencesIn(kustomizationsBelow(context.view, [target])).flatMap((reference) => {
+  const moves = referencesIn(reachableFrom(context.view, [target])).flatMap((reference) => {
     const to = destinations.get(reference.remote.text);
     return to ? [{ reference, remote: to.remote, release: to.release ?? to.remote.version }] : [];
   });
-  const [from, to] = await Promise.all([
-    imagesNow(
-      context,
-      kustomizations,
-      moves.map(({ reference }) => reference),
-    ),
-    readImages(context, kustomizations, moves),
-  ]);
+  const references = moves.map(({ reference }) => reference);
+  const [from, to] = await Promise.all([currentImages(context, scope, references), readImages(context, scope, moves)]);
   return from && to && { from, to };
 }
 
-/** The tags of a target and its followers move with the addon. Those in a directory that others use too are reported instead. */
-export function kustomizationsWithOwnTags(view: View, dirs: readonly string[]): Kustomization[] {
+/** The kustomizations whose image tags move with the addon: those of `dirs`, but none that others also use. */
+export function ownTagHolders(view: View, dirs: readonly string[]): Kustomization[] {
   const graph = graphOf(view);
   const [target = '.', ...dependents] = dirs;
-  return [...dirs.flatMap((dir) => ownKustomizations(graph, dir)), ...componentsOf(graph, target, dependents)].filter(
-    ({ steps }) => steps.some(isImage),
-  );
+  const own = [...dirs.flatMap((dir) => ownKustomizations(graph, dir)), ...componentsOf(graph, target, dependents)];
+  return own.filter(({ steps }) => steps.some(isImage));
 }
 
 function requireSplittable(graph: Graph, { target, destinations }: VersionChange): void {
   const own = ownKustomizations(graph, target);
-  for (const kustomization of graph
-    .closure(target)
-    .kustomizations.filter((one) => !own.includes(one) || one.marks.copyOf)) {
-    const inConfig = kustomization.entries.find(
-      ({ file, reference }) => file !== kustomization.file && destinations.has(reference?.remote.text ?? ''),
+  for (const base of graph.reachable(target).filter((one) => !own.includes(one) || one.marks.copyOf)) {
+    const inConfig = base.entries.find(
+      ({ file, reference }) => file !== base.file && destinations.has(reference?.remote.text ?? ''),
     );
     if (!inConfig) continue;
-    throw new Failure(
-      `This reference stands in a plugin config that ${target} shares with others, which cannot be split.`,
-      {
-        place: inConfig.reference,
-        remedy: `Move it to a field of ${kustomization.file}, such as patches, or pin ${kustomization.dir}.`,
-      },
-    );
+    throw new Failure(`This reference is in a plugin config that ${target} shares with others, and cannot be split.`, {
+      place: inConfig.reference,
+      remedy: `Move the reference to a field of ${base.file}, such as patches, or pin ${base.dir}.`,
+    });
   }
 }
 
-function isWrittenElsewhere(
-  graph: Graph,
-  { target, upstream, destinations }: VersionChange,
-  imageOwner: ImageOwner,
-): boolean {
+function isInSharedBase(graph: Graph, move: VersionChange, imageOwner: ImageOwner): boolean {
+  const { target, upstream, destinations } = move;
   const own = ownKustomizations(graph, target);
-  const shared = graph.closure(target).kustomizations.filter((kustomization) => !own.includes(kustomization));
+  const shared = graph.reachable(target).filter((base) => !own.includes(base));
   const hasTag = shared.some(({ steps }) => steps.some((step) => isImage(step) && imageOwner(step.value) === upstream));
   return hasTag || referencesIn(shared).some(({ remote }) => destinations.has(remote.text));
 }
@@ -91,50 +76,49 @@ export async function moveKustomization(context: PlanContext, move: VersionChang
   const { target, upstream, destinations } = move;
   requireSplittable(graphOf(view), move);
   const dirs = withDependents(view, target, upstream);
-  const kustomizations = kustomizationsBelow(view, [target]);
+  const scope = reachableFrom(view, [target]);
   const [upgrade, others] = await Promise.all([
-    upgradeOf(context, kustomizationsBelow(view, dirs), move),
-    addonsWithTags(context, kustomizations),
+    upgradeOf(context, reachableFrom(view, dirs), move),
+    addonsWithTags(context, scope),
   ]);
   const imageOwner = imageOwnerOf([...(upgrade ? [upgrade.from] : []), ...others], upgrade?.to);
-  const splitting: Splitting = { ...context, imageOwner, keepsOwnFile: () => true };
-  const mustDetach = isWrittenElsewhere(graphOf(view), move, imageOwner);
-  const changesFile = referencesIn(kustomizations).some(
-    ({ remote }) => thingOf(destinations.get(remote.text)?.remote ?? remote) !== thingOf(remote),
+  const splitContext: SplitContext = { ...context, imageOwner, keepsOwnFile: () => true };
+  const mustDetach = isInSharedBase(graphOf(view), move, imageOwner);
+  const changesFile = referencesIn(scope).some(
+    ({ remote }) => versionlessPath(destinations.get(remote.text)?.remote ?? remote) !== versionlessPath(remote),
   );
-  const movesTags = kustomizationsWithOwnTags(view, dirs).length > 0;
+  const movesTags = ownTagHolders(view, dirs).length > 0;
 
   const work = async (): Promise<void> => {
-    if (mustDetach) detach(splitting, target, upstream);
-    await rewrite(context, graphOf(view), ownKustomizations(graphOf(view), target), move);
-    if (upgrade) moveImageTags(context, kustomizationsWithOwnTags(view, dirs), upgrade);
+    if (mustDetach) detach(splitContext, target, upstream);
+    await rewrite(context, ownKustomizations(graphOf(view), target), move);
+    if (upgrade) moveImageTags(context, ownTagHolders(view, dirs), upgrade);
   };
-  await (mustDetach || changesFile || movesTags ? restructure(splitting, target, work) : work());
+  await (mustDetach || changesFile || movesTags ? restructure(splitContext, target, work) : work());
 }
 
 export async function substituteKustomization(context: PlanContext, move: VersionChange): Promise<void> {
-  const graph = graphOf(context.view);
-  const { kustomizations } = graph.closure(move.target);
-  const upgrade = await upgradeOf(context, kustomizations, move);
-  await rewrite(context, graph, kustomizations, move);
-  if (upgrade) moveImageTags(context, kustomizations, upgrade);
+  const scope = graphOf(context.view).reachable(move.target);
+  const upgrade = await upgradeOf(context, scope, move);
+  await rewrite(context, scope, move);
+  if (upgrade) moveImageTags(context, scope, upgrade);
 }
 
 export function pinnedUpstreams(view: View, target: string): string[] {
   const graph = graphOf(view);
-  return [...new Set(ownOverlayCopys(graph, target).flatMap((root) => [...pinnedBy(graph, root)]))];
+  return [...new Set(ownCopies(graph, target).flatMap((root) => [...pinnedBy(graph, root)]))];
 }
 
 export async function unpinKustomization(context: PlanContext, target: string, upstream: string): Promise<void> {
   const { view } = context;
   const dirs = withDependents(view, target, upstream);
   const references = () =>
-    referencesIn(kustomizationsBelow(view, [target])).filter(({ remote }) => remote.upstream === upstream);
-  const splitting: Splitting = { ...context, imageOwner: NO_IMAGES, keepsOwnFile: () => true };
-  await restructure(splitting, target, async () => {
-    const from = await imagesNow(context, kustomizationsBelow(view, dirs), references());
-    reattach({ ...splitting, isChecked: true }, target, upstream);
-    const to = await imagesNow(context, kustomizationsBelow(view, dirs), references());
-    if (from && to) moveImageTags(context, kustomizationsWithOwnTags(view, dirs), { from, to });
+    referencesIn(reachableFrom(view, [target])).filter(({ remote }) => remote.upstream === upstream);
+  const splitContext: SplitContext = { ...context, imageOwner: NO_IMAGES, keepsOwnFile: () => true };
+  await restructure(splitContext, target, async () => {
+    const from = await currentImages(context, reachableFrom(view, dirs), references());
+    reattach({ ...splitContext, isChecked: true }, target, upstream);
+    const to = await currentImages(context, reachableFrom(view, dirs), references());
+    if (from && to) moveImageTags(context, ownTagHolders(view, dirs), { from, to });
   });
 }

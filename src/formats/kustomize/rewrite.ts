@@ -1,11 +1,11 @@
-// Writes a move's destinations into layers, in place.
+// Writes the new versions into kustomizations, in place.
 import { groupBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
 import { pullDirectory } from '../../engines/kustomize/read/charts.ts';
 import { isResource } from '../../engines/kustomize/read/fields.ts';
 import { KUSTOMIZATION } from '../../engines/kustomize/read/file.ts';
-import type { Graph } from '../../engines/kustomize/read/graph.ts';
+import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
 import { isGenerated, writtenAs, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
 import type { PlanContext, VersionChange } from '../../model/format.ts';
 import type { Remote } from '../../sources/remote.ts';
@@ -14,9 +14,9 @@ import { removeVendored, vendorInto, vendorName } from '../../upstream/vendor.ts
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { editValues, type Edit } from '../../yaml/source.ts';
 import { isUnset, withVersion } from './envsubst/template.ts';
-import { slotsOf, type Slot } from './split/overlay-copy.ts';
+import { editableIn, type Editable } from './split/overlay-copy.ts';
 
-/** Vendored copies lie in the base that first held the reference, where every overlay can list them. */
+/** Vendored copies go in the base that first held the reference, where every overlay can list them. */
 function vendorHome(graph: Graph, kustomization: Kustomization): string {
   let home = graph.lineage(kustomization).at(-1) ?? kustomization;
   while (isGenerated(home.marks) && home.dir !== '.' && graph.kustomization(dirname(home.dir))) {
@@ -25,31 +25,22 @@ function vendorHome(graph: Graph, kustomization: Kustomization): string {
   return leavesTree(home.dir) ? kustomization.dir : home.dir;
 }
 
-async function vendoredValue(
-  context: PlanContext,
-  home: string,
-  { kustomization, entry }: Slot,
-  remote: Remote,
-): Promise<string> {
+async function vendoredValue(context: PlanContext, home: string, editable: Editable, remote: Remote): Promise<string> {
+  const { kustomization, entry } = editable;
   const { lock } = context.view;
   const isListed = isResource(entry.step) || remote.kind === 'git';
   const name = vendorName(lock, remote);
-  // A file must lie under the root that lists it.
+  // Kustomize loads a single file only from below the kustomization that lists it.
   const dir = join(isListed ? home : kustomization.dir, 'vendor', name);
   await vendorInto(context, bundleUpstream, remote, dir, name);
-  const file = Object.keys(lock.get(remote)?.vendored?.files ?? {}).find(
-    (one) => one !== KUSTOMIZATION && one !== '.gitattributes',
-  );
+  const files = Object.keys(lock.get(remote)?.vendored?.files ?? {});
+  const file = files.find((one) => one !== KUSTOMIZATION && one !== '.gitattributes');
   return relative(kustomization.dir, isListed ? dir : join(dir, file ?? ''));
 }
 
-/** A chart is vendored by lying in the chart home, so its entry names the version either way. */
-async function chartValue(
-  context: PlanContext,
-  { kustomization, entry, reference }: Slot,
-  remote: Remote,
-  vendor: boolean,
-): Promise<string> {
+/** A vendored chart is unpacked into the chart home, so its entry names the version whether vendored or not. */
+async function chartValue(context: PlanContext, editable: Editable, remote: Remote, vendor: boolean): Promise<string> {
+  const { kustomization, entry, reference } = editable;
   const dir = join(kustomization.dir, pullDirectory(entry, remote));
   const known = context.view.lock.get(remote)?.vendored;
   if (vendor && (leavesTree(dir) || !remote.version)) {
@@ -62,39 +53,33 @@ async function chartValue(
   return writtenAs(remote);
 }
 
-export async function rewrite(
-  context: PlanContext,
-  graph: Graph,
-  kustomizations: readonly Kustomization[],
-  move: VersionChange,
-): Promise<void> {
+export async function rewrite(context: PlanContext, scope: Kustomization[], move: VersionChange): Promise<void> {
+  const graph = graphOf(context.view);
   const { tree } = context.view;
-  const slots = slotsOf(kustomizations).map((slot) => ({ slot, home: vendorHome(graph, slot.kustomization) }));
+  const editables = editableIn(scope).map((editable) => ({
+    editable,
+    home: vendorHome(graph, editable.kustomization),
+  }));
   const edits: (Edit & { file: string })[] = [];
-  for (const { slot, home } of slots) {
-    const { reference, entry } = slot;
+  for (const { editable, home } of editables) {
+    const { reference, entry } = editable;
     const to = move.destinations.get(reference.remote.text);
     if (!to || !entry.path) continue;
     const vendor = move.vendor ?? reference.vendored !== undefined;
     const value = entry.chartHome
-      ? await chartValue(context, slot, to.remote, vendor)
+      ? await chartValue(context, editable, to.remote, vendor)
       : vendor
-        ? await vendoredValue(context, home, slot, to.remote)
+        ? await vendoredValue(context, home, editable, to.remote)
         : writtenAs(to.remote);
-    if (value !== entry.text) {
-      edits.push({
-        file: entry.file,
-        path: entry.path,
-        value: entry.prefix + value,
-        comment: keepCommentTrue(context.view.lock, reference.remote, to),
-      });
-    }
+    if (value === entry.text) continue;
+    const comment = keepCommentTrue(context.view.lock, reference.remote, to);
+    edits.push({ file: entry.file, path: entry.path, value: entry.prefix + value, comment });
   }
   for (const [file, list] of groupBy(edits, (edit) => edit.file)) {
     tree.write(file, editValues(tree.text(file), file, list));
   }
-  for (const { slot } of slots) {
-    const [{ remote }, { file }] = [slot.reference, slot.kustomization];
+  for (const { editable } of editables) {
+    const [{ remote }, { file }] = [editable.reference, editable.kustomization];
     const to = move.destinations.get(remote.text);
     if (to && isUnset(remote.version ?? '')) tree.write(file, withVersion(tree.text(file), remote, to));
   }

@@ -24,7 +24,7 @@ export function addonsOf(evaluator: Evaluator): Addon[] {
     const [count, forEach] = ['count', 'for_each'].map((name) => block.attributes.get(name)?.value);
     const instances = forEach && evaluator.instances(forEach);
     const isEnabled = instances?.length !== 0 && (!count || evaluator.value(count) !== 0);
-    // What is switched off is still read once, since it can be pinned.
+    // A disabled resource is still read once, since it can be pinned.
     return (instances?.length ? instances : [evaluator]).flatMap((instance) => {
       const found = installedBy(instance, block);
       return found ? [{ ...found, address, block, isEnabled }] : [];

@@ -1,4 +1,4 @@
-// Evaluates a module's expressions with no state, provider or Terraform. What those would give is UNKNOWN.
+// Evaluates a module's expressions without Terraform. A value that needs state or a provider is UNKNOWN.
 import { memoize, unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -15,7 +15,7 @@ import { resolve } from './resolve.ts';
 import { fillIn } from './template.ts';
 import { asText, FUNCTIONS, isUnknown, operate, UNKNOWN } from './values.ts';
 
-/** Inside a template file: its variables, and the expression that gave them. */
+/** The variables inside a template file, and the argument of `templatefile` that passed them. */
 export interface Scope {
   values: Mapping;
   given?: Expression | undefined;
@@ -36,7 +36,7 @@ export class Evaluator {
   readonly module: Module;
   /** What the tfvars files set. */
   readonly settings: ReadonlyMap<string, Attribute>;
-  /** Faults met on the way, which would break a plan or the Application. */
+  /** Errors found during evaluation, which would break `terraform plan` or the Application. */
   readonly faults: Finding[];
   readonly filesRead: Set<string>;
   readonly #named: Map<string, unknown>;
@@ -53,14 +53,14 @@ export class Evaluator {
     this.#named = outer ? outer.#named : new Map();
   }
 
-  /** An evaluator for each instance that a `for_each` makes, unless Terraform alone can tell them. */
+  /** An evaluator for each instance of a `for_each`. Undefined if its keys are unknown. */
   instances(forEach: Expression): Evaluator[] | undefined {
     const items = this.value(forEach);
     const keys = Array.isArray(items) ? unique(items.map(asText)) : isMapping(items) ? Object.keys(items) : [UNKNOWN];
     if (keys.some(isUnknown)) return undefined;
     const { file, start, end } = forEach;
     return keys.map((name) => {
-      // Not a literal, since a key is nothing to edit.
+      // A template and not a literal, so that a pin never edits the key.
       const key: Expression = { kind: 'template', parts: [name], file, start, end };
       const value: Expression = Array.isArray(items)
         ? key
@@ -71,7 +71,7 @@ export class Evaluator {
     });
   }
 
-  /** The collection inside a `tomap`, or a switch such as `var.enabled ? var.addons : {}`. */
+  /** Unwraps a `tomap` call, or a conditional such as `var.enabled ? var.addons : {}`. */
   #chosen(expression: Expression): Expression {
     const { expression: found } = resolve(this, expression);
     const [condition, yes, no] = found.kind === 'operation' && found.operator === '?' ? found.operands : [];
@@ -91,16 +91,10 @@ export class Evaluator {
     return UNKNOWN;
   }
 
-  /** The expression that `var.x`, `local.x` or `each.x` stands for. */
+  /** The expression that defines `var.x`, `local.x` or `each.x`. */
   definitionOf(expression: Expression, scope?: Scope): { name: string; value: Expression | undefined } | undefined {
-    if (
-      scope ||
-      expression.kind !== 'member' ||
-      expression.object.kind !== 'name' ||
-      expression.key.kind !== 'literal'
-    ) {
-      return undefined;
-    }
+    if (scope || expression.kind !== 'member') return undefined;
+    if (expression.object.kind !== 'name' || expression.key.kind !== 'literal') return undefined;
     const [root, name] = [expression.object.name, String(expression.key.value)];
     if (root === 'each') return { name: `each.${name}`, value: this.#each.get(name) };
     if (root === 'local') return { name: `local.${name}`, value: this.module.locals.get(name)?.value };
@@ -109,16 +103,12 @@ export class Evaluator {
     // A sensitive value must not reach a report.
     const sensitive = declared?.get('sensitive')?.value;
     const isSensitive = sensitive?.kind === 'literal' && sensitive.value === true;
-    return {
-      name: `var.${name}`,
-      value:
-        isSensitive || !declared
-          ? undefined
-          : withOptionals((this.settings.get(name) ?? declared.get('default'))?.value, declared.get('type')?.value),
-    };
+    if (isSensitive || !declared) return { name: `var.${name}`, value: undefined };
+    const given = this.settings.get(name) ?? declared.get('default');
+    return { name: `var.${name}`, value: withOptionals(given?.value, declared.get('type')?.value) };
   }
 
-  /** What fails inside `try` breaks nothing. */
+  /** Whether an argument of `try` or `can` evaluates. Its errors are discarded, as in Terraform. */
   #works(expression: Expression, scope?: Scope): boolean {
     const { length } = this.faults;
     const value = this.value(expression, scope);
@@ -130,9 +120,9 @@ export class Evaluator {
     const [first, second] = args;
     if (name === 'file' || name === 'templatefile') {
       const file = fileNamedBy(this, first, scope);
-      const text = file === undefined ? undefined : this.view.tree.text(file);
-      if (!file || text === undefined || name === 'file') return text ?? UNKNOWN;
-      return this.value(parseTemplate(text, file), this.scopeOf(second, scope));
+      if (!file) return UNKNOWN;
+      const text = this.view.tree.text(file);
+      return name === 'file' ? text : this.value(parseTemplate(text, file), this.scopeOf(second, scope));
     }
     if (name === 'try' || name === 'can') {
       const works = args.find((argument) => this.#works(argument, scope));
@@ -201,14 +191,14 @@ export class Evaluator {
   }
 
   value(expression: Expression, scope?: Scope): unknown {
-    const tooMuch = (what: string): Failure =>
+    const overLimit = (what: string): Failure =>
       new Failure(`This expression ${what}.`, { cause: 'unreadable', place: this.placeOf(expression) });
-    if (this.#depth > LIMITS.nestingDepth * 4) throw tooMuch('refers to itself, or nests too deep');
+    if (this.#depth > LIMITS.nestingDepth * 4) throw overLimit('refers to itself, or nests too deep');
     this.#depth++;
     try {
       const value = this.#compute(expression, scope);
       if (typeof value === 'string' && value.length > LIMITS.downloadBytes / 8) {
-        throw tooMuch('gives a text of more than 16 MB');
+        throw overLimit('produces a string of more than 16 MB');
       }
       return value;
     } finally {

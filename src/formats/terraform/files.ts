@@ -1,4 +1,4 @@
-// The functions that read files of the project.
+// The Terraform functions that read files of the project.
 import picomatch from 'picomatch';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Expression } from '../../hcl/syntax.ts';
@@ -25,16 +25,12 @@ export function fileNamedBy(evaluator: Evaluator, argument: Expression | undefin
   if (!argument || isUnknown(name) || name.startsWith('/') || leavesTree(path)) return undefined;
   const found = evaluator.view.tree.locate(path);
   if (!found) {
-    evaluator.fault(
-      'broken-template',
-      evaluator.placeOf(argument),
-      `${path} does not exist.`,
-      'Terraform fails on that even while the addon is disabled.',
-    );
+    const remedy = 'Create the file: Terraform needs it even while the addon is disabled.';
+    evaluator.fault('broken-template', evaluator.placeOf(argument), `${path} does not exist.`, remedy);
   }
-  return found?.type === 'file' && !leavesTree(found.path)
-    ? (evaluator.filesRead.add(found.path), found.path)
-    : undefined;
+  if (found?.type !== 'file' || leavesTree(found.path)) return undefined;
+  evaluator.filesRead.add(found.path);
+  return found.path;
 }
 
 export function decodeYaml(
@@ -49,17 +45,12 @@ export function decodeYaml(
   const place = file ? { file } : evaluator.placeOf(call);
   const documents = attempt(() => parseTyped(text, place.file, 'exact'));
   if (documents instanceof Failure) {
-    return isUnknown(text)
-      ? UNKNOWN
-      : evaluator.fault('broken-template', documents.place ?? place, documents.message, 'Mend the syntax there.');
+    if (isUnknown(text)) return UNKNOWN;
+    return evaluator.fault('broken-template', documents.place ?? place, documents.message, 'Fix the YAML syntax.');
   }
   if (/^(\s|#.*)*$/.test(text.slice(0, 10_000))) {
-    return evaluator.fault(
-      'empty-values',
-      place,
-      'yamldecode fails on a file with no document, even while the addon is disabled.',
-      'Write {} in it.',
-    );
+    const message = 'yamldecode fails on a file with no document, even while the addon is disabled.';
+    return evaluator.fault('empty-values', place, message, 'Write {} in it.');
   }
   if (documents.length > 1) {
     return evaluator.fault('broken-template', place, 'yamldecode fails on a file with several documents.', 'Keep one.');

@@ -1,4 +1,4 @@
-// What breaks an addon that Terraform manages. Habits of naming are nobody's business here.
+// Finds mistakes that break an addon that Terraform manages. Naming conventions are not checked.
 import { uniqueBy } from '../../base/collections.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { suggestion } from '../../project/config.ts';
@@ -7,7 +7,7 @@ import type { Evaluator } from './evaluate.ts';
 import { valuesIn } from './module.ts';
 import { configurationOf, type Configuration } from './target.ts';
 
-/** The release that installs Argo CD: by its chart, else by its usual name. */
+/** The address of the release that installs Argo CD, found by its chart or else by its usual name. */
 export function argoCdRelease(evaluator: Evaluator): string | undefined {
   const releases = [...evaluator.module.resources].filter(([address]) => address.startsWith('helm_release.'));
   const byChart = releases.find(([, { attributes }]) =>
@@ -57,13 +57,8 @@ export function lint(view: View, target: string): Finding[] {
     .filter(({ reference }) => /(^|\W)vv\d/.test(reference.remote.version ?? ''))
     .map(({ reference }): Finding => {
       const message = `${reference.remote.addon} gets the version ${reference.remote.version}: its template adds a v already.`;
-      return {
-        rule: 'doubled-v',
-        severity: 'error',
-        message,
-        remedy: 'Write the bare number here.',
-        ...placeOf(reference),
-      };
+      const remedy = 'Write the version without the v here.';
+      return { rule: 'doubled-v', severity: 'error', message, remedy, ...placeOf(reference) };
     });
   const undeclared = target === evaluator.module.dir ? [] : undeclaredVariables(view, evaluator, target);
   return [...evaluator.faults, ...missingDependencies(evaluator, configuration), ...doubled, ...undeclared].map(

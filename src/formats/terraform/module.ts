@@ -30,9 +30,15 @@ export function mentionsTerraform(tree: Tree): boolean {
   return tree.files().some((file) => CODE.test(file));
 }
 
+function namesIn(tree: Tree, dir: string): string[] {
+  return [...(tree.list(dir)?.keys() ?? [])];
+}
+
 /** OpenTofu prefers `x.tofu` to `x.tf`, and override files come last. */
 function codeFiles(tree: Tree, dir: string): string[] {
-  const names = [...(tree.list(dir)?.keys() ?? [])].filter((name) => CODE.test(name) && !name.startsWith('.')).sort();
+  const names = namesIn(tree, dir)
+    .filter((name) => CODE.test(name) && !name.startsWith('.'))
+    .sort();
   const isOverride = (name: string): number => Number(/(^|_)override\.\w+$/.test(name));
   const used = names.filter((name) => !(name.endsWith('.tf') && names.includes(name.replace(/tf$/, 'tofu'))));
   return used
@@ -58,11 +64,8 @@ function readModule(tree: Tree, dir: string): Module {
     problems: [],
   };
   const add = (blocks: Map<string, Block>, key: string, block: Block): void => {
-    const earlier = blocks.get(key);
-    blocks.set(
-      key,
-      earlier ? { ...earlier, attributes: new Map([...earlier.attributes, ...block.attributes]) } : block,
-    );
+    const earlier = blocks.get(key) ?? block;
+    blocks.set(key, { ...earlier, attributes: new Map([...earlier.attributes, ...block.attributes]) });
   };
   for (const file of module.files) {
     const body = attempt(() => parseHcl(tree.text(file), file));
@@ -75,19 +78,12 @@ function readModule(tree: Tree, dir: string): Module {
     }
   }
   // Of Terraform's JSON syntax, only the variables are read.
-  for (const file of [...(tree.list(dir)?.keys() ?? [])]
-    .filter((name) => /\.(tf|tofu)\.json$/.test(name))
-    .map((name) => join(dir, name))) {
+  for (const jsonFile of namesIn(tree, dir).filter((name) => /\.(tf|tofu)\.json$/.test(name))) {
+    const file = join(dir, jsonFile);
     const variables = jsonValues(tree.text(file), file).get('variable')?.value;
     for (const [name, body] of membersOf(variables)) {
-      add(module.variables, name, {
-        ...body,
-        type: 'variable',
-        labels: [name],
-        mentions: [],
-        blocks: [],
-        attributes: new Map(membersOf(body).map(([key, value]) => [key, { ...value, value }])),
-      });
+      const attributes = new Map(membersOf(body).map(([key, value]) => [key, { ...value, value }]));
+      add(module.variables, name, { ...body, type: 'variable', labels: [name], mentions: [], blocks: [], attributes });
     }
   }
   return module;
@@ -99,7 +95,7 @@ export function moduleAt(view: View, dir: string): Module {
   return memoize(modules(view), dir, () => readModule(view.tree, dir));
 }
 
-/** A glance at the text of every module, so that only those with addons need parsing. */
+/** A quick scan of the text of every module, so that only those with addons need parsing. */
 const survey = perView(({ tree }) => {
   const files = tree.files().filter((file) => CODE.test(file));
   tree.prefetch(files);
@@ -119,33 +115,22 @@ export function addonModules(view: View): string[] {
   return survey(view).flatMap(({ dir, mayHaveAddons }) => (mayHaveAddons ? [dir] : []));
 }
 
-/** What `module` blocks in the project pass to this one. Only a single call's literal is a value to rely on. */
+/** The arguments that `module` blocks pass to this module. Only a literal from a single call is a known value. */
 export function argumentsFor(view: View, dir: string): Map<string, Attribute> {
-  const calls = survey(view)
-    .filter(({ callsLocal }) => callsLocal)
-    .flatMap((caller) =>
-      moduleAt(view, caller.dir).calls.filter(({ attributes }) => {
-        const source = attributes.get('source')?.value;
-        return (
-          source?.kind === 'literal' &&
-          String(source.value).startsWith('.') &&
-          join(caller.dir, String(source.value)) === dir
-        );
-      }),
-    );
-  return new Map(
-    calls
-      .flatMap(({ attributes }) => [...attributes])
-      .map(([name, attribute]) => {
-        const { value } = attribute;
-        return [
-          name,
-          calls.length === 1 && value.kind === 'literal'
-            ? attribute
-            : { ...attribute, value: { ...value, kind: 'opaque' } },
-        ];
-      }),
+  const callers = survey(view).filter(({ callsLocal }) => callsLocal);
+  const calls = callers.flatMap((caller) =>
+    moduleAt(view, caller.dir).calls.filter(({ attributes }) => {
+      const source = attributes.get('source')?.value;
+      const path = source?.kind === 'literal' ? String(source.value) : '';
+      return path.startsWith('.') && join(caller.dir, path) === dir;
+    }),
   );
+  const passed = new Map(calls.flatMap(({ attributes }) => [...attributes]));
+  for (const [name, attribute] of passed) {
+    const isKnown = calls.length === 1 && attribute.value.kind === 'literal';
+    if (!isKnown) passed.set(name, { ...attribute, value: { ...attribute.value, kind: 'opaque' } });
+  }
+  return passed;
 }
 
 function jsonValues(text: string, file: string): Map<string, Attribute> {
@@ -175,15 +160,15 @@ export function valuesIn({ tree }: View, file: string): Map<string, Attribute> {
   return file.endsWith('.json') ? jsonValues(tree.text(file), file) : parseHcl(tree.text(file), file).attributes;
 }
 
-/** The tfvars files that Terraform loads by itself, weakest first. */
+/** The tfvars files that Terraform loads automatically, lowest precedence first. */
 export function automaticFiles({ tree }: View, dir: string): string[] {
-  const names = [...(tree.list(dir)?.keys() ?? [])].sort();
+  const names = namesIn(tree, dir).sort();
   return [/^terraform\.tfvars(\.json)?$/, /\.auto\.tfvars(\.json)?$/]
     .flatMap((pattern) => names.filter((name) => pattern.test(name)))
     .map((name) => join(dir, name));
 }
 
-/** The modules that a tfvars file may be for. More than one means that it cannot be told. */
+/** The modules that a tfvars file may belong to. More than one means that it is ambiguous. */
 export function modulesFor(view: View, file: string): string[] {
   const named = view.config.terraform.find(({ tfvars }) => matchesPath(tfvars, file));
   if (named) return [join(`./${named.module}`)];
@@ -197,7 +182,7 @@ export function modulesFor(view: View, file: string): string[] {
   const beside = scored.find(({ dir, score, mayHaveAddons }) => dir === dirname(file) && (score > 0 || mayHaveAddons));
   if (beside) return [beside.dir];
   if (keys.length === 0) return addonModules(view);
-  // A misspelt key must not part a file from its module, since `check` should name it.
+  // Half of the keys must match, not all: a file with a misspelt key needs its module so that `check` can report it.
   const best = Math.max(...scored.map(({ score }) => score));
   const fitting = scored.filter(({ score }) => score === best && score * 2 >= keys.length).map(({ dir }) => dir);
   const above = fitting.filter((dir) => dir !== '.' && isWithin(file, dir));

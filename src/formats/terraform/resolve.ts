@@ -13,13 +13,13 @@ function entriesOf(
   }
   const merged = expression?.kind === 'call' && expression.name === 'merge' ? expression.args : [];
   const parts = merged.map((part) => resolve(evaluator, part, scope, depth + 1));
-  // A variable among them could be set elsewhere, and an unknown part could override the others.
+  // Give up on a merge with a variable, which could be set elsewhere, or an unknown part, which could override.
   const isPlain = parts.every((part) => part.expression.kind === 'object' && !part.variable && part.scope === scope);
   if (expression?.kind === 'object') return expression.entries;
   return isPlain ? parts.flatMap((part) => entriesOf(evaluator, part.expression, scope, depth + 1)) : [];
 }
 
-/** The expression that `expression` comes down to, through variables, locals and the keys of objects. */
+/** Follows `expression` through variables, locals and object keys to the expression that defines it. */
 export function resolve(
   evaluator: Evaluator,
   expression: Expression,
@@ -33,22 +33,12 @@ export function resolve(
     return { ...resolved, variable: variable ?? resolved.variable };
   };
   if (definition) return follow(definition.value, undefined, /^var\.(.*)/.exec(definition.name)?.[1]);
-  const isKey = expression.kind === 'name' && scope?.given;
-  const parent = isKey
-    ? follow(scope.given, undefined)
-    : expression.kind === 'member'
-      ? follow(expression.object, scope)
-      : undefined;
-  const key =
-    expression.kind === 'name'
-      ? expression.name
-      : expression.kind === 'member'
-        ? evaluator.value(expression.key, scope)
-        : undefined;
-  const entries = entriesOf(evaluator, parent?.expression, parent?.scope, depth);
-  return follow(
-    entries.findLast(([name]) => evaluator.value(name, parent?.scope) === key)?.[1],
-    parent?.scope,
-    parent?.variable,
-  );
+  const lookUp = (parent: ReturnType<typeof resolve>, key: unknown) => {
+    const entries = entriesOf(evaluator, parent.expression, parent.scope, depth);
+    const [, value] = entries.findLast(([name]) => evaluator.value(name, parent.scope) === key) ?? [];
+    return follow(value, parent.scope, parent.variable);
+  };
+  if (expression.kind === 'name' && scope?.given) return lookUp(follow(scope.given, undefined), expression.name);
+  if (expression.kind !== 'member') return follow(undefined, scope);
+  return lookUp(follow(expression.object, scope), evaluator.value(expression.key, scope));
 }

@@ -17,12 +17,8 @@ function checkIndent(
   const actual = width ? evaluator.value(width, inner) : text.trimEnd().includes('\n') ? 0 : column;
   if (!scope || column === undefined || typeof actual !== 'number' || actual === column) return;
   const { file, line } = evaluator.placeOf(value);
-  evaluator.fault(
-    'wrong-indent',
-    evaluator.placeOf(expression),
-    `This is indented by ${actual}, but its placeholder at ${file}:${line} stands ${column} columns in.`,
-    `Write indent(${column}, …).`,
-  );
+  const message = `This value is indented by ${actual}, but its placeholder at ${file}:${line} is indented by ${column}.`;
+  evaluator.fault('wrong-indent', evaluator.placeOf(expression), message, `Write indent(${column}, …).`);
 }
 
 export function fillIn(evaluator: Evaluator, part: TemplatePart, scope?: Scope): string {
@@ -35,7 +31,7 @@ export function fillIn(evaluator: Evaluator, part: TemplatePart, scope?: Scope):
     return text;
   }
   const subject = evaluator.value(part.kind === 'if' ? part.condition : part.collection, scope);
-  // A comment keeps the YAML whole, and still shows that something is left out.
+  // A comment keeps the YAML valid, and still shows that something is left out.
   if (isUnknown(subject)) return ` # ${UNKNOWN}\n`;
   if (part.kind === 'if') return all(subject === true || subject === 'true' ? part.body : part.otherwise);
   const [keyName = '', valueName = ''] = part.names.length > 1 ? part.names : ['', ...part.names];

@@ -1,11 +1,11 @@
-// Follows a version from where it is used to the one string that holds it, by references and never by names.
+// Traces a version from its use to the string literal that holds it. It follows references, and never guesses by name.
 import type { Expression } from '../../hcl/syntax.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { resolve } from './resolve.ts';
 import { asText } from './values.ts';
 
 export type Origin =
-  /** A string to edit, and the variable that it is the value of. */
+  /** A string literal to edit, and the variable whose value it is. */
   | { kind: 'written'; literal: Expression; variable: string | undefined }
   /** A variable with no default, which the target does not set. */
   | { kind: 'unset'; at: Expression; variable: string }
@@ -30,14 +30,10 @@ export function traceVersion(evaluator: Evaluator, start: Expression, startScope
   if (expression.kind === 'template') {
     const [only, second] = expression.parts.filter((part) => typeof part !== 'string');
     const around = expression.parts.filter((part) => typeof part === 'string').join('');
-    // The text around it may be a prefix such as `v`, but no part of the number.
-    if (
-      only?.kind === 'value' &&
-      !second &&
-      !/\d\.|\.\d|\.$/.test(around) &&
-      !asText(evaluator.value(only.value, scope)).endsWith('.')
-    ) {
-      return onward(only.value);
+    if (only?.kind === 'value' && !second) {
+      // The text around the placeholder may be a prefix such as `v`, but not a part of the number.
+      const isPartial = /\d\.|\.\d|\.$/.test(around) || asText(evaluator.value(only.value, scope)).endsWith('.');
+      if (!isPartial) return onward(only.value);
     }
   }
   return { kind: 'computed', at: expression };

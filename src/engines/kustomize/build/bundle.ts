@@ -1,4 +1,4 @@
-// The files of a vendored copy: upstream's bytes, with every remote inside them made local.
+// Builds the files of a vendored copy: upstream's bytes, with every nested remote made local.
 import { asFailure, attempt, Failure } from '../../../base/failure.ts';
 import type { PlanContext } from '../../../model/format.ts';
 import type { Remote, Snapshot } from '../../../sources/remote.ts';
@@ -12,7 +12,7 @@ import { Assembly } from './assemble.ts';
 
 const LICENCE = /^(licen[cs]e|copying|notice)([.-].*)?$/i;
 
-const TOP = 'upstream';
+const UPSTREAM_DIR = 'upstream';
 
 function wrapper(remote: Remote, listed: string | undefined, isComponent = false): Buffer {
   const list = listed === undefined ? ' []' : `\n- ${yamlString(listed)}`;
@@ -20,40 +20,35 @@ function wrapper(remote: Remote, listed: string | undefined, isComponent = false
   return Buffer.from(`${marks}${typeHeader(isComponent)}${isComponent ? 'components' : 'resources'}:${list}\n`);
 }
 
-async function bundleRepository(
-  snapshot: Snapshot,
-  remote: Remote,
-  { view, fetcher }: PlanContext,
-): Promise<Map<string, Buffer>> {
+type Files = Map<string, Buffer>;
+
+async function bundleRepository(snapshot: Snapshot, remote: Remote, { view, fetcher }: PlanContext): Promise<Files> {
   const assembly = new Assembly((inner) => fetcher.locked(inner, view.lock));
   const upstream = upstreamView(snapshot, view.config);
-  await assembly.add({ view: upstream, prefix: TOP, chain: [remote] }, snapshot.entry).catch((error) => {
-    throw new Failure(`${remote.url} cannot be vendored: ${asFailure(error).message}`, {
-      cause: asFailure(error).cause,
-    });
+  await assembly.add({ view: upstream, prefix: UPSTREAM_DIR, chain: [remote] }, snapshot.entry).catch((error) => {
+    const { message, cause } = asFailure(error);
+    throw new Failure(`${remote.url} cannot be vendored: ${message}`, { cause });
   });
   if (assembly.hasRemotes) {
     throw new Failure(`${remote.url} cannot be vendored: it loads a remote from an inline plugin config.`);
   }
-  for (const {
-    view: { tree },
-    prefix,
-  } of assembly.mounts) {
+  for (const mount of assembly.mounts) {
+    const { tree } = mount.view;
     for (const name of [...(tree.list('.')?.keys() ?? [])].filter((one) => LICENCE.test(one))) {
       const bytes = tree.read(name);
-      if (bytes) assembly.files.set(join(prefix, name), bytes);
+      if (bytes) assembly.files.set(join(mount.prefix, name), bytes);
     }
   }
   const { isComponent } = graphOf(upstream).existing(snapshot.entry);
-  return assembly.files.set(KUSTOMIZATION, wrapper(remote, join(TOP, snapshot.entry), isComponent));
+  return assembly.files.set(KUSTOMIZATION, wrapper(remote, join(UPSTREAM_DIR, snapshot.entry), isComponent));
 }
 
-/** Upstream's bytes, with a kustomization of their own so that any layer can list them. */
-export async function bundleUpstream(remote: Remote, context: PlanContext): Promise<Map<string, Buffer>> {
+/** Upstream's files, with a kustomization that wraps them so that any overlay can list their directory. */
+export async function bundleUpstream(remote: Remote, context: PlanContext): Promise<Files> {
   const snapshot = await context.fetcher.locked(remote, context.view.lock);
   const locked = context.view.lock.get(remote)?.content;
   if (snapshot.id !== locked) {
-    throw new Failure(`The locked content of ${remote.url} is no longer to be had (upstream-changed).`, {
+    throw new Failure(`The locked content of ${remote.url} is no longer available (upstream-changed).`, {
       remedy: 'Restore the vendored files with git, or run `addonpin sync --accept upstream-changed`.',
     });
   }

@@ -1,5 +1,6 @@
-// Argo CD and Flux apply their settings by editing the outer kustomization. A wrapper would render differently.
+// Argo CD and Flux apply their settings by editing the kustomization. Wrapping it would render differently.
 import { byText } from '../../../base/collections.ts';
+import { splitImage } from '../../../kube/pods.ts';
 import type { View } from '../../../project/project.ts';
 import { join } from '../../../tree/paths.ts';
 import {
@@ -38,7 +39,9 @@ export function hasOverrides(overrides: Overrides): boolean {
 /** `name:tag`, `old=new:tag` or `name@digest`, as `kustomize edit set image` reads them. */
 function imageEntry(override: unknown, existing: readonly unknown[]): Mapping {
   if (typeof override !== 'string') return mappingAt(override);
-  const [, old, name = '', newTag, digest] = /^(?:([^=]+)=)?(.+?)(?::([^:/@]+))?(?:@(.+))?$/.exec(override) ?? [];
+  const equals = override.indexOf('=');
+  const old = equals > 0 ? override.slice(0, equals) : undefined;
+  const { name, tag: newTag, digest } = splitImage(override.slice(equals + 1));
   const before = existing.find((image) => textOf(image, 'name') === (old ?? name));
   const fields = Object.entries({ newName: old && name, newTag, digest }).map(([key, value]) => [
     key,
@@ -62,12 +65,8 @@ export function rewriteFields(
   return dumpYaml(data);
 }
 
-export function withOverrides(
-  view: View,
-  kustomization: KustomizationFile & { dir: string },
-  overrides: Overrides,
-): string {
-  return rewriteFields(kustomization, (data, set) => {
+export function withOverrides(view: View, root: KustomizationFile & { dir: string }, overrides: Overrides): string {
+  return rewriteFields(root, (data, set) => {
     const append = (name: string, items: readonly unknown[]) =>
       items.length > 0 && set(name, [...listOf(data, name), ...items]);
     const merge = (name: string, pairs: unknown) =>
@@ -92,10 +91,8 @@ export function withOverrides(
     merge('commonAnnotations', overrides.commonAnnotations);
     append('patches', listAt(overrides, 'patches'));
     const isWanted = (path: string) =>
-      overrides.ignoreMissingComponents !== true || view.tree.locate(join(kustomization.dir, path));
-    append(
-      'components',
-      textsAt(overrides, 'components').filter((path) => isWanted(path) && !listOf(data, 'components').includes(path)),
-    );
+      overrides.ignoreMissingComponents !== true || view.tree.locate(join(root.dir, path));
+    const components = textsAt(overrides, 'components').filter((path) => !listOf(data, 'components').includes(path));
+    append('components', components.filter(isWanted));
   });
 }

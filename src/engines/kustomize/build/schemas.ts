@@ -1,5 +1,5 @@
 // CRD schemas are most of a large addon, and most of kustomize's time. Where nothing can read or patch them,
-// kustomize builds with a word in place of each, and the schemas are put back into its output.
+// they are folded: kustomize builds with a placeholder for each, and the schemas are put back into its output.
 import { memoize, once } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { sha256 } from '../../../system/cache.ts';
@@ -10,12 +10,12 @@ import { parseInBlocks } from '../../../yaml/typed.ts';
 const KEY = 'openAPIV3Schema';
 const PREFIX = 'addonpin-schema-';
 const WORTH_FOLDING = 20_000;
-/** Where kustomize prints the key. */
+/** The indentation of the schema key in kustomize's output. */
 const PRINTED_INDENT = ' '.repeat(6);
-/** Huge numbers, dates and keys that are no text, which kustomize rewrites or refuses. */
+/** Huge numbers, dates and keys that are not strings, which kustomize rewrites or refuses. */
 const IRREGULAR = /\d(?:\d{15}|(?<=[:-] \d{4})-\d\d?-\d|(?<=  \d+):\s)|  (?:true|false|null):\s/;
 
-/** Each schema's lines by its word, indented as they are under a key that kustomize prints. */
+/** The lines of each schema by placeholder, indented as in kustomize's output. */
 export type Schemas = ReadonlyMap<string, Buffer>;
 
 interface Folded {
@@ -23,8 +23,8 @@ interface Folded {
   schemas: Schemas;
 }
 
-/** Replaces each schema in the text by the word that `wordFor` gives it, if any. */
-function replaceSchemas(text: string, wordFor: (lines: string, indent: string) => string | undefined): string {
+/** Replaces each schema in the text by the placeholder that `tokenFor` returns, if any. */
+function replaceSchemas(text: string, tokenFor: (lines: string, indent: string) => string | undefined): string {
   const keys = new RegExp(`${KEY}: *\\n`, 'g');
   let [result, done] = ['', 0];
   for (let key = keys.exec(text); key; key = keys.exec(text)) {
@@ -32,11 +32,15 @@ function replaceSchemas(text: string, wordFor: (lines: string, indent: string) =
     const ends = new RegExp(`\\n {0,${indent.length}}[^ \\n]`, 'g');
     ends.lastIndex = keys.lastIndex - 1;
     const end = (ends.exec(text)?.index ?? text.length - 1) + 1;
-    const word = indent.trim() === '' ? wordFor(text.slice(keys.lastIndex, end), indent) : undefined;
-    if (word) [result, done] = [`${result}${text.slice(done, key.index)}${KEY}: ${word}\n`, end];
+    const token = indent.trim() === '' ? tokenFor(text.slice(keys.lastIndex, end), indent) : undefined;
+    if (token) [result, done] = [`${result}${text.slice(done, key.index)}${KEY}: ${token}\n`, end];
     keys.lastIndex = end;
   }
   return result + text.slice(done);
+}
+
+function reindent(lines: string, indent: string): string {
+  return lines.replaceAll(`\n${indent}`, `\n${PRINTED_INDENT}`).replace(indent, PRINTED_INDENT);
 }
 
 function foldDefinition(document: string, schemas: Map<string, Buffer>): string {
@@ -44,30 +48,25 @@ function foldDefinition(document: string, schemas: Map<string, Buffer>): string 
   let count = 0;
   const folded = replaceSchemas(document, (lines, indent) => {
     if (!lines.endsWith('\n') || IRREGULAR.test(lines)) return undefined;
-    const word = PREFIX + sha256(lines).slice(0, 32);
-    own.set(
-      word,
-      indent === PRINTED_INDENT
-        ? lines
-        : lines.replaceAll(`\n${indent}`, `\n${PRINTED_INDENT}`).replace(indent, PRINTED_INDENT),
-    );
+    const token = PREFIX + sha256(lines).slice(0, 32);
+    own.set(token, indent === PRINTED_INDENT ? lines : reindent(lines, indent));
     count++;
-    return word;
+    return token;
   });
-  // A comment or a quoted text can end a block too early, and a patch does walk into a schema that is not in a list.
+  // Check the result: a comment or quoted string can end a block early, and patches reach a schema outside a list.
   const skeleton = attempt(() => parseLoose(folded, '')[0]);
   const placed = listAt(skeleton, 'spec', 'versions').filter((version) =>
     own.has(textAt(version, 'schema', KEY) ?? ''),
   );
   if (skeleton instanceof Failure || placed.length !== count) return document;
-  for (const [word, lines] of own) schemas.set(word, Buffer.from(lines));
+  for (const [token, lines] of own) schemas.set(token, Buffer.from(lines));
   return folded;
 }
 
 const files = new WeakMap<Buffer, Folded | undefined>();
-const regular = new WeakMap<Buffer, boolean>();
+const parsesCleanly = new WeakMap<Buffer, boolean>();
 
-/** Undefined where the file speaks of a schema outside a CRD, as the config of a patch would. */
+/** Returns undefined if the file mentions a schema outside a CRD, as a patch would. */
 function foldFile(bytes: Buffer): Folded | undefined {
   const text = bytes.toString();
   const documents = documentsOf(text);
@@ -79,7 +78,7 @@ function foldFile(bytes: Buffer): Folded | undefined {
   return { bytes: schemas.size > 0 ? Buffer.from(folded.join('---\n')) : bytes, schemas };
 }
 
-/** Undefined where nothing can be folded. `isManifest` is true of the files that are loaded as resources only. */
+/** Returns undefined if nothing can be folded. `isManifest` is true of files that are loaded only as resources. */
 export function foldSchemas(
   all: ReadonlyMap<string, Buffer>,
   isManifest: (name: string) => boolean,
@@ -89,30 +88,27 @@ export function foldSchemas(
     const folded = isManifest(name) ? memoize(files, bytes, () => foldFile(bytes)) : undefined;
     if (!folded) return undefined;
     result.files.set(name, folded.bytes);
-    for (const [word, lines] of folded.schemas) result.schemas.set(word, lines);
+    for (const [token, lines] of folded.schemas) result.schemas.set(token, lines);
   }
   return result.schemas.size > 0 ? result : undefined;
 }
 
-/** A fault or an anchor inside a schema needs the plain build. Asking takes a while, so the other need not wait. */
+/** A syntax error or an anchor in a schema requires an unfolded build. This check is slow, so it runs separately. */
 export function wereSafeToFold(all: ReadonlyMap<string, Buffer>): boolean {
   return [...all.values()].every(
     (bytes) =>
-      !files.get(bytes)?.schemas.size || memoize(regular, bytes, () => parseInBlocks(bytes.toString()) !== undefined),
+      !files.get(bytes)?.schemas.size ||
+      memoize(parsesCleanly, bytes, () => parseInBlocks(bytes.toString()) !== undefined),
   );
 }
 
-/** Undefined where a word has ended up anywhere but in the place of a schema. */
+/** Returns undefined if a placeholder has ended up anywhere but under a schema key. */
 export function unfoldSchemas(output: Buffer, schemas: Schemas): (() => Buffer) | undefined {
   const parts = output.toString().split(new RegExp(`(?<=\\n${PRINTED_INDENT}${KEY}:) (${PREFIX}\\w+)\\n`));
   if (parts.some((part, index) => (index % 2 === 0 ? part.includes(PREFIX) : !schemas.has(part)))) return undefined;
-  return once(() =>
-    Buffer.concat(
-      parts.flatMap((part, index) =>
-        index % 2 === 0 ? [Buffer.from(part)] : [Buffer.from('\n'), schemas.get(part) ?? []].flat(),
-      ),
-    ),
-  );
+  const restore = (part: string, index: number): Buffer[] =>
+    index % 2 === 0 ? [Buffer.from(part)] : [Buffer.from('\n'), schemas.get(part) ?? []].flat();
+  return once(() => Buffer.concat(parts.flatMap(restore)));
 }
 
 /** A kustomization that makes kustomize print the schemas, in their order. */
@@ -126,7 +122,7 @@ export function schemasToPrint(schemas: Schemas): Map<string, Buffer> {
 }
 
 export function printedSchemas(schemas: Schemas, output: Buffer): Schemas {
-  const [words, printed] = [[...schemas.keys()], new Map<string, Buffer>()];
-  replaceSchemas(output.toString(), (lines) => void printed.set(words[printed.size] ?? '', Buffer.from(lines)));
-  return printed.size === words.length ? printed : new Map();
+  const [tokens, printed] = [[...schemas.keys()], new Map<string, Buffer>()];
+  replaceSchemas(output.toString(), (lines) => void printed.set(tokens[printed.size] ?? '', Buffer.from(lines)));
+  return printed.size === tokens.length ? printed : new Map();
 }

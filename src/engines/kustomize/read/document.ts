@@ -17,7 +17,7 @@ import { firstDocument, yamlString } from '../../../yaml/data.ts';
 import { lineEnding, SOURCE_OPTIONS } from '../../../yaml/source.ts';
 import { withMarks, withoutMarks, type Marks } from './marks.ts';
 
-/** Comments that are set off from the first field speak of the file. */
+/** Leading comments that a blank line or `---` separates from the first field. They stay with the file. */
 const PREAMBLE = /^\uFEFF?(?:(?:[ \t]*(?:#.*)?\r?\n)*(?:---.*|[ \t]*)\r?\n)?(?:# yaml-language-server:.*\r?\n)?/;
 
 export function scalarNode(value: string): Node {
@@ -37,7 +37,7 @@ export class KustomizationDocument {
   readonly #trailer: string;
   readonly #model: string;
 
-  /** `model` is the text whose line ends and indentation are followed. */
+  /** The output takes its line endings and list indentation from `model`. */
   constructor(text: string, file: string, model = text) {
     const bare = withoutMarks(text);
     const first = firstDocument(bare);
@@ -46,10 +46,10 @@ export class KustomizationDocument {
     this.#trailer = bare.slice(first.length);
     this.#document = parseDocument(first.slice(this.#preamble.length).replaceAll('\r\n', '\n'), SOURCE_OPTIONS);
     const [error] = this.#document.errors;
-    const place = { file, line: error?.linePos?.[0].line };
     if (error) {
-      throw new Failure(`This file cannot be rearranged: ${error.message.split(' at line')[0]}.`, {
-        place,
+      const message = `This file cannot be rearranged: ${error.message.split(' at line')[0]}.`;
+      throw new Failure(message, {
+        place: { file, line: error.linePos?.[0].line },
         remedy: 'Indent it as YAML requires.',
       });
     }
@@ -60,17 +60,13 @@ export class KustomizationDocument {
     this.#reattachComments();
 
     const names = this.#map.items.map((pair) => nameOf(pair).toLowerCase());
-    const unclear = names.find((name, index) => name === '<<' || names.indexOf(name) !== index);
-    if (unclear) {
-      const what =
-        unclear === '<<'
-          ? 'takes fields from a << key'
-          : `has the key ${unclear} twice, and kustomize ignores one of them`;
-      throw new Failure(`This file ${what}.`, { place: { file }, remedy: 'Write each field once.' });
-    }
+    const ambiguous = names.find((name, index) => name === '<<' || names.indexOf(name) !== index);
+    const details = { place: { file }, remedy: 'Write each field once.' };
+    if (ambiguous === '<<') throw new Failure('This file takes fields from a << key.', details);
+    if (ambiguous) throw new Failure(`This file has the key ${ambiguous} twice, and kustomize ignores one.`, details);
   }
 
-  /** The parser hangs all comments after a list that ends in one on that list, also those above the next field. */
+  /** If a list ends in a comment, the parser also attaches the comments above the next field to that list. */
   #reattachComments(): void {
     this.#map.items.forEach(({ value }, index, pairs) => {
       const next = pairs[index + 1]?.key;
@@ -102,7 +98,7 @@ export class KustomizationDocument {
     const list = this.pair(name)?.value;
     if (!isSeq(list)) return [];
     const [first] = list.items;
-    // The parser hangs the comment above the first item on the list.
+    // The parser attaches the comment above the first item to the list.
     if (isNode(first) && list.commentBefore) [first.commentBefore, list.commentBefore] = [list.commentBefore, null];
     return list.items;
   }
@@ -131,7 +127,7 @@ export class KustomizationDocument {
     this.#map.items = this.#map.items.filter((other) => other !== pair);
   }
 
-  /** Puts the fields that `other` has in its order. */
+  /** Sorts the named fields into the given order. Other fields keep their positions. */
   orderLike(names: readonly string[]): void {
     const rank = (pair: Pair): number => names.indexOf(nameOf(pair));
     const known = this.#map.items.filter((pair) => rank(pair) >= 0).sort((a, b) => rank(a) - rank(b));

@@ -1,4 +1,4 @@
-// What each field of a kustomization does, when, and where it holds paths.
+// The fields of a kustomization: the order in which they run, and which of their values are paths.
 import type { Accepts } from '../../../sources/url/parse.ts';
 import type { KeyPath, Mapping } from '../../../yaml/data.ts';
 import { keyOf, textOf } from './file.ts';
@@ -35,13 +35,13 @@ const STEP_FIELDS = [
 ] as const;
 export type Field = (typeof STEP_FIELDS)[number];
 
-/** Settings that hold for certain fields of the same file, and must go wherever those go. */
+/** Settings that apply to certain fields of the same file, and must move with those fields. */
 export const SETTINGS: Record<string, readonly Field[]> = {
   generatorOptions: ['configMapGenerator', 'secretGenerator'],
   helmGlobals: ['helmCharts'],
 };
 
-/** These count only in the file that is built. */
+/** Kustomize reads these only from the kustomization that is being built. */
 export const OUTER_FIELDS = ['apiVersion', 'kind', 'metadata', 'sortOptions', 'buildMetadata'];
 
 const BY_LOWER_CASE = new Map<string, Field>(STEP_FIELDS.map((field) => [field.toLowerCase(), field]));
@@ -49,7 +49,7 @@ const BY_LOWER_CASE = new Map<string, Field>(STEP_FIELDS.map((field) => [field.t
 /** One item of a list field, or the whole of another field. */
 export interface Step {
   field: Field;
-  /** As the file spells it. */
+  /** The field's name as the file spells it, since kustomize ignores case. */
   key: string;
   index: number | undefined;
   value: unknown;
@@ -87,7 +87,7 @@ export function isImage({ field }: Pick<Step, 'field'>): boolean {
   return field === 'images' || field === 'imageTags';
 }
 
-/** A path or URL as some file writes it. */
+/** A path or URL as it is written in a kustomization or plugin config. */
 export interface Written {
   path: KeyPath;
   text: string;
@@ -126,32 +126,37 @@ export function isInline(text: string): boolean {
   return /\n.|: |^\s*\{/s.test(text);
 }
 
-function written(value: unknown, routes: readonly string[], base: KeyPath, accepts: Accepts): Written[] {
+function findPaths(value: unknown, patterns: readonly string[], base: KeyPath, accepts: Accepts): Written[] {
   const found: Written[] = [];
-  const follow = (inner: unknown, route: string, names: readonly string[], path: KeyPath): void => {
+  const visit = (inner: unknown, pattern: string, names: readonly string[], path: KeyPath): void => {
     const name = names[path.length - base.length];
     if (name === '*') {
-      if (Array.isArray(inner)) inner.forEach((item, index) => follow(item, route, names, [...path, index]));
+      if (Array.isArray(inner)) inner.forEach((item, index) => visit(item, pattern, names, [...path, index]));
     } else if (name) {
       const key = keyOf(inner, name);
-      if (key !== undefined) follow((inner as Mapping)[key], route, names, [...path, key]);
+      if (key !== undefined) visit((inner as Mapping)[key], pattern, names, [...path, key]);
     } else if (typeof inner === 'string' && inner !== '' && !isInline(inner)) {
-      const prefix = route === 'files.*' ? (/^[^=:/]*=/.exec(inner)?.[0] ?? '') : '';
+      const prefix = pattern === 'files.*' ? (/^[^=:/]*=/.exec(inner)?.[0] ?? '') : '';
       found.push({ path, text: inner.slice(prefix.length), prefix, accepts });
     }
   };
-  for (const route of routes) follow(value, route, route.split('.'), base);
+  for (const pattern of patterns) visit(value, pattern, pattern.split('.'), base);
   return found;
 }
 
-export function writtenInStep(step: Step): Written[] {
-  if (step.field === 'components') return written(step.value, [''], pathOfStep(step), 'directory');
-  if (isResource(step) || isPlugin(step)) return written(step.value, [''], pathOfStep(step), 'either');
-  return written(step.value, FILES_IN_FIELD[step.field] ?? [], pathOfStep(step), 'file');
+export function pathsInStep(step: Step): Written[] {
+  if (step.field === 'components') return findPaths(step.value, [''], pathOfStep(step), 'directory');
+  if (isResource(step) || isPlugin(step)) return findPaths(step.value, [''], pathOfStep(step), 'either');
+  return findPaths(step.value, FILES_IN_FIELD[step.field] ?? [], pathOfStep(step), 'file');
 }
 
-/** The paths in the config of a built-in plugin. They start at the root that lists the plugin. */
-export function writtenInPlugin(config: unknown, document: number): Written[] {
+/** The paths in the config of a built-in plugin. They are relative to the kustomization that lists the plugin. */
+export function pathsInPlugin(config: unknown, document: number): Written[] {
   const kind = textOf(config, 'kind') ?? '';
-  return written(config, Object.hasOwn(FILES_IN_PLUGIN, kind) ? (FILES_IN_PLUGIN[kind] ?? []) : [], [document], 'file');
+  return findPaths(
+    config,
+    Object.hasOwn(FILES_IN_PLUGIN, kind) ? (FILES_IN_PLUGIN[kind] ?? []) : [],
+    [document],
+    'file',
+  );
 }

@@ -17,7 +17,7 @@ export function isKustomizationFile(path: string): boolean {
   return NAMES.includes(basename(path));
 }
 
-/** The key that kustomize takes for `name`. It ignores case, and of several spellings the last in sort order wins. */
+/** The key that kustomize reads for `name`. It ignores case; among several spellings, the last in sort order wins. */
 export function keyOf(value: unknown, name: string): string | undefined {
   if (!isMapping(value)) return undefined;
   const wanted = name.toLowerCase();
@@ -52,10 +52,8 @@ function parse(bytes: Buffer, file: string): KustomizationFile {
     const text = decodeText(bytes, file);
     const data = parseLoose(firstDocument(text), file)[0] ?? {};
     if (isMapping(data)) return { text, data };
-    throw new Failure('A kustomization must be a mapping of fields.', {
-      cause: 'unreadable',
-      place: { file, line: 1 },
-    });
+    const place = { file, line: 1 };
+    throw new Failure('A kustomization must be a mapping of fields.', { cause: 'unreadable', place });
   });
   return { file, ...content };
 }
@@ -72,18 +70,14 @@ export function templateIn(tree: Tree, dir: string): string | undefined {
   return [...(tree.list(dir)?.keys() ?? [])].find((name) => TEMPLATE.test(name));
 }
 
-/** Undefined where `dir` has none. A Flux Kustomization often has the same file name, and is none. */
+/** Undefined if `dir` has no kustomization. A Flux Kustomization with the same file name does not count. */
 export function readKustomizationFile(tree: Tree, dir: string): KustomizationFile | undefined {
   const [file, second] = kustomizationFiles(tree, dir);
   const bytes = file && tree.read(file);
   if (!file || !bytes) return undefined;
   if (second) {
-    const remedy = 'Kustomize refuses that; keep one.';
-    throw new Failure(`It shares its directory with ${basename(second)}.`, {
-      cause: 'unreadable',
-      place: { file },
-      remedy,
-    });
+    const message = `This kustomization shares its directory with ${basename(second)}, which kustomize refuses.`;
+    throw new Failure(message, { cause: 'unreadable', place: { file }, remedy: 'Keep one of the two files.' });
   }
   const kustomizationFile = parse(bytes, file);
   return textOf(kustomizationFile.data, 'apiVersion')?.includes('fluxcd.io') ? undefined : kustomizationFile;

@@ -3,17 +3,18 @@ import { Failure } from '../../../base/failure.ts';
 import { LIMITS } from '../../../base/limits.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { dirname, isWithin, join } from '../../../tree/paths.ts';
+import type { Step } from './fields.ts';
 import { isKustomizationFile } from './file.ts';
-import { includedDirectory, type Entry, type Kustomization } from './kustomization.ts';
+import { entriesOf, includedDirectory, type Entry, type Kustomization } from './kustomization.ts';
 import { readKustomization } from './read.ts';
 
 export interface Closure {
-  /** The root first, each layer once. */
+  /** The root comes first, and each kustomization appears once. */
   kustomizations: Kustomization[];
   problems: Failure[];
 }
 
-/** The kustomizations of one view, and who includes whom. */
+/** The kustomizations of one view, and which includes which. */
 export class Graph {
   readonly view: View;
   readonly #kustomizations = new Map<string, Kustomization | undefined>();
@@ -24,14 +25,14 @@ export class Graph {
 
   kustomization(dir: string): Kustomization | undefined {
     if (!this.#kustomizations.has(dir)) {
-      // Reading a plugin directory can lead back here.
+      // Reading a plugin directory can lead back to this one, so mark it first.
       this.#kustomizations.set(dir, undefined);
       this.#kustomizations.set(dir, readKustomization(this, dir));
     }
     return this.#kustomizations.get(dir);
   }
 
-  /** Every layer that has been asked for so far. */
+  /** Every kustomization that has been read so far. */
   loaded(): Kustomization[] {
     return [...this.#kustomizations.values()].filter((kustomization) => kustomization !== undefined);
   }
@@ -48,25 +49,22 @@ export class Graph {
     return dir === undefined ? undefined : this.kustomization(dir);
   }
 
-  children(kustomization: Kustomization): Kustomization[] {
-    return kustomization.entries.flatMap((entry) => this.child(entry) ?? []);
+  /** The kustomizations that `parent` includes, or that one of its steps does. */
+  children(parent: Kustomization, step?: Step): Kustomization[] {
+    return (step ? entriesOf(parent, step) : parent.entries).flatMap((entry) => this.child(entry) ?? []);
   }
 
-  /** Every layer that a build of `dir` reads, short of remote and vendored ones. */
+  /** Every kustomization that a build of `dir` reads, except remote and vendored ones. */
   closure(dir: string): Closure {
     const seen = new Set<Kustomization>();
     const problems: Failure[] = [];
     const visit = (kustomization: Kustomization, chain: readonly Kustomization[]): void => {
       if (chain.includes(kustomization) || chain.length > LIMITS.nestingDepth) {
         const what = chain.includes(kustomization) ? 'form a cycle' : `nest more than ${LIMITS.nestingDepth} deep`;
-        const way = [...chain.slice(Math.max(0, chain.indexOf(kustomization))), kustomization]
-          .map((one) => one.dir)
-          .join(' -> ');
+        const path = [...chain.slice(Math.max(0, chain.indexOf(kustomization))), kustomization].map((one) => one.dir);
+        const place = { file: chain.at(-1)?.file ?? dir };
         problems.push(
-          new Failure(`These kustomizations ${what}: ${way}`, {
-            cause: 'unreadable',
-            place: { file: chain.at(-1)?.file ?? dir },
-          }),
+          new Failure(`These kustomizations ${what}: ${path.join(' -> ')}`, { cause: 'unreadable', place }),
         );
       } else if (!seen.has(kustomization)) {
         seen.add(kustomization);
@@ -79,7 +77,11 @@ export class Graph {
     return { kustomizations: [...seen], problems };
   }
 
-  /** Every layer of the project, less what is vendored. */
+  reachable(dir: string): Kustomization[] {
+    return this.closure(dir).kustomizations;
+  }
+
+  /** Every kustomization of the project, except vendored ones. */
   readonly all = once((): Kustomization[] => {
     const { tree } = this.view;
     const files = tree.files().filter(isKustomizationFile);
@@ -98,39 +100,38 @@ export class Graph {
 
   readonly #users = once(() => {
     const users = new Map<string, Set<Kustomization>>();
-    // A set also visits what is added to it, so layers that git ignores are found through those that include them.
     const outside = this.view.tree
       .neighbours('ustomization')
       .filter(isKustomizationFile)
       .flatMap((file) => this.kustomization(dirname(file)) ?? []);
     const kustomizations = new Set([...this.all(), ...outside]);
-    for (const kustomization of kustomizations) {
-      for (const child of this.children(kustomization)) kustomizations.add(child);
-      for (const { local } of kustomization.entries)
-        if (local) memoize(users, local.path, () => new Set()).add(kustomization);
+    // The loop also visits what it adds, so git-ignored kustomizations are found through those that include them.
+    for (const user of kustomizations) {
+      for (const child of this.children(user)) kustomizations.add(child);
+      for (const { local } of user.entries) if (local) memoize(users, local.path, () => new Set()).add(user);
     }
     return users;
   });
 
-  /** The layers that list this file or directory. */
+  /** The kustomizations that list this file or directory. */
   usersOf(path: string): Kustomization[] {
     return [...(this.#users().get(path) ?? [])];
   }
 
-  /** The layer that a stand-in is a copy of. */
+  /** The kustomization that an overlay copy was made from. */
   originalOf({ dir, marks }: Kustomization): Kustomization | undefined {
     const found = marks.copyOf && this.view.tree.locate(join(dir, marks.copyOf.original));
     return found ? this.kustomization(found.path) : undefined;
   }
 
-  /** `layer`, its original, the original of that, and so on. */
+  /** The kustomization, its original, the original of that, and so on. */
   lineage(kustomization: Kustomization): Kustomization[] {
     const line = new Set([kustomization]);
     for (const member of line) line.add(this.originalOf(member) ?? member);
     return [...line];
   }
 
-  /** The files that a layer's own entries load. */
+  /** A kustomization's file, and the files that its own entries load. */
   filesOf(kustomization: Kustomization): string[] {
     const { tree } = this.view;
     const loaded = kustomization.entries.flatMap((entry) => {

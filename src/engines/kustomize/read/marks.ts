@@ -1,28 +1,28 @@
-// Comments by which addonpin knows the files that it made. Users store them, so their wording is a format.
+// The `# addonpin:` comments that identify generated files. Users commit them, so their wording must not change.
 import { lineEnding } from '../../../yaml/source.ts';
 
 export interface CopiedFile {
   file: string;
   original: string;
-  /** Of the bytes that were copied, to tell an edit of the copy from one of the original. */
+  /** The checksum of the copied bytes, which tells an edit of the copy from an edit of the original. */
   checksum: string;
 }
 
-/** Paths start at the directory of the marked file. */
+/** Paths are relative to the directory of the marked file. */
 export interface Marks {
-  /** In an overlay's copy of a shared layer. The seal tells whether anyone has edited more than its versions. */
+  /** Set in an overlay's copy of a shared base. The checksum shows whether more than its versions was edited. */
   copyOf?: { original: string; checksum: string } | undefined;
-  /** In the part of a split layer that every version shares. */
+  /** Set in the part of a split base that every version shares. */
   isCommon?: boolean | undefined;
-  /** In the part of a split layer that holds the version of one upstream. */
+  /** Set in the part of a split base that holds the version of one upstream: that upstream. */
   holds?: string | undefined;
-  /** In the outer file of a split layer: its common part. */
+  /** Set in the outer file of a split base: the directory of its common part. */
   splitInto?: string | undefined;
-  /** In the part that holds a chart: the part whose namespace is written on it. */
+  /** Set in a part that holds a chart: the part that the chart's namespace was copied from. */
   namespaceFrom?: string | undefined;
   vendoredFrom?: string | undefined;
   copies: CopiedFile[];
-  /** In a copy whose version of upstream keeps a file elsewhere than the original's does. */
+  /** Set in an overlay copy whose upstream version has a file at another path than the original's version does. */
   replaces: { own: string; original: string }[];
 }
 
@@ -49,16 +49,8 @@ export function readMarks(text: string): Marks {
   return marks;
 }
 
-export function markLines({
-  copyOf,
-  isCommon,
-  holds,
-  splitInto,
-  namespaceFrom,
-  vendoredFrom,
-  copies,
-  replaces,
-}: Marks): string {
+export function markLines(marks: Marks): string {
+  const { copyOf, isCommon, holds, splitInto, namespaceFrom, vendoredFrom, copies, replaces } = marks;
   return [
     copyOf && `stands in for ${copyOf.original}, with its own versions (${copyOf.checksum})`,
     isCommon && 'shared by every version of the layer above',

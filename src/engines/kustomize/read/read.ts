@@ -15,8 +15,8 @@ import {
   isResource,
   pathOfStep,
   stepsOf,
-  writtenInPlugin,
-  writtenInStep,
+  pathsInPlugin,
+  pathsInStep,
   type Step,
   type Written,
 } from './fields.ts';
@@ -40,11 +40,10 @@ const VENDOR_PATH = /^((?:.*\/)?vendor\/([^/]+\/[^/]+))(?:\/[^/]+)?$/;
 function originByName(view: View, name: string, accepts: Accepts): Remote | undefined {
   const parse = (url: string) => parseRemote(url, accepts, view.config.upstreams);
   const known = view.lock.vendored();
-  const [exact, namesake] = known.filter((vendored) => vendored.name === name);
-  // Two branches can have given one name to different files.
-  if (exact) {
-    return namesake ? unsupportedRemote(`vendor/${name}`, SKIP.ambiguousCopy) : parse(exact.url);
-  }
+  const [exact, duplicate] = known.filter((vendored) => vendored.name === name);
+  // Two git branches may have vendored different files under one name.
+  if (duplicate) return unsupportedRemote(`vendor/${name}`, SKIP.ambiguousCopy);
+  if (exact) return parse(exact.url);
   const shape = (text: string): string => text.replace(/\/[^_]*/, '/');
   const sibling = known.find((vendored) => shape(vendored.name) === shape(name));
   const version = /\/([^_]*\d[^_]*)/.exec(name)?.[1];
@@ -56,72 +55,60 @@ function vendoredOrigin(view: View, path: string, accepts: Accepts): { remote: R
   if (!dir || !name) return undefined;
   const url = readMarks(view.tree.read(newKustomizationFile(dir))?.toString() ?? '').vendoredFrom;
   const isOurs = !view.tree.locate(dir) || view.lock.vendored().some((vendored) => vendored.name === name);
-  const remote = url
-    ? parseRemote(url, accepts, view.config.upstreams)
-    : isOurs
-      ? originByName(view, name, accepts)
-      : undefined;
+  if (!url && !isOurs) return undefined;
+  const remote = url ? parseRemote(url, accepts, view.config.upstreams) : originByName(view, name, accepts);
   return remote && { remote, dir };
 }
 
-/** The layer that `dir` is a piece of, or `dir` itself. */
+/** The kustomization that a split generated `dir` from, or else `dir` itself. */
 function ownerOf(view: View, dir: string): string {
   const marksIn = (where: string) =>
     readMarks(view.tree.read(kustomizationFiles(view.tree, where)[0] ?? where)?.toString() ?? '');
-  const isPiece = dir !== '.' && isGenerated(marksIn(dir)) && kustomizationFiles(view.tree, dirname(dir)).length > 0;
-  return isPiece ? ownerOf(view, dirname(dir)) : dir;
+  const isPart = dir !== '.' && isGenerated(marksIn(dir)) && kustomizationFiles(view.tree, dirname(dir)).length > 0;
+  return isPart ? ownerOf(view, dirname(dir)) : dir;
 }
 
-function makeReference(
-  view: View,
-  kustomization: Kustomization,
-  entry: Entry,
-  found: { remote: Remote; dir?: string | undefined },
-): Reference {
-  const place = lazyPlace(view.tree, entry.file, entry.path ?? pathOfStep(entry.step));
-  return Object.assign(place, {
-    remote: found.remote,
-    owner: isGenerated(kustomization.marks) ? ownerOf(view, kustomization.dir) : kustomization.dir,
-    vendored: found.dir,
-    unpinnable: found.remote.unpinnable ?? (entry.path ? undefined : SKIP.inlinePlugin),
-    inspect: (snapshot, remote) =>
-      inspectUpstream(snapshot, remote, { config: view.config, holdsObjects: entry.accepts !== 'file' }),
+function placeOfEntry({ tree }: View, { file, path, step }: Entry): Place {
+  return lazyPlace(tree, file, path ?? pathOfStep(step));
+}
+
+function makeReference(view: View, parent: Kustomization, entry: Entry, remote: Remote, vendored?: string): Reference {
+  return Object.assign(placeOfEntry(view, entry), {
+    remote,
+    owner: isGenerated(parent.marks) ? ownerOf(view, parent.dir) : parent.dir,
+    vendored,
+    unpinnable: remote.unpinnable ?? (entry.path ? undefined : SKIP.inlinePlugin),
+    inspect: (snapshot, at) =>
+      inspectUpstream(snapshot, at, { config: view.config, holdsObjects: entry.accepts !== 'file' }),
     canVendor: true,
   } satisfies Omit<Reference, keyof Place>);
 }
 
-/** Completes the entry with what it names. */
-function link(view: View, kustomization: Kustomization, entry: Entry): Entry {
+/** Adds to the entry the remote or the local path that it names. */
+function resolveEntry(view: View, parent: Kustomization, entry: Entry): Entry {
   const remote = parseRemote(entry.text, entry.accepts, view.config.upstreams);
-  if (remote) return { ...entry, reference: makeReference(view, kustomization, entry, { remote }) };
-  const spelled = entry.text.startsWith('/') ? entry.text : join(kustomization.dir, entry.text);
-  const local = view.tree.locate(spelled);
-  const origin = entry.text.includes('vendor/')
-    ? vendoredOrigin(view, local?.path ?? spelled, entry.accepts)
-    : undefined;
-  if (origin) return { ...entry, local, reference: makeReference(view, kustomization, entry, origin) };
+  if (remote) return { ...entry, reference: makeReference(view, parent, entry, remote) };
+  const path = entry.text.startsWith('/') ? entry.text : join(parent.dir, entry.text);
+  const local = view.tree.locate(path);
+  const origin = entry.text.includes('vendor/') ? vendoredOrigin(view, local?.path ?? path, entry.accepts) : undefined;
+  if (origin) return { ...entry, local, reference: makeReference(view, parent, entry, origin.remote, origin.dir) };
 
   const lacksKustomization = local?.type === 'directory' && kustomizationFiles(view.tree, local.path).length === 0;
   if (entry.accepts !== 'file' && (!local || lacksKustomization || local.type === 'submodule')) {
-    const why = !local
-      ? 'does not exist'
-      : local.type === 'submodule'
-        ? 'lies in a submodule'
-        : 'holds no kustomization';
-    const place = lazyPlace(view.tree, entry.file, entry.path ?? pathOfStep(entry.step));
-    const remedy =
-      local &&
-      templateIn(view.tree, local.path) &&
-      `\`addonpin pin --version V ${local.path}\` makes one of its template.`;
-    kustomization.problems.push(new Failure(`${entry.text} ${why}.`, { cause: 'missing-path', place, remedy }));
+    const isSubmodule = local?.type === 'submodule';
+    const why = !local ? 'does not exist' : isSubmodule ? 'lies in a submodule' : 'holds no kustomization';
+    const template = local && templateIn(view.tree, local.path);
+    const remedy = template && `Run \`addonpin pin --version V ${local.path}\` to create one from its template.`;
+    const place = placeOfEntry(view, entry);
+    parent.problems.push(new Failure(`${entry.text} ${why}.`, { cause: 'missing-path', place, remedy }));
   }
   entry.local = local;
   return entry;
 }
 
-function chartEntry(view: View, kustomization: Kustomization, config: ChartConfig): Entry {
-  const { entry, remote, vendored } = readChart(view, kustomization, config);
-  return { ...entry, reference: remote && makeReference(view, kustomization, entry, { remote, dir: vendored }) };
+function chartEntry(view: View, parent: Kustomization, config: ChartConfig): Entry {
+  const { entry, remote, vendored } = readChart(view, parent, config);
+  return { ...entry, reference: remote && makeReference(view, parent, entry, remote, vendored) };
 }
 
 function textsIn(value: unknown): string[] {
@@ -131,72 +118,56 @@ function textsIn(value: unknown): string[] {
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(textsIn) : [];
 }
 
-/** Nothing says which values of another plugin's config are paths, so each one that names a file counts. */
-function guessedPaths(view: View, kustomization: Kustomization, config: unknown): Omit<Written, 'path'>[] {
+/** The config of a third-party plugin has no known schema, so every value that names a file counts as a path. */
+function guessedPaths(view: View, parent: Kustomization, config: unknown): Omit<Written, 'path'>[] {
   const names = textsIn(config).map((text) => text.replace(/^[^=:/]*=/, ''));
-  const files = names.filter(
-    (text) => !isInline(text) && view.tree.locate(join(kustomization.dir, text))?.type === 'file',
-  );
+  const files = names.filter((text) => !isInline(text) && view.tree.locate(join(parent.dir, text))?.type === 'file');
   return files.map((text) => ({ text, prefix: '', accepts: 'file' }));
 }
 
-function pluginEntries(graph: Graph, kustomization: Kustomization, step: Step, listed: readonly Entry[]): Entry[] {
+function pluginEntries(graph: Graph, parent: Kustomization, step: Step, listed: readonly Entry[]): Entry[] {
   const { view } = graph;
   const files = listed.flatMap(({ local, reference }) => {
     if (!local || reference) return [];
-    const resources =
-      local.type === 'file'
-        ? [{ local }]
-        : graph
-            .closure(local.path)
-            .kustomizations.flatMap(({ entries }) => entries.filter((entry) => isResource(entry.step)));
-    return resources.flatMap((resource) => (resource.local?.type === 'file' ? [resource.local.path] : []));
+    if (local.type === 'file') return [local.path];
+    const entries = graph.reachable(local.path).flatMap((child) => child.entries);
+    return entries.flatMap((entry) =>
+      isResource(entry.step) && entry.local?.type === 'file' ? [entry.local.path] : [],
+    );
   });
   const inline = typeof step.value === 'string' && isInline(step.value) ? step.value : undefined;
-  return (inline ? [kustomization.file] : files).flatMap((file) => {
+  return (inline ? [parent.file] : files).flatMap((file) => {
     const configs = attempt(() => parseLoose(inline ?? view.tree.text(file), file));
     if (configs instanceof Failure) {
-      kustomization.problems.push(configs);
+      parent.problems.push(configs);
       return [];
     }
     return configs.flatMap((config, index) => {
       const isBuiltin = textOf(config, 'apiVersion') === 'builtin';
       const found = isBuiltin
-        ? writtenInPlugin(config, index)
-        : guessedPaths(view, kustomization, config).map((one) => ({ ...one, path: undefined }));
+        ? pathsInPlugin(config, index)
+        : guessedPaths(view, parent, config).map((one) => ({ ...one, path: undefined }));
       const entries = found.map((one) =>
-        link(view, kustomization, { ...one, step, file, path: inline ? undefined : one.path }),
+        resolveEntry(view, parent, { ...one, step, file, path: inline ? undefined : one.path }),
       );
-      const isChart = isBuiltin && textOf(config, 'kind') === 'HelmChartInflationGenerator';
-      return isChart
-        ? [
-            ...entries,
-            chartEntry(view, kustomization, { step, file, chart: config, path: inline ? undefined : [index] }),
-          ]
-        : entries;
+      if (!isBuiltin || textOf(config, 'kind') !== 'HelmChartInflationGenerator') return entries;
+      return [...entries, chartEntry(view, parent, { step, file, chart: config, path: inline ? undefined : [index] })];
     });
   });
 }
 
-function entriesOfStep(graph: Graph, kustomization: Kustomization, step: Step): Entry[] {
-  // Spreading would be a tenth of the time that a thousand overlays take.
-  const listed = writtenInStep(step).map(({ path, text, prefix, accepts }) =>
-    link(graph.view, kustomization, { path, text, prefix, accepts, step, file: kustomization.file, local: undefined }),
+function entriesOfStep(graph: Graph, parent: Kustomization, step: Step): Entry[] {
+  // Object spread here would take a tenth of the time of reading a thousand overlays.
+  const listed = pathsInStep(step).map(({ path, text, prefix, accepts }) =>
+    resolveEntry(graph.view, parent, { path, text, prefix, accepts, step, file: parent.file, local: undefined }),
   );
-  if (isPlugin(step)) return [...listed, ...pluginEntries(graph, kustomization, step, listed)];
+  if (isPlugin(step)) return [...listed, ...pluginEntries(graph, parent, step, listed)];
   if (!step.field.startsWith('helm')) return listed;
-  return [
-    ...listed,
-    chartEntry(graph.view, kustomization, {
-      step,
-      file: kustomization.file,
-      chart: step.value,
-      path: pathOfStep(step),
-    }),
-  ];
+  const chart = { step, file: parent.file, chart: step.value, path: pathOfStep(step) };
+  return [...listed, chartEntry(graph.view, parent, chart)];
 }
 
-/** A layer that cannot be read comes back empty, with the reason among its problems. */
+/** A kustomization that cannot be read is returned empty, with the reason among its problems. */
 export function readKustomization(graph: Graph, dir: string): Kustomization | undefined {
   const { tree } = graph.view;
   const read = attempt(() => readKustomizationFile(tree, dir));
@@ -216,10 +187,10 @@ export function readKustomization(graph: Graph, dir: string): Kustomization | un
   };
   for (const step of kustomization.steps) {
     const isList = step.index !== undefined || !(isResource(step) || isPlugin(step) || step.field === 'components');
-    const place = isList ? undefined : lazyPlace(graph.view.tree, kustomization.file, pathOfStep(step));
+    const place = isList ? undefined : lazyPlace(tree, file, pathOfStep(step));
     if (place) kustomization.problems.push(new Failure(`${step.key} must be a list.`, { cause: 'unreadable', place }));
     kustomization.entries.push(...entriesOfStep(graph, kustomization, step));
-    // A file diff or an error of kustomize could show these.
+    // Register the literals for redaction, since a file diff or a kustomize error could show them.
     if (step.field === 'secretGenerator') {
       listOf(step.value, 'literals').forEach((literal) => keepSecret(String(literal)));
     }

@@ -1,4 +1,4 @@
-// What the remote of a kustomization holds.
+// Lists the files and nested references of a remote that a kustomization loads.
 import { unique } from '../../../base/collections.ts';
 import { describeFailure, Failure } from '../../../base/failure.ts';
 import { parseManifests } from '../../../kube/parse.ts';
@@ -27,14 +27,14 @@ export function inspectUpstream(
   if (remote.kind === 'chart') return { files: snapshot.tree.walk(snapshot.entry), references: [] };
   const graph = graphOf(upstreamView(snapshot, use.config));
   const { kustomizations, problems } = graph.closure(snapshot.entry);
-  if (kustomizations.length === 0)
+  if (kustomizations.length === 0) {
     throw new Failure(`${remote.url} holds no kustomization.`, { cause: 'missing-path' });
+  }
   if (problems[0]) throw new Failure(`In ${remote.url}: ${describeFailure(problems[0])}`, { cause: 'unreadable' });
+  const entries = kustomizations.flatMap((one) => one.entries);
   return {
     files: unique(kustomizations.flatMap((kustomization) => graph.filesOf(kustomization))),
-    references: kustomizations.flatMap(({ entries }) =>
-      entries.flatMap(({ reference, local }) => (local ? [] : (reference ?? []))),
-    ),
+    references: entries.flatMap(({ reference, local }) => (local ? [] : (reference ?? []))),
   };
 }
 

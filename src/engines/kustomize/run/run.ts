@@ -8,7 +8,7 @@ import { renderSlot } from '../../../system/render-slots.ts';
 import { progress } from '../../../system/terminal.ts';
 
 export interface Build {
-  /** What to call it in progress and errors. */
+  /** The name of the build in progress lines and errors. */
   label: string;
   files: ReadonlyMap<string, Buffer>;
   dir: string;
@@ -47,8 +47,8 @@ export function requireKustomize(): Renderer {
   return renderer;
 }
 
-/** Kustomize repeats a patch or an object that it cannot use, and that may be a Secret. */
-function withoutEchoes(stderr: string): string {
+/** Kustomize's errors quote a patch or object that it cannot use, which may be a Secret. */
+function withoutQuotedInput(stderr: string): string {
   const text = stderr
     .replace(/ with config: `[^]*`(?=: )/, '')
     .replace(/\[patch: \\*"[^]*"\]/, 'its text')
@@ -57,9 +57,9 @@ function withoutEchoes(stderr: string): string {
   return start < 0 ? text : `${text.slice(0, start)}… (the rest may hold a Secret's values)`;
 }
 
-/** Kustomize wraps a cause once for each layer above it. */
+/** Kustomize wraps an error once for each kustomization on the include path. */
 function innermostCause(stderr: string, dir: string): string {
-  const text = withoutEchoes(stderr)
+  const text = withoutQuotedInput(stderr)
     .replace(/^# Warning.*\n?/gm, '')
     .replace(new RegExp(`(/private)?${dir.replace(/[^\w/]/g, '\\$&')}/(_/)*(project/)?`, 'g'), '')
     .replace(/^(Error|error): /, '');
@@ -73,6 +73,8 @@ function innermostCause(stderr: string, dir: string): string {
 
 /** A build is short, and has one core to itself. Collecting garbage less often saves a third of its time. */
 const GO_TUNING = { GOGC: '800', GOMEMLIMIT: process.env.GOMEMLIMIT ?? '400MiB', GOMAXPROCS: '1' };
+
+const SECRET_VALUES = /^(data|stringData):\n(?: .*\n|\n)*(?:immutable: .*\n)?kind: Secret$|^stringData:/m;
 
 const digests = new WeakMap<Buffer, string>();
 const builds = new Map<string, Promise<Buffer>>();
@@ -88,18 +90,11 @@ export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }:
   const build = (): Promise<Buffer> =>
     withFiles(files, async (top) => {
       progress(`Rendering ${label}`);
-      const { status, stdout, stderr } = await run(command, [verb, ...flags, path.join(top, dir)], {
-        cwd: top,
-        env: GO_TUNING,
-      });
+      const args = [verb, ...flags, path.join(top, dir)];
+      const { status, stdout, stderr } = await run(command, args, { cwd: top, env: GO_TUNING });
       if (status !== 0) throw new BuildFailure(innermostCause(stderr, top));
       // Caches get uploaded and shared, so the values of Secrets stay out of them.
-      if (
-        isRepeatable &&
-        !/^(data|stringData):\n(?: .*\n|\n)*(?:immutable: .*\n)?kind: Secret$|^stringData:/m.test(stdout.toString())
-      ) {
-        writeCache(key, stdout);
-      }
+      if (isRepeatable && !SECRET_VALUES.test(stdout.toString())) writeCache(key, stdout);
       return stdout;
     });
   if (!isRepeatable) return renderSlot(build);

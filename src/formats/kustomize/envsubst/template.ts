@@ -3,6 +3,7 @@ import { unique } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
 import { kustomizationFiles, newKustomizationFile, templateIn } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
+import { referencesIn } from '../../../engines/kustomize/read/kustomization.ts';
 import type { Finding } from '../../../kube/finding.ts';
 import type { Destination, PlanContext } from '../../../model/format.ts';
 import type { Remote } from '../../../sources/remote.ts';
@@ -14,7 +15,7 @@ const VARIABLE = /\$\{(\w+)(?::?[-=]([^}\n]*))?[^}\n]*\}|\$([A-Za-z_]\w*)/g;
 /** Kustomize's own keys in patches. */
 const DIRECTIVE = /^(patch|retainKeys|setElementOrder|deleteFromPrimitiveList|ref|schema)$/;
 
-/** Stands where the command will put a version. It reads as one, and no upstream has it. */
+/** A placeholder for the version that the command will set. It parses as a version, and no upstream has it. */
 const UNSET = '0.0.0-pre.';
 
 export function isUnset(version: string): boolean {
@@ -27,19 +28,15 @@ export function withVersion(text: string, from: Remote, { remote, release }: Des
   const version = release ?? remote.version ?? '';
   return text.replace(new RegExp(`${UNSET}${number}(?!\\d)`, 'g'), () => {
     if (parseVersion(version)) return version.startsWith(prefix) ? version.slice(prefix.length) : version;
-    throw new Failure(
-      `The template uses the version of ${remote.addon} outside its address too, and ${version} is no release.`,
-      {
-        remedy: 'Give a release.',
-      },
-    );
+    const message = `The template also uses the version of ${remote.addon} outside its URL, and ${version} is not a release.`;
+    throw new Failure(message, { remedy: 'Give a release version.' });
   });
 }
 
 interface Use extends Omit<Splice, 'text'> {
   name: string;
   fallback: string | undefined;
-  /** What stands before it on its line. */
+  /** The text before the variable on its line. */
   lead: string;
 }
 
@@ -65,41 +62,27 @@ export function adoptTemplate(
   const uses = variablesIn(text);
   const names = unique(uses.map((use) => use.name));
   const unset = (use: Use): string => `${UNSET}${names.indexOf(use.name) + 1}`;
-  const fill = (valueOf: (use: Use) => string): void =>
-    tree.write(
-      plain,
-      splice(
-        text,
-        uses.map((use) => ({ ...use, text: valueOf(use) })),
-      ),
-    );
+  const fill = (valueOf: (use: Use) => string): void => {
+    const splices = uses.map((use) => ({ ...use, text: valueOf(use) }));
+    tree.write(plain, splice(text, splices));
+  };
 
   fill(unset);
-  const remotes = graphOf(view)
-    .existing(dir)
-    .entries.flatMap(({ reference }) => reference?.remote ?? []);
+  const remotes = referencesIn([graphOf(view).existing(dir)]).map(({ remote }) => remote);
   fill((use) => {
     const place = { file, line: lineAt(text, use.start) };
     const remote = remotes.find(({ version }) => version?.endsWith(unset(use)));
     if (!remote) {
-      throw new Failure(`The variable ${use.name} is not the version of a reference here.`, {
-        place,
-        remedy: 'Write its value out, or set it in an overlay.',
-      });
+      const remedy = 'Replace the variable with its value, or set the field in an overlay.';
+      throw new Failure(`The variable ${use.name} is not the version of a reference here.`, { place, remedy });
     }
     if (isSet(remote)) return unset(use);
     // Only a version is taken from the environment, so that a template cannot send a secret to some host.
     const value = process.env[use.name] || use.fallback;
     if (value && parseVersion(value)?.family === '') return value;
-    throw new Failure(`${use.name}, the version of ${remote.addon}, has no value.`, {
-      place,
-      remedy: `Give it on the command line, or set ${use.name} as for envsubst.`,
-    });
+    const remedy = `Give the version on the command line, or set ${use.name} as for envsubst.`;
+    throw new Failure(`${use.name}, the version of ${remote.addon}, has no value.`, { place, remedy });
   });
-  return {
-    rule: 'template',
-    severity: 'note',
-    file,
-    message: `${plain} takes the place of this template, which can be deleted.`,
-  };
+  const message = `${plain} takes the place of this template, which can be deleted.`;
+  return { rule: 'template', severity: 'note', file, message };
 }

@@ -4,10 +4,12 @@ import { asFailure } from '../../../base/failure.ts';
 import { isImage } from '../../../engines/kustomize/read/fields.ts';
 import { textOf } from '../../../engines/kustomize/read/file.ts';
 import { referencesIn, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import { splitImage } from '../../../kube/pods.ts';
 import type { Reference } from '../../../model/format.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import type { View } from '../../../project/project.ts';
 import type { Remote } from '../../../sources/remote.ts';
+import { Tree } from '../../../tree/tree.ts';
 import { copiesOf } from '../../../upstream/vendor.ts';
 import { bareVersion, parseVersion } from '../../../versions/version.ts';
 import { isUnset } from '../envsubst/template.ts';
@@ -17,11 +19,11 @@ export interface Context {
   fetcher: Fetcher;
 }
 
-/** An addon at one version, as far as its images go. */
+/** The images of an addon at one version. */
 export interface AddonImages {
   upstream: string;
   addon: string;
-  /** Without prefix. Undefined for a branch or an untagged commit. */
+  /** The version without its prefix. Undefined for a branch or an untagged commit. */
   version: string | undefined;
   /** The tags under which upstream's files name the image; undefined if they do not name it. */
   tagsOf(name: string): string[] | undefined;
@@ -39,12 +41,12 @@ export interface ReferenceAt {
   release: string | undefined;
 }
 
-export function imageEntriesIn(kustomizations: readonly Kustomization[]): unknown[] {
-  return kustomizations.flatMap(({ steps }) => steps.filter(isImage)).map(({ value }) => value);
+export function imageEntriesIn(scope: readonly Kustomization[]): unknown[] {
+  return scope.flatMap(({ steps }) => steps.filter(isImage)).map(({ value }) => value);
 }
 
 export function imageName(image: unknown): string {
-  return (textOf(image, 'name') ?? '').replace(/(:[\w.-]+)?(@.*)?$/, '');
+  return splitImage(textOf(image, 'name') ?? '').name;
 }
 
 export function tagNumber(image: unknown): string | undefined {
@@ -52,19 +54,15 @@ export function tagNumber(image: unknown): string | undefined {
 }
 
 async function upstreamText({ view, fetcher }: Context, { reference, remote }: ReferenceAt): Promise<string> {
+  const readAll = (tree: Tree, files: readonly string[]): string => files.map((file) => tree.read(file)).join('\n');
   const vendored = view.lock.get(remote)?.vendored;
   const copy = remote === reference.remote ? reference.vendored : vendored && copiesOf(view.tree, vendored)[0];
-  if (copy) {
-    return view.tree
-      .walk(copy)
-      .map((file) => view.tree.read(file))
-      .join('\n');
-  }
+  if (copy) return readAll(view.tree, view.tree.walk(copy));
   try {
     const snapshot = await fetcher.built(remote, view.lock);
     const { files } = reference.inspect(snapshot, remote);
     snapshot.tree.prefetch(files);
-    return files.map((file) => snapshot.tree.read(file)).join('\n');
+    return readAll(snapshot.tree, files);
   } catch (error) {
     if (asFailure(error).isMissing) return '';
     throw error;
@@ -79,15 +77,15 @@ function tagsIn(text: string, name: string, isChart: boolean): string[] | undefi
   return matches.length > 0 ? matches.flatMap((match) => match[1] ?? []) : undefined;
 }
 
-/** Upstream is read only if `layers` have an `images` entry to ask about. */
+/** Fetches the upstream only if a kustomization in `scope` has an `images` entry. */
 export async function readImages(
   context: Context,
-  kustomizations: readonly Kustomization[],
+  scope: readonly Kustomization[],
   uses: readonly ReferenceAt[],
 ): Promise<AddonImages | undefined> {
   const [first] = uses;
   if (!first) return undefined;
-  const images = imageEntriesIn(kustomizations);
+  const images = imageEntriesIn(scope);
   const text = images.length > 0 ? (await Promise.all(uses.map((use) => upstreamText(context, use)))).join('\n') : '';
   const tagsOf = (name: string, depth = 0): string[] | undefined => {
     const renamed = images.find((image) => textOf(image, 'newName') === name && textOf(image, 'name') !== name);
@@ -100,35 +98,25 @@ export async function readImages(
   return { upstream: first.remote.upstream, addon: first.remote.addon, version, tagsOf };
 }
 
-export function imagesNow(
+export function currentImages(
   context: Context,
-  kustomizations: readonly Kustomization[],
+  scope: readonly Kustomization[],
   references: readonly Reference[],
 ): Promise<AddonImages | undefined> {
-  return readImages(
-    context,
-    kustomizations,
-    references.map((reference) => ({
-      reference,
-      remote: reference.remote,
-      release: context.view.lock.releaseOf(reference.remote),
-    })),
-  );
+  const { lock } = context.view;
+  const uses = references.map((one) => ({ reference: one, remote: one.remote, release: lock.releaseOf(one.remote) }));
+  return readImages(context, scope, uses);
 }
 
-/** The addons in `layers` whose version some `images` entry there may repeat. */
-export async function addonsWithTags(
-  context: Context,
-  kustomizations: readonly Kustomization[],
-): Promise<AddonImages[]> {
-  const tags = new Set(imageEntriesIn(kustomizations).flatMap((image) => tagNumber(image) ?? []));
-  const candidates = referencesIn(kustomizations).filter(({ remote }) =>
+/** The addons whose version may be repeated by an `images` entry of these kustomizations. */
+export async function addonsWithTags(context: Context, scope: readonly Kustomization[]): Promise<AddonImages[]> {
+  const tags = new Set(imageEntriesIn(scope).flatMap((image) => tagNumber(image) ?? []));
+  const candidates = referencesIn(scope).filter(({ remote }) =>
     tags.has(bareVersion(context.view.lock.releaseOf(remote) ?? '')),
   );
   const groups = groupBy(candidates, ({ remote }) => `${remote.upstream} ${remote.version}`);
-  return (await Promise.all([...groups.values()].map((group) => imagesNow(context, kustomizations, group)))).filter(
-    (addon) => addon !== undefined,
-  );
+  const addons = await Promise.all([...groups.values()].map((group) => currentImages(context, scope, group)));
+  return addons.filter((addon) => addon !== undefined);
 }
 
 export function repeatsVersion(image: unknown, addon: AddonImages, next?: AddonImages): boolean {
@@ -136,7 +124,7 @@ export function repeatsVersion(image: unknown, addon: AddonImages, next?: AddonI
   if (!tag || textOf(image, 'digest')) return false;
   const upstreamTags = addon.tagsOf(imageName(image));
   if (addon.version) return tag === addon.version && (upstreamTags !== undefined || isUnset(tag));
-  // A branch has no number, but the image that carries the new version's number shows what it was.
+  // A branch has no version. If upstream tags this image with the next version, its current tag counts as one.
   const carriesVersion = next?.tagsOf(imageName(image))?.some((one) => bareVersion(one) === next.version);
   return Boolean(carriesVersion && upstreamTags?.some((one) => bareVersion(one) === tag));
 }
@@ -147,5 +135,5 @@ export function imageOwnerOf(addons: readonly AddonImages[], next?: AddonImages)
       ?.upstream;
 }
 
-/** The upstream whose version an `images` entry repeats. Only upstream's content can tell, so a split records the answer. */
+/** The upstream whose version an `images` entry repeats. That takes a fetch to learn, so a split records it. */
 export type ImageOwner = (image: unknown) => string | undefined;

@@ -1,5 +1,5 @@
-// Kustomize is silent about an override that matches nothing. So each one gets a twin that leaves a mark
-// on whatever it matches, and kustomize itself shows which marks arrive.
+// Kustomize says nothing about an override that matches nothing. So each override gets a probe: a second override
+// with the same target that writes a unique mark. A mark that is missing from the build shows a dead override.
 import { attempt, Failure, type Place } from '../../../base/failure.ts';
 import { rewriteFields } from '../../../engines/kustomize/build/overrides.ts';
 import { isInline } from '../../../engines/kustomize/read/fields.ts';
@@ -8,12 +8,12 @@ import type { Kustomization } from '../../../engines/kustomize/read/kustomizatio
 import { containersOf } from '../../../kube/pods.ts';
 import type { View } from '../../../project/project.ts';
 import { basename, dirname, join } from '../../../tree/paths.ts';
-import { at, dumpYaml, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../../yaml/data.ts';
+import { at, dumpYaml, isMapping, mappingAt, textAt, type KeyPath } from '../../../yaml/data.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
 
 export interface Probe {
-  /** The same for one override before and after, wherever a split has put it. */
+  /** Identifies the override before and after a change, even if a split has moved it. */
   identity: string;
   what: string;
   place: Place;
@@ -23,9 +23,9 @@ export interface Probe {
 /** A container that a strategic merge patch or a replacement names. */
 export interface PatchedContainer {
   name: string;
-  /** Of the object, where the patch has no target. */
+  /** The name of the patched object, if the patch has no target. */
   workload: string | undefined;
-  /** Completes "so this …", for when the container is gone. */
+  /** What happens if the container is gone, worded to follow "so this". */
   effect: string;
   place: Place;
 }
@@ -39,7 +39,7 @@ function setsAnnotations(operation: unknown): boolean {
   return at(operation, 'path') === '/metadata/annotations' && at(operation, 'op') !== 'test';
 }
 
-/** An operation on all annotations would take the marks along. The last one keeps a patch from being empty. */
+/** Splits a JSON patch of all annotations, which would erase the marks. A dummy key keeps the patch non-empty. */
 function keyByKey(operation: unknown): unknown[] {
   if (!setsAnnotations(operation)) return [operation];
   return [...Object.entries(mappingAt(operation, 'value')), ['addonpin', 'x']].map(([key = '', value]) => ({
@@ -47,6 +47,21 @@ function keyByKey(operation: unknown): unknown[] {
     path: `/metadata/annotations/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`,
     value,
   }));
+}
+
+/** The names of the containers that the field paths of a replacement target select. */
+function selectedContainers(target: unknown): string[] {
+  const fieldPaths = listOf(target, 'fieldPaths').filter((path) => typeof path === 'string');
+  return fieldPaths.flatMap((path) => /[cC]ontainers\.\[name=([^\]]+)\]/.exec(path)?.[1] ?? []);
+}
+
+/** A list field of a kustomization that is being probed. */
+interface ListField {
+  owner: Kustomization;
+  /** The owner's directory in the assembly. */
+  dir: string;
+  items: unknown[];
+  placeOf(...path: KeyPath): Place;
 }
 
 export class Prober {
@@ -61,15 +76,15 @@ export class Prober {
     this.#files = files;
   }
 
-  #add(what: string, identity: unknown, file: string, path: KeyPath): string {
+  #add(what: string, identity: unknown, place: Place): string {
     const mark = `addonpin-probe-${this.probes.length}-`;
-    this.probes.push({ what, identity: JSON.stringify(identity), place: lazyPlace(this.#view.tree, file, path), mark });
+    this.probes.push({ what, identity: JSON.stringify(identity), place, mark });
     return `${mark}x`;
   }
 
-  #markingPatch(target: unknown, identity: unknown, file: string, path: KeyPath): string {
-    const mark = this.#add(`The patch for ${describeSelector(target)}`, identity, file, path);
-    // Kustomize has put annotations of its own on whatever it patches, so their mapping is there.
+  #markingPatch(target: unknown, identity: unknown, place: Place): string {
+    const mark = this.#add(`The patch for ${describeSelector(target)}`, identity, place);
+    // Kustomize adds its own annotations to whatever it patches, so the parent path exists.
     return JSON.stringify([{ op: 'add', path: `/metadata/annotations/${mark}`, value: 'x' }]);
   }
 
@@ -78,8 +93,8 @@ export class Prober {
     return documents instanceof Failure ? [] : documents;
   }
 
-  /** Without its image, a container that the patch adds can be told from one that it changes. */
-  #withoutImages(documents: readonly unknown[], place: Place, isTargeted: boolean): void {
+  /** Records the containers and strips their images, so that one that the patch adds has no image in the build. */
+  #stripImages(documents: readonly unknown[], place: Place, isTargeted: boolean): void {
     for (const document of documents) {
       for (const container of containersOf(document).filter(({ $patch }) => !$patch || $patch === 'delete')) {
         this.containers.push({
@@ -94,162 +109,118 @@ export class Prober {
     }
   }
 
-  /** The patch's text with no images and sparing the marks, read from the assembly where it stands in a file. */
-  #patchText(
-    here: string,
-    kustomization: Kustomization,
-    inline: string | undefined,
-    file: string | undefined,
-    path: KeyPath,
-    isTargeted: boolean,
-  ): string {
-    const text = inline ?? this.#files.get(join(here, file ?? ''))?.toString() ?? '';
-    const documents = this.#documents(text, kustomization.file).filter(Boolean);
+  /** The text of a patch, rewritten so that it sets no image and erases no mark. */
+  #patchText({ owner, dir }: ListField, item: unknown, place: Place, isTargeted: boolean): string {
+    const inline = typeof item === 'string' && isInline(item) ? item : textOf(item, 'patch');
+    const file = typeof item === 'string' ? item : textOf(item, 'path');
+    const text = inline ?? this.#files.get(join(dir, file ?? ''))?.toString() ?? '';
+    const documents = this.#documents(text, owner.file).filter(Boolean);
     const [first] = documents;
     if (Array.isArray(first)) return first.some(setsAnnotations) ? JSON.stringify(first.flatMap(keyByKey)) : text;
     const { length } = this.containers;
-    this.#withoutImages(documents, lazyPlace(this.#view.tree, kustomization.file, path), isTargeted);
+    this.#stripImages(documents, place, isTargeted);
     return this.containers.length > length ? documents.map((document) => dumpYaml(document)).join('---\n') : text;
   }
 
-  #patches(here: string, kustomization: Kustomization, key: string, items: unknown[]): unknown[] {
-    return items.flatMap((item, index) => {
-      const path = [0, key, index];
-      if (typeof item === 'string') {
-        return [this.#patchText(here, kustomization, isInline(item) ? item : undefined, item, path, false) || item];
-      }
-      const target = valueOf(item, 'target');
-      const patch = this.#patchText(
-        here,
-        kustomization,
-        textOf(item, 'patch'),
-        textOf(item, 'path'),
-        path,
-        Boolean(target),
-      );
+  #patches(field: ListField): unknown[] {
+    return field.items.flatMap((item, index) => {
+      const [place, target] = [field.placeOf(index), valueOf(item, 'target')];
+      const patch = this.#patchText(field, item, place, Boolean(target));
+      if (typeof item === 'string') return [patch || item];
       const own = patch ? { patch, target, options: valueOf(item, 'options') } : item;
       if (!target) return [own];
-      const marking = {
-        target,
-        patch: this.#markingPatch(target, [target, textOf(item, 'patch')], kustomization.file, path),
-      };
-      // What a patch deletes would take its mark along.
-      return at(this.#documents(patch, kustomization.file), 0, '$patch') === 'delete' ? [marking] : [marking, own];
+      const probe = { target, patch: this.#markingPatch(target, [target, textOf(item, 'patch')], place) };
+      // A patch that deletes the object would delete the mark too, so only its probe runs.
+      return at(this.#documents(patch, field.owner.file), 0, '$patch') === 'delete' ? [probe] : [probe, own];
     });
   }
 
-  #images(kustomization: Kustomization, key: string, items: unknown[]): unknown[] {
-    return items.map((item, index) => {
+  #images(field: ListField): unknown[] {
+    return field.items.map((item, index) => {
       const name = textOf(item, 'name');
-      return {
-        name,
-        newName: textOf(item, 'newName'),
-        tagSuffix: this.#add(`The image override for ${name}`, ['image', name], kustomization.file, [0, key, index]),
-      };
+      const tagSuffix = this.#add(`The image override for ${name}`, ['image', name], field.placeOf(index));
+      return { name, newName: textOf(item, 'newName'), tagSuffix };
     });
   }
 
-  #replacements(here: string, kustomization: Kustomization, key: string, items: unknown[]): unknown[] {
-    return items.flatMap((item, index) => {
+  #replacementProbe(replacement: unknown, target: unknown, place: Place): unknown {
+    const select = valueOf(target, 'select');
+    const mark = this.#add(`The replacement into ${describeSelector(select)}`, target, place);
+    const effect = 'replacement adds a half-made one';
+    for (const name of selectedContainers(target)) {
+      this.containers.push({ name, workload: textOf(select, 'name'), effect, place });
+    }
+    const { fieldPath: _field, options: _options, ...source } = mappingAt(valueOf(replacement, 'source'));
+    const fieldPaths = [`metadata.annotations.${mark}`];
+    const targets = [{ select, reject: valueOf(target, 'reject'), fieldPaths, options: { create: true } }];
+    if (Object.keys(source).length === 0) return { sourceValue: 'x', targets };
+    return { source: { ...source, fieldPath: 'metadata.name' }, targets };
+  }
+
+  #replacements(field: ListField): unknown[] {
+    const { tree } = this.#view;
+    return field.items.flatMap((item, index) => {
       const name = textOf(item, 'path');
-      const inFile = name === undefined ? undefined : this.#documents(this.#files.get(join(here, name)), name)[0];
-      const local = name && this.#view.tree.locate(join(kustomization.dir, name))?.path;
-      const twins = (name === undefined ? [item] : [inFile].flat()).flatMap((replacement, position) =>
+      const content = name === undefined ? item : this.#documents(this.#files.get(join(field.dir, name)), name)[0];
+      const file = name && tree.locate(join(field.owner.dir, name))?.path;
+      const probes = [content].flat().flatMap((replacement, position) =>
         listOf(replacement, 'targets').map((target, number) => {
           const inner = [keyOf(replacement, 'targets') ?? '', number];
-          const path = !local
-            ? [0, key, index, ...inner]
-            : Array.isArray(inFile)
-              ? [0, position, ...inner]
-              : [0, ...inner];
-          const select = valueOf(target, 'select');
-          const mark = this.#add(
-            `The replacement into ${describeSelector(select)}`,
-            target,
-            local || kustomization.file,
-            path,
-          );
-          const place = lazyPlace(this.#view.tree, local || kustomization.file, path);
-          for (const [, container = ''] of JSON.stringify(target).matchAll(/ontainers\.\[name=([^\]]+)\]/g)) {
-            const effect = 'replacement adds a half-made one';
-            this.containers.push({ name: container, workload: textOf(select, 'name'), effect, place });
-          }
-          const { fieldPath: _field, options: _options, ...source } = mappingAt(valueOf(replacement, 'source'));
-          const targets = [
-            {
-              select,
-              reject: valueOf(target, 'reject'),
-              fieldPaths: [`metadata.annotations.${mark}`],
-              options: { create: true },
-            },
-          ];
-          return Object.keys(source).length > 0
-            ? { source: { ...source, fieldPath: 'metadata.name' }, targets }
-            : { sourceValue: 'x', targets };
+          const inFile = Array.isArray(content) ? [0, position, ...inner] : [0, ...inner];
+          const place = file ? lazyPlace(tree, file, inFile) : field.placeOf(index, ...inner);
+          return this.#replacementProbe(replacement, target, place);
         }),
       );
-      return [...twins, item];
+      return [...probes, item];
     });
   }
 
-  #transformer(target: unknown, identity: unknown, file: string, path: KeyPath): string {
-    const patch = this.#markingPatch(target, identity, file, path);
-    return dumpYaml({
-      apiVersion: 'builtin',
-      kind: 'PatchTransformer',
-      metadata: { name: `probe-${this.probes.length}` },
-      target,
-      patch,
-    });
+  #transformer(target: unknown, identity: unknown, place: Place): string {
+    const patch = this.#markingPatch(target, identity, place);
+    const metadata = { name: `probe-${this.probes.length}` };
+    return dumpYaml({ apiVersion: 'builtin', kind: 'PatchTransformer', metadata, target, patch });
   }
 
-  /** These run after names have changed and take JSON patches only, so their twins are transformers. */
-  #lateTwins(kustomization: Kustomization, data: Mapping): string[] {
-    const key = keyOf(data, 'patchesJson6902') ?? '';
-    const ofField = listAt(data, key).map((item, index) =>
-      this.#transformer(valueOf(item, 'target'), valueOf(item, 'target'), kustomization.file, [0, key, index]),
-    );
-    const configs = kustomization.entries.flatMap(({ step, local, accepts }) =>
+  /** `patchesJson6902` and `transformers` run after objects are renamed, so their probes are transformers too. */
+  #lateProbes(jsonPatches: ListField): string[] {
+    const { tree } = this.#view;
+    const targets = jsonPatches.items.map((item) => valueOf(item, 'target'));
+    const ofField = targets.map((target, index) => this.#transformer(target, target, jsonPatches.placeOf(index)));
+    const configs = jsonPatches.owner.entries.flatMap(({ step, local, accepts }) =>
       step.field === 'transformers' && accepts === 'either' && local?.type === 'file' ? [local.path] : [],
     );
     const ofConfigs = configs.flatMap((file) =>
-      this.#documents(this.#view.tree.read(file), file).flatMap((config, index) => {
+      this.#documents(tree.read(file), file).flatMap((config, index) => {
         const target = textOf(config, 'kind')?.startsWith('Patch') && valueOf(config, 'target');
-        return isMapping(target) ? [this.#transformer(target, [target, basename(file)], file, [index])] : [];
+        if (!isMapping(target)) return [];
+        return [this.#transformer(target, [target, basename(file)], lazyPlace(tree, file, [index]))];
       }),
     );
     return [...ofField, ...ofConfigs];
   }
 
-  /** `file` is the layer's kustomization in the assembly. */
-  instrument(kustomization: Kustomization, file: string): void {
-    const here = dirname(file);
-    const text = rewriteFields({ ...kustomization, text: this.#files.get(file)?.toString() ?? '' }, (data, set) => {
-      const replace = (field: string, make: (key: string, items: unknown[]) => unknown[]): void => {
-        const key = keyOf(data, field);
-        if (key) set(key, make(key, listAt(data, key)));
-      };
-      for (const field of ['patches', 'patchesStrategicMerge']) {
-        replace(field, (key, items) => this.#patches(here, kustomization, key, items));
-      }
-      const twins = this.#lateTwins(kustomization, data);
-      replace('patchesJson6902', (key, items) =>
-        items.map((item, index) => ({
+  /** Adds probes to `file`, which is the assembly's copy of `owner`. */
+  instrument(owner: Kustomization, file: string): void {
+    const text = rewriteFields({ ...owner, text: this.#files.get(file)?.toString() ?? '' }, (data, set) => {
+      const read = (name: string): ListField => ({
+        owner,
+        dir: dirname(file),
+        items: listOf(data, name),
+        placeOf: (...path) => lazyPlace(this.#view.tree, owner.file, [0, keyOf(data, name) ?? name, ...path]),
+      });
+      const replace = (name: string, make: (field: ListField) => unknown[]) =>
+        keyOf(data, name) && set(name, make(read(name)));
+      for (const name of ['patches', 'patchesStrategicMerge']) replace(name, (field) => this.#patches(field));
+      const late = this.#lateProbes(read('patchesJson6902'));
+      replace('patchesJson6902', (field) =>
+        field.items.map((item, index) => ({
           target: valueOf(item, 'target'),
-          patch: this.#patchText(
-            here,
-            kustomization,
-            textOf(item, 'patch'),
-            textOf(item, 'path'),
-            [0, key, index],
-            true,
-          ),
+          patch: this.#patchText(field, item, field.placeOf(index), true),
         })),
       );
-      for (const field of ['images', 'imageTags'])
-        replace(field, (key, items) => this.#images(kustomization, key, items));
-      replace('replacements', (key, items) => this.#replacements(here, kustomization, key, items));
-      if (twins.length > 0) set('transformers', [...twins, ...listOf(data, 'transformers')]);
+      for (const name of ['images', 'imageTags']) replace(name, (field) => this.#images(field));
+      replace('replacements', (field) => this.#replacements(field));
+      if (late.length > 0) set('transformers', [...late, ...listOf(data, 'transformers')]);
     });
     this.#files.set(file, Buffer.from(text));
   }

@@ -1,4 +1,4 @@
-// Kustomize loads no file from outside a root, so a file that two roots need exists twice. Marks keep the two in step.
+// Kustomize loads no file from outside its root, so a file that two roots need is copied. This keeps copies current.
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { withMarks, type CopiedFile } from '../../../engines/kustomize/read/marks.ts';
 import type { PlanContext } from '../../../model/format.ts';
@@ -29,7 +29,7 @@ export function staleCopies(tree: Tree, { dir, marks }: Kustomization): StaleCop
   return marks.copies.flatMap((mark) => {
     const [file, original] = [join(dir, mark.file), join(dir, mark.original)];
     const [copy, source] = [tree.read(file), tree.read(original)];
-    // With its original gone, a copy is the only one.
+    // A copy whose original was deleted is not stale.
     if (!source || (copy && checksumOf(copy) === checksumOf(source))) return [];
     return [{ file, original, isEdited: copy !== undefined && checksumOf(copy) !== mark.checksum }];
   });
@@ -37,7 +37,7 @@ export function staleCopies(tree: Tree, { dir, marks }: Kustomization): StaleCop
 
 export function discardEdit({ risks }: PlanContext, file: string, original: string): void {
   risks.require('split-diverged', `${file} is a copy of ${original}, and its edits would be lost.`, {
-    otherwise: `Make them in ${original} or in the overlay and restore the copy with git`,
+    otherwise: `Make the edits in ${original} or in the overlay and restore the copy with git`,
   });
 }
 
@@ -47,11 +47,10 @@ export function refreshCopiedFiles(context: PlanContext, kustomization: Kustomiz
     if (isEdited) discardEdit(context, file, original);
     tree.copy(original, file);
   }
-  const copies = kustomization.marks.copies.map((mark) => ({
-    ...mark,
-    checksum: checksumOf(tree.read(join(kustomization.dir, mark.file)) ?? ''),
-  }));
-  tree.write(kustomization.file, withMarks(kustomization.text, { ...kustomization.marks, copies }));
+  const { dir, text, marks } = kustomization;
+  const checksum = (name: string): string => checksumOf(tree.read(join(dir, name)) ?? '');
+  const copies = marks.copies.map((mark) => ({ ...mark, checksum: checksum(mark.file) }));
+  tree.write(kustomization.file, withMarks(text, { ...marks, copies }));
 }
 
 /** The old directory is pruned later, if nothing uses it any more. */

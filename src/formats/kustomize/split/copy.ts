@@ -1,5 +1,5 @@
-// What a stand-in should be. It is a function of its original and of the versions written in it,
-// so it can be made again whenever the original changes.
+// Computes the content of an overlay copy. It depends only on the original and on the versions in the copy,
+// so it can be regenerated whenever the original changes.
 import { uniqueBy } from '../../../base/collections.ts';
 import { KustomizationDocument } from '../../../engines/kustomize/read/document.ts';
 import { isImage, OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
@@ -8,24 +8,27 @@ import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { writtenAs, type Entry, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { markLines, NO_MARKS, withoutMarks, type Marks } from '../../../engines/kustomize/read/marks.ts';
 import { basename, freeName, isWithin, join, relative, safeName } from '../../../tree/paths.ts';
+import { Tree } from '../../../tree/tree.ts';
 import { parseVersion, respell } from '../../../versions/version.ts';
 import { firstDocument, parseLoose } from '../../../yaml/data.ts';
 import { commentBeside, editValues, type Edit } from '../../../yaml/source.ts';
 import { carryOver, type Carried, type KeepsOwnFile } from './carry-over.ts';
 import { copyMark } from './copied-files.ts';
-import { canonical, checksumOfCopy, nestedCopies, slotsOf, thingOf } from './overlay-copy.ts';
+import { canonical, checksumOfCopy, editableIn, nestedCopies, versionlessPath } from './overlay-copy.ts';
 import { reachesAny } from './steps.ts';
 
-/** One directory of a stand-in. */
+/** One directory of an overlay copy. */
 export interface Copy {
   dir: string;
   original: Kustomization;
   marks: Marks;
-  /** The kustomization, less its marks. */
+  /** The text of the kustomization, without its `# addonpin:` comments. */
   body: string;
-  /** Vendored directories that must lie under this root, each with its place there. */
+  /** Vendored directories to copy, because kustomize loads files and charts only from below this directory. */
   vendored: { from: string; to: string }[];
 }
+
+type CarriedVersions = ReadonlyMap<Entry, Carried>;
 
 interface Node {
   dir: string;
@@ -34,11 +37,8 @@ interface Node {
 }
 
 function layOut(graph: Graph, original: Kustomization, dir: string, upstreams: ReadonlySet<string>): Node {
-  const taken = new Set([
-    'vendor',
-    'charts',
-    ...original.entries.flatMap(({ local, text }) => (local?.type === 'file' ? [text.split('/')[0]] : [])),
-  ]);
+  const fileDirs = original.entries.flatMap(({ local, text }) => (local?.type === 'file' ? [text.split('/')[0]] : []));
+  const taken = new Set(['vendor', 'charts', ...fileDirs]);
   const inner = new Map<Entry, Node>();
   for (const entry of original.entries) {
     const child = graph.child(entry);
@@ -54,7 +54,7 @@ function flatten(node: Node): Node[] {
   return [node, ...[...node.inner.values()].flatMap(flatten)];
 }
 
-function slotValue(copy: Copy, { from, remote }: Carried): string {
+function referenceValue(copy: Copy, { from, remote }: Carried): string {
   const vendored = from?.reference.vendored;
   if (!from || !vendored) return writtenAs(remote);
   const { local } = from.entry;
@@ -65,10 +65,10 @@ function slotValue(copy: Copy, { from, remote }: Carried): string {
 
 function imageEdits({ dir, original: { steps, marks } }: Node, copies: readonly Kustomization[]): Edit[] {
   const old = copies.find((copy) => copy.dir === dir)?.steps.filter(isImage) ?? [];
-  const version = slotsOf(copies).find(({ reference }) => reference.remote.upstream === marks.holds)?.reference.remote
-    .version;
+  const version = editableIn(copies).find(({ reference }) => reference.remote.upstream === marks.holds)?.reference
+    .remote.version;
   const [anyTag] = copies.flatMap((copy) => (copy.marks.holds === marks.holds ? copy.steps.filter(isImage) : []));
-  // A reference that is written as a commit names no version, but the tags that went with it do.
+  // A reference to a commit names no version, so take the version from the existing image tags.
   const release = parseVersion(version) ? version : textOf(anyTag?.value, 'newTag');
   return steps.filter(isImage).flatMap((step) => {
     const [key, tag] = [keyOf(step.value, 'newTag'), textOf(step.value, 'newTag')];
@@ -79,28 +79,21 @@ function imageEdits({ dir, original: { steps, marks } }: Node, copies: readonly 
 }
 
 /** The original's fields with the edits made, and with no comment but those beside the references. */
-function fieldsOf(original: Kustomization, edits: readonly Edit[], carried: ReadonlyMap<Entry, Carried>): string {
-  const document = new KustomizationDocument(
-    editValues(firstDocument(original.text), original.file, edits),
-    original.file,
-  );
+function fieldsOf(original: Kustomization, edits: readonly Edit[], carried: CarriedVersions): string {
+  const { file, text } = original;
+  const document = new KustomizationDocument(editValues(firstDocument(text), file, edits), file);
   document.dropComments();
   for (const name of OUTER_FIELDS) document.remove(name);
   for (const [entry, { from, remote }] of carried) {
     const node = entry.path && document.nodeAt(entry.path.slice(1));
-    // The original's comment speaks of its own version, unless it names the release of a commit.
+    // Drop the original's comment, which is about its own version, unless it names the release of a commit.
     const isKept = from && (from.kustomization !== original || /[\da-f]{40}/.test(remote.text));
     if (node && isKept && from.entry.path) node.comment = commentBeside(from.kustomization.text, from.entry.path);
   }
   return document.body().replaceAll('\r\n', '\n');
 }
 
-function writeCopy(
-  { view: { tree } }: Graph,
-  node: Node,
-  carried: ReadonlyMap<Entry, Carried>,
-  copies: readonly Kustomization[],
-): Copy {
+function buildCopy(tree: Tree, node: Node, carried: CarriedVersions, copies: readonly Kustomization[]): Copy {
   const { dir, original, inner } = node;
   const copy: Copy = { dir, original, marks: NO_MARKS, body: '', vendored: [] };
   const edits = imageEdits(node, copies);
@@ -110,33 +103,30 @@ function writeCopy(
     const isCopied = !reference && local?.type === 'file' && isWithin(local.path, original.dir);
     const place = isCopied ? join(dir, relative(original.dir, local.path)) : (inner.get(entry)?.dir ?? local?.path);
     if (isCopied && place) files.push(copyMark(tree, dir, place, local.path));
-    const slot = carried.get(entry);
-    const value = slot ? slotValue(copy, slot) : place && relative(dir, place);
+    const version = carried.get(entry);
+    const value = version ? referenceValue(copy, version) : place && relative(dir, place);
     if (path && value && file === original.file) edits.push({ path, value: prefix + value });
   }
 
   const fields = fieldsOf(original, edits, carried);
   const notes = withoutMarks(copies.find((old) => old.dir === dir)?.text ?? '').match(/^[ \t]*#.*/gm) ?? [];
-  const checksum = checksumOfCopy(
-    parseLoose(fields, original.file)[0],
-    relative(dir, original.dir),
-    [...carried.values()].map(({ remote }) => remote),
-  );
-  const things = [...carried].map(([{ reference }, { remote }]) => ({
-    own: thingOf(remote),
-    original: thingOf(reference?.remote ?? remote),
+  const remotes = [...carried.values()].map(({ remote }) => remote);
+  const checksum = checksumOfCopy(parseLoose(fields, original.file)[0], relative(dir, original.dir), remotes);
+  const paths = [...carried].map(([{ reference }, { remote }]) => ({
+    own: versionlessPath(remote),
+    original: versionlessPath(reference?.remote ?? remote),
   }));
   copy.body = notes.map((note) => `${note.trim()}\n`).join('') + typeHeader(original.isComponent) + fields;
   copy.marks = {
     copyOf: { original: relative(dir, original.dir), checksum },
     holds: original.marks.holds,
     copies: uniqueBy(files, ({ file }) => file),
-    replaces: things.filter((thing) => thing.own !== thing.original),
+    replaces: paths.filter((one) => one.own !== one.original),
   };
   return copy;
 }
 
-/** The stand-in for `original` in `dir` that pins `upstreams`. Empty if the layer holds none of them. */
+/** Plans the copy of `original` in `dir` that pins `upstreams`. Empty if the original includes none of them. */
 export function planOverlayCopy(
   graph: Graph,
   original: Kustomization,
@@ -150,16 +140,17 @@ export function planOverlayCopy(
   const existing = graph.kustomization(dir);
   const copies = existing ? nestedCopies(graph, existing) : [];
   const nodes = flatten(layOut(graph, original, dir, upstreams));
-  const answers = carryOver(slotsOf(nodes.map((node) => node.original)), copies, keepsOwnFile);
+  const versions = carryOver(editableIn(nodes.map((node) => node.original)), copies, keepsOwnFile);
   return nodes.map((node) => {
-    const carried = slotsOf([node.original]).flatMap(({ entry }) =>
-      answers.splice(0, 1).map((answer): [Entry, Carried] => [entry, answer]),
+    const carried = editableIn([node.original]).flatMap(({ entry }) =>
+      versions.splice(0, 1).map((version): [Entry, Carried] => [entry, version]),
     );
-    return writeCopy(graph, node, new Map(carried), copies);
+    return buildCopy(graph.view.tree, node, new Map(carried), copies);
   });
 }
 
-export function isCurrent(existing: Kustomization | undefined, copy: Copy): boolean {
+export function isCurrent(graph: Graph, copy: Copy): boolean {
+  const existing = graph.kustomization(copy.dir);
   const isSameOriginal = existing?.marks.copyOf?.original === copy.marks.copyOf?.original;
   return isSameOriginal && canonical(existing?.data) === canonical(parseLoose(copy.body, copy.dir)[0]);
 }

@@ -1,24 +1,23 @@
-// Decides how a shared layer is cut: what stays in its outer file, and which directory each other step goes to.
+// Plans the split of a base: which steps stay in its outer file, and which subdirectory each other step moves to.
 import { Failure } from '../../../base/failure.ts';
-import {
-  isImage,
-  isResource,
-  orderOf,
-  pathOfStep,
-  SETTINGS,
-  type Step,
-} from '../../../engines/kustomize/read/fields.ts';
+import { isImage, isResource, orderOf, SETTINGS, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { valueOf } from '../../../engines/kustomize/read/file.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
-import { entriesOf, isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
-import { NO_MARKS } from '../../../engines/kustomize/read/marks.ts';
+import {
+  entriesOf,
+  isGenerated,
+  placeOfStep,
+  referencesIn,
+  type Kustomization,
+} from '../../../engines/kustomize/read/kustomization.ts';
 import { basename, freeName, join, safeName } from '../../../tree/paths.ts';
-import { lazyPlace } from '../../../yaml/source.ts';
 import type { ImageOwner } from '../images/addon-images.ts';
 import { fitsInto } from './relocate.ts';
-import { isListing, listsKustomization, upstreamsBelow, upstreamsOfStep } from './steps.ts';
+import { includesLocalDir, isIncludeField, upstreamsIn, upstreamsOfStep } from './steps.ts';
 
-/** A directory below the layer that takes some of its steps. */
+type Side = 'before' | 'after';
+
+/** A subdirectory of the base that takes some of its steps. */
 export interface Part {
   dir: string;
   isComponent: boolean;
@@ -26,10 +25,10 @@ export interface Part {
   holds?: string | undefined;
   steps: Step[];
   /** For a part that exists already: whether the steps run before its own or after them. */
-  joins?: 'before' | 'after';
+  joins?: Side;
 }
 
-/** The outer file's two lists, in order. A step is one that stays there. */
+/** The outer file's two lists after the split, in order: parts, and steps that stay in that file. */
 export interface Cut {
   resources: (Part | Step)[];
   components: (Part | Step)[];
@@ -43,42 +42,26 @@ const STAYS = Symbol('stays');
 const SHARED = Symbol('shared');
 type Role = typeof STAYS | typeof SHARED | string;
 
-function roleOf(
-  graph: Graph,
-  kustomization: Kustomization,
-  step: Step,
-  imageOwner: ImageOwner,
-  hasOneAddon: boolean,
-): Role {
-  const [upstream, second] = upstreamsOfStep(graph, kustomization, step, imageOwner);
-  if (listsKustomization(kustomization, step)) {
-    const isPiece = entriesOf(kustomization, step).some((entry) => isGenerated(graph.child(entry)?.marks ?? NO_MARKS));
-    return upstream || isPiece ? STAYS : SHARED;
+function roleOf(graph: Graph, base: Kustomization, step: Step, imageOwner: ImageOwner, hasOneAddon: boolean): Role {
+  const [upstream, second] = upstreamsOfStep(graph, base, step, imageOwner);
+  if (includesLocalDir(base, step)) {
+    return upstream || graph.children(base, step).some(({ marks }) => isGenerated(marks)) ? STAYS : SHARED;
   }
   if (second) {
-    const place = lazyPlace(graph.view.tree, kustomization.file, pathOfStep(step));
-    throw new Failure('This entry loads from two upstreams, which could then not be pinned apart.', {
-      place,
-      remedy: 'Give each an entry of its own.',
-    });
+    const message = 'This entry loads from two upstreams, so they cannot be pinned separately.';
+    throw new Failure(message, { place: placeOfStep(base, step), remedy: 'Give each upstream an entry of its own.' });
   }
-  return upstream === undefined ? SHARED : hasOneAddon && isListing(step) ? STAYS : upstream;
+  return upstream === undefined ? SHARED : hasOneAddon && isIncludeField(step) ? STAYS : upstream;
 }
 
-function usesSettings(kustomization: Kustomization, steps: readonly Step[]): boolean {
+function usesSettings(base: Kustomization, steps: readonly Step[]): boolean {
   return Object.entries(SETTINGS).some(
-    ([name, fields]) => valueOf(kustomization.data, name) && steps.some(({ field }) => fields.includes(field)),
+    ([name, fields]) => valueOf(base.data, name) && steps.some(({ field }) => fields.includes(field)),
   );
 }
 
-/** Whether steps that were added to the outer file act the same inside the common part next to them. */
-function canJoin(
-  graph: Graph,
-  kustomization: Kustomization,
-  steps: readonly Step[],
-  common: Kustomization,
-  side: 'before' | 'after',
-): boolean {
+/** Whether steps that were added to the outer file would have the same effect in the adjacent common part. */
+function canJoin(graph: Graph, base: Kustomization, steps: Step[], common: Kustomization, side: Side): boolean {
   const collides = steps.some(
     (step) => step.index === undefined && common.steps.some(({ field }) => field === step.field),
   );
@@ -86,71 +69,52 @@ function canJoin(
   const isEarly = steps.every((step) => orderOf(step) <= orderOf({ field: 'components' }));
   const isInOrder =
     side === 'before' ? isEarly : common.steps.every((step) => first && orderOf(step) <= orderOf(first));
-  return (
-    isInOrder &&
-    !collides &&
-    !usesSettings(kustomization, steps) &&
-    !usesSettings(common, steps) &&
-    fitsInto(graph, kustomization, steps, common.dir)
-  );
+  const hasSettings = usesSettings(base, steps) || usesSettings(common, steps);
+  return isInOrder && !collides && !hasSettings && fitsInto(graph, base, steps, common.dir);
 }
 
-function commonPartOf(
-  graph: Graph,
-  kustomization: Kustomization,
-  item: Part | Step | undefined,
-): Kustomization | undefined {
-  const [entry] = item && !isPart(item) ? entriesOf(kustomization, item) : [];
+function commonPartOf(graph: Graph, base: Kustomization, item: Part | Step | undefined): Kustomization | undefined {
+  const [entry] = item && !isPart(item) ? entriesOf(base, item) : [];
   const child = entry && graph.child(entry);
-  return child?.marks.isCommon &&
-    child.isComponent &&
-    !child.marks.splitInto &&
-    child.dir === join(kustomization.dir, basename(child.dir))
-    ? child
-    : undefined;
+  if (!child?.marks.isCommon || !child.isComponent || child.marks.splitInto) return undefined;
+  return child.dir === join(base.dir, basename(child.dir)) ? child : undefined;
 }
 
-function joinExistingParts(graph: Graph, kustomization: Kustomization, items: readonly (Part | Step)[]): void {
+function joinExistingParts(graph: Graph, base: Kustomization, items: readonly (Part | Step)[]): void {
   items.forEach((item, index) => {
     if (!isPart(item) || item.holds) return;
-    for (const [side, neighbour] of [
-      ['before', items[index + 1]],
-      ['after', items[index - 1]],
-    ] as const) {
-      const common = commonPartOf(graph, kustomization, neighbour);
-      if (!item.joins && common && canJoin(graph, kustomization, item.steps, common, side)) {
+    for (const side of ['before', 'after'] as const) {
+      const common = commonPartOf(graph, base, items[side === 'before' ? index + 1 : index - 1]);
+      if (!item.joins && common && canJoin(graph, base, item.steps, common, side)) {
         Object.assign(item, { dir: common.dir, joins: side });
       }
     }
   });
 }
 
-function partName(kustomization: Kustomization, { holds, isComponent, steps: [step] }: Part): string {
+function partName(base: Kustomization, { holds, isComponent, steps: [step] }: Part): string {
   if (!holds || !step) return isComponent ? 'common' : 'resources';
-  const addon = safeName(
-    kustomization.entries.find(({ reference }) => reference?.remote.upstream === holds)?.reference?.remote.addon ??
-      basename(holds),
-  );
+  const reference = referencesIn([base]).find(({ remote }) => remote.upstream === holds);
+  const addon = safeName(reference?.remote.addon ?? basename(holds));
   if (isResource(step) || step.field.startsWith('helm')) return addon;
-  return `${addon}-${isImage(step) ? 'images' : step.field.startsWith('patches') ? 'patches' : step.field.replace(/(config|secret).*/, 'files')}`;
+  if (isImage(step)) return `${addon}-images`;
+  return `${addon}-${step.field.startsWith('patches') ? 'patches' : step.field.replace(/(config|secret).*/, 'files')}`;
 }
 
-export function planCut(graph: Graph, kustomization: Kustomization, imageOwner: ImageOwner): Cut {
-  const hasOneAddon = upstreamsBelow(graph, kustomization, imageOwner).length < 2;
-  const roles = new Map(
-    kustomization.steps.map((step) => [step, roleOf(graph, kustomization, step, imageOwner, hasOneAddon)]),
-  );
+export function planCut(graph: Graph, base: Kustomization, imageOwner: ImageOwner): Cut {
+  const hasOneAddon = upstreamsIn(graph, base, imageOwner).length < 2;
+  const roles = new Map(base.steps.map((step) => [step, roleOf(graph, base, step, imageOwner, hasOneAddon)]));
   const cut: Cut = { resources: [], components: [] };
-  // Under fifo, a resource that stood before the last remote has to stay before it.
+  // With fifo ordering, a resource that is listed before the last remote has to stay before it.
   const keepsOrder = graph.all().some(({ data }) => valueOf(valueOf(data, 'sortOptions'), 'order') === 'fifo');
-  const lastCarrier = kustomization.steps.findLastIndex((step) => isResource(step) && roles.get(step) !== SHARED);
+  const lastVersioned = base.steps.findLastIndex((step) => isResource(step) && roles.get(step) !== SHARED);
 
-  kustomization.steps.forEach((step, position) => {
+  base.steps.forEach((step, position) => {
     const role = roles.get(step);
     // A chart only adds objects, so it needs no place among the components.
     const isListed =
-      isResource(step) || (step.field === 'helmCharts' && role !== SHARED && !keepsOrder && !kustomization.isComponent);
-    const isComponent = !isListed || (role === SHARED && !(keepsOrder && position < lastCarrier));
+      isResource(step) || (step.field === 'helmCharts' && role !== SHARED && !keepsOrder && !base.isComponent);
+    const isComponent = !isListed || (role === SHARED && !(keepsOrder && position < lastVersioned));
     const list = isComponent ? cut.components : cut.resources;
     const holds = typeof role === 'string' ? role : undefined;
     const last = list.at(-1);
@@ -160,19 +124,16 @@ export function planCut(graph: Graph, kustomization: Kustomization, imageOwner: 
     } else list.push({ dir: '', isComponent, holds, steps: [step] });
   });
 
-  joinExistingParts(graph, kustomization, cut.components);
-  // There is always a place for later edits that every version sees.
+  joinExistingParts(graph, base, cut.components);
+  // Always create a common part, as the place for later edits that every version should get.
   const hasCommon = cut.components.some((item) =>
-    isPart(item) ? !item.holds : entriesOf(kustomization, item).some((entry) => graph.child(entry)?.marks.isCommon),
+    isPart(item) ? !item.holds : graph.children(base, item).some(({ marks }) => marks.isCommon),
   );
   if (!hasCommon) cut.components.push({ dir: '', isComponent: true, steps: [] });
 
   const taken = new Set<string>();
   for (const part of [...cut.resources, ...cut.components].filter(isPart).filter(({ joins }) => !joins)) {
-    part.dir = freeName(
-      join(kustomization.dir, partName(kustomization, part)),
-      (dir) => taken.has(dir) || graph.view.tree.isTaken(dir),
-    );
+    part.dir = freeName(join(base.dir, partName(base, part)), (dir) => taken.has(dir) || graph.view.tree.isTaken(dir));
     taken.add(part.dir);
   }
   return cut;

@@ -1,4 +1,4 @@
-// Gives a target its own copies of the shared layers between it and an addon, keeps copies current, and takes them away again.
+// Creates, refreshes and removes a target's copies of the shared bases between it and an addon.
 import { unique } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
 import { newKustomizationFile } from '../../../engines/kustomize/read/file.ts';
@@ -19,10 +19,10 @@ import { ownKustomizations } from './ownership.ts';
 import { split } from './split.ts';
 import { reachesAny, unsharedStep } from './steps.ts';
 
-export interface Splitting extends PlanContext {
+export interface SplitContext extends PlanContext {
   imageOwner: ImageOwner;
   keepsOwnFile: KeepsOwnFile;
-  /** Set once the stand-ins are known to be unedited, so that a difference in one is this command's own. */
+  /** Set once the overlay copies are known to be unedited, so that any difference comes from this command. */
   isChecked?: boolean;
 }
 
@@ -32,23 +32,20 @@ function repoint({ view }: PlanContext, user: Kustomization, from: string, to: s
   view.tree.write(user.file, editValues(user.text, user.file, edits));
 }
 
-/** Splits each layer from `dir` down to the upstreams that a copy could not be made of as it is. */
-function splitIncludePath(context: Splitting, dir: string, upstreams: ReadonlySet<string>): void {
+/** Splits every kustomization between `dir` and the upstreams that cannot be copied as it is. */
+function splitIncludePath(context: SplitContext, dir: string, upstreams: ReadonlySet<string>): void {
   const done = new Set<string>();
   for (;;) {
     const graph = graphOf(context.view);
-    const isReady = (kustomization: Kustomization): boolean => {
-      const { splitInto, holds, copyOf } = kustomization.marks;
-      return Boolean(splitInto ?? holds ?? copyOf) && !unsharedStep(graph, kustomization, upstreams);
+    const needsSplit = (base: Kustomization): boolean => {
+      if (!reachesAny(graph, base, upstreams, context.imageOwner)) return false;
+      const { splitInto, holds, copyOf } = base.marks;
+      return !(splitInto ?? holds ?? copyOf) || unsharedStep(graph, base, upstreams) !== undefined;
     };
-    const next = graph
-      .closure(dir)
-      .kustomizations.find(
-        (kustomization) => reachesAny(graph, kustomization, upstreams, context.imageOwner) && !isReady(kustomization),
-      );
+    const next = graph.reachable(dir).find(needsSplit);
     if (!next) return;
     if (done.has(next.dir)) {
-      throw new Failure('This layer cannot be split any further.', { place: { file: next.file } });
+      throw new Failure('This kustomization cannot be split any further.', { place: { file: next.file } });
     }
     done.add(next.dir);
     const first = graph.lineage(next).at(-1) ?? next;
@@ -58,98 +55,83 @@ function splitIncludePath(context: Splitting, dir: string, upstreams: ReadonlySe
   }
 }
 
-function writeOverlayCopy(context: Splitting, originalDir: string, dir: string, upstreams: ReadonlySet<string>): void {
+function writeOverlayCopy(
+  context: SplitContext,
+  originalDir: string,
+  dir: string,
+  upstreams: ReadonlySet<string>,
+): void {
   splitIncludePath(context, originalDir, upstreams);
   const { tree } = context.view;
   const graph = graphOf(context.view);
   const root = graph.kustomization(dir);
   const old = root ? nestedCopies(graph, root) : [];
   const copies = planOverlayCopy(graph, graph.existing(originalDir), dir, upstreams, context.keepsOwnFile);
-  const current = new Set(
-    copies.filter((copy) => isCurrent(graph.kustomization(copy.dir), copy)).map((copy) => copy.dir),
-  );
+  const current = new Set(copies.filter((copy) => isCurrent(graph, copy)).map((copy) => copy.dir));
   const orphans = copies.length === 0 ? graph.usersOf(dir) : [];
 
-  for (const kustomization of old) {
-    if (!context.isChecked && !current.has(kustomization.dir) && isEdited(kustomization)) {
-      discardEdit(context, kustomization.file, join(kustomization.dir, kustomization.marks.copyOf?.original ?? ''));
+  for (const previous of old) {
+    if (!context.isChecked && !current.has(previous.dir) && isEdited(previous)) {
+      discardEdit(context, previous.file, join(previous.dir, previous.marks.copyOf?.original ?? ''));
     }
-    for (const { file, original } of staleCopies(tree, kustomization).filter((stale) => stale.isEdited)) {
+    for (const { file, original } of staleCopies(tree, previous).filter((stale) => stale.isEdited)) {
       discardEdit(context, file, original);
     }
   }
   for (const user of orphans) repoint(context, user, dir, originalDir);
-  for (const kustomization of old) {
-    for (const { file } of kustomization.marks.copies) tree.remove(join(kustomization.dir, file));
-    if (!copies.some((copy) => copy.dir === kustomization.dir)) tree.remove(kustomization.file);
+  for (const previous of old) {
+    for (const { file } of previous.marks.copies) tree.remove(join(previous.dir, file));
+    if (!copies.some((copy) => copy.dir === previous.dir)) tree.remove(previous.file);
   }
   for (const copy of copies) {
-    const existing = old.find((kustomization) => kustomization.dir === copy.dir);
+    const existing = old.find((previous) => previous.dir === copy.dir);
     for (const { file, original } of copy.marks.copies) tree.copy(join(copy.dir, original), join(copy.dir, file));
     for (const { from, to } of copy.vendored) copyVendored(tree, from, to);
     const text = existing && current.has(copy.dir) ? withMarks(existing.text, copy.marks) : textOfCopy(copy);
-    // A copy has nothing of its original to protect, unless a URL holds credentials.
-    tree.write(
-      existing?.file ?? newKustomizationFile(copy.dir),
-      text,
-      redact(text) === text ? undefined : copy.original.file,
-    );
+    // A copy needs its original's ignore and encryption rules only if one of its URLs holds credentials.
+    const source = redact(text) === text ? undefined : copy.original.file;
+    tree.write(existing?.file ?? newKustomizationFile(copy.dir), text, source);
   }
 }
 
-/** Makes a stand-in again from its original, after those that the original itself lists. */
-export function refresh(
-  context: Splitting,
-  dir: string,
-  change: (upstreams: Set<string>) => void = () => {},
-  done = new Set<string>(),
-): void {
+/** Regenerates an overlay copy, after those that its original includes. `pins` replaces the upstreams that it pins. */
+export function refresh(context: SplitContext, dir: string, done = new Set<string>(), pins?: Set<string>): void {
   const graph = graphOf(context.view);
   const root = graph.kustomization(dir);
   if (!root || done.has(dir)) return;
   done.add(dir);
   const original = requireOriginal(graph, root);
-  const upstreams = pinnedBy(graph, root);
-  change(upstreams);
-  const below = graph
-    .closure(original.dir)
-    .kustomizations.filter((kustomization) => isRootOverlayCopy(graph, kustomization));
-  for (const inner of below) refresh(context, inner.dir, undefined, done);
+  const upstreams = pins ?? pinnedBy(graph, root);
+  const below = graph.reachable(original.dir).filter((base) => isRootOverlayCopy(graph, base));
+  for (const inner of below) refresh(context, inner.dir, done);
   writeOverlayCopy(context, original.dir, dir, upstreams);
 }
 
-/** The stand-ins that a change to the target, or to a layer below it, can concern. */
-export function overlayCopysAround(graph: Graph, target: string): Kustomization[] {
-  const near = new Set(graph.closure(target).kustomizations.flatMap((kustomization) => graph.lineage(kustomization)));
-  const roots = graph.overlayCopys().filter((kustomization) => isRootOverlayCopy(graph, kustomization));
-  return roots.filter((root) =>
-    nestedCopies(graph, root).some((copy) => graph.lineage(copy).some((kustomization) => near.has(kustomization))),
-  );
+/** The overlay copies that can be affected by a change to the target or to a base that it includes. */
+export function relatedCopies(graph: Graph, target: string): Kustomization[] {
+  const related = new Set(graph.reachable(target).flatMap((base) => graph.lineage(base)));
+  const isRelated = (copy: Kustomization): boolean => graph.lineage(copy).some((base) => related.has(base));
+  return graph
+    .overlayCopys()
+    .filter((root) => isRootOverlayCopy(graph, root) && nestedCopies(graph, root).some(isRelated));
 }
 
-export async function imageOwnerOfOriginals(
-  context: Context,
-  overlayCopys: readonly Kustomization[],
-): Promise<ImageOwner> {
+export async function imageOwnerOfOriginals(context: Context, copies: readonly Kustomization[]): Promise<ImageOwner> {
   const graph = graphOf(context.view);
-  const originals = unique(overlayCopys.flatMap((copy) => graph.originalOf(copy) ?? []));
-  return imageOwnerOf(
-    await addonsWithTags(context, unique(originals.flatMap(({ dir }) => graph.closure(dir).kustomizations))),
-  );
+  const originals = unique(copies.flatMap((copy) => graph.originalOf(copy) ?? []));
+  const bases = unique(originals.flatMap(({ dir }) => graph.reachable(dir)));
+  return imageOwnerOf(await addonsWithTags(context, bases));
 }
 
-/** Does `work`, and then brings every stand-in that it may concern up to date. */
-export async function restructure(context: Splitting, target: string, work: () => Promise<void>): Promise<void> {
+/** Runs `work`, and then refreshes every overlay copy that it may have affected. */
+export async function restructure(context: SplitContext, target: string, work: () => Promise<void>): Promise<void> {
   const graph = graphOf(context.view);
-  const around = overlayCopysAround(graph, target);
+  const around = relatedCopies(graph, target);
   const imageOwner = await imageOwnerOfOriginals(context, around);
-  // Refreshing would carry someone's pending change to overlays that this command must not move.
+  // Refuse a diverged split: refreshing would spread its pending edit to overlays that must not change.
   const [found] = around
     .flatMap((root) => nestedCopies(graph, root))
-    .flatMap((kustomization) => [
-      ...divergenceOf(graph, kustomization),
-      ...sharedTagsOf(graph, kustomization, imageOwner),
-    ]);
+    .flatMap((copy) => [...divergenceOf(graph, copy), ...sharedTagsOf(graph, copy, imageOwner)]);
   if (found) {
     throw new Failure(`${found.message} (split-diverged)`, {
       place: { file: found.file ?? target, line: found.line },
@@ -158,49 +140,42 @@ export async function restructure(context: Splitting, target: string, work: () =
   }
   await work();
   const done = new Set<string>();
-  for (const { dir } of overlayCopysAround(graphOf(context.view), target)) {
-    refresh({ ...context, isChecked: true }, dir, undefined, done);
+  for (const { dir } of relatedCopies(graphOf(context.view), target)) {
+    refresh({ ...context, isChecked: true }, dir, done);
   }
 }
 
 interface Boundary {
   user: Kustomization;
+  /** The shared kustomization or, if `user` is part of an overlay copy, the root of that copy. */
   child: Kustomization;
-  isCopy: boolean;
 }
 
-/** The next place where the way from the target to the upstream leaves what the target may edit. */
-function findBoundary(context: Splitting, target: string, upstream: string): Boundary | undefined {
+/** The next point on the include path to the upstream where a kustomization of the target includes a shared one. */
+function findBoundary(context: SplitContext, target: string, upstream: string): Boundary | undefined {
   const graph = graphOf(context.view);
-  const reaches = (kustomization: Kustomization): boolean =>
-    reachesAny(graph, kustomization, new Set([upstream]), context.imageOwner);
+  const reaches = (base: Kustomization): boolean => reachesAny(graph, base, new Set([upstream]), context.imageOwner);
   if (!graph.children(graph.existing(target)).some(reaches)) return undefined;
   const own = ownKustomizations(graph, target);
-  for (const kustomization of own) {
-    const child = graph.children(kustomization).find((one) => !own.includes(one) && reaches(one));
-    if (child) {
-      return {
-        user: kustomization,
-        child: kustomization.marks.copyOf ? rootOf(graph, kustomization) : child,
-        isCopy: Boolean(kustomization.marks.copyOf),
-      };
-    }
+  for (const user of own) {
+    const child = graph.children(user).find((one) => !own.includes(one) && reaches(one));
+    if (child) return { user, child: user.marks.copyOf ? rootOf(graph, user) : child };
   }
   return undefined;
 }
 
-/** Afterwards, every layer on the way from the target to the upstream is the target's own. */
-export function detach(context: Splitting, target: string, upstream: string): void {
+/** Gives the target its own copy of every shared kustomization on its include path to the upstream. */
+export function detach(context: SplitContext, target: string, upstream: string): void {
   const crossed = new Set<string>();
   for (let next = findBoundary(context, target, upstream); next; next = findBoundary(context, target, upstream)) {
-    const { user, child, isCopy } = next;
+    const { user, child } = next;
     const key = `${user.dir} ${child.dir}`;
     if (crossed.has(key) || !isWithin(user.dir, target)) {
-      throw new Failure(`The way through ${child.dir} cannot be split.`, { place: { file: user.file } });
+      throw new Failure(`The include path through ${child.dir} cannot be split.`, { place: { file: user.file } });
     }
     crossed.add(key);
-    if (isCopy) {
-      refresh(context, child.dir, (upstreams) => upstreams.add(upstream));
+    if (user.marks.copyOf) {
+      refresh(context, child.dir, new Set(), pinnedBy(graphOf(context.view), child).add(upstream));
       continue;
     }
     const dir = freeName(join(user.dir, safeName(basename(child.dir))), (path) => context.view.tree.isTaken(path));
@@ -209,16 +184,18 @@ export function detach(context: Splitting, target: string, upstream: string): vo
   }
 }
 
-export function ownOverlayCopys(graph: Graph, target: string): Kustomization[] {
-  return graph
-    .closure(target)
-    .kustomizations.filter(
-      (kustomization) => isWithin(kustomization.dir, target) && isRootOverlayCopy(graph, kustomization),
-    );
+export function ownCopies(graph: Graph, target: string): Kustomization[] {
+  return graph.reachable(target).filter((copy) => isWithin(copy.dir, target) && isRootOverlayCopy(graph, copy));
 }
 
-export function reattach(context: Splitting, target: string, upstream: string): void {
+export function reattach(context: SplitContext, target: string, upstream: string): void {
   const graph = graphOf(context.view);
-  const roots = ownOverlayCopys(graph, target).filter((root) => pinnedBy(graph, root).has(upstream));
-  for (const { dir } of roots) refresh(context, dir, (upstreams) => upstreams.delete(upstream));
+  const roots = ownCopies(graph, target).filter((root) => pinnedBy(graph, root).has(upstream));
+  for (const { dir } of roots) {
+    // An earlier refresh may have changed or removed this copy.
+    const root = graphOf(context.view).kustomization(dir);
+    const pins = root && pinnedBy(graphOf(context.view), root);
+    pins?.delete(upstream);
+    refresh(context, dir, new Set(), pins);
+  }
 }

@@ -1,4 +1,4 @@
-// A stand-in is an overlay's copy of a split layer. This reads existing ones.
+// Reads overlay copies: an overlay's copy of the outer file of a split base, with the overlay's own versions.
 import { byText } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
 import { OUTER_FIELDS } from '../../../engines/kustomize/read/fields.ts';
@@ -12,13 +12,13 @@ import { isMapping } from '../../../yaml/data.ts';
 import { checksumOf } from './copied-files.ts';
 
 /** A reference that can be rewritten. */
-export interface Slot {
+export interface Editable {
   kustomization: Kustomization;
   entry: Entry;
   reference: Reference;
 }
 
-export function slotsOf(kustomizations: readonly Kustomization[]): Slot[] {
+export function editableIn(kustomizations: readonly Kustomization[]): Editable[] {
   return kustomizations.flatMap((kustomization) =>
     kustomization.entries.flatMap((entry) =>
       entry.reference && entry.path ? [{ kustomization, entry, reference: entry.reference }] : [],
@@ -26,51 +26,49 @@ export function slotsOf(kustomizations: readonly Kustomization[]): Slot[] {
   );
 }
 
-/** What a remote names at its upstream, whatever the version. */
-export function thingOf({ path, ref, version }: Remote): string {
+/** The path of a remote within its upstream, with the version masked. */
+export function versionlessPath({ path, ref, version }: Remote): string {
   const file = ref && path.startsWith(`${ref}/`) && ref !== version ? path.slice(ref.length + 1) : path;
   return version ? replaceVersion(file, bareVersion(version), '*') : file;
 }
 
-export function rootOf(graph: Graph, overlayCopy: Kustomization): Kustomization {
-  const parent = graph.kustomization(dirname(overlayCopy.dir));
-  return parent?.marks.copyOf && parent !== overlayCopy ? rootOf(graph, parent) : overlayCopy;
+export function rootOf(graph: Graph, copy: Kustomization): Kustomization {
+  const parent = graph.kustomization(dirname(copy.dir));
+  return parent?.marks.copyOf && parent !== copy ? rootOf(graph, parent) : copy;
 }
 
 export function isRootOverlayCopy(graph: Graph, kustomization: Kustomization): boolean {
   return kustomization.marks.copyOf !== undefined && rootOf(graph, kustomization) === kustomization;
 }
 
-export function nestedCopies(graph: Graph, overlayCopy: Kustomization): Kustomization[] {
-  const inner = graph
-    .children(overlayCopy)
-    .filter(({ dir, marks }) => marks.copyOf && dirname(dir) === overlayCopy.dir);
-  return [overlayCopy, ...inner.flatMap((child) => nestedCopies(graph, child))];
+export function nestedCopies(graph: Graph, copy: Kustomization): Kustomization[] {
+  const inner = graph.children(copy).filter(({ dir, marks }) => marks.copyOf && dirname(dir) === copy.dir);
+  return [copy, ...inner.flatMap((child) => nestedCopies(graph, child))];
 }
 
-/** The upstreams whose versions a stand-in has of its own. */
+/** The upstreams that an overlay copy pins. */
 export function pinnedBy(graph: Graph, root: Kustomization): Set<string> {
   const copies = nestedCopies(graph, root);
   return new Set([
-    ...slotsOf(copies).map(({ reference }) => reference.remote.upstream),
+    ...editableIn(copies).map(({ reference }) => reference.remote.upstream),
     ...copies.flatMap(({ marks }) => marks.holds ?? []),
   ]);
 }
 
-export function requireOriginal(graph: Graph, overlayCopy: Kustomization): Kustomization {
-  const original = graph.originalOf(overlayCopy);
-  if (original && !graph.closure(original.dir).kustomizations.includes(overlayCopy)) return original;
-  throw new Failure(`It stands in for ${overlayCopy.marks.copyOf?.original}, which holds no such layer.`, {
-    place: { file: overlayCopy.file, line: 1 },
-    remedy: 'Correct the path in its first comment.',
-  });
+export function requireOriginal(graph: Graph, copy: Kustomization): Kustomization {
+  const original = graph.originalOf(copy);
+  if (original && !graph.reachable(original.dir).includes(copy)) return original;
+  throw new Failure(
+    `This file is a copy of ${copy.marks.copyOf?.original}, which holds no kustomization or includes this copy.`,
+    {
+      place: { file: copy.file, line: 1 },
+      remedy: 'Correct the path in its first comment.',
+    },
+  );
 }
 
-/** The fields that matter, in an order that no editor disturbs. */
-export function canonical(
-  data: unknown,
-  mask: (key: string, value: string) => string = (_key, value) => value,
-): string {
+/** The fields that affect the build, as JSON with sorted keys so that formatting makes no difference. */
+export function canonical(data: unknown, mask = (_key: string, value: string): string => value): string {
   const fields = Object.entries(isMapping(data) ? data : {}).filter(([key]) => !OUTER_FIELDS.includes(key));
   return JSON.stringify(Object.fromEntries(fields), (key, value: unknown) => {
     if (typeof value === 'string') return mask(key, value);
@@ -78,23 +76,17 @@ export function canonical(
   });
 }
 
-/** Blind to versions, to vendoring and to where the overlay and its original lie: those are the user's to change. */
+/** Ignores versions, vendoring and the locations of the overlay and its original, all of which users may change. */
 export function checksumOfCopy(data: unknown, original: string, remotes: readonly Remote[]): string {
   const isVersion = (key: string, value: string): boolean =>
     /^(newTag|version)$/i.test(key) || /:\/\/|github\.com|@|vendor\//i.test(value);
-  return checksumOf(
-    canonical(data, (key, value) =>
-      isVersion(key, value) ? '' : value.replace(`${original}/`, '').replace(/^(\.\.\/)+/, ''),
-    ) + remotes.map(thingOf).join(),
-  );
+  const mask = (key: string, value: string): string =>
+    isVersion(key, value) ? '' : value.replace(`${original}/`, '').replace(/^(\.\.\/)+/, '');
+  return checksumOf(canonical(data, mask) + remotes.map(versionlessPath).join());
 }
 
 export function isEdited(copy: Kustomization): boolean {
-  return (
-    checksumOfCopy(
-      copy.data,
-      copy.marks.copyOf?.original ?? '',
-      slotsOf([copy]).map(({ reference }) => reference.remote),
-    ) !== copy.marks.copyOf?.checksum
-  );
+  const { original = '', checksum } = copy.marks.copyOf ?? {};
+  const remotes = editableIn([copy]).map(({ reference }) => reference.remote);
+  return checksumOfCopy(copy.data, original, remotes) !== checksum;
 }

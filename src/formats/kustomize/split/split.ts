@@ -1,4 +1,4 @@
-// Carries out a cut: the layer's outer file keeps its versions, and all else moves into directories below it.
+// Splits a base: its outer file keeps the versions, and everything else moves into subdirectories.
 import { isNode } from 'yaml';
 import { groupBy } from '../../../base/collections.ts';
 import { chartEdits } from '../../../engines/kustomize/read/charts.ts';
@@ -6,7 +6,7 @@ import { KustomizationDocument, scalarNode } from '../../../engines/kustomize/re
 import { OUTER_FIELDS, pathOfStep, SETTINGS, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { newKustomizationFile, typeHeader } from '../../../engines/kustomize/read/file.ts';
 import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
-import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import type { Marks } from '../../../engines/kustomize/read/marks.ts';
 import type { PlanContext } from '../../../model/format.ts';
 import { basename, relative } from '../../../tree/paths.ts';
@@ -15,36 +15,26 @@ import type { ImageOwner } from '../images/addon-images.ts';
 import { isPart, planCut, type Cut, type Part } from './cut.ts';
 import { Relocation } from './relocate.ts';
 
+type ListNodes = ReadonlyMap<string, unknown[]>;
+
 interface PartFile {
   file: string;
   document: KustomizationDocument;
   marks: Marks;
 }
 
-function openPart(graph: Graph, kustomization: Kustomization, { dir, isComponent, holds, joins }: Part): PartFile {
-  const existing = joins && graph.existing(dir);
-  if (existing) {
-    return {
-      file: existing.file,
-      document: new KustomizationDocument(existing.text, existing.file),
-      marks: structuredClone(existing.marks),
-    };
+function openPart(graph: Graph, base: Kustomization, { dir, isComponent, holds, joins }: Part): PartFile {
+  if (joins) {
+    const { file, text, marks } = graph.existing(dir);
+    return { file, document: new KustomizationDocument(text, file), marks: structuredClone(marks) };
   }
   const file = newKustomizationFile(dir);
-  return {
-    file,
-    document: new KustomizationDocument(typeHeader(isComponent), file, kustomization.text),
-    marks: { isCommon: !holds, holds, copies: [], replaces: [] },
-  };
+  const document = new KustomizationDocument(typeHeader(isComponent), file, base.text);
+  return { file, document, marks: { isCommon: !holds, holds, copies: [], replaces: [] } };
 }
 
-/** `nodes` holds each list of the outer file as it was before any step left it. */
-function handOver(
-  outer: KustomizationDocument,
-  nodes: ReadonlyMap<string, unknown[]>,
-  part: Part,
-  to: KustomizationDocument,
-): void {
+/** Moves the steps of a part into its file. `nodes` holds the lists of the outer file as they were before the split. */
+function moveSteps(outer: KustomizationDocument, nodes: ListNodes, part: Part, to: KustomizationDocument): void {
   for (const [key, steps] of groupBy(part.steps, (step) => step.key)) {
     const items = steps.map(({ index }) => nodes.get(key)?.[index ?? -1]);
     const pair = outer.pair(key);
@@ -60,10 +50,10 @@ function handOver(
   }
 }
 
-/** Empty fields and the comments above a list that was cut up are kept too. */
-function handOverRest(
+/** Moves what no step covers: empty fields, and the comments above a list that was spread over several parts. */
+function moveLeftovers(
   outer: KustomizationDocument,
-  kustomization: Kustomization,
+  base: Kustomization,
   files: readonly PartFile[],
   common: KustomizationDocument,
 ): void {
@@ -71,17 +61,13 @@ function handOverRest(
   for (const key of outer.keys().filter((name) => !stays.has(name.toLowerCase()))) {
     const pair = outer.pair(key);
     const holder = files.map(({ document }) => document.pair(key)).find(Boolean);
-    if (pair && !holder && !kustomization.steps.some((step) => step.key === key)) common.add(pair);
+    if (pair && !holder && !base.steps.some((step) => step.key === key)) common.add(pair);
     else if (isNode(pair?.key) && isNode(holder?.key)) holder.key.commentBefore ??= pair.key.commentBefore;
     outer.remove(key);
   }
 }
 
-function relist(
-  outer: KustomizationDocument,
-  nodes: ReadonlyMap<string, unknown[]>,
-  { resources, components }: Cut,
-): void {
+function listParts(outer: KustomizationDocument, nodes: ListNodes, { resources, components }: Cut): void {
   const nodesOf = (items: readonly (Part | Step)[]): unknown[] =>
     items.flatMap((item) =>
       !isPart(item) ? [nodes.get(item.key)?.[item.index ?? -1]] : item.joins ? [] : [scalarNode(basename(item.dir))],
@@ -94,24 +80,22 @@ function relist(
   outer.setItems('components', nodesOf(components));
 }
 
-/** Splits the layer in `dir`. It renders as before, and a copy of its outer file repeats nothing but versions. */
+/** Splits the base in `dir`. It renders as before, and a copy of its outer file duplicates nothing but versions. */
 export function split(context: PlanContext, dir: string, imageOwner: ImageOwner): void {
   const { view } = context;
   const graph = graphOf(view);
-  const kustomization = graph.existing(dir);
-  const cut = planCut(graph, kustomization, imageOwner);
+  const base = graph.existing(dir);
+  const cut = planCut(graph, base, imageOwner);
   const parts = [...cut.resources, ...cut.components].filter(isPart);
-  const files = new Map(parts.map((part) => [part.dir, openPart(graph, kustomization, part)]));
-  const listed = kustomization.steps
-    .flatMap((step) => entriesOf(kustomization, step))
-    .flatMap((entry) => graph.child(entry) ?? []);
+  const files = new Map(parts.map((part) => [part.dir, openPart(graph, base, part)]));
+
   const commonDir =
     parts.find(({ holds, isComponent }) => isComponent && !holds)?.dir ??
-    listed.find(({ marks, isComponent }) => marks.isCommon && isComponent)?.dir;
+    graph.children(base).find(({ marks, isComponent }) => marks.isCommon && isComponent)?.dir;
 
-  const relocation = new Relocation(context, graph, kustomization);
+  const relocation = new Relocation(context, graph, base);
   for (const part of parts) files.get(part.dir)?.marks.copies.push(...relocation.moveSteps(part.steps, part.dir));
-  const edits = chartEdits(kustomization);
+  const edits = chartEdits(base);
   const namespaced = parts.find(({ steps }) => steps.some(({ field }) => field === 'namespace'));
   for (const part of namespaced ? parts.filter((one) => one !== namespaced) : []) {
     const inherits = (step: Step): boolean =>
@@ -121,17 +105,14 @@ export function split(context: PlanContext, dir: string, imageOwner: ImageOwner)
       Object.assign(files.get(part.dir)?.marks ?? {}, { namespaceFrom: relative(part.dir, namespaced?.dir ?? '') });
     }
   }
-  const outer = new KustomizationDocument(
-    editValues(kustomization.text, kustomization.file, [...relocation.edits, ...edits]),
-    kustomization.file,
-  );
+  const outer = new KustomizationDocument(editValues(base.text, base.file, [...relocation.edits, ...edits]), base.file);
   const order = outer.keys();
   const nodes = new Map(order.map((key) => [key, [...outer.items(key)]]));
 
-  for (const part of parts) handOver(outer, nodes, part, files.get(part.dir)?.document ?? outer);
+  for (const part of parts) moveSteps(outer, nodes, part, files.get(part.dir)?.document ?? outer);
   const common = files.get(commonDir ?? '')?.document;
-  handOverRest(outer, kustomization, [...files.values()], common ?? outer);
-  relist(outer, nodes, cut);
+  moveLeftovers(outer, base, [...files.values()], common ?? outer);
+  listParts(outer, nodes, cut);
 
   for (const { file, document, marks } of files.values()) {
     // Kustomize refuses a file with no field but its kind.
@@ -139,14 +120,8 @@ export function split(context: PlanContext, dir: string, imageOwner: ImageOwner)
       document.setItems('resources', []);
     }
     document.orderLike(order.filter((key) => !OUTER_FIELDS.includes(key)));
-    view.tree.write(file, document.toText(marks), kustomization.file);
+    view.tree.write(file, document.toText(marks), base.file);
   }
-  view.tree.write(
-    kustomization.file,
-    outer.toText({
-      ...kustomization.marks,
-      holds: undefined,
-      splitInto: kustomization.marks.splitInto ?? basename(commonDir ?? 'common'),
-    }),
-  );
+  const splitInto = base.marks.splitInto ?? basename(commonDir ?? 'common');
+  view.tree.write(base.file, outer.toText({ ...base.marks, holds: undefined, splitInto }));
 }

@@ -1,4 +1,4 @@
-// Which steps of a layer carry a version, and so cannot be shared between overlays at different versions.
+// Finds the steps of a kustomization that hold a version, which overlays at different versions cannot share.
 import { unique } from '../../../base/collections.ts';
 import { isImage, isResource, type Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
@@ -7,67 +7,50 @@ import type { ImageOwner } from '../images/addon-images.ts';
 
 export const NO_IMAGES: ImageOwner = () => undefined;
 
-function ownUpstreams(kustomization: Kustomization, step: Step, imageOwner: ImageOwner): string[] {
-  if (isImage(step)) return [kustomization.marks.holds ?? imageOwner(step.value) ?? []].flat();
-  return entriesOf(kustomization, step).flatMap(({ reference, path, file }) =>
-    reference && path && file === kustomization.file && reference.remote.kind !== 'unsupported'
+function ownUpstreams(base: Kustomization, step: Step, imageOwner: ImageOwner): string[] {
+  if (isImage(step)) return [base.marks.holds ?? imageOwner(step.value) ?? []].flat();
+  return entriesOf(base, step).flatMap(({ reference, path, file }) =>
+    reference && path && file === base.file && reference.remote.kind !== 'unsupported'
       ? [reference.remote.upstream]
       : [],
   );
 }
 
-/** The upstreams whose versions are written in `layer` or below it. */
-export function upstreamsBelow(graph: Graph, kustomization: Kustomization, imageOwner = NO_IMAGES): string[] {
-  return unique(
-    graph
-      .closure(kustomization.dir)
-      .kustomizations.flatMap((one) => one.steps.flatMap((step) => ownUpstreams(one, step, imageOwner))),
-  );
+/** The upstreams whose versions are written in `base` or in a kustomization that it includes. */
+export function upstreamsIn(graph: Graph, base: Kustomization, imageOwner = NO_IMAGES): string[] {
+  const own = (one: Kustomization): string[] => one.steps.flatMap((step) => ownUpstreams(one, step, imageOwner));
+  return unique(graph.reachable(base.dir).flatMap(own));
 }
 
 export function reachesAny(
   graph: Graph,
-  kustomization: Kustomization,
+  base: Kustomization,
   upstreams: ReadonlySet<string>,
   imageOwner = NO_IMAGES,
 ): boolean {
-  return upstreamsBelow(graph, kustomization, imageOwner).some((upstream) => upstreams.has(upstream));
+  return upstreamsIn(graph, base, imageOwner).some((upstream) => upstreams.has(upstream));
 }
 
-export function upstreamsOfStep(
-  graph: Graph,
-  kustomization: Kustomization,
-  step: Step,
-  imageOwner: ImageOwner,
-): string[] {
-  const below = entriesOf(kustomization, step)
-    .flatMap((entry) => graph.child(entry) ?? [])
-    .flatMap((child) => upstreamsBelow(graph, child, imageOwner));
-  return unique([...ownUpstreams(kustomization, step, imageOwner), ...below]);
+export function upstreamsOfStep(graph: Graph, base: Kustomization, step: Step, imageOwner: ImageOwner): string[] {
+  const below = graph.children(base, step).flatMap((child) => upstreamsIn(graph, child, imageOwner));
+  return unique([...ownUpstreams(base, step, imageOwner), ...below]);
 }
 
-export function isListing(step: Step): boolean {
+export function isIncludeField(step: Step): boolean {
   return isResource(step) || step.field === 'components';
 }
 
-/** Whether the step only lists another of the user's layers. */
-export function listsKustomization(kustomization: Kustomization, step: Step): boolean {
-  return isListing(step) && entriesOf(kustomization, step).some((entry) => includedDirectory(entry) !== undefined);
+/** Whether the step includes another of the user's kustomizations. */
+export function includesLocalDir(base: Kustomization, step: Step): boolean {
+  return isIncludeField(step) && entriesOf(base, step).some((entry) => includedDirectory(entry) !== undefined);
 }
 
-/** The first step that a copy of `layer`, made to pin `upstreams`, would have to repeat though it is no version of theirs. */
-export function unsharedStep(
-  graph: Graph,
-  kustomization: Kustomization,
-  upstreams: ReadonlySet<string>,
-): Step | undefined {
-  return kustomization.steps.find((step) => {
-    if (listsKustomization(kustomization, step)) return false;
-    const own = kustomization.marks.holds
-      ? upstreamsOfStep(graph, kustomization, step, NO_IMAGES)
-      : isListing(step)
-        ? ownUpstreams(kustomization, step, NO_IMAGES)
-        : [];
+/** The first step that a copy of `base` would have to duplicate although it holds no version of `upstreams`. */
+export function unsharedStep(graph: Graph, base: Kustomization, upstreams: ReadonlySet<string>): Step | undefined {
+  return base.steps.find((step) => {
+    if (includesLocalDir(base, step)) return false;
+    if (!base.marks.holds && !isIncludeField(step)) return true;
+    const own = base.marks.holds ? upstreamsOfStep(graph, base, step, NO_IMAGES) : ownUpstreams(base, step, NO_IMAGES);
     return own.length === 0 || !own.every((upstream) => upstreams.has(upstream));
   });
 }

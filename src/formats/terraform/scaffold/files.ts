@@ -24,7 +24,7 @@ export interface Scaffold {
   addon: string;
   pattern: Pattern;
   repository: string;
-  /** For pattern D, the path. */
+  /** The name of the chart or, for pattern D, the path in the repository. */
   chart: string;
   tag: string;
   namespace: string;
@@ -41,7 +41,7 @@ export function snakeCase(name: string): string {
   return name.replaceAll('-', '_');
 }
 
-/** The variable holds the bare number, and the template whatever upstream puts before it. */
+/** The variable holds the bare number, and the template holds upstream's prefix, such as `v`. */
 function splitTag(tag: string): { prefix: string; bare: string } {
   return parseVersion(tag) ?? { prefix: '', bare: tag };
 }
@@ -67,36 +67,20 @@ export function applicationFile(scaffold: Scaffold): string {
     `        - ${text(path)}`,
   ];
   return lines(
-    [
-      'apiVersion: argoproj.io/v1alpha1',
-      'kind: Application',
-      'metadata:',
-      `  name: ${text(name)}`,
-      '  namespace: argocd',
-    ],
+    ['apiVersion: argoproj.io/v1alpha1', 'kind: Application'],
+    ['metadata:', `  name: ${text(name)}`, '  namespace: argocd'],
     finalizer && ['  finalizers:', '    - resources-finalizer.argocd.argoproj.io'],
     serverSideDiff && ['  annotations:', '    argocd.argoproj.io/compare-options: ServerSideDiff=true'],
-    [
-      'spec:',
-      '  project: default',
-      '  source:',
-      `    repoURL: ${text(repository)}`,
-      `    ${pattern === 'D' ? 'path' : 'chart'}: ${text(chart)}`,
-    ],
+    ['spec:', '  project: default', '  source:', `    repoURL: ${text(repository)}`],
+    `    ${pattern === 'D' ? 'path' : 'chart'}: ${text(chart)}`,
     `    targetRevision: ${revision}`,
     (skipCrds || pattern === 'C') && '    helm:',
     skipCrds && '      skipCrds: true',
     pattern === 'C' && ['      values: |', `${' '.repeat(VALUES_COLUMN)}\${user_values_yaml}`],
     ['  destination:', '    server: https://kubernetes.default.svc', `    namespace: ${text(namespace)}`],
     ['  syncPolicy:', '    automated:', '      prune: true', '      selfHeal: true'],
-    [
-      '    retry:',
-      '      limit: 5',
-      '      backoff:',
-      '        duration: 5s',
-      '        factor: 2',
-      '        maxDuration: 3m',
-    ],
+    ['    retry:', '      limit: 5'],
+    ['      backoff:', '        duration: 5s', '        factor: 2', '        maxDuration: 3m'],
     ['    syncOptions:', '      - CreateNamespace=true', '      - ServerSideApply=true'],
     ignoreDifferences.length > 0 && ['  ignoreDifferences:', ...ignoreDifferences.flatMap(difference)],
   );

@@ -1,4 +1,4 @@
-// Adds the files and blocks of a new addon to a module, and disturbs nothing that is there.
+// Adds the files and blocks of a new addon to a module, without changing existing content.
 import { Failure } from '../../../base/failure.ts';
 import { appended } from '../../../hcl/edit.ts';
 import { suggestion } from '../../../project/config.ts';
@@ -10,7 +10,7 @@ import { moduleAt, type Module } from '../module.ts';
 import { configurationOf } from '../target.ts';
 import { applicationFile, resourceBlocks, snakeCase, valuesFile, variableBlocks, type Scaffold } from './files.ts';
 
-/** It has to serve as the name of a Terraform resource and of a Kubernetes object. */
+/** The name must be valid for both a Terraform resource and a Kubernetes object. */
 export function checkName(name: string): void {
   if (/^[a-z][a-z\d]*(-[a-z\d]+)*$/.test(name) && name.length <= 53) return;
   const why = /^\d/.test(name)
@@ -49,7 +49,7 @@ export function checkFree(view: View, module: Module, names: readonly string[]):
     if (place) {
       throw new Failure(`The name ${name} is in use here already.`, {
         place,
-        remedy: 'Choose another, or move the existing addon with `addonpin pin`.',
+        remedy: 'Choose another name, or move the existing addon with `addonpin pin`.',
       });
     }
   }
@@ -65,15 +65,10 @@ export function dependenciesOf(view: View, module: Module, names: readonly strin
   }
   const addons = configurationOf(view, module.dir)?.addons ?? [];
   const find = (name: string): string => {
-    const spellings = [
-      name,
-      ...['kubectl_manifest', 'helm_release'].flatMap((type) => [
-        `${type}.${snakeCase(name)}`,
-        `${type}.${snakeCase(name)}_yaml`,
-      ]),
-    ];
+    const labels = [snakeCase(name), `${snakeCase(name)}_yaml`];
+    const addresses = ['kubectl_manifest', 'helm_release'].flatMap((type) => labels.map((label) => `${type}.${label}`));
     const address =
-      spellings.find((one) => module.resources.has(one)) ??
+      [name, ...addresses].find((one) => module.resources.has(one)) ??
       addons.find(
         ({ file, versions }) =>
           basename(file ?? '') === `${name}.yaml` || versions.some(({ remote }) => remote.addon === name),
@@ -85,7 +80,7 @@ export function dependenciesOf(view: View, module: Module, names: readonly strin
   return [...new Set([argoCd, ...names.map(find)])];
 }
 
-/** `scaffolds` ends with the addon's main Application. */
+/** The last of `scaffolds` is the addon's main Application. */
 export function writeScaffolds(
   { tree }: DraftView,
   dir: string,
