@@ -14,7 +14,7 @@ async function start(fields = '', more = {}) {
 }
 
 renderTest(
-  "an image tag that is added to the common part, or left behind by a bot's edit, is mended by sync",
+  "an image tag that is added to the common part, or left behind by a bot's edit, is fixed by sync",
   async () => {
     const box = await start('namespace: sea\n');
     await box.ok('pin --version 2.0.0 dev/eu');
@@ -79,7 +79,7 @@ renderTest(
   },
 );
 
-renderTest('a tag in a component moves with the base once only its followers use it', async () => {
+renderTest('a tag in a component moves with the base once only its dependents use it', async () => {
   const overlay = 'resources: [../../base]\ncomponents: [../../mirror]\n';
   const box = await start('', {
     'mirror/kustomization.yaml': COMPONENT + tagged('v1.0.0'),

@@ -14,7 +14,7 @@ const PARENTS = {
   'sites/b': 'regions/north',
   'sites/c': 'base',
 };
-const LAYERS = Object.keys(PARENTS);
+const DIRS = Object.keys(PARENTS);
 
 /** Each feature adds fields and files to a kustomization. `id` keeps the names of different kustomizations apart. */
 const FEATURES = {
@@ -84,7 +84,7 @@ const BASE_FEATURES = {
   }),
 };
 
-function layerFiles(box, shape, dir, versions) {
+function kustomizationFiles(box, shape, dir, versions) {
   const context = { box, versions, id: dir.split('/').at(-1) };
   const features = shape.features[dir].map((name) => ({ ...FEATURES, ...BASE_FEATURES })[name](context));
   const remote = (addon, index) =>
@@ -105,7 +105,7 @@ function layerFiles(box, shape, dir, versions) {
 
 /** The tree as someone would have written it, had every reference said these versions from the start. */
 function treeAt(box, shape, versions) {
-  return Object.fromEntries(LAYERS.flatMap((dir) => layerFiles(box, shape, dir, versions)));
+  return Object.fromEntries(DIRS.flatMap((dir) => kustomizationFiles(box, shape, dir, versions)));
 }
 
 function featuresOf(names, most) {
@@ -116,13 +116,13 @@ const shapes = fc.record({
   addons: fc.integer({ min: 1, max: 2 }),
   byGit: fc.tuple(fc.boolean(), fc.boolean()),
   features: fc.record({
-    ...Object.fromEntries(LAYERS.map((dir) => [dir, featuresOf(Object.keys(FEATURES), 4)])),
+    ...Object.fromEntries(DIRS.map((dir) => [dir, featuresOf(Object.keys(FEATURES), 4)])),
     base: featuresOf(Object.keys({ ...FEATURES, ...BASE_FEATURES }), 9),
   }),
 });
 
 const commands = fc.record({
-  target: fc.constantFrom(...LAYERS),
+  target: fc.constantFrom(...DIRS),
   addon: fc.nat(1),
   version: fc.option(fc.constantFrom(...VERSIONS), { nil: undefined, freq: 4 }),
   mode: fc.constantFrom('', '', ' --vendor', ' --no-vendor'),
@@ -130,7 +130,7 @@ const commands = fc.record({
 
 async function play(box, shape, history) {
   const start = { buoy: VERSIONS[0], sonar: VERSIONS[0] };
-  const pins = Object.fromEntries(LAYERS.map((dir) => [dir, dir === 'base' ? { ...start } : {}]));
+  const pins = Object.fromEntries(DIRS.map((dir) => [dir, dir === 'base' ? { ...start } : {}]));
   const versionsOf = (dir) => ({ ...(PARENTS[dir] && versionsOf(PARENTS[dir])), ...pins[dir] });
   const expected = new Map();
   const expectedRender = (dir) => {
@@ -151,7 +151,7 @@ async function play(box, shape, history) {
       await box.ok(`unpin --addon ${addon} --accept downgrade ${target}`);
       delete pins[target][addon];
     }
-    await Promise.all(LAYERS.map(async (dir) => expect(await box.build(dir), dir).toBe(await expectedRender(dir))));
+    await Promise.all(DIRS.map(async (dir) => expect(await box.build(dir), dir).toBe(await expectedRender(dir))));
   }
   await box.ok('check --offline');
   expect((await box.json('sync')).files).toEqual([]);

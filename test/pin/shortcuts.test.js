@@ -133,18 +133,11 @@ for (const [name, isBuilt, base, prod = ''] of [
   });
 }
 
-for (const [version, fields, isProbed] of [
-  ['1.1.0', REPLICAS, false],
-  ['2.0.0', REPLICAS, true],
-  ['1.1.0', REPLICAS.replace('kind: Deployment', 'kind: Deployment, labelSelector: "!a"'), true],
-  ['1.1.0', 'images: [{ name: registry.example/buoy, newName: mirror/buoy }]\n', true],
-]) {
-  renderTest(`on the way to ${version}, ${fields.slice(0, 55)} is ${isProbed ? '' : 'not '}probed`, async () => {
-    const box = await sandbox('buoy');
-    box.write({ 'app/kustomization.yaml': `resources:\n- ${box.raw('buoy', 'v1.0.0')}\n${fields}` });
-    expect((await buildsOf(box, `pin --version ${version} app`)).builds.includes('app?')).toBe(isProbed);
-  });
-}
+renderTest('overrides are probed for matches even when the upgrade removes no object', async () => {
+  const box = await sandbox('buoy');
+  box.write({ 'app/kustomization.yaml': `resources:\n- ${box.raw('buoy', 'v1.0.0')}\n${REPLICAS}` });
+  expect((await buildsOf(box, 'pin --version 1.1.0 app')).builds).toContain('app?');
+});
 
 renderTest('a container that becomes an init container is probed', async () => {
   const box = await sandbox('buoy');

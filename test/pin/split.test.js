@@ -223,7 +223,7 @@ renderTest('an addon that is added to the common part can be pinned too', async 
   await box.ok('check --offline');
 });
 
-test("an edit in an overlay's copy is never dropped unasked, though a new version there is fine", async () => {
+test("an edit in an overlay's copy is dropped only with --accept, though a new version there is fine", async () => {
   const { box } = await withBase('namespace: sea\n');
   await box.ok(PIN);
   box.edit('dev/eu/base/kustomization.yaml', 'v2.0.0', 'v1.1.0');
@@ -301,7 +301,7 @@ renderTest('a user elsewhere in the checkout makes a directory shared', async ()
   await box.expectRender('prod', files);
 });
 
-renderTest('a pin that breaks the overrides of a follower is refused', async () => {
+renderTest('a pin that breaks the overrides of a dependent is refused', async () => {
   const patch = '{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "buoy-gauges", "labels": {"a": "b"}}}';
   const flux = `apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: prod}\nspec:\n  path: prod/eu\n  patches:\n  - patch: '${patch}'\n`;
   const { box } = await withBase('', { 'flux.yaml': flux });
