@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { description, version } from '../../package.json';
-import { COMMANDS, type CommandSpec } from './table.ts';
+import { COMMANDS, type CommandSpec } from './commands/table.ts';
 
 const FOOTER = `
 A target is a kustomization directory, an Application or Flux file, a Terraform module or a tfvars file.

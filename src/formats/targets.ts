@@ -1,19 +1,18 @@
 import { byText, uniqueBy } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { isKustomizationFile } from '../engines/kustomize/read/file.ts';
-import type { Finding } from '../kube/finding.ts';
-import type { PlanContext, Reading, Reference, Target } from '../model/format.ts';
+import { read, type Reference, type Target } from '../model/format.ts';
 import { suggestion } from '../project/config.ts';
 import { matchesPath } from '../project/policy.ts';
 import { perView, requireOneProject, viewOf, type Project, type View } from '../project/project.ts';
-import type { Remote } from '../sources/remote.ts';
 import { dirname, isWithin } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
 import { FORMATS } from './index.ts';
+import { kustomize } from './kustomize/index.ts';
 
 /** The view, once every format can read it. */
 export async function prepared<T extends View>(view: T): Promise<T> {
-  for (const format of FORMATS) await format.prepare?.(view.tree);
+  for (const format of FORMATS) await format.load(view.tree);
   return view;
 }
 
@@ -22,7 +21,7 @@ export function openView(tree: Tree): Promise<View> {
 }
 
 export const allTargets = perView((view): Target[] => {
-  const claimed = new Set(FORMATS.flatMap((format) => format.claims?.(view) ?? []));
+  const claimed = new Set(FORMATS.flatMap((format) => format.claims(view)));
   return FORMATS.flatMap((format) => format.targets(view).map((path) => ({ path, format })))
     .filter(({ path }) => !claimed.has(path) && !view.config.ignore.some((pattern) => matchesPath(pattern, path)))
     .sort((a, b) => byText(a.path, b.path));
@@ -31,12 +30,8 @@ export const allTargets = perView((view): Target[] => {
 export function targetAt(view: View, named: string): Target | undefined {
   const paths = isKustomizationFile(named) ? [dirname(named), named] : [named];
   return paths.flatMap((path) =>
-    FORMATS.filter((format) => format.isTarget(view, path)).map((format) => ({ path, format })),
+    FORMATS.filter((format) => format.read(view, path)).map((format) => ({ path, format })),
   )[0];
-}
-
-export function read(view: View, { format, path }: Target): Reading {
-  return format.read(view, path);
 }
 
 export function noTarget(view: View, path: string): Failure {
@@ -45,8 +40,8 @@ export function noTarget(view: View, path: string): Failure {
     ...view.config.waves.map(({ name }) => name),
   ]);
   if (!view.tree.locate(path)) return new Failure(`${path} does not exist.`, { remedy });
-  return new Failure(`${path} is no target and holds none.`, {
-    remedy: 'Name a kustomization directory, an Application or Flux file, a Terraform module or a tfvars file.',
+  return new Failure(`${path} is not a target, and holds none.`, {
+    remedy: `A target is one of these: ${FORMATS.map(({ description }) => description).join(', ')}.`,
   });
 }
 
@@ -60,8 +55,8 @@ function targetsUnder(view: View, path: string): Target[] {
 
 /** The Application and Flux files that these targets load from elsewhere. */
 export function targetsLoadedBy(view: View, targets: readonly Target[]): Target[] {
-  const files = new Set(targets.flatMap(({ format, path }) => (format.owns ? [] : format.inputs(view, path))));
-  return allTargets(view).filter((target) => target.format.owns && files.has(target.path));
+  const files = new Set(targets.flatMap((target) => (target.format === kustomize ? read(view, target).inputs() : [])));
+  return allTargets(view).filter((target) => files.has(target.path));
 }
 
 /** Those under `path`, and what they load. */
@@ -79,7 +74,7 @@ function waveTargets(view: View, wave: string): Target[] {
   const members = allTargets(view).filter(({ path }) => waveOf(view, path) === wave);
   const paths = new Set(members.map(({ path }) => path));
   const isPiece = (target: Target): boolean => {
-    const inputs = (dir: string) => members.find(({ path }) => path === dir)?.format.inputs(view, dir) ?? [];
+    const inputs = (dir: string) => members.flatMap((one) => (one.path === dir ? read(view, one).inputs() : []));
     for (let dir = dirname(target.path); dir !== '.'; dir = dirname(dir)) {
       if (paths.has(dir) && inputs(dir).some((file) => isWithin(file, target.path))) return true;
     }
@@ -139,13 +134,4 @@ export function requireReadable(view: View, target: Target): Reference[] {
   const problem = problems.find((one) => !one.isMissing);
   if (problem) throw problem;
   return references;
-}
-
-/** Makes a target of a template at `path`, if there is one. */
-export function adoptTemplate(
-  context: PlanContext,
-  path: string,
-  isSet: (remote: Remote) => boolean,
-): Finding | undefined {
-  return FORMATS.map((format) => format.adopt?.(context, path, isSet)).find(Boolean);
 }

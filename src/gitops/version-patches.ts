@@ -1,28 +1,38 @@
-// Only a render could tell which version a patch or replacement gives to what, so they are only pointed out.
-import type { Place } from '../base/failure.ts';
+// Only a render could tell which version a patch or replacement gives to which object, so they are only pointed out.
+import { attempt, Failure, type Place } from '../base/failure.ts';
 import { placeOf, type Finding } from '../kube/finding.ts';
-import { at } from '../yaml/data.ts';
+import { at, listAt, mappingAt, parseLoose, textAt, textsAt } from '../yaml/data.ts';
 
-const VERSION_FIELD = [
-  /targetRevision/,
-  /chart[./]spec[./]version|\bref[./](tag|semver|branch|commit|digest)/,
-  /\bchart\W+(n +)?spec\W[^]*\bversion\W*:|\bref\W*:\W+(n +)?(tag|semver|branch|commit|digest)\b/,
-];
-
-/** `override` is a patch or a replacement, whose source is only read. */
-export function setsVersion(override: unknown): boolean {
-  const text = JSON.stringify(override, (key, value: unknown) =>
-    key === 'source' && at(value, 'fieldPath') ? undefined : value,
+/** The fields that a kustomize patch, JSON patch or replacement writes, each as a path with dots. */
+export function fieldsWritten(override: unknown, prefix = ''): string[] {
+  if (Array.isArray(override)) return override.flatMap((item) => fieldsWritten(item, prefix));
+  const inline = textAt(override, 'patch') ?? (prefix === '' ? textAt(override) : undefined);
+  if (inline !== undefined) {
+    const documents = attempt(() => parseLoose(inline, ''));
+    return documents instanceof Failure ? [] : fieldsWritten(documents.filter((one) => typeof one === 'object'));
+  }
+  if (textAt(override, 'op'))
+    return fieldsWritten(at(override, 'value'), textAt(override, 'path')?.replaceAll('/', '.'));
+  if (prefix === '' && at(override, 'targets'))
+    return listAt(override, 'targets').flatMap((one) => textsAt(one, 'fieldPaths'));
+  const children = Object.entries(mappingAt(override)).flatMap(([key, child]) =>
+    fieldsWritten(child, `${prefix}.${key}`),
   );
-  return VERSION_FIELD.some((pattern) => pattern.test(text));
+  return [prefix, ...children];
+}
+
+const VERSION_FIELD = /\.targetRevision$|\.chart\.spec\.version$|spec\.ref\.(tag|semver|branch|commit|digest)$/;
+
+export function setsVersion(override: unknown): boolean {
+  return fieldsWritten(override).some((field) => VERSION_FIELD.test(field));
 }
 
 export function versionPatch(place: Place): Finding {
   return {
     rule: 'unmanaged',
     severity: 'warning',
-    message: 'This sets the version of an Application or a Flux object, which is not checked.',
-    remedy: 'Set it with a strategic merge patch in a file of its own.',
+    message: 'This patch sets the version of an Application or a Flux object, which is not checked.',
+    remedy: 'Set the version with a strategic merge patch in a file of its own.',
     ...placeOf(place),
   };
 }

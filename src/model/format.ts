@@ -1,12 +1,12 @@
 import { Failure, type Place } from '../base/failure.ts';
 import type { Finding } from '../kube/finding.ts';
-import type { Fetcher } from '../project/fetcher.ts';
+import { Fetcher } from '../project/fetcher.ts';
 import type { DraftView, View } from '../project/project.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import type { SkipReason } from '../sources/skip-reasons.ts';
-import type { Tree } from '../tree/tree.ts';
-import type { Mapping } from '../yaml/data.ts';
-import type { AcceptedRisks } from './accepted-risks.ts';
+import { Tree } from '../tree/tree.ts';
+import { AcceptedRisks } from './accepted-risks.ts';
+import type { Deployment } from './deployment.ts';
 
 /** What a snapshot holds for the reference that names it. */
 export interface Contents {
@@ -22,26 +22,29 @@ export interface Reference extends Place {
   readonly owner: string;
   /** The directory of its vendored copy. */
   readonly vendored?: string | undefined;
-  /** The variable that holds its version, which other references may use too. */
-  readonly variable?: string | undefined;
-  /** Why it cannot be moved from here. */
-  readonly unpinnable?: SkipReason | undefined;
-  /** Checks that a snapshot, of this version or another, is what this place can use. */
-  inspect(snapshot: Snapshot, remote: Remote): Contents;
   /** Whether a copy in the repository can take the place of the remote. */
   readonly canVendor?: boolean;
+  /** The variable that holds its version, which other references may use too. */
+  readonly variable?: string | undefined;
+  readonly unpinnable?: SkipReason | undefined;
+  /** Lists what a snapshot of any version holds, and throws if this reference could not use it. */
+  inspect(snapshot: Snapshot, remote: Remote): Contents;
 }
 
-/** Whether the place holds a whole address, which `--url` could replace. */
+/** Whether the reference is a whole address, which `--url` could replace. */
 export function takesUrl({ canVendor = false, remote }: Reference): boolean {
   return canVendor && remote.kind !== 'chart';
 }
 
+/** What a format finds in one target. Inputs and deployments are worked out on demand, since `check` needs neither. */
 export interface Reading {
   references: Reference[];
-  /** Those of addons that the target has switched off. They count only where the user names them. */
+  /** The references of addons that the target has switched off. They count only where the user names them. */
   disabled?: Reference[];
   problems: Failure[];
+  /** The files that its render depends on. */
+  inputs(): string[];
+  deployments(): Deployment[];
 }
 
 export interface PlanContext {
@@ -50,28 +53,13 @@ export interface PlanContext {
   risks: AcceptedRisks;
 }
 
-/** Earlier states, which can show what someone has edited by hand. */
-export interface History {
-  /** The files and the lock as the command found them. */
-  before: View;
-  /** The files at the last commit and at the one before, where there are such. */
-  committed: View[];
-}
-
-export interface Fixes {
-  /** The targets whose render is meant to change. */
-  changed: string[];
-  /** What is left for the user to decide. */
-  findings: Finding[];
-}
-
 export interface Destination {
   remote: Remote;
   /** The tag, where `remote` names a commit for it. */
   release: string | undefined;
 }
 
-/** One addon of one target, going to another version or mode. */
+/** One addon of one target, going to another version, or to or from a vendored copy. */
 export interface VersionChange {
   target: string;
   upstream: string;
@@ -83,98 +71,73 @@ export interface VersionChange {
   isCarried?: boolean;
 }
 
-/** Who else may change with a target. */
+/** The other targets that change when a target changes its version of an addon. */
 export interface Reach {
-  /** Targets that take this addon from it. */
+  /** The targets that inherit the addon from it. */
   dependents: string[];
-  /** Targets that are only pieces of it or of its followers. */
+  /** The targets that are only fragments of it or of its dependents. */
   parts: string[];
 }
 
-export interface Rendering {
-  readonly text: Buffer;
-  /** The text with a digest in place of each CRD schema, where that is at hand. */
-  brief?: Buffer;
-  /** Where they are not simply those of the text. */
-  objects?: Mapping[];
-  /** Whether what deploys it never uses client-side apply. */
-  serverSide?: boolean;
-  /** Where it is less than what the cluster will get. */
-  caveats?: string[];
-  /** Whether a chart went into it, whose templates can give other output each time. */
-  mayVary?: boolean;
+/** How a target takes versions from another, as an overlay does from its base or a tfvars file from its module. */
+export interface Inheritance {
+  reach(view: View, target: string, upstream: string): Reach;
+  /** The upstreams whose inherited version the target overrides. */
+  overridden(view: View, target: string): string[];
+  removeOverride(context: PlanContext, target: string, upstream: string): Promise<void>;
 }
 
-export interface RenderOptions {
-  /** The very bytes that the user's own build gives, not only the same objects. */
-  exact?: boolean | undefined;
-  /** The state that it will be compared with. What is the same in both may be left out. */
-  against?: View | undefined;
+export const NO_INHERITANCE: Inheritance = {
+  reach: () => ({ dependents: [], parts: [] }),
+  overridden: () => [],
+  removeOverride: async () => {},
+};
+
+/** Two states of a project, to compare. */
+export interface States {
+  before: View;
+  after: View;
+  fetcher: Fetcher;
 }
 
-/** A target does not build, or there is nothing to build it with. A network fault is never one of these. */
-export class BuildFailure extends Failure {
-  readonly lacksRenderer: boolean;
-
-  constructor(message: string, lacksRenderer = false) {
-    super(message);
-    this.lacksRenderer = lacksRenderer;
-  }
-}
-
-/** Something that deploys a target with settings of its own, such as an Application with overrides. */
-export interface Deployment {
-  name: string;
-  render(view: View, fetcher: Fetcher): Promise<Rendering>;
-}
-
-/** Where a version is written. Each format implements this in a folder of its own. */
+/** A kind of file in which versions are written. Each has a folder of its own in formats/. */
 export interface Format {
-  /** Loads what it needs in order to read this tree. */
-  prepare?(tree: Tree): Promise<void>;
+  /** Completes "Name a", in messages. */
+  description: string;
+  /** Loads the parser that it needs for this tree. */
+  load(tree: Tree): Promise<void>;
   targets(view: View): string[];
-  /** Files that are parts of its targets, and so no targets of another format unless they are named. */
-  claims?(view: View): string[];
-  /** Whether the object is one of those that its files consist of. */
-  owns?(object: Mapping): boolean;
-  isTarget(view: View, path: string): boolean;
-  read(view: View, target: string): Reading;
-  /** The files that the target's render depends on. */
-  inputs(view: View, target: string): string[];
-  render(view: View, target: string, fetcher: Fetcher, options?: RenderOptions): Promise<Rendering>;
-  /** Drafts the move, for this target and those that follow it only. */
-  move(context: PlanContext, move: VersionChange): Promise<void>;
+  /** The files that are parts of its targets, and so are not targets of another format unless they are named. */
+  claims(view: View): string[];
+  /** Undefined where `path` is not one of its targets. */
+  read(view: View, path: string): Reading | undefined;
+  /** Drafts the change for this target and its dependents only. */
+  setVersion(context: PlanContext, change: VersionChange): Promise<void>;
+  inheritance: Inheritance;
+  /** Its own rules of `check`. They get a fetcher unless the run is offline. */
+  checks: ((view: View, targets: readonly string[], fetcher?: Fetcher) => Finding[] | Promise<Finding[]>)[];
+  /** Its own rules of the report, for a target that exists in both states. */
+  reviews: ((states: States, target: string) => Promise<Finding[]>)[];
+}
 
-  /** Drafts the move with no regard for other targets: the measure for promise 1. Without it, moves are edits in place. */
-  substitute?(context: PlanContext, move: VersionChange): Promise<void>;
-  /** Without it, every target that loads an edited file follows. */
-  reach?(view: View, target: string, upstream: string): Reach;
-  /** Other targets such that, if they render the same in both views, this one does too. */
-  provenBy?(before: View, after: View, target: string): string[] | undefined;
-  /** The upstreams for which the target has left its base. */
-  pinned?(view: View, target: string): string[];
-  unpin?(context: PlanContext, target: string, upstream: string): Promise<void>;
-  /** The objects that go into the target, for a report where it cannot be rendered. */
-  outline?(view: View, target: string, fetcher: Fetcher, against: View): Promise<Mapping[]>;
-  deployments?(view: View, target: string): Deployment[];
-  /** Findings for the report that only this format can see. */
-  review?(
-    sides: { before: View; after: View },
-    target: string,
-    fetcher: Fetcher,
-    isRendered: Promise<boolean>,
-  ): Promise<Finding[]>;
-  /** Offline findings for `check`, on targets that have been read. */
-  check?(view: View, targets: readonly string[]): Finding[];
-  /** Those that need upstream's content. */
-  checkOnline?(view: View, targets: readonly string[], fetcher: Fetcher): Promise<Finding[]>;
-  /** Drafts what `sync` can mend of them. */
-  fix?(context: PlanContext, history: History): Promise<Fixes>;
-  /** Makes a target of a template. `isSet` says which of its versions the command will fill in. */
-  adopt?(context: PlanContext, path: string, isSet: (remote: Remote) => boolean): Finding | undefined;
+export function defineFormat(
+  format: Pick<Format, 'description' | 'targets' | 'read' | 'setVersion'> & Partial<Format>,
+): Format {
+  return { load: async () => {}, claims: () => [], inheritance: NO_INHERITANCE, checks: [], reviews: [], ...format };
 }
 
 export interface Target {
   path: string;
   format: Format;
+}
+
+const ABSENT: Reading = { references: [], problems: [], inputs: () => [], deployments: () => [] };
+
+/** A target that does not exist in this view reads as empty. */
+export function read(view: View, { format, path }: Target): Reading {
+  return format.read(view, path) ?? ABSENT;
+}
+
+export function exists(view: View, { format, path }: Target): boolean {
+  return format.read(view, path) !== undefined;
 }

@@ -138,7 +138,7 @@ test('an Application in the template of a local chart is listed with that reason
     'apps/templates/buoy.yaml': `{{- if .Values.buoy }}\n${ofChart('"*"')}{{- end }}\n`,
   });
   expect((await box.json('list')).references).toMatchObject([
-    { addon: 'buoy', line: 11, reason: 'it stands in a template of a Helm chart' },
+    { addon: 'buoy', line: 11, reason: 'it is written in a template of a Helm chart' },
   ]);
   await box.ok('pin .');
 });

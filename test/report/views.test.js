@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { appliedBy } from '../../src/kube/deployer.ts';
 import { buildReport } from '../../src/report/report.ts';
 import { reportsAsMarkdown } from '../../src/cli/views/markdown.ts';
 import { configMap } from '../support/addons.js';
@@ -50,7 +51,7 @@ test("upstream's text stays text in every view", async () => {
 });
 
 test('Markdown groups equal reports, and fits a comment with the worst first', () => {
-  const reportFor = (path, names) => buildReport(path, { before: names.map(named), after: [] }, {});
+  const reportFor = (path, names) => buildReport(path, { before: appliedBy(names.map(named)), after: [] }, {});
   expect(reportsAsMarkdown([reportFor('dev', ['a']), reportFor('prod', ['a'])]).match(/^###.*/gm)).toEqual([
     '### dev, prod',
   ]);
@@ -61,7 +62,7 @@ test('Markdown groups equal reports, and fits a comment with the worst first', (
       Array.from({ length: 12 }, (_name, index) => `cm-${site}-${index}`),
     ),
   );
-  const worst = buildReport('worst', { before: [{ ...named('n'), kind: 'Namespace' }], after: [] }, {});
+  const worst = buildReport('worst', { before: appliedBy([{ ...named('n'), kind: 'Namespace' }]), after: [] }, {});
   const markdown = reportsAsMarkdown([...many, worst]);
   expect(markdown.length).toBeLessThanOrEqual(65_536);
   expect(markdown).toMatch(/^### worst[^]*more reports did not fit/);

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
-import { COMMANDS } from '../../src/cli/table.ts';
+import { COMMANDS } from '../../src/cli/commands/table.ts';
 import { createProgram } from '../../src/cli/program.ts';
 import { RULE_NAMES } from '../../src/kube/rules.ts';
 import { release } from '../support/addons.js';

@@ -1,7 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { Failure } from '../../base/failure.ts';
-import { remoteOfSource } from '../../formats/argocd/sources.ts';
-import { inspectInstallation } from '../../formats/releases.ts';
+import { inspectDeployed } from '../../engines/render.ts';
 import { terraform } from '../../formats/terraform/index.ts';
 import {
   PATTERNS,
@@ -19,6 +18,7 @@ import {
   writeScaffolds,
 } from '../../formats/terraform/scaffold/module.ts';
 import { blueprintsOf } from '../../formats/terraform/target.ts';
+import { remoteOfSource } from '../../gitops/argocd/sources.ts';
 import { loadHcl } from '../../hcl/parse.ts';
 import type { Reference } from '../../model/format.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
@@ -110,7 +110,7 @@ async function newestTag(
     file: '--repo',
     remote,
     owner: '',
-    inspect: (snapshot, at) => inspectInstallation(snapshot, at, view.config),
+    inspect: inspectDeployed(view.config),
   };
   const { destinations } = await resolveVersion([reference], wanted, { fetcher, lock: view.lock });
   return destinations.get(remote.text)?.remote.version ?? wanted;

@@ -49,8 +49,8 @@ export async function run([argument]: readonly string[], options: CheckOptions):
   );
   const checking = [...groupBy(targets, ({ format }) => format)].map(async ([format, own]) => {
     const paths = own.map(({ path }) => path);
-    const online = options.offline ? [] : await format.checkOnline?.(view, paths, fetcher);
-    return [...(format.check?.(view, paths) ?? []), ...(online ?? [])];
+    const found = format.checks.map(async (check) => check(view, paths, options.offline ? undefined : fetcher));
+    return (await Promise.all(found)).flat();
   });
   const ofFormats = (await Promise.all(checking)).flat();
   const findings = merge([

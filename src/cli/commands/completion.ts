@@ -1,7 +1,7 @@
 import type { Option } from 'commander';
 import { Failure } from '../../base/failure.ts';
 import { printVerbatim } from '../../system/terminal.ts';
-import { COMMANDS } from '../table.ts';
+import { COMMANDS } from './table.ts';
 
 const SPECS = COMMANDS.map(({ usage, summary, options }) => ({ name: usage.split(' ')[0], summary, options }));
 

@@ -34,12 +34,12 @@ async function betweenOperands(project: Project, args: readonly string[], option
     versions: (await versionMoves(old.versions, next.versions)).filter((move) => move.from && move.to),
   };
   const settings = settingsFor(options, readConfig(project.tree));
-  const serverSide = settings.serverSide || next.serverSide;
+
   return [
     buildReport(
       next.label,
       sides,
-      { ...settings, serverSide },
+      settings,
       uniqueBy([...old.findings, ...next.findings], ({ message }) => message),
     ),
   ];

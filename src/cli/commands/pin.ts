@@ -1,5 +1,5 @@
 import { Failure } from '../../base/failure.ts';
-import { adoptTemplate } from '../../formats/targets.ts';
+import { adoptTemplate } from '../../formats/kustomize/envsubst/template.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { toFrozen, toUrl, toVersion, type Destinations } from '../../workflows/plan/destinations.ts';
 import type { Plan } from '../../workflows/plan/plan.ts';

@@ -1,9 +1,9 @@
 import { uniqueBy } from '../../base/collections.ts';
 import { asFailure, withLocation } from '../../base/failure.ts';
 import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
-import { FORMATS } from '../../formats/index.ts';
+import { fixKustomizations } from '../../formats/kustomize/fix.ts';
 import { allTargets, requireReadable } from '../../formats/targets.ts';
-import type { Reference } from '../../model/format.ts';
+import { read, type Reference } from '../../model/format.ts';
 import { readConfig } from '../../project/config.ts';
 import { Lock, lockKey, readLockSides } from '../../project/lock.ts';
 import { requireOneProject, type View } from '../../project/project.ts';
@@ -67,9 +67,9 @@ async function restoreVendored(plan: Plan): Promise<void> {
   }
   const isRestored = (file: string): boolean => restored.some((dir) => isWithin(file, dir));
   plan.expectChange(
-    allTargets(view).flatMap(({ format, path }) =>
-      restored.length > 0 && format.inputs(view, path).some(isRestored) ? [path] : [],
-    ),
+    allTargets(view)
+      .filter((target) => restored.length > 0 && read(view, target).inputs().some(isRestored))
+      .map(({ path }) => path),
   );
 }
 
@@ -90,11 +90,9 @@ export async function run(_args: readonly string[], options: PlanOptions): Promi
   await lockAll(plan, disputed);
   await restoreVendored(plan);
   const history = { before: plan.before, committed: await lastCommits(plan) };
-  for (const format of FORMATS) {
-    const fixes = await format.fix?.(plan, history);
-    plan.expectChange(fixes?.changed ?? []);
-    plan.notes.push(...(fixes?.findings ?? []));
-  }
+  const fixes = await fixKustomizations(plan, history);
+  plan.expectChange(fixes.changed);
+  plan.notes.push(...fixes.findings);
   // A mended copy can have gained a reference.
   await lockAll(plan, new Set());
   return finish(plan, options, { isVersionTyped: true, thorough: true, rewriteLock: sides.length > 1 });

@@ -8,7 +8,9 @@ export async function run(args: readonly string[], options: PlanOptions & { addo
   const { view } = plan;
   const named = namedTargets(plan, args);
   const uses = selectAddon(usesOf(view, named), options.addon, args, { single: false });
-  const pinned = uses.filter(({ target, upstream }) => target.format.pinned?.(view, target.path).includes(upstream));
+  const pinned = uses.filter(({ target, upstream }) =>
+    target.format.inheritance.overridden(view, target.path).includes(upstream),
+  );
 
   const own = uses.find(({ target, references }) => references.some(({ owner }) => owner === target.path));
   if (pinned.length === 0 && own) {
@@ -24,7 +26,7 @@ export async function run(args: readonly string[], options: PlanOptions & { addo
   for (const { target, upstream } of selectAddon(pinned, undefined, args, { single: pinned.length > 0 })) {
     plan.name(target);
     plan.release(target, upstream);
-    await target.format.unpin?.(plan, target.path, upstream);
+    await target.format.inheritance.removeOverride(plan, target.path, upstream);
   }
   return finish(plan, options, { isVersionTyped: false });
 }

@@ -1,6 +1,6 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import type { RuleName } from '../../kube/rules.ts';
-import type { Destination } from '../../model/format.ts';
+import { NO_INHERITANCE, read, type Destination } from '../../model/format.ts';
 import { minimumAgeMs, rangesFor, violatedRange } from '../../project/policy.ts';
 import { atLevel, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
@@ -78,11 +78,11 @@ async function choose(
     return undefined;
   }
   // Whatever follows the target moves with it, and so do the layers that hold its other references to this addon.
-  const all = target.format.read(view, target.path).references;
+  const all = read(view, target).references;
   const holders = all.filter((one) => scope && one.remote.upstream === remote.upstream);
   const affected = unique([target.path, ...holders.map(({ owner }) => owner)]).flatMap((path) => [
     path,
-    ...(target.format.reach?.(view, path, remote.upstream).dependents ?? []),
+    ...target.format.inheritance.reach(view, path, remote.upstream).dependents,
   ]);
   const ranges = unique(affected.flatMap((path) => rangesFor(view.config, path, remote)));
   const allowed = atLevel(newer, options.level).filter(({ name }) => !violatedRange(ranges, name));
@@ -121,7 +121,7 @@ export async function run(args: readonly string[], options: UpdateOptions): Prom
   );
   for (const use of inPinningOrder(view, chosen).filter(({ destinations }) => destinations.size > 0)) {
     plan.name(use.target);
-    if (use.target.format.reach) plan.noteOverride(use);
+    if (use.target.format.inheritance !== NO_INHERITANCE) plan.noteOverride(use);
     await plan.move(use, { destinations: use.destinations, vendor: undefined });
   }
   return finish(plan, options, { isVersionTyped: false });

@@ -1,5 +1,5 @@
 import { LIMITS } from '../../base/limits.ts';
-import { BuildFailure } from '../../model/format.ts';
+import { BuildFailure } from '../../model/deployment.ts';
 import { join, leavesTree } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { once } from '../../base/collections.ts';
-import { BuildFailure } from '../../model/format.ts';
+import { BuildFailure } from '../../model/deployment.ts';
 import { withFiles } from '../../system/cleanup.ts';
 import { NOT_INSTALLED, run } from '../../system/process.ts';
 import { renderSlot } from '../../system/render-slots.ts';
@@ -11,7 +11,7 @@ export interface HelmTemplate {
   files: ReadonlyMap<string, Buffer>;
   chart: string;
   release: string;
-  /** Each as `--flag=value`, so that no value can be taken for a flag. */
+
   flags: readonly string[];
 }
 

@@ -1,5 +1,5 @@
 // Applications that a local Helm chart makes. Helm decides what they say, so they are only pointed out.
-import { chartTemplates } from '../../gitops/documents.ts';
+import { chartTemplates } from '../../gitops/read/files.ts';
 import type { Reference } from '../../model/format.ts';
 import { perView } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';

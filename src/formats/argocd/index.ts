@@ -1,148 +1,124 @@
 // Argo CD Applications and ApplicationSets, each file as a target.
 import { groupBy, memoize } from '../../base/collections.ts';
-import { attempt, Failure } from '../../base/failure.ts';
-import { filesMentioning, isManifestFile, PLACEHOLDER, withoutPlaceholders } from '../../gitops/documents.ts';
-import type { Format, Reading, Reference } from '../../model/format.ts';
+import { describeFailure } from '../../base/failure.ts';
+import { inspectDeployed } from '../../engines/render.ts';
+import { applicationDeployments, lentFiles } from '../../gitops/argocd/deployments.ts';
+import {
+  ADDRESS_KEYS,
+  isOwnSource,
+  remoteOfSource,
+  sourcesOf,
+  unknownSource,
+  withSource,
+  type AppSource,
+} from '../../gitops/argocd/sources.ts';
+import { gitopsFile, gitopsFiles, writtenObjects, type GitopsObject } from '../../gitops/read/objects.ts';
+import { PLACEHOLDER, type Unknowns } from '../../gitops/read/placeholders.ts';
+import { BuildFailure } from '../../model/deployment.ts';
+import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
+import type { Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
-import { listAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
+import { textAt, type KeyPath } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
-import { inspectInstallation, refuseVendoring, renderInstallations } from '../releases.ts';
 import { templatedReferences } from './chart-templates.ts';
-import { installationsIn, sharedFiles } from './installations.ts';
-import { isApplication, isOwnSource, remoteOfSource, sourcesOf, unknownSource, type SourceAt } from './sources.ts';
-
-const KIND = /^[ {-]*"?kind"?: *["']?Application(Set)?\b|"kind": *"Application(Set)?"/m;
 
 interface Applications extends Reading {
   /** Where each reference's version is written. */
   paths: Map<Reference, KeyPath>;
-  inputs: string[];
-  count: number;
 }
+
+const FROM_TEMPLATE: Unknowns = { pattern: PLACEHOLDER, origin: 'a template' };
 
 /** The sources of the whole Applications in the project, for the patches that name them. */
-const sourcesByName = perView((view) => {
-  const documents = filesMentioning(view, 'argoproj.io/').flatMap((file) =>
-    attempt(() => parseLoose(view.tree.text(file), file)),
-  );
-  return groupBy(
-    documents
-      .flatMap((document) => sourcesOf(document).map((one) => ({ ...one, document })))
+const sourcesByName = perView((view) =>
+  groupBy(
+    writtenObjects(view)
+      .flatMap(sourcesOf)
       .filter(({ source }) => source.repoURL),
-    ({ document }) => textAt(document, 'metadata', 'name'),
-  );
-});
+    ({ object }) => object.name,
+  ),
+);
 
-/** A source with no address is a patch. It counts if it sets the version, laid over the source that it patches. */
-function wholeSources(view: View, document: unknown): SourceAt[] {
-  return sourcesOf(document).flatMap((one) => {
+/** A source with no address is a patch. It counts if it sets the version, and is laid over the source that it patches. */
+function wholeSources(view: View, object: GitopsObject): AppSource[] {
+  const inObject = (one: AppSource): string => one.path.slice(one.object.path.length).join();
+  return sourcesOf(object).flatMap((one) => {
     if (one.source.repoURL) return [one];
     const base = sourcesByName(view)
-      .get(textAt(document, 'metadata', 'name'))
-      ?.find(({ path }) => path.join() === one.path.join());
-    return one.source.targetRevision ? [{ ...one, source: { ...base?.source, ...one.source } }] : [];
+      .get(object.name)
+      ?.find((other) => inObject(other) === inObject(one));
+    return one.source.targetRevision ? [withSource(base?.source, one)] : [];
   });
 }
 
-function readFile(view: View, file: string): Applications {
+function readFile(view: View, file: string): Applications | undefined {
+  const paths = new Map<Reference, KeyPath>();
   const templated = templatedReferences(view).get(file);
-  if (templated) return { references: templated, problems: [], paths: new Map(), inputs: [file], count: 1 };
-  const found: Applications = { references: [], problems: [], paths: new Map(), inputs: [file], count: 0 };
-  const text = attempt(() => view.tree.text(file));
-  const plain = text instanceof Failure ? text : attempt(() => parseLoose(text, file));
-  // It may be a template, which need not parse before it is filled in.
-  const documents =
-    plain instanceof Failure && typeof text === 'string'
-      ? attempt(() => parseLoose(withoutPlaceholders(text), file))
-      : plain;
-  if (documents instanceof Failure) {
-    return { ...found, count: 1, problems: [plain instanceof Failure ? plain : documents] };
+  if (templated) return { references: templated, problems: [], paths, inputs: () => [file], deployments: () => [] };
+  const { objects: all, problem, isTemplate } = gitopsFile(view, file);
+  const objects = all.filter(({ tool }) => tool === 'argocd');
+  if (objects.length === 0 && !problem) return undefined;
+
+  const add = (remote: Remote, path: KeyPath): void => {
+    const unpinnable = isTemplate ? SKIP.inTemplate : remote.unpinnable;
+    const own = { remote, owner: file, unpinnable, inspect: inspectDeployed(view.config) };
+    paths.set(Object.assign(lazyPlace(view.tree, file, path), own), path);
+  };
+  const sources = objects.flatMap((object) => wholeSources(view, object)).filter((one) => !isOwnSource(view, one));
+  const placeholderIn = ({ source }: AppSource) => ADDRESS_KEYS.find((key) => PLACEHOLDER.test(source[key] ?? ''));
+  for (const one of sources) {
+    const key = placeholderIn(one);
+    const remote = key ? unknownSource(one.source, SKIP.placeholder(key)) : remoteOfSource(one.source);
+    add(remote, [...one.path, 'targetRevision']);
   }
-
-  documents.forEach((document, index) => {
-    found.count += [document, ...listAt(document, 'items')].filter(isApplication).length;
-    const add = (remote: Reference['remote'], path: KeyPath): void => {
-      const own = {
-        remote,
-        owner: file,
-        unpinnable: plain instanceof Failure ? SKIP.inTemplate : remote.unpinnable,
-      };
-      const reference: Reference = Object.assign(lazyPlace(view.tree, file, path), own, {
-        inspect: (snapshot, at) => inspectInstallation(snapshot, at, view.config),
-      } satisfies Partial<Reference>);
-      found.references.push(reference);
-      found.paths.set(reference, path);
-    };
-    for (const one of wholeSources(view, document).filter((source) => !isOwnSource(view, source))) {
-      const open = ['targetRevision', 'repoURL', 'chart', 'path'].find((key) =>
-        PLACEHOLDER.test(textAt(one.source, key) ?? ''),
-      );
-      const reason = SKIP.placeholder(open ?? '');
-      add(open ? unknownSource(one.source, reason) : remoteOfSource(one.source), [
-        index,
-        ...one.path,
-        'targetRevision',
-      ]);
-      found.inputs.push(...sharedFiles(view, one).values());
-    }
-    const [first] = sourcesOf(document);
-    if (first && textAt(document, 'spec', 'templatePatch')?.includes('targetRevision')) {
-      add(unknownSource(first.source, SKIP.templatePatch), [index, 'spec', 'templatePatch']);
-    }
-  });
-  return found;
+  for (const object of objects.filter(({ body }) =>
+    textAt(body, 'spec', 'templatePatch')?.includes('targetRevision'),
+  )) {
+    add(unknownSource(sourcesOf(object)[0]?.source ?? {}, SKIP.templatePatch), [
+      ...object.path,
+      'spec',
+      'templatePatch',
+    ]);
+  }
+  const unknowns = isTemplate || sources.some(placeholderIn) ? FROM_TEMPLATE : undefined;
+  return {
+    references: [...paths.keys()],
+    problems: problem ? [problem] : [],
+    paths,
+    inputs: () => [file, ...sources.flatMap((one) => [...lentFiles(view, one).values()])],
+    deployments() {
+      if (problem) throw new BuildFailure(describeFailure(problem));
+      return objects
+        .flatMap((one) => applicationDeployments(view, one, unknowns))
+        .filter(({ content }) => content.remote);
+    },
+  };
 }
 
-const filesOf = perView(() => new Map<string, Applications>());
+const readings = perView(() => new Map<string, Applications | undefined>());
 
-function applications(view: View, file: string): Applications {
-  return memoize(filesOf(view), file, () => readFile(view, file));
+function readApplications(view: View, file: string): Applications | undefined {
+  return memoize(readings(view), file, () => readFile(view, file));
 }
 
-function holdsApplications(view: View, file: string): boolean {
-  return (
-    isManifestFile(view, file) &&
-    KIND.test(view.tree.read(file)?.toString().replaceAll('\0', '') ?? '') &&
-    applications(view, file).count > 0
-  );
-}
-
-export const argocd: Format = {
+export const argocd = defineFormat({
+  description: 'Application file',
   targets: (view) =>
-    [...filesMentioning(view, 'argoproj.io/'), ...templatedReferences(view).keys()].filter((file) => {
-      const { references, problems } = holdsApplications(view, file)
-        ? applications(view, file)
-        : { references: [], problems: [] };
-      return references.length + problems.length > 0;
+    [...gitopsFiles(view), ...templatedReferences(view).keys()].filter((file) => {
+      const reading = readApplications(view, file);
+      return reading?.references[0] ?? reading?.problems[0];
     }),
-  owns: isApplication,
-  isTarget: holdsApplications,
-  read: applications,
-  inputs: (view, file) => applications(view, file).inputs,
+  read: readApplications,
 
-  render(view, file, fetcher, options) {
-    const find = (side: View) => {
-      const text = holdsApplications(side, file) && !templatedReferences(side).has(file) ? side.tree.text(file) : '';
-      if (text === '') return [];
-      const isTemplate = applications(side, file).references.some(
-        ({ unpinnable }) => unpinnable && /template$|placeholder/.test(unpinnable),
-      );
-      return installationsIn(side, text, file, isTemplate ? { pattern: PLACEHOLDER, origin: 'a template' } : undefined);
-    };
-    return renderInstallations(view, find, fetcher, options);
-  },
-
-  async move({ view }, move) {
-    refuseVendoring(move);
-    const { references, paths } = applications(view, move.target);
-    const edits = references.flatMap((reference) => {
-      const [to, path] = [move.destinations.get(reference.remote.text), paths.get(reference)];
-      return to?.remote.version && path && to.remote.text !== reference.remote.text
-        ? [{ path, value: to.remote.version, comment: keepCommentTrue(view.lock, reference.remote, to) }]
+  async setVersion({ view }, { target, destinations }) {
+    const edits = [...(readApplications(view, target)?.paths ?? [])].flatMap(([{ remote }, path]) => {
+      const to = destinations.get(remote.text);
+      return to?.remote.version && to.remote.text !== remote.text
+        ? [{ path, value: to.remote.version, comment: keepCommentTrue(view.lock, remote, to) }]
         : [];
     });
-    view.tree.write(move.target, editValues(view.tree.text(move.target), move.target, edits));
+    view.tree.write(target, editValues(view.tree.text(target), target, edits));
   },
-};
+});

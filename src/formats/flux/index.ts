@@ -1,105 +1,93 @@
 // Flux HelmReleases, HelmCharts, GitRepositories and OCIRepositories, each file as a target.
 import { groupBy, memoize, unique } from '../../base/collections.ts';
-import { Failure } from '../../base/failure.ts';
+import { fluxDeployments, kustomizationDeployment } from '../../gitops/flux/deployments.ts';
+import { baseOfPatch, completed, consumersOf, fluxObjects, isPatch, sourcesFor } from '../../gitops/flux/objects.ts';
+import { remoteOfObject, versionField } from '../../gitops/flux/remotes.ts';
+import type { FluxObject } from '../../gitops/flux/schema.ts';
+import { gitopsFiles } from '../../gitops/read/objects.ts';
 import { setsVersion, versionPatch } from '../../gitops/version-patches.ts';
-import type { Format, Reference } from '../../model/format.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { Deployment } from '../../model/deployment.ts';
+import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
-import { listAt } from '../../yaml/data.ts';
+import { unsupportedRemote } from '../../sources/remote.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
+import { at, listAt } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
-import { refuseVendoring, renderInstallations } from '../releases.ts';
-import { consumersOf, installationsOf } from './installations.ts';
-import { completed, fluxObjects, isFluxObject, isPatch, sourcesFor, type FluxObject } from './objects.ts';
-import { editsFor, versionedOf, type Versioned } from './versions.ts';
+import { editsFor, type Versioned } from './versions.ts';
 
-interface Found extends Versioned {
-  reference: Reference;
-}
+const known = perView(() => new Map<FluxObject, Versioned | undefined>());
 
-const known = perView(() => new Map<FluxObject, Found | undefined>());
-
-function foundIn(view: View, object: FluxObject): Found | undefined {
+function versionIn(view: View, object: FluxObject): Versioned | undefined {
   return memoize(known(view), object, () => {
-    const versioned = versionedOf(view, object);
-    if (!versioned) return undefined;
-    const { remote, path } = versioned;
-    const own = {
-      remote,
-      owner: object.file,
-      unpinnable: remote.unpinnable,
-      inspect: ({ tree, entry }) => ({ files: tree.walk(entry), references: [] }),
-    } satisfies Partial<Reference>;
-    return { ...versioned, reference: Object.assign(lazyPlace(view.tree, object.file, path), own) };
+    const whole = completed(view, object);
+    const [field, remote] = [versionField(whole), remoteOfObject(view, whole)];
+    if (!field || !remote || (isPatch(object) && !at(object.body, 'spec', ...field))) return undefined;
+    const path = [...object.path, 'spec', ...field];
+    const inspect: Reference['inspect'] = ({ tree, entry }) => ({ files: tree.walk(entry), references: [] });
+    const own = { remote, owner: object.file, unpinnable: remote.unpinnable, inspect };
+    return { object, path, reference: Object.assign(lazyPlace(view.tree, object.file, path), own) };
   });
 }
 
-function objectsOf(view: View, file: string): FluxObject[] {
-  const objects = fluxObjects(view).byFile.get(file) ?? [];
-  return objects instanceof Failure ? [] : objects;
-}
-
-/** A release whose version stands in its source has that source's reference, wherever it is written. */
-function versionedIn(view: View, file: string): Found[] {
-  const found = objectsOf(view, file).flatMap((object) => {
+/** A release whose version is in its source has that source's reference, in whichever file it is written. */
+function versionsIn(view: View, file: string): Versioned[] {
+  const found = (fluxObjects(view).byFile.get(file) ?? []).flatMap((object) => {
     const sources = object.kind === 'HelmRelease' && !isPatch(object) ? sourcesFor(view, object) : [];
-    return foundIn(view, object) ?? sources.flatMap((source) => foundIn(view, source) ?? []);
+    return versionIn(view, object) ?? sources.flatMap((source) => versionIn(view, source) ?? []);
   });
   return unique(found);
 }
 
-function problemsOf(view: View, file: string): Failure[] {
-  return [fluxObjects(view).byFile.get(file)].filter((found) => found instanceof Failure);
+function deploymentsOf(view: View, { object: written, reference }: Versioned): Deployment[] {
+  const object = completed(view, written);
+  if (object.kind === 'HelmRelease') return fluxDeployments(view, object, sourcesFor(view, object)[0]);
+  const found = consumersOf(view, written).flatMap((consumer) => fluxDeployments(view, consumer, object));
+  const remote = unsupportedRemote(reference.remote.text, SKIP.unusedSource(`${object.kind} ${object.name}`));
+  return found.length > 0 ? found : [kustomizationDeployment(object, { remote, dir: '.' })];
 }
 
-function isTarget(view: View, file: string): boolean {
-  return view.tree.locate(file)?.type === 'file' && versionedIn(view, file).length + problemsOf(view, file).length > 0;
+function readFile(view: View, file: string): Reading | undefined {
+  const versions = versionsIn(view, file);
+  if (versions.length === 0) return undefined;
+  const related = ({ object }: Versioned): FluxObject[] => [
+    object,
+    baseOfPatch(view, object) ?? object,
+    ...sourcesFor(view, completed(view, object)),
+    ...consumersOf(view, object),
+  ];
+  return {
+    references: versions.map(({ reference }) => reference),
+    problems: [],
+    inputs: () => unique([file, ...versions.flatMap(related).map((object) => object.file)]),
+    deployments: () => versions.flatMap((one) => deploymentsOf(view, one)),
+  };
 }
 
-export const flux: Format = {
-  targets: (view) => [...fluxObjects(view).byFile.keys()].filter((file) => isTarget(view, file)),
-  owns: isFluxObject,
-  isTarget,
-  read: (view, file) => ({
-    references: versionedIn(view, file).map(({ reference }) => reference),
-    problems: problemsOf(view, file),
-  }),
-
-  check: (view) =>
-    fluxObjects(view).all.flatMap(({ kind, spec, file, index }) =>
-      listAt(spec, 'patches').flatMap((patch, number) =>
-        kind === 'Kustomization' && setsVersion(patch)
-          ? [{ ...versionPatch(lazyPlace(view.tree, file, [index, 'spec', 'patches', number])), targets: [file] }]
-          : [],
-      ),
+function kustomizationPatches(view: View): Finding[] {
+  return fluxObjects(view).all.flatMap(({ kind, spec, file, path }) =>
+    listAt(spec, 'patches').flatMap((patch, index) =>
+      kind === 'Kustomization' && setsVersion(patch)
+        ? [{ ...versionPatch(lazyPlace(view.tree, file, [...path, 'spec', 'patches', index])), targets: [file] }]
+        : [],
     ),
+  );
+}
 
-  inputs(view, file) {
-    const related = versionedIn(view, file).flatMap(({ object }) => [
-      object,
-      completed(view, objectsOf(view, object.file).find(({ index }) => index === object.index) ?? object).base,
-      ...sourcesFor(view, object),
-      ...consumersOf(view, object),
-    ]);
-    return unique([file, ...related.flatMap((object) => object?.file ?? [])]);
-  },
+export const flux = defineFormat({
+  description: 'Flux file',
+  targets: (view) => gitopsFiles(view).filter((file) => versionsIn(view, file).length > 0),
+  read: readFile,
+  checks: [kustomizationPatches],
 
-  render: (view, file, fetcher, options) =>
-    renderInstallations(
-      view,
-      (side) => versionedIn(side, file).flatMap((found) => installationsOf(side, found)),
-      fetcher,
-      options,
-    ),
-
-  async move({ view }, move) {
-    refuseVendoring(move);
-    const edits = versionedIn(view, move.target).flatMap((found) => {
-      const to = move.destinations.get(found.remote.text);
-      return to && to.remote.text !== found.remote.text
-        ? editsFor(view, found, to).map((edit) => ({ ...edit, file: found.object.file }))
-        : [];
+  async setVersion({ view }, { target, destinations }) {
+    const edits = versionsIn(view, target).flatMap((found) => {
+      const { file, remote } = found.reference;
+      const to = destinations.get(remote.text);
+      return to && to.remote.text !== remote.text ? editsFor(view, found, to).map((edit) => ({ ...edit, file })) : [];
     });
     for (const [file, list] of groupBy(edits, (edit) => edit.file)) {
       view.tree.write(file, editValues(view.tree.text(file), file, list));
     }
   },
-};
+});

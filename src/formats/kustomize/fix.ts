@@ -5,7 +5,8 @@ import { asFailure } from '../../base/failure.ts';
 import { isImage } from '../../engines/kustomize/read/fields.ts';
 import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
 import { placeOfStep, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
-import type { Fixes, History, PlanContext, Reference } from '../../model/format.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { PlanContext, Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { bareVersion, isDowngrade } from '../../versions/version.ts';
@@ -18,11 +19,26 @@ import { imageOwnerOfOriginals, refresh, relatedCopies } from './split/detach.ts
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
 
+/** Earlier states of the project, which can show what someone has edited by hand. */
+export interface History {
+  /** The files and the lock as the command found them. */
+  before: View;
+  /** The files at the last commit and at the one before, where those exist. */
+  committed: View[];
+}
+
+interface Fixes {
+  /** The targets whose render is meant to change. */
+  changed: string[];
+  /** What is left for the user to decide. */
+  findings: Finding[];
+}
+
 /** The directories of these kustomizations, and of all that include or copy them. */
 function dependentsOf(graph: Graph, scope: readonly Kustomization[]): string[] {
   const reached = new Set(scope);
   for (const base of reached) {
-    const copies = graph.overlayCopys().filter((copy) => graph.lineage(copy).includes(base));
+    const copies = graph.overlayCopies().filter((copy) => graph.lineage(copy).includes(base));
     for (const next of [...graph.usersOf(base.dir), ...copies]) reached.add(next);
   }
   return [...reached].map(({ dir }) => dir);
@@ -48,7 +64,7 @@ async function filesToKeep(
 async function fixSplits(context: PlanContext): Promise<string[]> {
   const { view } = context;
   const graph = graphOf(view);
-  const roots = graph.overlayCopys().filter((base) => isRootOverlayCopy(graph, base));
+  const roots = graph.overlayCopies().filter((base) => isRootOverlayCopy(graph, base));
   const imageOwner = await imageOwnerOfOriginals(context, roots);
   const diverged = graph
     .all()

@@ -1,112 +1,94 @@
 import { memoize, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
-import { hasOverrides } from '../../engines/kustomize/build/overrides.ts';
-import { outlineKustomization, renderKustomization } from '../../engines/kustomize/build/render.ts';
 import { staleNamespaces } from '../../engines/kustomize/read/charts.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { isGenerated, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { KUBECTL } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
-import type { Format } from '../../model/format.ts';
-import { deployersOf } from './deployers.ts';
-import { adoptTemplate } from './envsubst/template.ts';
-import { fixKustomizations } from './fix.ts';
+import type { Deployment } from '../../model/deployment.ts';
+import { defineFormat, type Reading } from '../../model/format.ts';
+import { Fetcher } from '../../project/fetcher.ts';
+import type { View } from '../../project/project.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
-import { moveKustomization, pinnedUpstreams, substituteKustomization, unpinKustomization } from './move.ts';
+import { moveKustomization, pinnedUpstreams, unpinKustomization } from './move.ts';
 import { deadOverrides } from './overrides/dead-overrides.ts';
 import { versionPatches } from './overrides/version-patches.ts';
 import { imageOwnerOfOriginals } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
 import { reachOf } from './split/ownership.ts';
-import { plainBases } from './split/plain-bases.ts';
 
-export const kustomize: Format = {
+/** The kustomization as `kubectl apply -k` deploys it. */
+export function plainDeployment(dir: string): Deployment {
+  return {
+    name: dir,
+    place: { file: dir },
+    content: { dir },
+    settings: () => ({ tool: 'kustomize', overrides: {} }),
+    declared: null,
+    deployer: KUBECTL,
+    unknowns: [],
+  };
+}
+
+function readTarget(view: View, dir: string): Reading | undefined {
+  const graph = graphOf(view);
+  if (view.tree.locate(dir)?.type !== 'directory' || !graph.kustomization(dir)) return undefined;
+  const { kustomizations, problems } = graph.closure(dir);
+  return {
+    references: referencesIn(kustomizations),
+    problems,
+    inputs: () => unique(kustomizations.flatMap((one) => graph.filesOf(one))),
+    deployments: () => [plainDeployment(dir)],
+  };
+}
+
+function checkKustomizations(view: View, targets: readonly string[]): Finding[] {
+  const graph = graphOf(view);
+  const known = new Map<Kustomization, Finding[]>();
+  const findingsIn = (one: Kustomization): Finding[] =>
+    memoize(known, one, () => [
+      ...(one.marks.copyOf || one.marks.copies.length > 0 ? divergenceOf(graph, one) : []),
+      ...(one.marks.namespaceFrom ? staleNamespaces(graph, one) : []),
+      ...versionPatches(graph, one),
+    ]);
+  // Usually nothing is wrong with any kustomization, and then no target needs to be walked again.
+  if (graph.loaded().every((one) => findingsIn(one).length === 0)) return [];
+  return targets.flatMap((target) =>
+    graph
+      .closure(target)
+      .kustomizations.flatMap(findingsIn)
+      .map((finding) => ({ ...finding, targets: [target] })),
+  );
+}
+
+async function checkSharedTags(view: View, targets: readonly string[], fetcher?: Fetcher): Promise<Finding[]> {
+  if (!fetcher) return [];
+  const graph = graphOf(view);
+  const copiesIn = (dir: string) => graph.closure(dir).kustomizations.filter((one) => isRootOverlayCopy(graph, one));
+  const imageOwner = await imageOwnerOfOriginals({ view, fetcher }, unique(targets.flatMap(copiesIn))).catch(asFailure);
+  // Where upstream cannot be read, the check of the reference itself says so.
+  if (imageOwner instanceof Failure) return [];
+  return targets.flatMap((target) =>
+    copiesIn(target)
+      .flatMap((copy) => sharedTagsOf(graph, copy, imageOwner))
+      .map((finding) => ({ ...finding, targets: [target] })),
+  );
+}
+
+export const kustomize = defineFormat({
+  description: 'kustomization directory',
   targets: (view) =>
     graphOf(view)
       .all()
       .flatMap(({ dir, marks }) => (isGenerated(marks) ? [] : [dir])),
-  isTarget: (view, path) =>
-    view.tree.locate(path)?.type === 'directory' && graphOf(view).kustomization(path) !== undefined,
-
-  read(view, target) {
-    const { kustomizations, problems } = graphOf(view).closure(target);
-    return {
-      references: referencesIn(kustomizations),
-      problems,
-    };
+  read: readTarget,
+  setVersion: moveKustomization,
+  inheritance: {
+    reach: (view, target, upstream) => reachOf(graphOf(view), target, upstream),
+    overridden: pinnedUpstreams,
+    removeOverride: unpinKustomization,
   },
-
-  inputs(view, target) {
-    const graph = graphOf(view);
-    return unique(graph.closure(target).kustomizations.flatMap((kustomization) => graph.filesOf(kustomization)));
-  },
-
-  render: renderKustomization,
-  outline: outlineKustomization,
-  move: moveKustomization,
-  substitute: substituteKustomization,
-  reach: (view, target, upstream) => reachOf(graphOf(view), target, upstream),
-  provenBy: plainBases,
-  pinned: pinnedUpstreams,
-  unpin: unpinKustomization,
-  fix: fixKustomizations,
-  adopt: adoptTemplate,
-
-  async review(sides, target, fetcher, isRendered) {
-    const [dead, tags, counts] = await Promise.all([
-      deadOverrides(sides, target, fetcher),
-      tagsLeftBehind(sides, target, fetcher),
-      isRendered,
-    ]);
-    return [...(counts ? dead : []), ...tags];
-  },
-
-  deployments: (view, target) =>
-    deployersOf(view)
-      .filter(({ dir, overrides }) => dir === target && hasOverrides(overrides))
-      .map(({ name, overrides }) => ({
-        name,
-        render: (side, fetcher) => renderKustomization(side, target, fetcher, { overrides }),
-      })),
-
-  async checkOnline(view, targets, fetcher) {
-    const graph = graphOf(view);
-    const rootsOf = (target: string) =>
-      graph.closure(target).kustomizations.filter((kustomization) => isRootOverlayCopy(graph, kustomization));
-    // Where upstream cannot be read, the reference's own check says so.
-    const imageOwner = await imageOwnerOfOriginals({ view, fetcher }, unique(targets.flatMap(rootsOf))).catch(
-      asFailure,
-    );
-    if (imageOwner instanceof Failure) return [];
-    return targets.flatMap((target) =>
-      rootsOf(target)
-        .flatMap((root) => sharedTagsOf(graph, root, imageOwner))
-        .map((finding) => ({ ...finding, targets: [target] })),
-    );
-  },
-
-  check(view, targets) {
-    const graph = graphOf(view);
-    const findingsIn = (kustomization: Kustomization): Finding[] => [
-      ...(kustomization.marks.copyOf || kustomization.marks.copies.length > 0
-        ? divergenceOf(graph, kustomization)
-        : []),
-      ...(kustomization.marks.namespaceFrom ? staleNamespaces(graph, kustomization) : []),
-      ...versionPatches(graph, kustomization),
-    ];
-    const known = new Map<Kustomization, Finding[]>();
-    // The targets have been read, and mostly nothing is wrong with any layer of theirs.
-    if (
-      graph
-        .loaded()
-        .every((kustomization) => memoize(known, kustomization, () => findingsIn(kustomization)).length === 0)
-    )
-      return [];
-    return targets.flatMap((target) =>
-      graph
-        .closure(target)
-        .kustomizations.flatMap((kustomization) => memoize(known, kustomization, () => findingsIn(kustomization)))
-        .map((finding) => ({ ...finding, targets: [target] })),
-    );
-  },
-};
+  checks: [checkKustomizations, checkSharedTags],
+  reviews: [deadOverrides, (states, target) => tagsLeftBehind(states, target, states.fetcher)],
+});

@@ -1,14 +1,17 @@
 // An Application that a resource applies: from a file, a template, a heredoc or an object.
-import { attempt, Failure } from '../../base/failure.ts';
-import { withoutPlaceholders } from '../../gitops/documents.ts';
+import { attempt, describeFailure, Failure } from '../../base/failure.ts';
+import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
+import { ADDRESS_KEYS, isOwnSource, remoteOfSource, sourcesOf } from '../../gitops/argocd/sources.ts';
+import { fluxObjectsAmong } from '../../gitops/flux/objects.ts';
+import { parseObjects, type GitopsObject } from '../../gitops/read/objects.ts';
+import { withoutPlaceholders } from '../../gitops/read/placeholders.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Expression } from '../../hcl/syntax.ts';
+import { BuildFailure, type Deployment } from '../../model/deployment.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { mappingAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
+import type { KeyPath } from '../../yaml/data.ts';
 import { lineOf, rangeOf } from '../../yaml/source.ts';
-import { installationsIn } from '../argocd/installations.ts';
-import { isApplication, isOwnSource, remoteOfSource, sourcesOf } from '../argocd/sources.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy } from './files.ts';
 import { resolve } from './resolve.ts';
@@ -18,10 +21,10 @@ import { versionOf, type Installed, type Version } from './version.ts';
 
 function versionsInText(evaluator: Evaluator, file: string, masked: string, scope?: Scope): Version[] {
   const text = evaluator.view.tree.text(file);
-  return parseLoose(masked, file).flatMap((document, index) =>
-    sourcesOf(document).flatMap((found): Version[] => {
+  return parseObjects(masked, file).flatMap((object) =>
+    sourcesOf(object).flatMap((found): Version[] => {
       const fieldOf = (key: string) => {
-        const [start = 0, end = 0] = rangeOf(masked, [index, ...found.path, key]) ?? [];
+        const [start = 0, end = 0] = rangeOf(masked, [...found.path, key]) ?? [];
         const isQuoted = /^["']/.test(text[start] ?? '');
         const raw = text.slice(start + Number(isQuoted), end - Number(isQuoted));
         const template =
@@ -36,11 +39,11 @@ function versionsInText(evaluator: Evaluator, file: string, masked: string, scop
       };
       const source = {
         ...found.source,
-        ...Object.fromEntries(['repoURL', 'chart', 'path', 'targetRevision'].map((key) => [key, fieldOf(key).value])),
+        ...Object.fromEntries(ADDRESS_KEYS.map((key) => [key, fieldOf(key).value])),
       };
-      if (isOwnSource(evaluator.view, { source, spec: found.spec })) return [];
+      if (isOwnSource(evaluator.view, { ...found, source })) return [];
       const { template, unquoted } = fieldOf('targetRevision');
-      const path = [index, ...found.path, 'targetRevision'];
+      const path = [...found.path, 'targetRevision'];
       const version = versionOf(
         evaluator,
         source,
@@ -82,19 +85,18 @@ function memberAt(object: Expression, path: KeyPath): Expression {
 }
 
 /** A HelmRelease that stands in Terraform's own text is only pointed out. */
-function ofFluxRelease(evaluator: Evaluator, documents: readonly unknown[], at: Expression): Installed | undefined {
-  const versions = documents
-    .filter((document) => textAt(document, 'kind') === 'HelmRelease')
-    .map((document): Version => {
-      const chart = mappingAt(document, 'spec', 'chart', 'spec');
-      const remote = unsupportedRemote(textAt(chart, 'chart') ?? 'HelmRelease', SKIP.fluxInTerraform);
+function ofFluxRelease(evaluator: Evaluator, objects: readonly GitopsObject[], at: Expression): Installed | undefined {
+  const versions = fluxObjectsAmong(objects)
+    .filter(({ kind }) => kind === 'HelmRelease')
+    .map(({ chart }): Version => {
+      const remote = unsupportedRemote(chart.chart ?? 'HelmRelease', SKIP.fluxInTerraform);
       return {
-        remote: { ...remote, version: textAt(chart, 'version') },
+        remote: { ...remote, version: chart.version },
         holder: { kind: 'computed', at },
         place: evaluator.placeOf(at),
       };
     });
-  return versions.length > 0 ? { isApplication: false, versions, installations: () => [] } : undefined;
+  return versions.length > 0 ? { isApplication: false, versions, deployments: () => [] } : undefined;
 }
 
 /** `body` gives YAML text or an object. */
@@ -105,23 +107,30 @@ export function ofManifest(evaluator: Evaluator, body: Expression): Installed | 
   const expression = wrapped ? resolve(evaluator, wrapped).expression : outer;
   const call = expression.kind === 'call' && /^(template)?file$/.test(expression.name) ? expression : undefined;
   const file = call && fileNamedBy(evaluator, call.args[0]);
-  if (file && !view.tree.read(file)?.includes('argoproj.io/')) return undefined;
+  if (file && !view.tree.read(file)?.includes('argoproj')) return undefined;
 
   const value = evaluator.value(expression);
   const text = typeof value === 'object' ? JSON.stringify(value) : asText(value);
-  const found = { isApplication: true, installations: () => installationsIn(view, text, file ?? body.file, UNKNOWNS) };
+  const objects = attempt(() => parseObjects(text, file ?? body.file));
+  const deployments = (): Deployment[] => {
+    if (objects instanceof Failure) throw new BuildFailure(describeFailure(objects));
+    return objects
+      .flatMap((one) => applicationDeployments(view, one, UNKNOWNS))
+      .filter(({ content }) => content.remote);
+  };
+  const found = { isApplication: true, deployments };
+  const isApplication = ({ tool }: GitopsObject): boolean => tool === 'argocd';
   if (file) {
     const scope = call.name === 'templatefile' ? evaluator.scopeOf(call.args[1]) : undefined;
     const masked = scope ? withoutPlaceholders(view.tree.text(file)) : view.tree.text(file);
-    return parseLoose(masked, file).some(isApplication)
+    return parseObjects(masked, file).some(isApplication)
       ? { ...found, file, versions: versionsInText(evaluator, file, masked, scope) }
       : undefined;
   }
 
-  const documents = attempt(() => parseLoose(text, body.file));
-  if (documents instanceof Failure) return undefined;
-  if (!documents.some(isApplication)) return ofFluxRelease(evaluator, documents, expression);
-  const sources = documents.flatMap(sourcesOf).filter((one) => !isOwnSource(view, one));
+  if (objects instanceof Failure) return undefined;
+  if (!objects.some(isApplication)) return ofFluxRelease(evaluator, objects, expression);
+  const sources = objects.flatMap(sourcesOf).filter((one) => !isOwnSource(view, one));
   const code = view.tree.text(expression.file);
   const inHeredoc = code.startsWith('<<', expression.start)
     ? attempt(() => versionsInText(evaluator, expression.file, heredocOnly(code, expression)))
@@ -132,7 +141,7 @@ export function ofManifest(evaluator: Evaluator, body: Expression): Installed | 
       evaluator,
       source,
       remoteOfSource(source),
-      traceVersion(evaluator, memberAt(expression, [...path, 'targetRevision'])),
+      traceVersion(evaluator, memberAt(expression, [...path.slice(1), 'targetRevision'])),
     ),
   );
   return { ...found, versions };

@@ -1,13 +1,13 @@
 import { attempt, Failure } from '../../base/failure.ts';
-import { unknownsCaveat, withoutUnknowns } from '../../gitops/unknowns.ts';
+import { describeUnknowns, withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Block } from '../../hcl/syntax.ts';
+import type { Deployment } from '../../model/deployment.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
-import { at, dumpYaml, isMapping, listAt, mappingAt, textAt } from '../../yaml/data.ts';
+import { at, dumpYaml, isMapping, listAt, textAt } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { applicationFor, type Installation } from '../releases.ts';
 import type { Evaluator } from './evaluate.ts';
 import { traceVersion } from './trace.ts';
 import { asText, isUnknown, UNKNOWN, UNKNOWNS } from './values.ts';
@@ -18,7 +18,7 @@ function attributeValue(evaluator: Evaluator, block: Block, name: string): unkno
   return attribute && evaluator.value(attribute.value);
 }
 
-function releaseInstallation(evaluator: Evaluator, block: Block, remote: Remote): Installation {
+function releaseDeployment(evaluator: Evaluator, block: Block, remote: Remote): Deployment {
   const valueOf = (name: string, from = block): unknown => attributeValue(evaluator, from, name);
   const known = (name: string): string | undefined => {
     const value = valueOf(name);
@@ -45,30 +45,24 @@ function releaseInstallation(evaluator: Evaluator, block: Block, remote: Remote)
   const sets = [...blocksOf('set'), ...blocksOf('set_list')].map((set) => ({
     name: asText(at(set, 'name')),
     value: Array.isArray(at(set, 'value')) ? `{${listAt(set, 'value').map(asText).join()}}` : asText(at(set, 'value')),
-    forceString: textAt(set, 'type') === 'string',
+    isString: textAt(set, 'type') === 'string',
   }));
-  const parameters = withoutUnknowns(sets, UNKNOWNS.pattern, dropped);
+  const parameters = withoutUnknowns(sets, UNKNOWNS.pattern, dropped) as typeof sets;
   const others = ['set_sensitive', 'dynamic'].filter(
     (key) => block.attributes.has(key) || block.blocks.some(({ type }) => type === key),
   );
+  const namespace = known('namespace') ?? 'default';
+  const includeCrds = valueOf('skip_crds') !== true;
+  const values = layers.map((layer, index) => ({ path: `values/${index}.yaml`, bytes: Buffer.from(layer) }));
   return {
-    name,
-    remote,
-    source: {
-      helm: {
-        valueFiles: layers.map((_layer, index) => `$values/${index}`),
-        parameters,
-        skipCrds: valueOf('skip_crds') === true,
-      },
-    },
-    application: applicationFor(name, known('namespace') ?? 'default'),
-    serverSide: true,
-    caveats: unknownsCaveat(name, [...dropped, ...others], UNKNOWNS),
-    depends: layers,
-    findShared: async (spelled) => ({
-      path: `values/${basename(spelled)}.yaml`,
-      bytes: Buffer.from(layers[Number(basename(spelled))] ?? ''),
-    }),
+    name: `helm_release ${name}`,
+    place: { file: block.file },
+    content: { remote, dir: '.' },
+    settings: () => ({ tool: 'helm', release: name, namespace, includeCrds, values, parameters }),
+    declared: [layers, parameters, includeCrds],
+    namespace,
+    deployer: { tool: 'helm', apply: 'three-way' },
+    unknowns: describeUnknowns(name, [...dropped, ...others], UNKNOWNS),
   };
 }
 
@@ -82,16 +76,10 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
   if (!chart || !name || name.startsWith('.')) return undefined;
   const isAlias = /^[\w-]+\/[\w-]+$/.test(name) && !evaluator.view.tree.locate(join(evaluator.module.dir, name));
   if (!repoURL && !isAlias && !/^(oci|https?):\/\//.test(name)) return undefined;
-  const source = mappingAt({
-    repoURL: repoURL ?? dirname(name),
-    chart: repoURL ? name : basename(name),
-    targetRevision: written,
-  });
+  const source = { repoURL: repoURL ?? dirname(name), chart: repoURL ? name : basename(name), targetRevision: written };
   const isNamed = repoURL ? repoURL.includes('://') || isUnknown(repoURL) : name.startsWith('oci://');
   const reason = repoURL || isAlias ? SKIP.helmAlias : SKIP.archiveUrl;
-  const remote = isNamed
-    ? chartRemote(asText(source.repoURL), asText(source.chart), written)
-    : unsupportedRemote(name, reason);
+  const remote = isNamed ? chartRemote(source.repoURL, source.chart, written) : unsupportedRemote(name, reason);
   const found = versionOf(
     evaluator,
     source,
@@ -101,6 +89,6 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
   return {
     isApplication: false,
     versions: [found],
-    installations: () => [releaseInstallation(evaluator, block, found.remote)],
+    deployments: () => [releaseDeployment(evaluator, block, found.remote)],
   };
 }

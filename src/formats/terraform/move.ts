@@ -6,7 +6,6 @@ import type { DraftView } from '../../project/project.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { bareVersion, respell } from '../../versions/version.ts';
 import { lineEnding, splice, valueSplices, type Splice } from '../../yaml/source.ts';
-import { refuseVendoring } from '../releases.ts';
 import { TFVARS } from './module.ts';
 import { configurationOf, type Use } from './target.ts';
 
@@ -106,7 +105,6 @@ function quotePlaceholder(view: DraftView, { version: { unquoted, remote } }: Us
 }
 
 export async function moveTerraform({ view }: PlanContext, move: VersionChange): Promise<void> {
-  refuseVendoring(move);
   const { target, destinations } = move;
   const uses = configurationOf(view, target)?.uses ?? [];
   uses.forEach(({ version: { remote, holder } }, position) => {

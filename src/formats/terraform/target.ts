@@ -1,10 +1,10 @@
 // A module with its defaults, or with the values of one tfvars file.
 import { memoize, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { inspectDeployed } from '../../engines/render.ts';
 import type { Attribute } from '../../hcl/syntax.ts';
 import type { Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
-import { inspectInstallation } from '../releases.ts';
 import { addonsOf, type Addon } from './addons.ts';
 import { Evaluator } from './evaluate.ts';
 import { addonModules, argumentsFor, automaticFiles, moduleAt, modulesFor, TFVARS, valuesIn } from './module.ts';
@@ -38,7 +38,7 @@ function referenceFor(view: View, { remote, place, holder }: Version, owner: str
     variable:
       holder.kind === 'written' && holder.variable ? `${holder.literal.file}:${holder.literal.start}` : undefined,
     unpinnable: remote.unpinnable,
-    inspect: (snapshot, at) => inspectInstallation(snapshot, at, view.config),
+    inspect: inspectDeployed(view.config),
   }));
 }
 

@@ -1,11 +1,12 @@
 // A version in a module: what it names, and where it can be changed.
 import { formatPlace, type Place } from '../../base/failure.ts';
+import type { Source } from '../../gitops/argocd/schema.ts';
+import { ADDRESS_KEYS, unknownSource } from '../../gitops/argocd/sources.ts';
 import type { Span } from '../../hcl/syntax.ts';
+import type { Deployment } from '../../model/deployment.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import type { KeyPath, Mapping } from '../../yaml/data.ts';
-import { unknownSource } from '../argocd/sources.ts';
-import type { Installation } from '../releases.ts';
+import type { KeyPath } from '../../yaml/data.ts';
 import type { Evaluator } from './evaluate.ts';
 import type { Origin } from './trace.ts';
 import { asText, isUnknown, UNKNOWN } from './values.ts';
@@ -28,7 +29,7 @@ export interface Installed {
   file?: string | undefined;
   isApplication: boolean;
   versions: Version[];
-  installations(): Installation[];
+  deployments(): Deployment[];
 }
 
 function placeOfHolder(evaluator: Evaluator, holder: Exclude<Holder, { kind: 'yaml' }>): Place {
@@ -40,7 +41,7 @@ function placeOfHolder(evaluator: Evaluator, holder: Exclude<Holder, { kind: 'ya
 /** A version that cannot be followed to its string is listed, with the reason. */
 export function versionOf(
   evaluator: Evaluator,
-  source: Mapping,
+  source: Source,
   remote: Remote,
   holder: Exclude<Holder, { kind: 'yaml' }>,
 ): Version {
@@ -51,7 +52,7 @@ export function versionOf(
       : holder.kind === 'unset'
         ? SKIP.noDefault(holder.variable)
         : undefined;
-  const unknown = ['repoURL', 'chart', 'path', 'targetRevision'].find((key) => isUnknown(source[key]));
+  const unknown = ADDRESS_KEYS.find((key) => isUnknown(source[key]));
   const shown = Object.fromEntries(
     Object.entries(source).map(([key, value]) => [
       key,

@@ -1,4 +1,5 @@
 import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
+import type { Manifest } from '../deployer.ts';
 import { DEFAULTS } from './defaults.ts';
 
 /** What a report assumes of the cluster. */
@@ -7,7 +8,6 @@ export interface Cluster {
   namespace?: string | undefined;
   /** The minor version: 34 for Kubernetes 1.34. */
   kubeVersion?: number | undefined;
-  serverSide?: boolean | undefined;
 }
 
 /** An update as the server's validation sees it. */
@@ -49,7 +49,17 @@ function withDefaults(type: string, object: unknown): Mapping {
 }
 
 /** Plays `kubectl apply` of the old manifest and then of the new one. */
-export function simulateApply(type: string, old: Mapping, applied: Mapping, cluster: Cluster): Update {
+export function simulateApply(
+  type: string,
+  old: Mapping,
+  { body: applied, deployer }: Manifest,
+  cluster: Cluster,
+): Update {
   const live = withDefaults(type, old);
-  return { live, next: withDefaults(type, merge(live, old, applied, cluster.serverSide ?? false)), applied, cluster };
+  return {
+    live,
+    next: withDefaults(type, merge(live, old, applied, deployer.apply !== 'client-side')),
+    applied,
+    cluster,
+  };
 }

@@ -1,12 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { byText } from '../../base/collections.ts';
 import type { Cluster } from '../../kube/api-server/apply.ts';
+import type { Manifest } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { clusterScopedTypes, identify, objectKey, type KubeObject } from '../../kube/identity.ts';
-import { textAt, type Mapping } from '../../yaml/data.ts';
+import { textAt } from '../../yaml/data.ts';
 import { successorHints } from './successors.ts';
 
 export interface ReportSettings extends Cluster {
+  /** Whether what would use client-side apply uses server-side apply. */
+  serverSide?: boolean | undefined;
   verbose?: boolean | undefined;
 }
 
@@ -20,17 +23,19 @@ export interface VersionMove {
 }
 
 export interface Sides {
-  before: readonly Mapping[];
-  after: readonly Mapping[];
+  before: readonly Manifest[];
+  after: readonly Manifest[];
   versions?: VersionMove[];
 }
 
+export type Deployed = KubeObject & Manifest;
+
 export interface Pair {
-  before: KubeObject;
-  after: KubeObject;
+  before: Deployed;
+  after: Deployed;
 }
 
-export interface Removed extends KubeObject {
+export interface Removed extends Deployed {
   hint: string | undefined;
 }
 
@@ -39,10 +44,10 @@ export interface Comparison {
   settings: ReportSettings;
   clusterScoped: ReadonlySet<string>;
   versions: VersionMove[];
-  before: KubeObject[];
-  after: KubeObject[];
+  before: Deployed[];
+  after: Deployed[];
   removed: Removed[];
-  added: KubeObject[];
+  added: Deployed[];
   /** Those on both sides, changed or not. */
   kept: Pair[];
   changed: Pair[];
@@ -51,16 +56,20 @@ export interface Comparison {
 export type Rule = (comparison: Comparison) => Finding[];
 
 /** What is new or different, each with its earlier self if it has one. */
-export function arrivals({ added, changed }: Comparison): { before?: KubeObject; after: KubeObject }[] {
+export function arrivals({ added, changed }: Comparison): { before?: Deployed; after: Deployed }[] {
   return [...added.map((after) => ({ after })), ...changed];
 }
 
 export function compare({ before, after, versions = [] }: Sides, settings: ReportSettings): Comparison {
-  const clusterScoped = clusterScopedTypes([...before, ...after]);
-  const index = (bodies: readonly Mapping[]): Map<string, KubeObject> => {
-    const objects = bodies.map((body) => identify(body, clusterScoped, settings.namespace));
+  const clusterScoped = clusterScopedTypes([...before, ...after].map(({ body }) => body));
+  const index = (manifests: readonly Manifest[]): Map<string, Deployed> => {
+    const objects = manifests.map(({ body, deployer }): Deployed => ({
+      ...identify(body, clusterScoped, settings.namespace),
+      deployer:
+        settings.serverSide && deployer.apply === 'client-side' ? { ...deployer, apply: 'server-side' } : deployer,
+    }));
     const seen = new Map<string, number>();
-    const keyed = objects.map((object): [string, KubeObject] => {
+    const keyed = objects.map((object): [string, Deployed] => {
       const key = objectKey(object.id);
       // Of equal names the last is what stays, but each generateName gives an object of its own.
       if (!textAt(object.body, 'metadata', 'name')) seen.set(key, (seen.get(key) ?? 0) + 1);

@@ -40,7 +40,7 @@ export const immutableField: Rule = ({ kept, settings }) =>
     const { id, body } = pair.after;
     const validate = VALIDATORS[typeOf(id)];
     if (!validate || !at(body, 'metadata', 'name')) return [];
-    const update = simulateApply(typeOf(id), pair.before.body, body, settings);
+    const update = simulateApply(typeOf(id), pair.before.body, pair.after, settings);
     const rejections = validate(update).map(
       ({ field, reason = cannotChange(pair, field), remedy = remedyFor(pair) }): Finding => {
         const severity = whyGone(pair) ? 'warning' : 'error';

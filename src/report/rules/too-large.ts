@@ -1,7 +1,7 @@
 import type { Finding } from '../../kube/finding.ts';
-import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
+import { describeObject, typeOf } from '../../kube/identity.ts';
 import { mappingAt } from '../../yaml/data.ts';
-import type { Comparison, Rule } from '../compare/comparison.ts';
+import type { Comparison, Deployed, Rule } from '../compare/comparison.ts';
 
 const LIMIT = 262_144;
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
@@ -15,12 +15,12 @@ function goJsonBytes(value: unknown): number {
 
 /** Client-side apply keeps the whole object, as one line of JSON, in one more annotation. */
 function annotationBytes(
-  { id, body }: KubeObject,
-  { settings, clusterScoped }: Comparison,
+  { id, body, deployer }: Deployed,
+  { clusterScoped }: Comparison,
 ): { own: number; total: number } {
   const { [LAST_APPLIED]: _replaced, ...annotations } = mappingAt(body, 'metadata', 'annotations');
   const own = Buffer.byteLength(Object.entries(annotations).flat().join(''));
-  if (settings.serverSide) return { own, total: own };
+  if (deployer.apply !== 'client-side') return { own, total: own };
   const namespace = clusterScoped.has(typeOf(id)) ? undefined : id.namespace || 'default';
   const copy = { ...body, metadata: { ...mappingAt(body, 'metadata'), annotations, namespace } };
   return { own, total: own + LAST_APPLIED.length + goJsonBytes(copy) + 1 };

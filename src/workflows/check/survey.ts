@@ -1,8 +1,7 @@
 import { memoize } from '../../base/collections.ts';
 import { describeFailure, type Failure } from '../../base/failure.ts';
-import { read } from '../../formats/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
-import type { Reference, Target } from '../../model/format.ts';
+import { read, type Reference, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 
 /** What some targets reach, each thing once, with the targets that reach it. */

@@ -4,13 +4,12 @@ import { Failure } from '../../base/failure.ts';
 import { allTargets } from '../../formats/targets.ts';
 import { bySeverity, type Finding } from '../../kube/finding.ts';
 import { objectKey } from '../../kube/identity.ts';
-import type { Target } from '../../model/format.ts';
+import { exists, read, type States, type Target } from '../../model/format.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { hasRule, type Report } from '../../report/report.ts';
 import { isWithin } from '../../tree/paths.ts';
-import type { States } from './rendering.ts';
 import { reportTarget } from './targets.ts';
-import { inputsOf, isFragmentOf, relockedBetween } from './touched.ts';
+import { isFragmentOf, relockedBetween } from './touched.ts';
 
 interface Reported {
   target: Target;
@@ -30,7 +29,11 @@ function targetsIn({ before, after }: States, all: readonly Target[], scope: str
   const below = all.filter(({ path }) => isWithin(path, scope));
   if (below.length > 0 || scope === '.') return below;
   const readers = all.filter((target) =>
-    [before, after].some((view) => inputsOf(view, target).some((file) => isWithin(file, scope))),
+    [before, after].some((view) =>
+      read(view, target)
+        .inputs()
+        .some((file) => isWithin(file, scope)),
+    ),
   );
   if (readers.length > 0) return readers;
   throw new Failure(`${scope} holds no target, and no target reads it.`, {
@@ -40,16 +43,16 @@ function targetsIn({ before, after }: States, all: readonly Target[], scope: str
 
 /** Only whatever deploys them knows whether a target has moved, or one cluster has gone and another come. */
 function withMoveHints({ before, after }: States, reported: readonly Reported[]): Report[] {
-  const arrived = reported.filter(({ target: { format, path } }) => !format.isTarget(before, path));
-  return reported.map(({ target: { format, path }, report }) => {
-    const keys = new Set(format.isTarget(after, path) ? [] : report.removed.map(({ id }) => objectKey(id)));
+  const arrived = reported.filter(({ target }) => !exists(before, target));
+  return reported.map(({ target, report }) => {
+    const keys = new Set(exists(after, target) ? [] : report.removed.map(({ id }) => objectKey(id)));
     const heirs = arrived.filter(
       (one) => one.report.added.filter((id) => keys.has(objectKey(id))).length * 2 > keys.size,
     );
     const hint: Finding = {
       rule: 'moved-path',
       severity: 'warning',
-      message: `${path} is gone, and most of its objects are in the new ${truncate(heirs.map(({ target }) => target.path))}.`,
+      message: `${target.path} is gone, and most of its objects are in the new ${truncate(heirs.map((one) => one.target.path))}.`,
       remedy:
         'If it has moved, point whatever deploys it there, and nothing is removed. Changes made with the move are not shown.',
     };
@@ -68,13 +71,16 @@ export async function reportChanges(
   const all = uniqueBy([...allTargets(after), ...allTargets(before)], ({ path }) => path);
   const named = new Set(scopes.flatMap((scope) => targetsIn(states, all, scope)));
   const isTouched = (target: Target): boolean =>
-    [before, after].some((view) => inputsOf(view, target).some((file) => changes.has(file))) ||
-    relocked(target).length > 0;
+    [before, after].some((view) =>
+      read(view, target)
+        .inputs()
+        .some((file) => changes.has(file)),
+    ) || relocked(target).length > 0;
   const touched = all.filter((target) => (scopes.length === 0 || named.has(target)) && isTouched(target));
 
   const reporting = touched.map(async (target): Promise<Reported[]> => {
     const report = await reportTarget(states, target, settings, relocked(target));
-    const views = [before, after].filter((view) => target.format.isTarget(view, target.path));
+    const views = [before, after].filter((view) => exists(view, target));
     // A base that comes or goes with its overlays, or a component, deploys nothing by itself.
     const isPiece =
       (hasRule(report, 'unproven') || views.length < 2) && views.every((view) => isFragmentOf(view, target, touched));

@@ -4,8 +4,11 @@ import path from 'node:path';
 import { truncate } from '../../base/collections.ts';
 import { asFailure, errorCode, Failure } from '../../base/failure.ts';
 import { LIMITS, megabytes } from '../../base/limits.ts';
-import { FORMATS } from '../../formats/index.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
 import { openView, targetAt } from '../../formats/targets.ts';
+import { terraform } from '../../formats/terraform/index.ts';
+import { isGitopsObject } from '../../gitops/read/objects.ts';
+import { appliedBy, type Manifest } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { Target } from '../../model/format.ts';
@@ -18,16 +21,15 @@ import { parseRemote } from '../../sources/url/parse.ts';
 import { toTreePath } from '../../tree/disk-tree.ts';
 import { MemoryTree } from '../../tree/memory-tree.ts';
 import { dumpYaml, type Mapping } from '../../yaml/data.ts';
-import { deployedBy } from './deployed.ts';
-import { caveatFindings, objectsOf, renderSide } from './rendering.ts';
+import { manifestsIn, renderTarget, tryRender, unknownFindings, withNested } from './rendering.ts';
 import { versionsOf, type InUse } from './versions.ts';
 
 export interface Operand {
   label: string;
-  objects: Mapping[];
+  objects: Manifest[];
   versions: InUse[];
   findings: Finding[];
-  serverSide?: boolean | undefined;
+
   /** Where it is the render of a target. */
   source?: { view: View; target: Target } | undefined;
   /** Where it is a directory, whose Applications and Flux objects deploy more. */
@@ -35,7 +37,7 @@ export interface Operand {
 }
 
 function plain(label: string, objects: Mapping[], versions: InUse[] = []): Operand {
-  return { label, objects, versions, findings: [] };
+  return { label, objects: appliedBy(objects), versions, findings: [] };
 }
 
 /** A stream, since the file may be a pipe. */
@@ -61,15 +63,14 @@ async function readObjects(file: string): Promise<Mapping[]> {
 }
 
 async function rendered(label: string, view: View, target: Target, fetcher: Fetcher): Promise<Operand> {
-  const rendering = await renderSide(view, target, fetcher);
+  const rendering = await tryRender(renderTarget(view, target, fetcher));
   if (rendering instanceof Failure) throw new Failure(`${label} cannot be built: ${rendering.message}`);
   return {
     label,
-    objects: objectsOf(rendering, label),
+    objects: manifestsIn(rendering),
     versions: versionsOf(view, target),
-    findings: caveatFindings(rendering.caveats),
-    serverSide: rendering.serverSide,
-    ...(rendering.objects ? { source: { view, target } } : { directory: { view, path: target.path } }),
+    findings: unknownFindings(rendering),
+    ...(target.format !== kustomize ? { source: { view, target } } : { directory: { view, path: target.path } }),
   };
 }
 
@@ -86,11 +87,6 @@ async function fromRemote(remote: Remote, fetcher: Fetcher): Promise<Operand> {
   return rendered(remote.url, view, target, fetcher);
 }
 
-/** A file of Applications or Flux objects stands for what they deploy. Any other stands for its own objects. */
-function belongsToFormat(body: Mapping): boolean {
-  return body.kind === 'Kustomization' || FORMATS.some((format) => format.owns?.(body));
-}
-
 async function readOperand(project: Project, fetcher: Fetcher, argument: string): Promise<Operand> {
   if (argument === '-') {
     return plain('standard input', parseManifests(await readBytes(process.stdin, 'standard input'), 'standard input'));
@@ -104,9 +100,10 @@ async function readOperand(project: Project, fetcher: Fetcher, argument: string)
     });
   }
 
-  // A file that is no manifest may still be a target.
+  // A file of Applications or Flux objects stands for what they deploy, and a tfvars file is a target too.
   const objects = stat.isDirectory() ? [] : await readObjects(argument).catch(asFailure);
-  const mayBeTarget = objects instanceof Failure || objects.every(belongsToFormat);
+  const mayBeTarget =
+    objects instanceof Failure || objects.every((body) => body.kind === 'Kustomization' || isGitopsObject(body));
   const view = mayBeTarget && (stat.isFile() || stat.isDirectory()) ? await openView(project.tree) : undefined;
   const target = view && targetAt(view, toTreePath(project.root, fs.realpathSync(argument)));
   if (view && target) return rendered(target.path, view, target, fetcher);
@@ -125,10 +122,10 @@ async function readOperand(project: Project, fetcher: Fetcher, argument: string)
 
 /** Applications on standard input are read as if they stood in the other side's file, so that both stand for the same. */
 async function alike(side: Operand, { source }: Operand, fetcher: Fetcher): Promise<Operand> {
-  const isOwned = side.objects.some((body) => source?.target.format.owns?.(body));
+  const isOwned = source?.target.format !== terraform && side.objects.some(({ body }) => isGitopsObject(body));
   if (side.source || !source || !isOwned) return side;
   const draft = draftOf(source.view);
-  draft.tree.write(source.target.path, side.objects.map((body) => dumpYaml(body)).join('---\n'));
+  draft.tree.write(source.target.path, side.objects.map(({ body }) => dumpYaml(body)).join('---\n'));
   return rendered(side.label, draft, source.target, fetcher);
 }
 
@@ -138,11 +135,9 @@ export async function readOperands(project: Project, from: string, to: string): 
   const [old, next] = await Promise.all([alike(sides[0], sides[1], fetcher), alike(sides[1], sides[0], fetcher)]);
   if (!old.directory || !next.directory) return [old, next];
   const states = { before: old.directory.view, after: next.directory.view, fetcher };
-  for (const part of await deployedBy(states, next.directory.path, { before: old.objects, after: next.objects })) {
-    old.objects = [...old.objects, ...part.before];
-    next.objects = [...next.objects, ...part.after];
-    next.findings.push(...part.findings);
-    next.serverSide ||= part.serverSide;
-  }
-  return [old, next];
+  const whole = await withNested(states, next.directory.path, { before: old.objects, after: next.objects });
+  return [
+    { ...old, objects: [...whole.before] },
+    { ...next, objects: [...whole.after], findings: [...next.findings, ...whole.findings] },
+  ];
 }

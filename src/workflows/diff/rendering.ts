@@ -1,19 +1,19 @@
-// One side of a report, as far as it can be rendered.
+// One side of a report or a proof, as far as it can be rendered.
 import { unique } from '../../base/collections.ts';
+import { asFailure, attempt, describeFailure, Failure } from '../../base/failure.ts';
+import { manifestsOf, render, type Rendered } from '../../engines/render.ts';
+import { deploymentsIn } from '../../gitops/deployments.ts';
+import { objectsAmong } from '../../gitops/read/objects.ts';
+import type { Manifest } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { parseManifests } from '../../kube/parse.ts';
-import { BuildFailure, type Rendering, type Target } from '../../model/format.ts';
-import type { Fetcher } from '../../project/fetcher.ts';
+import { BuildFailure, type Deployment } from '../../model/deployment.ts';
+import { read, type States, type Target } from '../../model/format.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
-import type { Mapping } from '../../yaml/data.ts';
+import type { Sides } from '../../report/compare/comparison.ts';
+import { join } from '../../tree/paths.ts';
 
-export interface States {
-  before: View;
-  after: View;
-  fetcher: Fetcher;
-}
-
-export async function tryRender(rendering: Promise<Rendering>): Promise<Rendering | BuildFailure> {
+export async function tryRender<T>(rendering: Promise<T>): Promise<T | BuildFailure> {
   try {
     return await rendering;
   } catch (error) {
@@ -22,24 +22,83 @@ export async function tryRender(rendering: Promise<Rendering>): Promise<Renderin
   }
 }
 
-const NOTHING: Rendering = { text: Buffer.alloc(0) };
+export interface Side {
+  renders: Rendered[];
+  /** A sentence for each thing that the cluster gets and the renders lack. */
+  unknowns: string[];
+}
 
-/** A target that does not exist on one side renders as nothing there. */
-export function renderSide(
+/** A target may install dozens of charts, so those from upstream that are the same in both states are left out. */
+export function differing(own: readonly Deployment[], others: readonly Deployment[], views: readonly [View, View]) {
+  const identity = ({ name, content: { remote, dir }, declared, namespace }: Deployment): string =>
+    JSON.stringify([name, remote?.text, dir, declared, namespace]);
+  const known = new Set(others.map(identity));
+  return own.filter((one) => {
+    const { remote } = one.content;
+    const locked = views.flatMap(({ lock }) => (remote && !lock.isFloating(remote) && lock.get(remote)?.content) || []);
+    return !remote || !known.has(identity(one)) || unique(locked).length > 1;
+  });
+}
+
+export async function renderAll(
+  deployments: readonly Deployment[],
   view: View,
-  { format, path }: Target,
   fetcher: Fetcher,
-  against?: View,
-): Promise<Rendering | BuildFailure> {
-  return format.isTarget(view, path)
-    ? tryRender(format.render(view, path, fetcher, { against }))
-    : Promise.resolve(NOTHING);
+  exact = false,
+): Promise<Side> {
+  const known = deployments.filter(({ content }) => content.remote?.kind !== 'unsupported');
+  const skipped = deployments
+    .filter((one) => !known.includes(one))
+    .map(({ name, content }) => `${name} is not rendered: ${content.remote?.unpinnable}.`);
+  return {
+    renders: await Promise.all(known.map((one) => render(one, view, fetcher, { exact }))),
+    unknowns: [...known.flatMap(({ unknowns }) => unknowns), ...skipped],
+  };
 }
 
-export function objectsOf({ objects, text }: Rendering, name: string): Mapping[] {
-  return objects ?? parseManifests(text, `the render of ${name}`);
+/** With `against`, the state that it will be compared with, what is the same in both is left out. */
+export async function renderTarget(view: View, target: Target, fetcher: Fetcher, against?: View): Promise<Side> {
+  const others = against ? attempt(() => read(against, target).deployments()) : [];
+  const own = read(view, target).deployments();
+  return renderAll(differing(own, others instanceof Failure ? [] : others, [view, against ?? view]), view, fetcher);
 }
 
-export function caveatFindings(caveats: readonly string[] = []): Finding[] {
-  return unique(caveats).map((message) => ({ rule: 'partial-render', severity: 'note', message }));
+export function manifestsIn({ renders }: Side): Manifest[] {
+  return renders.flatMap(manifestsOf);
+}
+
+export function unknownFindings(...sides: Side[]): Finding[] {
+  const messages = unique(sides.flatMap(({ unknowns }) => unknowns));
+  return messages.map((message) => ({ rule: 'partial-render', severity: 'note', message }));
+}
+
+/** A render may hold Applications or HelmReleases, patched by its overlay. The cluster also gets what those install. */
+export async function withNested(
+  { before, after, fetcher }: States,
+  dir: string,
+  sides: Sides,
+): Promise<Sides & { findings: Finding[] }> {
+  const nested = (view: View, manifests: readonly Manifest[]): Deployment[] =>
+    deploymentsIn(
+      objectsAmong(
+        manifests.map(({ body }) => body),
+        join(dir, 'its render'),
+      ),
+      view,
+    ).filter(({ content }) => content.remote);
+  const [was, now] = [nested(before, sides.before), nested(after, sides.after)];
+  const rendered = await Promise.all([
+    renderAll(differing(was, now, [before, after]), before, fetcher),
+    renderAll(differing(now, was, [before, after]), after, fetcher),
+  ]).catch(asFailure);
+  if (rendered instanceof Failure) {
+    const message = `What its Applications or Flux objects install cannot be rendered: ${describeFailure(rendered)}`;
+    return { ...sides, findings: [{ rule: 'partial-render', severity: 'warning', message }] };
+  }
+  const [old, next] = rendered;
+  return {
+    before: [...sides.before, ...manifestsIn(old)],
+    after: [...sides.after, ...manifestsIn(next)],
+    findings: unknownFindings(old, next),
+  };
 }

@@ -1,13 +1,8 @@
-import { read } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
-import type { Target } from '../../model/format.ts';
+import { read, type Target } from '../../model/format.ts';
 import { lockKey } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import { describeChange } from '../../upstream/locking.ts';
-
-export function inputsOf(view: View, { format, path }: Target): string[] {
-  return format.isTarget(view, path) ? format.inputs(view, path) : [];
-}
 
 /** For each target, its references whose locked content differs between two views, though their version does not. */
 export function relockedBetween(before: View, after: View): (target: Target) => Finding[] {
@@ -17,8 +12,7 @@ export function relockedBetween(before: View, after: View): (target: Target) => 
     ),
   );
   return (target) => {
-    const references =
-      changed.size > 0 && target.format.isTarget(after, target.path) ? read(after, target).references : [];
+    const references = changed.size > 0 ? read(after, target).references : [];
     return references
       .flatMap(({ remote }) => [remote, ...after.lock.chainsBelow(remote).flatMap((chain) => chain.slice(-1))])
       .flatMap((remote): Finding[] => {
@@ -40,7 +34,7 @@ export function relockedBetween(before: View, after: View): (target: Target) => 
 
 /** A piece that builds only inside others, such as a component, is covered by those. */
 export function isFragmentOf(view: View, piece: Target, others: readonly Target[]): boolean {
-  const inputs = inputsOf(view, piece);
+  const inputs = read(view, piece).inputs();
   const holdsAll = (files: readonly string[]): boolean => inputs.every((file) => files.includes(file));
-  return inputs.length > 0 && others.some((other) => other.path !== piece.path && holdsAll(inputsOf(view, other)));
+  return inputs.length > 0 && others.some((other) => other.path !== piece.path && holdsAll(read(view, other).inputs()));
 }

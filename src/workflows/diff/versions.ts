@@ -1,5 +1,5 @@
 import { groupBy, unique } from '../../base/collections.ts';
-import type { Target } from '../../model/format.ts';
+import { read, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { VersionMove } from '../../report/compare/comparison.ts';
 import { releasesIfKnown, type Remote } from '../../sources/remote.ts';
@@ -11,9 +11,8 @@ export interface InUse {
   release: string | undefined;
 }
 
-export function versionsOf(view: View, { format, path }: Target): InUse[] {
-  const references = format.isTarget(view, path) ? format.read(view, path).references : [];
-  return references.map(({ remote }) => ({ remote, release: view.lock.releaseOf(remote) }));
+export function versionsOf(view: View, target: Target): InUse[] {
+  return read(view, target).references.map(({ remote }) => ({ remote, release: view.lock.releaseOf(remote) }));
 }
 
 /** The tag that a branch or commit stands at, as far as upstream will say. */

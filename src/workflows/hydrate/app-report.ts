@@ -1,4 +1,6 @@
 import { attempt, Failure } from '../../base/failure.ts';
+import { argoDeployer } from '../../gitops/argocd/deployments.ts';
+import { appliedBy } from '../../kube/deployer.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { buildReport, type Report } from '../../report/report.ts';
@@ -26,16 +28,13 @@ export async function reportApp(
 ): Promise<Report[]> {
   const { repository } = appIndex;
   const { app } = next;
-  const settings = {
-    ...given,
-    namespace: given.namespace ?? textAt(app.application, 'spec', 'destination', 'namespace'),
-    serverSide: given.serverSide || JSON.stringify(app.application.spec ?? '').includes('ServerSideApply=true'),
-  };
+  const settings = { ...given, namespace: given.namespace ?? app.application.spec.destination.namespace };
+  const deployer = argoDeployer(app.application);
+  const after = appliedBy(next.objects ?? parseManifests(next.manifest, app.name), deployer);
   const bytes = await repository.read(commit, manifestPath(app));
   // Someone may have broken it by hand, and a new commit is the way to mend that.
   const before = bytes && attempt(() => parseManifests(bytes, manifestPath(app)));
   if (!before || before instanceof Failure) {
-    const after = next.objects ?? parseManifests(next.manifest, app.name);
     const report = buildReport(app.name, { before: [], after }, settings);
     const findings = report.findings.filter(({ severity }) => severity === 'error');
     return findings.length > 0 ? [{ ...report, findings }] : [];
@@ -43,5 +42,15 @@ export async function reportApp(
   const metadata = await repository.read(commit, join(outputPath(app), 'hydrator.metadata'));
   const old = next.versions && (await appIndex.versionsOf(app, textAt(parseJson(metadata ?? ''), 'drySha')));
   const versions = old && next.versions ? await versionMoves(old, next.versions) : [];
-  return [buildReport(app.name, { before, after: parseManifests(next.manifest, app.name), versions }, settings)];
+  return [
+    buildReport(
+      app.name,
+      {
+        before: appliedBy(before, deployer),
+        after: appliedBy(parseManifests(next.manifest, app.name), deployer),
+        versions,
+      },
+      settings,
+    ),
+  ];
 }

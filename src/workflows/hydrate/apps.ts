@@ -1,21 +1,26 @@
 // What there is to hydrate, and which apps share a branch.
+import * as v from 'valibot';
 import { byText, groupBy } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
+import { stepsOf } from '../../engines/kustomize/read/fields.ts';
 import { isKustomizationFile } from '../../engines/kustomize/read/file.ts';
-import { chartTemplates, filesMentioning } from '../../gitops/documents.ts';
+import { applicationSchema, type Application, type Source } from '../../gitops/argocd/schema.ts';
+import { sourcesOf } from '../../gitops/argocd/sources.ts';
+import { chartTemplates, manifestFiles } from '../../gitops/read/files.ts';
+import { gitopsFile, writtenObjects, type GitopsObject } from '../../gitops/read/objects.ts';
+import { fieldsWritten } from '../../gitops/version-patches.ts';
 import { matchesPath } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { isWithin, join, leavesTree } from '../../tree/paths.ts';
-import { at, isMapping, listAt, mappingAt, parseLoose, textAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
-import { lineOf } from '../../yaml/source.ts';
-import { parseTyped } from '../../yaml/typed.ts';
+import { at, listAt, mappingAt, parseLoose } from '../../yaml/data.ts';
+import { lazyPlace } from '../../yaml/source.ts';
 
 export interface App {
   name: string;
   place: Place;
-  application: Mapping;
+  application: Application;
   /** `drySource`. Its path starts at the top of the repository. */
-  source: Mapping;
+  source: Source;
   /** Absent for an entry of .addonpinrc, which means this repository. */
   dryRepository: string | undefined;
   dryRevision: string;
@@ -33,52 +38,47 @@ function notReadable(place: Place, what: string): Failure {
   });
 }
 
-const PATCHED = 'This patches a sourceHydrator, but Applications are read as they stand in their files.';
-
-function appsAt(file: string, text: string, application: unknown, path: KeyPath): App[] {
-  const kind = textAt(application, 'kind');
-  const place = (): Place => ({ file, line: lineOf(text, path) });
-  if (kind?.endsWith('List')) {
-    return listAt(application, 'items').flatMap((item, index) => appsAt(file, text, item, [...path, 'items', index]));
-  }
-  if (kind === 'ApplicationSet' && at(application, 'spec', 'template', 'spec', 'sourceHydrator')) {
-    throw notReadable(place(), 'This ApplicationSet has a sourceHydrator, but only Argo CD can run its generators.');
-  }
-  const mayPatch = isKustomizationFile(file) || Array.isArray(application);
-  if (mayPatch && /\/spec\/sourceHydrator|\\n +sourceHydrator:/.test(JSON.stringify(application))) {
-    throw notReadable(place(), PATCHED);
-  }
-  if (!isMapping(application) || kind !== 'Application' || !at(application, 'spec', 'sourceHydrator')) return [];
-  // A branch called 1.10 is no number.
-  const hydrator = at(parseLoose(text, file), ...path, 'spec', 'sourceHydrator');
-  if (!at(hydrator, 'drySource', 'repoURL') || !at(hydrator, 'syncSource')) {
-    throw notReadable(
-      place(),
-      'This sourceHydrator lacks a drySource.repoURL or a syncSource. A patch is not applied.',
-    );
-  }
-  const syncBranch = textAt(hydrator, 'syncSource', 'targetBranch') ?? '';
-  const dryRepository = textAt(hydrator, 'drySource', 'repoURL');
-  return [
-    {
-      name: textAt(application, 'metadata', 'name') ?? '',
-      place: { file, line: lineOf(text, [...path, 'spec', 'sourceHydrator']) },
-      application,
-      source: {
-        ...mappingAt(application, 'spec', 'sourceHydrator', 'drySource'),
-        path: textAt(hydrator, 'drySource', 'path'),
-      },
-      dryRepository,
-      dryRevision: textAt(hydrator, 'drySource', 'targetRevision') || 'HEAD',
-      repository: textAt(hydrator, 'syncSource', 'repoURL') ?? dryRepository,
-      syncBranch,
-      branch: textAt(hydrator, 'hydrateTo', 'targetBranch') ?? syncBranch,
-      path: textAt(hydrator, 'syncSource', 'path') ?? '',
-    },
+function appsOf({ tree }: View, object: GitopsObject): App[] {
+  const path = [
+    ...object.path,
+    'spec',
+    ...(object.kind === 'Application' ? [] : ['template', 'spec']),
+    'sourceHydrator',
   ];
+  if (!at(object.body, ...path.slice(object.path.length))) return [];
+  const place = lazyPlace(tree, object.file, path);
+  if (object.kind !== 'Application') {
+    throw notReadable(place, 'This ApplicationSet has a sourceHydrator, but only Argo CD can run its generators.');
+  }
+  const { application, source = {} } = sourcesOf(object)[0] ?? {};
+  const { syncSource, hydrateTo } = application?.spec.sourceHydrator ?? {};
+  if (!application || !source.repoURL || !at(object.body, 'spec', 'sourceHydrator', 'syncSource')) {
+    throw notReadable(place, 'This sourceHydrator lacks a drySource.repoURL or a syncSource. A patch is not applied.');
+  }
+  const { targetBranch: syncBranch = '', repoURL: repository = source.repoURL, path: output = '' } = syncSource ?? {};
+  const dry = { dryRepository: source.repoURL, dryRevision: source.targetRevision ?? 'HEAD' };
+  const branch = hydrateTo?.targetBranch ?? syncBranch;
+  return [{ name: object.name, place, application, source, ...dry, repository, syncBranch, branch, path: output }];
 }
 
-/** `top` is the project's directory in the repository. An Application that cannot be read may belong to any branch. */
+/** Refuses a file that sets a sourceHydrator and is not a whole Application, since its app may belong to any branch. */
+function refusePatches(view: View, file: string): void {
+  const { objects, problem } = gitopsFile(view, file);
+  if (!view.tree.read(file)?.includes('sourceHydrator') || objects.length > 0) return;
+  if (problem) throw problem;
+  const documents = parseLoose(view.tree.text(file), file);
+  const patches = documents.flatMap((one) =>
+    isKustomizationFile(file) ? stepsOf(mappingAt(one)).map(({ value }) => value) : listAt(one),
+  );
+  if (fieldsWritten(patches).some((field) => field.includes('spec.sourceHydrator'))) {
+    throw notReadable(
+      { file },
+      'This file patches a sourceHydrator, but Applications are read as their own files have them.',
+    );
+  }
+}
+
+/** `top` is the project's directory in the repository.  */
 export function findApps(view: View, top: string): App[] {
   const counts = (file: string): boolean => !view.config.ignore.some((pattern) => matchesPath(pattern, file));
   const template = chartTemplates(view).find(
@@ -87,17 +87,15 @@ export function findApps(view: View, top: string): App[] {
   if (template) {
     throw notReadable({ file: template }, 'This template has a sourceHydrator, but only helm can fill it in.');
   }
-  const written = filesMentioning(view, 'sourceHydrator')
-    .filter(counts)
-    .flatMap((file) => {
-      const text = view.tree.text(file);
-      return parseTyped(text, file).flatMap((document, index) => appsAt(file, text, document, [index]));
-    });
+  for (const file of manifestFiles(view).filter(counts)) refusePatches(view, file);
+  const written = writtenObjects(view)
+    .filter(({ file }) => counts(file))
+    .flatMap((object) => appsOf(view, object));
   const configured = view.config.hydrate.map(
     ({ name, source, branch, stagingBranch = branch, path = name, revision = 'HEAD' }): App => ({
       name,
       place: { file: '.addonpinrc' },
-      application: { metadata: { name } },
+      application: v.parse(applicationSchema, { metadata: { name } }),
       source: { path: join(top, source) },
       dryRepository: undefined,
       dryRevision: revision,

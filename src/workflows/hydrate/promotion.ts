@@ -76,7 +76,7 @@ export async function reportPromotion(
   const reports: Report[] = [];
   for (const path of paths.filter((one) => one.endsWith('/manifest.yaml'))) {
     const known = group.find((one) => manifestPath(one) === path);
-    const app = known ?? { ...group[0], name: dirname(path), path: dirname(path), application: {} };
+    const app = known ?? { ...group[0], name: dirname(path), path: dirname(path) };
     const manifest = (await appIndex.repository.read(staged, path)) ?? Buffer.alloc(0);
     const versions = known && (await appIndex.versionsOf(known, drySha));
     reports.push(...(await reportApp(appIndex, synced, { app, manifest, versions }, settings)));

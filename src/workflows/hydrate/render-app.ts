@@ -1,19 +1,18 @@
 // One app at one dry commit, refused unless that commit can give only one result.
 import { truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
+import { helmFlags } from '../../engines/helm/render.ts';
 import { overridden } from '../../engines/kustomize/build/render.ts';
-import {
-  openSource,
-  releaseName,
-  renderSource,
-  type RenderedSource,
-  type Source,
-} from '../../formats/argocd/render-source.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
+import { openContent, render, type Rendered } from '../../engines/render.ts';
+import { kustomize, plainDeployment } from '../../formats/kustomize/index.ts';
+import { sourceSettings } from '../../gitops/argocd/settings.ts';
+import { appliedBy } from '../../kube/deployer.ts';
 import { placeOf } from '../../kube/finding.ts';
 import { clusterScopedTypes, describeObject, identify } from '../../kube/identity.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { AcceptedRisks } from '../../model/accepted-risks.ts';
+import type { Content, Deployment } from '../../model/deployment.ts';
+import { read } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
@@ -50,9 +49,9 @@ export function versionsAt({ view, top }: DryState, app: App): InUse[] {
   return versionsOf(view, { format: kustomize, path: sourceDirectory(app, top) });
 }
 
-async function requireFixedContent({ view: base, dir, settings }: Source, fetcher: Fetcher): Promise<void> {
-  const view = overridden(base, dir, settings);
-  const { references } = kustomize.read(view, dir);
+async function requireFixedContent({ view: base, dir }: Content, overrides: Mapping, fetcher: Fetcher): Promise<void> {
+  const view = overridden(base, dir, overrides);
+  const { references } = read(view, { format: kustomize, path: dir });
   for (const reference of references) {
     const found = CONTENT_RULES.flatMap((rule) => rule(view, reference, [dir])).find(
       ({ severity }) => severity !== 'note',
@@ -67,7 +66,7 @@ async function requireFixedContent({ view: base, dir, settings }: Source, fetche
   await Promise.all(references.map((reference) => requireLockedContent(view, fetcher, reference)));
 }
 
-function kustomizeEdits({ settings }: Source): string[] {
+function kustomizeEdits(settings: Mapping): string[] {
   const pairs = (key: string): string[] =>
     Object.entries(mappingAt(settings, key)).map(([name, value]) => `${name}:${String(value)}`);
   const labelFlags = [
@@ -90,10 +89,11 @@ function kustomizeEdits({ settings }: Source): string[] {
 }
 
 /** What a reader runs at the top of the dry repository. Inline values and patches stay in the Application. */
-function commandsOf(source: Source, { flags, mayVary }: RenderedSource): string[] {
-  const dir = shellWord(`./${source.fromTop(source.dir)}`.replace(/\/\.$/, ''));
-  if (source.tool === 'directory') return [];
-  if (source.tool === 'helm') {
+function commandsOf(content: Content, { settings, output: { mayVary } }: Rendered): string[] {
+  const dir = shellWord(`./${content.fromRoot(content.dir)}`.replace(/\/\.$/, ''));
+  if (settings.tool === 'directory') return [];
+  if (settings.tool === 'helm') {
+    const flags = helmFlags(settings);
     const words = flags.flatMap((flag) =>
       flag
         .replace('./repository/', './')
@@ -104,14 +104,14 @@ function commandsOf(source: Source, { flags, mayVary }: RenderedSource): string[
     const inline = flags.includes('--values=inline-values.yaml')
       ? ["# inline-values.yaml holds the Application's inline values"]
       : [];
-    return [...inline, ['helm template', dir, '--name-template', shellWord(releaseName(source)), ...words].join(' ')];
+    return [...inline, ['helm template', dir, '--name-template', shellWord(settings.release), ...words].join(' ')];
   }
   const patches =
-    listAt(source.settings, 'patches').length > 0
+    listAt(settings.overrides, 'patches').length > 0
       ? ["# The Application's patches are added to the kustomization first"]
       : [];
   return [
-    ...kustomizeEdits(source).map((edit) => `(cd ${dir} && ${edit})`),
+    ...kustomizeEdits(settings.overrides).map((edit) => `(cd ${dir} && ${edit})`),
     ...patches,
     `kustomize build ${dir}${mayVary ? ' --enable-helm' : ''}`,
   ];
@@ -120,7 +120,7 @@ function commandsOf(source: Source, { flags, mayVary }: RenderedSource): string[
 function requireSameOutput(first: Buffer, second: Buffer, name: string): void {
   if (first.equals(second)) return;
   const { removed, changed } = compare(
-    { before: parseManifests(first, name), after: parseManifests(second, name) },
+    { before: appliedBy(parseManifests(first, name)), after: appliedBy(parseManifests(second, name)) },
     {},
   );
   const varying = [...removed, ...changed.map(({ after }) => after)].map(({ id }) => describeObject(id));
@@ -161,23 +161,29 @@ export async function renderApp(
   if (found?.type !== 'directory') {
     throw new Failure(`Commit ${sha.slice(0, 7)} has no directory ${textAt(app.source, 'path')}.`);
   }
-  const place = { view, dir: found.path, top: relative(top, '.'), fromTop: (path: string) => join(top, path) };
-  const source = openSource(place, app.source, app.application, sha);
-  if (source.tool === 'kustomize') await requireFixedContent(source, fetcher);
-
-  const render = (): Promise<RenderedSource> =>
-    renderSource(source, fetcher, {
+  const deployment: Deployment = {
+    ...plainDeployment(found.path),
+    name: app.name,
+    settings: (opened) => sourceSettings(opened, app.source, app.application, new Map()),
+  };
+  const content = await openContent(deployment, view, fetcher, state);
+  const settings = deployment.settings(content);
+  if (settings.tool === 'kustomize') await requireFixedContent(content, settings.overrides, fetcher);
+  const renderOnce = (): Promise<Rendered> =>
+    render(deployment, view, fetcher, {
       exact: true,
+      commit: state,
       async fetchDependency({ name }) {
         throw new Failure(`Its chart depends on ${name}, whose content no lock holds.`, {
           remedy: 'Run `helm dependency build` and commit charts/, or use helmCharts in a kustomization.',
         });
       },
     });
-  const result = await render();
-  if (result.mayVary) requireSameOutput(result.text, (await render()).text, app.name);
+  const rendered = await renderOnce();
+  const result = rendered.output;
+  if (result.mayVary) requireSameOutput(result.text, (await renderOnce()).output.text, app.name);
   requireNoSecretData(result.text, app.name, risks);
-  const commands = commandsOf(source, result).map(redact);
+  const commands = commandsOf(content, rendered).map(redact);
   return {
     app,
     manifest: manifestOf(result.text, app.name),

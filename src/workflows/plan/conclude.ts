@@ -1,13 +1,15 @@
 import { truncate, uniqueBy } from '../../base/collections.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
+import { substituteKustomization } from '../../formats/kustomize/move.ts';
 import { allTargets } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
-import type { Target } from '../../model/format.ts';
+import { exists, read, type Target } from '../../model/format.ts';
 import { draftOf, type View } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
 import { reportTarget } from '../diff/targets.ts';
-import { inputsOf, isFragmentOf, relockedBetween } from '../diff/touched.ts';
+import { isFragmentOf, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
 import { guardPaths, relocations } from './guards.ts';
 import type { Plan } from './plan.ts';
@@ -38,7 +40,11 @@ function touchedBy(plan: Plan, changes: readonly Change[]): Target[] {
   const withNewContent = new Set(candidates.filter((target) => relocked(target).length > 0));
   plan.expectChange([...withNewContent].map(({ path }) => path));
   return candidates.filter(
-    (target) => withNewContent.has(target) || inputsOf(before, target).some((file) => changed.has(file)),
+    (target) =>
+      withNewContent.has(target) ||
+      read(before, target)
+        .inputs()
+        .some((file) => changed.has(file)),
   );
 }
 
@@ -46,8 +52,9 @@ function touchedBy(plan: Plan, changes: readonly Change[]): Target[] {
 async function substituted({ before, view, fetcher, risks, reached }: Plan, path: string): Promise<View> {
   const context = { view: draftOf({ ...before, lock: view.lock }), fetcher, risks };
   for (const { target, move } of reached.get(path) ?? []) {
-    // A URL is the measure for its vendored copy, unless only the copy may have the locked bytes.
-    await target.format.substitute?.(context, { ...move, vendor: move.isCarried ?? false });
+    // Compare against the upstream URL, except when the copy was promoted: upstream may have changed since.
+    if (target.format === kustomize)
+      await substituteKustomization(context, { ...move, vendor: move.isCarried ?? false });
   }
   return context.view;
 }
@@ -56,7 +63,7 @@ async function claimsOf(plan: Plan, touched: readonly Target[]): Promise<Claim[]
   const claims = touched.map(async (target): Promise<Claim[]> => {
     const moves = plan.reached.get(target.path);
     if (!moves) return plan.parts.has(target.path) ? [] : [{ target, expected: plan.before, isPinned: false }];
-    const isPinned = target.format.substitute && moves.some((one) => one.target.path === target.path);
+    const isPinned = target.format === kustomize && moves.some((one) => one.target.path === target.path);
     return isPinned ? [{ target, expected: await substituted(plan, target.path), isPinned }] : [];
   });
   return (await Promise.all(claims)).flat();
@@ -83,16 +90,14 @@ async function reportOn(
   settings: ReportSettings,
 ): Promise<Report> {
   const isVendored = ({ rule, severity }: Finding): boolean =>
-    rule === 'needs-token' &&
-    severity === 'warning' &&
-    target.format.read(view, target.path).references.every(({ vendored }) => vendored);
+    rule === 'needs-token' && severity === 'warning' && read(view, target).references.every(({ vendored }) => vendored);
   const noted = uniqueBy(findings.get(target.path) ?? [], (finding) => JSON.stringify(finding)).filter(
     (finding) => !isVendored(finding),
   );
   if (isTouched) return reportTarget({ before, after: view, fetcher }, target, settings, noted);
   const versions = await versionMoves(versionsOf(before, target), versionsOf(view, target));
   const report = buildReport(target.path, { before: [], after: [], versions }, settings, noted);
-  return { ...report, isRendered: target.format.isTarget(before, target.path) };
+  return { ...report, isRendered: exists(before, target) };
 }
 
 /** Finishes the draft, proves it and reports on it. Nothing is written. */

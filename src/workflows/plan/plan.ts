@@ -1,14 +1,23 @@
 import { memoize, truncate, uniqueBy } from '../../base/collections.ts';
-import { withLocation } from '../../base/failure.ts';
-import { allTargets, read } from '../../formats/targets.ts';
+import { Failure, withLocation } from '../../base/failure.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
+import { allTargets } from '../../formats/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { AcceptedRisks } from '../../model/accepted-risks.ts';
-import type { PlanContext, Reference, Target, VersionChange } from '../../model/format.ts';
+import {
+  NO_INHERITANCE,
+  read,
+  type PlanContext,
+  type Reference,
+  type Target,
+  type VersionChange,
+} from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { lockKey } from '../../project/lock.ts';
 import { draftOf, type DraftView, type Project, type View } from '../../project/project.ts';
 import { leavesTree } from '../../tree/paths.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
+import { renderTarget } from '../diff/rendering.ts';
 import type { Use } from './uses.ts';
 
 /** A draft of changes, with what they are meant to do. `conclude` holds the one against the other. */
@@ -62,7 +71,7 @@ export class Plan implements PlanContext {
 
   /** Lets the target change in this addon, with all that follow it. Returns them. */
   release({ format, path }: Target, upstream: string): string[] {
-    const { dependents, parts } = format.reach?.(this.view, path, upstream) ?? { dependents: [], parts: [] };
+    const { dependents, parts } = format.inheritance.reach(this.view, path, upstream);
     for (const part of parts) this.parts.add(part);
     this.expectChange([path, ...dependents]);
     const outside = dependents.filter(leavesTree);
@@ -80,11 +89,9 @@ export class Plan implements PlanContext {
 
   /** Starts the builds of the starting files that the report and the proof will ask for, while upstream is being asked. */
   renderAhead({ target: { format, path }, references }: Use): void {
-    const paths = format.substitute ? new Set([path, references[0].owner]) : [];
+    const paths = format === kustomize ? new Set([path, references[0].owner]) : [];
     // A failure shows again where the build is needed.
-    for (const one of paths) {
-      if (format.isTarget(this.before, one)) format.render(this.before, one, this.fetcher).catch(() => {});
-    }
+    for (const one of paths) renderTarget(this.before, { format, path: one }, this.fetcher).catch(() => {});
   }
 
   /** Locks what upstream holds now for each destination. */
@@ -112,9 +119,7 @@ export class Plan implements PlanContext {
 
   /** Locks the references that the target has gained. One variable can hold the version of several. */
   async lockNew(target: Target): Promise<void> {
-    const { references = [], disabled = [] } = target.format.isTarget(this.before, target.path)
-      ? read(this.before, target)
-      : {};
+    const { references, disabled = [] } = read(this.before, target);
     const known = new Set([...references, ...disabled].map(({ remote }) => lockKey(remote)));
     const gained = read(this.view, target).references.filter(
       ({ remote }) => remote.kind !== 'unsupported' && !known.has(lockKey(remote)) && !this.view.lock.get(remote),
@@ -126,23 +131,34 @@ export class Plan implements PlanContext {
   async #editInPlace(target: Target, move: VersionChange): Promise<void> {
     const { tree } = this.view;
     const earlier = new Map(tree.changes().map(({ path, after }) => [path, after]));
-    await target.format.move(this, move);
+    await target.format.setVersion(this, move);
     const edited = new Set(
       tree.changes().flatMap(({ path, after }) => (after && earlier.get(path)?.equals(after) ? [] : [path])),
     );
-    const others = allTargets(this.view).filter(({ format }) => format !== target.format || !format.reach);
+    const others = allTargets(this.view).filter(
+      ({ format }) => format !== target.format || format.inheritance === NO_INHERITANCE,
+    );
     this.expectChange(
-      others.flatMap(({ format, path }) =>
-        format.inputs(this.view, path).some((file) => edited.has(file)) ? [path] : [],
-      ),
+      others
+        .filter((other) =>
+          read(this.view, other)
+            .inputs()
+            .some((file) => edited.has(file)),
+        )
+        .map(({ path }) => path),
     );
     await this.lockNew(target);
   }
 
   async move({ target, upstream, references }: Use, how: Omit<VersionChange, 'target' | 'upstream'>): Promise<void> {
+    if (how.vendor && !references.every(({ canVendor }) => canVendor)) {
+      throw new Failure(`${target.path} cannot be vendored: its deployer fetches from upstream itself.`, {
+        remedy: 'Only kustomizations can use a vendored copy.',
+      });
+    }
     const move = { target: target.path, upstream, ...how };
     for (const path of this.release(target, upstream)) this.reached.get(path)?.push({ target, move });
-    await (target.format.substitute ? target.format.move(this, move) : this.#editInPlace(target, move));
+    await (target.format === kustomize ? target.format.setVersion(this, move) : this.#editInPlace(target, move));
     for (const { remote, vendored, file, line } of how.vendor ? references : []) {
       if (vendored || remote.text === remote.url) continue;
       const message = `The credentials in ${remote.url} are not kept with its vendored copy.`;

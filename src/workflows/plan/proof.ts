@@ -2,13 +2,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import { memoize, truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
+import { plainBases } from '../../formats/kustomize/split/plain-bases.ts';
+import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
 import { describeObject } from '../../kube/identity.ts';
-import type { Deployment, Rendering, Target } from '../../model/format.ts';
+import type { Rendering } from '../../model/deployment.ts';
+import type { Target } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
 import { at } from '../../yaml/data.ts';
-import { objectsOf, tryRender } from '../diff/rendering.ts';
+import { manifestsIn, renderAll, renderTarget, tryRender, type Side } from '../diff/rendering.ts';
 
 export interface Claim {
   target: Target;
@@ -23,8 +27,8 @@ export interface Unproven {
   reason: string;
 }
 
-function difference(name: string, wanted: Rendering, got: Rendering): string {
-  const { removed, added, changed } = compare({ before: objectsOf(wanted, name), after: objectsOf(got, name) }, {});
+function difference(wanted: Side, got: Side): string {
+  const { removed, added, changed } = compare({ before: manifestsIn(wanted), after: manifestsIn(got) }, {});
   const lists = Object.entries({ lose: removed, gain: added, change: changed.map(({ after }) => after) }).filter(
     ([, objects]) => objects.length > 0,
   );
@@ -52,31 +56,34 @@ function agreesWhereSteady(first: unknown, second: unknown, third: unknown): boo
   );
 }
 
-function isSameText(one: Rendering, other: Rendering): boolean {
-  return (other.brief && one.brief?.equals(other.brief)) || one.text.equals(other.text);
+function isSameText(wanted: Side, got: Side): boolean {
+  const isSame = (one: Rendering, other: Rendering | undefined) =>
+    other && ((other.brief && one.brief?.equals(other.brief)) || one.text.equals(other.text));
+  const { length } = got.renders;
+  return (
+    length === wanted.renders.length &&
+    wanted.renders.every(({ output }, index) => isSame(output, got.renders[index]?.output))
+  );
 }
 
 async function proveOne(
-  { name, render }: Deployment,
+  name: string,
+  renderIn: (view: View) => Promise<Side>,
   claim: Claim,
   after: View,
-  fetcher: Fetcher,
 ): Promise<Unproven | undefined> {
-  const [wanted, got] = await Promise.all([
-    tryRender(render(claim.expected, fetcher)),
-    tryRender(render(after, fetcher)),
-  ]);
+  const [wanted, got] = await Promise.all([tryRender(renderIn(claim.expected)), tryRender(renderIn(after))]);
   if (wanted instanceof Failure) return { path: claim.target.path, name, reason: wanted.message };
   if (!(got instanceof Failure) && isSameText(wanted, got)) return undefined;
-  if (!(got instanceof Failure) && wanted.mayVary) {
-    const again = await render(claim.expected, fetcher);
-    if (agreesWhereSteady(objectsOf(wanted, name), objectsOf(again, name), objectsOf(got, name))) return undefined;
+  if (!(got instanceof Failure) && wanted.renders.some(({ output }) => output.mayVary)) {
+    const again = await renderIn(claim.expected);
+    if (agreesWhereSteady(manifestsIn(wanted), manifestsIn(again), manifestsIn(got))) return undefined;
   }
-  const effect = got instanceof Failure ? `stop building (${got.message})` : difference(name, wanted, got);
+  const effect = got instanceof Failure ? `stop building (${got.message})` : difference(wanted, got);
   const measure = claim.isPinned ? 'Against a plain edit of the version, ' : '';
   throw new Failure(`The proof failed. ${measure}${name} would ${effect}.`, {
     remedy:
-      'Nothing was changed. Pin the shared layer itself, or move what acts differently into the overlay; docs/split.md lists the known causes.',
+      'Nothing was changed. Pin the shared kustomization itself, or move what acts differently into the overlay; docs/split.md lists the known causes.',
   });
 }
 
@@ -85,26 +92,21 @@ export async function prove(claims: readonly Claim[], after: View, fetcher: Fetc
   const steady = new Map(claims.flatMap((claim) => (claim.isPinned ? [] : [[claim.target.path, claim]])));
   const proofs = new Map<Claim, Promise<Unproven | undefined>>();
   const byRendering = (claim: Claim): Promise<Unproven | undefined> => {
-    const { format, path } = claim.target;
-    const render = (view: View) =>
-      format.render(view, path, fetcher, { against: view === after ? claim.expected : after });
-    return memoize(proofs, claim, () => proveOne({ name: path, render }, claim, after, fetcher));
+    const renderIn = (view: View) => renderTarget(view, claim.target, fetcher, view === after ? claim.expected : after);
+    return memoize(proofs, claim, () => proveOne(claim.target.path, renderIn, claim, after));
   };
   const byItsBases = async (claim: Claim): Promise<Unproven | undefined> => {
     const { format, path } = claim.target;
-    const bases = (claim.isPinned ? undefined : format.provenBy?.(claim.expected, after, path))?.map((one) =>
-      steady.get(one),
-    );
-    const known = bases?.filter((base) => base !== undefined) ?? [];
+    const dirs = (format === kustomize && !claim.isPinned && plainBases(claim.expected, after, path)) || [];
+    const bases = dirs.flatMap((dir) => steady.get(dir) ?? []);
     const isImplied =
-      known.length > 0 && known.length === bases?.length && !(await Promise.all(known.map(byRendering))).some(Boolean);
+      bases.length > 0 && bases.length === dirs.length && !(await Promise.all(bases.map(byRendering))).some(Boolean);
     return isImplied ? undefined : byRendering(claim);
   };
-  const results = claims.flatMap((claim) => [
-    byItsBases(claim),
-    ...(claim.target.format.deployments?.(after, claim.target.path) ?? []).map((deployment) =>
-      proveOne(deployment, claim, after, fetcher),
-    ),
-  ]);
+  const byDeployers = (claim: Claim): Promise<Unproven | undefined>[] =>
+    deploymentsOfDirectory(after, claim.target.path).map((one) =>
+      proveOne(`${one.name} (${one.place.file})`, (view) => renderAll([one], view, fetcher), claim, after),
+    );
+  const results = claims.flatMap((claim) => [byItsBases(claim), ...byDeployers(claim)]);
   return (await Promise.all(results)).filter((result) => result !== undefined);
 }

@@ -1,5 +1,5 @@
-import { allTargets, read } from '../../formats/targets.ts';
-import type { PlanContext } from '../../model/format.ts';
+import { allTargets } from '../../formats/targets.ts';
+import { read, type PlanContext } from '../../model/format.ts';
 import { LOCK_FILE, lockKey, type Vendored } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import { copiesOf, removeVendored } from '../../upstream/vendor.ts';

@@ -1,5 +1,6 @@
 import { uniqueBy } from '../../base/collections.ts';
-import { read, targetAt } from '../../formats/targets.ts';
+import { targetAt } from '../../formats/targets.ts';
+import { read } from '../../model/format.ts';
 import { exceptionsFor, hasExpired, rangesFor, violatedRange } from '../../project/policy.ts';
 import type { Report } from '../../report/report.ts';
 import { versionsOf } from '../diff/versions.ts';

@@ -1,7 +1,7 @@
 import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { read, requireReadable, resolveArgument, targetsLoadedBy, type Named } from '../../formats/targets.ts';
-import type { Reference } from '../../model/format.ts';
+import { requireReadable, resolveArgument, targetsLoadedBy, type Named } from '../../formats/targets.ts';
+import { read, type Reference } from '../../model/format.ts';
 import { suggestion } from '../../project/config.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
@@ -99,8 +99,8 @@ export function selectAddon(
  * Below a directory the base goes first, and the others follow it.
  */
 export function inPinningOrder<T extends Named>(view: View, items: readonly T[]): T[] {
-  const size = ({ target: { format, path }, scope }: Named): number =>
-    format.inputs(view, path).length * (scope === undefined ? -1 : 1);
+  const size = ({ target, scope }: Named): number =>
+    read(view, target).inputs().length * (scope === undefined ? -1 : 1);
   return items
     .map((item) => ({ item, size: size(item) }))
     .sort((a, b) => a.size - b.size)

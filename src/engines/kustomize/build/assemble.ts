@@ -1,6 +1,7 @@
 import { groupBy } from '../../../base/collections.ts';
 import { asFailure, describeFailure, Failure, withLocation } from '../../../base/failure.ts';
-import { BuildFailure, type Reference } from '../../../model/format.ts';
+import { BuildFailure } from '../../../model/deployment.ts';
+import type { Reference } from '../../../model/format.ts';
 import { lockKey } from '../../../project/lock.ts';
 import type { View } from '../../../project/project.ts';
 import type { Remote, Snapshot } from '../../../sources/remote.ts';

@@ -1,7 +1,7 @@
 import { memoize } from '../../../base/collections.ts';
 import { asFailure, attempt, describeFailure, Failure } from '../../../base/failure.ts';
 import { parseManifests } from '../../../kube/parse.ts';
-import { BuildFailure, type Rendering, type RenderOptions } from '../../../model/format.ts';
+import { BuildFailure, type Rendering } from '../../../model/deployment.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import { draftOf, type View } from '../../../project/project.ts';
 import { join, relative } from '../../../tree/paths.ts';
@@ -95,7 +95,8 @@ export async function build(label: string, { assembly, dir }: Staged, exact = fa
   };
 }
 
-export interface KustomizeOptions extends RenderOptions {
+interface KustomizeOptions {
+  exact?: boolean | undefined;
   overrides?: Overrides | undefined;
 }
 

@@ -96,7 +96,7 @@ export class Graph {
     return dirs.filter((dir) => !isVendored(dir)).flatMap((dir) => this.kustomization(dir) ?? []);
   });
 
-  readonly overlayCopys = once(() => this.all().filter(({ marks }) => marks.copyOf));
+  readonly overlayCopies = once(() => this.all().filter(({ marks }) => marks.copyOf));
 
   readonly #users = once(() => {
     const users = new Map<string, Set<Kustomization>>();

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { byText, memoize, once } from '../../../base/collections.ts';
-import { BuildFailure } from '../../../model/format.ts';
+import { BuildFailure } from '../../../model/deployment.ts';
 import { readCache, sha256, writeCache } from '../../../system/cache.ts';
 import { withFiles } from '../../../system/cleanup.ts';
 import { run, runSync } from '../../../system/process.ts';

@@ -1,11 +1,12 @@
 import { uniqueBy } from '../../../base/collections.ts';
-import { build, stage } from '../../../engines/kustomize/build/render.ts';
+import { build, renderKustomization, stage } from '../../../engines/kustomize/build/render.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { placeOf, type Finding } from '../../../kube/finding.ts';
 import { clusterScopedTypes, describeObject, identify, objectKey } from '../../../kube/identity.ts';
 import { parseManifests } from '../../../kube/parse.ts';
 import { containersOf } from '../../../kube/pods.ts';
-import { BuildFailure } from '../../../model/format.ts';
+import { BuildFailure } from '../../../model/deployment.ts';
+import type { States } from '../../../model/format.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import type { View } from '../../../project/project.ts';
 import { basename, join } from '../../../tree/paths.ts';
@@ -44,11 +45,7 @@ async function probe(view: View, target: string, fetcher: Fetcher) {
   };
 }
 
-async function compareProbes(
-  { before, after }: { before: View; after: View },
-  target: string,
-  fetcher: Fetcher,
-): Promise<Finding[]> {
+async function compareProbes({ before, after, fetcher }: States, target: string): Promise<Finding[]> {
   const next = await probe(after, target, fetcher);
   const halfMade = next.containers.filter(({ isWhole }) => !isWhole);
   if (next.dead.length + halfMade.length === 0) return [];
@@ -81,11 +78,7 @@ async function compareProbes(
   return uniqueBy(findings, (finding) => JSON.stringify(finding));
 }
 
-export async function deadOverrides(
-  sides: { before: View; after: View },
-  target: string,
-  fetcher: Fetcher,
-): Promise<Finding[]> {
+export async function deadOverrides(sides: States, target: string): Promise<Finding[]> {
   if (
     !graphOf(sides.after)
       .closure(target)
@@ -94,9 +87,12 @@ export async function deadOverrides(
     return [];
   }
   try {
-    return await compareProbes(sides, target, fetcher);
+    return await compareProbes(sides, target);
   } catch (error) {
     if (!(error instanceof BuildFailure)) throw error;
+    // If the target itself does not build, the report says so already.
+    const builds = [sides.before, sides.after].map((view) => renderKustomization(view, target, sides.fetcher));
+    if ((await Promise.allSettled(builds)).some(({ status }) => status === 'rejected')) return [];
     return [
       {
         rule: 'partial-render',

@@ -112,7 +112,7 @@ export function relatedCopies(graph: Graph, target: string): Kustomization[] {
   const related = new Set(graph.reachable(target).flatMap((base) => graph.lineage(base)));
   const isRelated = (copy: Kustomization): boolean => graph.lineage(copy).some((base) => related.has(base));
   return graph
-    .overlayCopys()
+    .overlayCopies()
     .filter((root) => isRootOverlayCopy(graph, root) && nestedCopies(graph, root).some(isRelated));
 }
 

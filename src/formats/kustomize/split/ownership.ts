@@ -1,9 +1,9 @@
 // Which layers are a target's own to edit, and which other targets follow it.
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import { deploymentsOfDirectory } from '../../../gitops/deployments.ts';
 import type { Reach } from '../../../model/format.ts';
 import { isWithin, leavesTree } from '../../../tree/paths.ts';
-import { deployersOf } from '../deployers.ts';
 import { pinnedBy, rootOf } from './overlay-copy.ts';
 
 /** The target, and the layers inside its directory that nothing else includes or deploys. */
@@ -11,8 +11,7 @@ export function ownKustomizations(graph: Graph, target: string): Kustomization[]
   const own = new Set(graph.closure(target).kustomizations.filter(({ dir }) => isWithin(dir, target)));
   const isOurs = (user: Kustomization): boolean => graph.lineage(user).some((kustomization) => own.has(kustomization));
   const isShared = ({ dir }: Kustomization): boolean =>
-    dir !== target &&
-    (!graph.usersOf(dir).every(isOurs) || deployersOf(graph.view).some((deployer) => deployer.dir === dir));
+    dir !== target && (!graph.usersOf(dir).every(isOurs) || deploymentsOfDirectory(graph.view, dir).length > 0);
   for (let shared = [...own].find(isShared); shared; shared = [...own].find(isShared)) own.delete(shared);
   return [...own];
 }
@@ -38,7 +37,7 @@ export function reachOf(graph: Graph, target: string, upstream: string): Reach {
   if (!kustomization) return { dependents: [], parts: [] };
   // An overlay that has pinned another addon follows through its copy of the target.
   const copies = graph
-    .overlayCopys()
+    .overlayCopies()
     .filter(
       (copy) => graph.lineage(copy).includes(kustomization) && !pinnedBy(graph, rootOf(graph, copy)).has(upstream),
     );

@@ -5,10 +5,10 @@ import type { Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, type Entry, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import type { CopiedFile } from '../../../engines/kustomize/read/marks.ts';
+import { deployedDirectories } from '../../../gitops/deployments.ts';
 import type { PlanContext } from '../../../model/format.ts';
 import { isWithin, join, relative } from '../../../tree/paths.ts';
 import type { Edit } from '../../../yaml/source.ts';
-import { deployersOf } from '../deployers.ts';
 import { copyMark, copyVendored } from './copied-files.ts';
 
 function filesOf({ view: { tree } }: Graph, { local, chartHome, reference }: Entry): string[] {
@@ -39,8 +39,8 @@ export class Relocation {
     this.#kustomization = kustomization;
     this.#files = new Map(kustomization.entries.map((entry) => [entry, filesOf(graph, entry)]));
     const { tree } = graph.view;
-    const deployed = deployersOf(graph.view).flatMap(({ dir }) =>
-      dir !== kustomization.dir && isWithin(dir, kustomization.dir) && !graph.kustomization(dir) ? [dir] : [],
+    const deployed = deployedDirectories(graph.view).filter(
+      (dir) => isWithin(dir, kustomization.dir) && !graph.kustomization(dir),
     );
     const linked =
       kustomization.entries.length > 0

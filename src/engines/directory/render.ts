@@ -2,25 +2,25 @@ import picomatch from 'picomatch';
 import { byText } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { parseManifests } from '../../kube/parse.ts';
-import { BuildFailure } from '../../model/format.ts';
+import { BuildFailure, type DirectorySettings } from '../../model/deployment.ts';
 import { join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { textAt, type Mapping } from '../../yaml/data.ts';
+import { textAt } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 
 const SKIP = '+argocd:skip-file-rendering';
 
 /** The files that Argo CD takes from a plain directory, in its order. */
-function directoryFiles(tree: Tree, dir: string, settings: Mapping): string[] {
+function directoryFiles(tree: Tree, dir: string, settings: DirectorySettings): string[] {
   // In Argo CD's globs, `*` crosses directories.
-  const matches = (key: string, name: string): boolean | undefined => {
-    const pattern = textAt(settings, key);
+  const matches = (key: 'include' | 'exclude', name: string): boolean | undefined => {
+    const pattern = settings[key];
     return pattern ? picomatch.isMatch(name, pattern, { bash: true, dot: true }) : undefined;
   };
   const below = (parent: string): string[] =>
     [...(tree.list(parent) ?? [])].flatMap(([name, type]) => {
       const path = join(parent, name);
-      if (settings.recurse !== true || name === '.git') return [path];
+      if (!settings.recurse || name === '.git') return [path];
       if (type === 'submodule' && matches('exclude', `${relative(dir, path)}/any.yaml`) !== true) {
         throw new BuildFailure(`${path} is a git submodule, so its objects cannot be rendered.`);
       }
@@ -37,7 +37,7 @@ function directoryFiles(tree: Tree, dir: string, settings: Mapping): string[] {
     .sort((a, b) => byText(a.replaceAll('/', '\0'), b.replaceAll('/', '\0')));
 }
 
-export function renderDirectory(tree: Tree, dir: string, settings: Mapping): Buffer {
+export function renderDirectory(tree: Tree, dir: string, settings: DirectorySettings): Buffer {
   const files = directoryFiles(tree, dir, settings);
   tree.prefetch(files);
   const texts = files.flatMap((file) => {

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { SEVERITIES } from '../kube/finding.ts';
-import { ACCEPTABLE, type Acceptable } from '../model/accepted-risks.ts';
-import { KUBE_VERSION } from '../versions/version.ts';
+import { SEVERITIES } from '../../kube/finding.ts';
+import { ACCEPTABLE, type Acceptable } from '../../model/accepted-risks.ts';
+import { KUBE_VERSION } from '../../versions/version.ts';
 
 export const json = (): Option => new Option('--json', 'print one JSON document');
 export const addon = (): Option => new Option('--addon <name>', 'which addon, where there are several');

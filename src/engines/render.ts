@@ -1,0 +1,105 @@
+import { asFailure, describeFailure } from '../base/failure.ts';
+import { appliedBy, type Manifest } from '../kube/deployer.ts';
+import { parseManifests } from '../kube/parse.ts';
+import { BuildFailure, type Content, type Deployment, type Rendering, type Settings } from '../model/deployment.ts';
+import type { Reference } from '../model/format.ts';
+import type { Config } from '../project/config-schema.ts';
+import { Fetcher } from '../project/fetcher.ts';
+import type { View } from '../project/project.ts';
+import { chartRemote } from '../sources/helm/remote.ts';
+import { join, relative } from '../tree/paths.ts';
+import { mappingAt, textAt, type Mapping } from '../yaml/data.ts';
+import { renderDirectory } from './directory/render.ts';
+import { renderChart, type FetchDependency } from './helm/render.ts';
+import { renderKustomization } from './kustomize/build/render.ts';
+import { kustomizationFiles } from './kustomize/read/file.ts';
+import { inspectUpstream } from './kustomize/read/upstream.ts';
+
+export interface RenderOptions {
+  /** Asks for the very bytes that the user's own build gives, not only the same objects. */
+  exact?: boolean | undefined;
+  /** For a commit of the project: the project's directory in the repository, and the commit's id. */
+  commit?: { top: string; sha: string };
+  fetchDependency?: FetchDependency;
+}
+
+export interface Rendered {
+  deployment: Deployment;
+  settings: Settings;
+  output: Rendering;
+}
+
+export async function openContent(
+  { content: { dir, remote } }: Deployment,
+  view: View,
+  fetcher: Fetcher,
+  { top, sha } = { top: '.', sha: '' },
+): Promise<Content> {
+  if (!remote) return { view, dir, root: relative(top, '.'), fromRoot: (path) => join(top, path), revision: sha };
+  const snapshot = await fetcher.built(remote, view.lock);
+  const found = snapshot.tree.locate(join(snapshot.entry, dir));
+  if (found?.type !== 'directory') throw new BuildFailure(`${remote.url} has no directory ${dir}.`);
+  const root = remote.kind === 'chart' ? snapshot.entry : '.';
+  return {
+    // The remotes inside upstream's files are held to the project's lock.
+    view: { ...view, tree: snapshot.tree },
+    dir: found.path,
+    root,
+    fromRoot: (path) => relative(root, path),
+    revision: snapshot.id.replace(/^\w+:/, ''),
+  };
+}
+
+async function runEngine(content: Content, settings: Settings, fetcher: Fetcher, options: RenderOptions) {
+  const { view, dir } = content;
+  const fromRepository: FetchDependency = ({ repository, name, version }) =>
+    fetcher.current(chartRemote(repository, name, version));
+  switch (settings.tool) {
+    case 'kustomize':
+      return renderKustomization(view, dir, fetcher, { exact: options.exact, overrides: settings.overrides });
+    case 'helm':
+      return renderChart(content, settings, options.fetchDependency ?? fromRepository);
+    case 'directory':
+      return { text: renderDirectory(view.tree, dir, settings) };
+  }
+}
+
+/** Renders a deployment with the tool and the settings that its deployer would use. */
+export async function render(
+  deployment: Deployment,
+  view: View,
+  fetcher: Fetcher,
+  options: RenderOptions = {},
+): Promise<Rendered> {
+  try {
+    const content = await openContent(deployment, view, fetcher, options.commit);
+    const settings = deployment.settings(content);
+    return { deployment, settings, output: await runEngine(content, settings, fetcher, options) };
+  } catch (error) {
+    throw asFailure(error).isMissing ? new BuildFailure(describeFailure(asFailure(error))) : error;
+  }
+}
+
+function isChartTest(body: Mapping): boolean {
+  return /^test(-success|-failure)?$/.test(textAt(body, 'metadata', 'annotations', 'helm.sh/hook') ?? '');
+}
+
+/** The objects that the deployer sends to the cluster, in the namespaces that it gives them. */
+export function manifestsOf({ deployment: { name, namespace, deployer }, output }: Rendered): Manifest[] {
+  const bodies = parseManifests(output.text, `the render of ${name}`)
+    .filter((body) => deployer.tool === 'kubectl' || !isChartTest(body))
+    .map((body) =>
+      namespace && !textAt(body, 'metadata', 'namespace')
+        ? { ...body, metadata: { ...mappingAt(body, 'metadata'), namespace } }
+        : body,
+    );
+  return appliedBy(bodies, deployer);
+}
+
+/** For references that a deployer fetches by itself, and that may name a chart, a kustomization or plain files. */
+export function inspectDeployed(config: Config): Reference['inspect'] {
+  return (snapshot, remote) =>
+    remote.kind !== 'chart' && kustomizationFiles(snapshot.tree, snapshot.entry).length > 0
+      ? inspectUpstream(snapshot, remote, { config, holdsObjects: true })
+      : { files: snapshot.tree.walk(snapshot.entry), references: [] };
+}

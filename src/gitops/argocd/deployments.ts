@@ -1,0 +1,128 @@
+import { attempt, Failure } from '../../base/failure.ts';
+import type { Deployer } from '../../kube/deployer.ts';
+import type { Deployment } from '../../model/deployment.ts';
+import type { View } from '../../project/project.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
+import { sha256 } from '../../system/cache.ts';
+import { join } from '../../tree/paths.ts';
+import { looksFloating } from '../../versions/version.ts';
+import { isMapping, mappingAt, textsAt } from '../../yaml/data.ts';
+import { parseTyped } from '../../yaml/typed.ts';
+import { locateInRepository } from '../read/files.ts';
+import type { GitopsObject } from '../read/objects.ts';
+import { describeUnknowns, withoutUnknowns, type Unknowns } from '../read/placeholders.ts';
+import type { Application, Source } from './schema.ts';
+import { sourceSettings } from './settings.ts';
+import {
+  ADDRESS_KEYS,
+  FROM_GENERATOR,
+  isOwnSource,
+  remoteOfSource,
+  sourcesOf,
+  splitValuesFile,
+  unknownSource,
+  type AppSource,
+} from './sources.ts';
+
+export function argoDeployer({ spec }: Application): Deployer {
+  const isSet = (option: string): boolean => spec.syncPolicy.syncOptions.includes(`${option}=true`);
+  const apply = isSet('Replace') ? 'replace' : isSet('ServerSideApply') ? 'server-side' : 'client-side';
+  return { tool: 'argocd', apply };
+}
+
+/** The files of this repository that a source names as `$ref/path`, by that spelling. */
+export function lentFiles(view: View, { source, application }: AppSource): Map<string, string> {
+  const own = application.spec.sources.filter((one) => one.ref && isOwnSource(view, { source: one, application }));
+  return new Map(
+    textsAt(source, 'helm', 'valueFiles').flatMap((name): [string, string][] => {
+      const { ref, path } = splitValuesFile(name);
+      const file = own.some((one) => one.ref === ref) ? locateInRepository(view, path)?.path : undefined;
+      return file ? [[name, file]] : [];
+    }),
+  );
+}
+
+/** Inline values are parsed first, so that one placeholder does not cost all of them. */
+function withoutUnknownSettings(source: Source, { pattern }: Unknowns, dropped: string[]): Source {
+  const { values, ...helm } = mappingAt(source, 'helm');
+  const hasUnknowns = typeof values === 'string' && pattern.test(values) && !helm.valuesObject;
+  const valuesObject = hasUnknowns ? attempt(() => parseTyped(values, '')[0]) : undefined;
+  const isParsed = isMapping(valuesObject) && !(valuesObject instanceof Failure);
+  return mappingAt(
+    withoutUnknowns(isParsed ? { ...source, helm: { ...helm, valuesObject } } : source, pattern, dropped),
+  );
+}
+
+function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): Deployment['content'] | undefined {
+  const { source } = found;
+  if (isOwnSource(view, found)) {
+    const dir = locateInRepository(view, source.path ?? '.');
+    return dir?.type === 'directory' ? { dir: dir.path } : undefined;
+  }
+  const key = ADDRESS_KEYS.find((one) => unknowns?.pattern.test(source[one] ?? ''));
+  const remote = key && unknowns ? unknownSource(source, SKIP.filledIn(key, unknowns.origin)) : remoteOfSource(source);
+  return { dir: '.', remote };
+}
+
+function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): Deployment[] {
+  const { object, application: written } = found;
+  const content = contentOf(view, found, unknowns);
+  if (!content) return [];
+  const known = (value: string | undefined) => (value && !unknowns?.pattern.test(value) ? value : undefined);
+  const name = known(written.metadata.name) ?? known(object.name) ?? 'release';
+  const namespace = known(written.spec.destination.namespace);
+  const application = {
+    metadata: { ...written.metadata, name },
+    spec: { ...written.spec, destination: { namespace } },
+  };
+
+  const dropped: string[] = [];
+  const settings = unknowns ? withoutUnknownSettings(found.source, unknowns, dropped) : found.source;
+  const lent = new Map(
+    [...lentFiles(view, found)].map(([spelled, file]) => [
+      spelled,
+      { path: join('shared', file.replace(/^(\.\.\/)+/, '')), bytes: view.tree.read(file) ?? Buffer.alloc(0) },
+    ]),
+  );
+  const named = textsAt(settings, 'helm', 'valueFiles');
+  const elsewhere = named.filter((file) => (splitValuesFile(file).ref && !lent.has(file)) || file.includes('://'));
+  const valueFiles = named.filter((file) => !elsewhere.includes(file));
+  const source = elsewhere[0] ? { ...settings, helm: { ...mappingAt(settings, 'helm'), valueFiles } } : settings;
+  const fixedLenders = written.spec.sources.filter(
+    ({ ref, targetRevision }) =>
+      !looksFloating(targetRevision) && [...lent.keys()].some((file) => splitValuesFile(file).ref === ref),
+  );
+  const { repoURL: _url, targetRevision: _version, ...declared } = source;
+  const deployment: Deployment = {
+    name: `${object.kind} ${name}`,
+    place: { file: object.file },
+    content,
+    settings: (opened) => sourceSettings(opened, source, application, lent),
+    declared: [declared, [...lent.values()].map(({ bytes }) => sha256(bytes))],
+    namespace,
+    deployer: argoDeployer(application),
+    unknowns: [
+      ...(unknowns && name !== written.metadata.name
+        ? [`The names of ${name} depend on ${unknowns.origin}, so its objects are shown as those of a release ${name}.`]
+        : []),
+      ...(unknowns ? describeUnknowns(name, dropped, unknowns) : []),
+      ...fixedLenders.map(
+        (one) => `${name}: its values are read from the working tree, not from ${one.targetRevision}.`,
+      ),
+      ...elsewhere.map((file) => `${name}: the values in ${file} are not in this repository, and are left out.`),
+    ],
+  };
+  return [deployment];
+}
+
+/** `unknowns` describes the placeholders that something else fills in before Argo CD sees the object. */
+export function applicationDeployments(view: View, object: GitopsObject, unknowns?: Unknowns): Deployment[] {
+  return (
+    sourcesOf(object)
+      // A source with only a `ref` lends files, and one with no address is a patch.
+      .filter(({ source }) => source.repoURL && (source.chart ?? source.path ?? !source.ref))
+      .flatMap((one) =>
+        deploymentOf(view, one, unknowns ?? (object.kind === 'Application' ? undefined : FROM_GENERATOR)),
+      )
+  );
+}

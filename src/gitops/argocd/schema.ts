@@ -1,0 +1,43 @@
+import * as v from 'valibot';
+import { flag, list, mapping, section, text, texts } from '../read/schema.ts';
+
+export const helmSchema = section({
+  releaseName: text,
+  namespace: text,
+  kubeVersion: text,
+  apiVersions: texts,
+  valueFiles: texts,
+  ignoreMissingValueFiles: flag,
+  values: text,
+  valuesObject: mapping,
+  parameters: list(section({ name: text, value: text, forceString: flag })),
+  fileParameters: list(section({ name: text, path: text })),
+  skipCrds: flag,
+  skipTests: flag,
+  skipSchemaValidation: flag,
+});
+
+export const directorySchema = section({ recurse: flag, include: text, exclude: text, disableExtensionFilter: flag });
+
+const source = v.looseObject({ repoURL: text, chart: text, path: text, targetRevision: text, ref: text });
+const optionalSource = v.fallback(v.optional(source), undefined);
+const branch = section({ repoURL: text, targetBranch: text, path: text });
+
+export const applicationSchema = section({
+  metadata: section({ name: text, namespace: text }),
+  spec: section({
+    project: text,
+    source: optionalSource,
+    sources: list(source),
+    sourceHydrator: v.fallback(
+      v.optional(v.object({ drySource: optionalSource, syncSource: branch, hydrateTo: branch })),
+      undefined,
+    ),
+    destination: section({ namespace: text }),
+    syncPolicy: section({ syncOptions: texts }),
+  }),
+});
+
+export type Source = v.InferOutput<typeof source>;
+/** An Application, or the template of an ApplicationSet. */
+export type Application = v.InferOutput<typeof applicationSchema>;

@@ -1,0 +1,95 @@
+// The sources of an Application or ApplicationSet, and the remote that each names.
+import * as v from 'valibot';
+import { isOwnRepository } from '../../git/remotes.ts';
+import type { View } from '../../project/project.ts';
+import { repositoryRemote } from '../../sources/git/remote.ts';
+import { chartRemote } from '../../sources/helm/remote.ts';
+import { ociRemote } from '../../sources/oci/remote.ts';
+import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
+import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
+import { basename, join } from '../../tree/paths.ts';
+import { at, textsAt, type KeyPath } from '../../yaml/data.ts';
+import { locateInRepository } from '../read/files.ts';
+import type { GitopsObject } from '../read/objects.ts';
+import type { Unknowns } from '../read/placeholders.ts';
+import { applicationSchema, type Application, type Source } from './schema.ts';
+
+export interface AppSource {
+  object: GitopsObject;
+  application: Application;
+  source: Source;
+  /** Where the source is in its file. */
+  path: KeyPath;
+}
+
+export const ADDRESS_KEYS = ['targetRevision', 'repoURL', 'chart', 'path'] as const;
+export const FROM_GENERATOR: Unknowns = { pattern: /\{\{/, origin: 'a generator' };
+
+function sourcesAt(object: GitopsObject, holder: KeyPath): AppSource[] {
+  const application = v.parse(applicationSchema, at(object.body, ...holder));
+  const { sourceHydrator, sources, source: single } = application.spec;
+  const placed = (source: Source | undefined, ...path: KeyPath): AppSource[] =>
+    source ? [{ object, application, source, path: [...object.path, ...holder, 'spec', ...path] }] : [];
+  // Argo CD reads only the first of these three fields that is set.
+  if (sourceHydrator) return placed(sourceHydrator.drySource, 'sourceHydrator', 'drySource');
+  return sources.length > 0 ? sources.flatMap((one, index) => placed(one, 'sources', index)) : placed(single, 'source');
+}
+
+function templatesIn(value: unknown, path: KeyPath): KeyPath[] {
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.entries(value).flatMap(([key, child]) =>
+    key === 'template' ? [[...path, key]] : templatesIn(child, [...path, Array.isArray(value) ? Number(key) : key]),
+  );
+}
+
+/** `patch` laid over `base`, as a kustomize patch or a generator's own template is. */
+export function withSource(base: Source | undefined, patch: AppSource): AppSource {
+  const set = Object.entries(patch.source).filter(([, value]) => value);
+  return { ...patch, source: { ...base, ...Object.fromEntries(set) } };
+}
+
+export function sourcesOf(object: GitopsObject): AppSource[] {
+  if (object.tool !== 'argocd') return [];
+  if (object.kind === 'Application') return sourcesAt(object, []);
+  const main = sourcesAt(object, ['spec', 'template']);
+  const overrides = templatesIn(at(object.body, 'spec', 'generators'), ['spec', 'generators'])
+    .flatMap((holder) => sourcesAt(object, holder))
+    .filter(({ source }) => source.targetRevision);
+  return [...main, ...overrides.map((one) => withSource(main[0]?.source, one))];
+}
+
+/** A source that is listed with the reason why its version cannot be known. */
+export function unknownSource({ repoURL = '', chart, targetRevision }: Source, reason: SkipReason): Remote {
+  const addon = basename(chart ?? repoURL.replace(/(\.git)?\/*$/, ''));
+  return { ...unsupportedRemote([repoURL, chart ?? []].flat().join('/'), reason, addon), version: targetRevision };
+}
+
+/** A values file spelled `$ref/path` is in the source that has that `ref`. */
+export function splitValuesFile(name: string): { ref?: string | undefined; path: string } {
+  const [, ref, path = name] = /^\$(?!\{?ARGOCD_)([^/]+)\/(.*)$/.exec(name) ?? [];
+  return { ref, path };
+}
+
+export function isOwnSource(view: View, { source, application }: Pick<AppSource, 'source' | 'application'>): boolean {
+  const { repoURL, chart, path = '', targetRevision = '', ref } = source;
+  if (chart || !repoURL || repoURL.startsWith('oci://')) return false;
+  return isOwnRepository(repoURL, () => {
+    const lent = application.spec.sources
+      .flatMap((one) => textsAt(one, 'helm', 'valueFiles').map(splitValuesFile))
+      .flatMap((file) => (ref && file.ref === ref ? [file.path] : []));
+    const paths = [path.replace(/\/?[^/]*\{\{.*/, ''), ...lent].filter((one) => join(`./${one}`) !== '.');
+    return !/\d\.\d/.test(targetRevision) && paths.some((one) => locateInRepository(view, one) !== undefined);
+  });
+}
+
+export function remoteOfSource(source: Source): Remote {
+  const { repoURL, chart, path = '', targetRevision } = source;
+  const generated = ADDRESS_KEYS.find((key) => key !== 'path' && FROM_GENERATOR.pattern.test(source[key] ?? ''));
+  if (generated) return unknownSource(source, SKIP.filledIn(generated, FROM_GENERATOR.origin));
+  if (!repoURL) return unknownSource(source, SKIP.noRepoUrl);
+  if (chart) return chartRemote(repoURL, chart, targetRevision);
+  const dir = FROM_GENERATOR.pattern.test(path) ? '.' : join(`./${path}`);
+  return repoURL.startsWith('oci://')
+    ? ociRemote({ repository: repoURL, version: targetRevision ?? 'latest', isChart: false, path: dir })
+    : repositoryRemote(repoURL, dir, targetRevision);
+}

@@ -1,0 +1,35 @@
+import * as v from 'valibot';
+import { at } from '../../yaml/data.ts';
+import type { GitopsObject } from '../read/objects.ts';
+import { mapping, section, text, texts } from '../read/schema.ts';
+
+const objectRef = v.fallback(v.optional(v.object({ kind: text, name: text, namespace: text })), undefined);
+
+export const chartSchema = section({ chart: text, version: text, sourceRef: objectRef, valuesFiles: texts });
+
+/** The fields of sources, Kustomizations and HelmReleases together. No two kinds give one of them different meanings. */
+export const specSchema = section({
+  url: text,
+  ref: section({ commit: text, name: text, semver: text, tag: text, branch: text, digest: text, semverFilter: text }),
+  sourceRef: objectRef,
+  chartRef: objectRef,
+  path: text,
+  targetNamespace: text,
+  releaseName: text,
+  values: mapping,
+  install: section({ crds: text }),
+});
+
+export type ObjectRef = v.InferOutput<typeof objectRef>;
+
+export interface FluxObject extends GitopsObject {
+  spec: v.InferOutput<typeof specSchema>;
+  /** The spec of a HelmChart, or the template for one in a HelmRelease. */
+  chart: v.InferOutput<typeof chartSchema>;
+}
+
+export function asFluxObject(object: GitopsObject): FluxObject {
+  const { spec } = object.body;
+  const chart = object.kind === 'HelmChart' ? spec : at(spec, 'chart', 'spec');
+  return { ...object, spec: v.parse(specSchema, spec), chart: v.parse(chartSchema, chart) };
+}

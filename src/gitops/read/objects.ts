@@ -1,0 +1,107 @@
+// The one reader of Argo CD and Flux objects, whether they are written in a file or come out of a render.
+import { memoize, once } from '../../base/collections.ts';
+import { attempt, Failure } from '../../base/failure.ts';
+import { perView, type View } from '../../project/project.ts';
+import { at, isMapping, listAt, mappingAt, parseLoose, textAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
+import { parseTyped } from '../../yaml/typed.ts';
+import { isManifestFile, manifestFiles } from './files.ts';
+import { withoutPlaceholders } from './placeholders.ts';
+
+export interface GitopsObject {
+  tool: 'argocd' | 'flux';
+  kind: string;
+  name: string;
+  namespace: string | undefined;
+  /** Outside Helm values, every number is its source text, so that the version `1.10` is not read as 1.1. */
+  body: Mapping;
+  file: string;
+  /** Where it is in the file, starting with the number of its document. */
+  path: KeyPath;
+}
+
+export interface GitopsFile {
+  objects: GitopsObject[];
+  /** Whether the file is valid YAML only once its `${…}` placeholders are filled in. */
+  isTemplate?: boolean;
+  problem?: Failure;
+}
+
+function toolOf(body: unknown): GitopsObject['tool'] | undefined {
+  const [group = ''] = textAt(body, 'apiVersion')?.split('/') ?? [];
+  if (group.endsWith('.toolkit.fluxcd.io')) return 'flux';
+  return group === 'argoproj.io' && /^Application(Set)?$/.test(textAt(body, 'kind') ?? '') ? 'argocd' : undefined;
+}
+
+export function isGitopsObject(body: unknown): boolean {
+  return toolOf(body) !== undefined;
+}
+
+function numbersAsText(value: unknown, source: unknown): unknown {
+  if (typeof value === 'number') return textAt(source) ?? String(value);
+  if (Array.isArray(value)) return value.map((item, index) => numbersAsText(item, at(source, index)));
+  if (!isMapping(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, child]) => [
+      key,
+      key === 'values' || key === 'valuesObject' ? child : numbersAsText(child, at(source, key)),
+    ]),
+  );
+}
+
+/** `source` gives the same documents with every scalar as text. */
+export function objectsAmong(documents: readonly unknown[], file: string, source = once((): unknown => [])) {
+  const find = (document: unknown, path: KeyPath): GitopsObject[] => {
+    const [kind = '', tool] = [textAt(document, 'kind'), toolOf(document)];
+    if (kind.endsWith('List')) {
+      // The items of a typed list, as the API server gives it, name no kind.
+      const type = { apiVersion: at(document, 'apiVersion'), kind: kind.slice(0, -'List'.length) };
+      return listAt(document, 'items').flatMap((item, index) =>
+        find({ ...type, ...mappingAt(item) }, [...path, 'items', index]),
+      );
+    }
+    if (!tool) return [];
+    const body = mappingAt(numbersAsText(document, at(source(), ...path)));
+    const [name = '', namespace] = ['name', 'namespace'].map((key) => textAt(body, 'metadata', key));
+    return [{ tool, kind, name, namespace, body, file, path }];
+  };
+  return documents.flatMap((document, index) => find(document, [index]));
+}
+
+export function parseObjects(text: string, file: string): GitopsObject[] {
+  return objectsAmong(
+    parseTyped(text, file),
+    file,
+    once(() => parseLoose(text, file)),
+  );
+}
+
+/** An escape can spell an API group in other letters, so a file that has one is parsed too. */
+const MAY_HOLD_OBJECTS = /argoproj|fluxcd|\\[xuU\r\n]/;
+/** Whether a file that does not parse was meant to hold such objects. */
+const LOOKS_MEANT =
+  /argoproj\.io[^]*kind\W+Application(Set)?\b|kind\W+Application(Set)?\b[^]*argoproj\.io|apiVersion\W+\w+\.toolkit\.fluxcd\.io/;
+
+function readFile(view: View, file: string): GitopsFile {
+  const bytes = attempt(() => (isManifestFile(view, file) ? view.tree.read(file) : undefined));
+  // With its zero bytes left out, a file in UTF-16 gets its error instead of being skipped.
+  const raw = bytes instanceof Buffer ? bytes.toString('latin1').replaceAll('\0', '') : '';
+  if (!MAY_HOLD_OBJECTS.test(raw)) return { objects: [] };
+  const objects = attempt(() => parseObjects(view.tree.text(file), file));
+  if (!(objects instanceof Failure)) return { objects };
+  const filled = attempt(() => parseObjects(withoutPlaceholders(view.tree.text(file)), file));
+  if (!(filled instanceof Failure)) return { objects: filled, isTemplate: true };
+  return { objects: [], problem: LOOKS_MEANT.test(raw) ? objects : undefined };
+}
+
+const files = perView(() => new Map<string, GitopsFile>());
+
+export function gitopsFile(view: View, file: string): GitopsFile {
+  return memoize(files(view), file, () => readFile(view, file));
+}
+
+/** The files of the project that hold such objects, or were meant to. */
+export const gitopsFiles = perView((view) =>
+  manifestFiles(view).filter((file) => gitopsFile(view, file).problem ?? gitopsFile(view, file).objects[0]),
+);
+
+export const writtenObjects = perView((view) => gitopsFiles(view).flatMap((file) => gitopsFile(view, file).objects));

@@ -1,0 +1,90 @@
+import { Failure, type Place } from '../base/failure.ts';
+import type { Deployer } from '../kube/deployer.ts';
+import type { View } from '../project/project.ts';
+import type { Remote } from '../sources/remote.ts';
+import type { Mapping } from '../yaml/data.ts';
+
+/** The directory that a deployment renders, once it has been fetched. */
+export interface Content {
+  view: View;
+  dir: string;
+  /** The tree's path of the root of the repository or chart archive. */
+  root: string;
+  /** Turns a path of the tree into a path from that root. */
+  fromRoot(path: string): string;
+  /** The commit or digest, where there is one. */
+  revision: string;
+}
+
+export interface KustomizeSettings {
+  tool: 'kustomize';
+  /** Edits of the outer kustomization, under the keys of an Application's `kustomize` settings. */
+  overrides: Mapping;
+}
+
+/** A file for helm to read, with the path under which it is shown. */
+export interface HelmFile {
+  path: string;
+  bytes: Buffer;
+}
+
+export interface HelmSettings {
+  tool: 'helm';
+  release: string;
+  namespace: string | undefined;
+  includeCrds: boolean;
+  /** Weakest first. */
+  values: HelmFile[];
+  parameters?: { name: string; value: string | HelmFile; isString?: boolean | undefined }[];
+  kubeVersion?: string | undefined;
+  apiVersions?: string[];
+  skipTests?: boolean;
+  skipSchemaValidation?: boolean;
+}
+
+export interface DirectorySettings {
+  tool: 'directory';
+  recurse: boolean;
+  include?: string | undefined;
+  exclude?: string | undefined;
+  disableExtensionFilter?: boolean;
+}
+
+export type Settings = KustomizeSettings | HelmSettings | DirectorySettings;
+
+/** One deployer that applies one directory or chart with its own settings. */
+export interface Deployment {
+  /** What messages call it, such as `HelmRelease kelp`. */
+  name: string;
+  place: Place;
+  /** Without a remote, `dir` is a directory of the project. With one, it lies below what the remote names. */
+  content: { dir: string; remote?: Remote };
+  /** A function of the content, because deployers choose their tool by its files and read settings from them. */
+  settings(content: Content): Settings;
+  /** All that the project says of the settings, as plain data, so that two states can be compared unrendered. */
+  declared: unknown;
+  /** The namespace of objects that name none. */
+  namespace?: string | undefined;
+  deployer: Deployer;
+  /** A sentence for each input that the repository does not hold. */
+  unknowns: string[];
+}
+
+/** The deployment does not render, or the tool to render it with is missing. A network error is never one of these. */
+export class BuildFailure extends Failure {
+  readonly lacksRenderer: boolean;
+
+  constructor(message: string, lacksRenderer = false) {
+    super(message);
+    this.lacksRenderer = lacksRenderer;
+  }
+}
+
+/** What an engine prints. */
+export interface Rendering {
+  readonly text: Buffer;
+  /** The text with a digest in place of each CRD schema, where the engine has made one. */
+  brief?: Buffer;
+  /** Whether a chart went into it, whose templates can give other output each time. */
+  mayVary?: boolean;
+}
