@@ -58,12 +58,13 @@ export function attempt<T>(work: () => T): T | Failure {
   }
 }
 
-export async function withLocation<T>(place: Place, work: Promise<T>): Promise<T> {
-  try {
-    return await work;
-  } catch (error) {
-    throw asFailure(error).at(place);
-  }
+export function withLocation<T>(place: Place, work: Promise<T>): Promise<T> {
+  return work.catch((error) => Promise.reject(asFailure(error).at(place)));
+}
+
+/** A `catch` handler that gives undefined where upstream lacks the version or path, and rethrows any other error. */
+export function ignoreMissing(error: unknown): undefined {
+  if (!asFailure(error).isMissing) throw error;
 }
 
 export function errorCode(error: unknown): string | undefined {

@@ -44,14 +44,10 @@ export class BranchRefs {
     const wanted = new Set([NOTES, ...branches.map(headRef)]);
     const tips = new Map([...refs].filter(([ref]) => wanted.has(ref)));
     if (remote) await repository.fetch(remote, tips).then(() => repository.deepen(remote, tips));
-    const counts = (ref: string): boolean =>
+    const isUsable = (ref: string): boolean =>
       !remote || (isOwn && (locals === 'all' || (locals === 'users' && ref !== NOTES && !isOurs(local, ref))));
-    return new BranchRefs(
-      destination,
-      new Map([...refs, ...unpushed]),
-      head,
-      new Map([...local].filter(([ref]) => counts(ref))),
-    );
+    const usable = new Map([...local].filter(([ref]) => isUsable(ref)));
+    return new BranchRefs(destination, new Map([...refs, ...unpushed]), head, usable);
   }
 
   at(ref: string): string | undefined {
@@ -74,18 +70,19 @@ export class BranchRefs {
     return !tip || noted.has(tip) ? tip : (await this.repository.history(tip)).find((commit) => noted.has(commit));
   }
 
+  async #dryShaIn(commit: string | undefined, path: string): Promise<string | undefined> {
+    return textAt(parseJson((await this.repository.read(commit, path)) ?? ''), 'drySha');
+  }
+
   async noteOn(commit: string | undefined): Promise<string | undefined> {
     const path = commit && (await this.#notePaths()).get(commit);
-    return path && textAt(parseJson((await this.repository.read(this.at(NOTES), path)) ?? ''), 'drySha');
+    return path && this.#dryShaIn(this.at(NOTES), path);
   }
 
   /** The dry commit that a branch stands at: by its note, else by its metadata file. */
   async drySha(branch: string): Promise<string | undefined> {
     const tip = this.tip(branch);
-    return (
-      (await this.noteOn(tip)) ??
-      textAt(parseJson((await this.repository.read(tip, 'hydrator.metadata')) ?? ''), 'drySha')
-    );
+    return (await this.noteOn(tip)) ?? this.#dryShaIn(tip, 'hydrator.metadata');
   }
 
   async hydratedBranches(): Promise<string[]> {

@@ -58,7 +58,6 @@ export function importStream(
     `\nget-mark :${index + 1}\n`,
   ]);
   // A branch that ends with no commit is never created.
-  return Buffer.concat(
-    [...stream, `reset ${scratch}\n`].map((part) => (typeof part === 'string' ? Buffer.from(part) : part)),
-  );
+  stream.push(`reset ${scratch}\n`);
+  return Buffer.concat(stream.map((part) => (typeof part === 'string' ? Buffer.from(part) : part)));
 }

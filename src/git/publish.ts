@@ -29,48 +29,28 @@ export interface Job {
   outcome?: { commit: string | undefined; failure?: Failure };
 }
 
-async function writeAll(
-  repository: Repository,
-  updates: ReadonlyMap<Job, Update>,
-): Promise<Map<Job, Map<string, string>>> {
+/** Writes the commits of all updates in one batch, and returns the new refs of each job. */
+async function writeAll(repository: Repository, updates: ReadonlyMap<Job, Update>): Promise<Map<Job, Refs>> {
   const commits: NewCommit[] = [];
-  const offsets = [...updates.values()].map((update) => {
+  const tipsByJob = [...updates].map(([job, update]) => {
     const offset = commits.length;
-    commits.push(
-      ...update.commits.map((commit) => ({
-        ...commit,
-        parents: commit.parents.map((one) => (typeof one === 'number' ? one + offset : one)),
-      })),
-    );
-    return offset;
+    const shift = (commit: string | number) => (typeof commit === 'number' ? commit + offset : commit);
+    commits.push(...update.commits.map((commit) => ({ ...commit, parents: commit.parents.map(shift) })));
+    return { job, tips: [...update.tips].map(([branch, tip]) => [headRef(branch), shift(tip)] as const) };
   });
   const ids = await repository.write(commits);
-  const idOf = (tip: string | number, offset = 0): string =>
-    typeof tip === 'number' ? (ids[tip + offset] ?? '') : tip;
-  return new Map(
-    [...updates].map(([job, { tips }], index) => [
-      job,
-      new Map([...tips].map(([branch, tip]) => [headRef(branch), idOf(tip, offsets[index])])),
-    ]),
-  );
+  const idOf = (tip: string | number): string => (typeof tip === 'number' ? (ids[tip] ?? '') : tip);
+  return new Map(tipsByJob.map(({ job, tips }) => [job, new Map(tips.map(([ref, tip]) => [ref, idOf(tip)]))]));
 }
 
 /** The notes ref with these notes added, if any is new. */
-async function writeNotes(
-  branchRefs: BranchRefs,
-  wanted: readonly { commit: string; drySha: string }[],
-): Promise<Refs> {
+async function writeNotes(branchRefs: BranchRefs, wanted: { commit: string; drySha: string }[]): Promise<Refs> {
   const known = await Promise.all(wanted.map(({ commit }) => branchRefs.noteOn(commit)));
   const notes = wanted
     .filter(({ drySha }, index) => drySha !== known[index])
     .map(({ commit, drySha }) => ({ commit, text: `${JSON.stringify({ drySha })}\n` }));
   const parents = [branchRefs.at(NOTES) ?? []].flat();
-  const commit = {
-    parents,
-    notes,
-    message: 'Note the dry commits of hydrated branches\n',
-    date: now(),
-  };
+  const commit = { parents, notes, message: 'Note the dry commits of hydrated branches\n', date: now() };
   return new Map((await branchRefs.repository.write(notes.length > 0 ? [commit] : [])).map((id) => [NOTES, id]));
 }
 
@@ -85,12 +65,8 @@ interface Round {
 async function round(destination: Destination, jobs: readonly Job[], unpushed?: Map<string, string>): Promise<Round> {
   const isPushed = !unpushed;
   const { repository, remote, isOwn } = destination;
-  const branchRefs = await BranchRefs.read(
-    destination,
-    jobs.flatMap(({ branch, related }) => [branch, ...related]),
-    isPushed ? 'users' : 'all',
-    unpushed,
-  );
+  const branches = jobs.flatMap(({ branch, related }) => [branch, ...related]);
+  const branchRefs = await BranchRefs.read(destination, branches, isPushed ? 'users' : 'all', unpushed);
   const updates = new Map<Job, Update>();
   const moved = new Set<string>();
   const waiting: Job[] = [];

@@ -2,12 +2,13 @@
 import { memoize, once } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { gitWithRetries } from '../sources/git/repository.ts';
-import { git, nulSeparated, tryGit, tryRemoteGit } from '../system/git.ts';
+import { git, nulSeparated, parseRefs, tryGit, tryRemoteGit } from '../system/git.ts';
 import { progress } from '../system/terminal.ts';
 import { importStream, type Entries, type NewCommit } from './fast-import.ts';
 import type { GitRemote } from './remotes.ts';
 
 export const NOTES = 'refs/notes/hydrator.metadata';
+const FETCH_OBJECTS_ONLY = ['--no-tags', '--no-write-fetch-head', '--no-recurse-submodules', '--refmap='];
 
 /** Commits by full ref name. */
 export type Refs = ReadonlyMap<string, string>;
@@ -22,81 +23,68 @@ export interface Advertised {
   head: string | undefined;
 }
 
-function parseRefs(listing: string): Map<string, string> {
-  return new Map([...listing.matchAll(/^(\w+)\s(\S+?)(?:\^\{\})?$/gm)].map(([, id = '', name = '']) => [name, id]));
-}
-
 export class Repository {
-  readonly #options: { cwd: string };
+  readonly checkout: string;
   readonly #entries = new Map<string, Promise<Entries>>();
 
   constructor(checkout: string) {
-    this.#options = { cwd: checkout };
+    this.checkout = checkout;
   }
 
-  get checkout(): string {
-    return this.#options.cwd;
+  #git(args: string[], input?: string | Buffer): Promise<string> {
+    return git(args, { cwd: this.checkout, input });
   }
 
-  async #holds(args: string[]): Promise<string | undefined> {
-    const { status, stdout } = await tryGit(args, this.#options);
+  async #outputIfOk(args: string[]): Promise<string | undefined> {
+    const { status, stdout } = await tryGit(args, { cwd: this.checkout });
     return status === 0 ? stdout.toString().trim() : undefined;
   }
 
   currentBranch(): Promise<string | undefined> {
-    return this.#holds(['symbolic-ref', '--quiet', 'HEAD']);
+    return this.#outputIfOk(['symbolic-ref', '--quiet', 'HEAD']);
   }
 
   async isAncestor(older: string, newer: string): Promise<boolean> {
-    return older === newer || (await this.#holds(['merge-base', '--is-ancestor', older, newer])) !== undefined;
+    return older === newer || (await this.#outputIfOk(['merge-base', '--is-ancestor', older, newer])) !== undefined;
   }
 
-  subjectOf(commit: string): Promise<string> {
-    return git(['rev-list', '--max-count=1', '--format=%s', commit], this.#options).then(
-      (text) => text.split('\n')[1] ?? '',
-    );
+  async subjectOf(commit: string): Promise<string> {
+    return (await this.#git(['rev-list', '--max-count=1', '--format=%s', commit])).split('\n')[1] ?? '';
   }
 
   mergeBase(one: string, other: string): Promise<string | undefined> {
-    return this.#holds(['merge-base', one, other]);
+    return this.#outputIfOk(['merge-base', one, other]);
   }
 
   /** Newest first, along first parents. */
   async history(commit: string): Promise<string[]> {
-    return (await git(['rev-list', '--first-parent', commit], this.#options)).split('\n');
+    return (await this.#git(['rev-list', '--first-parent', commit])).split('\n');
   }
 
   /** The ids that a file has had up to this commit. */
   async versionsOfFile(commit: string, path: string): Promise<string[]> {
     const args = ['rev-list', '--objects', '--no-object-names', '--full-history', commit, '--', `:(literal)${path}`];
-    return (await git(args, this.#options)).split('\n');
+    return (await this.#git(args)).split('\n');
   }
 
-  readonly isShallow = once(async () => (await this.#holds(['rev-parse', '--is-shallow-repository'])) === 'true');
+  readonly isShallow = once(async () => (await this.#outputIfOk(['rev-parse', '--is-shallow-repository'])) === 'true');
 
   async localRefs(): Promise<Refs> {
-    return parseRefs(
-      await git(
-        ['for-each-ref', '--format=%(objectname) %(refname)', 'refs/heads', NOTES, 'refs/addonpin'],
-        this.#options,
-      ),
-    );
+    const patterns = ['refs/heads', NOTES, 'refs/addonpin'];
+    return parseRefs(await this.#git(['for-each-ref', '--format=%(objectname)%09%(refname)', ...patterns]));
   }
 
   async remoteRefs({ name, url }: GitRemote): Promise<Advertised> {
     progress(`Asking ${name} for its branches`);
-    const listing = await gitWithRetries(
-      url,
-      ['ls-remote', '--symref', '--', name, 'HEAD', 'refs/heads/*', 'refs/tags/*', NOTES],
-      this.#options,
-    );
+    const args = ['ls-remote', '--symref', '--', name, 'HEAD', 'refs/heads/*', 'refs/tags/*', NOTES];
+    const listing = await gitWithRetries(url, args, { cwd: this.checkout });
     return { refs: parseRefs(listing), head: /^ref: (\S+)\tHEAD$/m.exec(listing)?.[1] };
   }
 
   /** Fetches those of the refs whose commits are not here yet. No ref of the user's is touched. */
   async fetch(remote: GitRemote, wanted: Refs, flags: string[] = []): Promise<void> {
     const input = [...wanted.values()].map((id) => `${id}\n`).join('');
-    const known = await git(['cat-file', '--batch-check'], { ...this.#options, input });
+    const known = await this.#git(['cat-file', '--batch-check'], input);
     const missing = [...wanted].filter(([, id]) => known.includes(`${id} missing`)).map(([ref]) => ref);
     await this.#download(remote, missing, flags);
   }
@@ -104,37 +92,26 @@ export class Repository {
   /** A shallow clone may have a commit without its history, and would then give wrong answers about it. */
   async deepen(remote: GitRemote, wanted: Refs): Promise<void> {
     if (!(await this.isShallow())) return;
-    const cut = await Promise.all(
+    const truncated = await Promise.all(
       [...wanted].map(async ([ref, id]) => {
-        const input = `${await git(['rev-list', '--max-parents=0', id], this.#options)}\n`;
-        return /^parent /m.test(await git(['cat-file', '--batch'], { ...this.#options, input })) ? [ref] : [];
+        const input = `${await this.#git(['rev-list', '--max-parents=0', id])}\n`;
+        return /^parent /m.test(await this.#git(['cat-file', '--batch'], input)) ? [ref] : [];
       }),
     );
     // With no limit at all, git would deepen every other branch too.
-    await this.#download(remote, cut.flat(), ['--depth=1000000']);
+    await this.#download(remote, truncated.flat(), ['--depth=1000000']);
   }
 
   async #download({ name, url }: GitRemote, refs: readonly string[], flags: string[]): Promise<void> {
     if (refs.length === 0) return;
     progress(`Fetching from ${name}`);
-    const args = [
-      'fetch',
-      '--quiet',
-      '--no-tags',
-      '--no-write-fetch-head',
-      '--no-recurse-submodules',
-      '--refmap=',
-      '--stdin',
-      ...flags,
-      '--',
-      name,
-    ];
-    await gitWithRetries(url, args, { ...this.#options, input: `${refs.join('\n')}\n` });
+    const args = ['fetch', '--quiet', ...FETCH_OBJECTS_ONLY, '--stdin', ...flags, '--', name];
+    await gitWithRetries(url, args, { cwd: this.checkout, input: `${refs.join('\n')}\n` });
   }
 
   #entriesOf(commit: string): Promise<Entries> {
     return memoize(this.#entries, commit, async () => {
-      const lines = nulSeparated(await git(['ls-tree', '-r', '-z', '--full-tree', commit], this.#options));
+      const lines = nulSeparated(await this.#git(['ls-tree', '-r', '-z', '--full-tree', commit]));
       return new Map(
         lines.map((line) => {
           const [mode = '', , id = ''] = line.split(/[ \t]/);
@@ -151,14 +128,12 @@ export class Repository {
 
   async read(commit: string | undefined, path: string): Promise<Buffer | undefined> {
     const id = commit && (await this.#entriesOf(commit)).get(path)?.id;
-    const { status, stdout } = id
-      ? await tryGit(['cat-file', 'blob', id], this.#options)
-      : { status: 1, stdout: undefined };
-    return status === 0 ? stdout : undefined;
+    const blob = id ? await tryGit(['cat-file', 'blob', id], { cwd: this.checkout }) : undefined;
+    return blob?.status === 0 ? blob.stdout : undefined;
   }
 
   readonly #identity = once(async () => {
-    const ident = await this.#holds(['-c', 'user.useConfigOnly=true', 'var', 'GIT_COMMITTER_IDENT']);
+    const ident = await this.#outputIfOk(['-c', 'user.useConfigOnly=true', 'var', 'GIT_COMMITTER_IDENT']);
     return ident?.replace(/> .*/, '>') ?? 'addonpin <addonpin@example.invalid>';
   });
 
@@ -167,7 +142,7 @@ export class Repository {
     if (commits.length === 0) return [];
     const sources = await Promise.all(commits.map(async ({ taken }) => taken && this.#entriesOf(taken.from)));
     const input = importStream(commits, sources, await this.#identity());
-    return (await git(['fast-import', '--quiet', '--date-format=raw'], { ...this.#options, input })).split('\n');
+    return (await this.#git(['fast-import', '--quiet', '--date-format=raw'], input)).split('\n');
   }
 
   /** Never forces. Returns the reason for each ref that was not taken. */
@@ -175,23 +150,14 @@ export class Repository {
     if (updates.size === 0) return new Map();
     progress(`Pushing to ${name}`);
     const refspecs = [...updates].map(([ref, id]) => `${id}:${ref}`);
-    const { stdout, stderr } = await tryRemoteGit(
-      ['push', '--porcelain', '--no-follow-tags', '--recurse-submodules=no', '--', name, ...refspecs],
-      this.#options,
-    );
-    const results = new Map(
-      [...stdout.toString().matchAll(/^(.)\t\w+:(\S+)\t(.*)$/gm)].map(([, flag, ref = '', summary = '']) => [
-        ref,
-        { flag, summary },
-      ]),
-    );
-    const said =
-      stderr
-        .split('\n')
-        .filter((line) => /^(remote|fatal): \S/.test(line))
-        .join(' ') || `${results.size === 0 ? stdout.toString() : ''} ${stderr}`;
+    const args = ['push', '--porcelain', '--no-follow-tags', '--recurse-submodules=no', '--', name, ...refspecs];
+    const { stdout, stderr } = await tryRemoteGit(args, { cwd: this.checkout });
+    const lines = stdout.toString().matchAll(/^(.)\t\w+:(\S+)\t(.*)$/gm);
+    const results = new Map([...lines].map(([, flag, ref = '', summary = '']) => [ref, { flag, summary }]));
+    const errors = stderr.split('\n').filter((line) => /^(remote|fatal): \S/.test(line));
+    const details = errors.join(' ') || `${results.size === 0 ? stdout.toString() : ''} ${stderr}`;
     const refused = [...updates.keys()].filter((ref) => (results.get(ref)?.flag ?? '!') === '!');
-    return new Map(refused.map((ref) => [ref, `${results.get(ref)?.summary ?? ''} ${said}`.trim()]));
+    return new Map(refused.map((ref) => [ref, `${results.get(ref)?.summary ?? ''} ${details}`.trim()]));
   }
 
   /**
@@ -199,10 +165,7 @@ export class Repository {
    * Returns those that were left.
    */
   async updateLocal(updates: Refs): Promise<string[]> {
-    const [local, worktrees] = await Promise.all([
-      this.localRefs(),
-      git(['worktree', 'list', '--porcelain'], this.#options),
-    ]);
+    const [local, worktrees] = await Promise.all([this.localRefs(), this.#git(['worktree', 'list', '--porcelain'])]);
     const left: string[] = [];
     const commands: string[] = [];
     for (const [ref, id] of updates) {
@@ -213,10 +176,8 @@ export class Repository {
       if (!isSafe || collides || worktrees.split('\n').includes(`branch ${ref}`)) left.push(ref);
       else commands.push(`update ${ref} ${id} ${old ?? '0'.repeat(id.length)}\n`, `update ${writtenRef(ref)} ${id}\n`);
     }
-    const { status, stderr } = await tryGit(['update-ref', '-m', 'addonpin', '--stdin'], {
-      ...this.#options,
-      input: commands.join(''),
-    });
+    const input = commands.join('');
+    const { status, stderr } = await tryGit(['update-ref', '-m', 'addonpin', '--stdin'], { cwd: this.checkout, input });
     if (status !== 0) throw new Failure(`The local branches could not be updated: ${stderr}`);
     return left;
   }

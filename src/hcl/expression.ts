@@ -35,15 +35,7 @@ function unescape(text: string, isQuoted: boolean): string {
 }
 
 /** The parts between two nodes. The text is sliced from the source, since the grammar's literals lose their spaces. */
-function partsBetween(
-  source: Source,
-  nodes: readonly Node[],
-  from: Node,
-  to: Node,
-  isQuoted: boolean,
-  start = from.endIndex,
-  end = to.startIndex,
-): TemplatePart[] {
+function partsBetween(source: Source, parent: Node, start: number, end: number, isQuoted: boolean): TemplatePart[] {
   const { text } = source;
   const parts: TemplatePart[] = [];
   let position = start;
@@ -54,9 +46,8 @@ function partsBetween(
     if (/^[$%]\{~/.test(text.slice(until, until + 3))) slice = slice.replace(/\r?\n[ \t]*$|[ \t]+$/, '');
     if (slice !== '') parts.push(unescape(slice, isQuoted));
   };
-  for (const node of nodes.filter(
-    (one) => one.startIndex >= start && one.endIndex <= end && /^template_(interpolation|directive)$/.test(one.type),
-  )) {
+  for (const node of childrenOf(parent, 'template_interpolation', 'template_directive')) {
+    if (node.startIndex < start || node.endIndex > end) continue;
     const opening = node.startIndex + Math.max(0, node.text.search(/[$%]\{/));
     addText(opening);
     const lead = text.slice(text.lastIndexOf('\n', opening - 1) + 1, opening);
@@ -72,34 +63,23 @@ function partsBetween(
   return parts;
 }
 
-function inner(source: Source, node: Node | undefined, fallback?: Node): Expression {
+function inner(source: Source, node: Node): Expression {
   const [expression] = childrenOf(node, 'expression');
-  const whole = node ?? fallback;
-  return expression
-    ? toExpression(source, expression)
-    : { kind: 'opaque', ...(whole ? spanOf(source, whole) : { file: source.file, start: 0, end: 0 }) };
+  return expression ? toExpression(source, expression) : { kind: 'opaque', ...spanOf(source, node) };
 }
 
 function directive(source: Source, node: Node, isQuoted: boolean): TemplatePart {
   const nodes = childrenOf(node);
   const [open = node, close = node] = [nodes[0], nodes.at(-1)];
   const between = (from: Node, to: Node): TemplatePart[] =>
-    partsBetween(source, nodes, from, to, isQuoted, from.endIndex, to.startIndex + Math.max(0, to.text.indexOf('%{')));
+    partsBetween(source, node, from.endIndex, to.startIndex + Math.max(0, to.text.indexOf('%{')), isQuoted);
   if (node.type === 'template_for') {
-    return {
-      kind: 'for',
-      names: childrenOf(open, 'identifier').map(({ text }) => text),
-      collection: inner(source, open),
-      body: between(open, close),
-    };
+    const names = childrenOf(open, 'identifier').map(({ text }) => text);
+    return { kind: 'for', names, collection: inner(source, open), body: between(open, close) };
   }
   const [middle] = childrenOf(node, 'template_else_intro');
-  return {
-    kind: 'if',
-    condition: inner(source, open),
-    body: between(open, middle ?? close),
-    otherwise: middle ? between(middle, close) : [],
-  };
+  const otherwise = middle ? between(middle, close) : [];
+  return { kind: 'if', condition: inner(source, open), body: between(open, middle ?? close), otherwise };
 }
 
 function template(source: Source, node: Node): Expression {
@@ -107,35 +87,22 @@ function template(source: Source, node: Node): Expression {
   const [first = node, last = node] = [nodes[0], nodes.at(-1)];
   const span = spanOf(source, node);
   if (node.type !== 'heredoc_template') {
-    const parts = partsBetween(
-      source,
-      nodes,
-      first,
-      last,
-      true,
-      source.text.indexOf('"', first.startIndex) + 1,
-      last.endIndex - 1,
-    );
+    const parts = partsBetween(source, node, source.text.indexOf('"', first.startIndex) + 1, last.endIndex - 1, true);
     return parts.every((part) => typeof part === 'string')
       ? { kind: 'literal', value: parts.join(''), ...span }
       : { kind: 'template', parts, ...span };
   }
-  const [start, end] = [
-    source.text.indexOf('\n', first.startIndex) + 1,
-    source.text.lastIndexOf('\n', last.endIndex - 1) + 1,
-  ];
-  const parts = partsBetween(source, nodes, first, last, false, start, end);
+  const start = source.text.indexOf('\n', first.startIndex) + 1;
+  const end = source.text.lastIndexOf('\n', last.endIndex - 1) + 1;
+  const parts = partsBetween(source, node, start, end, false);
   if (first.text !== '<<-') return { kind: 'template', parts, ...span };
   const indent = Math.min(
     ...(source.text.slice(start, end).match(/^[ \t]*(?=\S)/gm) ?? ['']).map(({ length }) => length),
   );
   const strip = (text: string, index: number): string =>
     text.replace(new RegExp(`(${index === 0 ? '^|' : ''}\\n)[ \\t]{0,${indent}}`, 'g'), '$1');
-  return {
-    kind: 'template',
-    parts: parts.map((part, index) => (typeof part === 'string' ? strip(part, index) : part)),
-    ...span,
-  };
+  const dedented = parts.map((part, index) => (typeof part === 'string' ? strip(part, index) : part));
+  return { kind: 'template', parts: dedented, ...span };
 }
 
 function operand(source: Source, node: Node): Expression {
@@ -188,9 +155,8 @@ function operand(source: Source, node: Node): Expression {
 function tokensOf(source: Source, node: Node): (Expression | string)[] {
   const flat = (one: Node): Node[] => (one.type.endsWith('operation') ? childrenOf(one).flatMap(flat) : [one]);
   const tokens: (Expression | string)[] = [];
-  for (const one of childrenOf(node)
-    .flatMap(flat)
-    .filter(({ type }) => type !== '(' && type !== ')')) {
+  for (const one of childrenOf(node).flatMap(flat)) {
+    if (one.type === '(' || one.type === ')') continue;
     const object = tokens.at(-1);
     if (typeof object !== 'object' || !/^(get_attr|index|splat)$/.test(one.type)) {
       tokens.push(one.isNamed ? operand(source, one) : one.type);
@@ -214,12 +180,8 @@ function group(tokens: readonly (Expression | string)[], span: Span): Expression
     );
     const operator = tokens[at];
     if (typeof operator === 'string') {
-      return {
-        kind: 'operation',
-        operator,
-        operands: [tokens.slice(0, at), tokens.slice(at + 1)].map((side) => group(side, span)),
-        ...span,
-      };
+      const operands = [tokens.slice(0, at), tokens.slice(at + 1)].map((side) => group(side, span));
+      return { kind: 'operation', operator, operands, ...span };
     }
   }
   const [first, ...rest] = tokens;

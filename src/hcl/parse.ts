@@ -80,12 +80,9 @@ function toBody(source: Source, node: Node | undefined): Pick<Body, 'attributes'
     const [type = '', ...labels] = childrenOf(block, 'identifier', 'string_lit').map(({ text }) =>
       text.trim().replace(/^"|"$/g, ''),
     );
-    const mentions =
-      type === 'resource'
-        ? block
-            .descendantsOfType('variable_expr')
-            .flatMap(({ startIndex }) => /^[\w-]+\.[\w-]+/.exec(source.text.slice(startIndex, startIndex + 300)) ?? [])
-        : [];
+    const mentions = (type === 'resource' ? block.descendantsOfType('variable_expr') : []).flatMap(
+      ({ startIndex }) => /^[\w-]+\.[\w-]+/.exec(source.text.slice(startIndex, startIndex + 300)) ?? [],
+    );
     return { type, labels, mentions, ...spanOf(source, block), ...toBody(source, childrenOf(block, 'body')[0]) };
   });
   return { attributes, blocks };
@@ -105,11 +102,8 @@ const END = 'ADDONPIN_END_OF_TEMPLATE';
 /** A template file is what a heredoc holds, so it is parsed as one. */
 export function parseTemplate(text: string, file: string, start = 0): Expression {
   const opening = `template = <<${END}\n`;
-  const source = {
-    file,
-    text: `${opening}${text}${text.endsWith('\n') ? '' : '\n'}${END}\n`,
-    offset: opening.length - start,
-  };
+  const heredoc = `${opening}${text}${text.endsWith('\n') ? '' : '\n'}${END}\n`;
+  const source = { file, text: heredoc, offset: opening.length - start };
   const value = parse(source, (body) => toBody(source, body).attributes.get('template')?.value);
   if (value?.kind !== 'template') throw unreadable(source, 0, 'Not a valid template.');
   const last = value.parts.at(-1);

@@ -30,11 +30,8 @@ function explain(issues: readonly v.BaseIssue<unknown>[], file: string, text: st
   // A misspelt key also makes the right one missing, and is the better thing to report.
   const issue = issues.find(({ expected }) => expected === 'never') ?? issues[0];
   const keyPath = (issue?.path ?? []).map(({ key }) => key as string | number);
-  const name =
-    keyPath
-      .map((key) => (typeof key === 'number' ? `[${key}]` : `.${key}`))
-      .join('')
-      .slice(1) || 'The file';
+  const dotted = keyPath.map((key) => (typeof key === 'number' ? `[${key}]` : `.${key}`)).join('');
+  const name = dotted.slice(1) || 'The file';
   const place = { file, line: lineOf(text, [0, ...keyPath]) };
   if (issue?.expected === 'never') {
     const allowed = keysAllowedAt(keyPath.slice(0, -1));

@@ -58,7 +58,7 @@ export class Lock {
     return this.entries.get(lockKey(remote));
   }
 
-  set(remote: Remote, entry: LockEntry): void {
+  set(remote: Keyed, entry: LockEntry): void {
     this.entries.set(lockKey(remote), entry);
   }
 
@@ -106,7 +106,7 @@ export class Lock {
   }
 }
 
-const MEND = 'Restore it from git, or delete it and run `addonpin sync`.';
+const RESTORE_REMEDY = 'Restore it from git, or delete it and run `addonpin sync`.';
 
 function parseLock(text: string): Lock {
   const place = { file: LOCK_FILE };
@@ -122,18 +122,15 @@ function parseLock(text: string): Lock {
   const result = v.safeParse(lockSchema, data);
   if (format !== FORMAT || !result.success) {
     const where = result.issues ? v.getDotPath(result.issues[0]) : 'format';
-    throw new Failure(`Not a valid lock, at ${where}.`, { place, remedy: MEND });
+    throw new Failure(`Not a valid lock, at ${where}.`, { place, remedy: RESTORE_REMEDY });
   }
-  return new Lock(
-    Object.entries(result.output.upstreams).flatMap(([upstream, versions]) =>
-      Object.entries(versions).flatMap(([version, paths]) =>
-        Object.entries(paths).map(([path, entry]): [string, LockEntry] => [
-          lockKey({ upstream, version, path }),
-          entry,
-        ]),
-      ),
-    ),
-  );
+  const lock = new Lock();
+  for (const [upstream, versions] of Object.entries(result.output.upstreams)) {
+    for (const [version, paths] of Object.entries(versions)) {
+      for (const [path, entry] of Object.entries(paths)) lock.set({ upstream, version, path }, entry);
+    }
+  }
+  return lock;
 }
 
 const CONFLICT = /^<{7}.*\r?\n([^]*?)(?:^\|{7}.*\r?\n[^]*?)?^={7}\r?\n([^]*?)^>{7}.*(?:\r?\n|$)/gm;

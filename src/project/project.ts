@@ -45,13 +45,11 @@ export function perView<T>(derive: (view: View) => T): (view: View) => T {
   };
 }
 
+const PROJECT_FILES = new Set([LOCK_FILE, ...CONFIG_NAMES]);
 const innerProjects = perView(({ tree, config }) =>
   tree
     .files()
-    .filter(
-      (file) =>
-        file.includes('/') && file.includes('addonpin') && [LOCK_FILE, ...CONFIG_NAMES].includes(basename(file)),
-    )
+    .filter((file) => file.includes('addonpin') && file.includes('/') && PROJECT_FILES.has(basename(file)))
     .filter((file) => !config.ignore.some((pattern) => matchesPath(pattern, file))),
 );
 
@@ -86,10 +84,7 @@ export class Project {
   }
 
   /** `named` is a path that may lie in a project further down. With `exclusive`, no other run changes the project until this one ends. */
-  static async open({
-    exclusive = false,
-    named,
-  }: { exclusive?: boolean; named?: string | undefined } = {}): Promise<Project> {
+  static async open({ exclusive = false, named }: { exclusive?: boolean; named?: string } = {}): Promise<Project> {
     const project = new Project(named);
     const stateDir = project.#stateDirectory(exclusive);
     if (!exclusive && !hasUnfinishedPlan(stateDir)) return project;

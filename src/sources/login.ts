@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { basicAuthorization, download, isSuccess, replyFailure, send, type Reply } from '../system/http.ts';
+import { basicAuthorization, download, isSuccess, replyFailure, send, type Download } from '../system/http.ts';
 import { run } from '../system/process.ts';
 import { keepSecret } from '../system/secrets.ts';
 import { at, listAt, mappingAt, parseLoose, textAt } from '../yaml/data.ts';
@@ -30,10 +30,7 @@ function readIfPresent(file: string): string {
 }
 
 /** As helm does, this sends the login of `helm repo add` to the repository's own origin only. */
-export async function downloadFromRepository(
-  repository: string,
-  url: string,
-): Promise<Reply & { neededToken?: boolean }> {
+export async function downloadFromRepository(repository: string, url: string): Promise<Download> {
   const file = process.env.HELM_REPOSITORY_CONFIG || helmConfig('repositories.yaml');
   const bare = (address = ''): string => address.replace(/\/+$/, '');
   const known = listAt(parseLoose(readIfPresent(file), file)[0], 'repositories').find(

@@ -1,5 +1,6 @@
 import { asFailure, Failure } from '../base/failure.ts';
 import { withoutCredentials } from '../system/secrets.ts';
+import { basename } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
 import type { Release } from '../versions/select.ts';
 import type { SkipReason } from './skip-reasons.ts';
@@ -57,6 +58,7 @@ export interface Remote {
 /** A reference that is listed and reported, but cannot be fetched or moved. */
 export function unsupportedRemote(text: string, reason: SkipReason, addon?: string): Remote {
   const url = withoutCredentials(text);
+  const lastSegment = basename(url.replace(/[?#].*|\.git$|\/+$/g, ''));
   const refuse = (): never => {
     throw new Failure(`${url}: ${reason}.`);
   };
@@ -65,14 +67,7 @@ export function unsupportedRemote(text: string, reason: SkipReason, addon?: stri
     text,
     url,
     upstream: url,
-    addon:
-      addon ??
-      url
-        .replace(/[?#].*|\.git$|\/+$/g, '')
-        .split('/')
-        .at(-1)
-        ?.replace(/[:@].*/, '') ??
-      url,
+    addon: addon ?? lastSegment.replace(/[:@].*/, ''),
     path: '',
     version: undefined,
     floating: false,

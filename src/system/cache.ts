@@ -44,10 +44,8 @@ export function readCache(key: string): Buffer | undefined {
 
 export function writeCache(key: string, bytes: Buffer): void {
   try {
-    fs.writeFileSync(
-      path.join(cacheDirectory('content'), sha256(key)),
-      Buffer.concat([Buffer.from(sha256(bytes)), bytes]),
-    );
+    const file = path.join(cacheDirectory('content'), sha256(key));
+    fs.writeFileSync(file, Buffer.concat([Buffer.from(sha256(bytes)), bytes]));
   } catch {
     // A full cache costs a download next time, nothing more.
   }

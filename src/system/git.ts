@@ -62,3 +62,8 @@ export function checkRef(ref: string): string {
   if (/^[-+]|[\s:*?[\\\p{Cc}]/u.test(ref) || ref === '') throw new Failure(`"${ref}" cannot be a git ref.`);
   return ref;
 }
+
+/** Ids by ref name, from `git ls-remote`. An annotated tag is listed again with its commit, and that line wins. */
+export function parseRefs(listing: string): Map<string, string> {
+  return new Map([...listing.matchAll(/^(\w+)\t(.+?)(?:\^\{\})?$/gm)].map(([, id = '', name = '']) => [name, id]));
+}

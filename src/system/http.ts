@@ -53,11 +53,7 @@ async function readBody(url: URL, response: Response, onProgress: () => void): P
   }
 }
 
-async function exchange(
-  url: URL,
-  headers: Record<string, string>,
-  form?: URLSearchParams,
-): Promise<Omit<Reply, 'visited'>> {
+async function exchange(url: URL, headers: Record<string, string>, form?: URLSearchParams) {
   const agent = await dispatcher();
   const controller = new AbortController();
   const giveUp = (seconds: number, why: string) =>
@@ -96,7 +92,7 @@ export function basicAuthorization(user: string, password: string): string {
 }
 
 /** Redirects are followed here, so that no header of ours reaches another origin. */
-async function follow(address: string, request: Request): Promise<Reply> {
+async function followRedirects(address: string, request: Request): Promise<Reply> {
   let url = parseUrl(address);
   const { origin, username, password } = url;
   const inUrl = username ? basicAuthorization(decodeURIComponent(username), decodeURIComponent(password)) : undefined;
@@ -106,12 +102,10 @@ async function follow(address: string, request: Request): Promise<Reply> {
     url.username = url.password = '';
     visited.push(url.href);
     const headers = { accept: request.accept ?? '*/*', 'accept-encoding': 'gzip', 'user-agent': 'addonpin' };
-    const isOwn = url.origin === origin;
-    const reply = await exchange(
-      url,
-      authorization && isOwn ? { ...headers, authorization } : headers,
-      isOwn ? request.form : undefined,
-    );
+    const reply =
+      url.origin === origin
+        ? await exchange(url, authorization ? { ...headers, authorization } : headers, request.form)
+        : await exchange(url, headers);
     const location = reply.headers.get('location');
     if (!REDIRECTS.has(reply.status) || !location) return { ...reply, visited };
     if (visited.length > LIMITS.redirects) {
@@ -140,7 +134,7 @@ export async function send(url: string, request: Request = {}): Promise<Reply> {
     let wait = 0.1 * 3 ** (attempt - 1);
     const isLast = attempt === LIMITS.attempts;
     try {
-      const reply = await follow(url, request);
+      const reply = await followRedirects(url, request);
       const asked = retryAfterSeconds(reply);
       // GitHub answers a secondary rate limit with 403 and Retry-After.
       const isTransient = TRANSIENT_STATUSES.has(reply.status) || (reply.status === 403 && asked !== undefined);
@@ -150,10 +144,9 @@ export async function send(url: string, request: Request = {}): Promise<Reply> {
       if (error instanceof Failure) throw error;
       const why = rootCause(error);
       if (isLast || PERMANENT_ERRORS.test(why)) {
-        const remedy =
-          why.includes('CERT') || why.includes('certificate')
-            ? 'Name your CA in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS.'
-            : 'Check the network and HTTPS_PROXY, then try again.';
+        const remedy = /CERT|certificate/.test(why)
+          ? 'Name your CA in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS.'
+          : 'Check the network and HTTPS_PROXY, then try again.';
         throw new Failure(`Could not download ${withoutCredentials(url)}: ${why}.`, { cause: 'unreachable', remedy });
       }
     }

@@ -49,10 +49,8 @@ export function run(command: string, args: readonly string[], options: RunOption
       kill(child, detached);
       reject(new Failure(`${command} ${why}.`));
     };
-    const timer = setTimeout(
-      () => abort(`ran for more than ${LIMITS.transferSeconds} s`),
-      LIMITS.transferSeconds * 1000,
-    );
+    const seconds = LIMITS.transferSeconds;
+    const timer = setTimeout(() => abort(`ran for more than ${seconds} s`), seconds * 1000);
     let size = 0;
     const collect = (chunks: Buffer[]) => (chunk: Buffer) => {
       size += chunk.length;

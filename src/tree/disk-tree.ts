@@ -36,10 +36,8 @@ function readWithinLimit(absolute: string, file: string): Buffer {
   } finally {
     fs.closeSync(descriptor);
   }
-  throw new Failure(`This file is larger than the limit of ${megabytes(LIMITS.fileBytes)}.`, {
-    cause: 'unreadable',
-    place: { file },
-  });
+  const message = `This file is larger than the limit of ${megabytes(LIMITS.fileBytes)}.`;
+  throw new Failure(message, { cause: 'unreadable', place: { file } });
 }
 
 /** The working tree. Each file is read once, so a plan rests on one state of it. */
@@ -74,9 +72,7 @@ export class DiskTree extends Tree {
     return memoize(this.#contents, file, () => {
       const absolute = `${this.root}/${file}`;
       try {
-        if (this.isLink(file)) {
-          return Buffer.from(fs.readlinkSync(absolute).split(path.sep).join('/'));
-        }
+        if (this.isLink(file)) return Buffer.from(fs.readlinkSync(absolute).split(path.sep).join('/'));
         return readWithinLimit(absolute, file);
       } catch (error) {
         throw unreadable(file, error);
@@ -96,10 +92,8 @@ export class DiskTree extends Tree {
   );
 
   #listed(...patterns: string[]): string[] {
-    const { status, stdout } = tryGitSync(
-      ['ls-files', '-z', '--cached', '--others', '--exclude-standard', '--', ...patterns],
-      { cwd: this.root },
-    );
+    const args = ['ls-files', '-z', '--cached', '--others', '--exclude-standard', '--', ...patterns];
+    const { status, stdout } = tryGitSync(args, { cwd: this.root });
     return status === 0 ? unique(nulSeparated(stdout)) : [];
   }
 

@@ -73,10 +73,7 @@ export function hasUnfinishedPlan(stateDir: string): boolean {
 
 /** Leaves the whole old tree or the whole new one. The caller holds the run lock. */
 export function recover(root: string, stateDir: string): void {
-  for (const [name, finish] of [
-    [APPLYING, undo],
-    [APPLIED, tidy],
-  ] as const) {
+  for (const [name, finish] of Object.entries({ [APPLYING]: undo, [APPLIED]: tidy })) {
     const file = path.join(stateDir, name);
     const journal = readIfPresent(file);
     if (!journal) continue;
@@ -122,9 +119,8 @@ function perform(root: string, stateDir: string, changes: readonly Change[]): vo
 
   for (const dir of journal.createdDirectories) fs.mkdirSync(path.join(root, dir));
   for (const { path: name, after, origin, cutFrom, before } of changes) {
-    const mode = fs.statSync(path.join(root, before ? name : (origin ?? cutFrom ?? name)), {
-      throwIfNoEntry: false,
-    })?.mode;
+    const modeFrom = path.join(root, before ? name : (origin ?? cutFrom ?? name));
+    const mode = fs.statSync(modeFrom, { throwIfNoEntry: false })?.mode;
     if (after) writeDurably(sibling(path.join(root, name), 'new'), after, mode && mode & 0o777);
   }
   for (const change of changes) {

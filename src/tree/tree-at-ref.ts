@@ -46,8 +46,10 @@ export class TreeAtRef extends Tree {
     commit.prefetch([...suspects]);
     const entryIn = (tree: Tree, path: string) =>
       /^(file|link)$/.test(tree.list(dirname(path))?.get(basename(path)) ?? '') ? tree.readEntry(path) : undefined;
-    const isSame = (path: string): boolean =>
-      [entryIn(commit, path)].some((old) => old && entryIn(disk, path)?.equals(old));
+    const isSame = (path: string): boolean => {
+      const old = entryIn(commit, path);
+      return Boolean(old && entryIn(disk, path)?.equals(old));
+    };
     this.changes = new Set([...suspects].filter((path) => !isSame(path)));
   }
 

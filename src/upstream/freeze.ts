@@ -1,5 +1,5 @@
 import { groupBy, once, unique } from '../base/collections.ts';
-import { asFailure, Failure, withLocation } from '../base/failure.ts';
+import { asFailure, ignoreMissing, withLocation } from '../base/failure.ts';
 import type { Destination, Reference } from '../model/format.ts';
 import type { Fetcher } from '../project/fetcher.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
@@ -61,39 +61,28 @@ function likelyReleases(
   return [...preferred, ...others, ...own.slice(0, RECENT_RELEASES), ...atCommit].map(({ name }) => name);
 }
 
-/** The spelling of a raw URL can mislead about where a branch with a slash ends. */
-async function commitOf(remote: Remote): Promise<string | undefined> {
-  const commit = await remote.commit?.().catch(asFailure);
-  if (commit instanceof Failure && !commit.isMissing) throw commit;
-  return commit instanceof Failure ? undefined : commit;
-}
-
 /**
  * Where floating references to one ref of one upstream can stand still with the content they have now:
  * at a release, else at the commit or digest. Undefined where upstream offers neither.
  */
 export async function freeze(references: References, fetcher: Fetcher): Promise<Map<string, Destination> | undefined> {
   const [{ remote: first }] = references;
-  const now = await Promise.all(
-    references.map((reference) => withLocation(reference, fetcher.current(reference.remote))),
-  );
-  if (first.unpinnable) return undefined;
+  const now = await Promise.all(references.map((one) => withLocation(one, fetcher.current(one.remote))));
+  const [snapshot] = now;
+  if (first.unpinnable || !snapshot) return undefined;
   const releases = (await withLocation(references[0], first.releases())) ?? [];
+  // The ref may not be found: a raw URL does not show where a branch name with a slash ends.
+  const askCommit = async () => first.commit?.().catch(ignoreMissing);
   const commit =
-    /^commit:(.*)/.exec(now[0]?.id ?? '')?.[1] ??
-    now[0]?.digest ??
-    (await withLocation(references[0], commitOf(first)));
+    /^commit:(.*)/.exec(snapshot.id)?.[1] ?? snapshot.digest ?? (await withLocation(references[0], askCommit()));
 
   async function isSameAt(ref: string): Promise<boolean> {
     const same = references.map(async (reference, index) => {
       const [before, remote] = [now[index], fixedAt(reference.remote, ref)];
       try {
         const after = await fetcher.current(remote);
-        return (
-          before &&
-          (before.id === after.id ||
-            fingerprint(reference, before, reference.remote) === fingerprint(reference, after, remote))
-        );
+        if (!before || before.id === after.id) return Boolean(before);
+        return fingerprint(reference, before, reference.remote) === fingerprint(reference, after, remote);
       } catch (error) {
         if (asFailure(error).isMissing || asFailure(error).cause === 'unreadable') return false;
         throw error;
@@ -102,16 +91,12 @@ export async function freeze(references: References, fetcher: Fetcher): Promise<
     return (await Promise.all(same)).every(Boolean);
   }
 
-  const text = once(() => (now[0] ? sampleOf(references[0], now[0]) : ''));
-  const reached = now[0]?.release === first.version ? undefined : now[0]?.release;
+  const text = once(() => sampleOf(references[0], snapshot));
+  const reached = snapshot.release === first.version ? undefined : snapshot.release;
   for (const ref of unique([reached ?? [], likelyReleases(releases, first, commit, text), commit ?? []].flat())) {
     if (!(await isSameAt(ref))) continue;
-    return new Map(
-      references.map(({ remote }) => [
-        remote.text,
-        { remote: fixedAt(remote, ref), release: ref === commit ? undefined : ref },
-      ]),
-    );
+    const release = ref === commit ? undefined : ref;
+    return new Map(references.map(({ remote }) => [remote.text, { remote: fixedAt(remote, ref), release }]));
   }
   return undefined;
 }

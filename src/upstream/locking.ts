@@ -1,21 +1,12 @@
-import { uniqueBy } from '../base/collections.ts';
-import { asFailure, Failure } from '../base/failure.ts';
-import { LIMITS } from '../base/limits.ts';
+import { asFailure } from '../base/failure.ts';
 import type { Destination, PlanContext, Reference } from '../model/format.ts';
-import { lockKey, type Lock, type LockEntry } from '../project/lock.ts';
+import type { Lock, LockEntry } from '../project/lock.ts';
 import { releasesIfKnown, type Remote } from '../sources/remote.ts';
 import { isHash, parseVersion } from '../versions/version.ts';
 import { explainMissing } from './resolve.ts';
+import { distinctRemotesIn, walkRemotes, type Visitor } from './walk.ts';
 
-/** Refuses a remote that includes itself, and a chain with no end in sight. */
-export function checkChain(chain: readonly Remote[], next: Remote): void {
-  const isCycle = chain.some((remote) => lockKey(remote) === lockKey(next));
-  if (!isCycle && chain.length < LIMITS.remoteDepth) return;
-  const what = isCycle ? 'form a cycle' : `nest more than ${LIMITS.remoteDepth} deep`;
-  throw new Failure(`These remotes ${what}: ${[...chain, next].map(({ url }) => url).join(' -> ')}`, {
-    cause: 'unreadable',
-  });
-}
+export { checkChain } from './walk.ts';
 
 /** The name of a ref can mislead, as with a tag `release-1.2.3` or a branch `v1.2`. Upstream's list settles it. */
 async function kindOfRef(remote: Remote): Promise<LockEntry['ref']> {
@@ -44,52 +35,43 @@ function mayChange(lock: Lock, remote: Remote): boolean {
   return lock.isFloating(remote) && (parseVersion(remote.version)?.numbers.length ?? 0) < 3;
 }
 
+export const UPSTREAM_CHANGED_REMEDY =
+  'Find out why. To trust the new content, run `addonpin sync --accept upstream-changed`.';
+
 export function describeChange(remote: Pick<Remote, 'url'>, locked: string, now: string): string {
   const short = (id: string): string => id.slice(0, id.indexOf(':') + 13);
   return `${remote.url} has changed upstream since it was locked (${short(locked)}, now ${short(now)}).`;
 }
 
 /** Records what upstream holds now for the destination, and for every remote inside it. */
-export async function lockCurrent(
-  context: PlanContext,
-  reference: Reference,
-  to: Destination,
-  chain: readonly Remote[] = [],
-): Promise<void> {
-  const { view, fetcher, risks } = context;
-  const { remote } = to;
-  checkChain(chain, remote);
-  const snapshot = await fetcher.current(remote).catch(async (error) => {
-    throw asFailure(error).isMissing ? await explainMissing(asFailure(error), remote) : error;
-  });
-  const inner = uniqueBy(reference.inspect(snapshot, remote).references, (one) => lockKey(one.remote));
-  const [ref, release] = await Promise.all([kindOfRef(remote), to.release ?? releaseAtCommit(remote)]);
-
-  const known = view.lock.get(remote);
-  if (known && known.content !== snapshot.id && !mayChange(view.lock, remote)) {
-    risks.require('upstream-changed', describeChange(remote, known.content, snapshot.id), {
-      otherwise: 'Find out why',
+export async function lockCurrent({ view, fetcher, risks }: PlanContext, top: Reference, to: Destination) {
+  const visit: Visitor['visit'] = async (step) => {
+    const { remote, chain } = step;
+    const snapshot = await fetcher.current(remote).catch(async (error) => {
+      throw await explainMissing(asFailure(error), remote);
     });
-  }
-  const includes = inner.map(({ remote: { url, upstream, version, path } }) => ({ url, upstream, version, path }));
-  view.lock.set(remote, {
-    content: snapshot.id,
-    ref,
-    release: isHash(remote.version) ? (release ?? known?.release) : undefined,
-    includes: includes.length > 0 ? includes : undefined,
-    vendored: known?.vendored,
-  });
-  await Promise.all(
-    inner.map((one) => lockCurrent(context, one, { remote: one.remote, release: undefined }, [...chain, remote])),
-  );
+    const inner = distinctRemotesIn(snapshot, step);
+    const chosen = chain.length === 0 ? to.release : undefined;
+    const [ref, release] = await Promise.all([kindOfRef(remote), chosen ?? releaseAtCommit(remote)]);
+
+    const known = view.lock.get(remote);
+    if (known && known.content !== snapshot.id && !mayChange(view.lock, remote)) {
+      const message = describeChange(remote, known.content, snapshot.id);
+      risks.require('upstream-changed', message, { otherwise: 'Find out why' });
+    }
+    const includes = inner.map(({ remote: { url, upstream, version, path } }) => ({ url, upstream, version, path }));
+    view.lock.set(remote, {
+      content: snapshot.id,
+      ref,
+      release: isHash(remote.version) ? (release ?? known?.release) : undefined,
+      includes: includes.length > 0 ? includes : undefined,
+      vendored: known?.vendored,
+    });
+    return inner;
+  };
+  await walkRemotes(top, { visit }, to.remote);
 }
 
 export function isLocked(lock: Lock, remote: Remote): boolean {
-  return (
-    lock.get(remote) !== undefined &&
-    lock
-      .chainsBelow(remote)
-      .flat()
-      .every((inner) => lock.get(inner))
-  );
+  return [remote, ...lock.chainsBelow(remote).flat()].every((one) => lock.get(one));
 }

@@ -1,6 +1,6 @@
 // From what the user typed to the release that every reference of an addon can move to.
 import { truncate, unique } from '../base/collections.ts';
-import { asFailure, Failure } from '../base/failure.ts';
+import { asFailure, Failure, ignoreMissing, withLocation } from '../base/failure.ts';
 import { takesUrl, type Destination, type Reference } from '../model/format.ts';
 import type { Fetcher } from '../project/fetcher.ts';
 import type { Lock } from '../project/lock.ts';
@@ -35,24 +35,13 @@ async function withDigest(from: Remote, to: Destination, fetcher: Fetcher): Prom
 }
 
 /** The first reference that cannot be had at this release, if any. */
-async function findGap(
-  references: References,
-  release: Release,
-  fetcher: Fetcher,
-): Promise<{ remote: Remote; reference: Reference } | undefined> {
-  const gaps = await Promise.all(
-    references.map(async (reference) => {
-      const { remote } = destinationOf(reference.remote, release);
-      try {
-        await fetcher.current(remote);
-        return undefined;
-      } catch (error) {
-        if (asFailure(error).isMissing) return { remote, reference };
-        throw asFailure(error).at(reference);
-      }
-    }),
-  );
-  return gaps.find(Boolean);
+async function findMissing(references: References, release: Release, fetcher: Fetcher) {
+  const missing = references.map(async (reference) => {
+    const { remote } = destinationOf(reference.remote, release);
+    const snapshot = await withLocation(reference, fetcher.current(remote).catch(ignoreMissing));
+    return snapshot ? undefined : { remote, reference };
+  });
+  return (await Promise.all(missing)).find(Boolean);
 }
 
 /** The first of `candidates` at which all references exist. */
@@ -63,7 +52,7 @@ export async function firstAvailable(
 ): Promise<Resolution | undefined> {
   const skipped: string[] = [];
   for (const release of candidates.slice(0, MAX_SKIPPED)) {
-    if (await findGap(references, release, fetcher)) skipped.push(release.name);
+    if (await findMissing(references, release, fetcher)) skipped.push(release.name);
     else {
       const pairs = references.map(
         async ({ remote }) => [remote.text, await withDigest(remote, destinationOf(remote, release), fetcher)] as const,
@@ -75,10 +64,8 @@ export async function firstAvailable(
 }
 
 async function missingPath(references: References, release: Release, fetcher: Fetcher): Promise<Failure> {
-  const { remote, reference } = (await findGap(references, release, fetcher)) ?? {
-    remote: references[0].remote,
-    reference: references[0],
-  };
+  const { reference = references[0], remote = reference.remote } =
+    (await findMissing(references, release, fetcher)) ?? {};
   const found = (await remote.lookalikes?.().catch((error) => void asFailure(error))) ?? [];
   if (found.includes(remote.url)) {
     return new Failure(`${remote.url} answered HTTP 404, though git has that file.`, {
@@ -96,26 +83,20 @@ async function missingPath(references: References, release: Release, fetcher: Fe
   return new Failure(message, { cause: 'missing-path', place: reference, remedy });
 }
 
-function missingVersion([reference]: References, releases: readonly Release[], selection: Selection): Failure {
+function suggestVersions(releases: readonly Release[], selection: Selection): string | undefined {
   const near = nearbyVersions(releases, selection);
-  const remedy =
-    near.length > 0 ? `Versions that exist include ${near.join(', ')}.` : 'It has no release tags; give a commit.';
-  return new Failure(`${reference.remote.addon} has no version ${selection.wanted}.`, {
-    cause: 'missing-version',
-    place: reference,
-    remedy,
-  });
+  return near.length > 0 ? `Versions that exist include ${near.join(', ')}.` : undefined;
 }
 
 /** A host answers 404 both for a version and for a path that it lacks; the list of tags tells which. */
 export async function explainMissing(failure: Failure, remote: Remote): Promise<Failure> {
-  const releases = remote.kind === 'file' ? await releasesIfKnown(remote) : undefined;
+  const releases = failure.isMissing && remote.kind === 'file' ? await releasesIfKnown(remote) : undefined;
   const wanted = remote.ref ?? remote.version ?? '';
   if (!releases || !/\d\.\d/.test(wanted) || releases.some(({ name }) => name === wanted)) return failure;
-  const near = nearbyVersions(releases, { wanted, current: wanted });
+  const remedy = suggestVersions(releases, { wanted, current: wanted });
   return new Failure(`${remote.addon} has no version ${wanted}: ${failure.message}`, {
     cause: 'missing-version',
-    remedy: near.length > 0 ? `Versions that exist include ${near.join(', ')}.` : undefined,
+    remedy,
   });
 }
 
@@ -151,25 +132,20 @@ export async function resolveVersion(
   }
   const candidates = releases ? selectReleases(releases, selection) : guessReleases(selection);
   const found = await firstAvailable(references, candidates, fetcher);
-  if (found) {
-    return releases ? found : { ...found, skipped: [] };
-  }
+  if (found) return releases ? found : { ...found, skipped: [] };
 
+  const [place] = references;
+  const [{ remote }, best] = [place, candidates[0]];
+  if (releases && best) throw await missingPath(references, best, fetcher);
   if (releases) {
-    throw candidates[0]
-      ? await missingPath(references, candidates[0], fetcher)
-      : missingVersion(references, releases, selection);
+    const remedy = suggestVersions(releases, selection) ?? 'The upstream has no release tags; give a commit.';
+    throw new Failure(`${remote.addon} has no version ${wanted}.`, { cause: 'missing-version', place, remedy });
   }
-  const [{ remote }] = references;
-  const tried = candidates[0]
-    ? `${destinationOf(remote, candidates[0]).remote.url} answered HTTP 404`
-    : `${wanted} is a range`;
-  throw new Failure(
-    `${tried}, and the versions of ${remote.addon} cannot be listed${unlisted ? `: ${unlisted.message}` : '.'}`,
-    {
-      cause: unlisted?.cause ?? 'missing-version',
-      place: references[0],
-      remedy: unlisted?.remedy ?? 'Give a version that exists, or describe the host under upstreams in .addonpinrc.',
-    },
-  );
+  const tried = best ? `${destinationOf(remote, best).remote.url} answered HTTP 404` : `${wanted} is a range`;
+  const why = unlisted ? `: ${unlisted.message}` : '.';
+  throw new Failure(`${tried}, and the versions of ${remote.addon} cannot be listed${why}`, {
+    cause: unlisted?.cause ?? 'missing-version',
+    place,
+    remedy: unlisted?.remedy ?? 'Give a version that exists, or describe the host under upstreams in .addonpinrc.',
+  });
 }

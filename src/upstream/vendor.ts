@@ -89,11 +89,8 @@ type Bundler = (remote: Remote, context: PlanContext) => Promise<Map<string, Buf
 async function obtain(context: PlanContext, bundle: Bundler, remote: Remote): Promise<Map<string, Buffer>> {
   const { tree, lock } = context.view;
   const { vendored, content } = entryOf(lock, remote);
-  const twin =
-    vendored?.content === content ? copiesOf(tree, vendored).find((dir) => isIntact(tree, dir, vendored)) : undefined;
-  if (vendored && twin) {
-    return new Map(Object.keys(vendored.files).map((name) => [name, tree.readEntry(join(twin, name))]));
-  }
+  const copy = vendored?.content === content && copiesOf(tree, vendored).find((dir) => isIntact(tree, dir, vendored));
+  if (copy) return new Map(Object.keys(vendored.files).map((name) => [name, tree.readEntry(join(copy, name))]));
 
   return (await bundle(remote, context)).set('.gitattributes', Buffer.from(attributesFor(remote.url)));
 }
@@ -113,23 +110,16 @@ export async function vendorInto(
   const files = await obtain(context, bundle, remote);
   const digests = Object.fromEntries([...files].map(([file, bytes]) => [file, digestOf(file, bytes)]));
   if (known?.content === content && Object.entries(known.files).some(([file, digest]) => digests[file] !== digest)) {
-    context.risks.require(
-      'upstream-changed',
-      `The bytes that were vendored from ${remote.url} are no longer to be had there.`,
-      {
-        otherwise: 'Restore them with git',
-      },
-    );
+    const message = `${remote.url} no longer serves the bytes that were vendored from it.`;
+    context.risks.require('upstream-changed', message, { otherwise: 'Restore them with git' });
   }
   const names = Object.keys({ ...known?.files, ...digests });
   const isEdited = (file: string): boolean => {
     const bytes = tree.read(join(dir, file));
     return bytes !== undefined && ![digests[file], known?.files[file]].includes(digestOf(file, bytes));
   };
-  discardEdits(
-    context,
-    names.filter(isEdited).map((file) => join(dir, file)),
-  );
+  const edited = names.filter(isEdited).map((file) => join(dir, file));
+  discardEdits(context, edited);
   for (const file of names) {
     const bytes = files.get(file);
     if (bytes) tree.write(join(dir, file), bytes);

@@ -39,9 +39,7 @@ function inFamily(tags: readonly Numbered[], family: string): Numbered[] {
 /** The tags of `current`'s family; for a branch or commit, the plain `v1.2.3` ones, or all if there are none. */
 export function familyOf(releases: readonly Release[], current: string | undefined): Numbered[] {
   const tags = numbered(releases);
-  const families = [parseVersion(current)?.family, ''].flatMap((family) =>
-    family === undefined ? [] : [inFamily(tags, family)],
-  );
+  const families = [parseVersion(current)?.family ?? '', ''].map((family) => inFamily(tags, family));
   return families.find((family) => family.length > 0) ?? tags;
 }
 
@@ -94,10 +92,8 @@ export function selectReleases(releases: readonly Release[], selection: Selectio
   }
   if (!isRange(wanted)) return [];
   const options = { current: parseVersion(current), prereleases };
-  return ofOneFamily(
-    familyOf(releases, current).filter(({ version }) => inRange(version, wanted, options)),
-    wanted,
-  );
+  const matching = familyOf(releases, current).filter(({ version }) => inRange(version, wanted, options));
+  return ofOneFamily(matching, wanted);
 }
 
 /** The version that Helm or Argo CD would take: the very text, else the same number, else the highest in range. */
@@ -113,14 +109,8 @@ export function guessReleases({ wanted, current }: Selection): Release[] {
   const version = parseVersion(wanted);
   if (!version) return isRange(wanted) && !isShortCommit(wanted) ? [] : [{ name: wanted }];
   if (version.family !== '') return [{ name: wanted }];
-  const prefix = parseVersion(current)?.prefix;
-  const spellings = [
-    ...(prefix === undefined ? [] : [prefix + version.bare]),
-    wanted,
-    `v${version.bare}`,
-    version.bare,
-  ];
-  return unique(spellings).map((name) => ({ name }));
+  const prefixes = [parseVersion(current)?.prefix ?? version.prefix, version.prefix, 'v', ''];
+  return unique(prefixes).map((prefix) => ({ name: prefix + version.bare }));
 }
 
 /** A few versions that exist: those around `wanted`, and the newest. */

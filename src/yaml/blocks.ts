@@ -25,7 +25,7 @@ export function documentsOf(text: string): string[] {
 const boundaries = new Map<string, RegExp>();
 
 /** The entries of a mapping, or the items of a list, that stand at this indentation. */
-function piecesOf(text: string, start: number, indent: number, isList: boolean): string[] {
+function fragmentsOf(text: string, start: number, indent: number, isList: boolean): string[] {
   const source = `\\n${' '.repeat(indent)}(?=${isList ? '-\\s' : '[^\\s#-]|-\\S'})`;
   const starts = [...text.matchAll(memoize(boundaries, source, () => new RegExp(source, 'g')))].map(
     ({ index }) => index + 1,
@@ -61,35 +61,34 @@ export class BlockParser {
     return memoize(this.#known, text, () => {
       const [lead, indent = '', dash] = (text.length > this.#small && depth < DEEPEST && FIRST_LINE.exec(text)) || [];
       if (lead === undefined) return this.#whole(text);
-      const pieces = piecesOf(text, lead.lastIndexOf('\n', lead.length - 2) + 1, indent.length, Boolean(dash));
-      if (dash) return pieces.map((piece) => this.#item(piece, depth + 1));
-      if (!pieces.every((piece) => /[\w"']/.test(piece.charAt(indent.length)))) return this.#whole(text);
-      const entries = pieces.flatMap((piece) => this.#entry(piece, indent.length, depth + 1));
+      const fragments = fragmentsOf(text, lead.lastIndexOf('\n', lead.length - 2) + 1, indent.length, Boolean(dash));
+      if (dash) return fragments.map((fragment) => this.#item(fragment, depth + 1));
+      if (!fragments.every((fragment) => /[\w"']/.test(fragment.charAt(indent.length)))) return this.#whole(text);
+      const entries = fragments.flatMap((fragment) => this.#entry(fragment, indent.length, depth + 1));
       if (new Map(entries).size < entries.length) throw new Failure('It repeats a key.');
       return Object.fromEntries(entries);
     });
   }
 
-  #item(piece: string, depth: number): unknown {
-    if (/^ *- [\w.-]+:\s/.test(piece)) return this.#block(piece.replace('-', ' '), depth);
-    const list = this.#whole(piece);
+  #item(fragment: string, depth: number): unknown {
+    if (/^ *- [\w.-]+:\s/.test(fragment)) return this.#block(fragment.replace('-', ' '), depth);
+    const list = this.#whole(fragment);
     if (!Array.isArray(list) || list.length !== 1) throw new Failure('It is not one item.');
     return list[0];
   }
 
-  #entry(piece: string, indent: number, depth: number): [string, unknown][] {
-    const [header = ''] = (piece.length > this.#small && HEADER.exec(piece)) || [];
-    const [lead, inner = '', dash] = (header && FIRST_LINE.exec(piece.slice(header.length))) || [];
+  #entry(fragment: string, indent: number, depth: number): [string, unknown][] {
+    const [header = ''] = (fragment.length > this.#small && HEADER.exec(fragment)) || [];
+    const [lead, inner = '', dash] = (header && FIRST_LINE.exec(fragment.slice(header.length))) || [];
     const isNested = lead !== undefined && inner.length + Number(Boolean(dash)) > indent;
-    const own = isNested
-      ? this.#block(header, DEEPEST)
-      : piece.length > this.#small
-        ? this.#whole(piece)
-        : this.#block(piece, DEEPEST);
+    const own =
+      !isNested && fragment.length > this.#small
+        ? this.#whole(fragment)
+        : this.#block(isNested ? header : fragment, DEEPEST);
     if (!isMapping(own)) throw new Failure('It is no entry of a mapping.');
     return Object.entries(own).map(([key, value]) => [
       key,
-      isNested ? this.#block(piece.slice(header.length), depth) : value,
+      isNested ? this.#block(fragment.slice(header.length), depth) : value,
     ]);
   }
 }

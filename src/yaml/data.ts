@@ -86,11 +86,7 @@ export function parseYaml(text: string, file: string, options: yaml.LoadOptions)
     const place = { file, line: error.mark && Math.min(error.mark.line + 1, lastLine) };
     // What reads as an alias or a tag may be a password that lacks its quotes.
     const reason = error.reason.replace(/(?<=alias|tag|handle|characters):? ["!].*/s, '');
-    throw new Failure(`Not valid YAML: ${reason}.`, {
-      cause: 'unreadable',
-      place,
-      remedy: 'Mend the syntax there.',
-    });
+    throw new Failure(`Not valid YAML: ${reason}.`, { cause: 'unreadable', place, remedy: 'Fix the syntax there.' });
   }
 }
 
@@ -112,16 +108,12 @@ const TEXT_SCHEMA = yaml.FAILSAFE_SCHEMA.extend({ implicit: [scalarTypes.null] }
 function applyMerges(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(applyMerges);
   if (!isMapping(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, child]) =>
-      key === '<<'
-        ? [child]
-            .flat()
-            .reverse()
-            .flatMap((source) => Object.entries(mappingAt(applyMerges(source))))
-        : [[key, applyMerges(child)]],
-    ),
-  );
+  const entries = Object.entries(value).flatMap(([key, child]) => {
+    if (key !== '<<') return [[key, applyMerges(child)]];
+    const sources = [child].flat().reverse();
+    return sources.flatMap((source) => Object.entries(mappingAt(applyMerges(source))));
+  });
+  return Object.fromEntries(entries);
 }
 
 /** Documents with every scalar as its source text, so that `1.10` stays `1.10`. Of repeated keys the last wins. */

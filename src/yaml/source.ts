@@ -127,12 +127,8 @@ function insertion(text: string, path: KeyPath, value: string): Splice[] {
 
 function renaming(text: string, { path, key }: Edit): Splice[] {
   const parent = key ? nodeAt(text, path.slice(0, -1)) : undefined;
-  const old = isMap(parent)
-    ? parent.items
-        .map((pair) => pair.key)
-        .filter(isScalar)
-        .find(({ value }) => value === path.at(-1))
-    : undefined;
+  const keys = isMap(parent) ? parent.items.map((pair) => pair.key).filter(isScalar) : [];
+  const old = keys.find(({ value }) => value === path.at(-1));
   return key && old?.range ? [{ start: old.range[0], end: old.range[1], text: respell('key', old, key) }] : [];
 }
 
@@ -149,19 +145,15 @@ export function valueSplices(text: string, edit: Edit): Splice[] {
 }
 
 function sizeOf(value: unknown): number {
-  return Object.values(typeof value === 'object' ? (value ?? {}) : {}).reduce<number>(
-    (sum, one) => sum + sizeOf(one),
-    1,
-  );
+  const children = typeof value === 'object' && value !== null ? Object.values(value) : [];
+  return children.reduce<number>((sum, one) => sum + sizeOf(one), 1);
 }
 
 /** Changes the bytes of those values and no others, in the quoting that they had. */
 export function editValues(text: string, file: string, edits: readonly Edit[]): string {
   if (edits.length === 0) return text;
-  const result = splice(
-    text,
-    edits.flatMap((edit) => valueSplices(text, edit)),
-  );
+  const splices = edits.flatMap((edit) => valueSplices(text, edit));
+  const result = splice(text, splices);
   const parse = (whole: string): unknown[] =>
     parseLoose(edits.every(({ path }) => path[0] === 0) ? firstDocument(whole) : whole, file);
   const documents = parse(result);

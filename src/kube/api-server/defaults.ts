@@ -7,15 +7,8 @@ type Defaulter = (object: Mapping) => void;
 function fill(target: unknown, defaults: Mapping): void {
   if (!isMapping(target)) return;
   for (const [key, value] of Object.entries(defaults)) {
-    const current = target[key];
-    if (
-      current === undefined ||
-      current === null ||
-      current === '' ||
-      (Array.isArray(current) && current.length === 0)
-    ) {
-      target[key] = value;
-    }
+    const current = target[key] ?? '';
+    if (current === '' || (Array.isArray(current) && current.length === 0)) target[key] = value;
   }
 }
 
@@ -115,11 +108,9 @@ export const DEFAULTS: Record<string, Defaulter> = {
     for (const [key, text] of Object.entries(data)) {
       data[key] = typeof text === 'string' ? text.replace(/[\r\n]/g, '') : text;
     }
-    const encoded = Object.entries(mappingAt(secret, 'stringData')).map(([key, text]) => [
-      key,
-      Buffer.from(String(text)).toString('base64'),
-    ]);
-    if (encoded.length > 0) secret.data = { ...data, ...Object.fromEntries(encoded) };
+    for (const [key, text] of Object.entries(mappingAt(secret, 'stringData'))) {
+      secret.data = { ...mappingAt(secret, 'data'), [key]: Buffer.from(String(text)).toString('base64') };
+    }
     secret.stringData = undefined;
     fill(secret, { type: 'Opaque' });
   },

@@ -21,10 +21,8 @@ const OPTIONAL_TEXTS = names('storageClassName runtimeClassName loadBalancerClas
 
 function storedField(key: string, value: unknown): unknown {
   if (isMapping(value) && (TEXT_MAPS.has(key) || QUANTITY_MAPS.has(key))) {
-    const entries = Object.entries(value).map(([name, item]) => [
-      name,
-      QUANTITY_MAPS.has(key) ? amountOf(item) : (item ?? ''),
-    ]);
+    const normalise = QUANTITY_MAPS.has(key) ? amountOf : (item: unknown) => item ?? '';
+    const entries = Object.entries(value).map(([name, item]) => [name, normalise(item)]);
     return entries.length > 0 ? Object.fromEntries(entries) : undefined;
   }
   const inner = QUANTITIES.has(key) && value !== null ? amountOf(value) : stored(value);

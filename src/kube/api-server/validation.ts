@@ -46,22 +46,16 @@ function leftoverRollingUpdate({ next }: Update, strategy: string): Rejection[] 
   const { type, rollingUpdate } = mappingAt(next, 'spec', strategy);
   if (type === 'RollingUpdate' || !rollingUpdate) return [];
   const remedy = `Apply it once client-side with rollingUpdate: null beside the type.`;
-  return [
-    {
-      field: `spec.${strategy}.rollingUpdate`,
-      reason: `stays on the live object, and does not go with ${String(type)}`,
-      remedy,
-    },
-  ];
+  const reason = `stays on the live object, and does not go with ${String(type)}`;
+  return [{ field: `spec.${strategy}.rollingUpdate`, reason, remedy }];
 }
 
 function jobTemplate(update: Update): Rejection[] {
   if (at(update.live, 'spec', 'suspend') !== true) return immutable('spec.template')(update);
   // Until it first starts, a suspended Job can be told where to run.
-  const affinity = immutable(
-    'spec.template.spec.affinity.podAffinity',
-    'spec.template.spec.affinity.podAntiAffinity',
-  )(update);
+  const affinity = ['podAffinity', 'podAntiAffinity'].filter((key) =>
+    differs(update, `spec.template.spec.affinity.${key}`),
+  );
   const others = allBut(update, 'spec.template.spec', ['nodeSelector', 'tolerations', 'schedulingGates', 'affinity']);
   return [...affinity, ...others].length > 0 ? [{ field: 'spec.template' }] : [];
 }
@@ -76,8 +70,8 @@ const job: Validator = (update) => {
     'backoffLimitPerIndex',
     'successPolicy',
     'managedBy',
-    ...(isElastic ? [] : ['completions']),
   ];
+  if (!isElastic) fixed.push('completions');
   return [...jobTemplate(update), ...immutable(...fixed.map((field) => `spec.${field}`))(update)];
 };
 
@@ -129,12 +123,11 @@ const service: Validator = (update) => {
 
 function frozenData(update: Update, strict: string): Rejection[] {
   if (update.live.immutable !== true) return [];
-  const changed = immutable(
-    'immutable',
-    'data',
-    'binaryData',
-  )(update).map(({ field }) => ({ field, reason: 'cannot change once immutable is true' }));
-  return [...changed, ...emptyMaps(update, strict)];
+  const changed = immutable('immutable', 'data', 'binaryData')(update);
+  return [
+    ...changed.map(({ field }) => ({ field, reason: 'cannot change once immutable is true' })),
+    ...emptyMaps(update, strict),
+  ];
 }
 
 export function claimGrowth({ live, next }: Update): number {
@@ -151,9 +144,9 @@ const claim: Validator = (update) => {
   const shrinks =
     claimGrowth(update) < 0 ? [{ field: 'spec.resources.requests.storage', reason: 'cannot shrink' }] : [];
   const [old, next] = [update.live, update.next].map((side) => textAt(side, 'metadata', 'annotations', CLASS));
-  const givesWay = next === undefined && old === at(update.next, 'spec', 'storageClassName');
+  const movesToSpec = next === undefined && old === at(update.next, 'spec', 'storageClassName');
   return [
-    ...(old === next || givesWay ? [] : [{ field: `metadata.annotations.${CLASS}` }]),
+    ...(old === next || movesToSpec ? [] : [{ field: `metadata.annotations.${CLASS}` }]),
     ...allBut(update, 'spec', ['resources', 'volumeAttributesClassName', ...unset]),
     ...immutable('spec.resources.limits')(update),
     ...shrinks,

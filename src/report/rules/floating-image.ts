@@ -1,14 +1,13 @@
 import { unique } from '../../base/collections.ts';
 import { describeObject } from '../../kube/identity.ts';
 import { imagesOf, splitImage } from '../../kube/pods.ts';
+import { FLOATING_NAMES } from '../../versions/floating.ts';
 import type { Rule } from '../compare/comparison.ts';
-
-const MOVING_TAG = /^(latest|stable|main|master|edge|nightly|canary|dev|develop|head)(-[a-z]+)?$/i;
 
 function floats(image: string): boolean {
   const { tag, digest } = splitImage(image);
   // Istio writes `auto` for an image that its webhook fills in.
-  return !digest && image !== 'auto' && (!tag || MOVING_TAG.test(tag));
+  return !digest && image !== 'auto' && (!tag || FLOATING_NAMES.imageTag.test(tag));
 }
 
 export const floatingImage: Rule = ({ after }) =>

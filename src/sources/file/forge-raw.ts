@@ -2,6 +2,7 @@
 import { send } from '../../system/http.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
 import { basename } from '../../tree/paths.ts';
+import { FLOATING_NAMES } from '../../versions/floating.ts';
 import {
   bareVersion,
   isCommit,
@@ -34,20 +35,18 @@ const LAYOUTS = [
   { host: /git/, path: /^(?<lead>\/raw\/(?<slug>[^/]+\/[^/]+)\/)(?<rest>[^/]+\/.+)$/ },
 ];
 const QUALIFIER = /^(?:refs\/(?:heads|tags)|branch|tag|commit)\/(?=[^/]+\/)/;
-const USUAL_BRANCH = /^(main|master|stable|latest|develop|dev|trunk|HEAD|gh-pages)$/;
-const DEFAULT_BRANCH = /^(main|master|develop|trunk)$/;
 const BRANCH_FOLDER = /^(feat|feature|fix|bugfix|hotfix|chore|renovate)$/;
 
 /** The URL does not say where a ref with a slash ends. `kustomize/v5.0.0` is taken for one; `main/v5.0.0` is not. */
 function refLength([first = '', second = '', ...others]: string[]): number {
-  const isWhole = USUAL_BRANCH.test(first) || isCommit(first) || parseVersion(first) !== undefined;
+  const isWhole = FLOATING_NAMES.branch.test(first) || isCommit(first) || parseVersion(first) !== undefined;
   return !isWhole && others.length > 0 && (parseVersion(second)?.family === '' || BRANCH_FOLDER.test(first)) ? 2 : 1;
 }
 
 function qualify(qualifier: string, ref: string, isBranch: boolean): string {
   if (qualifier === '' || isBranch) return qualifier;
-  if (qualifier.startsWith('refs/')) return isCommit(ref) || DEFAULT_BRANCH.test(ref) ? '' : 'refs/tags/';
-  return isCommit(ref) ? 'commit/' : DEFAULT_BRANCH.test(ref) ? 'branch/' : 'tag/';
+  if (qualifier.startsWith('refs/')) return isCommit(ref) || FLOATING_NAMES.defaultBranch.test(ref) ? '' : 'refs/tags/';
+  return isCommit(ref) ? 'commit/' : FLOATING_NAMES.defaultBranch.test(ref) ? 'branch/' : 'tag/';
 }
 
 function gitlabFileApi(origin: string, slug: string, file: string, ref: string): string {

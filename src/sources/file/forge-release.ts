@@ -1,6 +1,7 @@
 // A file attached to a release on GitHub, GitLab or Gitea.
 import { isSuccess, send, type Reply } from '../../system/http.ts';
 import { basename } from '../../tree/paths.ts';
+import { FLOATING_NAMES } from '../../versions/floating.ts';
 import { bareVersion, parseVersion, replaceVersion } from '../../versions/version.ts';
 import { listAt, textAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
@@ -9,7 +10,6 @@ import { decodeSegments, encodeSegments, type FileAddress, type HttpUrl } from '
 
 const GITHUB = /^\/(?<slug>[^/]+\/[^/]+)\/releases\/(?:latest\/download|download\/(?<tag>.+))\/(?<asset>[^/]+)$/;
 const GITLAB = /^\/(?<slug>.+?)\/-\/releases\/(?:permalink\/latest|(?<tag>[^/]+))\/downloads\/(?<asset>.+)$/;
-const MOVING_TAG = /^(latest|stable|nightly|edge|canary|tip|continuous|dev|main|master|snapshot)$/i;
 
 /** GitHub serves the assets of a private repository through its API only. */
 async function throughGitHubApi(releaseUrl: string, asset: string, authorization: string): Promise<Reply> {
@@ -47,13 +47,11 @@ export function parseForgeRelease({ origin, host, path, query }: HttpUrl): FileA
     repository: `${origin}/${slug}`,
     path: `release:${asset}`,
     version: tag ?? 'latest',
-    floating: !tag || MOVING_TAG.test(tag),
+    floating: !tag || FLOATING_NAMES.releaseTag.test(tag),
     withToken,
     rewrite(version) {
-      const file =
-        tag && parseVersion(tag)
-          ? replaceVersion(asset, bareVersion(tag), encodeSegments(bareVersion(version)))
-          : asset;
+      const number = encodeSegments(bareVersion(version));
+      const file = tag && parseVersion(tag) ? replaceVersion(asset, bareVersion(tag), number) : asset;
       if (onGitLab) return `${origin}/${slug}/-/releases/${encodeURIComponent(version)}/downloads/${file}${query}`;
       const spelled = written?.includes('%2F') ? encodeURIComponent(version) : encodeSegments(version);
       return `${origin}/${slug}/releases/download/${spelled}/${file}${query}`;

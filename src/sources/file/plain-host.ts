@@ -1,12 +1,12 @@
 // Any other host, with the version somewhere in the path, or nowhere.
 import { withoutCredentials } from '../../system/secrets.ts';
+import { FLOATING_NAMES } from '../../versions/floating.ts';
 import { bareVersion, parseVersion, replaceVersion, respell, VERSION_IN_TEXT } from '../../versions/version.ts';
 import { SKIP } from '../skip-reasons.ts';
 import { encodeSegments, type FileAddress, type HttpUrl } from './remote.ts';
 
 const WHOLE_SEGMENT = /(?<=\/)v?\d+\.\d+\.\d+[\w.+-]*(?=\/)/;
 const TWO_PARTS = /(?<=\/)v?\d+\.\d+(?=\/|\.ya?ml$|$)/;
-const MOVING_SEGMENT = /(?<=\/)(?:latest|stable|main|master|nightly|v?\$\{?\w+\}?)(?=\/|\.ya?ml$|$)/;
 const COMMON_WORD =
   /^(|v\d*|www|dl|get|api|docs?|downloads?|releases?|previous|archive|install|quickstart|manifests?|deploy|files?|static|k8s|kubernetes)$/i;
 
@@ -17,7 +17,7 @@ function nameFrom(host: string, lead: string): string {
 }
 
 export function parsePlainHost({ origin, host, path, query }: HttpUrl): FileAddress {
-  const found = [WHOLE_SEGMENT, VERSION_IN_TEXT, TWO_PARTS, MOVING_SEGMENT]
+  const found = [WHOLE_SEGMENT, VERSION_IN_TEXT, TWO_PARTS, FLOATING_NAMES.urlSegment]
     .map((pattern) => pattern.exec(path))
     .find(Boolean);
   const version = found?.[0];

@@ -6,7 +6,7 @@ import { progress } from '../../system/terminal.ts';
 import { MemoryTree } from '../../tree/memory-tree.ts';
 import { listReleases, releaseNotesUrl, resolveRef, tagDate } from '../git/repository.ts';
 import { repositoryName } from '../git/url.ts';
-import type { Remote, Snapshot } from '../remote.ts';
+import type { Remote } from '../remote.ts';
 
 /** What one form of file URL knows about itself. */
 export interface FileAddress extends Pick<
@@ -15,8 +15,8 @@ export interface FileAddress extends Pick<
 > {
   /** The git repository whose tags are the releases. */
   repository?: string | undefined;
-  rewrite(version: string): string;
-  rewriteRef?(ref: string): string;
+  rewrite: (version: string) => string;
+  rewriteRef?: (ref: string) => string;
   /** Fetches the file where a token needs another route than the URL itself. */
   withToken?: ((authorization: string) => Promise<Reply>) | undefined;
 }
@@ -45,33 +45,22 @@ function checkBody(url: string, body: Buffer): void {
 
 /** One file over HTTP. `parse` reads the rewritten URL of another version. */
 export function fileRemote(text: string, address: FileAddress, parse: (text: string) => Remote): Remote {
-  const { upstream, addon, path, version, ref, floating, unpinnable, lookalikes, repository } = address;
+  const { repository, rewrite, rewriteRef = rewrite, withToken, ...identity } = address;
   const url = withoutCredentials(text);
   const entry = fileName(text);
-  const snapshot = (id: string, bytes: Buffer): Snapshot => ({
-    id,
-    entry,
-    tree: new MemoryTree(new Map([[entry, bytes]])),
-  });
+  const snapshot = (id: string, bytes: Buffer) => ({ id, entry, tree: new MemoryTree(new Map([[entry, bytes]])) });
   return {
+    ...identity,
     kind: 'file',
     text,
     url,
-    upstream,
-    addon,
-    path,
-    version,
-    ref,
-    floating,
-    unpinnable,
-    lookalikes,
-    at: (next) => parse(address.rewrite(next)),
-    atRef: (next) => parse(address.rewriteRef?.(next) ?? address.rewrite(next)),
+    at: (next) => parse(rewrite(next)),
+    atRef: (next) => parse(rewriteRef(next)),
     releases: async () => (repository ? listReleases(repository) : undefined),
     async fetch() {
       progress(`Downloading ${url}`);
       // Kustomize sends a `#` in the path to the server.
-      const { body, neededToken, visited } = await download(text.replaceAll('#', '%23'), address.withToken);
+      const { body, neededToken, visited } = await download(text.replaceAll('#', '%23'), withToken);
       checkBody(url, body);
       const id = `sha256:${sha256(body)}`;
       writeCache(id, body);
@@ -82,7 +71,7 @@ export function fileRemote(text: string, address: FileAddress, parse: (text: str
       const bytes = readCache(id);
       return bytes && snapshot(id, bytes);
     },
-    commit: async () => (repository && ref ? resolveRef(repository, ref) : undefined),
+    commit: async () => (repository && address.ref ? resolveRef(repository, address.ref) : undefined),
     releaseDate: async (tag) => (repository ? tagDate(repository, tag) : undefined),
     releaseNotes: (tag) => repository && releaseNotesUrl(repositoryName(repository), tag),
   };

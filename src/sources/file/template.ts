@@ -48,13 +48,8 @@ export function parseTemplated({ origin, host, path, query }: HttpUrl, template:
     floating: !parseVersion(version),
     rewrite(tag) {
       const [major, minor] = parseVersion(tag)?.numbers ?? [];
-      const values: Record<string, string | number | undefined> = {
-        ...parts,
-        tag: encodeSegments(tag),
-        version: encodeSegments(bareVersion(tag)),
-        major,
-        minor,
-      };
+      const spelled = { tag: encodeSegments(tag), version: encodeSegments(bareVersion(tag)) };
+      const values: Record<string, string | number | undefined> = { ...parts, ...spelled, major, minor };
       const next = template.url.replace(PLACEHOLDER, (_whole, name: string) => String(values[name] ?? ''));
       // The URL's own credentials go with it, as long as the host stays.
       const bareOrigin = withoutCredentials(origin);

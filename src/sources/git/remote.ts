@@ -50,23 +50,16 @@ function gitRemote(location: GitUrl, spell: (location: GitUrl) => string): Remot
     },
     async fetchById(id) {
       const commit = id.replace('commit:', '');
-      try {
-        return isCommit(commit) ? snapshot(commit, (await openCommit(cloneUrl, commit)).tree) : undefined;
-      } catch (error) {
-        asFailure(error);
-        return undefined;
-      }
+      if (!isCommit(commit)) return undefined;
+      const opening = openCommit(cloneUrl, commit).then(({ tree }) => snapshot(commit, tree));
+      return opening.catch((error) => void asFailure(error));
     },
     releaseDate: (tag) => tagDate(cloneUrl, tag),
     releaseNotes: (tag) => releaseNotesUrl(upstream, tag),
     async lookalikes() {
       const { tree } = await openRef(cloneUrl, ref || 'HEAD');
-      const dirs = unique(
-        tree
-          .files()
-          .filter((file) => /kustomization|Chart\.yaml/i.test(file))
-          .map(dirname),
-      );
+      const files = tree.files().filter((file) => /kustomization|Chart\.yaml/i.test(file));
+      const dirs = unique(files.map(dirname));
       return lookalikePaths(path, dirs).map((dir) => withoutCredentials(spell({ ...location, path: dir })));
     },
   };
@@ -80,11 +73,7 @@ export function parseGitBase(text: string): Remote | undefined {
     if (path !== parsed.path) return withRef(`${parsed.cloneUrl}//${path}`, ref);
     return ref === parsed.ref ? text : withRef(text, ref);
   });
-  if (!hasBrokenQuery(text)) return remote;
-  return {
-    ...remote,
-    unpinnable: SKIP.brokenQuery,
-  };
+  return hasBrokenQuery(text) ? { ...remote, unpinnable: SKIP.brokenQuery } : remote;
 }
 
 /** A directory of a repository as Argo CD and Flux name it, where the revision may be a range of tags. */

@@ -6,7 +6,7 @@ import { asFailure, Failure } from '../../base/failure.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { cacheDirectory } from '../../system/cache.ts';
 import { removeAll, scratchDirectory } from '../../system/cleanup.ts';
-import { checkRef, git, tryGit, tryRemoteGit } from '../../system/git.ts';
+import { checkRef, git, parseRefs, tryGit, tryRemoteGit } from '../../system/git.ts';
 import { NOT_INSTALLED, type RunOptions } from '../../system/process.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
 import { progress } from '../../system/terminal.ts';
@@ -24,13 +24,10 @@ function gitFailure(url: string, stderr: string): Failure {
   const said = stderr.split('\n').find((line) => /^(fatal|error|ssh):/.test(line)) ?? stderr;
   const message = `git could not read ${withoutCredentials(url)}: ${said.replace(/^fatal: /, '')}`;
   if (ABSENT.test(stderr)) return new Failure(message, { cause: 'missing-version' });
-  if (!DENIED.test(stderr)) {
-    return new Failure(message, { cause: 'unreachable', remedy: 'Check the network, then try again.' });
-  }
-  return new Failure(message, {
-    cause: 'unauthorised',
-    remedy: 'Check the address, and that your git credentials can read it.',
-  });
+  const [cause, remedy] = DENIED.test(stderr)
+    ? (['unauthorised', 'Check the address, and that your git credentials can read it.'] as const)
+    : (['unreachable', 'Check the network, then try again.'] as const);
+  return new Failure(message, { cause, remedy });
 }
 
 /** Runs a git command that speaks to `url`, and tries again after a passing fault. */
@@ -46,23 +43,18 @@ export async function gitWithRetries(url: string, args: readonly string[], optio
 
 const listings = new Map<string, Promise<string>>();
 
+/** Lists all branches and tags, or only `ref`. */
 function lsRemote(url: string, ref?: string): Promise<string> {
   return memoize(listings, `${url} ${ref ?? ''}`, () => {
     progress(`Listing the tags of ${url}`);
     const args = ref ? ['--', url, checkRef(ref)] : ['--heads', '--tags', '--', url];
-    // Away from the checkout, as kustomize runs it.
+    // Like kustomize, this runs git outside the checkout, so the checkout's git config does not apply.
     return gitWithRetries(url, ['ls-remote', ...args], { cwd: cacheDirectory('git') });
   });
 }
 
-/** The branches and tags, or the one `ref`. An annotated tag is listed twice, the second time with its commit. */
-async function refsOf(url: string, ref?: string): Promise<Map<string, string>> {
-  const lines = (await lsRemote(url, ref)).matchAll(/^(\w+)\t(.+?)(?:\^\{\})?$/gm);
-  return new Map([...lines].map(([, commit = '', name = '']) => [name, commit]));
-}
-
 export async function listReleases(url: string): Promise<Release[]> {
-  return [...(await refsOf(url))].map(([name, commit]) => ({
+  return [...parseRefs(await lsRemote(url))].map(([name, commit]) => ({
     name: name.replace(/^refs\/(heads|tags)\//, ''),
     commit,
     isBranch: name.startsWith('refs/heads/'),
@@ -73,7 +65,7 @@ export async function listReleases(url: string): Promise<Release[]> {
 export async function resolveRef(url: string, ref: string): Promise<string> {
   if (isCommit(ref)) return ref;
   const isListed = ref !== 'HEAD' && !/^refs\/(?!heads\/|tags\/)/.test(ref);
-  const refs = await refsOf(url, isListed ? undefined : ref);
+  const refs = parseRefs(await lsRemote(url, isListed ? undefined : ref));
   const commit =
     refs.get(ref) ?? refs.get(`refs/${ref}`) ?? refs.get(`refs/tags/${ref}`) ?? refs.get(`refs/heads/${ref}`);
   if (commit) return commit;
@@ -81,35 +73,29 @@ export async function resolveRef(url: string, ref: string): Promise<string> {
   throw new Failure(`${withoutCredentials(url)} has no tag or branch ${ref}.`, { cause: 'missing-version', remedy });
 }
 
-async function fetchInto(dir: string, url: string, ref: string): Promise<void> {
-  await git(['init', '--quiet', '--template=', dir]);
-  await gitWithRetries(url, ['fetch', '--quiet', '--depth=1', '--no-tags', '--', url, checkRef(ref)], { cwd: dir });
-  // It records the URL, which may hold a password, so it is read once and removed.
-  await git(['update-ref', 'refs/fetched', 'FETCH_HEAD'], { cwd: dir });
-  fs.rmSync(path.join(dir, '.git', 'FETCH_HEAD'));
-}
-
 async function isIntact(dir: string, commit: string): Promise<boolean> {
-  if (!fs.existsSync(dir)) return false;
-  return (
-    (await tryGit(['--git-dir=.git', 'fsck', '--no-dangling', '--no-progress', commit], { cwd: dir })).status === 0
-  );
+  const fsck = ['--git-dir=.git', 'fsck', '--no-dangling', '--no-progress', commit];
+  return fs.existsSync(dir) && (await tryGit(fsck, { cwd: dir })).status === 0;
 }
 
 /** Each URL and commit that this run has fetched. */
 const fetched = new Set<string>();
 
-async function fetchAside(url: string, ref: string): Promise<string> {
+async function fetchToScratch(url: string, ref: string): Promise<string> {
   progress(`Fetching ${url} at ${ref}`);
   const dir = scratchDirectory(cacheDirectory('git'));
-  await fetchInto(dir, url, ref);
+  await git(['init', '--quiet', '--template=', dir]);
+  await gitWithRetries(url, ['fetch', '--quiet', '--depth=1', '--no-tags', '--', url, checkRef(ref)], { cwd: dir });
+  // FETCH_HEAD records the URL, which may hold a password, so it is read once and removed.
+  await git(['update-ref', 'refs/fetched', 'FETCH_HEAD'], { cwd: dir });
+  fs.rmSync(path.join(dir, '.git', 'FETCH_HEAD'));
   return dir;
 }
 
 async function ensureCommit(url: string, commit: string, ref: string): Promise<string> {
   const dir = path.join(cacheDirectory('git'), commit);
   if (await isIntact(dir, commit)) return dir;
-  const fresh = await fetchAside(url, ref);
+  const fresh = await fetchToScratch(url, ref);
   fetched.add(`${url} ${commit}`);
   if (ref !== commit && (await git(['rev-parse', 'refs/fetched^{commit}'], { cwd: fresh })) !== commit) {
     throw new Failure(`${ref} of ${withoutCredentials(url)} moved while it was being fetched.`, {
@@ -148,7 +134,7 @@ const confirmed = new Map<string, Promise<unknown>>();
 
 /** The cache may have a commit from another repository, or from one that has lost it since. */
 async function confirmCommit(url: string, commit: string): Promise<void> {
-  if (!fetched.has(`${url} ${commit}`) && !(await lsRemote(url)).includes(commit)) await fetchAside(url, commit);
+  if (!fetched.has(`${url} ${commit}`) && !(await lsRemote(url)).includes(commit)) await fetchToScratch(url, commit);
 }
 
 /** What upstream has under `ref` now. */
@@ -168,7 +154,7 @@ export async function tagDate(url: string, tag: string): Promise<Date> {
   const [id, date] = (await dateIn(dir)).split(' ');
   // The cached commit may have come by another tag.
   const isOwn = (await lsRemote(url)).split('\n').includes(`${id}\t${ref}`);
-  return new Date(Number(isOwn ? date : (await dateIn(await fetchAside(url, ref))).split(' ')[1]) * 1000);
+  return new Date(Number(isOwn ? date : (await dateIn(await fetchToScratch(url, ref))).split(' ')[1]) * 1000);
 }
 
 export function releaseNotesUrl(repository: string, tag: string): string | undefined {

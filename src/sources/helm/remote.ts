@@ -11,17 +11,10 @@ import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
 import { SKIP } from '../skip-reasons.ts';
 import { readIndex, repositoryBase } from './index.ts';
 
-async function fetchChart(
-  repository: string,
-  chart: string,
-  version: string | undefined,
-  url: string,
-): Promise<Snapshot> {
+async function fetchChart(repository: string, chart: string, url: string, version?: string): Promise<Snapshot> {
   const entries = await readIndex(repository, chart);
-  const release = selectPublished(
-    entries.map((entry) => entry.version),
-    version,
-  );
+  const versions = entries.map((entry) => entry.version);
+  const release = selectPublished(versions, version);
   const entry = entries.find((one) => one.version === release);
   if (!entry?.url) throw new Failure(`${url} is not in the index.`, { cause: 'missing-version' });
   const [, inRegistry, tag] = /^oci:\/\/(.+):([^:/]+)$/.exec(entry.url) ?? [];
@@ -30,9 +23,8 @@ async function fetchChart(
   }
 
   progress(`Downloading ${url}`);
-  const address = URL.canParse(entry.url, repositoryBase(repository))
-    ? new URL(entry.url, repositoryBase(repository)).href
-    : entry.url;
+  const base = repositoryBase(repository);
+  const address = URL.canParse(entry.url, base) ? new URL(entry.url, base).href : entry.url;
   const { body, neededToken } = await downloadFromRepository(repository, address);
   const id = `sha256:${sha256(body)}`;
   // Helm itself does not look at it.
@@ -70,15 +62,14 @@ export function chartRemote(repository: string, chart: string, version: string |
     floating: !isExactVersion(version),
     at: (next) => chartRemote(repository, chart, next),
     releases: async () => (await readIndex(repository, chart)).map((entry) => ({ name: entry.version })),
-    fetch: () => fetchChart(repository, chart, version, url),
+    fetch: () => fetchChart(repository, chart, url, version),
     async fetchById(id) {
       const bytes = readCache(id);
       return bytes && archiveSnapshot(id, bytes, url, true);
     },
     async releaseDate(release) {
-      const time = Date.parse(
-        (await readIndex(repository, chart)).find((entry) => entry.version === release)?.created ?? '',
-      );
+      const entry = (await readIndex(repository, chart)).find((one) => one.version === release);
+      const time = Date.parse(entry?.created ?? '');
       return Number.isNaN(time) ? undefined : new Date(time);
     },
   };

@@ -40,15 +40,8 @@ async function answerChallenge(origin: string, name: string, challenge: string):
   }
 
   const query = { service: field('service') ?? '', scope: field('scope') ?? `repository:${name}:pull` };
-  const form =
-    login?.user === TOKEN_USER
-      ? new URLSearchParams({
-          ...query,
-          grant_type: 'refresh_token',
-          refresh_token: login.secret,
-          client_id: 'addonpin',
-        })
-      : undefined;
+  const refresh = login?.user === TOKEN_USER && { grant_type: 'refresh_token', refresh_token: login.secret };
+  const form = refresh && new URLSearchParams({ ...query, ...refresh, client_id: 'addonpin' });
   if (!form) for (const [key, value] of Object.entries(query)) url.searchParams.set(key, value);
   const reply = await send(url.href, form ? { form } : { authorization: basic });
   if (reply.status >= 500 || reply.status === 429) throw replyFailure(realm, reply);

@@ -1,5 +1,5 @@
 import { memoize } from '../../base/collections.ts';
-import { asFailure, Failure } from '../../base/failure.ts';
+import { Failure, ignoreMissing } from '../../base/failure.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { progress } from '../../system/terminal.ts';
 import { basename, join } from '../../tree/paths.ts';
@@ -35,22 +35,16 @@ async function versionsOf(name: string): Promise<string[]> {
   return tags.map((tag) => (/^v?\d+\.\d+\.\d+/.test(tag) ? tag.replace('_', '+') : tag));
 }
 
-async function readManifest(
-  name: string,
-  version: string | undefined,
-  url: string,
-): Promise<{ manifest: unknown; digest: string; release: string }> {
+async function readManifest(name: string, version: string | undefined, url: string) {
   const isTag =
     version !== undefined &&
     (isDigest(version) || isExactVersion(version) || (/^\w[\w.-]*$/.test(version) && !isRange(version)));
   const release = isTag ? version : selectPublished(await versionsOf(name), version);
   const missing = new Failure(`${url} does not exist.`, { cause: 'missing-version' });
   if (!release) throw missing;
-  const reply = await new Registry(name)
-    .get(`manifests/${isDigest(release) ? release : encodeURIComponent(release.replace('+', '_'))}`, MANIFESTS)
-    .catch((error) => {
-      throw asFailure(error).isMissing ? missing : error;
-    });
+  const tag = isDigest(release) ? release : encodeURIComponent(release.replace('+', '_'));
+  const reply = await new Registry(name).get(`manifests/${tag}`, MANIFESTS).catch(ignoreMissing);
+  if (!reply) throw missing;
   const digest = `sha256:${sha256(reply.body)}`;
   if (isDigest(release) && digest !== release) {
     throw new Failure(`The manifest of ${url} does not have its digest.`, { cause: 'unreadable' });
@@ -92,10 +86,8 @@ export function ociRemote(artifact: Artifact): Remote {
       progress(`Downloading ${url}`);
       const { manifest, digest, release } = await readManifest(name, version, url);
       const layers = listAt(manifest, 'layers');
-      const id = textAt(
-        layers.find((layer) => textAt(layer, 'mediaType') === CHART_LAYER) ?? (isChart ? undefined : layers[0]),
-        'digest',
-      );
+      const chartLayer = layers.find((layer) => textAt(layer, 'mediaType') === CHART_LAYER);
+      const id = textAt(chartLayer ?? (isChart ? undefined : layers[0]), 'digest');
       if (!id || !isDigest(id)) {
         throw new Failure(`${url} is no ${isChart ? 'Helm chart' : 'artifact with a layer'}.`, { cause: 'unreadable' });
       }
