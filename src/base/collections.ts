@@ -13,7 +13,7 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   return groups;
 }
 
-/** The first item of each key, in order. */
+/** Keeps the first item for each key, in the original order. */
 export function uniqueBy<T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[] {
   return [...groupBy(items, keyOf).values()].map(([first]) => first);
 }
@@ -39,7 +39,7 @@ export function byText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
 }
 
-/** `a, b, c and 4 more`. */
+/** Joins the first items and counts the rest: `a, b, c and 4 more`. */
 export function truncate(items: readonly string[], most = 5): string {
   if (items.length <= most) return items.join(', ');
   return `${items.slice(0, most).join(', ')} and ${items.length - most} more`;

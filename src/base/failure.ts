@@ -1,4 +1,4 @@
-/** What went wrong, where callers act on the difference. */
+/** The kinds of failure that callers handle differently. */
 export type Cause = 'unreachable' | 'unauthorised' | 'missing-version' | 'missing-path' | 'unreadable' | 'other';
 
 export interface Place {
@@ -25,7 +25,7 @@ export class Failure extends Error {
     this.remedy = remedy;
   }
 
-  /** The same failure, blamed on the line that led to it unless it names one already. */
+  /** This failure with the given location, unless it already has one. */
   at(place: Place): Failure {
     return this.place ? this : new Failure(this.message, { cause: this.cause, place, remedy: this.remedy });
   }
@@ -39,7 +39,6 @@ export function formatPlace({ file, line }: Place): string {
   return line === undefined ? file : `${file}:${line}`;
 }
 
-/** The failure as one sentence, with its place. */
 export function describeFailure({ place, message }: Failure): string {
   return place ? `${formatPlace(place)}: ${message}` : message;
 }

@@ -10,7 +10,7 @@ export const LIMITS = {
   yamlAliasNodes: 1_000_000,
   nestingDepth: 100,
   remoteDepth: 20,
-  /** As many as kustomize follows. */
+  /** Kustomize follows the same number. */
   redirects: 9,
   attempts: 4,
   retryAfterSeconds: 60,

@@ -6,13 +6,13 @@ import { headRef, isOurs, NOTES, type Refs, type Repository } from './repository
 
 export interface Destination {
   repository: Repository;
-  /** Absent in a repository that has none. */
+  /** Undefined if the repository has no remote. */
   remote: GitRemote | undefined;
   /** Whether local branches mirror this remote. */
   isOwn: boolean;
 }
 
-/** The branches and notes as they stand, with their commits fetched. */
+/** A snapshot of the branches and hydrator notes, with their commits fetched. */
 export class BranchRefs {
   readonly repository: Repository;
   readonly remote: GitRemote | undefined;
@@ -29,7 +29,7 @@ export class BranchRefs {
     this.#local = local;
   }
 
-  /** A local branch counts where the remote lacks it, but what an earlier run has only tried out is never pushed. */
+  /** `locals` picks the local refs that fill in for those the remote lacks. `users` omits what addonpin wrote. */
   static async read(
     destination: Destination,
     branches: readonly string[],
@@ -64,7 +64,7 @@ export class BranchRefs {
     return new Map(paths.map((path) => [path.replaceAll('/', ''), path]));
   });
 
-  /** The newest commit of the branch that a hydrator has vouched for. */
+  /** The newest commit of the branch that has a hydrator note. */
   async lastNoted(branch: string): Promise<string | undefined> {
     const [tip, noted] = [this.tip(branch), await this.#notePaths()];
     return !tip || noted.has(tip) ? tip : (await this.repository.history(tip)).find((commit) => noted.has(commit));
@@ -79,7 +79,7 @@ export class BranchRefs {
     return path && this.#dryShaIn(this.at(NOTES), path);
   }
 
-  /** The dry commit that a branch stands at: by its note, else by its metadata file. */
+  /** The dry (source) commit that the branch was hydrated from, according to its note or else its metadata file. */
   async drySha(branch: string): Promise<string | undefined> {
     const tip = this.tip(branch);
     return (await this.noteOn(tip)) ?? this.#dryShaIn(tip, 'hydrator.metadata');

@@ -4,13 +4,13 @@
 export type Entries = ReadonlyMap<string, { mode: string; id: string }>;
 
 export interface NewCommit {
-  /** Ids, or the positions of earlier commits in the same batch. The first gives the starting tree. */
+  /** Commit ids, or indexes of earlier commits in the same batch. The first parent supplies the starting tree. */
   parents: (string | number)[];
   message: string;
-  /** In git's raw form. */
+  /** In git's raw date format: seconds and a time zone offset. */
   date: string;
   files?: { path: string; content: Buffer | string; isExecutable?: boolean }[];
-  /** Paths to take from another commit, or to delete where that lacks them. */
+  /** Paths to copy from another commit. A path that the other commit lacks is deleted. */
   taken?: { from: string; paths: readonly string[] };
   notes?: { commit: string; text: string }[];
 }
@@ -33,11 +33,11 @@ function takenLines(paths: readonly string[], source: Entries | undefined): stri
     const entry = source?.get(path);
     return `${entry ? `M ${entry.mode} ${entry.id}` : 'D'} ${quoted(path)}\n`;
   });
-  // Deletions go first, since a file may give way to a directory.
+  // Sorting puts deletions first, which matters when a directory replaces a file.
   return lines.sort();
 }
 
-/** It makes git print each commit's id. `sources` holds, for each commit, the files of the one that it takes from. */
+/** The stream makes git print each commit's id. `sources[i]` lists the files of `commits[i].taken.from`. */
 export function importStream(
   commits: readonly NewCommit[],
   sources: readonly (Entries | undefined)[],
@@ -57,7 +57,7 @@ export function importStream(
     ...notes.flatMap(({ commit, text }) => [`N inline ${commit}\n`, ...data(text)]),
     `\nget-mark :${index + 1}\n`,
   ]);
-  // A branch that ends with no commit is never created.
+  // Resetting the scratch ref at the end keeps git from creating it.
   stream.push(`reset ${scratch}\n`);
   return Buffer.concat(stream.map((part) => (typeof part === 'string' ? Buffer.from(part) : part)));
 }

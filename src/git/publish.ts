@@ -1,4 +1,4 @@
-// Brings branches and their notes up to date. When another writer gets in first, it looks again and rebuilds.
+// Updates branches and their notes. If another writer pushes first, the refs are read again and the commits rebuilt.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asFailure, Failure } from '../base/failure.ts';
 import { log } from '../system/terminal.ts';
@@ -8,10 +8,10 @@ import { headRef, NOTES, type Refs, type Repository } from './repository.ts';
 
 const ROUNDS = 8;
 
-/** What one branch needs. Commits are numbered from zero within the update. */
+/** The commits and ref moves of one job. A number refers to an entry of `commits` by its index. */
 export interface Update {
   commits: NewCommit[];
-  /** Where each branch should stand. */
+  /** The commit that each branch should point at. */
   tips: Map<string, string | number>;
   /** The dry commit to note on the tip of the job's branch. */
   drySha: string | undefined;
@@ -21,9 +21,9 @@ export const NO_UPDATE: Update = { commits: [], tips: new Map(), drySha: undefin
 
 export interface Job {
   branch: string;
-  /** Other branches that `prepare` looks at. */
+  /** Other branches that `prepare` reads. */
   related: readonly string[];
-  /** Called again, on a fresh standing, after a lost race. */
+  /** Called again with fresh refs if the push is refused. */
   prepare(branchRefs: BranchRefs): Promise<Update>;
   /** Set by `publish`. */
   outcome?: { commit: string | undefined; failure?: Failure };
@@ -43,7 +43,7 @@ async function writeAll(repository: Repository, updates: ReadonlyMap<Job, Update
   return new Map(tipsByJob.map(({ job, tips }) => [job, new Map(tips.map(([ref, tip]) => [ref, idOf(tip)]))]));
 }
 
-/** The notes ref with these notes added, if any is new. */
+/** Commits the notes that are new, and returns the update to the notes ref, if there is one. */
 async function writeNotes(branchRefs: BranchRefs, wanted: { commit: string; drySha: string }[]): Promise<Refs> {
   const known = await Promise.all(wanted.map(({ commit }) => branchRefs.noteOn(commit)));
   const notes = wanted
@@ -57,11 +57,11 @@ async function writeNotes(branchRefs: BranchRefs, wanted: { commit: string; dryS
 interface Round {
   /** The jobs whose push was refused. */
   refused: Job[];
-  /** Those that would have moved a branch which another job moves. */
+  /** The jobs that must wait a round, because another job moves the same branch. */
   waiting: Job[];
 }
 
-/** With no push, `unpushed` collects what was written, for later rounds to build on. */
+/** Given `unpushed`, a round pushes nothing and records its refs there, for later rounds to build on. */
 async function round(destination: Destination, jobs: readonly Job[], unpushed?: Map<string, string>): Promise<Round> {
   const isPushed = !unpushed;
   const { repository, remote, isOwn } = destination;
@@ -85,7 +85,7 @@ async function round(destination: Destination, jobs: readonly Job[], unpushed?: 
       ? repository.push(remote, new Map([...wanted].filter(([ref, id]) => branchRefs.published.get(ref) !== id)))
       : new Map();
 
-  // A note goes out only after its branch, so that it never speaks of a commit that is not there.
+  // A note is pushed after its branch, so that it never refers to a commit that the remote lacks.
   const refused = await send(new Map([...refs.values()].flatMap((own) => [...own])));
   const landed = [...refs].filter(([, own]) => [...own.keys()].every((ref) => !refused.has(ref)));
   const toNote = landed.flatMap(([job, own]) => {
@@ -98,7 +98,7 @@ async function round(destination: Destination, jobs: readonly Job[], unpushed?: 
   for (const [ref, id] of written) unpushed?.set(ref, id);
   const left = isOwn ? await repository.updateLocal(written) : [];
   for (const ref of left) {
-    log(`The local ${ref} was left as it is: it is checked out, has commits of its own, or clashes with a name.`);
+    log(`The local ${ref} was left as it is: it is checked out, has commits of its own, or clashes with another ref.`);
   }
 
   const failed = [...refs].flatMap(([job, own]) => {
@@ -108,7 +108,7 @@ async function round(destination: Destination, jobs: readonly Job[], unpushed?: 
       : noteRefused && `The branch is pushed, but its note was refused: ${noteRefused}`;
     job.outcome = {
       commit: reason ? undefined : own.get(headRef(job.branch)),
-      ...(message && { failure: new Failure(message, { remedy: 'Run the command again; it picks up from here.' }) }),
+      ...(message && { failure: new Failure(message, { remedy: 'Run the command again to finish the push.' }) }),
     };
     return message ? [job] : [];
   });
@@ -123,7 +123,7 @@ export async function publish(destination: Destination, jobs: readonly Job[], is
     const { refused, waiting } = await round(destination, pending, unpushed);
     const counts = refused.map((job) => refusals.set(job, (refusals.get(job) ?? 0) + 1).get(job) ?? 0);
     pending = [...waiting, ...refused.filter((job) => refusals.get(job) !== ROUNDS)];
-    // Random, so that jobs that have collided do not collide again.
+    // The delay is random, so that writers that collided once do not collide again.
     if (pending.length > waiting.length) await sleep(Math.random() * Math.min(1500, 100 * 2 ** Math.max(...counts)));
   }
 }

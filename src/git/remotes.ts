@@ -14,7 +14,7 @@ export const ownRemotes = once((): GitRemote[] => {
   return all.sort((a, b) => Number(b.name === 'origin') - Number(a.name === 'origin'));
 });
 
-/** Clusters and people often reach one repository through different hosts, and some forges add to its path for HTTP. */
+/** Ignores the host, as one repository is often reached through several, and the path parts that Azure DevOps adds. */
 function isSameRepository(one: string, other: string): boolean {
   const [a = '', b = ''] = [one, other].map((url) =>
     repositoryName(url)
@@ -33,17 +33,17 @@ function remoteNamed(url: string): GitRemote | undefined {
   );
 }
 
-/** With no remote, or only a path as one, the checkout does not know its own address. */
+/** Whether the checkout's own URL is unknown, because it has no remote or only local paths as remotes. */
 function lacksAddress(): boolean {
   return ownRemotes().every(({ url }) => /^(file:\/\/|[./]|[A-Z]:)/.test(url));
 }
 
-/** `looksOwn` decides where the remotes cannot. */
+/** Whether `url` names this checkout's repository. `looksOwn` decides if the checkout's own URL is unknown. */
 export function isOwnRepository(url: string, looksOwn: () => boolean): boolean {
   return remoteNamed(url) !== undefined || (lacksAddress() && looksOwn());
 }
 
-/** The remote through which this checkout reaches the repository at `url`, or its own. */
+/** The git remote that points at `url`, or the default remote if no URL is given. */
 export function remoteFor(url: string | undefined): GitRemote | undefined {
   const remotes = ownRemotes();
   return url === undefined

@@ -56,12 +56,12 @@ export class Repository {
     return this.#outputIfOk(['merge-base', one, other]);
   }
 
-  /** Newest first, along first parents. */
+  /** The first-parent history of the commit, newest first. */
   async history(commit: string): Promise<string[]> {
     return (await this.#git(['rev-list', '--first-parent', commit])).split('\n');
   }
 
-  /** The ids that a file has had up to this commit. */
+  /** Object ids that include every version of the file up to this commit. */
   async versionsOfFile(commit: string, path: string): Promise<string[]> {
     const args = ['rev-list', '--objects', '--no-object-names', '--full-history', commit, '--', `:(literal)${path}`];
     return (await this.#git(args)).split('\n');
@@ -81,7 +81,7 @@ export class Repository {
     return { refs: parseRefs(listing), head: /^ref: (\S+)\tHEAD$/m.exec(listing)?.[1] };
   }
 
-  /** Fetches those of the refs whose commits are not here yet. No ref of the user's is touched. */
+  /** Fetches the commits of `wanted` that are missing locally, without changing any ref. */
   async fetch(remote: GitRemote, wanted: Refs, flags: string[] = []): Promise<void> {
     const input = [...wanted.values()].map((id) => `${id}\n`).join('');
     const known = await this.#git(['cat-file', '--batch-check'], input);
@@ -89,7 +89,7 @@ export class Repository {
     await this.#download(remote, missing, flags);
   }
 
-  /** A shallow clone may have a commit without its history, and would then give wrong answers about it. */
+  /** Fetches the history of these refs in a shallow clone, where ancestry checks would otherwise be wrong. */
   async deepen(remote: GitRemote, wanted: Refs): Promise<void> {
     if (!(await this.isShallow())) return;
     const truncated = await Promise.all(
@@ -98,7 +98,7 @@ export class Repository {
         return /^parent /m.test(await this.#git(['cat-file', '--batch'], input)) ? [ref] : [];
       }),
     );
-    // With no limit at all, git would deepen every other branch too.
+    // `--unshallow` would deepen every other branch too.
     await this.#download(remote, truncated.flat(), ['--depth=1000000']);
   }
 
@@ -137,7 +137,7 @@ export class Repository {
     return ident?.replace(/> .*/, '>') ?? 'addonpin <addonpin@example.invalid>';
   });
 
-  /** Writes the commits in one go, on no branch, and returns their ids. */
+  /** Writes the commits in one batch without moving a branch, and returns their ids. */
   async write(commits: readonly NewCommit[]): Promise<string[]> {
     if (commits.length === 0) return [];
     const sources = await Promise.all(commits.map(async ({ taken }) => taken && this.#entriesOf(taken.from)));
@@ -145,7 +145,7 @@ export class Repository {
     return (await this.#git(['fast-import', '--quiet', '--date-format=raw'], input)).split('\n');
   }
 
-  /** Never forces. Returns the reason for each ref that was not taken. */
+  /** Pushes without force, and returns the reason for each ref that was rejected. */
   async push({ name }: GitRemote, updates: Refs): Promise<Map<string, string>> {
     if (updates.size === 0) return new Map();
     progress(`Pushing to ${name}`);
@@ -161,8 +161,8 @@ export class Repository {
   }
 
   /**
-   * Moves local refs, unless that would drop a commit that addonpin did not write, or a worktree has the branch out.
-   * Returns those that were left.
+   * Moves local refs, except where that would drop a commit that addonpin did not write, or the branch is checked out.
+   * Returns the refs that were not moved.
    */
   async updateLocal(updates: Refs): Promise<string[]> {
     const [local, worktrees] = await Promise.all([this.localRefs(), this.#git(['worktree', 'list', '--porcelain'])]);
@@ -187,7 +187,7 @@ function writtenRef(ref: string): string {
   return ref.replace('refs/', 'refs/addonpin/');
 }
 
-/** Whether a local ref still stands where addonpin left it. */
+/** Whether a local ref still points at the commit that addonpin last set it to. */
 export function isOurs(local: Refs, ref: string): boolean {
   return local.has(ref) && local.get(ref) === local.get(writtenRef(ref));
 }

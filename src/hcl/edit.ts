@@ -11,7 +11,7 @@ export function hclString(value: string): string {
     .replace(/([$%])\{/g, '$1$1{');
 }
 
-/** Adds a paragraph at the end, so that `terraform fmt` has nothing to align with it. */
+/** Appends text after a blank line, so that `terraform fmt` does not realign the lines above it. */
 export function appended(text: string, paragraph: string): string {
   const end = lineEnding(text);
   const gap =
@@ -32,7 +32,7 @@ export function lineAfter(text: string, other: Span, name: string, value: string
   return { start: lineEnd, end: lineEnd, text: width >= name.length ? line : end + line + (isLast ? '' : end) };
 }
 
-/** Removes the lines of an attribute, and the blank line that set it off at the end of the file. */
+/** Removes the lines of an attribute. At the end of the file, the blank line before it is removed too. */
 export function withoutLines(text: string, { start, end }: Span): string {
   const rest = text.slice(end).replace(/^.*(\r?\n)?/, '');
   const before = text.slice(0, Math.max(text.lastIndexOf('\n', start) + 1, Number(text.startsWith('\uFEFF'))));

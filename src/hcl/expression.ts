@@ -1,10 +1,10 @@
-// From tree-sitter's nodes to expressions.
+// Converts tree-sitter's HCL nodes to expressions.
 import type { Node } from 'web-tree-sitter';
 import { textAt } from '../yaml/data.ts';
 import { parseJson } from '../yaml/json.ts';
 import type { Expression, Span, TemplatePart } from './syntax.ts';
 
-/** The text that was parsed, of which the file starts at `offset`. */
+/** The text that was parsed. The file's own content starts at `offset` in it. */
 export interface Source {
   file: string;
   text: string;
@@ -34,7 +34,7 @@ function unescape(text: string, isQuoted: boolean): string {
       );
 }
 
-/** The parts between two nodes. The text is sliced from the source, since the grammar's literals lose their spaces. */
+/** The template parts between two offsets. Text is sliced from the source, as the grammar's literals lose spaces. */
 function partsBetween(source: Source, parent: Node, start: number, end: number, isQuoted: boolean): TemplatePart[] {
   const { text } = source;
   const parts: TemplatePart[] = [];

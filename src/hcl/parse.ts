@@ -11,13 +11,13 @@ import fs from 'node:fs';
 
 let parser: Parser | undefined;
 
-/** The build puts both WebAssembly files beside the bundle. From source, they are in their packages. */
+/** The build copies both WebAssembly files beside the bundle. When run from source, they come from their packages. */
 function wasm(specifier: string): string {
   const bundled = fileURLToPath(new URL(specifier.split('/').at(-1) ?? '', import.meta.url));
   return fs.existsSync(bundled) ? bundled : createRequire(import.meta.url).resolve(specifier);
 }
 
-/** Must have finished before anything is parsed. */
+/** Loads the parser. Await it before calling `parseHcl` or `parseTemplate`. */
 export const loadHcl = once(async () => {
   const { Language, Parser: TreeSitter } = await import('web-tree-sitter');
   await TreeSitter.init({ locateFile: () => wasm('web-tree-sitter/web-tree-sitter.wasm') });
@@ -31,7 +31,7 @@ function unreadable({ file, text, offset }: Source, at: number, message: string)
   return new Failure(message, {
     cause: 'unreadable',
     place: { file, line: lineAt(text.slice(offset), Math.max(0, at - offset)) },
-    remedy: 'Mend it; `terraform validate` says more.',
+    remedy: 'Fix the syntax. `terraform validate` gives more detail.',
   });
 }
 
@@ -43,10 +43,10 @@ function firstError(node: Node): Node {
 function checkNesting(source: Source): void {
   let depth = 0;
   for (const { 0: bracket, index } of source.text.matchAll(/[[{(]|[\]})]|\n/g)) {
-    // Brackets in strings and comments need not pair up, so a line that starts in the first column starts over.
+    // Brackets in strings and comments may be unbalanced, so an unindented line resets the depth.
     if (bracket === '\n') depth = /^\w/.test(source.text[index + 1] ?? '') ? 0 : depth;
     else depth = Math.max(0, depth + ('[{('.includes(bracket) ? 1 : -1));
-    if (depth > LIMITS.yamlDepth) throw unreadable(source, index, `It nests more than ${LIMITS.yamlDepth} deep.`);
+    if (depth > LIMITS.yamlDepth) throw unreadable(source, index, `This HCL nests more than ${LIMITS.yamlDepth} deep.`);
   }
 }
 
@@ -68,10 +68,10 @@ function toBody(source: Source, node: Node | undefined): Pick<Body, 'attributes'
   for (const attribute of childrenOf(node, 'attribute')) {
     const [name, , value] = childrenOf(attribute);
     if (!name || !value) continue;
-    // The grammar lets both of these pass, and Terraform does not.
+    // The grammar accepts both of these mistakes, but Terraform rejects them.
     if (attributes.has(name.text)) throw unreadable(source, name.startIndex, `${name.text} is set twice.`);
     if (name.startPosition.row === lastRow) {
-      throw unreadable(source, name.startIndex, 'Two attributes stand on one line.');
+      throw unreadable(source, name.startIndex, 'Two attributes are on one line.');
     }
     lastRow = value.endPosition.row;
     attributes.set(name.text, { ...spanOf(source, attribute), value: toExpression(source, value) });
@@ -99,7 +99,7 @@ export function parseHcl(text: string, file: string): Body {
 
 const END = 'ADDONPIN_END_OF_TEMPLATE';
 
-/** A template file is what a heredoc holds, so it is parsed as one. */
+/** A template file has the syntax of a heredoc's body, so it is wrapped in a heredoc and parsed. */
 export function parseTemplate(text: string, file: string, start = 0): Expression {
   const opening = `template = <<${END}\n`;
   const heredoc = `${opening}${text}${text.endsWith('\n') ? '' : '\n'}${END}\n`;

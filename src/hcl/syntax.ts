@@ -20,9 +20,9 @@ export type Expression = Span &
     | { kind: 'call'; name: string; args: Expression[] }
     | { kind: 'tuple'; items: Expression[] }
     | { kind: 'object'; entries: [key: Expression, value: Expression][] }
-    /** `?` is the conditional. */
+    /** The operator `?` is the conditional expression. */
     | { kind: 'operation'; operator: string; operands: Expression[] }
-    /** Such as a splat or a `for`, which nothing here needs the value of. */
+    /** An expression that addonpin does not evaluate, such as a splat or a `for`. */
     | { kind: 'opaque' }
   );
 
@@ -38,6 +38,6 @@ export interface Body extends Span {
 export interface Block extends Body {
   type: string;
   labels: string[];
-  /** Each `first.second` that it names, such as `helm_release.argocd`. */
+  /** For a resource, the first two parts of each reference in it, such as `helm_release.argocd`. */
   mentions: string[];
 }

@@ -11,7 +11,7 @@ function search(value: unknown): Mapping[] {
   return isPod ? [value] : Object.values(value).flatMap(search);
 }
 
-/** Found by their shape, so that the pods of custom kinds count too. */
+/** Pod specs are recognised by their shape, so that those in custom resources are found too. */
 export function podSpecsOf(body: unknown): Mapping[] {
   return textAt(body, 'kind') === 'CustomResourceDefinition' ? [] : search(at(body, 'spec'));
 }

@@ -34,12 +34,12 @@ export const configSchema = v.strictObject({
     v.optional(
       v.pipe(text, v.regex(/^\d+ ?(h|hours?|d|days?|w|weeks?)$/, 'must be a duration, such as 12h, 7d or 2w')),
     ),
-    'update passes over releases that are younger than this.',
+    'update skips releases that are younger than this.',
   ),
   waves: section({ name: text, targets: paths }, 'Groups of targets, in the order of rollout.'),
   exceptions: section(
     { rule: text, addon, path, reason: text, expires: v.pipe(text, v.isoDate(DATE), v.check(exists, DATE)) },
-    'Findings that check lets pass, up to and including a date.',
+    'Findings that do not fail check, up to and including a date.',
   ),
   cluster: described(
     v.optional(
@@ -56,9 +56,12 @@ export const configSchema = v.strictObject({
       name: text,
       source: described(text, 'The directory to render.'),
       branch: described(text, 'The branch that the cluster syncs.'),
-      stagingBranch: described(v.optional(text), 'The branch to write instead, until promote --branch.'),
+      stagingBranch: described(
+        v.optional(text),
+        'The branch that hydrate writes to. promote --branch then updates the synced branch.',
+      ),
       revision: described(v.optional(text), 'The branch or tag to render. Absent means the default branch.'),
-      path: described(v.optional(text), 'The directory on the branch. Absent means the name.'),
+      path: described(v.optional(text), 'The directory on the branch. Absent means the name of the app.'),
     },
     'Apps for hydrate that no Application describes.',
   ),
@@ -67,7 +70,7 @@ export const configSchema = v.strictObject({
       tfvars: described(text, 'A directory or glob of tfvars files.'),
       module: described(text, 'The directory of their module.'),
     },
-    'The module of tfvars files that fit several.',
+    'The Terraform module for tfvars files that match more than one module.',
   ),
   upstreams: section(
     {
@@ -76,7 +79,7 @@ export const configSchema = v.strictObject({
       latest: described(v.optional(text), 'The floating URL of the same files.'),
       tags: described(v.optional(text), 'The git repository whose tags are the releases.'),
     },
-    'URL templates for hosts that cannot be guessed.',
+    'URL templates for hosts whose URL layout addonpin does not recognise.',
   ),
 });
 

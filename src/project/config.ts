@@ -27,7 +27,7 @@ function keysAllowedAt(keyPath: KeyPath): string[] {
 }
 
 function explain(issues: readonly v.BaseIssue<unknown>[], file: string, text: string): Failure {
-  // A misspelt key also makes the right one missing, and is the better thing to report.
+  // A misspelt key also causes a "missing key" issue. The misspelling is the more useful one to report.
   const issue = issues.find(({ expected }) => expected === 'never') ?? issues[0];
   const keyPath = (issue?.path ?? []).map(({ key }) => key as string | number);
   const dotted = keyPath.map((key) => (typeof key === 'number' ? `[${key}]` : `.${key}`)).join('');

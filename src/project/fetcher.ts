@@ -5,7 +5,7 @@ import { lockKey, type Lock } from './lock.ts';
 
 const PARALLEL_FETCHES = 8;
 
-/** Upstream content for one run. Each thing is fetched once, so every render of a proof sees the same bytes. */
+/** Fetches upstream content once per run, so that every render in a comparison sees the same bytes. */
 export class Fetcher {
   readonly #current = new Map<string, Promise<Snapshot>>();
   readonly #byId = new Map<string, Promise<Snapshot | undefined>>();
@@ -20,7 +20,7 @@ export class Fetcher {
     });
   }
 
-  /** The locked content if it can still be had, else the current. */
+  /** The locked content if it is still available, and otherwise what upstream holds now. */
   async locked(remote: Remote, lock: Lock): Promise<Snapshot> {
     const id = lock.get(remote)?.content;
     const cached =
@@ -28,7 +28,7 @@ export class Fetcher {
     return cached || this.current(remote);
   }
 
-  /** What a build takes: the locked content, but for what floats. */
+  /** The content that a build uses: the current content for a floating reference, and otherwise the locked content. */
   built(remote: Remote, lock: Lock): Promise<Snapshot> {
     return lock.isFloating(remote) ? this.current(remote) : this.locked(remote, lock);
   }

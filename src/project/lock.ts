@@ -22,9 +22,9 @@ const entrySchema = v.object({
   content,
   /** The tag of a reference that is written as a commit. */
   release: v.optional(v.string()),
-  /** Absent for a ref that is as fixed as it looks. */
+  /** Absent for a ref that looks fixed and is fixed. */
   ref: v.optional(v.picklist(['fixed', 'floating'])),
-  /** The remote references inside it. */
+  /** The remote references inside this content. */
   includes: v.optional(
     v.array(v.object({ url: v.string(), upstream: v.string(), version: v.optional(v.string()), path: v.string() })),
   ),
@@ -38,7 +38,7 @@ export type LockEntry = v.InferOutput<typeof entrySchema>;
 export type Vendored = NonNullable<LockEntry['vendored']>;
 
 export type Included = NonNullable<LockEntry['includes']>[number];
-/** From the outermost remote to the innermost. */
+/** A path through nested remotes, from the outermost to the innermost. */
 export type Chain = [...Included[], Included];
 type Keyed = Omit<Included, 'url'>;
 
@@ -62,7 +62,7 @@ export class Lock {
     this.entries.set(lockKey(remote), entry);
   }
 
-  /** The way down to each remote inside `remote`, at any depth. */
+  /** The include path to each remote inside `remote`, at any depth. */
   chainsBelow(remote: Keyed, seen = new Set([lockKey(remote)])): Chain[] {
     return (this.get(remote)?.includes ?? []).flatMap((inner): Chain[] => {
       if (seen.has(lockKey(inner))) return [];
@@ -87,7 +87,7 @@ export class Lock {
     return ref ? ref === 'floating' : remote.floating;
   }
 
-  /** The release that a reference stands at, where it is written as a commit too. */
+  /** The release that a reference points at. For a commit or digest, this is the tag recorded in the lock. */
   releaseOf(remote: Remote): string | undefined {
     return this.get(remote)?.release ?? remote.version;
   }
@@ -114,7 +114,7 @@ function parseLock(text: string): Lock {
   if (data === undefined) return new Lock();
   const format = Number(textAt(data, 'format'));
   if (format > FORMAT) {
-    throw new Failure(`It has format ${format}, and this addonpin reads up to ${FORMAT}.`, {
+    throw new Failure(`The lock has format ${format}, and this addonpin reads up to ${FORMAT}.`, {
       place,
       remedy: 'Upgrade addonpin to a newer version.',
     });
@@ -122,7 +122,7 @@ function parseLock(text: string): Lock {
   const result = v.safeParse(lockSchema, data);
   if (format !== FORMAT || !result.success) {
     const where = result.issues ? v.getDotPath(result.issues[0]) : 'format';
-    throw new Failure(`Not a valid lock, at ${where}.`, { place, remedy: RESTORE_REMEDY });
+    throw new Failure(`Not a valid lock: ${where} is missing or malformed.`, { place, remedy: RESTORE_REMEDY });
   }
   const lock = new Lock();
   for (const [upstream, versions] of Object.entries(result.output.upstreams)) {
@@ -149,7 +149,7 @@ export function readLock(tree: Tree): Lock {
   });
 }
 
-/** Each side of a merge conflict as a lock of its own; just one where there is no conflict. */
+/** Parses each side of a merge conflict as its own lock. Without a conflict, the result has one lock. */
 export function readLockSides(tree: Tree): Lock[] {
   const text = lockText(tree);
   return [...new Set(['$1', '$2'].map((side) => text.replace(CONFLICT, side)))].map(parseLock);

@@ -18,7 +18,7 @@ export function matchesPath(pattern: string | undefined, path: string): boolean 
   })(path);
 }
 
-/** An addon answers to its name and to any tail of its upstream, such as `argoproj/argo-cd`. */
+/** An addon matches its name, and any trailing part of its upstream, such as `argoproj/argo-cd`. */
 export function matchesAddon(
   name: string | undefined,
   { addon, upstream }: Pick<Remote, 'addon' | 'upstream'>,

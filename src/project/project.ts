@@ -33,7 +33,7 @@ export function draftOf({ tree, config, lock }: View): DraftView {
   return { tree: new Draft(tree), config, lock: lock.clone() };
 }
 
-/** Keeps what `derive` makes of a view until its tree changes. */
+/** Memoizes `derive` for each view, until the view's tree changes. */
 export function perView<T>(derive: (view: View) => T): (view: View) => T {
   const known = new WeakMap<View, { revision: number; value: T }>();
   return (view) => {
@@ -53,13 +53,13 @@ const innerProjects = perView(({ tree, config }) =>
     .filter((file) => !config.ignore.some((pattern) => matchesPath(pattern, file))),
 );
 
-/** A project further down has its own lock and policy, which this one's must not stand in for. */
+/** Refuses a scope that overlaps a nested project, which has its own lock and policy. */
 export function requireOneProject(view: View, scope: string): void {
   const file = innerProjects(view).find((one) => isWithin(one, scope) || isWithin(scope, dirname(one)));
   if (!file) return;
   throw new Failure(`${dirname(file)} is a project of its own.`, {
     place: { file },
-    remedy: 'Run the command on that directory by itself. To pass over it here, list it under ignore in .addonpinrc.',
+    remedy: 'Run the command on that directory by itself. To skip it here, list it under ignore in .addonpinrc.',
   });
 }
 
@@ -83,14 +83,14 @@ export class Project {
     this.tree = new DiskTree(this.root);
   }
 
-  /** `named` is a path that may lie in a project further down. With `exclusive`, no other run changes the project until this one ends. */
+  /** If the path `named` is in a nested project, that one opens. `exclusive` locks out other writers until exit. */
   static async open({ exclusive = false, named }: { exclusive?: boolean; named?: string } = {}): Promise<Project> {
     const project = new Project(named);
     const stateDir = project.#stateDirectory(exclusive);
     if (!exclusive && !hasUnfinishedPlan(stateDir)) return project;
     try {
       const release = await acquireRunLock(stateDir, () => progress('Waiting for another addonpin run'));
-      if (hasUnfinishedPlan(stateDir)) log('An earlier run was cut short; cleaning up after it.');
+      if (hasUnfinishedPlan(stateDir)) log('An earlier run was interrupted; cleaning up after it.');
       recover(project.root, stateDir);
       if (!exclusive) release();
     } catch (error) {
@@ -99,7 +99,7 @@ export class Project {
     return project;
   }
 
-  /** Never among the project's files: a checkout must not be able to supply a journal to replay. */
+  /** Holds the journal and run lock, outside the working tree so that a checkout cannot supply a journal to replay. */
   #stateDirectory(create: boolean): string {
     const name = sha256(this.checkout ? this.top : this.root).slice(0, 16);
     if (!this.checkout) return path.join(create ? cacheDirectory('runs') : path.join(cacheHome(), 'runs'), name);
@@ -110,7 +110,7 @@ export class Project {
     return path.join(path.resolve(this.checkout, pointer ?? '.git'), 'addonpin', name);
   }
 
-  /** Its directory in the checkout. */
+  /** The project's directory, relative to the top of the checkout. */
   get top(): string {
     return toTreePath(this.checkout ?? this.root, this.root);
   }

@@ -12,7 +12,7 @@ function gunzip(bytes: Buffer, url: string): Buffer {
     const isTooLarge = errorCode(error) === 'ERR_BUFFER_TOO_LARGE';
     const why = isTooLarge
       ? `unpacks to more than the limit of ${megabytes(LIMITS.unpackedBytes)}`
-      : `is no gzip archive (${errorMessage(error)})`;
+      : `is not a gzip archive (${errorMessage(error)})`;
     throw new Failure(`${url} ${why}.`, { cause: 'unreadable' });
   }
 }
@@ -24,7 +24,7 @@ export async function unpack(bytes: Buffer, url: string): Promise<Map<string, Bu
   const files = new Map<string, Buffer>();
   return new Promise((resolve, reject) => {
     const refuse = (why: string): void => reject(new Failure(`${url} ${why}.`, { cause: 'unreadable' }));
-    // The parser would unpack a second layer of compression, past the limit.
+    // The tar parser would decompress a second gzip layer itself, which would bypass the size limit.
     if (archive.toString('latin1', 257, 262) !== 'ustar' || archive[0] === 0x1f) return refuse('holds no tar archive');
     const parser = new Parser({ strict: true, brotli: false, zstd: false });
     parser.on('entry', (entry: import('tar').ReadEntry) => {
@@ -45,7 +45,7 @@ export async function unpack(bytes: Buffer, url: string): Promise<Map<string, Bu
   });
 }
 
-/** A chart's archive has one directory at its top. Any other archive is taken whole. */
+/** The entry of a chart archive is its top directory. The entry of any other archive is its root. */
 export async function archiveSnapshot(id: string, bytes: Buffer, url: string, isChart: boolean): Promise<Snapshot> {
   const files = await unpack(bytes, url);
   const chart = [...files.keys()].find((file) => /^[^/]+\/Chart\.yaml$/.test(file))?.split('/')[0];

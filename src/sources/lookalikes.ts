@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { basename } from '../tree/paths.ts';
 
-const MOST = 4;
+const MAX_SUGGESTIONS = 4;
 
 function words(path: string): Set<string> {
   return new Set(
@@ -12,7 +12,7 @@ function words(path: string): Set<string> {
   );
 }
 
-/** The paths most like one that has gone, best first. A shared word in the name counts most. */
+/** The paths most similar to a missing one, best first. Words shared by the file names weigh most. */
 export function lookalikePaths(gone: string, paths: readonly string[]): string[] {
   const shared = (a: string, b: string): number => [...words(a)].filter((word) => words(b).has(word)).length;
   return paths
@@ -20,6 +20,6 @@ export function lookalikePaths(gone: string, paths: readonly string[]): string[]
     .filter(({ name }) => name > 0)
     .map((one) => ({ ...one, score: one.name + one.whole + Number(basename(one.path) === basename(gone)) }))
     .sort((a, b) => b.score - a.score || distance(gone, a.path) - distance(gone, b.path))
-    .slice(0, MOST)
+    .slice(0, MAX_SUGGESTIONS)
     .map(({ path }) => path);
 }

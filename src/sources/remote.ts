@@ -15,43 +15,43 @@ export interface Snapshot {
   neededToken?: boolean;
   /** The release that a range or a `latest` address led to. */
   release?: string | undefined;
-  /** The name under which a registry will always give this content. */
+  /** The manifest digest, under which a registry always serves this content. */
   digest?: string | undefined;
 }
 
-/** Where releases come from: one thing at an upstream, at one version. Each source implements it in a file of its own. */
+/** One file, directory, chart or artifact of an upstream, at one version. Each kind of source implements it. */
 export interface Remote {
   readonly kind: 'file' | 'git' | 'chart' | 'artifact' | 'unsupported';
-  /** As written. It may hold credentials, so only `url` is shown or stored. */
+  /** The reference as written. It may hold credentials, so only `url` is shown or stored. */
   readonly text: string;
   readonly url: string;
   /** The same for all references that move together, such as `github.com/argoproj/argo-cd`. */
   readonly upstream: string;
   readonly addon: string;
-  /** Tells this thing from the upstream's others at the same version. */
+  /** Distinguishes this file or directory from others of the same upstream and version. */
   readonly path: string;
   readonly version: string | undefined;
   /** The git ref that the content comes from, where there is one. */
   readonly ref?: string | undefined;
-  /** As far as the spelling tells. */
+  /** Judged from the reference's text alone. `Lock.isFloating` also uses what upstream said. */
   readonly floating: boolean;
-  /** Why no other version can be asked for. */
+  /** The reason why the version cannot be changed, if there is one. */
   readonly unpinnable?: SkipReason | undefined;
 
   at(version: string): Remote;
-  /** Like `at`, where the version and the git ref are different things and it is the ref that should change. */
+  /** Like `at`, but changes only the git ref, for URLs in which the version and the ref differ. */
   atRef?(ref: string): Remote;
-  /** Undefined where the host has no such list. */
+  /** Resolves to undefined if the host cannot list its releases. */
   releases(): Promise<Release[] | undefined>;
-  /** Asks upstream, never the cache. */
+  /** Fetches what upstream holds now. A cached copy is used only once upstream has confirmed its id. */
   fetch(): Promise<Snapshot>;
-  /** The content that had this id, if it can still be had. */
+  /** The content with this id, if the cache or upstream still has it. */
   fetchById(id: string): Promise<Snapshot | undefined>;
-  /** The commit that the ref stands at now, for content that does not come through git. */
+  /** The commit that the ref points at now, for content that is downloaded over HTTP. */
   commit?(): Promise<string | undefined>;
   releaseDate?(release: string): Promise<Date | undefined>;
   releaseNotes?(release: string): string | undefined;
-  /** Addresses under which the same thing may be found, if it has moved. */
+  /** Similar URLs to suggest when the file or directory has moved. */
   lookalikes?(): Promise<string[]>;
 }
 
@@ -79,7 +79,7 @@ export function unsupportedRemote(text: string, reason: SkipReason, addon?: stri
   };
 }
 
-/** For where the list only refines an answer, so that a host that will not give it is no error. */
+/** Lists releases, or gives undefined on failure. For callers that can do without the list. */
 export function releasesIfKnown(remote: Remote): ReturnType<Remote['releases']> {
   return remote.releases().catch((error) => void asFailure(error));
 }

@@ -47,6 +47,6 @@ export function writeCache(key: string, bytes: Buffer): void {
     const file = path.join(cacheDirectory('content'), sha256(key));
     fs.writeFileSync(file, Buffer.concat([Buffer.from(sha256(bytes)), bytes]));
   } catch {
-    // A full cache costs a download next time, nothing more.
+    // A failed write only costs a download next time.
   }
 }

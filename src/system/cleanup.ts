@@ -4,7 +4,7 @@ import path from 'node:path';
 
 const tasks = new Set<() => void>();
 
-/** Runs `task` when the process ends, newest first. Returns the way to cancel it. */
+/** Runs `task` when the process ends, newest first. Returns a function that cancels it. */
 export function onExit(task: () => void): () => void {
   tasks.add(task);
   return () => tasks.delete(task);

@@ -2,7 +2,7 @@ import { Failure } from '../base/failure.ts';
 import { LIMITS } from '../base/limits.ts';
 import { run, runSync, type Outcome, type RunOptions } from './process.ts';
 
-/** A hook sets these for the user's repository, and they would redirect commands meant for another. */
+/** Git sets these when it runs a hook. They would point commands meant for a cached repository at the user's. */
 const REPOSITORY_VARIABLES = {
   GIT_DIR: undefined,
   GIT_WORK_TREE: undefined,

@@ -41,7 +41,7 @@ export function createDispatcher(encodingHeader: string): Dispatcher {
     return new EnvHttpProxyAgent({
       httpProxy: proxy('http_proxy'),
       httpsProxy: proxy('https_proxy'),
-      // As curl and Go do it, since many proxies allow a tunnel to port 443 only.
+      // Like curl and Go, send plain HTTP without CONNECT, since many proxies allow tunnels to port 443 only.
       proxyTunnel: false,
       connect,
       requestTls: connect,

@@ -10,7 +10,7 @@ export interface Reply {
   status: number;
   headers: Headers;
   body: Buffer;
-  /** Each URL that was asked, redirects included. */
+  /** Each URL that was requested, redirects included. */
   visited: string[];
 }
 
@@ -91,7 +91,7 @@ export function basicAuthorization(user: string, password: string): string {
   return `Basic ${keepSecret(Buffer.from(`${user}:${keepSecret(password)}`).toString('base64'))}`;
 }
 
-/** Redirects are followed here, so that no header of ours reaches another origin. */
+/** Follows redirects manually, so that credentials never reach another origin. */
 async function followRedirects(address: string, request: Request): Promise<Reply> {
   let url = parseUrl(address);
   const { origin, username, password } = url;
@@ -128,7 +128,7 @@ function rootCause(error: unknown): string {
   return message.includes(code) ? message : `${message} (${code})`;
 }
 
-/** One request, whatever its status. Each retry starts over: resuming could join two versions of a file. */
+/** Sends a request and returns any status. A retry starts over, since resuming could join two versions of a file. */
 export async function send(url: string, request: Request = {}): Promise<Reply> {
   for (let attempt = 1; ; attempt++) {
     let wait = 0.1 * 3 ** (attempt - 1);
@@ -145,7 +145,7 @@ export async function send(url: string, request: Request = {}): Promise<Reply> {
       const why = rootCause(error);
       if (isLast || PERMANENT_ERRORS.test(why)) {
         const remedy = /CERT|certificate/.test(why)
-          ? 'Name your CA in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS.'
+          ? 'Point SSL_CERT_FILE or NODE_EXTRA_CA_CERTS at your CA certificate.'
           : 'Check the network and HTTPS_PROXY, then try again.';
         throw new Failure(`Could not download ${withoutCredentials(url)}: ${why}.`, { cause: 'unreachable', remedy });
       }
@@ -177,7 +177,7 @@ export interface Download extends Reply {
 
 type TokenAttempt = (authorization: string) => Promise<Reply>;
 
-/** Asks as kustomize would, with no token, and uses the host's token only when that is refused. */
+/** Downloads without a token first, as kustomize does, and sends the host's token only after a refusal. */
 export async function download(url: string, withToken?: TokenAttempt): Promise<Download> {
   const reply = await send(url);
   const isPage = reply.visited.length > 1 && /sign_?in|login/i.test(new URL(reply.visited.at(-1) ?? url).pathname);
@@ -188,6 +188,6 @@ export async function download(url: string, withToken?: TokenAttempt): Promise<D
   const second = token ? await retry(`Bearer ${token}`) : undefined;
   if (second && isSuccess(second)) return { ...second, neededToken: true };
   if (isPage && isSuccess(reply)) return { ...reply, neededToken: false };
-  // A spent rate limit or a stale token says less about the file than the plain 404 did.
+  // After a 404, report that 404: the retry may have failed only for a rate limit or an expired token.
   throw replyFailure(url, reply.status === 404 ? reply : (second ?? reply));
 }

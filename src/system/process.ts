@@ -34,13 +34,13 @@ function kill(child: ChildProcess, wholeGroup: boolean): void {
     if (wholeGroup && child.pid !== undefined) process.kill(-child.pid, 'SIGKILL');
     else child.kill('SIGKILL');
   } catch {
-    // It has ended already.
+    // The child has already exited.
   }
 }
 
 /** Runs a program without a shell. A failing status is an outcome, not an error. */
 export function run(command: string, args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
-  // In a session of its own, a child has no terminal to prompt on, and its own children end with it.
+  // A detached child has no terminal to prompt on, and can be killed together with its own children.
   const detached = !options.terminal && process.platform !== 'win32';
   return new Promise((resolve, reject) => {
     const child = spawn(command, args, { cwd: options.cwd, env: environment(options), detached, windowsHide: true });

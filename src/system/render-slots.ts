@@ -1,5 +1,5 @@
 import os from 'node:os';
 import pLimit from 'p-limit';
 
-/** One renderer runs for each core. */
+/** Limits concurrent renders to one per CPU core. */
 export const renderSlot = pLimit(os.availableParallelism());

@@ -4,7 +4,7 @@ import { redact } from './secrets.ts';
 
 type Style = 'red' | 'green' | 'yellow' | 'cyan' | 'bold' | 'dim';
 
-/** Stands for our own escapes until printing has made every other one harmless. No input can guess it. */
+/** A random placeholder for addonpin's own colour escapes, so that they survive when all others are neutralised. */
 const MARK = `\u{F0000}${Math.random().toString(36).slice(2)}`;
 const OWN_ESCAPE = new RegExp(`${MARK}(\\[\\d+m)`, 'gu');
 const UNSAFE = /(?![\n\t])[\p{Cc}\u202A-\u202E\u2066-\u2069\u2028\u2029]/gu;
@@ -21,12 +21,12 @@ function escapeCharacter(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
-/** Text from elsewhere, made unable to start a line of its own. */
+/** Joins lines and escapes control characters, so that untrusted text cannot start a line of its own. */
 export function oneLine(text: string): string {
   return text.replace(/\s*\n\s*/g, ' ').replace(UNSAFE, escapeCharacter);
 }
 
-/** Free of credentials and of control characters. */
+/** Removes credentials and escapes control characters. */
 export function harmless(text: string): string {
   return redact(text).replaceAll('\r\n', '\n').replace(UNSAFE, escapeCharacter);
 }
@@ -66,12 +66,12 @@ function write(stream: NodeJS.WriteStream, text: string): void {
   stream.write(`${safe}\n`);
 }
 
-/** A result, on standard output. */
+/** Prints a command's result to standard output. */
 export function print(text: string): void {
   write(process.stdout, text);
 }
 
-/** Anything else, on standard error. */
+/** Prints a status message to standard error. */
 export function log(text: string): void {
   write(process.stderr, text);
 }
@@ -91,7 +91,7 @@ export function printVerbatim(content: string | Buffer): void {
   process.stdout.write(content);
 }
 
-/** Columns padded to line up. */
+/** Pads cells so that the columns line up. */
 export function table(rows: readonly (readonly string[])[], indent = ''): string {
   const width = (cell: string): number => cell.replace(OWN_ESCAPE, '').length;
   const widths: number[] = [];

@@ -18,7 +18,7 @@ const userConfig = once(() => {
   }
 });
 
-/** Each character of a host has its own spelling, so that `a-b.test` never gets the token of `a.b.test`. */
+/** Dots and dashes are encoded differently, so that `a-b.test` never gets the token of `a.b.test`. */
 export function tokenVariable(host: string): string {
   return `ADDONPIN_TOKEN_${host.toUpperCase().replaceAll('-', '__').replaceAll('.', '_').replace(':', '_PORT_')}`;
 }
@@ -36,7 +36,7 @@ export function tokenFor(url: URL): string | undefined {
     hosts.map((name) => process.env[tokenVariable(name)] || textAt(at(userConfig(), 'tokens'), name)).find(Boolean) ??
     (GITHUB_HOSTS.has(host) ? process.env.GITHUB_TOKEN || process.env.GH_TOKEN : undefined);
   if (token && /[^\x20-\x7E]/.test(token.trim())) {
-    throw new Failure(`The token for ${host} holds a line end or another character that no token has.`, {
+    throw new Failure(`The token for ${host} contains a line break or another invalid character.`, {
       cause: 'unauthorised',
     });
   }

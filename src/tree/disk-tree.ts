@@ -24,7 +24,7 @@ function unreadable(file: string, error: unknown): unknown {
   return code ? new Failure(`Could not be read (${code}).`, { cause: 'unreadable', place: { file } }) : error;
 }
 
-/** Kustomizations are small and many, so one read that does not fill this is all that each costs. */
+/** Most files fit in this buffer, so they are read in one call, without asking for their size. */
 const firstBytes = Buffer.allocUnsafe(16_384);
 
 function readWithinLimit(absolute: string, file: string): Buffer {
@@ -40,7 +40,7 @@ function readWithinLimit(absolute: string, file: string): Buffer {
   throw new Failure(message, { cause: 'unreadable', place: { file } });
 }
 
-/** The working tree. Each file is read once, so a plan rests on one state of it. */
+/** The working tree. Each file is read once, so a plan sees one consistent version of it. */
 export class DiskTree extends Tree {
   readonly root: string;
   readonly #listings = new Map<string, Listing | undefined>();
@@ -84,7 +84,7 @@ export class DiskTree extends Tree {
     return toTreePath(this.root, path.resolve(this.root, file));
   }
 
-  /** Whether git knows files here that it has not checked out. */
+  /** Whether this is a sparse checkout that omits tracked files. */
   readonly isSparse = once(() =>
     nulSeparated(tryGitSync(['ls-files', '-z', '-t'], { cwd: this.root }).stdout).some(
       (line) => line.startsWith('S ') && !this.locate(line.slice(2)),

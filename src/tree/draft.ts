@@ -3,7 +3,7 @@ import { Failure } from '../base/failure.ts';
 import { basename, dirname, join, leavesTree } from './paths.ts';
 import { Tree, type Listing } from './tree.ts';
 
-/** One file's part in a plan. A side is absent where the file does not exist. */
+/** The change to one file. `before` or `after` is undefined where the file does not exist. */
 export interface Change {
   path: string;
   before: Buffer | undefined;
@@ -20,7 +20,7 @@ export class Draft extends Tree {
   readonly #written = new Map<string, Buffer | undefined>();
   readonly #origins = new Map<string, string>();
   readonly #cutFrom = new Map<string, string>();
-  /** For each directory, the names in it that are or hold a change. */
+  /** For each directory, the entries that are changed or contain a change. */
   readonly #touched = new Map<string, Set<string>>();
   readonly #listings = new Map<string, Listing | undefined>();
 

@@ -9,7 +9,7 @@ import os from 'node:os';
 import path from 'node:path';
 
 const HEARTBEAT_MS = 2000;
-/** For a run whose process cannot be looked up, as from another container. */
+/** A run on another host or container counts as dead after this long without a heartbeat. */
 const SILENCE_MS = 30_000;
 const HOST = sha256(os.hostname()).slice(0, 8);
 
@@ -27,7 +27,7 @@ function othersAreRunning(dir: string, own: string): boolean {
     if (!pid || name === own) return false;
     const file = path.join(dir, name);
     const silence = Date.now() - (fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0);
-    // A process that is still there may only be suspended, so it gets longer.
+    // A live process may only be suspended, so it is allowed a longer silence.
     const isRunning =
       host === HOST ? isAlive(Number(pid)) && silence < LIMITS.transferSeconds * 1000 : silence < SILENCE_MS;
     if (!isRunning) fs.rmSync(file, { force: true });
@@ -36,8 +36,8 @@ function othersAreRunning(dir: string, own: string): boolean {
 }
 
 /**
- * Waits until this is the only run that holds `dir`, and returns the way to let go.
- * Each run announces itself and then looks for others, so no lock is ever taken away from a live one.
+ * Waits until this is the only run that holds `dir`, and returns a function that releases the lock.
+ * Each run creates its own file and then looks for others, so a live run never loses the lock.
  */
 export async function acquireRunLock(dir: string, onWait: () => void): Promise<() => void> {
   fs.mkdirSync(dir, { recursive: true });

@@ -1,5 +1,5 @@
-// The one module that writes to the project. New files are staged beside their places, old ones are
-// renamed aside, and a journal lets the next run undo whatever a killed one left half done.
+// The only module that writes to the project. New files are staged beside their destinations, old ones are
+// renamed to backups, and a journal lets the next run undo whatever a killed run left half done.
 import fs from 'node:fs';
 import path from 'node:path';
 import { errorCode, errorMessage, Failure } from '../base/failure.ts';
@@ -7,7 +7,7 @@ import { sha256 } from '../system/cache.ts';
 import type { Change } from './draft.ts';
 
 interface Journal {
-  /** With the digest of each file's new content, where it has any. */
+  /** `after` is the digest of the new content, and is absent for a deleted file. */
   files: { path: string; existed: boolean; after?: string | undefined }[];
   createdDirectories: string[];
 }
@@ -51,7 +51,7 @@ function undo(root: string, journal: Journal): void {
     const isOurs = current !== undefined && sha256(current) === after;
     const old = sibling(file, 'old');
     if (fs.existsSync(old)) {
-      // Whatever someone put there since the kill is newer than both of our versions.
+      // If someone has written the file since the interrupted run, their version is kept.
       if (!current || isOurs) fs.renameSync(old, file);
       else fs.unlinkSync(old);
     } else if (!existed && isOurs) fs.unlinkSync(file);
@@ -132,7 +132,7 @@ function perform(root: string, stateDir: string, changes: readonly Change[]): vo
   fs.renameSync(path.join(stateDir, APPLYING), path.join(stateDir, APPLIED));
 }
 
-/** Writes all of the changes or none. It never yields, so Ctrl-C waits until it is through. */
+/** Writes all of the changes or none. It is synchronous, so Ctrl-C takes effect only after it finishes. */
 export function applyChanges(root: string, stateDir: string, changes: readonly Change[]): void {
   if (changes.length === 0) return;
   for (const change of changes) checkUnchanged(root, change);
@@ -141,7 +141,7 @@ export function applyChanges(root: string, stateDir: string, changes: readonly C
   } catch (error) {
     const outcome = tryRecover(root, stateDir)
       ? 'Nothing was changed.'
-      : 'The next run will put back what was changed.';
+      : 'The next run will restore the files that were changed.';
     if (!errorCode(error)) throw error;
     throw new Failure(`Could not write: ${errorMessage(error).replaceAll(root + path.sep, '')}.`, { remedy: outcome });
   }

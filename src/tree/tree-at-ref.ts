@@ -38,19 +38,19 @@ export class TreeAtRef extends Tree {
     return new TreeAtRef(disk, tree, new Set(lists.flatMap(nulSeparated).map((path) => relative(top, path))));
   }
 
-  private constructor(disk: DiskTree, commit: GitTree, suspects: ReadonlySet<string>) {
+  private constructor(disk: DiskTree, commit: GitTree, candidates: ReadonlySet<string>) {
     super();
     this.#disk = disk;
     this.#commit = commit;
     // A stale index also lists files that were only touched.
-    commit.prefetch([...suspects]);
+    commit.prefetch([...candidates]);
     const entryIn = (tree: Tree, path: string) =>
       /^(file|link)$/.test(tree.list(dirname(path))?.get(basename(path)) ?? '') ? tree.readEntry(path) : undefined;
     const isSame = (path: string): boolean => {
       const old = entryIn(commit, path);
       return Boolean(old && entryIn(disk, path)?.equals(old));
     };
-    this.changes = new Set([...suspects].filter((path) => !isSame(path)));
+    this.changes = new Set([...candidates].filter((path) => !isSame(path)));
   }
 
   list(dir: string): Listing | undefined {

@@ -6,23 +6,23 @@ export type EntryType = 'file' | 'directory' | 'link' | 'submodule';
 export type Listing = ReadonlyMap<string, EntryType>;
 
 export interface Located {
-  /** With every symbolic link resolved. */
+  /** The path with every symbolic link resolved. */
   path: string;
   type: Exclude<EntryType, 'link'>;
 }
 
-const MOST_LINKS = 40;
+const MAX_LINKS = 40;
 
 /** Files to read: a checkout, a commit, a download, or a draft of changes to one of them. */
 export abstract class Tree {
-  /** Rises with every change, so that whatever was derived from the tree can tell when it is stale. */
+  /** Increases with every change, so that values derived from the tree can be recognised as stale. */
   revision = 0;
   readonly #located = new Map<string, Located | undefined>();
 
   abstract list(dir: string): Listing | undefined;
   /** The bytes of a file, or the target of a link. `path` holds no link before its last part. */
   abstract readEntry(path: string): Buffer;
-  /** Every file that belongs to the tree, less what git ignores. */
+  /** Every file of the tree, except those that git ignores. */
   abstract files(): readonly string[];
 
   /** The files of the checkout that lie outside the tree, and whose names hold `word`. */
@@ -33,7 +33,7 @@ export abstract class Tree {
   /** A hint that these files are about to be read. */
   prefetch(_paths: readonly string[]): void {}
 
-  /** The spelling of a path that leaves the tree, if this tree can follow it there. */
+  /** Normalises a path that leads out of the tree. Returns undefined if this tree cannot read there. */
   outside(_path: string): string | undefined {
     return undefined;
   }
@@ -46,7 +46,7 @@ export abstract class Tree {
   locate(path: string, links = 0): Located | undefined {
     return memoize(this.#located, path, () => {
       const spelled = leavesTree(path) ? this.outside(path) : path;
-      if (spelled === undefined || links > MOST_LINKS) return undefined;
+      if (spelled === undefined || links > MAX_LINKS) return undefined;
       const name = basename(spelled);
       if (name === '.' || name === '..') return { path: spelled, type: 'directory' };
       const parent = this.locate(dirname(spelled), links);

@@ -8,7 +8,7 @@ import { familyOf, numbered, withoutPrereleases, type Numbered, type Release } f
 import { parseVersion } from '../versions/version.ts';
 import type { References } from './resolve.ts';
 
-/** A branch usually stands at its newest release, or just past it. */
+/** How many releases are compared with a branch, which usually points at the newest one or just past it. */
 const RECENT_RELEASES = 5;
 
 function fingerprint(reference: Reference, snapshot: Snapshot, remote: Remote): string {
@@ -17,7 +17,7 @@ function fingerprint(reference: Reference, snapshot: Snapshot, remote: Remote): 
   return files.map((file) => sha256(snapshot.tree.read(file) ?? '')).join();
 }
 
-/** A source may be a whole repository, and some of its manifests say enough. */
+/** The text of up to 200 manifests. A source may be a whole repository, and a sample is enough to find versions. */
 function sampleOf(reference: Reference, snapshot: Snapshot): string {
   const { files } = reference.inspect(snapshot, reference.remote);
   const sample = files.filter((file) => files.length === 1 || /\.ya?ml$/.test(file)).slice(0, 200);
@@ -29,7 +29,7 @@ function fixedAt(remote: Remote, ref: string): Remote {
   return remote.atRef?.(ref) ?? remote.at(ref);
 }
 
-/** Of several kinds of tag, such as a controller's and its chart's, the one whose numbers the content names most. */
+/** Orders tag families, such as a controller's and its chart's, by how often the content mentions their versions. */
 function familyNamedIn(text: () => string, releases: readonly Release[], current: string | undefined): Numbered[] {
   const families = [...groupBy(familyOf(releases, current), ({ version }) => version.family).values()];
   const mentions = (tags: readonly Numbered[]): number =>
@@ -52,7 +52,7 @@ function likelyReleases(
   const inSeries = withoutPrereleases(familyNamedIn(text, releases, remote.version), undefined).filter(({ version }) =>
     series.every((number, place) => version.numbers[place] === number),
   );
-  // A version in the file's name says which release it is, whatever the branch has come to since.
+  // A full version in the file's name identifies the release, even if the branch has moved on.
   if (series.length > 2) return inSeries.map(({ name }) => name);
   const atCommit = numbered(releases).filter((release) => commit !== undefined && release.commit === commit);
   const own = inSeries.filter(({ version }) => version.family === inSeries[0]?.version.family);
@@ -62,8 +62,8 @@ function likelyReleases(
 }
 
 /**
- * Where floating references to one ref of one upstream can stand still with the content they have now:
- * at a release, else at the commit or digest. Undefined where upstream offers neither.
+ * Finds a fixed version with the content that these floating references (one upstream, one ref) have now:
+ * a release if one matches, and otherwise the commit or digest. Returns undefined if upstream offers neither.
  */
 export async function freeze(references: References, fetcher: Fetcher): Promise<Map<string, Destination> | undefined> {
   const [{ remote: first }] = references;

@@ -8,14 +8,14 @@ import { distinctRemotesIn, walkRemotes, type Visitor } from './walk.ts';
 
 export { checkChain } from './walk.ts';
 
-/** The name of a ref can mislead, as with a tag `release-1.2.3` or a branch `v1.2`. Upstream's list settles it. */
+/** Asks upstream whether a ref floats, since its name can mislead, as with a tag `release-1.2.3` or a branch `v1.2`. */
 async function kindOfRef(remote: Remote): Promise<LockEntry['ref']> {
   const { ref = '', floating } = remote;
   const name = ref.replace(/^refs\/tags\//, '');
-  const isDoubtful = /\d/.test(name) && !isHash(name) && !/^v?\d+\.\d+\.\d+$/.test(name) && !name.startsWith('refs/');
-  const releases = isDoubtful ? await releasesIfKnown(remote) : undefined;
+  const isAmbiguous = /\d/.test(name) && !isHash(name) && !/^v?\d+\.\d+\.\d+$/.test(name) && !name.startsWith('refs/');
+  const releases = isAmbiguous ? await releasesIfKnown(remote) : undefined;
   const matches = releases?.filter((release) => release.name === name) ?? [];
-  // A tag such as v1 or v1.2 that stands at one of its series is moved with each release.
+  // A tag such as v1.2 that points at a v1.2.x release is an alias, which upstream moves with each release.
   const series = releases?.filter((release) => !release.isBranch && release.name.startsWith(`${name}.`)) ?? [];
   const isAlias = series.some(({ commit }) => /^v\d+$/.test(name) || (commit && commit === matches[0]?.commit));
   const floats = matches.length === 0 ? floating : isAlias || matches.every(({ isBranch }) => isBranch);
@@ -30,13 +30,13 @@ async function releaseAtCommit(remote: Remote): Promise<string | undefined> {
   )?.name;
 }
 
-/** New content under a branch is expected. Under a version it needs the user's word. */
+/** New content is expected under a branch. Under a full version, the user must accept it. */
 function mayChange(lock: Lock, remote: Remote): boolean {
   return lock.isFloating(remote) && (parseVersion(remote.version)?.numbers.length ?? 0) < 3;
 }
 
 export const UPSTREAM_CHANGED_REMEDY =
-  'Find out why. To trust the new content, run `addonpin sync --accept upstream-changed`.';
+  'Find out why upstream changed. To trust the new content, run `addonpin sync --accept upstream-changed`.';
 
 export function describeChange(remote: Pick<Remote, 'url'>, locked: string, now: string): string {
   const short = (id: string): string => id.slice(0, id.indexOf(':') + 13);

@@ -8,7 +8,7 @@ export interface Newer {
   /** The release in use: for a commit, its tag where it has one. */
   current: string | undefined;
   version: Version | undefined;
-  /** Of the same tag family, newest first. Undefined where upstream has no list. */
+  /** The newer releases of the same tag family, newest first. Undefined if upstream cannot list them. */
   releases: Numbered[] | undefined;
 }
 

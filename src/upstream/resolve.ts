@@ -1,4 +1,4 @@
-// From what the user typed to the release that every reference of an addon can move to.
+// Resolves the version that the user typed to a release that every reference of an addon can move to.
 import { truncate, unique } from '../base/collections.ts';
 import { asFailure, Failure, ignoreMissing, withLocation } from '../base/failure.ts';
 import { takesUrl, type Destination, type Reference } from '../model/format.ts';
@@ -28,13 +28,13 @@ export function destinationOf(remote: Remote, { name, commit, isBranch }: Releas
   return { remote: isCommit(remote.ref) && commit && next.atRef ? next.atRef(commit) : next, release };
 }
 
-/** A reference that is written as a digest stays one too, which takes a question to the registry. */
+/** A reference that is written as a digest stays a digest, which has to be looked up in the registry. */
 async function withDigest(from: Remote, to: Destination, fetcher: Fetcher): Promise<Destination> {
   const digest = isDigest(from.version) ? (await fetcher.current(to.remote)).digest : undefined;
   return digest ? { ...to, remote: from.at(digest) } : to;
 }
 
-/** The first reference that cannot be had at this release, if any. */
+/** The first reference whose file or directory does not exist at this release, if any. */
 async function findMissing(references: References, release: Release, fetcher: Fetcher) {
   const missing = references.map(async (reference) => {
     const { remote } = destinationOf(reference.remote, release);
@@ -100,7 +100,7 @@ export async function explainMissing(failure: Failure, remote: Remote): Promise<
   });
 }
 
-/** A repository can publish several things, each under its own kind of tag. A whole tag picks one of them. */
+/** A repository can publish several products, each with its own tag prefix. Keeps the references matching `wanted`. */
 function ofWantedFamily(references: References, wanted: string, lock: Lock): References {
   const familyOf = ({ remote }: Reference) =>
     lock.isFloating(remote) ? undefined : parseVersion(lock.releaseOf(remote))?.family;
@@ -109,7 +109,7 @@ function ofWantedFamily(references: References, wanted: string, lock: Lock): Ref
   if (first) return [first, ...others];
   const tags = unique(references.map(({ remote }) => shortVersion(remote.version)));
   throw new Failure(`${references[0].remote.addon} is used under several kinds of tag: ${truncate(tags)}.`, {
-    remedy: 'Give the whole tag.',
+    remedy: 'Give the whole tag, with its prefix.',
   });
 }
 
@@ -126,7 +126,7 @@ export async function resolveVersion(
   const releases = listings.find((listing) => Array.isArray(listing));
   const unlisted = listings.find((listing) => listing instanceof Failure);
 
-  // A token can open a file in a repository that git may not list, and a plain host lists nothing.
+  // A file URL can be tried without a list: a token may grant downloads but not git, and a plain host has no list.
   if (!releases && unlisted && references.some(({ remote }) => remote.kind !== 'file' || isCommit(remote.version))) {
     throw unlisted.at(references[0]);
   }

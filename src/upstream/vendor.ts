@@ -28,7 +28,7 @@ export function damageOf(tree: Tree, dir: string, { files }: Vendored): Damage {
 }
 
 function digestOf(name: string, bytes: Buffer): string {
-  // Git may convert this one file before it has read the rule in it.
+  // Git may convert the line endings of .gitattributes before it has read the rule in that file.
   return sha256(name === '.gitattributes' ? bytes.toString().replaceAll('\r\n', '\n') : bytes);
 }
 
@@ -43,7 +43,7 @@ function entryOf(lock: Lock, remote: Remote): LockEntry {
   return entry;
 }
 
-/** `argo-cd/v2.6.2`, with the file's name added for each further file of that version. */
+/** The directory name, such as `argo-cd/v2.6.2`. Further files of the same version get their file name as a suffix. */
 export function vendorName(lock: Lock, remote: Remote): string {
   const entry = entryOf(lock, remote);
   if (entry.vendored) return entry.vendored.name;
@@ -55,7 +55,7 @@ export function vendorName(lock: Lock, remote: Remote): string {
   return isTaken(plain) ? freeName(`${plain}_${stem}`, isTaken) : plain;
 }
 
-/** Every directory of the project that holds this vendored copy. After a merge, another can have the same name. */
+/** The directories that hold this vendored copy. Names can collide after a merge, so .gitattributes is compared too. */
 export function copiesOf(tree: Tree, { name, files }: Vendored): string[] {
   const markers = tree.files().filter((file) => `/${file}`.endsWith(`/${name}/.gitattributes`));
   return markers

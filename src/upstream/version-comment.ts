@@ -5,10 +5,10 @@ import { bareVersion, isHash, isShortCommit, parseVersion, respell, shortVersion
 
 const VERSION_WORD = /[\w./@-]*?v?\d+\.\d+[\w.+-]*\w|v?\d+\.\d/g;
 
-/** A comment may hold other numbers too. Where the old release is unknown, the place and shape of a word must tell. */
+/** Finds the version in a comment: the locked release, else a number that leads the comment, else any x.y.z. */
 function versionIn(comment: string, from: Remote, release: string | undefined): RegExpExecArray | undefined {
   const words = [...comment.matchAll(VERSION_WORD)];
-  const isLed = ({ index }: RegExpExecArray): boolean =>
+  const leadsComment = ({ index }: RegExpExecArray): boolean =>
     ['', 'version', 'tag', 'release', from.addon].includes(
       comment
         .slice(0, index)
@@ -17,12 +17,12 @@ function versionIn(comment: string, from: Remote, release: string | undefined): 
     );
   return (
     words.find(([word]) => bareVersion(word) === bareVersion(release ?? '')) ??
-    words.find(isLed) ??
+    words.find(leadsComment) ??
     words.find(([word]) => (parseVersion(word)?.numbers.length ?? 0) > 2)
   );
 }
 
-/** A hash says nothing to a reader, so people note its version beside it. That note must not go stale. */
+/** Returns a function that updates the version in the comment beside a commit or digest, when that hash changes. */
 export function keepCommentTrue(lock: Lock, from: Remote, to: Destination): ((comment: string) => string) | undefined {
   if (!(isHash(from.version) || isShortCommit(from.version ?? '')) || from.version === to.remote.version) {
     return undefined;

@@ -57,7 +57,9 @@ function ofOneFamily(tags: Numbered[], wanted: string): Numbered[] {
   const families = unique(tags.map(({ version }) => version.family));
   if (families.length < 2) return tags;
   const examples = families.flatMap((family) => inFamily(tags, family)[0]?.name ?? []);
-  throw new Failure(`${wanted} fits several kinds of tag: ${truncate(examples)}.`, { remedy: 'Give the whole tag.' });
+  throw new Failure(`${wanted} fits several kinds of tag: ${truncate(examples)}.`, {
+    remedy: 'Give the whole tag, with its prefix.',
+  });
 }
 
 function exactMatches(releases: readonly Release[], { wanted, current }: Selection): Release[] {
@@ -96,7 +98,7 @@ export function selectReleases(releases: readonly Release[], selection: Selectio
   return ofOneFamily(matching, wanted);
 }
 
-/** The version that Helm or Argo CD would take: the very text, else the same number, else the highest in range. */
+/** The version that Helm or Argo CD would choose: an exact match, else the same number, else the highest in range. */
 export function selectPublished(versions: readonly string[], wanted = '*'): string | undefined {
   if (versions.includes(wanted)) return wanted;
   const plain = numbered(versions.map((name) => ({ name }))).filter(({ version }) => version.family === '');
@@ -104,7 +106,7 @@ export function selectPublished(versions: readonly string[], wanted = '*'): stri
   return (found ?? plain.find(({ version }) => isRange(wanted) && inRange(version, wanted)))?.name;
 }
 
-/** What to try where upstream cannot list its releases. */
+/** The tag names to try when upstream cannot list its releases. */
 export function guessReleases({ wanted, current }: Selection): Release[] {
   const version = parseVersion(wanted);
   if (!version) return isRange(wanted) && !isShortCommit(wanted) ? [] : [{ name: wanted }];

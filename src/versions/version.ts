@@ -13,14 +13,14 @@ export interface Version {
 export const LEVELS = ['patch', 'minor', 'latest'] as const;
 export type Level = (typeof LEVELS)[number];
 
-/** Its one group is the minor version. */
+/** Matches a Kubernetes version, and captures its minor number. */
 export const KUBE_VERSION = /^v?1\.(\d+)(?:[.+-].*)?$/;
 
 const TAG = /^(.*?)(v?)(?<![\d.])(\d{1,15}(?:\.\d{1,15}){1,3})(?!\d)([\w.+-]*)$/;
 const PRERELEASE_WORD = /alpha|beta|rc|pre|dev|snapshot|nightly|canary|next|test|^[ab]\d/i;
 const LONGEST_TAG = 250;
 
-/** A three-part version inside a longer text, such as a path. `v1beta1` and `stable-1-23` are none. */
+/** Finds a three-part version in a longer text, such as a path. `v1beta1` and `stable-1-23` do not match. */
 export const VERSION_IN_TEXT = /(?<![\da-z.])v?\d+\.\d+\.\d+(?:-(?:alpha|beta|rc|pre)(?:[.-]?\d+)?)?(?!\d|\.\d)/i;
 
 export function parseVersion(tag: string | undefined): Version | undefined {
@@ -35,7 +35,7 @@ export function bareVersion(tag: string): string {
   return parseVersion(tag)?.bare ?? tag;
 }
 
-/** `tag`'s number in the spelling of `model`: 2.0.0 after `v1.0.0` is `v2.0.0`. */
+/** Writes `tag` with the prefix of `model`: 2.0.0 with the model `v1.0.0` gives `v2.0.0`. */
 export function respell(tag: string, model: string): string {
   const version = parseVersion(tag);
   return version ? (parseVersion(model)?.prefix ?? '') + version.bare : tag;
@@ -49,12 +49,12 @@ export function isDigest(ref: string | undefined): boolean {
   return ref !== undefined && /^sha256:[\da-f]{64}$/.test(ref);
 }
 
-/** A commit or a digest: exact, but it tells a reader no version. */
+/** Whether the ref is a full commit hash or a digest. */
 export function isHash(ref: string | undefined): boolean {
   return isCommit(ref) || isDigest(ref);
 }
 
-/** Three numbers or more. With fewer, Helm reads a version as a range. */
+/** An exact version has three or more numbers. Helm reads one with fewer as a range. */
 export function isExactVersion(text: string | undefined): boolean {
   return (parseVersion(text)?.numbers.length ?? 0) > 2 && !/[\s|,]/.test(text ?? '');
 }
@@ -71,7 +71,7 @@ function withoutBuild(suffix: string): string {
   return suffix.replace(/\+.*/, '');
 }
 
-/** Some projects release only with a suffix, as in `8.0.32-2.0.8`. One shaped like `current`'s is no pre-release. */
+/** Some projects always use a suffix, as in `8.0.32-2.0.8`. A suffix shaped like `current`'s is not a pre-release. */
 export function isPrerelease({ suffix }: Version, current?: Version): boolean {
   const shape = (text: string): string => withoutBuild(text).replace(/\d+/g, '0');
   if (shape(suffix) === '') return false;
@@ -83,7 +83,7 @@ export function compareVersions(a: Version, b: Version): number {
     const difference = (a.numbers[place] ?? 0) - (b.numbers[place] ?? 0);
     if (difference !== 0) return difference;
   }
-  // The first comparison by locale takes as long as starting up.
+  // Avoid localeCompare where possible: its first call loads ICU data, which takes as long as start-up.
   if (a.suffix === b.suffix) return 0;
   const isFinal = ({ suffix }: Version): number => Number(withoutBuild(suffix) === '');
   return isFinal(a) - isFinal(b) || a.suffix.localeCompare(b.suffix, 'en', { numeric: true });

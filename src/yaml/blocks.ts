@@ -4,7 +4,7 @@ import { memoize } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import { hasAnchors, isMapping } from './data.ts';
 
-const DEEPEST = 30;
+const MAX_DEPTH = 30;
 const FIRST_LINE = /^(?:[ \t]*(?:#[^\n]*|\r)?\n)*( *)(?:(- )|[\w.-]+:\s)/;
 const HEADER = /^ *[\w.-]+: *\r?\n/;
 
@@ -12,7 +12,7 @@ const HEADER = /^ *[\w.-]+: *\r?\n/;
 export function documentsOf(text: string): string[] {
   const documents: string[] = [];
   let start = 0;
-  // A search for the line's start would stop at every line.
+  // indexOf is much faster than a multiline regular expression, which would stop at every line.
   for (let at = text.indexOf('---'); at >= 0; at = text.indexOf('---', at + 3)) {
     const [marker] = (at === 0 || text[at - 1] === '\n' ? /^--- *\r?\n/.exec(text.slice(at, at + 200)) : null) ?? [];
     if (!marker) continue;
@@ -24,7 +24,7 @@ export function documentsOf(text: string): string[] {
 
 const boundaries = new Map<string, RegExp>();
 
-/** The entries of a mapping, or the items of a list, that stand at this indentation. */
+/** Splits the text into the mapping entries or list items at this indentation. */
 function fragmentsOf(text: string, start: number, indent: number, isList: boolean): string[] {
   const source = `\\n${' '.repeat(indent)}(?=${isList ? '-\\s' : '[^\\s#-]|-\\S'})`;
   const starts = [...text.matchAll(memoize(boundaries, source, () => new RegExp(source, 'g')))].map(
@@ -33,7 +33,7 @@ function fragmentsOf(text: string, start: number, indent: number, isList: boolea
   return [start, ...starts.filter((one) => one > start)].map((one, index, all) => text.slice(one, all[index + 1]));
 }
 
-/** The values are shared between texts, and must not be changed. */
+/** Parsed values are shared between texts, so callers must not change them. */
 export class BlockParser {
   readonly #known = new Map<string, unknown>();
   readonly #parse: (text: string) => unknown[];
@@ -45,7 +45,7 @@ export class BlockParser {
     this.#parse = parse;
   }
 
-  /** Undefined where only a parse of the whole can tell what it means, or what is wrong with it. */
+  /** Returns undefined if the text cannot be parsed in blocks. The caller must then parse it whole. */
   documents(text: string): unknown[] | undefined {
     const found = hasAnchors(text) ? undefined : attempt(() => documentsOf(text).map((one) => this.#block(one, 0)));
     return found instanceof Failure ? undefined : found;
@@ -53,19 +53,21 @@ export class BlockParser {
 
   #whole(text: string): unknown {
     const [value = null, second] = this.#parse(text);
-    if (second !== undefined || /(^|\n)(---|\.\.\.)/.test(text)) throw new Failure('It is more than a block.');
+    if (second !== undefined || /(^|\n)(---|\.\.\.)/.test(text)) {
+      throw new Failure('The block holds more than one document.');
+    }
     return value;
   }
 
   #block(text: string, depth: number): unknown {
     return memoize(this.#known, text, () => {
-      const [lead, indent = '', dash] = (text.length > this.#small && depth < DEEPEST && FIRST_LINE.exec(text)) || [];
+      const [lead, indent = '', dash] = (text.length > this.#small && depth < MAX_DEPTH && FIRST_LINE.exec(text)) || [];
       if (lead === undefined) return this.#whole(text);
       const fragments = fragmentsOf(text, lead.lastIndexOf('\n', lead.length - 2) + 1, indent.length, Boolean(dash));
       if (dash) return fragments.map((fragment) => this.#item(fragment, depth + 1));
       if (!fragments.every((fragment) => /[\w"']/.test(fragment.charAt(indent.length)))) return this.#whole(text);
       const entries = fragments.flatMap((fragment) => this.#entry(fragment, indent.length, depth + 1));
-      if (new Map(entries).size < entries.length) throw new Failure('It repeats a key.');
+      if (new Map(entries).size < entries.length) throw new Failure('The block repeats a key.');
       return Object.fromEntries(entries);
     });
   }
@@ -73,7 +75,7 @@ export class BlockParser {
   #item(fragment: string, depth: number): unknown {
     if (/^ *- [\w.-]+:\s/.test(fragment)) return this.#block(fragment.replace('-', ' '), depth);
     const list = this.#whole(fragment);
-    if (!Array.isArray(list) || list.length !== 1) throw new Failure('It is not one item.');
+    if (!Array.isArray(list) || list.length !== 1) throw new Failure('The fragment is not a single list item.');
     return list[0];
   }
 
@@ -84,8 +86,8 @@ export class BlockParser {
     const own =
       !isNested && fragment.length > this.#small
         ? this.#whole(fragment)
-        : this.#block(isNested ? header : fragment, DEEPEST);
-    if (!isMapping(own)) throw new Failure('It is no entry of a mapping.');
+        : this.#block(isNested ? header : fragment, MAX_DEPTH);
+    if (!isMapping(own)) throw new Failure('The fragment is not a mapping entry.');
     return Object.entries(own).map(([key, value]) => [
       key,
       isNested ? this.#block(fragment.slice(header.length), depth) : value,

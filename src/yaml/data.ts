@@ -63,14 +63,14 @@ function checkExpansion(documents: unknown[], file: string): void {
     seen.add(value);
     if (repeated > LIMITS.yamlAliasNodes || depth > LIMITS.yamlDepth) {
       const limit = `${LIMITS.yamlAliasNodes} values or ${LIMITS.yamlDepth} levels`;
-      throw new Failure(`Its YAML aliases expand to more than ${limit}.`, { cause: 'unreadable', place: { file } });
+      throw new Failure(`The YAML aliases expand to more than ${limit}.`, { cause: 'unreadable', place: { file } });
     }
     for (const child of children) visit(child, depth + 1);
   };
   visit(documents, 0);
 }
 
-/** Errs towards yes. */
+/** Whether the text may define a YAML anchor. It can give false positives, but no false negatives. */
 export function hasAnchors(text: string): boolean {
   return text.includes('&') && /&(?<=(?:^|[\s[{,:])&)[^\s&]/.test(text);
 }
@@ -104,7 +104,7 @@ export function firstDocument(text: string): string {
 
 const TEXT_SCHEMA = yaml.FAILSAFE_SCHEMA.extend({ implicit: [scalarTypes.null] });
 
-/** As Go's YAML reader does it: keys take effect in order, so `<<` overrides the keys before it. */
+/** Applies merge keys as Go's YAML reader does: keys take effect in order, so `<<` overrides the keys before it. */
 function applyMerges(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(applyMerges);
   if (!isMapping(value)) return value;
@@ -126,7 +126,7 @@ export function parseLoose(text: string, file: string): unknown[] {
 export function parseStrict(text: string, file: string): unknown {
   const [first, second] = parseYaml(text, file, { schema: TEXT_SCHEMA }).filter((document) => document !== null);
   if (second === undefined) return applyMerges(first);
-  throw new Failure('It holds more than one YAML document.', {
+  throw new Failure('This file holds more than one YAML document.', {
     place: { file },
     remedy: 'Remove the --- between them.',
   });

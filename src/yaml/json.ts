@@ -1,4 +1,4 @@
-/** Undefined where the bytes are no JSON, so that the caller can report what it was missing. */
+/** Returns undefined for invalid JSON, so that the caller can report which value it needed. */
 export function parseJson(content: Buffer | string): unknown {
   try {
     return JSON.parse(content.toString());

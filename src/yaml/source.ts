@@ -17,7 +17,7 @@ import { at, firstDocument, parseLoose, yamlString, type KeyPath } from './data.
 export interface Edit {
   path: KeyPath;
   value: string;
-  /** A new name for its key. */
+  /** A new name for the value's key. */
   key?: string | undefined;
   /** Rewrites the comment that ends the value's line, if there is one. */
   comment?: ((comment: string) => string) | undefined;
@@ -67,7 +67,7 @@ export function lineOf(text: string, path: KeyPath): number {
   return path.length > 1 ? lineOf(text, path.slice(0, -1)) : 1;
 }
 
-/** Working out a line means parsing the file again, and most lines are never asked for. */
+/** A place whose line is computed on demand, since that means parsing the file again and is rarely needed. */
 export function lazyPlace(tree: { read(file: string): Buffer | undefined }, file: string, path: KeyPath): Place {
   const bytes = tree.read(file);
   return {
@@ -157,7 +157,7 @@ export function editValues(text: string, file: string, edits: readonly Edit[]): 
   const parse = (whole: string): unknown[] =>
     parseLoose(edits.every(({ path }) => path[0] === 0) ? firstDocument(whole) : whole, file);
   const documents = parse(result);
-  // The library that finds a value and the one that reads it can disagree on where it ends, as at a lone CR.
+  // `yaml` locates the value and `js-yaml` reads it. They can disagree on where it ends, as at a lone CR.
   const hasShrunk = sizeOf(documents) < sizeOf(parse(text));
   const lost = edits.find(
     ({ path, key, value }) => hasShrunk || at(documents, ...path.slice(0, -1), key ?? path.at(-1) ?? '') !== value,

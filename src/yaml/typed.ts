@@ -49,7 +49,7 @@ export function parseTyped(text: string, source: string, dialect: Dialect = 'kus
 
 const blockParsers = new Map<Dialect, BlockParser>();
 
-/** Like `parseTyped` but for empty documents, and faster on what it has seen. See `BlockParser`. */
+/** Like `parseTyped`, but faster on repeated content, and empty documents may differ. See `BlockParser`. */
 export function parseInBlocks(text: string, dialect: Dialect = 'kustomize'): unknown[] | undefined {
   const create = () => new BlockParser((block) => parseYaml(block, '', { schema: SCHEMAS[dialect] }));
   return memoize(blockParsers, dialect, create).documents(text);

@@ -23,7 +23,7 @@ test('no ref or address becomes an option of git', async () => {
   box.commit();
   for (const target of ['ref', 'revision.yaml']) await box.refuses(`pin ${target}`, /has no tag or branch/);
   for (const target of ['address.yaml', 'transport.yaml']) {
-    await box.refuses(`pin --version 2 ${target}`, /no directory of a git repository/);
+    await box.refuses(`pin --version 2 ${target}`, /not a directory of a git repository/);
   }
   await box.refuses(['pin', `--version=${option}`, 'good'], /has no version/);
   await box.refuses(['diff', `--base=--output=${marker}`], /--output/);

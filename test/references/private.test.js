@@ -95,5 +95,5 @@ test('an access key stays out of the lock, and a token with a line end out of th
   box.write({ 'kustomization.yaml': `resources:\n- ${url}\n` });
   const env = { [`ADDONPIN_TOKEN_127_0_0_1_PORT_${new URL(url).port}`]: 'made-up\nmore' };
   const { stdout } = await box.exits(2, 'check', { env });
-  expect([stdout.includes('holds a line end'), stdout.includes('made-up')]).toEqual([true, false]);
+  expect([stdout.includes('contains a line break'), stdout.includes('made-up')]).toEqual([true, false]);
 });

@@ -13,7 +13,7 @@ async function versions(box) {
   return Object.fromEntries(references.flatMap(({ targets, version }) => targets.map((target) => [target, version])));
 }
 
-test('outdated gives patch, minor and latest, and passes over a release that lacks the file', async () => {
+test('outdated gives patch, minor and latest, and skips a release that lacks the file', async () => {
   const box = await start();
   box.publish('buoy', {
     'v1.0.1': release('buoy', 'v1.0.1'),
@@ -28,7 +28,7 @@ test('outdated gives patch, minor and latest, and passes over a release that lac
   expect((await box.json('outdated --prerelease')).addons[0].latest).toBe('v3.0.0-beta.1');
 });
 
-test('update keeps to the range of every target that follows', async () => {
+test('update keeps to the range of every target that inherits the version', async () => {
   const box = await start({ '.addonpinrc': "ranges:\n- {addon: buoy, path: 'prod/*', range: '1'}\n" });
   await box.ok('update');
   expect(await versions(box)).toEqual({ base: 'v1.1.0', 'dev/eu': 'v1.1.0', 'prod/eu': 'v1.1.0' });
@@ -117,7 +117,7 @@ test('a template becomes a kustomization, with its image tag and its other versi
   expect(rulesOf(report)).toContain('template');
 });
 
-test('a variable of a template that is no version is named', async () => {
+test('a variable of a template that is not a version is named', async () => {
   const box = await sandbox('buoy');
   box.write({ 'app/kustomization.yaml.tpl': `namespace: \${TEAM}\nresources:\n- ${box.raw('buoy', '${VERSION}')}\n` });
   await box.refuses('pin --version 2.0.0 app', /tpl:1: The variable TEAM is not the version/);
@@ -136,7 +136,7 @@ test('the references to one addon stay together, and a mix is reported', async (
   expect(rulesOf(targets.find(({ path }) => path === 'dev/eu'))).toContain('mixed-versions');
 });
 
-test("a template's version is filled in wherever it stands, and an overlay on a template names it", async () => {
+test("a template's version is filled in wherever it appears, and an overlay on a template names it", async () => {
   const box = await sandbox('buoy');
   const text = (version) =>
     `resources:\n- ${box.raw('buoy', `v${version}`)}\nimages: [{name: a, newTag: "${version}-slim"}]\ncommonAnnotations: {a: "${version}"}\n`;

@@ -9,7 +9,7 @@ const app = (...urls) => ({ [FILE]: `resources:\n${urls.map((url) => `- ${url}\n
 const versions = async (box) => (await box.json('list')).references.map(({ version }) => version);
 const LONG_AGO = { date: '2020-01-01T00:00:00Z' };
 
-test('update measures each reference from its own version, and a pin that takes one back says so', async () => {
+test('update measures each reference from its own version, and a pin that downgrades one says so', async () => {
   const box = await sandbox();
   const files = { 'a.yaml': configMap('a'), 'b.yaml': configMap('b') };
   box.publish('buoy', Object.fromEntries(['v1.0.0', 'v1.0.1', 'v1.1.0', 'v2.0.0'].map((tag) => [tag, files])));
@@ -19,7 +19,7 @@ test('update measures each reference from its own version, and a pin that takes 
   expect(rulesOf((await box.json('pin --version 1.1.0 app')).targets[0])).toContain('downgrade');
 });
 
-test('a tag such as v1.1 floats where it stands at one of its series, and the full tag is preferred', async () => {
+test('a tag such as v1.1 floats if it points at a v1.1.x release, and the full tag is preferred', async () => {
   const box = await sandbox();
   const upstream = box.publish('buoy');
   git(upstream, 'tag', 'v1.1', 'v1.1.0');
@@ -59,7 +59,7 @@ test('a commit in the cache counts only where upstream has it too', async () => 
   await box.refuses(`pin --version ${commit} app`, /has nothing at/);
 });
 
-test('the hash of an annotated tag is a ref, and refs/tags can give way to a branch', async () => {
+test('the hash of an annotated tag is a ref, and refs/tags can be replaced by a branch', async () => {
   const box = await sandbox();
   const upstream = box.publish('buoy');
   git(upstream, 'tag', '--message=Annotated', 'v1.0.1', 'v1.0.0');

@@ -33,7 +33,7 @@ const messages = (rule, ...args) =>
     .findings.filter((finding) => finding.rule === rule)
     .map(({ message }) => message);
 
-test.for(['client', 'server'])('foresees what the API server refuses, %s-side', async (mode) => {
+test.for(['client', 'server'])('predicts what the API server refuses, %s-side', async (mode) => {
   expect(await predictRefusals(await sandbox(), mode)).toEqual(labelledRefusals(mode));
 });
 
@@ -164,6 +164,34 @@ test('only new privileges and new webhooks are reported', () => {
   ]);
 });
 
+const securityContext = (fields) => ({ securityContext: fields });
+
+test.for([
+  ['privileged', {}, securityContext({ privileged: true })],
+  ['allowPrivilegeEscalation', {}, securityContext({ allowPrivilegeEscalation: true })],
+  ['runAsUser 0', {}, securityContext({ runAsUser: 0 })],
+  ['runAsUser 0', securityContext({ runAsUser: 0 }), {}],
+  ['capability SYS_ADMIN', {}, securityContext({ capabilities: { add: ['NET_BIND_SERVICE', 'SYS_ADMIN'] } })],
+  ['hostNetwork', { hostNetwork: true }, {}],
+  ['hostPID', { hostPID: true }, {}],
+  ['hostIPC', { hostIPC: true }, {}],
+  ['hostPath /var/run', { volumes: [{ name: 'run', hostPath: { path: '/var/run' } }] }, {}],
+  ['hostPort 80', {}, { ports: [{ containerPort: 8080, hostPort: 80 }] }],
+])('%s is reported when a workload gains it, and not when it had it before (%#)', ([privilege, spec, container]) => {
+  const after = [pods('Deployment', spec, container)];
+  expect(messages('privileged', [pods('Deployment')], after)).toEqual([`Deployment app now runs with ${privilege}.`]);
+  expect(messages('privileged', after, [pods('Deployment', spec, { ...container, image: 'app:2' })])).toEqual([]);
+});
+
+test('the unprivileged values of those fields are not reported', () => {
+  const spec = { hostNetwork: false, hostPID: false, hostIPC: false, volumes: [{ name: 'tmp', emptyDir: {} }] };
+  const container = {
+    securityContext: { privileged: false, allowPrivilegeEscalation: false, runAsUser: 1000 },
+    ports: [{ containerPort: 8080, hostPort: 0 }, { containerPort: 9090 }],
+  };
+  expect(messages('privileged', [pods('Deployment')], [pods('Deployment', spec, container)])).toEqual([]);
+});
+
 test('images are listed old and new, and one that floats is a finding', () => {
   const withImage = (image) => [pods('Deployment', {}, { image })];
   expect(report(withImage('host:5000/app:1'), withImage('host:5000/app')).images).toEqual([
@@ -250,7 +278,7 @@ test('old and new values can be told apart', () => {
   expect(shown('a:\n b: 1\n', 'a:\n  b: 1\n')).toEqual(['"… b: 1"', '"…  b: 1"']);
 });
 
-test('a selector is no version label, and each generateName is an object', () => {
+test('a selector is not a version label, and each generateName is an object', () => {
   const budget = (version) => [
     object('policy/v1', 'PodDisruptionBudget', 'a', { spec: { selector: { matchLabels: { version } } } }),
   ];

@@ -22,7 +22,7 @@ const holds = (...parts) =>
     SETTINGS,
   );
 
-const PIECES = [
+const FRAGMENTS = [
   ...'\n\n  \t\r#-:?&*|>"\'{}[]%$/@=.,\\0v',
   '\n---\n',
   '\n...\n',
@@ -40,7 +40,7 @@ const PIECES = [
 
 /** One of the texts, with a few characters put in or cut out. */
 function damaged(texts) {
-  const edit = fc.record({ at: fc.nat(), cut: fc.nat(2), put: fc.constantFrom('', ...PIECES) });
+  const edit = fc.record({ at: fc.nat(), cut: fc.nat(2), put: fc.constantFrom('', ...FRAGMENTS) });
   return fc
     .tuple(texts, fc.array(edit, { maxLength: 3 }))
     .map(([text, edits]) =>
@@ -52,7 +52,7 @@ function damaged(texts) {
 }
 
 const words = fc
-  .array(fc.constantFrom('a', 'key', '1', 'true', ...PIECES), { maxLength: 4 })
+  .array(fc.constantFrom('a', 'key', '1', 'true', ...FRAGMENTS), { maxLength: 4 })
   .map((list) => list.join(''));
 const { mapping } = fc.letrec((tie) => ({
   mapping: fc.dictionary(
@@ -78,7 +78,7 @@ test('parsing in blocks gives what parsing the whole gives, or nothing', () => {
   const present = (list) => list.filter((one) => one !== null && one !== undefined);
   let answered = 0;
   holds(damaged(documents), (text) => {
-    // Whole, js-yaml takes the next item for part of an inner list that ends in an empty item.
+    // When it parses the whole text, js-yaml reads the next item as part of an inner list that ends in an empty item.
     fc.pre(!/- -\s*\n/.test(text));
     const found = new BlockParser(parse, 0).documents(text);
     answered += Number(found !== undefined);
@@ -87,21 +87,34 @@ test('parsing in blocks gives what parsing the whole gives, or nothing', () => {
   expect(answered).toBeGreaterThan(SETTINGS.numRuns / 4);
 });
 
-test('an edit of YAML sets that value and no other, or is refused', () => {
-  const source = fc.constantFrom(
-    'a:\n  v: 1.0 # c\n  w: x\nb: 2\n',
-    "a: { w: x, v: '1' }\n",
-    'a:\n  w: "x"\n',
-    'a:\n  v: >-\n    1.0\n  w: x\n',
-  );
-  holds(damaged(source), fc.constantFrom('1.10', 'v2.0.0', '>=1, <2', "it's: #"), (text, value) => {
+const editable = fc.constantFrom(
+  'a:\n  v: 1.0 # c\n  w: x\nb: 2\n',
+  "a: { w: x, v: '1' }\n",
+  'a:\n  w: "x"\n',
+  'a:\n  v: >-\n    1.0\n  w: x\n',
+);
+const versions = fc.constantFrom('1.10', 'v2.0.0', '>=1, <2', "it's: #");
+const setVersion = (text, value) => editValues(text, '', [{ path: [0, 'a', 'v'], value }]);
+const withVersion = ([first, ...others], v) => [{ ...first, a: { ...first?.a, v } }, ...others];
+
+test('an edit of well-formed YAML is never refused, and sets that value and no other', () => {
+  holds(editable, versions, fc.constantFrom('\n', '\r\n'), (source, value, lineEnding) => {
+    const text = source.replaceAll('\n', lineEnding);
+    expect(parseLoose(setVersion(text, value), '')).toEqual(withVersion(parseLoose(text, ''), value));
+  });
+});
+
+test('an edit of damaged YAML sets that value and no other, and is seldom refused', () => {
+  let accepted = 0;
+  holds(damaged(editable), versions, (text, value) => {
     const before = attempt(() => parseLoose(text, ''));
     fc.pre(!(before instanceof Failure) && typeof (before[0]?.a?.v ?? '') === 'string');
-    const edited = attempt(() => editValues(text, '', [{ path: [0, 'a', 'v'], value }]));
-    if (!(edited instanceof Failure)) {
-      expect(parseLoose(edited, '')).toEqual([{ ...before[0], a: { ...before[0]?.a, v: value } }, ...before.slice(1)]);
-    }
+    const edited = attempt(() => setVersion(text, value));
+    if (edited instanceof Failure) return;
+    accepted++;
+    expect(parseLoose(edited, '')).toEqual(withVersion(before, value));
   });
+  expect(accepted).toBeGreaterThan(SETTINGS.numRuns * 0.75);
 });
 
 const urls = fc.constantFrom(
@@ -113,7 +126,7 @@ const urls = fc.constantFrom(
   'github.com/o/r/deploy?version=v1.2.3',
 );
 
-test('any address is read or passed over, and another version of it is the same upstream', () => {
+test('any address is read or skipped, and another version of it is the same upstream', () => {
   holds(damaged(urls), (text) => {
     const remote = parseRemote(text, 'either');
     fc.pre(remote !== undefined && !remote.unpinnable);
@@ -167,7 +180,7 @@ test('any text survives being written as an HCL string', () => {
   holds(words, (text) => expect(parseHcl(`a = ${hclString(text)}\n`, 'f').attributes.get('a').value.value).toBe(text));
 });
 
-test('what wider searches have found stays mended', () => {
+test('bugs that longer fuzz runs found stay fixed', () => {
   expect(() => editValues('a:\n  v: >-\n    1.0\r  w: x\n', 'f', [{ path: [0, 'a', 'v'], value: '2' }])).toThrow(
     'cannot be edited safely',
   );

@@ -12,7 +12,7 @@ afterEach(() => {
   vi.unstubAllEnvs();
 });
 
-test('a passing fault is retried, with Retry-After as seconds or as a date', async () => {
+test('a transient error is retried, with Retry-After as seconds or as a date', async () => {
   nock('https://files.example')
     .get('/a')
     .reply(429, '', { 'retry-after': '0' })

@@ -127,7 +127,7 @@ test('every address of one repository is one upstream', () => {
   expect(new Set(texts.map((text) => parseRemote(text, 'either').upstream))).toEqual(new Set(['github.com/o/buoy']));
 });
 
-test('a template describes a host that cannot be guessed', () => {
+test('a template describes a host with an unknown URL layout', () => {
   const templates = [
     {
       name: 'buoy',
@@ -248,7 +248,7 @@ test('a directory that names the series moves with the version, and a feature br
   expect(raw).toMatchObject({ version: 'feature/x', path: 'a.yaml' });
 });
 
-test('an artifact that is no chart gets the tag that its registry has', () => {
+test('an artifact that is not a chart gets the tag that its registry has', () => {
   const at = (isChart) => ociRemote({ repository: 'r.example/a', version: '1.0.0', isChart }).at('1.3.0+b1').version;
   expect([at(true), at(false)]).toEqual(['1.3.0+b1', '1.3.0_b1']);
 });

@@ -8,7 +8,7 @@ import { configSchema } from '../../src/project/config-schema.ts';
 
 const read = (name) => fs.readFileSync(new URL(`../../${name}`, import.meta.url), 'utf8');
 
-// After a change to the config, `npx vitest run --update test/unit/schema` writes the file again.
+// After a change to the config, `npx vitest run test/unit/schema --update` writes the file again.
 test('the JSON Schema is that of the config', async () => {
   const schema = { ...toJsonSchema(configSchema, { ignoreActions: ['check'] }), title: '.addonpinrc' };
   await expect(`${JSON.stringify(schema, null, 2)}\n`).toMatchFileSnapshot('../../addonpinrc.schema.json');

@@ -3,7 +3,7 @@ import { typeOf, type KubeObject } from '../identity.ts';
 
 type Releases = [minor: number, apiVersion: string, kinds?: string][];
 
-/** The 1.x release that stopped serving each, after Kubernetes' Deprecated API Migration Guide. No kinds means all. */
+/** The 1.x release that removed each API, from the Deprecated API Migration Guide. A row without kinds covers all. */
 const REMOVALS: Releases = [
   [16, 'extensions/v1beta1', 'Deployment DaemonSet ReplicaSet NetworkPolicy PodSecurityPolicy'],
   [16, 'apps/v1beta1'],
@@ -60,7 +60,7 @@ export function servedFrom(object: KubeObject): number | undefined {
   return releaseIn(ARRIVALS, object);
 }
 
-/** The version under which the cluster knows the object. Undefined where it no longer has the kind. */
+/** The apiVersion under which the cluster serves the object, or undefined if the kind has been removed. */
 export function servedVersion(object: KubeObject, kubeVersion: number | undefined): string | undefined {
   if ((goneFrom(object) ?? Infinity) > (kubeVersion ?? 0)) return object.apiVersion;
   const [group] = typeOf(object.id).split('/');

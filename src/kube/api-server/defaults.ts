@@ -1,4 +1,4 @@
-// What the API server fills in, for the fields that it later refuses to change.
+// The defaults that the API server sets, for the fields that it treats as immutable.
 import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
 import { containersOf, splitImage } from '../pods.ts';
 
@@ -57,7 +57,7 @@ function defaultPod(spec: unknown): void {
     terminationGracePeriodSeconds: 30,
     securityContext: {},
   });
-  // The old name of the field is kept as an alias.
+  // The server keeps the deprecated `serviceAccount` equal to `serviceAccountName`.
   spec.serviceAccount = spec.serviceAccountName = textAt(spec, 'serviceAccountName') || spec.serviceAccount;
   for (const container of [...listAt(spec, 'containers'), ...listAt(spec, 'initContainers')]) {
     defaultContainer(container);
@@ -104,7 +104,7 @@ export const DEFAULTS: Record<string, Defaulter> = {
   '/Service': ({ spec }) => fill(spec, { type: 'ClusterIP', clusterIP: at(spec, 'clusterIPs', 0) }),
   '/Secret'(secret) {
     const data = mappingAt(secret, 'data');
-    // Go passes over line ends in base64.
+    // Go's base64 decoder ignores line breaks.
     for (const [key, text] of Object.entries(data)) {
       data[key] = typeof text === 'string' ? text.replace(/[\r\n]/g, '') : text;
     }

@@ -3,7 +3,7 @@ const SUFFIXES = new Map([
   ...['Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'].map((suffix, index) => [suffix, 1024 ** (index + 1)] as const),
 ]);
 
-/** The amount that a quantity such as `1Gi` or `500m` stands for; NaN if it is none. */
+/** The numeric value of a quantity such as `1Gi` or `500m`, or NaN if it is not a quantity. */
 export function amountOf(quantity: unknown): number {
   if (typeof quantity !== 'string') return typeof quantity === 'number' ? quantity : Number.NaN;
   const [, number, suffix = ''] = /^([-+]?[\d.]+(?:[eE][-+]?\d+)?)([a-zA-Z]{0,2})$/.exec(quantity) ?? [];

@@ -1,22 +1,22 @@
-// The API server compares Go values, not YAML. This gives two spellings of one value the same form.
+// The API server compares Go values, not YAML. This module normalises values, so that equivalent ones compare equal.
 import { isDeepStrictEqual } from 'node:util';
 import { isMapping } from '../../yaml/data.ts';
 import { amountOf } from './quantity.ts';
 
 const names = (list: string): Set<string> => new Set(list.split(' '));
 
-/** Their keys are the user's, and an empty value in them counts. */
+/** Maps of user-defined keys, in which an empty value differs from a missing key. */
 const TEXT_MAPS = names(
   'labels annotations matchLabels nodeSelector parameters data binaryData volumeAttributes options',
 );
 const QUANTITY_MAPS = names('limits requests capacity overhead hard');
 const QUANTITIES = names('sizeLimit divisor');
-/** Fields that are no pointers, so that their zero value is the same as leaving them out. */
+/** Fields that are not pointers in Go, so that their zero value equals leaving them out. */
 const PLAIN_VALUES = names(
   'hostNetwork hostPID hostIPC stdin stdinOnce tty readOnly hostPort initialDelaySeconds divisor',
 );
 const PLAIN_STRUCTS = names('metadata resources status');
-/** Pointers to text, where an empty string is not the same as none. */
+/** Fields of type `*string`, where an empty string differs from a missing field. */
 const OPTIONAL_TEXTS = names('storageClassName runtimeClassName loadBalancerClass');
 
 function storedField(key: string, value: unknown): unknown {

@@ -1,4 +1,4 @@
-// The update checks of Kubernetes' own kinds, after pkg/apis/*/validation.
+// The checks that the API server runs when a built-in kind is updated, modelled on pkg/apis/*/validation.
 import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
 import type { Update } from './apply.ts';
 import { amountOf } from './quantity.ts';
@@ -6,7 +6,7 @@ import { isSameField } from './stored.ts';
 
 export interface Rejection {
   field: string;
-  /** Completes "FIELD …", where that is not "cannot change". */
+  /** The words that follow the field's name in the message. The default is "cannot change". */
   reason?: string;
   remedy?: string;
 }
@@ -22,7 +22,7 @@ function immutable(...fields: string[]): Validator {
   return (update) => fields.filter((field) => differs(update, field)).map((field) => ({ field }));
 }
 
-/** All fields of the mapping at `parent` are fixed, but for those named. */
+/** Treats every field under `parent` as immutable, except those in `mutable`. */
 function allBut(update: Update, parent: string, mutable: readonly string[]): Rejection[] {
   const keys = new Set(
     [update.live, update.next].flatMap((side) => Object.keys(mappingAt(side, ...parent.split('.')))),
@@ -30,14 +30,14 @@ function allBut(update: Update, parent: string, mutable: readonly string[]): Rej
   return immutable(...[...keys].filter((key) => !mutable.includes(key)).map((key) => `${parent}.${key}`))(update);
 }
 
-/** These are compared strictly with the stored object, which has lost its empty maps. */
+/** The server compares these fields strictly with the stored object, from which empty maps have been dropped. */
 function emptyMaps({ applied, live }: Update, ...fields: string[]): Rejection[] {
   const isEmpty = (value: unknown): boolean => Object.keys(mappingAt(value)).length === 0;
   return fields
     .filter((field) => isMapping(applied[field]) && isEmpty(applied[field]) && isEmpty(live[field]))
     .map((field) => ({
       field,
-      reason: 'is written as {}, which the server takes for a change',
+      reason: 'is written as {}, which the API server treats as a change',
       remedy: 'Remove the empty field with a patch.',
     }));
 }
@@ -46,13 +46,13 @@ function leftoverRollingUpdate({ next }: Update, strategy: string): Rejection[] 
   const { type, rollingUpdate } = mappingAt(next, 'spec', strategy);
   if (type === 'RollingUpdate' || !rollingUpdate) return [];
   const remedy = `Apply it once client-side with rollingUpdate: null beside the type.`;
-  const reason = `stays on the live object, and does not go with ${String(type)}`;
+  const reason = `stays on the live object, and is not allowed with type ${String(type)}`;
   return [{ field: `spec.${strategy}.rollingUpdate`, reason, remedy }];
 }
 
 function jobTemplate(update: Update): Rejection[] {
   if (at(update.live, 'spec', 'suspend') !== true) return immutable('spec.template')(update);
-  // Until it first starts, a suspended Job can be told where to run.
+  // The scheduling fields of a suspended Job can change until it first starts.
   const affinity = ['podAffinity', 'podAntiAffinity'].filter((key) =>
     differs(update, `spec.template.spec.affinity.${key}`),
   );
@@ -82,7 +82,7 @@ const pod: Validator = (update) => {
       listAt(side, 'spec', list).map((container, index) => ({
         ...mappingAt(container),
         image: '',
-        // A policy that is left out stays as it is, whatever the new image would default to.
+        // An omitted imagePullPolicy keeps its live value, whatever the new image would default to.
         ...(at(update.applied, 'spec', list, index, 'imagePullPolicy') ? {} : { imagePullPolicy: '' }),
       })),
     ];
@@ -103,14 +103,14 @@ const service: Validator = (update) => {
   const [old, next] = [mappingAt(update.live, 'spec'), mappingAt(update.next, 'spec')];
   if (old.type === 'ExternalName' || next.type === 'ExternalName') return [];
   const found: Rejection[] = [];
-  // An address that is left out stays as it is.
+  // An omitted clusterIP keeps its live value.
   if (next.clusterIP && next.clusterIP !== old.clusterIP) found.push({ field: 'spec.clusterIP' });
   else if (old.clusterIP === 'None' && next.type !== 'ClusterIP') {
     found.push({ field: 'spec.clusterIP', reason: `stays None, which a ${String(next.type)} cannot have` });
   }
   if (old.type === 'LoadBalancer' && next.type === 'LoadBalancer') {
     found.push(...immutable('spec.loadBalancerClass')(update));
-    // Where none was written, the server has chosen one.
+    // If healthCheckNodePort is omitted, the server keeps the port that it allocated.
     const isChecked = [old, next].every((side) => side.externalTrafficPolicy === 'Local') && next.healthCheckNodePort;
     if (isChecked) found.push(...immutable('spec.healthCheckNodePort')(update));
   }
@@ -163,7 +163,7 @@ const VOLUME_SETTINGS = [
   'volumeAttributesClassName',
 ];
 
-/** Two more fields can be set once. */
+/** Besides VOLUME_SETTINGS, nodeAffinity and csi.controllerExpandSecretRef can be set while they are unset. */
 const volume: Validator = (update) => {
   const { csi, nodeAffinity } = mappingAt(update.live, 'spec');
   const once = at(csi, 'controllerExpandSecretRef') ? [] : ['controllerExpandSecretRef'];

@@ -16,7 +16,7 @@ export const floatingImage: Rule = ({ after }) =>
       rule: 'floating-image',
       severity: 'warning',
       object: id,
-      message: `${describeObject(id)} runs ${image}, which can change under any version.`,
-      remedy: 'Give it a tag or digest under images.',
+      message: `${describeObject(id)} runs ${image}, a floating image that can change even when the addon is pinned.`,
+      remedy: 'Set a fixed tag or a digest under images in the kustomization.',
     })),
   );

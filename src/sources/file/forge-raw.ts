@@ -22,7 +22,7 @@ interface RawFile {
   ref: string;
   isBranch: boolean;
   file: string;
-  /** `isBranch` says whether the ref is still a branch, for the forms that spell it out. */
+  /** Builds the URL for another ref or file. `isBranch` matters for URL forms that say whether the ref is a branch. */
   spell(ref: string, file: string, isBranch: boolean): string;
   tokenUrl?: string;
 }
@@ -37,7 +37,7 @@ const LAYOUTS = [
 const QUALIFIER = /^(?:refs\/(?:heads|tags)|branch|tag|commit)\/(?=[^/]+\/)/;
 const BRANCH_FOLDER = /^(feat|feature|fix|bugfix|hotfix|chore|renovate)$/;
 
-/** The URL does not say where a ref with a slash ends. `kustomize/v5.0.0` is taken for one; `main/v5.0.0` is not. */
+/** How many segments form the ref, which a URL does not mark: two in `kustomize/v5.0.0/…`, one in `main/v5.0.0/…`. */
 function refLength([first = '', second = '', ...others]: string[]): number {
   const isWhole = FLOATING_NAMES.branch.test(first) || isCommit(first) || parseVersion(first) !== undefined;
   return !isWhole && others.length > 0 && (parseVersion(second)?.family === '' || BRANCH_FOLDER.test(first)) ? 2 : 1;
@@ -71,7 +71,7 @@ function parsePathForm({ origin, host, path, query }: HttpUrl): RawFile | undefi
     ref,
     file,
     isBranch: /heads|branch/.test(qualifier) || query.includes('ref_type=heads'),
-    // GitLab's web routes take no token.
+    // GitLab accepts a token only on its API routes.
     tokenUrl: lead.includes('/-/') ? gitlabFileApi(origin, slug, file, ref) : undefined,
     spell(next, nextFile, isBranch) {
       const spelled =

@@ -33,7 +33,7 @@ export function parseForgeRelease({ origin, host, path, query }: HttpUrl): FileA
       const project = `${origin}/api/v4/projects/${encodeURIComponent(slug ?? '')}`;
       return send(`${project}/releases/${written ?? 'permalink/latest'}/downloads/${asset}`, { authorization });
     }
-    // Gitea takes the token on the URL itself.
+    // Gitea accepts a token on the download URL itself.
     const direct = host === 'github.com' ? undefined : await send(origin + path + query, { authorization });
     if (direct && isSuccess(direct) && !direct.headers.get('content-type')?.includes('html')) return direct;
     const api = host === 'github.com' ? 'https://api.github.com' : `${origin}/api/v3`;

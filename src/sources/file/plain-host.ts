@@ -1,4 +1,4 @@
-// Any other host, with the version somewhere in the path, or nowhere.
+// A file on a host that is not a known forge. Its path may or may not contain a version.
 import { withoutCredentials } from '../../system/secrets.ts';
 import { FLOATING_NAMES } from '../../versions/floating.ts';
 import { bareVersion, parseVersion, replaceVersion, respell, VERSION_IN_TEXT } from '../../versions/version.ts';
@@ -21,7 +21,7 @@ export function parsePlainHost({ origin, host, path, query }: HttpUrl): FileAddr
     .map((pattern) => pattern.exec(path))
     .find(Boolean);
   const version = found?.[0];
-  // A directory above the file may be named after its major.minor.
+  // A parent directory may be named after the version's major.minor, and then changes with the version.
   const series = (one: string | undefined): string => parseVersion(one)?.numbers.slice(0, 2).join('.') ?? '';
   const inSeries = new RegExp(`(?<=/v?)${series(version).replace('.', '\\.') || '(?!)'}(?=/)`);
   const head = path.slice(0, found?.index ?? path.lastIndexOf('/'));

@@ -8,7 +8,7 @@ import { listReleases, releaseNotesUrl, resolveRef, tagDate } from '../git/repos
 import { repositoryName } from '../git/url.ts';
 import type { Remote } from '../remote.ts';
 
-/** What one form of file URL knows about itself. */
+/** The result of parsing a file URL: what it identifies, and how to rewrite it for another version. */
 export interface FileAddress extends Pick<
   Remote,
   'upstream' | 'addon' | 'path' | 'version' | 'ref' | 'floating' | 'unpinnable' | 'lookalikes'
@@ -17,11 +17,11 @@ export interface FileAddress extends Pick<
   repository?: string | undefined;
   rewrite: (version: string) => string;
   rewriteRef?: (ref: string) => string;
-  /** Fetches the file where a token needs another route than the URL itself. */
+  /** Fetches the file with a token, for hosts that accept tokens only on another URL. */
   withToken?: ((authorization: string) => Promise<Reply>) | undefined;
 }
 
-/** The last segment, as kustomize takes it for the key of a generated ConfigMap. */
+/** The last segment of the URL, which kustomize uses as the key in a generated ConfigMap. */
 function fileName(url: string): string {
   const name = url.replace(/\?.*/s, '').split('/').at(-1) ?? '';
   return /^\w[\w.+-]{0,200}$/.test(name) ? name : 'upstream.yaml';
@@ -82,7 +82,7 @@ export interface HttpUrl {
   origin: string;
   host: string;
   path: string;
-  /** With its `?`, or empty. */
+  /** Includes the leading `?`. Empty if the URL has no query. */
   query: string;
 }
 

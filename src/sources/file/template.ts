@@ -1,4 +1,4 @@
-// A host that cannot be guessed, described by an entry of `upstreams` in .addonpinrc.
+// A file URL that matches a template under `upstreams` in .addonpinrc.
 import { withoutCredentials } from '../../system/secrets.ts';
 import { bareVersion, parseVersion } from '../../versions/version.ts';
 import { repositoryName } from '../git/url.ts';
@@ -51,7 +51,7 @@ export function parseTemplated({ origin, host, path, query }: HttpUrl, template:
       const spelled = { tag: encodeSegments(tag), version: encodeSegments(bareVersion(tag)) };
       const values: Record<string, string | number | undefined> = { ...parts, ...spelled, major, minor };
       const next = template.url.replace(PLACEHOLDER, (_whole, name: string) => String(values[name] ?? ''));
-      // The URL's own credentials go with it, as long as the host stays.
+      // Credentials in the original URL are kept only if the host stays the same.
       const bareOrigin = withoutCredentials(origin);
       return next.startsWith(`${bareOrigin}/`) ? origin + next.slice(bareOrigin.length) : next;
     },

@@ -21,8 +21,8 @@ const TRANSIENT =
   /error: (408|429|50[0234])|HTTP (429|50[0234])|early EOF|Connection reset|hung up unexpectedly|unexpected disconnect|Empty reply|TLS connection was non-properly/i;
 
 function gitFailure(url: string, stderr: string): Failure {
-  const said = stderr.split('\n').find((line) => /^(fatal|error|ssh):/.test(line)) ?? stderr;
-  const message = `git could not read ${withoutCredentials(url)}: ${said.replace(/^fatal: /, '')}`;
+  const details = stderr.split('\n').find((line) => /^(fatal|error|ssh):/.test(line)) ?? stderr;
+  const message = `git could not read ${withoutCredentials(url)}: ${details.replace(/^fatal: /, '')}`;
   if (ABSENT.test(stderr)) return new Failure(message, { cause: 'missing-version' });
   const [cause, remedy] = DENIED.test(stderr)
     ? (['unauthorised', 'Check the address, and that your git credentials can read it.'] as const)
@@ -30,12 +30,12 @@ function gitFailure(url: string, stderr: string): Failure {
   return new Failure(message, { cause, remedy });
 }
 
-/** Runs a git command that speaks to `url`, and tries again after a passing fault. */
+/** Runs a git command that contacts `url`, and retries after a transient error. */
 export async function gitWithRetries(url: string, args: readonly string[], options: RunOptions): Promise<string> {
   for (let attempt = 1; ; attempt++) {
     const { status, stdout, stderr } = await tryRemoteGit(args, options);
     if (status === 0) return stdout.toString();
-    if (status === NOT_INSTALLED) throw new Failure(`${stderr}.`, { cause: 'unreachable', remedy: 'Install it.' });
+    if (status === NOT_INSTALLED) throw new Failure(`${stderr}.`, { cause: 'unreachable', remedy: 'Install git.' });
     if (attempt === LIMITS.attempts || !TRANSIENT.test(stderr)) throw gitFailure(url, stderr);
     await sleep(100 * 3 ** (attempt - 1));
   }
@@ -108,14 +108,14 @@ async function ensureCommit(url: string, commit: string, ref: string): Promise<s
     fs.renameSync(fresh, dir);
     return dir;
   } catch {
-    // Another run got there first; this copy serves until exit.
+    // Another run filled the cache first, so the scratch copy is used until exit.
     return fresh;
   }
 }
 
 const commits = new Map<string, Promise<{ dir: string; tree: GitTree }>>();
 
-/** Fetches a commit shallowly, once, however many paths and runs use it. Not every server sends one by its hash. */
+/** Fetches a commit shallowly into the cache. It asks for `ref`, since not every server sends a commit by its hash. */
 export function openCommit(url: string, commit: string, ref = commit): Promise<{ dir: string; tree: GitTree }> {
   return memoize(commits, commit, async () => {
     try {
@@ -132,7 +132,7 @@ export function openCommit(url: string, commit: string, ref = commit): Promise<{
 
 const confirmed = new Map<string, Promise<unknown>>();
 
-/** The cache may have a commit from another repository, or from one that has lost it since. */
+/** Checks that `url` has the commit. The cached copy may be from a fork, or upstream may have dropped it since. */
 async function confirmCommit(url: string, commit: string): Promise<void> {
   if (!fetched.has(`${url} ${commit}`) && !(await lsRemote(url)).includes(commit)) await fetchToScratch(url, commit);
 }
@@ -152,7 +152,7 @@ export async function tagDate(url: string, tag: string): Promise<Date> {
   const dateIn = (cwd: string) =>
     git(['for-each-ref', '--format=%(objectname) %(creatordate:unix)', 'refs/fetched'], { cwd });
   const [id, date] = (await dateIn(dir)).split(' ');
-  // The cached commit may have come by another tag.
+  // The cached commit may have been fetched through another tag, which has another date.
   const isOwn = (await lsRemote(url)).split('\n').includes(`${id}\t${ref}`);
   return new Date(Number(isOwn ? date : (await dateIn(await fetchToScratch(url, ref))).split(' ')[1]) * 1000);
 }

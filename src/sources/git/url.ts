@@ -1,4 +1,4 @@
-// Kustomize's grammar for git URLs, quirks included: what it clones is what has to be pinned.
+// Parses git URLs as kustomize does, quirks included, so that addonpin pins exactly what kustomize clones.
 import { join, leavesTree } from '../../tree/paths.ts';
 
 export interface GitUrl {
@@ -59,7 +59,7 @@ function splitRepository(rest: string, isLocal: boolean): [repository: string, p
   return segments.length < 2 ? undefined : [segments.slice(0, 2).join('/'), segments.slice(2).join('/')];
 }
 
-/** Undefined where kustomize would not run git. */
+/** Returns undefined for text that kustomize would not treat as a git URL. */
 export function parseGitUrl(text: string): GitUrl | undefined {
   const [address, query = ''] = cutQuery(text);
   const located = splitHost(address.replace(/^git::/i, ''));

@@ -14,7 +14,7 @@ export interface IndexEntry {
   created: string | undefined;
 }
 
-/** One chart's block of the text. An index can be 30 MB, nearly all of it about other charts. */
+/** Cuts one chart's entries out of the text. An index can be 30 MB, nearly all of it about other charts. */
 function blockOf(text: string, chart: string): string | undefined {
   const entries = /^entries:[ \t]*\r?\n(?:[ \t]*(?:#.*)?\r?\n)*( +)\S/m.exec(text);
   if (!entries) return undefined;
@@ -30,7 +30,7 @@ function blockOf(text: string, chart: string): string | undefined {
 
 function entriesOf(text: string, chart: string, url: string): unknown[] {
   const block = blockOf(text, chart);
-  // An alias can reach out of the block.
+  // The block fails to parse if it uses a YAML anchor defined outside it. The whole index is parsed then.
   const part = block === undefined ? undefined : attempt(() => parseLoose(block, url)[0] ?? {});
   if (isMapping(part) && !(part instanceof Failure)) return listAt(part, chart);
   const entries = at(parseJson(text) ?? parseLoose(text, url)[0], 'entries');
@@ -47,7 +47,7 @@ export function parseIndex(text: string, chart: string, url: string): IndexEntry
   });
 }
 
-/** With a slash at the end of its path, under which relative URLs resolve. */
+/** The repository's URL with a trailing slash on its path, so that relative chart URLs resolve under it. */
 export function repositoryBase(repository: string): string {
   return repository.replace(/\/*(\?.*)?$/s, '/$1');
 }

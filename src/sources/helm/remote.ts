@@ -27,11 +27,11 @@ async function fetchChart(repository: string, chart: string, url: string, versio
   const address = URL.canParse(entry.url, base) ? new URL(entry.url, base).href : entry.url;
   const { body, neededToken } = await downloadFromRepository(repository, address);
   const id = `sha256:${sha256(body)}`;
-  // Helm itself does not look at it.
+  // Helm does not verify the digest in the index, but a mismatch must not be locked.
   if (entry.digest && entry.digest.replace(/^(sha256:)?/, 'sha256:') !== id) {
     throw new Failure(`The archive of ${url} does not have the digest that the index gives.`, {
       cause: 'unreadable',
-      remedy: 'Tell those who run the repository.',
+      remedy: 'Report this to the maintainers of the Helm repository.',
     });
   }
   const snapshot = await archiveSnapshot(id, body, url, true);

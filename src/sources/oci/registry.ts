@@ -8,11 +8,11 @@ import { textAt, textsAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { registryLogin, TOKEN_USER, type Login } from '../login.ts';
 
-const MOST_PAGES = 1000;
+const MAX_PAGES = 1000;
 
 const origins = new Map<string, Promise<string>>();
 
-/** Like Docker, this takes plain HTTP from loopback only. */
+/** Like Docker, this falls back to plain HTTP only for a registry on loopback. */
 function originOf(host: string): Promise<string> {
   return memoize(origins, host, async () => {
     const secure = `https://${host}`;
@@ -65,7 +65,7 @@ export class Registry {
   async get(path: string, accept?: string): Promise<Reply> {
     const origin = await originOf(this.#host);
     const url = new URL(path, `${origin}/v2/${this.#name}/`);
-    if (url.origin !== origin) throw new Failure(`${origin} continues its list at another host, ${url.host}.`);
+    if (url.origin !== origin) throw new Failure(`${origin} links its next page of tags to another host, ${url.host}.`);
     const key = `${origin}/${this.#name}`;
     let reply = await send(url.href, { accept, authorization: authorizations.get(key) });
     if (reply.status === 401 && reply.visited.length === 1) {
@@ -85,8 +85,8 @@ export class Registry {
     const tags: string[] = [];
     let next: string | undefined = 'tags/list';
     for (let page = 0; next !== undefined; page++) {
-      if (page === MOST_PAGES) {
-        throw new Failure(`The tags of ${this.#host}/${this.#name} fill more than ${MOST_PAGES} pages.`);
+      if (page === MAX_PAGES) {
+        throw new Failure(`The tags of ${this.#host}/${this.#name} fill more than ${MAX_PAGES} pages.`);
       }
       const reply: Reply = await this.get(next);
       tags.push(...textsAt(parseJson(reply.body), 'tags'));

@@ -23,7 +23,7 @@ export interface Artifact {
   /** A tag, a range or a digest. */
   version: string | undefined;
   isChart: boolean;
-  /** A directory in an artifact that is no chart. */
+  /** A directory inside the artifact. Charts have none. */
   path?: string | undefined;
 }
 
@@ -47,7 +47,7 @@ async function readManifest(name: string, version: string | undefined, url: stri
   if (!reply) throw missing;
   const digest = `sha256:${sha256(reply.body)}`;
   if (isDigest(release) && digest !== release) {
-    throw new Failure(`The manifest of ${url} does not have its digest.`, { cause: 'unreadable' });
+    throw new Failure(`The manifest of ${url} does not match its digest.`, { cause: 'unreadable' });
   }
   return { manifest: parseJson(reply.body), digest, release };
 }
@@ -60,7 +60,7 @@ export function ociRemote(artifact: Artifact): Remote {
     return unsupportedRemote(url, SKIP.notRegistryName, basename(name));
   }
 
-  // Only Helm turns a version into its tag.
+  // Helm converts `+` to `_` itself. For other artifacts, the tag must be written as the registry has it.
   const spelled = (tag: string): string => (isChart ? tag : tag.replace('+', '_'));
 
   async function snapshot(id: string, bytes: Buffer): Promise<Snapshot> {
@@ -89,12 +89,14 @@ export function ociRemote(artifact: Artifact): Remote {
       const chartLayer = layers.find((layer) => textAt(layer, 'mediaType') === CHART_LAYER);
       const id = textAt(chartLayer ?? (isChart ? undefined : layers[0]), 'digest');
       if (!id || !isDigest(id)) {
-        throw new Failure(`${url} is no ${isChart ? 'Helm chart' : 'artifact with a layer'}.`, { cause: 'unreadable' });
+        throw new Failure(`${url} is not ${isChart ? 'a Helm chart' : 'an artifact with a layer'}.`, {
+          cause: 'unreadable',
+        });
       }
-      // The manifest has just said which bytes they are, so the cache can supply them.
+      // The manifest gives the layer's digest, so a cached copy is safe to use.
       const bytes = readCache(id) ?? (await new Registry(name).get(`blobs/${id}`)).body;
       if (`sha256:${sha256(bytes)}` !== id) {
-        throw new Failure(`The layer of ${url} does not have its digest.`, { cause: 'unreadable' });
+        throw new Failure(`The layer of ${url} does not match its digest.`, { cause: 'unreadable' });
       }
       writeCache(id, bytes);
       return { ...(await snapshot(id, bytes)), release, digest };

@@ -12,13 +12,13 @@ export type Accepts = 'file' | 'directory' | 'either';
 
 const GIT_HOSTS = /^(www\.)?(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)(:443)?$/;
 
-/** Kustomize tries a download and then git. Offline, the spelling has to tell which will succeed. */
+/** Kustomize tries a download and then git. To work offline, this predicts from the URL which one will succeed. */
 function looksLikeGit({ host, path, query }: HttpUrl): boolean {
   if (/\.(ya?ml|json)$/i.test(path)) return false;
   return /[?&](ref|version)=/.test(query) || /\/\/|\.git(\/|$)|\/_git\//.test(path) || GIT_HOSTS.test(host);
 }
 
-/** Undefined for a local path. */
+/** Returns undefined for a local path. */
 export function parseRemote(
   text: string,
   accepts: Accepts,
