@@ -10,7 +10,7 @@ import type { Tree } from '../tree/tree.ts';
 import { FORMATS } from './index.ts';
 import { kustomize } from './kustomize/index.ts';
 
-/** The view, once every format can read it. */
+/** Loads the parsers that the formats need for this view. */
 export async function prepared<T extends View>(view: T): Promise<T> {
   for (const format of FORMATS) await format.load(view.tree);
   return view;
@@ -59,7 +59,7 @@ export function targetsLoadedBy(view: View, targets: readonly Target[]): Target[
   return allTargets(view).filter((target) => files.has(target.path));
 }
 
-/** Those under `path`, and what they load. */
+/** The targets under `path`, and those that they load. */
 export function targetsReached(view: View, path: string): Target[] {
   const under = targetsUnder(view, path);
   return path === '.' ? under : uniqueBy([...under, ...targetsLoadedBy(view, under)], (target) => target.path);
@@ -97,7 +97,7 @@ function holdersUnder(view: View, path: string): Target[] {
 
 export interface Named {
   target: Target;
-  /** Set where the user named a directory of targets: those below it keep following each other. */
+  /** Set where the user named a directory of targets: those below it keep inheriting from each other. */
   scope?: string;
 }
 
@@ -122,7 +122,7 @@ export function resolveArgument(
   const target = wholeProject && path === '.' ? undefined : targetAt(view, path);
   const holders = (): Named[] => holdersUnder(view, path).map((holder) => ({ target: holder, scope: path }));
   if (!target) return holders();
-  // An overlay's versions may all stand in the Applications or Flux files that it holds.
+  // An overlay's versions may all be in the Applications or Flux files that it holds.
   const { references, problems } = read(view, target);
   const inside =
     references.length + problems.length === 0 ? holders().filter((one) => one.target.format !== target.format) : [];

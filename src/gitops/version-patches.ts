@@ -11,10 +11,12 @@ export function fieldsWritten(override: unknown, prefix = ''): string[] {
     const documents = attempt(() => parseLoose(inline, ''));
     return documents instanceof Failure ? [] : fieldsWritten(documents.filter((one) => typeof one === 'object'));
   }
-  if (textAt(override, 'op'))
+  if (textAt(override, 'op')) {
     return fieldsWritten(at(override, 'value'), textAt(override, 'path')?.replaceAll('/', '.'));
-  if (prefix === '' && at(override, 'targets'))
+  }
+  if (prefix === '' && at(override, 'targets')) {
     return listAt(override, 'targets').flatMap((one) => textsAt(one, 'fieldPaths'));
+  }
   const children = Object.entries(mappingAt(override)).flatMap(([key, child]) =>
     fieldsWritten(child, `${prefix}.${key}`),
   );

@@ -44,7 +44,7 @@ export function renderDirectory(tree: Tree, dir: string, settings: DirectorySett
     const text = tree.text(file).replace(/^\uFEFF/, '');
     if (text.includes(SKIP)) return [];
     if (file.endsWith('.jsonnet')) throw new BuildFailure(`${file} is Jsonnet, which addonpin does not render.`);
-    // Argo CD passes over a file that does not look like a manifest at all.
+    // Argo CD skips a file that does not look like a manifest at all.
     const isObject = (document: unknown): boolean =>
       Boolean(textAt(document, 'kind')) && textAt(document, 'apiVersion')?.startsWith('kustomize.config.') === false;
     if (!['apiVersion', 'kind'].every((word) => text.includes(word))) return [];

@@ -1,4 +1,4 @@
-// Applications that a local Helm chart makes. Helm decides what they say, so they are only pointed out.
+// Applications that a local Helm chart makes. Helm decides what they say, so they are listed but not pinned.
 import { chartTemplates } from '../../gitops/read/files.ts';
 import type { Reference } from '../../model/format.ts';
 import { perView } from '../../project/project.ts';
@@ -6,7 +6,7 @@ import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { lineAt } from '../../yaml/source.ts';
 
-/** By file. One with neither a chart nor a version most likely deploys a directory of this repository. */
+/** The references of each template. An Application with neither a chart nor a version most likely deploys a directory of this repository. */
 export const templatedReferences = perView((view) => {
   const found = chartTemplates(view).map((file): [string, Reference[]] => {
     const text = view.tree.read(file)?.toString() ?? '';

@@ -84,7 +84,7 @@ function memberAt(object: Expression, path: KeyPath): Expression {
   );
 }
 
-/** A HelmRelease that stands in Terraform's own text is only pointed out. */
+/** A HelmRelease that is written in Terraform's own text is listed, but cannot be pinned. */
 function ofFluxRelease(evaluator: Evaluator, objects: readonly GitopsObject[], at: Expression): Installed | undefined {
   const versions = fluxObjectsAmong(objects)
     .filter(({ kind }) => kind === 'HelmRelease')

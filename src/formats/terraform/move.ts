@@ -41,7 +41,7 @@ function written(
       );
     }
     if (variable) return withSetting(view, target, variable, value);
-    throw new Failure(`The version of ${remote.addon} is no variable, so one tfvars file cannot set it.`, {
+    throw new Failure(`The version of ${remote.addon} is not a variable, so one tfvars file cannot set it.`, {
       place: reference,
       remedy: `Pin ${reference.owner}, or make it a variable.`,
     });
@@ -129,7 +129,7 @@ export async function unpinTerraform(context: PlanContext, target: string, upstr
   const variable = (holder.kind === 'written' && holder.variable) || '';
   const setting = evaluator?.settings.get(variable);
   if (setting?.value.kind !== 'literal' || target.endsWith('.json')) {
-    throw new Failure('This version is no line of its own that could be removed.', {
+    throw new Failure('This version is not on a line of its own, so it cannot be removed.', {
       place: use.reference,
       remedy: 'Remove it by hand, then run `addonpin sync`.',
     });
@@ -140,7 +140,7 @@ export async function unpinTerraform(context: PlanContext, target: string, upstr
     !now?.module.variables.get(variable)?.attributes.has('default') &&
     (now === evaluator || !now?.settings.has(variable))
   ) {
-    throw new Failure(`The variable ${variable} has no default to follow.`, { place: use.reference });
+    throw new Failure(`The variable ${variable} has no default to inherit.`, { place: use.reference });
   }
   // Another variable may feed another release of the same chart.
   await unpinTerraform(context, target, upstream);

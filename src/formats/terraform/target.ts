@@ -84,7 +84,10 @@ function configure(view: View, target: string): Configuration | undefined {
   const [dir] = candidates.filter((one) => addonModules(view).includes(one));
   if (dir === undefined) return undefined;
   const remedy = 'Name its module under terraform in .addonpinrc.';
-  const unclear = new Failure(`It fits several modules: ${truncate(candidates)}.`, { place: { file: target }, remedy });
+  const unclear = new Failure(`This file fits several modules: ${truncate(candidates)}.`, {
+    place: { file: target },
+    remedy,
+  });
   const found = candidates.length > 1 ? unclear : attempt(() => evaluate(view, target, dir));
   if (found instanceof Failure) {
     return {

@@ -3,7 +3,7 @@ import { byText } from '../../base/collections.ts';
 import { at, dumpYaml, isMapping, listAt, mappingAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 
-/** Stands for what only Terraform's state or providers know. It is text, so that it survives templates and encoding. */
+/** The placeholder for what only Terraform's state or providers know. It is text, so that it survives templates and encoding. */
 export const UNKNOWN = 'addonpin-unknown-value';
 export const UNKNOWNS = { pattern: new RegExp(UNKNOWN), origin: "Terraform's state or evaluation" };
 

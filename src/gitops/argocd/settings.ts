@@ -93,8 +93,9 @@ export function sourceSettings(content: Content, written: Source, application: A
   const isChart = view.tree.locate(join(dir, 'Chart.yaml'));
   const tool = named ?? (isChart ? 'helm' : kustomizationFiles(view.tree, dir)[0] ? 'kustomize' : 'directory');
   const expand = expander(content, written, application);
-  if (tool === 'plugin')
+  if (tool === 'plugin') {
     throw new BuildFailure('Its source is a config management plugin, which addonpin does not run.');
+  }
   if (tool === 'helm') return helmSettings(content, source.helm, application, { expand, lent });
   if (tool === 'directory') return { ...v.parse(directorySchema, source.directory), tool };
   const overrides = mappingAt(source.kustomize);

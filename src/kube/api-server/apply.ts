@@ -4,7 +4,7 @@ import { DEFAULTS } from './defaults.ts';
 
 /** What a report assumes of the cluster. */
 export interface Cluster {
-  /** For objects that name none. */
+  /** The namespace of objects that name none. */
   namespace?: string | undefined;
   /** The minor version: 34 for Kubernetes 1.34. */
   kubeVersion?: number | undefined;
@@ -34,7 +34,7 @@ function merge(live: unknown, old: unknown, applied: unknown, serverSide: boolea
   return Object.fromEntries(merged);
 }
 
-/** Defaults are filled in in place. None lies inside a CRD's schema, which can be most of all the text. */
+/** A copy to fill defaults into. A CRD's schema is shared instead, because it is large and gets no defaults. */
 function copyOf(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(copyOf);
   return isMapping(value) && !value.openAPIV3Schema

@@ -26,7 +26,7 @@ export async function stage(view: View, target: string, fetch: Fetch): Promise<S
   const paths = graphOf(view)
     .closure(target)
     .kustomizations.flatMap(({ dir, entries }) => [dir, ...entries.map(({ local }) => local?.path ?? '')]);
-  // Room for the bases that lie above the project.
+  // The project goes deep enough into the scratch directory for the bases that lie above it.
   const depth = paths.reduce(
     (most, path) => Math.max(most, path.split('/').filter((segment) => segment === '..').length),
     0,
@@ -82,7 +82,7 @@ export async function build(label: string, { assembly, dir }: Staged, exact = fa
       exact ? asPrinted(folded.schemas) : Promise.resolve(folded.schemas),
       kustomizeBuild({ ...plain, files: folded.files }),
     ]);
-  // If it fails, the plain build has the message with the right lines.
+  // If the shortcut fails, the plain build gives the error with the right line numbers.
   const [schemas, brief] = (await shortcut?.catch((error) => void asFailure(error))) ?? [];
   const unfold = schemas && brief && unfoldSchemas(brief, schemas);
   if (!unfold || !wereSafeToFold(files)) return { text: await kustomizeBuild(plain), mayVary: needsHelm };
@@ -113,7 +113,7 @@ export function overridden(view: View, target: string, overrides: Overrides = {}
     : view;
 }
 
-/** These annotations hold paths, which a split or a scratch directory changes. */
+/** Origin and transformer annotations hold paths, which a split or a scratch directory changes. */
 function withoutOrigins(view: View, { text, file, data, marks }: Kustomization): View {
   const document = new KustomizationDocument(text, file);
   document.setItems(
@@ -139,7 +139,7 @@ export async function renderKustomization(
   return build(target, await stage(view, target, fetch), options.exact);
 }
 
-/** The manifests that go into a build, before any transformer. One that both views lack is no obstacle. */
+/** The manifests that go into a build, before any transformer. A remote that both views lack is left out. */
 export async function outlineKustomization(
   view: View,
   target: string,
@@ -159,7 +159,7 @@ export async function outlineKustomization(
   return [...assembly.manifests].sort().flatMap((file) => {
     const objects = attempt(() => parseManifests(assembly.files.get(file) ?? Buffer.alloc(0), file));
     if (!(objects instanceof Failure)) return objects;
-    // A file that has been broken since is not one whose objects are removed.
+    // A file that this change has broken must not be reported as if its objects were removed.
     const path = relative('project', file);
     if (against.tree.read(path)?.equals(view.tree.read(path) ?? Buffer.alloc(0)) !== false) return [];
     throw new BuildFailure(objects.message);

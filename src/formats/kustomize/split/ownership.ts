@@ -1,4 +1,4 @@
-// Which layers are a target's own to edit, and which other targets follow it.
+// Which kustomizations are a target's own to edit, and which other targets inherit from it.
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { deploymentsOfDirectory } from '../../../gitops/deployments.ts';
@@ -6,7 +6,7 @@ import type { Reach } from '../../../model/format.ts';
 import { isWithin, leavesTree } from '../../../tree/paths.ts';
 import { pinnedBy, rootOf } from './overlay-copy.ts';
 
-/** The target, and the layers inside its directory that nothing else includes or deploys. */
+/** The target, and the kustomizations inside its directory that nothing else includes or deploys. */
 export function ownKustomizations(graph: Graph, target: string): Kustomization[] {
   const own = new Set(graph.closure(target).kustomizations.filter(({ dir }) => isWithin(dir, target)));
   const isOurs = (user: Kustomization): boolean => graph.lineage(user).some((kustomization) => own.has(kustomization));
@@ -16,7 +16,7 @@ export function ownKustomizations(graph: Graph, target: string): Kustomization[]
   return [...own];
 }
 
-/** The components that only the followers of `target` use, which can therefore move with them. */
+/** The components that only the dependents of `target` use, which can therefore move with them. */
 export function componentsOf(graph: Graph, target: string, dependents: readonly string[]): Kustomization[] {
   const below = new Set(graph.closure(target).kustomizations);
   const moving = new Set(dependents.flatMap((dir) => ownKustomizations(graph, dir)));
@@ -35,7 +35,7 @@ export function componentsOf(graph: Graph, target: string, dependents: readonly 
 export function reachOf(graph: Graph, target: string, upstream: string): Reach {
   const kustomization = graph.kustomization(target);
   if (!kustomization) return { dependents: [], parts: [] };
-  // An overlay that has pinned another addon follows through its copy of the target.
+  // An overlay that has pinned another addon still inherits this one, through its copy of the target.
   const copies = graph
     .overlayCopies()
     .filter(

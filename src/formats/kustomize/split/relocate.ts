@@ -1,4 +1,4 @@
-// What has to happen to a step's files and paths when the step moves into a directory below its layer.
+// What has to happen to a step's files and paths when the step moves into a directory below its kustomization.
 import { Failure } from '../../../base/failure.ts';
 import { chartDirectory } from '../../../engines/kustomize/read/charts.ts';
 import type { Step } from '../../../engines/kustomize/read/fields.ts';
@@ -17,37 +17,35 @@ function filesOf({ view: { tree } }: Graph, { local, chartHome, reference }: Ent
 }
 
 /** Whether the steps could move to `dir` without overwriting a file there. */
-export function fitsInto(graph: Graph, kustomization: Kustomization, steps: readonly Step[], dir: string): boolean {
-  const files = steps.flatMap((step) => entriesOf(kustomization, step)).flatMap((entry) => filesOf(graph, entry));
-  return !files.some(
-    (file) => isWithin(file, kustomization.dir) && graph.view.tree.locate(join(dir, relative(kustomization.dir, file))),
-  );
+export function fitsInto(graph: Graph, base: Kustomization, steps: readonly Step[], dir: string): boolean {
+  const files = steps.flatMap((step) => entriesOf(base, step)).flatMap((entry) => filesOf(graph, entry));
+  return !files.some((file) => isWithin(file, base.dir) && graph.view.tree.locate(join(dir, relative(base.dir, file))));
 }
 
 export class Relocation {
-  /** To make in the layer's text before its steps are handed out. */
+  /** The edits to make in the kustomization before its steps move. */
   readonly edits: Edit[] = [];
   readonly #context: PlanContext;
-  readonly #kustomization: Kustomization;
-  /** Read before the first move, while the tree still matches the graph. */
+  readonly #base: Kustomization;
+  /** The files of each entry, read before the first move, while the tree still matches the graph. */
   readonly #files: Map<Entry, string[]>;
   readonly #usedElsewhere: Set<string>;
   readonly #movedTo = new Map<string, string>();
 
-  constructor(context: PlanContext, graph: Graph, kustomization: Kustomization) {
+  constructor(context: PlanContext, graph: Graph, base: Kustomization) {
     this.#context = context;
-    this.#kustomization = kustomization;
-    this.#files = new Map(kustomization.entries.map((entry) => [entry, filesOf(graph, entry)]));
+    this.#base = base;
+    this.#files = new Map(base.entries.map((entry) => [entry, filesOf(graph, entry)]));
     const { tree } = graph.view;
     const deployed = deployedDirectories(graph.view).filter(
-      (dir) => isWithin(dir, kustomization.dir) && !graph.kustomization(dir),
+      (dir) => isWithin(dir, base.dir) && !graph.kustomization(dir),
     );
     const linked =
-      kustomization.entries.length > 0
+      base.entries.length > 0
         ? tree.files().flatMap((file) => (tree.isLink(file) ? (tree.locate(file)?.path ?? []) : []))
         : [];
     const isForeign = (path: string): boolean =>
-      graph.usersOf(path).some((user) => user !== kustomization) ||
+      graph.usersOf(path).some((user) => user !== base) ||
       linked.includes(path) ||
       deployed.some((dir) => isWithin(path, dir));
     this.#usedElsewhere = new Set(
@@ -59,46 +57,43 @@ export class Relocation {
 
   /** Returns the marks for the files that had to be copied. */
   moveSteps(steps: readonly Step[], dir: string): CopiedFile[] {
-    return steps
-      .flatMap((step) => entriesOf(this.#kustomization, step))
-      .flatMap((entry) => this.#moveEntry(entry, dir));
+    return steps.flatMap((step) => entriesOf(this.#base, step)).flatMap((entry) => this.#moveEntry(entry, dir));
   }
 
   #respell(entry: Entry, dir: string, path: string): void {
-    if (!entry.path || entry.chartHome || entry.file !== this.#kustomization.file || join(dir, entry.text) === path)
+    if (!entry.path || entry.chartHome || entry.file !== this.#base.file || join(dir, entry.text) === path) {
       return;
+    }
     this.edits.push({ path: entry.path, value: entry.prefix + relative(dir, path) });
   }
 
   #moveEntry(entry: Entry, dir: string): CopiedFile[] {
     const { local, reference, chartHome, text } = entry;
     const { view, risks } = this.#context;
-    const kustomization = this.#kustomization;
+    const base = this.#base;
     if (reference && !reference.vendored && !local) return [];
     if (!local) {
       if (!chartHome) {
         risks.require(
           'unproven',
-          `${join(kustomization.dir, text)} is not here, but after the split it is looked for in ${dir}.`,
+          `${join(base.dir, text)} is not here, but after the split it is looked for in ${dir}.`,
           { otherwise: 'Put it in place first' },
         );
       }
       return [];
     }
-    const spelled = text.startsWith('/')
-      ? local.path
-      : join(kustomization.dir, chartHome ? chartDirectory(entry) : text);
-    if ((local.type !== 'file' && !chartHome) || !isWithin(local.path, kustomization.dir))
+    const spelled = text.startsWith('/') ? local.path : join(base.dir, chartHome ? chartDirectory(entry) : text);
+    if ((local.type !== 'file' && !chartHome) || !isWithin(local.path, base.dir)) {
       this.#respell(entry, dir, spelled);
-    else if (reference?.vendored) {
-      copyVendored(view.tree, reference.vendored, join(dir, relative(kustomization.dir, reference.vendored)));
+    } else if (reference?.vendored) {
+      copyVendored(view.tree, reference.vendored, join(dir, relative(base.dir, reference.vendored)));
     } else if (spelled === local.path) {
-      this.#respell(entry, dir, join(dir, relative(kustomization.dir, local.path)));
+      this.#respell(entry, dir, join(dir, relative(base.dir, local.path)));
       return (this.#files.get(entry) ?? []).flatMap((file) => this.#moveFile(file, dir));
     } else {
       throw new Failure(`${spelled} would have to move, but it is reached through a symbolic link.`, {
-        place: { file: kustomization.file },
-        remedy: `Write ${relative(kustomization.dir, local.path)} there instead.`,
+        place: { file: base.file },
+        remedy: `Write ${relative(base.dir, local.path)} there instead.`,
       });
     }
     return [];
@@ -106,7 +101,7 @@ export class Relocation {
 
   #moveFile(file: string, dir: string): CopiedFile[] {
     const { tree } = this.#context.view;
-    const to = join(dir, relative(this.#kustomization.dir, file));
+    const to = join(dir, relative(this.#base.dir, file));
     const original = this.#movedTo.get(file) ?? (this.#usedElsewhere.has(file) ? file : undefined);
     if (tree.locate(to)) return [];
     if (original) {
