@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { appliedBy } from '../../src/kube/deployer.ts';
 import { summarise } from '../../src/report/compare/fields.ts';
 import { buildReport } from '../../src/report/report.ts';
 import { sandbox } from '../support/sandbox.js';
@@ -27,7 +28,8 @@ const crd = (versions) =>
     },
   });
 
-const report = (before, after, settings = {}) => buildReport('app', { before, after }, settings);
+const report = (before, after, settings = {}) =>
+  buildReport('app', { before: appliedBy(before), after: appliedBy(after) }, settings);
 const messages = (rule, ...args) =>
   report(...args)
     .findings.filter((finding) => finding.rule === rule)
