@@ -13,7 +13,7 @@ function register(program: Command, { usage, summary, options, examples, load }:
   for (const option of options()) command.addOption(option);
   const lines = Object.entries(examples).map(([line, purpose]) => `  # ${purpose}\n  addonpin ${line}`);
   command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`).action(async () => {
-    const { run } = await load();
+    const run = await load();
     process.exitCode = await run(command.args, command.opts() as never);
   });
 }

@@ -42,7 +42,7 @@ const SCRIPTS = new Map([
   ['fish', fish],
 ]);
 
-export async function run([shell = '']: readonly string[]): Promise<number> {
+export async function completion([shell = '']: readonly string[]): Promise<number> {
   const script = SCRIPTS.get(shell);
   if (!script) throw new Failure(`There is completion for ${[...SCRIPTS.keys()].join(', ')}, but not for ${shell}.`);
   printVerbatim(script());

@@ -20,7 +20,7 @@ export interface CommandSpec {
   /** Command lines, with what each is for. */
   examples: Record<string, string>;
   /** A command's code is loaded only when it runs. Its options are what commander makes of `options`. */
-  load: () => Promise<{ run: (args: string[], options: never) => Promise<number> }>;
+  load: () => Promise<(args: string[], options: never) => Promise<number>>;
 }
 
 const vendorOptions = (): Option[] => [
@@ -46,21 +46,21 @@ export const COMMANDS: readonly CommandSpec[] = [
         'The newest 2.9, kept in the repository, for all that follow the base',
       'pin .': 'Freeze and lock everything, changing no render',
     },
-    load: () => import('./pin.ts'),
+    load: async () => (await import('./changes.ts')).pin,
   },
   {
     usage: 'unpin <target...>',
     summary: 'make targets follow their base again',
     options: () => [addon(), ...planOptions()],
     examples: { 'unpin overlays/dev': 'Drop the version that dev has of its own' },
-    load: () => import('./unpin.ts'),
+    load: async () => (await import('./changes.ts')).unpin,
   },
   {
     usage: 'list [path]',
     summary: 'show the addons of each target, offline',
     options: () => [json()],
     examples: { list: 'The whole project', 'list overlays/prod --json': 'One overlay, for a script' },
-    load: () => import('./list.ts'),
+    load: async () => (await import('./inspect.ts')).list,
   },
   {
     usage: 'check [path]',
@@ -70,7 +70,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       check: 'In CI: compare with upstream too',
       'check --offline overlays/prod': 'Only what prod reaches, with no network',
     },
-    load: () => import('./check.ts'),
+    load: async () => (await import('./inspect.ts')).check,
   },
   {
     usage: 'sync',
@@ -80,14 +80,14 @@ export const COMMANDS: readonly CommandSpec[] = [
       sync: "After a bot's edit, or a merge conflict in the lock",
       'sync --accept upstream-changed': 'Trust new content under an old version',
     },
-    load: () => import('./sync.ts'),
+    load: async () => (await import('./changes.ts')).sync,
   },
   {
     usage: 'outdated [path]',
     summary: 'show newer patch, minor and major releases',
     options: () => [addon(), prerelease(), json()],
     examples: { outdated: 'Everything that is behind, with links to release notes' },
-    load: () => import('./outdated.ts'),
+    load: async () => (await import('./inspect.ts')).outdated,
   },
   {
     usage: 'update [target...]',
@@ -102,7 +102,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       'update --level patch': 'Every addon, where it is written',
       'update --addon argo-cd overlays/dev': 'One addon of one overlay',
     },
-    load: () => import('./update.ts'),
+    load: async () => (await import('./changes.ts')).update,
   },
   {
     usage: 'promote [from] [to...]',
@@ -123,14 +123,14 @@ export const COMMANDS: readonly CommandSpec[] = [
       'promote canary production': 'Between the waves of .addonpinrc',
       'promote --branch env/prod --fail-on warning': 'Release what hydrate has staged',
     },
-    load: () => import('./promote.ts'),
+    load: async () => (await import('./changes.ts')).promote,
   },
   {
     usage: 'build <target>',
     summary: 'print the render, at other versions if asked; changes no file',
     options: () => [setOption(), accept(['upstream-changed'])],
     examples: { 'build --set argo-cd=2.6.2 overlays/dev': 'In place of envsubst' },
-    load: () => import('./build.ts'),
+    load: async () => (await import('./changes.ts')).build,
   },
   {
     usage: 'diff [old] [new]',
@@ -146,7 +146,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       'diff old.yaml new.yaml': 'Each side is a file, a directory, a URL, a target, or - for standard input',
       'diff --base origin/main --format markdown --fail-on error': 'For a pull request',
     },
-    load: () => import('./diff.ts'),
+    load: async () => (await import('./diff.ts')).diff,
   },
   {
     usage: 'hydrate [app...]',
@@ -162,7 +162,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       hydrate: 'Update local branches, and show what would go out',
       'hydrate --push --shard 2/4': 'One of four jobs in CI',
     },
-    load: () => import('./hydrate.ts'),
+    load: async () => (await import('./branches.ts')).hydrate,
   },
   {
     usage: 'add <name>',
@@ -174,13 +174,13 @@ export const COMMANDS: readonly CommandSpec[] = [
       'add lws --pattern D --repo https://github.com/kubernetes-sigs/lws --path config/default --depends-on cert-manager':
         'A kustomization in git, applied after another addon',
     },
-    load: () => import('./add.ts'),
+    load: async () => (await import('./add.ts')).add,
   },
   {
     usage: 'completion <shell>',
     summary: 'print the completion script for bash, zsh or fish',
     options: () => [],
     examples: { 'completion bash >> ~/.bashrc': 'Complete commands, options and their values' },
-    load: () => import('./completion.ts'),
+    load: async () => (await import('./completion.ts')).completion,
   },
 ];

@@ -1,12 +1,11 @@
 // What became of each branch.
 import { count } from '../../base/collections.ts';
-import { describeFailure, type Failure } from '../../base/failure.ts';
-import type { Finding } from '../../kube/finding.ts';
-import type { Report } from '../../report/report.ts';
+import { describeFailure } from '../../base/failure.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
+import type { BranchResult } from '../../workflows/hydrate/result.ts';
 import { findingAsText } from './findings.ts';
 
-const STATES = {
+const STATES: Record<BranchResult['state'], string> = {
   committed: 'new commit',
   unchanged: 'same manifests; only the note advances',
   overtaken: 'left alone: a later commit decides what it holds',
@@ -18,17 +17,6 @@ const STATES = {
   ready: 'would advance to the staged commit',
   failed: 'not written',
 };
-
-export interface BranchResult {
-  branch: string;
-  apps: string[];
-  state: keyof typeof STATES;
-  drySha?: string | undefined;
-  commit?: string | undefined;
-  reports: Report[];
-  findings: Finding[];
-  failure?: Failure | undefined;
-}
 
 /** The states that give exit code 1. */
 export function needsAttention(state: BranchResult['state']): boolean {

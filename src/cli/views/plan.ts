@@ -5,6 +5,8 @@ import { oneLine, paint, table } from '../../system/terminal.ts';
 import type { Change } from '../../tree/draft.ts';
 import { vendoredDirectoryOf } from '../../upstream/vendor.ts';
 import { movesIn } from '../../workflows/plan/guards.ts';
+import type { PlanResult } from '../../workflows/plan/result.ts';
+import { findingAsText } from './findings.ts';
 
 export interface FileAction {
   action: 'create' | 'edit' | 'move' | 'copy' | 'delete';
@@ -24,7 +26,7 @@ export function fileActions(changes: readonly Change[]): FileAction[] {
 }
 
 /** A vendored directory takes one line, however many files it has. */
-export function actionsAsText(changes: readonly Change[], vendored: readonly Vendored[]): string {
+function actionsAsText(changes: readonly Change[], vendored: readonly Vendored[]): string {
   const groups = groupBy(
     fileActions(changes),
     ({ action, path }) => `${action} ${vendoredDirectoryOf(vendored, path) ?? path}`,
@@ -39,12 +41,8 @@ export function actionsAsText(changes: readonly Change[], vendored: readonly Ven
   return table(rows, '  ');
 }
 
-export function proofAsText(unchanged: readonly string[]): string[] {
-  return unchanged.length > 0 ? [`Proven to render as before: ${oneLine(truncate(unchanged))}.`] : [];
-}
-
 /** Files that are only moved or copied may hold secrets, and vendored ones are upstream's: neither is shown. */
-export async function unifiedDiff(changes: readonly Change[], vendored: readonly Vendored[]): Promise<string> {
+export async function unifiedDiff({ changes, vendored }: PlanResult): Promise<string> {
   const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import('diff');
   const origins = new Set(changes.map(({ origin }) => origin));
   const shown = changes.filter(
@@ -67,9 +65,16 @@ export async function unifiedDiff(changes: readonly Change[], vendored: readonly
   return shown.map(patch).join('');
 }
 
-export function paintDiff(diff: string): string {
+function paintDiff(diff: string): string {
   const colours = { '+': 'green', '-': 'red', '@': 'cyan' } as const;
   return diff
     .trimEnd()
     .replace(/^([-+@])[^\r\n]*/gm, (line, sign: keyof typeof colours) => paint(colours[sign], oneLine(line)));
+}
+
+export function planAsText({ changes, notes, unchanged, vendored }: PlanResult, diff: string | undefined): string {
+  const heading = paint('bold', diff === undefined ? 'Files' : 'Files (dry run: nothing was written)');
+  const files = changes.length > 0 ? `${heading}\n${actionsAsText(changes, vendored)}` : 'No file needs to change.';
+  const proof = unchanged.length > 0 ? `\nProven to render as before: ${oneLine(truncate(unchanged))}.` : '';
+  return [...notes.map(findingAsText), files + proof, ...(diff ? [paintDiff(diff)] : [])].join('\n\n');
 }

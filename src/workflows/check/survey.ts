@@ -1,8 +1,9 @@
 import { memoize } from '../../base/collections.ts';
 import { describeFailure, type Failure } from '../../base/failure.ts';
+import { openView, targetsReached } from '../../formats/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { read, type Reference, type Target } from '../../model/format.ts';
-import type { View } from '../../project/project.ts';
+import { Project, requireOneProject, type View } from '../../project/project.ts';
 
 /** What some targets reach, each thing once, with the targets that reach it. */
 export interface Survey {
@@ -44,4 +45,13 @@ export function survey(view: View, targets: readonly Target[]): Survey {
     }
   }
   return { references, problems: [...problems.values()] };
+}
+
+/** Surveys the targets that `argument` reaches, or the whole project. */
+export async function surveyPath(project: Project, argument: string | undefined, { oneProject = false } = {}) {
+  const view = await openView(project.tree);
+  const where = argument === undefined ? '.' : project.pathOf(argument);
+  if (oneProject) requireOneProject(view, where);
+  const targets = targetsReached(view, where);
+  return { view, where, targets, ...survey(view, targets) };
 }

@@ -1,13 +1,14 @@
 import { truncate, uniqueBy } from '../../base/collections.ts';
+import { attempt } from '../../base/failure.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { substituteKustomization } from '../../formats/kustomize/move.ts';
 import { allTargets } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { exists, read, type Target } from '../../model/format.ts';
 import { draftOf, type View } from '../../project/project.ts';
-import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
+import { failsGate, pruneFileChange, settingsFor } from '../diff/report-options.ts';
 import { reportTarget } from '../diff/targets.ts';
 import { isFragmentOf, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
@@ -15,19 +16,14 @@ import { guardPaths, relocations } from './guards.ts';
 import type { Plan } from './plan.ts';
 import { prove, type Claim, type Unproven } from './proof.ts';
 import { prune, writeLock } from './prune.ts';
+import { requireAcceptance } from './refusals.ts';
+import type { PlanResult } from './result.ts';
 
-export interface Outcome {
-  changes: Change[];
-  reports: Report[];
-  /** Findings on the plan as a whole. */
-  notes: Finding[];
-  /** The targets that were shown to render as before. */
-  unchanged: string[];
-}
-
-export interface Tidying {
-  /** Prunes all that is unused, not only what this plan has let go of. */
-  thorough?: boolean;
+interface ConcludeOptions {
+  /** Set when the user chose the version, so a downgrade needs no --accept. */
+  allowDowngrade?: boolean;
+  /** Prunes every unused lock entry and vendored copy, not only those that this plan stopped using. */
+  pruneAll?: boolean;
   rewriteLock?: boolean;
 }
 
@@ -84,11 +80,11 @@ function judgeUnproven({ risks }: Plan, unproven: readonly Unproven[], changes: 
 }
 
 async function reportOn(
-  { before, view, fetcher, findings }: Plan,
+  { before, view, fetcher, findings, options }: Plan,
   target: Target,
   isTouched: boolean,
-  settings: ReportSettings,
 ): Promise<Report> {
+  const settings = settingsFor(options, view.config);
   const isVendored = ({ rule, severity }: Finding): boolean =>
     rule === 'needs-token' && severity === 'warning' && read(view, target).references.every(({ vendored }) => vendored);
   const noted = uniqueBy(findings.get(target.path) ?? [], (finding) => JSON.stringify(finding)).filter(
@@ -100,15 +96,14 @@ async function reportOn(
   return { ...report, isRendered: exists(before, target) };
 }
 
-/** Finishes the draft, proves it and reports on it. Nothing is written. */
+/** Completes the draft, proves that other targets render as before, and builds the reports. Writes nothing. */
 export async function conclude(
   plan: Plan,
-  settings: ReportSettings,
-  { thorough, rewriteLock }: Tidying,
-): Promise<Outcome> {
-  const { before, view } = plan;
+  { allowDowngrade = false, pruneAll, rewriteLock }: ConcludeOptions = {},
+): Promise<PlanResult> {
+  const { project, before, view, options } = plan;
   // What is not checked out may use any entry or vendored copy.
-  if (!plan.project.tree.isSparse()) prune(plan, thorough ? undefined : before);
+  if (!project.tree.isSparse()) prune(plan, pruneAll ? undefined : before);
   writeLock(plan, rewriteLock ? undefined : before);
   const changes = view.tree.changes();
   const touched = touchedBy(plan, changes);
@@ -119,20 +114,26 @@ export async function conclude(
   );
 
   const [mentions, claims] = await Promise.all([guardPaths(plan, changes), claimsOf(plan, touched)]);
-  const [reports, untested] = await Promise.all([
-    Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path), settings))),
+  const [allReports, untested] = await Promise.all([
+    Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path)))),
     prove(claims, view, plan.fetcher),
   ]);
   const isPiece = (path: string): boolean =>
     [byPath.get(path)].some((target) => target && !plan.named.has(path) && isFragmentOf(before, target, touched));
   const isBroken = (path: string): boolean =>
-    reports.some((report) => report.path === path && hasRule(report, 'build-broken'));
+    allReports.some((report) => report.path === path && hasRule(report, 'build-broken'));
   const unproven = untested.filter(({ path }) => !isBroken(path) && !isPiece(path));
   const untestedNames = new Set(untested.map(({ path }) => path));
+  const reports = allReports.filter((report) => !(hasRule(report, 'unproven') && isPiece(report.path)));
+  const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes)];
+  const refusal = attempt(() => requireAcceptance(plan, reports, allowDowngrade));
   return {
-    changes,
-    reports: reports.filter((report) => !(hasRule(report, 'unproven') && isPiece(report.path))),
-    notes: [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes)],
+    changes: [...changes, ...pruneFileChange(project, reports, options)],
+    reports,
+    notes,
+    vendored: [...before.lock.vendored(), ...view.lock.vendored()],
+    refusal: refusal ? { message: refusal.message, place: refusal.place, remedy: refusal.remedy } : undefined,
+    isGated: failsGate(reports, options),
     unchanged: claims.flatMap(({ isPinned, target }) =>
       isPinned || untestedNames.has(target.path) ? [] : [target.path],
     ),

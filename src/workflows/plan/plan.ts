@@ -1,9 +1,9 @@
 import { memoize, truncate, uniqueBy } from '../../base/collections.ts';
 import { Failure, withLocation } from '../../base/failure.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
-import { allTargets } from '../../formats/targets.ts';
+import { allTargets, prepared } from '../../formats/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
-import type { AcceptedRisks } from '../../model/accepted-risks.ts';
+import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
 import {
   NO_INHERITANCE,
   read,
@@ -14,18 +14,25 @@ import {
 } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { lockKey } from '../../project/lock.ts';
-import { draftOf, type DraftView, type Project, type View } from '../../project/project.ts';
+import { draftOf, viewOf, type DraftView, type Project, type View } from '../../project/project.ts';
 import { leavesTree } from '../../tree/paths.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
 import { renderTarget } from '../diff/rendering.ts';
+import type { ReportOptions } from '../diff/report-options.ts';
 import type { Use } from './uses.ts';
 
-/** A draft of changes, with what they are meant to do. `conclude` holds the one against the other. */
+export interface PlanOptions extends ReportOptions {
+  accept?: Acceptable[];
+  addon?: string;
+}
+
+/** Draft file changes, and the targets that they are meant to affect. `conclude` checks that they affect no others. */
 export class Plan implements PlanContext {
   readonly project: Project;
   readonly before: View;
   readonly view: DraftView;
   readonly fetcher = new Fetcher();
+  readonly options: PlanOptions;
   readonly risks: AcceptedRisks;
   /** The targets that get a report, whether or not they change. */
   readonly named = new Map<string, Target>();
@@ -37,11 +44,16 @@ export class Plan implements PlanContext {
   /** Findings on the plan as a whole. */
   readonly notes: Finding[] = [];
 
-  constructor(project: Project, before: View, risks: AcceptedRisks) {
+  private constructor(project: Project, before: View, options: PlanOptions) {
     this.project = project;
     this.before = before;
     this.view = draftOf(before);
-    this.risks = risks;
+    this.options = options;
+    this.risks = new AcceptedRisks(options.accept);
+  }
+
+  static async open(project: Project, options: PlanOptions, view = viewOf(project.tree)): Promise<Plan> {
+    return new Plan(project, await prepared(view), options);
   }
 
   name(target: Target): void {

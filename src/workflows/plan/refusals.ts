@@ -35,8 +35,8 @@ function requirePolicy({ view, before, risks }: Plan, { path, versions, removed,
 }
 
 /** Refuses a plan whose reports show harm that the user has not accepted. */
-export function requireAcceptance(plan: Plan, reports: readonly Report[], isVersionTyped: boolean): void {
-  for (const rule of ['build-broken', 'data-loss', ...(isVersionTyped ? [] : ['downgrade' as const])] as const) {
+export function requireAcceptance(plan: Plan, reports: readonly Report[], allowDowngrade: boolean): void {
+  for (const rule of ['build-broken', 'data-loss', ...(allowDowngrade ? [] : ['downgrade' as const])] as const) {
     const found = reports.flatMap(({ path, findings }) =>
       findings.filter((finding) => finding.rule === rule).map(({ message }) => ({ path, message })),
     );

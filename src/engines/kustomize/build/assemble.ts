@@ -7,7 +7,7 @@ import type { View } from '../../../project/project.ts';
 import type { Remote, Snapshot } from '../../../sources/remote.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { basename, isWithin, join, leavesTree, relative, safeName } from '../../../tree/paths.ts';
-import { checkChain } from '../../../upstream/locking.ts';
+import { checkChain } from '../../../upstream/walk.ts';
 import { shortVersion } from '../../../versions/version.ts';
 import { editValues, type Edit } from '../../../yaml/source.ts';
 import { chartPaths } from '../../helm/chart-paths.ts';

@@ -1,4 +1,4 @@
-// The options that every report takes: its view, its gate and its prune file.
+// The options of every command that makes a report: cluster settings, --fail-on and --prune-file.
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure } from '../../base/failure.ts';
@@ -8,17 +8,11 @@ import type { Project } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { updatePruneFile } from '../../report/prune-file.ts';
 import type { Report } from '../../report/report.ts';
-import { print, printVerbatim } from '../../system/terminal.ts';
 import { toTreePath } from '../../tree/disk-tree.ts';
 import type { Change } from '../../tree/draft.ts';
 import { KUBE_VERSION } from '../../versions/version.ts';
-import { reportsAsAnnotations } from '../views/github.ts';
-import { reportsAsMarkdown } from '../views/markdown.ts';
-import { reportsAsText } from '../views/text.ts';
 
 export interface ReportOptions extends ReportSettings {
-  json?: boolean;
-  format?: 'text' | 'markdown' | 'github';
   failOn?: Severity | 'none';
   pruneFile?: string;
 }
@@ -36,12 +30,7 @@ export function settingsFor(
   };
 }
 
-export function printReports(project: Project, reports: readonly Report[], { format, verbose }: ReportOptions): void {
-  if (format === 'github') printVerbatim(reportsAsAnnotations(reports, project.top));
-  else if (format === 'markdown') printVerbatim(`${reportsAsMarkdown(reports, verbose) || 'No target changes.'}\n`);
-  else if (reports.length > 0) print(reportsAsText(reports, verbose));
-}
-
+/** Whether any finding is at least as severe as --fail-on. */
 export function failsGate(reports: readonly Report[], { failOn }: ReportOptions): boolean {
   const failing = failOn && failOn !== 'none' ? SEVERITIES.slice(0, SEVERITIES.indexOf(failOn) + 1) : [];
   return reports.some(({ findings }) => findings.some(({ severity }) => failing.includes(severity)));

@@ -2,16 +2,17 @@ import { groupBy, truncate, unique } from '../../base/collections.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import { NO_INHERITANCE, read, type Destination } from '../../model/format.ts';
 import { minimumAgeMs, rangesFor, violatedRange } from '../../project/policy.ts';
+import { Project } from '../../project/project.ts';
 import { atLevel, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
 import type { Numbered } from '../../versions/select.ts';
 import type { Level } from '../../versions/version.ts';
-import type { Plan } from '../../workflows/plan/plan.ts';
-import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../../workflows/plan/uses.ts';
-import { finish, openPlan, type PlanOptions } from './planning.ts';
+import { conclude } from '../plan/conclude.ts';
+import { Plan, type PlanOptions } from '../plan/plan.ts';
+import type { PlanResult } from '../plan/result.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
 
 interface UpdateOptions extends PlanOptions {
-  addon?: string;
   level: Level;
   prerelease?: boolean;
 }
@@ -98,8 +99,12 @@ async function choose(
   return found;
 }
 
-export async function run(args: readonly string[], options: UpdateOptions): Promise<number> {
-  const plan = await openPlan(options, args);
+export async function planUpdate(
+  project: Project,
+  args: readonly string[],
+  options: UpdateOptions,
+): Promise<PlanResult> {
+  const plan = await Plan.open(project, options);
   const { view } = plan;
   const where = args.length > 0 ? args : [plan.project.root];
   const named = namedTargets(plan, where, { wholeProject: true });
@@ -124,5 +129,5 @@ export async function run(args: readonly string[], options: UpdateOptions): Prom
     if (use.target.format.inheritance !== NO_INHERITANCE) plan.noteOverride(use);
     await plan.move(use, { destinations: use.destinations, vendor: undefined });
   }
-  return finish(plan, options, { isVersionTyped: false });
+  return conclude(plan);
 }

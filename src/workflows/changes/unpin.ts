@@ -1,10 +1,13 @@
 import { truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { namedTargets, selectAddon, usesOf } from '../../workflows/plan/uses.ts';
-import { finish, openPlan, type PlanOptions } from './planning.ts';
+import { Project } from '../../project/project.ts';
+import { namedTargets, selectAddon, usesOf } from '../plan/uses.ts';
+import { conclude } from '../plan/conclude.ts';
+import { Plan, type PlanOptions } from '../plan/plan.ts';
+import type { PlanResult } from '../plan/result.ts';
 
-export async function run(args: readonly string[], options: PlanOptions & { addon?: string }): Promise<number> {
-  const plan = await openPlan(options, args);
+export async function planUnpin(project: Project, args: readonly string[], options: PlanOptions): Promise<PlanResult> {
+  const plan = await Plan.open(project, options);
   const { view } = plan;
   const named = namedTargets(plan, args);
   const uses = selectAddon(usesOf(view, named), options.addon, args, { single: false });
@@ -28,5 +31,5 @@ export async function run(args: readonly string[], options: PlanOptions & { addo
     plan.release(target, upstream);
     await target.format.inheritance.removeOverride(plan, target.path, upstream);
   }
-  return finish(plan, options, { isVersionTyped: false });
+  return conclude(plan);
 }

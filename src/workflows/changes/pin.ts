@@ -1,24 +1,18 @@
 import { Failure } from '../../base/failure.ts';
 import { adoptTemplate } from '../../formats/kustomize/envsubst/template.ts';
 import { matchesAddon } from '../../project/policy.ts';
-import { toFrozen, toUrl, toVersion, type Destinations } from '../../workflows/plan/destinations.ts';
-import type { Plan } from '../../workflows/plan/plan.ts';
-import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../../workflows/plan/uses.ts';
-import { finish, openPlan, type PlanOptions } from './planning.ts';
+import { Project } from '../../project/project.ts';
+import { conclude } from '../plan/conclude.ts';
+import { toFrozen, toUrl, toVersion, type Destinations } from '../plan/destinations.ts';
+import { Plan, type PlanOptions } from '../plan/plan.ts';
+import type { PlanResult } from '../plan/result.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
 
 interface PinOptions extends PlanOptions {
-  addon?: string;
   version?: string;
   url?: string;
   vendor?: boolean;
   prerelease?: boolean;
-}
-
-function adoptTemplates(plan: Plan, args: readonly string[], { addon, version }: PinOptions): void {
-  for (const path of args.map((argument) => plan.project.pathOf(argument))) {
-    const finding = adoptTemplate(plan, path, (remote) => version !== undefined && matchesAddon(addon, remote));
-    if (finding) plan.note(path, finding);
-  }
 }
 
 function choose(
@@ -57,15 +51,18 @@ async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boole
   };
 }
 
-export async function run(args: readonly string[], options: PinOptions): Promise<number> {
+export async function planPin(project: Project, args: readonly string[], options: PinOptions): Promise<PlanResult> {
   const { addon, version, url } = options;
   if (version?.trim() === '') {
     throw new Failure('--version is empty.', {
       remedy: 'If it comes from a variable, check that the variable is set.',
     });
   }
-  const plan = await openPlan(options, args);
-  adoptTemplates(plan, args, options);
+  const plan = await Plan.open(project, options);
+  for (const path of args.map((argument) => project.pathOf(argument))) {
+    const finding = adoptTemplate(plan, path, (remote) => version !== undefined && matchesAddon(addon, remote));
+    if (finding) plan.note(path, finding);
+  }
 
   const isTyped = version !== undefined || url !== undefined;
   const named = namedTargets(plan, args, { wholeProject: !isTyped });
@@ -74,5 +71,5 @@ export async function run(args: readonly string[], options: PinOptions): Promise
   if (isTyped) for (const use of uses) plan.renderAhead(use);
   const prepared = await Promise.all(uses.map((use) => prepare(plan, use, options, isTyped)));
   for (const { move, ...use } of inPinningOrder(plan.view, prepared)) if (move) await plan.move(use, move);
-  return finish(plan, options, { isVersionTyped: true });
+  return conclude(plan, { allowDowngrade: true });
 }

@@ -7,21 +7,25 @@ import type { Acceptable } from '../../model/accepted-risks.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { read } from '../../model/format.ts';
 import { matchesAddon } from '../../project/policy.ts';
-import { log, printVerbatim } from '../../system/terminal.ts';
+import { Project } from '../../project/project.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
-import { renderAll, tryRender } from '../../workflows/diff/rendering.ts';
-import { toVersion } from '../../workflows/plan/destinations.ts';
-import { selectAddon, usesOf } from '../../workflows/plan/uses.ts';
-import { openPlan } from './planning.ts';
+import { renderAll, tryRender } from '../diff/rendering.ts';
+import { toVersion } from '../plan/destinations.ts';
+import { Plan } from '../plan/plan.ts';
+import { selectAddon, usesOf } from '../plan/uses.ts';
 
-interface BuildOptions {
+export interface BuildOptions {
   set?: { addon: string; version: string }[];
   accept?: Acceptable[];
 }
 
-export async function run([argument = '']: readonly string[], { set = [], accept }: BuildOptions): Promise<number> {
-  // The plan is never applied: its draft is only built.
-  const plan = await openPlan({ dryRun: true, accept }, [argument]);
+/** Renders one target, at the versions that --set gives. The edits are made in a draft that is never written. */
+export async function buildTarget(
+  project: Project,
+  argument: string,
+  { set = [], accept }: BuildOptions,
+): Promise<{ text: Buffer; unknowns: string[] }> {
+  const plan = await Plan.open(project, { accept });
   const { view, fetcher } = plan;
   const path = plan.project.pathOf(argument);
   adoptTemplate(plan, path, (remote) => set.some(({ addon }) => matchesAddon(addon, remote)));
@@ -40,10 +44,8 @@ export async function run([argument = '']: readonly string[], { set = [], accept
   const renderAllOf = async () => renderAll(read(view, target).deployments(), view, fetcher, true);
   const rendering = await tryRender(renderAllOf());
   if (rendering instanceof BuildFailure) throw new Failure(`${target.path} cannot be built: ${rendering.message}`);
-  for (const caveat of rendering.unknowns) log(caveat);
-  for (const { output } of rendering.renders) {
-    const needsMarker = target.format !== kustomize && output.text.toString('latin1', 0, 4) !== '---\n';
-    printVerbatim(needsMarker ? Buffer.concat([Buffer.from('---\n'), output.text]) : output.text);
-  }
-  return 0;
+  const documents = rendering.renders.flatMap(({ output: { text } }) =>
+    target.format === kustomize || text.toString('latin1', 0, 4) === '---\n' ? [text] : [Buffer.from('---\n'), text],
+  );
+  return { text: Buffer.concat(documents), unknowns: rendering.unknowns };
 }

@@ -6,28 +6,22 @@ import { NO_UPDATE, publish, type Job, type Update } from '../../git/publish.ts'
 import type { Acceptable } from '../../model/accepted-risks.ts';
 import { suggestion } from '../../project/config.ts';
 import { Project } from '../../project/project.ts';
-import { AppIndex, type Group } from '../../workflows/hydrate/app-index.ts';
-import { checkBranch } from '../../workflows/hydrate/apps.ts';
-import { readPromotion, reportPromotion, updateOf } from '../../workflows/hydrate/promotion.ts';
-import { earlierApps, requireEarlierWave, waveOfApp } from '../../workflows/hydrate/waves.ts';
-import type { BranchResult } from '../views/branches.ts';
-import { finishBranches } from './branch-results.ts';
-import { failsGate, settingsFor, type ReportOptions } from './reporting.ts';
+import { AppIndex, type Group } from './app-index.ts';
+import { checkBranch } from './apps.ts';
+import { readPromotion, reportPromotion, updateOf } from './promotion.ts';
+import { earlierApps, requireEarlierWave, waveOfApp } from './waves.ts';
+import { failsGate, settingsFor, type ReportOptions } from '../diff/report-options.ts';
+import { initialResult, type BranchResult } from './result.ts';
 
 export interface BranchOptions extends ReportOptions {
-  branch?: string;
   dryRun?: boolean;
   push?: boolean;
   accept?: Acceptable[];
 }
 
-interface Context {
-  appIndex: AppIndex;
-  options: BranchOptions;
-}
-
 async function prepare(
-  { appIndex, options }: Context,
+  appIndex: AppIndex,
+  options: BranchOptions,
   branchRefs: BranchRefs,
   group: Group,
   result: BranchResult,
@@ -51,8 +45,7 @@ async function prepare(
   return result.state === 'promoted' ? updateOf(branchRefs, promotion) : NO_UPDATE;
 }
 
-export async function promoteBranch(name: string, options: BranchOptions): Promise<number> {
-  const project = await Project.open({ exclusive: options.pruneFile !== undefined });
+export async function promoteBranch(project: Project, name: string, options: BranchOptions): Promise<BranchResult[]> {
   const appIndex = await AppIndex.open(project);
   const staged = appIndex.groups.flatMap((group) => [
     ...groupBy(
@@ -70,37 +63,24 @@ export async function promoteBranch(name: string, options: BranchOptions): Promi
     throw new Failure(`No synced branch, app or wave called ${name} has a staging branch.`, { remedy });
   }
 
-  const context = { appIndex, options };
   const jobs = selected.map((group): Job & { group: Group; result: BranchResult } => {
-    const result: BranchResult = {
-      branch: group[0].syncBranch,
-      apps: group.map((app) => app.name),
-      state: 'failed',
-      reports: [],
-      findings: [],
-    };
+    const result = initialResult(group[0].syncBranch, group);
     const related = [...group, ...earlierApps(appIndex, group)].flatMap((app) => [app.branch, app.syncBranch]);
     return {
       group,
       result,
       related,
       branch: result.branch,
-      prepare: (branchRefs) => prepare(context, branchRefs, group, result),
+      prepare: (branchRefs) => prepare(appIndex, options, branchRefs, group, result),
     };
   });
   for (const batch of groupBy(jobs, ({ group }) => appIndex.destinationOf(group[0]).remote).values()) {
     const destination = appIndex.destinationOf(batch[0].group[0]);
     await publish(destination, batch, options.push !== false && !options.dryRun && destination.remote !== undefined);
   }
-  const results = jobs.map(({ result, outcome }): BranchResult => ({
+  return jobs.map(({ result, outcome }): BranchResult => ({
     ...result,
     ...outcome,
     ...(outcome?.failure && { state: 'failed' }),
   }));
-  return finishBranches(
-    project,
-    results,
-    options.dryRun ? { ...options, pruneFile: undefined } : options,
-    options.dryRun ? 'Dry run: nothing was written.' : undefined,
-  );
 }

@@ -7,27 +7,18 @@ import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { Project } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
-import { log } from '../../system/terminal.ts';
-import { AppIndex, selectGroups, type Group } from '../../workflows/hydrate/app-index.ts';
-import { reportApp } from '../../workflows/hydrate/app-report.ts';
-import { checkBranch, type App } from '../../workflows/hydrate/apps.ts';
-import {
-  baseOf,
-  changedApps,
-  lacksMetadata,
-  restoration,
-  updateFor,
-  type RenderedBranch,
-} from '../../workflows/hydrate/branch.ts';
-import { readDryCommit, type DryCommit } from '../../workflows/hydrate/dry-commit.ts';
-import { foreignContent, isByHand, isEdited } from '../../workflows/hydrate/foreign.ts';
-import { hasCurrentSettings, overtakenBy, requireOnDryBranch } from '../../workflows/hydrate/freshness.ts';
-import { renderApp } from '../../workflows/hydrate/render-app.ts';
-import type { BranchResult } from '../views/branches.ts';
-import { finishBranches } from './branch-results.ts';
-import { failsGate, settingsFor, type ReportOptions } from './reporting.ts';
+import { AppIndex, selectGroups, type Group } from './app-index.ts';
+import { reportApp } from './app-report.ts';
+import { checkBranch, type App } from './apps.ts';
+import { baseOf, changedApps, lacksMetadata, restoration, updateFor, type RenderedBranch } from './branch.ts';
+import { readDryCommit, type DryCommit } from './dry-commit.ts';
+import { foreignContent, isByHand, isEdited } from './foreign.ts';
+import { hasCurrentSettings, overtakenBy, requireOnDryBranch } from './freshness.ts';
+import { renderApp } from './render-app.ts';
+import { failsGate, settingsFor, type ReportOptions } from '../diff/report-options.ts';
+import { initialResult, type BranchResult } from './result.ts';
 
-interface HydrateOptions extends ReportOptions {
+export interface HydrateOptions extends ReportOptions {
   push?: boolean;
   check?: boolean;
   shard?: { index: number; total: number };
@@ -40,6 +31,8 @@ interface Run {
   settings: ReportSettings;
   fetcher: Fetcher;
   dryCommits: Map<string, Promise<DryCommit>>;
+  /** Hydrated branches that no app writes to any more. */
+  leftovers: string[];
 }
 
 interface Work extends RenderedBranch {
@@ -124,14 +117,7 @@ async function prepare(run: Run, branchRefs: BranchRefs, work: Work): Promise<Up
   return state === 'gated' ? NO_UPDATE : updateFor(appIndex, branchRefs, work, changed, reports);
 }
 
-async function reportAbandoned(branchRefs: BranchRefs, groups: readonly Group[]): Promise<void> {
-  const used = new Set(groups.flat().flatMap(({ branch, syncBranch }) => [branch, syncBranch]));
-  for (const branch of await branchRefs.hydratedBranches()) {
-    if (!used.has(branch)) log(`The branch ${branch} was hydrated, but no app here writes to it any more (leftover).`);
-  }
-}
-
-async function settle(run: Run, works: readonly [Work, ...Work[]], all: readonly Group[]): Promise<void> {
+async function hydrateRemote(run: Run, works: readonly [Work, ...Work[]]): Promise<void> {
   const { appIndex, options } = run;
   const destination = appIndex.destinationOf(works[0].group[0]);
   const jobs = works.map((work): Job & { work: Work } => ({
@@ -145,7 +131,8 @@ async function settle(run: Run, works: readonly [Work, ...Work[]], all: readonly
     jobs.flatMap(({ branch, related }) => [branch, ...related]),
     'none',
   );
-  await reportAbandoned(branchRefs, all);
+  const used = new Set(appIndex.groups.flat().flatMap(({ branch, syncBranch }) => [branch, syncBranch]));
+  run.leftovers.push(...(await branchRefs.hydratedBranches()).filter((branch) => !used.has(branch)));
   if (options.check) {
     for (const work of works) {
       await checkOnly(run, branchRefs, work).catch((error) => (work.result.failure = asFailure(error)));
@@ -156,29 +143,17 @@ async function settle(run: Run, works: readonly [Work, ...Work[]], all: readonly
   for (const { work, outcome } of jobs) Object.assign(work.result, outcome, outcome?.failure && { state: 'failed' });
 }
 
-export async function run(names: readonly string[], options: HydrateOptions): Promise<number> {
-  const project = await Project.open({ exclusive: options.pruneFile !== undefined });
+export async function hydrateBranches(project: Project, names: readonly string[], options: HydrateOptions) {
   const appIndex = await AppIndex.open(project);
   const { head, groups } = appIndex;
   const { index = 1, total = 1 } = options.shard ?? {};
   const selected = selectGroups(groups, names).filter((_group, position) => position % total === index - 1);
-  const context: Run = {
-    appIndex,
-    options,
-    settings: settingsFor(options, head.view.config),
-    fetcher: new Fetcher(),
-    dryCommits: new Map(),
-  };
+  const settings = settingsFor(options, head.view.config);
+  const context: Run = { appIndex, options, settings, fetcher: new Fetcher(), dryCommits: new Map(), leftovers: [] };
 
   const results: BranchResult[] = [];
   const rendering = selected.map(async (group): Promise<Work[]> => {
-    const result: BranchResult = {
-      branch: group[0].branch,
-      apps: group.map(({ name }) => name),
-      state: 'failed',
-      reports: [],
-      findings: [],
-    };
+    const result = initialResult(group[0].branch, group);
     results.push(result);
     const rendered = await renderBranch(context, group).catch(asFailure);
     Object.assign(result, rendered instanceof Failure ? { failure: rendered } : { drySha: rendered.dry.sha });
@@ -186,14 +161,7 @@ export async function run(names: readonly string[], options: HydrateOptions): Pr
   });
   const works = (await Promise.all(rendering)).flat();
   for (const batch of groupBy(works, ({ group }) => appIndex.destinationOf(group[0]).remote).values()) {
-    await settle(context, batch, groups);
+    await hydrateRemote(context, batch);
   }
-  const isLocal =
-    !options.push && !options.check && results.some(({ state }) => state === 'committed' || state === 'unchanged');
-  return finishBranches(
-    project,
-    results,
-    options,
-    isLocal ? 'Only local branches were updated. Add --push to publish them.' : undefined,
-  );
+  return { results, leftovers: context.leftovers };
 }

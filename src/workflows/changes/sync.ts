@@ -6,13 +6,14 @@ import { allTargets, requireReadable } from '../../formats/targets.ts';
 import { read, type Reference } from '../../model/format.ts';
 import { readConfig } from '../../project/config.ts';
 import { Lock, lockKey, readLockSides } from '../../project/lock.ts';
-import { requireOneProject, type View } from '../../project/project.ts';
+import { Project, requireOneProject, type View } from '../../project/project.ts';
 import { basename, isWithin } from '../../tree/paths.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { isLocked, lockCurrent } from '../../upstream/locking.ts';
 import { vendorInto } from '../../upstream/vendor.ts';
-import type { Plan } from '../../workflows/plan/plan.ts';
-import { finish, openPlan, type PlanOptions } from './planning.ts';
+import { conclude } from '../plan/conclude.ts';
+import { Plan, type PlanOptions } from '../plan/plan.ts';
+import type { PlanResult } from '../plan/result.ts';
 
 /** Both sides of a conflict are kept. Where they disagree on content, one of them was reviewed at other bytes. */
 function mergeLocks(sides: readonly Lock[]): { lock: Lock; disputed: Set<string> } {
@@ -78,15 +79,13 @@ async function lastCommits({ project: { checkout, tree }, before }: Plan): Promi
   return (await Promise.all(opening)).flatMap((one) => (one instanceof TreeAtRef ? [{ ...before, tree: one }] : []));
 }
 
-export async function run(_args: readonly string[], options: PlanOptions): Promise<number> {
-  const plan = await openPlan(options, [], (tree) => ({
-    tree,
-    config: readConfig(tree),
-    lock: mergeLocks(readLockSides(tree)).lock,
-  }));
+export async function planSync(project: Project, _args: readonly string[], options: PlanOptions): Promise<PlanResult> {
+  const { tree } = project;
+  const config = readConfig(tree);
+  const sides = readLockSides(tree);
+  const { lock, disputed } = mergeLocks(sides);
+  const plan = await Plan.open(project, options, { tree, config, lock });
   requireOneProject(plan.view, '.');
-  const sides = readLockSides(plan.before.tree);
-  const { disputed } = mergeLocks(sides);
   await lockAll(plan, disputed);
   await restoreVendored(plan);
   const history = { before: plan.before, committed: await lastCommits(plan) };
@@ -95,5 +94,5 @@ export async function run(_args: readonly string[], options: PlanOptions): Promi
   plan.notes.push(...fixes.findings);
   // A mended copy can have gained a reference.
   await lockAll(plan, new Set());
-  return finish(plan, options, { isVersionTyped: true, thorough: true, rewriteLock: sides.length > 1 });
+  return conclude(plan, { allowDowngrade: true, pruneAll: true, rewriteLock: sides.length > 1 });
 }

@@ -2,19 +2,18 @@ import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import type { Destination, Reference } from '../../model/format.ts';
 import { lockKey } from '../../project/lock.ts';
-import type { View } from '../../project/project.ts';
+import { Project, type View } from '../../project/project.ts';
 import { describeChange } from '../../upstream/locking.ts';
 import { resolveVersion, type References } from '../../upstream/resolve.ts';
 import { damageOf } from '../../upstream/vendor.ts';
 import { isHash, shortVersion } from '../../versions/version.ts';
-import { requirePinnable } from '../../workflows/plan/destinations.ts';
-import type { Plan } from '../../workflows/plan/plan.ts';
-import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../../workflows/plan/uses.ts';
-import { finish, openPlan, type PlanOptions } from './planning.ts';
-import { promoteBranch, type BranchOptions } from './promote-branch.ts';
+import { conclude } from '../plan/conclude.ts';
+import { requirePinnable } from '../plan/destinations.ts';
+import { Plan, type PlanOptions } from '../plan/plan.ts';
+import type { PlanResult } from '../plan/result.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
 
-interface PromoteOptions extends PlanOptions, BranchOptions {
-  addon?: string;
+interface PromoteOptions extends PlanOptions {
   vendor?: boolean;
 }
 
@@ -105,10 +104,12 @@ async function prepare(plan: Plan, use: Use, sources: References, from: string, 
   return { ...use, move: changing.length > 0 && { destinations, vendor, isCarried: fresh.length < changing.length } };
 }
 
-export async function run([from = '', ...to]: readonly string[], options: PromoteOptions): Promise<number> {
-  if (options.branch !== undefined && from === '') return promoteBranch(options.branch, options);
-  if (options.branch !== undefined || to.length === 0) throw new Failure('promote takes FROM and TO, or --branch ENV.');
-  const plan = await openPlan(options, [from]);
+export async function planPromote(
+  project: Project,
+  [from = '', ...to]: readonly string[],
+  options: PromoteOptions,
+): Promise<PlanResult> {
+  const plan = await Plan.open(project, options);
   const { view } = plan;
   const usesIn = (args: readonly string[]): Use[] =>
     selectAddon(usesOf(view, namedTargets(plan, args)), options.addon, args, { single: false });
@@ -133,5 +134,5 @@ export async function run([from = '', ...to]: readonly string[], options: Promot
     (apart.length > 0 ? apart : shared).map(({ use, given }) => prepare(plan, use, given, from, options)),
   );
   for (const { move, ...use } of inPinningOrder(view, prepared)) if (move) await plan.move(use, move);
-  return finish(plan, options, { isVersionTyped: false });
+  return conclude(plan);
 }

@@ -1,0 +1,45 @@
+// The commands that write git branches: `hydrate` and `promote --branch`.
+import { describeFailure } from '../../base/failure.ts';
+import { Project } from '../../project/project.ts';
+import { log, logFailure, printJson } from '../../system/terminal.ts';
+import { pruneFileChange, type ReportOptions } from '../../workflows/diff/report-options.ts';
+import { hydrateBranches, type HydrateOptions } from '../../workflows/hydrate/hydrate.ts';
+import { promoteBranch, type BranchOptions } from '../../workflows/hydrate/promote-branch.ts';
+import type { BranchResult } from '../../workflows/hydrate/result.ts';
+import { needsAttention, resultsAsJson, resultsAsText } from '../views/branches.ts';
+import { printReports, reportsAsJson, type OutputOptions } from '../views/reports.ts';
+
+/** Updates the prune file, prints the results and returns the exit code. */
+function finish(
+  project: Project,
+  results: readonly BranchResult[],
+  options: ReportOptions & OutputOptions,
+  footer = '',
+): number {
+  const reports = results.flatMap((result) => result.reports);
+  const written = results.flatMap((result) => (['committed', 'promoted'].includes(result.state) ? result.reports : []));
+  project.apply(pruneFileChange(project, written, options));
+  if (options.json) printJson({ targets: reportsAsJson(reports), branches: resultsAsJson(results) });
+  else printReports(project, reports, options, resultsAsText(results) + footer);
+  for (const { branch, failure } of results) {
+    if (failure) logFailure([`${branch}: ${describeFailure(failure)}`, failure.remedy ?? []].flat().join('\n'));
+  }
+  return results.some(({ failure }) => failure) ? 2 : Number(results.some(({ state }) => needsAttention(state)));
+}
+
+export async function hydrate(names: string[], options: HydrateOptions & OutputOptions): Promise<number> {
+  const project = await Project.open({ exclusive: options.pruneFile !== undefined });
+  const { results, leftovers } = await hydrateBranches(project, names, options);
+  for (const name of leftovers)
+    log(`The branch ${name} was hydrated, but no app here writes to it any more (leftover).`);
+  const isLocal = !options.push && results.some(({ state }) => state === 'committed' || state === 'unchanged');
+  const footer = isLocal ? '\nOnly local branches were updated. Add --push to publish them.' : '';
+  return finish(project, results, options, footer);
+}
+
+export async function promote(name: string, options: BranchOptions & OutputOptions): Promise<number> {
+  const project = await Project.open({ exclusive: options.pruneFile !== undefined });
+  const results = await promoteBranch(project, name, options);
+  if (!options.dryRun) return finish(project, results, options);
+  return finish(project, results, { ...options, pruneFile: undefined }, '\nDry run: nothing was written.');
+}

@@ -1,0 +1,62 @@
+// The commands that change files. Each computes a plan, writes it and prints it.
+import { Failure } from '../../base/failure.ts';
+import { Project } from '../../project/project.ts';
+import { log, printJson, printVerbatim } from '../../system/terminal.ts';
+import { buildTarget, type BuildOptions } from '../../workflows/changes/build.ts';
+import { planPin } from '../../workflows/changes/pin.ts';
+import { planPromote } from '../../workflows/changes/promote.ts';
+import { planSync } from '../../workflows/changes/sync.ts';
+import { planUnpin } from '../../workflows/changes/unpin.ts';
+import { planUpdate } from '../../workflows/changes/update.ts';
+import type { PlanOptions } from '../../workflows/plan/plan.ts';
+import { writePlan, type PlanResult } from '../../workflows/plan/result.ts';
+import { fileActions, planAsText, unifiedDiff } from '../views/plan.ts';
+import { printReports, reportsAsJson, type OutputOptions } from '../views/reports.ts';
+
+export interface WriteOptions extends OutputOptions, PlanOptions {
+  dryRun?: boolean;
+}
+
+/** Returns the exit code. A refusal is thrown only after the report, which the user needs in order to decide. */
+export async function writeAndPrint(
+  project: Project,
+  result: PlanResult,
+  options: WriteOptions,
+  extraJson?: object,
+): Promise<number> {
+  const { changes, reports, notes, unchanged, refusal, isGated } = result;
+  const written = !options.dryRun && writePlan(project, result);
+  const diff = options.dryRun ? await unifiedDiff(result) : undefined;
+  if (options.json) {
+    const files = fileActions(changes);
+    printJson({ targets: reportsAsJson(reports), files, findings: notes, unchanged, written, diff, ...extraJson });
+  } else printReports(project, reports, options, written || options.dryRun ? planAsText(result, diff) : undefined);
+  if (refusal) throw new Failure(refusal.message, refusal);
+  if (isGated) log(`The report fails --fail-on ${options.failOn}, so nothing was changed.`);
+  return Number(isGated);
+}
+
+function command<Options>(planner: (project: Project, args: string[], options: Options) => Promise<PlanResult>) {
+  return async (args: string[], options: Options & WriteOptions): Promise<number> => {
+    const project = await Project.open({ exclusive: !options.dryRun, named: args[0] });
+    return writeAndPrint(project, await planner(project, args, options), options);
+  };
+}
+
+export const pin = command(planPin);
+export const unpin = command(planUnpin);
+export const update = command(planUpdate);
+export const sync = command(planSync);
+
+export async function promote(args: string[], options: WriteOptions & { branch?: string }): Promise<number> {
+  if (options.branch !== undefined && !args[0]) return (await import('./branches.ts')).promote(options.branch, options);
+  if (options.branch !== undefined || args.length < 2) throw new Failure('promote takes FROM and TO, or --branch ENV.');
+  return command(planPromote)(args, options);
+}
+
+export async function build([argument = '']: string[], options: BuildOptions): Promise<number> {
+  const { unknowns, text } = await buildTarget(await Project.open({ named: argument }), argument, options);
+  for (const unknown of unknowns) log(unknown);
+  printVerbatim(text);
+  return 0;
+}

@@ -1,0 +1,46 @@
+// The commands that only read references.
+import { count } from '../../base/collections.ts';
+import { Project } from '../../project/project.ts';
+import { log, print, printJson, printVerbatim } from '../../system/terminal.ts';
+import type { OutdatedOptions } from '../../workflows/check/outdated.ts';
+import { skewOf } from '../../workflows/check/skew.ts';
+import { isUndecided, surveyPath } from '../../workflows/check/survey.ts';
+import { findingAsText } from '../views/findings.ts';
+import { findingAsAnnotation } from '../views/github.ts';
+import { referenceAsJson, referencesAsText } from '../views/list.ts';
+import { outdatedAsText } from '../views/outdated.ts';
+import type { OutputOptions } from '../views/reports.ts';
+
+export async function list([path]: string[], options: OutputOptions): Promise<number> {
+  const { view, targets, references, problems } = await surveyPath(await Project.open({ named: path }), path);
+  if (options.json) {
+    const listed = [...references].map(([reference, reached]) => referenceAsJson(view, reference, reached));
+    printJson({ references: listed, skew: skewOf(view, references), findings: problems });
+  } else print(referencesAsText(view, references, targets));
+  for (const problem of problems) log(findingAsText(problem));
+  return problems.some(isUndecided) ? 2 : 0;
+}
+
+export async function check([path]: string[], options: OutputOptions & { offline?: boolean }): Promise<number> {
+  const { checkProject } = await import('../../workflows/check/check.ts');
+  const project = await Project.open({ named: path });
+  const { findings, references, targets } = await checkProject(project, path, options);
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  const scope = `${count(references, 'reference')} in ${count(targets, 'target')}${options.offline ? ', offline' : ''}`;
+  const summary = `Checked ${scope}: ${errors.length === 0 ? 'no errors' : count(errors.length, 'error')}.`;
+  if (options.json) printJson({ findings });
+  else if (options.format !== 'github') print([...findings.map(findingAsText), summary].join('\n\n'));
+  else printVerbatim(findings.map((finding) => findingAsAnnotation(finding, project.top)).join(''));
+  return errors.some(isUndecided) ? 2 : Number(errors.length > 0);
+}
+
+export async function outdated([path]: string[], options: OutputOptions & OutdatedOptions): Promise<number> {
+  const { findOutdated } = await import('../../workflows/check/outdated.ts');
+  const { rows, findings } = await findOutdated(await Project.open({ named: path }), path, options);
+  const hasFailed = findings.some(({ severity }) => severity === 'error');
+  const isComplete = !hasFailed && findings.every(({ rule }) => rule !== 'unmanaged');
+  if (options.json) printJson({ addons: rows, findings });
+  else if (!hasFailed || rows.length > 0) print(outdatedAsText(rows, isComplete));
+  for (const finding of findings) if (!options.json || finding.severity === 'error') log(findingAsText(finding));
+  return hasFailed ? 2 : 0;
+}

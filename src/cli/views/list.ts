@@ -1,0 +1,69 @@
+import { groupBy, uniqueBy } from '../../base/collections.ts';
+import { formatPlace } from '../../base/failure.ts';
+import { waveOf } from '../../formats/targets.ts';
+import type { Reference, Target } from '../../model/format.ts';
+import type { View } from '../../project/project.ts';
+import { oneLine, paint, table } from '../../system/terminal.ts';
+import { shortVersion } from '../../versions/version.ts';
+import { skewOf } from '../../workflows/check/skew.ts';
+import type { Survey } from '../../workflows/check/survey.ts';
+
+export function referenceAsJson({ lock }: View, reference: Reference, targets: string[]) {
+  const { file, line, remote, vendored, unpinnable } = reference;
+  return {
+    file,
+    line,
+    addon: remote.addon,
+    upstream: remote.upstream,
+    url: remote.url,
+    version: remote.version ?? null,
+    floating: !vendored && lock.isFloating(remote),
+    vendored: vendored !== undefined,
+    reason: unpinnable,
+    targets,
+    includes: lock.chainsBelow(remote).map((chain) => ({
+      chain: chain.map(({ url }) => url),
+      floating: chain.slice(-1).some((inner) => lock.get(inner)?.ref === 'floating'),
+    })),
+  };
+}
+
+function rowsFor(view: View, target: string, reference: Reference): string[][] {
+  const { floating, vendored, reason, includes, addon } = referenceAsJson(view, reference, []);
+  const notes = [
+    floating && paint('yellow', 'floating'),
+    vendored && 'vendored',
+    reason && paint('yellow', oneLine(`not pinnable: ${reason}`)),
+  ];
+  const wave = waveOf(view, target);
+  const row = [
+    wave ? `${target} (${wave})` : target,
+    addon,
+    shortVersion(view.lock.releaseOf(reference.remote)),
+    formatPlace(reference),
+  ].map(oneLine);
+  const inner = includes.map(({ chain, floating: floats }) => [
+    ...row.map(() => ''),
+    oneLine(`includes ${chain.join(' -> ')}`) + (floats && !vendored ? ` ${paint('yellow', 'floating')}` : ''),
+  ]);
+  return [[...row, notes.filter(Boolean).join(', ')], ...inner];
+}
+
+export function referencesAsText(view: View, reached: Survey['references'], order: readonly Target[]): string {
+  const byTarget = groupBy(
+    [...reached].flatMap(([reference, targets]) => targets.map((target) => ({ reference, target }))),
+    ({ target }) => target,
+  );
+  const rows = order.flatMap(({ path: target }) =>
+    uniqueBy(byTarget.get(target) ?? [], ({ reference }) => reference).flatMap(({ reference }) =>
+      rowsFor(view, target, reference),
+    ),
+  );
+  if (rows.length === 0) return 'No remote references.';
+  const skews = skewOf(view, reached).map(({ addon, waves, outOfOrder }) => {
+    const steps = waves.map(({ wave, versions }) => `${wave} ${versions.join(' and ')}`).join(', ');
+    return `${paint('yellow', 'skew')}  ${oneLine(`${addon}: ${steps}`)}${outOfOrder ? paint('red', ' (a later wave is ahead)') : ''}`;
+  });
+  const header = ['TARGET', 'ADDON', 'VERSION', 'WRITTEN IN'].map((title) => paint('bold', title));
+  return [table([header, ...rows]), ...(skews.length > 0 ? ['', ...skews] : [])].join('\n');
+}

@@ -1,0 +1,53 @@
+import { uniqueBy } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import { openView, prepared } from '../../formats/targets.ts';
+import { readConfig } from '../../project/config.ts';
+import { Fetcher } from '../../project/fetcher.ts';
+import { readLock } from '../../project/lock.ts';
+import { Project } from '../../project/project.ts';
+import { buildReport, type Report } from '../../report/report.ts';
+import { TreeAtRef } from '../../tree/tree-at-ref.ts';
+import { reportChanges } from './changes.ts';
+import { readOperands } from './operand.ts';
+import { versionMoves } from './versions.ts';
+import { settingsFor, type ReportOptions } from './report-options.ts';
+
+export async function diffOperands(
+  project: Project,
+  args: readonly string[],
+  options: ReportOptions,
+): Promise<Report[]> {
+  const [from, to, extra] = args;
+  if (from === undefined || to === undefined || extra !== undefined) {
+    throw new Failure('diff takes OLD and NEW, or --base REF.');
+  }
+  if (from === '-' && to === '-') throw new Failure('Only one side can come from standard input.');
+  const [old, next] = await readOperands(project, from, to);
+  if (next.objects.length === 0) {
+    throw new Failure(`${next.label} holds no objects.`, { remedy: 'Check the command that made it.' });
+  }
+  const sides = {
+    before: old.objects,
+    after: next.objects,
+    versions: (await versionMoves(old.versions, next.versions)).filter((move) => move.from && move.to),
+  };
+  const settings = settingsFor(options, readConfig(project.tree));
+
+  const findings = uniqueBy([...old.findings, ...next.findings], ({ message }) => message);
+  return [buildReport(next.label, sides, settings, findings)];
+}
+
+export async function diffSinceRef(
+  project: Project,
+  base: string,
+  args: readonly string[],
+  options: ReportOptions,
+): Promise<Report[]> {
+  if (!project.checkout) throw new Failure('--base needs a git checkout.');
+  const after = await openView(project.tree);
+  const tree = await TreeAtRef.open(project.checkout, project.tree, base);
+  const before = await prepared({ tree, config: after.config, lock: readLock(tree) });
+  const scopes = args.map((argument) => project.pathOf(argument));
+  const states = { before, after, fetcher: new Fetcher() };
+  return reportChanges(states, tree.changes, scopes, settingsFor(options, after.config));
+}
