@@ -5,10 +5,10 @@ import type * as Program from '../cli/main.ts';
 
 const PROGRAM = path.join(__dirname, 'program.js');
 
-/** The build leaves the bytecode for its own Node here. Any other Node compiles the program as usual. */
+/** The build caches bytecode for its own Node version. Any other version compiles the program as usual. */
 export const BYTECODE = path.join(__dirname, `program-${process.version}-${process.platform}-${process.arch}.bin`);
 
-/** Compiling would be a third of the time of a short run. The script is returned for the build to save its bytecode. */
+/** Cached bytecode saves a third of a short run. Returns the script so that the build can save its bytecode. */
 export function launch(args: readonly string[]): Script {
   const script = new Script(fs.readFileSync(PROGRAM, 'utf8'), {
     filename: PROGRAM,

@@ -4,7 +4,7 @@ import { installCleanup } from '../system/cleanup.ts';
 import { enableProgress, logFailure, stopProgress } from '../system/terminal.ts';
 import { createProgram } from './program.ts';
 
-const COULD_NOT = 2;
+const EXIT_FAILURE = 2;
 
 function explain(error: unknown): string {
   if (error instanceof Failure) return [describeFailure(error), error.remedy ?? []].flat().join('\n');
@@ -15,20 +15,20 @@ function explain(error: unknown): string {
 
 let outputError: Error | undefined;
 
-/** Downloads, builds and V8's own compiler may still be under way, and nothing needs them now. */
+/** Exits once output is flushed, without waiting for downloads, builds or V8's compiler threads. */
 function exitOnceWritten(code: typeof process.exitCode): void {
   process.stdout.write('', (latest) => {
     // A reader such as `head` may stop early, but a full disk must not pass for success.
     const error = [outputError, latest].find((one) => one && errorCode(outputError ?? one) !== 'EPIPE');
     process.stderr.write(error ? `error: The output could not be written: ${error.message}\n` : '', () =>
-      process.exit(error ? COULD_NOT : code),
+      process.exit(error ? EXIT_FAILURE : code),
     );
   });
 }
 
 function fail(error: unknown): void {
   logFailure(explain(error));
-  exitOnceWritten(COULD_NOT);
+  exitOnceWritten(EXIT_FAILURE);
 }
 
 export async function main(args: readonly string[]): Promise<void> {
@@ -41,7 +41,7 @@ export async function main(args: readonly string[]): Promise<void> {
     stopProgress();
     exitOnceWritten(process.exitCode);
   } catch (error) {
-    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : COULD_NOT;
+    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_FAILURE;
     else fail(error);
   }
 }

@@ -4,7 +4,7 @@ import { COMMANDS, type CommandSpec } from './commands/table.ts';
 
 const FOOTER = `
 A target is a kustomization directory, an Application or Flux file, a Terraform module or a tfvars file.
-A directory of targets, or the name of a wave, stands for the targets in it.
+Naming a directory of targets, or a wave, selects the targets in it.
 Exit codes: 0 done; 1 findings that fail the run; 2 could not do the job.
 Run "addonpin COMMAND --help" for options and examples.`;
 

@@ -1,5 +1,5 @@
 import type { Place } from '../base/failure.ts';
-import type { ObjectId } from './identity.ts';
+import { describeObject, type ObjectId } from './identity.ts';
 import type { RuleName } from './rules.ts';
 
 export const SEVERITIES = ['error', 'warning', 'note'] as const;
@@ -16,15 +16,25 @@ export interface Finding {
   field?: string | undefined;
   /** Whether `kubectl apply` would refuse the new object, in a cluster that holds the old ones. */
   rejected?: boolean | undefined;
-  /** The targets that it affects. */
+  /** The targets that the finding affects. */
   targets?: string[] | undefined;
 }
 
-/** Reads a place whose line is worked out on demand, which a spread would miss. */
+/** Copies a place. Its line may be a lazy getter, which a spread would miss. */
 export function placeOf({ file, line }: Place): Place {
   return { file, line };
 }
 
 export function bySeverity(a: Finding, b: Finding): number {
   return SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
+}
+
+/** A warning whose message is the object's name followed by `what`. */
+export function warningOn(object: ObjectId, rule: RuleName, what: string, remedy: string, field?: string): Finding {
+  return { rule, severity: 'warning', object, field, message: `${describeObject(object)} ${what}.`, remedy };
+}
+
+/** An error for an object that the API server will refuse. */
+export function rejectionOf(object: ObjectId, rule: RuleName, why: string, remedy: string, field: string): Finding {
+  return { ...warningOn(object, rule, `will be refused: ${why}`, remedy, field), severity: 'error', rejected: true };
 }

@@ -1,6 +1,7 @@
+import { truncate } from '../base/collections.ts';
 import { textAt, type Mapping } from '../yaml/data.ts';
 
-/** What makes an object the same object to a cluster. The API version is no part of it. */
+/** The identity of an object in a cluster, which does not include the API version. */
 export interface ObjectId {
   group: string;
   kind: string;
@@ -31,7 +32,7 @@ const CLUSTER_SCOPED: Record<string, string> = {
   'storage.k8s.io': 'StorageClass CSIDriver CSINode VolumeAttachment VolumeAttributesClass',
 };
 
-/** Where the kinds of the `extensions` group went. They are stored as one, under either name. */
+/** The groups that replaced `extensions`. The API server stores an object once, under either group. */
 const FROM_EXTENSIONS: Record<string, string> = {
   Deployment: 'apps',
   DaemonSet: 'apps',
@@ -46,7 +47,7 @@ export function typeOf({ group, kind }: Pick<ObjectId, 'group' | 'kind'>): strin
   return `${group === 'extensions' ? (FROM_EXTENSIONS[kind] ?? group) : group}/${kind}`;
 }
 
-/** The group of a CRD has a dot, and is none of these. */
+/** A CRD's group must contain a dot, and cannot be one of the built-in groups. */
 export function isBuiltIn({ group }: Pick<ObjectId, 'group'>): boolean {
   return !group.includes('.') || group in CLUSTER_SCOPED || /^(coordination|discovery|events)\.k8s\.io$/.test(group);
 }
@@ -59,6 +60,11 @@ export function objectKey(id: ObjectId): string {
 
 export function describeObject({ kind, namespace, name }: ObjectId): string {
   return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
+export function describeObjects(objects: readonly { id: ObjectId }[], most?: number): string {
+  const names = objects.map(({ id }) => describeObject(id));
+  return truncate(names, most);
 }
 
 /** The types that take no namespace: Kubernetes' own, and those that a CRD among `bodies` declares. */

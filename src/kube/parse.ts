@@ -9,7 +9,7 @@ function flatten(document: unknown, source: string): Mapping[] {
   }
   const kind = textAt(document, 'kind');
   if (isMapping(document) && kind?.endsWith('List') && 'items' in document) {
-    // The items of a typed list, as the API gives it, name no kind.
+    // The API server omits `kind` from the items of a typed list.
     const type = kind === 'List' ? undefined : { apiVersion: document.apiVersion, kind: kind.slice(0, -'List'.length) };
     return listAt(document, 'items').flatMap((item) =>
       flatten(type && isMapping(item) && !item.kind ? { ...type, ...item } : item, source),
@@ -17,13 +17,9 @@ function flatten(document: unknown, source: string): Mapping[] {
   }
   const name = textAt(document, 'metadata', 'name') ?? textAt(document, 'metadata', 'generateName');
   if (isMapping(document) && kind && (name || kind.endsWith('List'))) return [document];
-  throw new Failure(
-    `It holds a document with no ${kind ? `metadata.name (a ${kind})` : 'kind'}, which is no Kubernetes object.`,
-    {
-      cause: 'unreadable',
-      place: { file: source },
-    },
-  );
+  const missing = kind ? `metadata.name (a ${kind})` : 'kind';
+  const message = `The file holds a document with no ${missing}, which is not a Kubernetes object.`;
+  throw new Failure(message, { cause: 'unreadable', place: { file: source } });
 }
 
 const parsed = { kustomize: new WeakMap<Buffer, Mapping[]>(), exact: new WeakMap<Buffer, Mapping[]>() };

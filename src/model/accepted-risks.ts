@@ -14,7 +14,7 @@ export const ACCEPTABLE = [
 ] as const;
 export type Acceptable = (typeof ACCEPTABLE)[number];
 
-/** The harms that the user has allowed with `--accept`. */
+/** The risks that the user has accepted with `--accept`. */
 export class AcceptedRisks {
   readonly #accepted: ReadonlySet<Acceptable>;
 
@@ -26,7 +26,7 @@ export class AcceptedRisks {
     return this.#accepted.has(rule);
   }
 
-  /** Refuses, unless the user has accepted this rule. `otherwise` is the safe way out. */
+  /** Throws unless the user has accepted this rule. `otherwise` describes the safe alternative. */
   require(rule: Acceptable, message: string, { otherwise, place }: { otherwise?: string; place?: Place } = {}): void {
     if (this.allows(rule)) return;
     const remedy = `Nothing was changed. ${otherwise ? `${otherwise}, or run` : 'To go ahead, run'} again with --accept ${rule}.`;

@@ -13,7 +13,7 @@ const HELD = '# Not deleted: ';
 interface Leftover {
   id: ObjectId;
   apiVersion: string;
-  /** Why it is only a comment. */
+  /** Why the entry is commented out, so that kubectl does not delete the object. */
   reason: string | undefined;
 }
 
@@ -37,7 +37,7 @@ function parse(bytes: Buffer | undefined, file: string): Leftover[] {
   });
 }
 
-function spell({ id: { kind, name, namespace }, apiVersion, reason }: Leftover): string {
+function asDocument({ id: { kind, name, namespace }, apiVersion, reason }: Leftover): string {
   const manifest = dumpYaml(
     { apiVersion, kind, metadata: { name, ...(namespace && { namespace }) } },
     { forceQuotes: /[^\w.:-]/.test(name + namespace + kind) },
@@ -49,12 +49,12 @@ function nameOf(id: ObjectId): string {
   return objectKey({ ...id, namespace: '' });
 }
 
-/** Kustomize puts a namespace on a custom kind that takes none, and `kubectl -n` on an object that names none. */
+/** Kustomize adds a namespace even to cluster-scoped custom kinds, and `kubectl -n` fills in a missing one. */
 function mayBeSame(one: ObjectId, other: ObjectId): boolean {
   return one.namespace === other.namespace || !one.namespace || !other.namespace || !isBuiltIn(one);
 }
 
-/** Adds what the reports remove to what the file held, and drops what has come back. */
+/** Adds the removed objects to the prune file, and drops the entries whose objects were added again. */
 export function updatePruneFile(existing: Buffer | undefined, file: string, reports: readonly Report[]): Buffer {
   const unrendered = reports.find(({ isRendered, removed }) => !isRendered && removed.length > 0);
   if (unrendered) {
@@ -75,5 +75,5 @@ export function updatePruneFile(existing: Buffer | undefined, file: string, repo
     );
     if (users.length > 0) leftover.reason = `${truncate(users)} still has it, or may.`;
   }
-  return Buffer.from(HEADER + [...leftovers.values()].map(spell).join(''));
+  return Buffer.from(HEADER + [...leftovers.values()].map(asDocument).join(''));
 }

@@ -20,7 +20,7 @@ export interface ImageChange {
 export interface Report {
   path: string;
   versions: VersionMove[];
-  /** With the API version under which each can be deleted, if it can. */
+  /** `apiVersion` is the version to delete the object with, or undefined if it cannot be deleted. */
   removed: { id: ObjectId; apiVersion: string | undefined; hint: string | undefined }[];
   added: ObjectId[];
   changed: { id: ObjectId; fields: FieldChange[] }[];
@@ -28,7 +28,7 @@ export interface Report {
   present: ObjectId[];
   images: ImageChange[];
   findings: Finding[];
-  /** False where the objects are upstream's, before the user's own names and namespaces. */
+  /** False if the objects are upstream's own, without the user's names and namespaces applied. */
   isRendered: boolean;
 }
 

@@ -23,7 +23,7 @@ test('without --push only local branches move, and the checkout is left alone', 
   expect(states(await box.json('hydrate --push'))).toEqual({ 'env/dev': 'current', 'env/prod': 'current' });
 });
 
-test('what was only tried out locally is not pushed later', async () => {
+test('a commit hydrated only locally is not pushed later', async () => {
   const { box, land, there } = await hydrated();
   const clean = box.read('dev/eu/kustomization.yaml');
   box.write({ 'dev/eu/kustomization.yaml': `${clean}secretGenerator: [{name: login, literals: [a=b]}]\n` }).commit();
@@ -41,7 +41,7 @@ test('an app that is added is rendered, and one that is gone is reported and kep
   box.write(application('lamp', { source: { path: 'dev/eu' }, branch: 'env/dev', path: 'lamp' }));
   land();
   const { stdout, stderr } = await box.exits(0, 'hydrate --push');
-  expect(stdout + stderr).toMatch(/buoy\/ was hydrated for an app that is gone[^]*env\/prod was hydrated/);
+  expect(stdout + stderr).toMatch(/buoy\/ was hydrated for an app that is gone[^]*hydrated branch env\/prod/);
   expect(there('ls-tree', '-d', '--name-only', 'env/dev')).toBe('buoy\nlamp');
 });
 
@@ -215,7 +215,7 @@ test('an Application in a List counts, and one that is patched or templated stop
   }
 });
 
-test('a late job whose push slips in under a later note takes it back', async () => {
+test('a slow job that pushes over a later dry commit reverts its push', async () => {
   const fleet = await hydrated();
   const { box, land, there, note, hook } = fleet;
   await box.ok('hydrate --push');

@@ -58,7 +58,7 @@ test('a wave that was rolled back holds the next until it has the manifest again
   await box.ok('promote --branch env/prod');
 });
 
-test('an Application that cannot be read does not open the gate', async () => {
+test('an Application that cannot be read blocks the promotion', async () => {
   const { box, land } = await twoWaves();
   box.edit('apps/dev.yaml', /\}$/, '');
   land();
@@ -98,7 +98,7 @@ for (const hasOwnCommit of [false, true]) {
   });
 }
 
-test('apps that reach one synced branch by different ways all arrive', async () => {
+test('apps that reach one synced branch through different staging branches are all promoted', async () => {
   const app = (path, staged) => application(path, { source: { path: 'dev/eu' }, branch: 'env/all', path, staged });
   const fleet = await hydrated({ ...app('a', 'next/a'), ...app('b', 'next/b'), ...app('c', false) });
   const { box, land, there } = fleet;
@@ -140,7 +140,7 @@ test('a shallow clone sees a downgrade whose dry commit it lacks', async () => {
   expect(rulesOf(targets[0])).toContain('downgrade');
 });
 
-test('a staged commit whose note is missing is no edit', async () => {
+test('a staged commit whose note is missing does not count as a manual edit', async () => {
   const { box, land, there } = await twoWaves();
   const notes = there('rev-parse', 'refs/notes/hydrator.metadata');
   await box.ok('pin --version 1.1.0 base');

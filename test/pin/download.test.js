@@ -30,7 +30,7 @@ async function listen(server) {
 test.for([
   ['a web page', (response) => response.end('\n<html><body>Sign in</body></html>'), /web page/],
   ['only comments', (response) => response.end('# nothing\n'), /no objects/],
-  ['an error as JSON', (response) => response.end('{"message": "moved"}'), /no Kubernetes object/],
+  ['an error as JSON', (response) => response.end('{"message": "moved"}'), /not a Kubernetes object/],
   [
     'a chunked body that stops',
     (response) => response.write(configMap('half'), () => response.destroy()),

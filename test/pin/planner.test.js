@@ -1,6 +1,8 @@
 // The planners, called in process with no command line.
+import fs from 'node:fs';
 import os from 'node:os';
-import { expect, onTestFinished, vi } from 'vitest';
+import { join } from 'node:path';
+import { afterAll, expect, onTestFinished, vi } from 'vitest';
 import { now } from '../../src/git/fast-import.ts';
 import { Repository } from '../../src/git/repository.ts';
 import { Project } from '../../src/project/project.ts';
@@ -11,6 +13,10 @@ import { configMap, fleet, settingsPatch } from '../support/addons.js';
 import { ids, rulesOf, sandbox } from '../support/sandbox.js';
 import { renderTest } from '../support/tools.js';
 
+// addonpin chooses its cache and scratch directories once for each process, so they must outlive each sandbox.
+const shared = fs.mkdtempSync(join(os.tmpdir(), 'addonpin-test-'));
+afterAll(() => fs.rmSync(shared, { recursive: true, force: true }));
+
 /** A committed base with a patch file and two overlays, opened as this process's project. */
 async function openProject(releases) {
   const box = await sandbox();
@@ -18,8 +24,7 @@ async function openProject(releases) {
   const base = `resources:\n- ${box.raw('buoy', 'v1.0.0')}\npatches:\n- path: patch.yaml\n`;
   box.write(fleet(base, { 'base/patch.yaml': settingsPatch('buoy', { tuned: 'yes' }) })).commit();
   const cwd = process.cwd();
-  // The process keeps one scratch directory, which must outlive this sandbox.
-  const env = { ...box.env, TMPDIR: os.tmpdir(), XDG_CACHE_HOME: box.directory() };
+  const env = { ...box.env, TMPDIR: shared, XDG_CACHE_HOME: shared };
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
   process.chdir(box.root);
   onTestFinished(() => {

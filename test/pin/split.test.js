@@ -247,7 +247,7 @@ test('unpin refuses a downgrade without --accept, and then leaves the overlay as
   await box.ok('unpin --accept downgrade dev/eu');
   expect(box.names('dev')).toEqual(['dev/eu/kustomization.yaml']);
   expect(box.read('dev/eu/kustomization.yaml')).toBe(files['dev/eu/kustomization.yaml']);
-  await box.refuses('unpin base', /no base to follow/);
+  await box.refuses('unpin base', /no base to inherit/);
 });
 
 test('a repeated key makes the split ambiguous, and is named', async () => {

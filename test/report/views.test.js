@@ -8,7 +8,7 @@ import { sandbox } from '../support/sandbox.js';
 const VIEWS = ['--format text --verbose', '--format markdown --verbose', '--format github', '--json'];
 const named = (name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name } });
 
-test("no view shows a Secret's values, wherever the Secret stands", async () => {
+test("no view shows a Secret's values, even in a nested Secret", async () => {
   const secret = (value) => ({
     apiVersion: 'v1',
     kind: 'Secret',

@@ -30,8 +30,7 @@ function finish(
 export async function hydrate(names: string[], options: HydrateOptions & OutputOptions): Promise<number> {
   const project = await Project.open({ exclusive: options.pruneFile !== undefined });
   const { results, leftovers } = await hydrateBranches(project, names, options);
-  for (const name of leftovers)
-    log(`The branch ${name} was hydrated, but no app here writes to it any more (leftover).`);
+  for (const name of leftovers) log(`No app here writes to the hydrated branch ${name} any more (leftover).`);
   const isLocal = !options.push && results.some(({ state }) => state === 'committed' || state === 'unchanged');
   const footer = isLocal ? '\nOnly local branches were updated. Add --push to publish them.' : '';
   return finish(project, results, options, footer);

@@ -9,7 +9,7 @@ export const prerelease = (): Option => new Option('--prerelease', 'take pre-rel
 
 /** Repeatable, and takes commas too. A variadic option would swallow the targets after it. */
 export function accept(rules: readonly Acceptable[]): Option {
-  const option = new Option('--accept <rule>', 'allow what is otherwise refused').choices(rules);
+  const option = new Option('--accept <rule>', 'accept a risk that is refused by default').choices(rules);
   return option.argParser((value, earlier: string[] | undefined) => {
     const named = value.split(',').map((rule) => rule.trim());
     if (!named.every((name) => rules.some((rule) => rule === name))) {
@@ -30,7 +30,7 @@ export function setOption(): Option {
 }
 
 export function format(...views: string[]): Option {
-  return new Option('--format <format>', 'how to print it').choices(['text', ...views]).conflicts('json');
+  return new Option('--format <format>', 'the output format').choices(['text', ...views]).conflicts('json');
 }
 
 function parseKubeVersion(value: string): number {
@@ -44,14 +44,14 @@ export function reportOptions(): Option[] {
     json(),
     format('markdown', 'github'),
     new Option('--verbose', 'show every changed field'),
-    new Option('--fail-on <severity>', 'exit 1, and change nothing, on a finding this bad or worse').choices([
+    new Option('--fail-on <severity>', 'exit 1, and change nothing, on a finding of this severity or worse').choices([
       ...SEVERITIES,
       'none',
     ]),
     new Option('--prune-file <file>', 'add the removed objects to this file, for kubectl delete -f'),
     new Option('--kube-version <version>', "the cluster's version, such as 1.34").argParser(parseKubeVersion),
     new Option('--server-side', 'the cluster gets its objects by server-side apply'),
-    new Option('--namespace <name>', 'the namespace of objects that name none'),
+    new Option('--namespace <name>', 'the namespace of objects that do not set one'),
   ].map((option) => option.helpGroup('Report options:'));
 }
 
@@ -79,26 +79,22 @@ function repeatable(flags: string, description: string): Option {
 }
 
 export function scaffoldOptions(): Option[] {
+  const patterns = 'A static, B templated version, C values file, D git source';
   return [
-    new Option('--pattern <letter>', 'A static, B templated version, C values file, D git source').choices([
-      'A',
-      'B',
-      'C',
-      'D',
-    ]),
+    new Option('--pattern <letter>', patterns).choices(['A', 'B', 'C', 'D']),
     new Option('--repo <url>', 'the Helm repository, registry or git repository'),
     new Option('--chart <name>', 'for A, B and C: the chart'),
     new Option('--path <path>', 'for D: the directory in the repository'),
     new Option('--version <version>', 'a version or range (default: the newest)'),
     new Option('--dir <module>', 'the Terraform module (default: infra/base/terraform)'),
-    new Option('--namespace <name>', 'where it is installed (default: NAME-system)'),
-    new Option('--display-name <text>', 'its name in the descriptions of its variables'),
+    new Option('--namespace <name>', 'the namespace to install into (default: NAME-system)'),
+    new Option('--display-name <text>', 'the name used in variable descriptions'),
     repeatable('--depends-on <addon>', 'an addon to apply first'),
     new Option('--crds <chart>', 'a chart, or for D a path, with its CRDs, applied first as an Application of its own'),
     new Option('--skip-crds', "do not install the chart's own CRDs"),
-    new Option('--no-finalizer', 'keep its objects when the Application is deleted'),
+    new Option('--no-finalizer', 'keep the deployed objects when the Application is deleted'),
     repeatable('--ignore-differences <group/kind[/name]:path>', 'a field that a controller rewrites'),
-    new Option('--server-side-diff', 'let the API server compute its diffs'),
+    new Option('--server-side-diff', 'let the API server compute the diffs'),
     new Option('--dry-run', 'show the file diff, and write nothing'),
     json(),
   ];

@@ -19,7 +19,7 @@ export interface CommandSpec {
   options: () => Option[];
   /** Command lines, with what each is for. */
   examples: Record<string, string>;
-  /** A command's code is loaded only when it runs. Its options are what commander makes of `options`. */
+  /** Imports the command's code only when it runs. The command receives the options that commander parsed. */
   load: () => Promise<(args: string[], options: never) => Promise<number>>;
 }
 
@@ -34,7 +34,7 @@ export const COMMANDS: readonly CommandSpec[] = [
     summary: 'move an addon of some targets to a version, lock it, and report what changes',
     options: () => [
       addon(),
-      new Option('--version <version>', 'a version, tag, range or commit; without it, freeze what floats'),
+      new Option('--version <version>', 'a version, tag, range or commit; without it, freeze floating references'),
       new Option('--url <url>', 'the new address of a file that has moved'),
       prerelease(),
       ...vendorOptions(),
@@ -43,16 +43,16 @@ export const COMMANDS: readonly CommandSpec[] = [
     examples: {
       'pin --version 2.6.2 overlays/dev': 'Move one overlay; its base and the other overlays stay',
       "pin --addon argo-cd --version '~2.9' --vendor base":
-        'The newest 2.9, kept in the repository, for all that follow the base',
+        'The newest 2.9, kept in the repository, for every overlay that inherits from the base',
       'pin .': 'Freeze and lock everything, changing no render',
     },
     load: async () => (await import('./changes.ts')).pin,
   },
   {
     usage: 'unpin <target...>',
-    summary: 'make targets follow their base again',
+    summary: 'make targets inherit versions from their base again',
     options: () => [addon(), ...planOptions()],
-    examples: { 'unpin overlays/dev': 'Drop the version that dev has of its own' },
+    examples: { 'unpin overlays/dev': 'Remove the version override of dev' },
     load: async () => (await import('./changes.ts')).unpin,
   },
   {
@@ -94,19 +94,19 @@ export const COMMANDS: readonly CommandSpec[] = [
     summary: 'move to the newest releases that .addonpinrc allows',
     options: () => [
       addon(),
-      new Option('--level <level>', 'how far to go').choices(LEVELS).default('latest'),
+      new Option('--level <level>', 'the largest version step to take').choices(LEVELS).default('latest'),
       prerelease(),
       ...planOptions(),
     ],
     examples: {
-      'update --level patch': 'Every addon, where it is written',
+      'update --level patch': 'Update every addon in the file that sets its version',
       'update --addon argo-cd overlays/dev': 'One addon of one overlay',
     },
     load: async () => (await import('./changes.ts')).update,
   },
   {
     usage: 'promote [from] [to...]',
-    summary: 'give targets the versions, and the very bytes, that another has',
+    summary: 'give targets the versions and locked content of another target',
     options: () => [
       addon(),
       ...vendorOptions(),
@@ -127,9 +127,11 @@ export const COMMANDS: readonly CommandSpec[] = [
   },
   {
     usage: 'build <target>',
-    summary: 'print the render, at other versions if asked; changes no file',
+    summary: 'print the rendered manifests, at other versions if asked; changes no file',
     options: () => [setOption(), accept(['upstream-changed'])],
-    examples: { 'build --set argo-cd=2.6.2 overlays/dev': 'In place of envsubst' },
+    examples: {
+      'build --set argo-cd=2.6.2 overlays/dev': 'Render at a version without editing files or using envsubst',
+    },
     load: async () => (await import('./changes.ts')).build,
   },
   {

@@ -1,4 +1,4 @@
-// What became of each branch.
+// Prints the result for each branch.
 import { count } from '../../base/collections.ts';
 import { describeFailure } from '../../base/failure.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
@@ -8,7 +8,7 @@ import { findingAsText } from './findings.ts';
 const STATES: Record<BranchResult['state'], string> = {
   committed: 'new commit',
   unchanged: 'same manifests; only the note advances',
-  overtaken: 'left alone: a later commit decides what it holds',
+  overtaken: 'skipped: a later dry commit or later settings apply',
   gated: 'not written: its report fails --fail-on',
   current: 'up to date',
   behind: 'behind its source',

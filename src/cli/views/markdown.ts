@@ -8,7 +8,7 @@ const COMMENT_LIMIT = 65_535;
 const LONGEST_LINE = 1000;
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
 
-/** No markup, and a zero-width space in whatever a forge would turn into a link, a mention or a CI command. */
+/** Escapes markup, and adds a zero-width space wherever a git host would create a link, mention or CI command. */
 function escapeMarkdown(text: string): string {
   const line = oneLine(harmless(text));
   return (line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line)
@@ -33,7 +33,7 @@ function outlineAsMarkdown({ heading, summary, sections }: Outline): string {
   return [`### ${escapeMarkdown(heading)}`, summary, ...sections.map(sectionAsMarkdown)].join('\n\n');
 }
 
-/** Detail is given up before any target is, and the worst targets are given up last. */
+/** To fit a comment, drops detail first and then whole reports, starting with the least severe. */
 export function reportsAsMarkdown(reports: readonly Report[], verbose = false): string {
   const details = [
     ...(verbose ? [{ most: Infinity }] : []),

@@ -22,7 +22,7 @@ export interface Outline {
 /** How many lines a section may take, with `Infinity` for every detail. */
 export interface Detail {
   most: number;
-  /** For removed objects and errors. */
+  /** The limit for removed objects and errors. */
   mostUrgent?: number;
 }
 
@@ -30,12 +30,10 @@ function limit(lines: readonly string[], most: number): string[] {
   return lines.length > most ? [...lines.slice(0, most), `… and ${lines.length - most} more`] : [...lines];
 }
 
-/** Objects of one kind, which is said once. */
+/** Lists objects of one kind, naming the kind only once. */
 function nameObjects(ids: readonly ObjectId[], most: number): string {
-  return `${ids[0]?.kind} ${truncate(
-    ids.map((id) => describeObject(id).slice(id.kind.length + 1)),
-    most,
-  )}`;
+  const names = ids.map((id) => describeObject(id).slice(id.kind.length + 1));
+  return `${ids[0]?.kind} ${truncate(names, most)}`;
 }
 
 function changedLines({ changed }: Report, most: number): string[] {
@@ -47,13 +45,10 @@ function changedLines({ changed }: Report, most: number): string[] {
   const summaries = changed.map(({ id, fields }) => ({ id, summary: summarise(fields) }));
   const real = summaries.filter(({ summary }) => summary !== BOOKKEEPING);
   const groups = [...groupBy(real, ({ id, summary }) => `${id.kind} ${summary}`).values()];
-  const lines = groups.map(
-    (group) =>
-      `~ ${nameObjects(
-        group.map(({ id }) => id),
-        3,
-      )}: ${group[0].summary}`,
-  );
+  const lines = groups.map((group) => {
+    const ids = group.map(({ id }) => id);
+    return `~ ${nameObjects(ids, 3)}: ${group[0].summary}`;
+  });
   const rest = summaries.length - real.length;
   return [...limit(lines, most), ...(rest > 0 ? [`~ ${count(rest, 'object')}: only ${BOOKKEEPING}`] : [])];
 }
@@ -89,7 +84,7 @@ export function summaryOf({ removed, added, changed, findings, isRendered }: Rep
 
 export function headingOf(paths: readonly string[], { versions }: Report): string {
   const moves = versions.map(({ addon, from = 'none', to = 'none' }) => `${addon} ${from} -> ${to}`);
-  // The versions say all that a long URL would.
+  // For URL operands the versions are enough, and much shorter.
   if (moves.length > 0 && paths.every((path) => path.includes('://'))) return moves.join(', ');
   return [truncate(paths, 12), ...(moves.length > 0 ? [truncate(moves, 8)] : [])].join(': ');
 }
@@ -97,26 +92,18 @@ export function headingOf(paths: readonly string[], { versions }: Report): strin
 function outlineOf(paths: readonly string[], report: Report, { most, mostUrgent = Infinity }: Detail): Outline {
   const { removed, added, images, findings } = report;
   const byKind = [...groupBy(added, ({ kind }) => kind).values()].map((ids) => `+ ${nameObjects(ids, most)}`);
+  const removals = removed.map(({ id, hint }) => `- ${describeObject(id)}${hint ? ` (${hint})` : ''}`);
+  const imageLines = images.map((image) => imageLine(image, most));
   const sections: Section[] = [
     ...findingSections(findings, 'error', mostUrgent),
     {
       title: 'REMOVED',
       tone: 'removed',
-      lines: limit(
-        removed.map(({ id, hint }) => `- ${describeObject(id)}${hint ? ` (${hint})` : ''}`),
-        mostUrgent,
-      ),
+      lines: limit(removals, mostUrgent),
       remedy: findings.find(({ rule }) => rule === 'removed')?.remedy,
     },
     ...findingSections(findings, 'warning', most),
-    {
-      title: 'Images',
-      tone: 'plain',
-      lines: limit(
-        images.map((image) => imageLine(image, most)),
-        most,
-      ),
-    },
+    { title: 'Images', tone: 'plain', lines: limit(imageLines, most) },
     { title: 'Added', tone: 'plain', lines: limit(byKind, most) },
     { title: 'Changed', tone: 'plain', lines: changedLines(report, most) },
     ...findingSections(findings, 'note', most),
@@ -128,12 +115,12 @@ function outlineOf(paths: readonly string[], report: Report, { most, mostUrgent 
   };
 }
 
-/** Errors count most, then removals. */
+/** Sorts reports with errors first, then those with removals. */
 function weightOf({ findings, removed }: Report): number {
   return (findings.some(({ severity }) => severity === 'error') ? 2 : 0) + Number(removed.length > 0);
 }
 
-/** Targets whose reports are equal share one, and the worst comes first. */
+/** Groups targets with equal reports, the most severe first. */
 export function groupReports(reports: readonly Report[]): { paths: string[]; report: Report }[] {
   const groups = groupBy(reports, (report) => JSON.stringify({ ...report, path: '', present: [] }));
   return [...groups.values()]

@@ -1,4 +1,4 @@
-// A plan as the user sees it.
+// Prints a plan's file changes as a list or as a diff.
 import { count, groupBy, truncate } from '../../base/collections.ts';
 import type { Vendored } from '../../project/lock.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
@@ -41,7 +41,7 @@ function actionsAsText(changes: readonly Change[], vendored: readonly Vendored[]
   return table(rows, '  ');
 }
 
-/** Files that are only moved or copied may hold secrets, and vendored ones are upstream's: neither is shown. */
+/** Leaves out moved and copied files, which may hold secrets, and vendored files. */
 export async function unifiedDiff({ changes, vendored }: PlanResult): Promise<string> {
   const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import('diff');
   const origins = new Set(changes.map(({ origin }) => origin));

@@ -8,7 +8,7 @@ import { textAt } from '../../yaml/data.ts';
 import { successorHints } from './successors.ts';
 
 export interface ReportSettings extends Cluster {
-  /** Whether what would use client-side apply uses server-side apply. */
+  /** Whether to assume server-side apply for objects that default to client-side apply. */
   serverSide?: boolean | undefined;
   verbose?: boolean | undefined;
 }
@@ -17,7 +17,7 @@ export interface VersionMove {
   addon: string;
   from: string | undefined;
   to: string | undefined;
-  /** The releases on each side, with a branch or commit as the release that it stands at. */
+  /** The releases on each side. A branch or commit is given as the release that it points at. */
   before?: string[];
   after?: string[];
 }
@@ -48,14 +48,14 @@ export interface Comparison {
   after: Deployed[];
   removed: Removed[];
   added: Deployed[];
-  /** Those on both sides, changed or not. */
+  /** The objects on both sides, changed or not. */
   kept: Pair[];
   changed: Pair[];
 }
 
 export type Rule = (comparison: Comparison) => Finding[];
 
-/** What is new or different, each with its earlier self if it has one. */
+/** The added and changed objects, each with its previous version if it has one. */
 export function arrivals({ added, changed }: Comparison): { before?: Deployed; after: Deployed }[] {
   return [...added.map((after) => ({ after })), ...changed];
 }
@@ -71,7 +71,7 @@ export function compare({ before, after, versions = [] }: Sides, settings: Repor
     const seen = new Map<string, number>();
     const keyed = objects.map((object): [string, Deployed] => {
       const key = objectKey(object.id);
-      // Of equal names the last is what stays, but each generateName gives an object of its own.
+      // Of objects with the same name the last wins, but each generateName creates a separate object.
       if (!textAt(object.body, 'metadata', 'name')) seen.set(key, (seen.get(key) ?? 0) + 1);
       return [seen.has(key) ? `${key}\n${seen.get(key)}` : key, object];
     });

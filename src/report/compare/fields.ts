@@ -31,7 +31,7 @@ function shortName({ path }: FieldChange): string {
   return name ? `${pod && 'pod '}${name}` : (/^(data|stringData|binaryData)\..*|^[^.[]*/.exec(inner)?.[0] ?? inner);
 }
 
-/** The changes in a few words. Bookkeeping is named only where there is nothing else. */
+/** Summarises the changes. Version labels and status are mentioned only if nothing else changed. */
 export function summarise(changes: readonly FieldChange[]): string {
   const names = unique(changes.map(shortName));
   return truncate(names.length > 1 ? names.filter((name) => name !== BOOKKEEPING) : names, 8);
@@ -63,7 +63,7 @@ function holdsSecret(value: unknown): boolean {
   );
 }
 
-/** Of two long texts, the lines that differ, from a little before the first difference. */
+/** Cuts two long texts down to the lines that differ, with a little context. */
 function differingParts(before: string, after: string): string[] {
   let [start, end] = [0, 0];
   while (start < before.length && before[start] === after[start]) start++;
@@ -98,7 +98,7 @@ function walk(before: unknown, after: unknown, path: Path, isSecret: boolean, ex
   if (path.at(-1) === 'openAPIV3Schema' && !expandSchemas) {
     return [{ path: name, before: before ? '(schema)' : undefined, after: after ? '(schema)' : undefined }];
   }
-  // Labels that appear or go as a whole are still told one by one.
+  // When a whole map of labels or data is added or removed, its keys are still listed one by one.
   const blank = /^(labels|annotations|data|stringData)$/.test(path.at(-1) ?? '') ? {} : undefined;
   const [old, next] = asMappings(before ?? blank, after ?? blank) ?? [];
   if (!old || !next || isDeepStrictEqual(old, next)) {
@@ -113,7 +113,7 @@ function walk(before: unknown, after: unknown, path: Path, isSecret: boolean, ex
   });
 }
 
-/** Lists are matched by name. A Secret's values never appear, wherever it stands. */
+/** List items are matched by name. The values of a Secret are hidden, even in a nested or embedded one. */
 export function changedFields(before: unknown, after: unknown, { expandSchemas = false } = {}): FieldChange[] {
   return walk(before, after, [], false, expandSchemas);
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { distance } from 'fastest-levenshtein';
 import { describeObject, type KubeObject } from '../../kube/identity.ts';
 
-const KINDRED = [
+const RELATED_KINDS = [
   /^(Deployment|StatefulSet|DaemonSet|ReplicaSet|Job|CronJob|Pod)$/,
   /^(Cluster)?Role$/,
   /^(Cluster)?RoleBinding$/,
@@ -21,7 +21,9 @@ function similarity(a: string, b: string): number {
 
 function likeness({ id: old, body }: KubeObject, { id: next, body: nextBody }: KubeObject): number {
   if (old.kind !== next.kind) {
-    return old.name === next.name && KINDRED.some((kinds) => kinds.test(old.kind) && kinds.test(next.kind)) ? 2 : 0;
+    return old.name === next.name && RELATED_KINDS.some((kinds) => kinds.test(old.kind) && kinds.test(next.kind))
+      ? 2
+      : 0;
   }
   if (old.name === next.name) return 3;
   const hasContent = Object.keys(body).length > 3;
@@ -31,7 +33,7 @@ function likeness({ id: old, body }: KubeObject, { id: next, body: nextBody }: K
   return Number(isSameContent) + (names >= 0.8 && old.kind !== 'CustomResourceDefinition' ? names : 0);
 }
 
-/** For each removed object that an added one seems to replace, a few words on how. */
+/** For each removed object that seems to be renamed, moved or replaced, a hint that names its successor. */
 export function successorHints(removed: readonly KubeObject[], added: readonly KubeObject[]): Map<KubeObject, string> {
   const hints = new Map<KubeObject, string>();
   if (removed.length * added.length > MOST_PAIRS) return hints;

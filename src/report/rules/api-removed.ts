@@ -1,20 +1,14 @@
 import { goneFrom, servedFrom } from '../../kube/api-server/apis.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
-import type { Finding } from '../../kube/finding.ts';
-import { CRD, describeObject, isBuiltIn, typeOf, type KubeObject } from '../../kube/identity.ts';
+import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
+import { CRD, isBuiltIn, typeOf, type KubeObject } from '../../kube/identity.ts';
 import type { Rule } from '../compare/comparison.ts';
 
 function finding({ id, apiVersion }: KubeObject, isCertain: boolean, why: string, remedy: string): Finding {
-  const message = `${describeObject(id)} ${isCertain ? 'will be refused: it ' : ''}uses ${apiVersion}, which ${why}.`;
-  return {
-    rule: 'api-removed',
-    severity: isCertain ? 'error' : 'warning',
-    rejected: isCertain || undefined,
-    object: id,
-    field: 'apiVersion',
-    message,
-    remedy,
-  };
+  const uses = `uses ${apiVersion}, which ${why}`;
+  return isCertain
+    ? rejectionOf(id, 'api-removed', `it ${uses}`, remedy, 'apiVersion')
+    : warningOn(id, 'api-removed', uses, remedy, 'apiVersion');
 }
 
 export const apiRemoved: Rule = ({ after, settings: { kubeVersion } }) => {
@@ -28,16 +22,15 @@ export const apiRemoved: Rule = ({ after, settings: { kubeVersion } }) => {
       ?.filter(({ isServed }) => isServed)
       .map(({ name }) => `${id.group}/${name}`);
     if (served && !served.includes(apiVersion)) {
-      return [
-        finding(object, true, 'its CRD does not serve', `Write it for ${served.join(' or ') || 'a served version'}.`),
-      ];
+      const remedy = `Change its apiVersion to ${served.join(' or ') || 'a served version'}.`;
+      return [finding(object, true, 'its CRD does not serve', remedy)];
     }
     const [gone, first] = [goneFrom(object), servedFrom(object)];
     if (kubeVersion !== undefined && first !== undefined && kubeVersion < first) {
       const remedy = 'Upgrade the cluster first, or take an earlier release.';
       return [finding(object, true, `came only with Kubernetes 1.${first}`, remedy)];
     }
-    // The betas that were ever on by default are all among the removals.
+    // Every beta API that was ever enabled by default has a removal version, so this one must be opt-in.
     if (gone === undefined && isBuiltIn(id) && /alpha|beta/.test(apiVersion)) {
       const remedy = 'Take a release that uses a stable API, unless your cluster has this one switched on.';
       return [finding(object, kubeVersion !== undefined, 'no cluster serves by default', remedy)];

@@ -1,13 +1,13 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
-import type { Finding } from '../../kube/finding.ts';
-import { CRD, describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
+import { warningOn, type Finding } from '../../kube/finding.ts';
+import { CRD, describeObjects, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import type { Pair, Rule } from '../compare/comparison.ts';
 
 const EACH = '[]';
-/** The server keeps the first three whatever the schema says, and controllers rewrite the status. */
-const NOT_THE_USERS = ['apiVersion', 'kind', 'metadata', 'status'];
+/** The API server keeps apiVersion, kind and metadata whatever the schema says, and controllers rewrite status. */
+const SERVER_FIELDS = ['apiVersion', 'kind', 'metadata', 'status'];
 
 interface Break {
   version: string;
@@ -35,13 +35,13 @@ function breaksIn(old: unknown, next: unknown, path: string[]): Omit<Break, 'ver
   const required = textsAt(next, 'required').filter(
     (name) => !textsAt(old, 'required').includes(name) && at(next, 'properties', name, 'default') === undefined,
   );
-  const known = [...Object.keys(mappingAt(next, 'properties')), ...(path.length === 0 ? NOT_THE_USERS : [])];
+  const known = [...Object.keys(mappingAt(next, 'properties')), ...(path.length === 0 ? SERVER_FIELDS : [])];
   const closes = keepsUnknown(old) && !keepsUnknown(next) && nextType === 'object';
   return [
     ...required.map((name) => ({ how: 'now requires' as const, path: [...path, name] })),
     ...(closes ? [{ how: 'drops unknown fields of' as const, path, known }] : []),
     ...Object.entries(mappingAt(old, 'properties')).flatMap(([name, schema]) => {
-      if (path.length === 0 && NOT_THE_USERS.includes(name)) return [];
+      if (path.length === 0 && SERVER_FIELDS.includes(name)) return [];
       const nextSchema = at(next, 'properties', name);
       if (nextSchema) return breaksIn(schema, nextSchema, [...path, name]);
       return keepsUnknown(next) ? [] : [{ how: 'removes' as const, path: [...path, name] }];
@@ -57,7 +57,7 @@ function valuesAt(value: unknown, [key, ...rest]: readonly string[]): unknown[] 
   );
 }
 
-function isHit({ apiVersion, body }: KubeObject, { version, how, path, known }: Break): boolean {
+function isAffected({ apiVersion, body }: KubeObject, { version, how, path, known }: Break): boolean {
   if (!apiVersion.endsWith(`/${version}`)) return false;
   if (known) {
     return valuesAt(body, path).some((value) => Object.keys(mappingAt(value)).some((key) => !known.includes(key)));
@@ -66,7 +66,7 @@ function isHit({ apiVersion, body }: KubeObject, { version, how, path, known }: 
   return valuesAt(body, path.slice(0, -1)).some((parent) => at(parent, path.at(-1) ?? '') === undefined);
 }
 
-function spell({ path }: Break): string {
+function fieldName({ path }: Break): string {
   return path.join('.').replaceAll(`.${EACH}`, EACH) || 'its objects';
 }
 
@@ -74,18 +74,14 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
   const next = new Map(crdVersions(after.body).map((version) => [version.name, version]));
   const served = crdVersions(before.body).filter(({ isServed }) => isServed);
   const finding = (what: string, users: readonly KubeObject[], remedy: string, field: string): Finding => {
-    const yours = users.length > 0 ? ` This hits your ${truncate(users.map(({ id }) => describeObject(id)))}.` : '';
+    const yours = users.length > 0 ? ` This hits your ${describeObjects(users)}.` : '';
     return {
-      rule: 'crd-breaking',
-      severity: 'warning',
-      object: after.id,
-      field,
+      ...warningOn(after.id, 'crd-breaking', what, remedy, field),
       message: `CRD ${after.id.name} ${what}.${yours}`,
-      remedy,
     };
   };
 
-  // A storage version that is gone has a rule of its own.
+  // A dropped storage version is reported by crd-version-dropped instead.
   const unserved = served
     .filter(({ name, isStorage }) => !next.get(name)?.isServed && (next.has(name) || !isStorage))
     .map(({ name }) => name);
@@ -103,13 +99,13 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
       : [],
   );
   const ofFields = [...groupBy(breaks, ({ how }) => how)].map(([how, group]) => {
-    const weight = (one: Break): number => (own.some((object) => isHit(object, one)) ? 0 : one.path.length);
-    const fields = unique(group.toSorted((a, b) => weight(a) - weight(b)).map(spell));
-    const hit = own.filter((object) => group.some((one) => isHit(object, one)));
-    // Whether a value fits its new type is not judged.
+    const weight = (one: Break): number => (own.some((object) => isAffected(object, one)) ? 0 : one.path.length);
+    const fields = unique(group.toSorted((a, b) => weight(a) - weight(b)).map(fieldName));
+    const hit = own.filter((object) => group.some((one) => isAffected(object, one)));
+    // Values are not validated against their new type, so a type change stays a warning.
     const isRefused = hit.length > 0 && how !== 'changes the type of';
     const remedy = isRefused
-      ? 'Change yours to fit: once the new CRD is in place, the server refuses them as they are.'
+      ? 'Update your objects: once the new CRD is in place, the server refuses them as they are.'
       : 'Check the stored objects: removed fields are dropped from them, and others can fail their next update.';
     const found = finding(`${how} ${truncate(fields, 3)}`, hit, remedy, fields[0] ?? '');
     return isRefused ? { ...found, severity: 'error' as const } : found;

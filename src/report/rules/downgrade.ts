@@ -5,18 +5,12 @@ import type { Rule } from '../compare/comparison.ts';
 export const downgrade: Rule = ({ versions }) =>
   versions.flatMap(({ addon, before = [], after = [] }): Finding[] => {
     const isLost = (old: string): boolean => !after.includes(old) && !after.some((next) => isDowngrade(next, old));
-    // Where the references differed, a version between them is a step back if the newer one is gone.
+    // If the references had mixed versions, a version between them is a downgrade when the newer one is gone.
     const goesBack = (next: string): boolean =>
       before.some((old) => isDowngrade(old, next) && (isLost(old) || !before.some((one) => isDowngrade(next, one))));
     const to = after.find((next) => !before.includes(next) && goesBack(next));
     if (!to) return [];
     const message = `${addon} goes back from ${before.find((old) => isDowngrade(old, to))} to ${to}.`;
-    return [
-      {
-        rule: 'downgrade',
-        severity: 'warning',
-        message,
-        remedy: 'Check that the older version can read what the newer one has stored.',
-      },
-    ];
+    const remedy = 'Check that the older version can read what the newer one has stored.';
+    return [{ rule: 'downgrade', severity: 'warning', message, remedy }];
   });

@@ -1,7 +1,7 @@
 import { simulateApply } from '../../kube/api-server/apply.ts';
 import { claimGrowth, VALIDATORS } from '../../kube/api-server/validation.ts';
-import type { Finding } from '../../kube/finding.ts';
-import { describeObject, typeOf } from '../../kube/identity.ts';
+import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
+import { typeOf } from '../../kube/identity.ts';
 import { at } from '../../yaml/data.ts';
 import type { Pair, Rule } from '../compare/comparison.ts';
 import { changedFields, summarise } from '../compare/fields.ts';
@@ -26,7 +26,7 @@ function remedyFor(pair: Pair): string {
   return `Delete the object first${how}, or keep the old value with a patch.`;
 }
 
-/** A pod template is long, so it helps to know what in it differs. */
+/** For a pod template, also names the fields that differ. */
 function cannotChange({ before, after }: Pair, field: string): string {
   const inside =
     field === 'spec.template'
@@ -42,29 +42,12 @@ export const immutableField: Rule = ({ kept, settings }) =>
     if (!validate || !at(body, 'metadata', 'name')) return [];
     const update = simulateApply(typeOf(id), pair.before.body, pair.after, settings);
     const rejections = validate(update).map(
-      ({ field, reason = cannotChange(pair, field), remedy = remedyFor(pair) }): Finding => {
-        const severity = whyGone(pair) ? 'warning' : 'error';
-        return {
-          rule: 'immutable-field',
-          severity,
-          rejected: true,
-          object: id,
-          field,
-          message: `${describeObject(id)} will be refused: ${field} ${reason}.`,
-          remedy,
-        };
-      },
+      ({ field, reason = cannotChange(pair, field), remedy = remedyFor(pair) }): Finding => ({
+        ...rejectionOf(id, 'immutable-field', `${field} ${reason}`, remedy, field),
+        severity: whyGone(pair) ? 'warning' : 'error',
+      }),
     );
     if (rejections.length > 0 || id.kind !== 'PersistentVolumeClaim' || !(claimGrowth(update) > 0)) return rejections;
-    const remedy = 'That works only if the claim is bound and its class has allowVolumeExpansion.';
-    return [
-      {
-        rule: 'claim-grows',
-        severity: 'warning',
-        object: id,
-        field: 'spec.resources.requests.storage',
-        message: `${describeObject(id)} asks for more storage.`,
-        remedy,
-      },
-    ];
+    const remedy = 'A claim can grow only if it is bound and its StorageClass has allowVolumeExpansion.';
+    return [warningOn(id, 'claim-grows', 'asks for more storage', remedy, 'spec.resources.requests.storage')];
   });

@@ -1,6 +1,6 @@
 import { truncate, unique } from '../../base/collections.ts';
-import type { Finding } from '../../kube/finding.ts';
-import { CRD, describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
+import { warningOn, type Finding } from '../../kube/finding.ts';
+import { CRD, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textAt, textsAt } from '../../yaml/data.ts';
 import { arrivals, type Rule } from '../compare/comparison.ts';
 
@@ -40,13 +40,7 @@ export const newWebhook: Rule = (comparison) => {
     comparison.before.flatMap((object) => webhooksOf(object).map((webhook) => [keyOf(object, webhook), webhook])),
   );
   return arrivals(comparison).flatMap(({ before, after }): Finding[] => {
-    const finding = (what: string): Finding => ({
-      rule: 'new-webhook',
-      severity: 'warning',
-      object: after.id,
-      message: `${describeObject(after.id)} ${what}.`,
-      remedy: REMEDY,
-    });
+    const finding = (what: string): Finding => warningOn(after.id, 'new-webhook', what, REMEDY);
     if (converts(after) && !converts(before)) return [finding('converts its versions through a webhook')];
     return webhooksOf(after).flatMap((webhook) => {
       const [name, policy] = [textAt(webhook, 'name'), policyOf(webhook)];

@@ -1,11 +1,11 @@
 import { groupBy } from '../../base/collections.ts';
-import type { Finding } from '../../kube/finding.ts';
-import { describeObject, type KubeObject } from '../../kube/identity.ts';
+import { warningOn, type Finding } from '../../kube/finding.ts';
+import type { KubeObject } from '../../kube/identity.ts';
 import { containersOf, podSpecsOf } from '../../kube/pods.ts';
 import { at, listAt, textAt, textsAt } from '../../yaml/data.ts';
 import { arrivals, type Rule } from '../compare/comparison.ts';
 
-/** Once for each container that has it. */
+/** Lists a privilege once for each container or pod that has it. */
 function privilegesOf(object: KubeObject | undefined): string[] {
   const pods = podSpecsOf(object?.body);
   const contexts = [...pods, ...containersOf(object?.body)].map((one) => one.securityContext);
@@ -38,14 +38,6 @@ export const privileged: Rule = (comparison) =>
       return length > earlier ? [earlier > 0 ? `${privilege} in more places` : privilege] : [];
     });
     if (gained.length === 0) return [];
-    const message = `${describeObject(after.id)} now runs with ${gained.join(', ')}.`;
-    return [
-      {
-        rule: 'privileged',
-        severity: 'warning',
-        object: after.id,
-        message,
-        remedy: "Check that you want this, and that the namespace's Pod Security level admits it.",
-      },
-    ];
+    const remedy = "Check that you want this, and that the namespace's Pod Security level admits it.";
+    return [warningOn(after.id, 'privileged', `now runs with ${gained.join(', ')}`, remedy)];
   });

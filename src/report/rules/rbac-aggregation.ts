@@ -1,8 +1,8 @@
 import type { Finding } from '../../kube/finding.ts';
-import { describeObject, type KubeObject } from '../../kube/identity.ts';
+import type { KubeObject } from '../../kube/identity.ts';
 import { listAt, mappingAt } from '../../yaml/data.ts';
 import { arrivals, type Rule } from '../compare/comparison.ts';
-import { isRole } from './rbac-roles.ts';
+import { isRole, widened } from './rbac-roles.ts';
 
 function aggregationsOf(role: KubeObject | undefined): string[] {
   const joins = Object.entries(mappingAt(role?.body, 'metadata', 'labels')).flatMap(([key, value]) => {
@@ -17,8 +17,5 @@ function aggregationsOf(role: KubeObject | undefined): string[] {
 export const rbacAggregation: Rule = (comparison) =>
   arrivals(comparison).flatMap(({ before, after }): Finding[] => {
     const gained = isRole(after) ? aggregationsOf(after).filter((one) => !aggregationsOf(before).includes(one)) : [];
-    if (gained.length === 0) return [];
-    const message = `${describeObject(after.id)} now ${gained.join(', and ')}.`;
-    const remedy = 'Check that the addon should have this.';
-    return [{ rule: 'rbac-widened', severity: 'warning', object: after.id, message, remedy }];
+    return gained.length > 0 ? [widened(after.id, `now ${gained.join(', and ')}`)] : [];
   });

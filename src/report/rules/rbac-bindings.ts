@@ -3,13 +3,13 @@ import type { Finding } from '../../kube/finding.ts';
 import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textAt } from '../../yaml/data.ts';
 import { arrivals, type Rule } from '../compare/comparison.ts';
-import { isRole } from './rbac-roles.ts';
+import { isRole, widened } from './rbac-roles.ts';
 
 function roleOf({ body }: KubeObject): string {
   return `${textAt(body, 'roleRef', 'kind')} ${textAt(body, 'roleRef', 'name')}`;
 }
 
-/** Each subject of a binding, under a key that says what it gets and where. */
+/** Each subject of a binding, keyed by the subject, the role and the scope of the grant. */
 function grantsOf(binding: KubeObject): [key: string, subject: string][] {
   if (!/^rbac\.authorization\.k8s\.io\/(Cluster)?RoleBinding$/.test(typeOf(binding.id))) return [];
   return listAt(binding.body, 'subjects').map((subject) => {
@@ -26,24 +26,10 @@ export const rbacBindings: Rule = (comparison) => {
   const newRoles = new Set(comparison.added.filter(isRole).map(({ id }) => `${id.kind} ${id.name}`));
   return arrivals(comparison).flatMap(({ after }): Finding[] => {
     const subjects = grantsOf(after).flatMap(([key, who]) => (granted.has(key) ? [] : [who]));
-    // A new role is reported with all that it allows. Who holds it matters only beyond the addon's own accounts.
-    if (
-      subjects.length === 0 ||
-      (newRoles.has(roleOf(after)) && subjects.every((who) => who.startsWith('ServiceAccount ')))
-    ) {
-      return [];
-    }
-    const message = `${describeObject(after.id)} gives ${roleOf(after)} to ${truncate(subjects)}.`;
-    return [
-      {
-        rule: 'rbac-widened',
-        severity: 'warning',
-        object: after.id,
-        field: 'subjects',
-        message,
-        remedy: 'Check that the addon should have this.',
-      },
-    ];
+    // A new role is already reported with its rules, so its binding matters only for users and groups.
+    const isCovered = newRoles.has(roleOf(after)) && subjects.every((who) => who.startsWith('ServiceAccount '));
+    if (subjects.length === 0 || isCovered) return [];
+    return [widened(after.id, `gives ${roleOf(after)} to ${truncate(subjects)}`, 'subjects')];
   });
 };
 
@@ -53,7 +39,7 @@ export const rbacUnbound: Rule = ({ after: all, changed }) => {
     const subjects = grantsOf(before).flatMap(([key, who]) => (granted.has(key) ? [] : [who]));
     if (subjects.length === 0) return [];
     const message = `${describeObject(before.id)} takes ${roleOf(before)} from ${truncate(subjects)}.`;
-    const remedy = 'Check anything of your own that runs as them.';
+    const remedy = 'Check your own workloads that run as these subjects.';
     return [{ rule: 'rbac-narrowed', severity: 'note', object: before.id, field: 'subjects', message, remedy }];
   });
 };

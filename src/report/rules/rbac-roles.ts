@@ -1,6 +1,6 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
-import type { Finding } from '../../kube/finding.ts';
-import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
+import { warningOn, type Finding } from '../../kube/finding.ts';
+import { typeOf, type KubeObject, type ObjectId } from '../../kube/identity.ts';
 import { listAt, textsAt } from '../../yaml/data.ts';
 import { arrivals, type Rule } from '../compare/comparison.ts';
 
@@ -12,11 +12,15 @@ interface Permission {
   name?: string | undefined;
 }
 
-/** These lead to more than they say, so they are named first. */
+/** These resources allow privilege escalation, so they are listed first. */
 const SENSITIVE = /^(\*|secrets|pods\/exec|nodes\/proxy|serviceaccounts\/token|(cluster)?role(binding)?s)\b|^\*/;
 
 export function isRole({ id }: KubeObject): boolean {
   return /^rbac\.authorization\.k8s\.io\/(Cluster)?Role$/.test(typeOf(id));
+}
+
+export function widened(id: ObjectId, what: string, field?: string): Finding {
+  return warningOn(id, 'rbac-widened', what, 'Check that the addon needs this access.', field);
 }
 
 function permissionsOf(role: KubeObject | undefined): Permission[] {
@@ -66,15 +70,8 @@ function describe(permissions: readonly Permission[], most: number): string {
       .sort()
       .join(', '),
   );
-  const text = [...byVerbs]
-    .map(
-      ([verbs, group]) =>
-        `${verbs} on ${truncate(
-          group.map(([name]) => name),
-          most,
-        )}`,
-    )
-    .join('; ');
+  const names = (group: typeof resources): string[] => group.map(([name]) => name);
+  const text = [...byVerbs].map(([verbs, group]) => `${verbs} on ${truncate(names(group), most)}`).join('; ');
   return resources.length > most ? `${text}; and verbs on ${resources.length - most} more resources` : text;
 }
 
@@ -87,29 +84,11 @@ export const rbacRoles: Rule = (comparison) =>
         some.filter((wanted) => !others.some((held) => covers(held, wanted)));
       const [gained, lost] = [beyond(next, old), beyond(old, next)];
       const most = comparison.settings.verbose ? Infinity : 12;
-      const role = describeObject(after.id);
-      const findings: Finding[] = [];
-      if (gained.length > 0) {
-        const message = `${role} ${before ? 'gains' : 'is new, with'} ${describe(gained, most)}.`;
-        findings.push({
-          rule: 'rbac-widened',
-          severity: 'warning',
-          object: after.id,
-          field: 'rules',
-          message,
-          remedy: 'Check that the addon should have this.',
-        });
-      }
-      if (lost.length > 0) {
-        const remedy = 'Check anything of your own that is bound to it.';
-        findings.push({
-          rule: 'rbac-narrowed',
-          severity: 'note',
-          object: after.id,
-          field: 'rules',
-          message: `${role} loses ${describe(lost, most)}.`,
-          remedy,
-        });
-      }
-      return findings;
+      const gains = `${before ? 'gains' : 'is new, with'} ${describe(gained, most)}`;
+      const remedy = 'Check your own workloads that are bound to this role.';
+      const loss = warningOn(after.id, 'rbac-narrowed', `loses ${describe(lost, most)}`, remedy, 'rules');
+      return [
+        ...(gained.length > 0 ? [widened(after.id, gains, 'rules')] : []),
+        ...(lost.length > 0 ? [{ ...loss, severity: 'note' as const }] : []),
+      ];
     });

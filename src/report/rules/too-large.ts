@@ -1,5 +1,5 @@
-import type { Finding } from '../../kube/finding.ts';
-import { describeObject, typeOf } from '../../kube/identity.ts';
+import { rejectionOf, type Finding } from '../../kube/finding.ts';
+import { typeOf } from '../../kube/identity.ts';
 import { mappingAt } from '../../yaml/data.ts';
 import type { Comparison, Deployed, Rule } from '../compare/comparison.ts';
 
@@ -37,16 +37,6 @@ export const tooLarge: Rule = (comparison) =>
             'client-side apply needs annotations of',
             'Apply with --server-side --force-conflicts (in Argo CD: ServerSideApply=true), and tell addonpin with --server-side.',
           ];
-    const message = `${describeObject(object.id)} will be refused: ${how} ${total} bytes, and the limit is ${LIMIT}.`;
-    return [
-      {
-        rule: 'too-large',
-        severity: 'error',
-        rejected: true,
-        object: object.id,
-        field: 'metadata.annotations',
-        message,
-        remedy,
-      },
-    ];
+    const why = `${how} ${total} bytes, and the limit is ${LIMIT}`;
+    return [rejectionOf(object.id, 'too-large', why, remedy, 'metadata.annotations')];
   });

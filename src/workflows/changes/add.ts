@@ -71,7 +71,7 @@ function sourceOf(
     });
   }
   const bare = repo.replace(/\/+$/, '');
-  // Argo CD takes a chart's registry with no scheme. Azure DevOps is the one host that refuses `.git`.
+  // Argo CD expects an OCI registry without a scheme. Git URLs get `.git`, which only Azure DevOps rejects.
   if (pattern !== 'D') return { repository: bare.replace(/^oci:\/\//, ''), chart: wanted };
   return { repository: /^https?:/.test(bare) && !/\.git$|\/_git\//.test(bare) ? `${bare}.git` : bare, chart: wanted };
 }
@@ -102,7 +102,7 @@ export async function describeAddon(
   checkName(name);
   const namespace = options.namespace ?? `${name.replace(/-system$/, '')}-system`;
   if (!/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(namespace)) {
-    throw new Failure(`"${namespace}" cannot be the name of a namespace.`);
+    throw new Failure(`"${namespace}" is not a valid namespace name.`);
   }
   const ignoreDifferences = (options.ignoreDifferences ?? []).map(parseDifference);
   const pattern = options.pattern ?? (await askPattern());
@@ -138,7 +138,7 @@ export async function planAdd(project: Project, addon: NewAddon, options: AddOpt
     main.dependsOn = [...dependsOn, `kubectl_manifest.${snakeCase(crdsName)}`];
   }
 
-  // No blueprint changes before it enables the addon, so there is nothing to prove or report.
+  // A blueprint renders the same until its tfvars enable the addon, so there is nothing to prove or report.
   for (const path of [dir, ...blueprintsOf(plan.view, dir)]) plan.parts.add(path);
   const title = name.replace(
     /(^|-)(.)/g,

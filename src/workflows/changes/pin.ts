@@ -29,11 +29,11 @@ async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boole
   const { config, lock } = plan.view;
   const { references } = use;
   const canVendor = references.every(({ canVendor }) => canVendor);
-  // A directory may hold Applications too, which is no reason to refuse the rest.
+  // A named directory may also hold Applications. They cannot be vendored, but the other targets still can.
   const asked = canVendor || use.scope === undefined ? options.vendor : undefined;
   const vendor = asked ?? (config.mode === 'vendor' && canVendor ? true : undefined);
   const destinations = await choose(plan, use, options, vendor);
-  // With no version typed, a vendored copy is what runs, whatever upstream has done since.
+  // Without --version or --url, a vendored copy is kept even if upstream has changed since.
   const fresh = references.filter(
     ({ vendored, remote }) => isTyped || !vendored || vendor === false || !lock.get(remote),
   );
@@ -44,7 +44,7 @@ async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boole
     return to && (to.remote.text !== remote.text || vendor === !vendored);
   });
   if (!isTyped && changesFiles) plan.noteOverride(use);
-  // A typed version parts an overlay from its base even where the base has it already.
+  // An explicit version gives the overlay an override even if its base already has that version.
   return {
     ...use,
     move: (isTyped || changesFiles) && { destinations, vendor, isCarried: fresh.length < references.length },

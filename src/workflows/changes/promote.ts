@@ -17,12 +17,12 @@ interface PromoteOptions extends PlanOptions {
   vendor?: boolean;
 }
 
-/** The one version that all of FROM runs, with bytes that are what the lock says. */
+/** The version that FROM runs. Refuses floating references, mixed versions and edited vendored copies. */
 function releaseOfSource({ tree, lock }: View, from: string, references: References): string {
   const [{ remote }] = references;
   const floating = references.find((one) => !one.vendored && lock.isFloating(one.remote));
   if (floating) {
-    throw new Failure(`${remote.addon} floats in ${from}, so it has no version to give.`, {
+    throw new Failure(`${remote.addon} floats in ${from}, so it has no version to promote.`, {
       place: floating,
       remedy: 'Freeze it first, with `addonpin pin`.',
     });
@@ -31,15 +31,15 @@ function releaseOfSource({ tree, lock }: View, from: string, references: Referen
     const vendored = lock.get(own)?.vendored;
     const [damaged] = dir && vendored ? Object.values(damageOf(tree, dir, vendored)).flat() : [];
     if (damaged) {
-      throw new Failure(`${damaged} is not as it was vendored (vendor-modified).`, {
-        remedy: 'Run `addonpin check` and mend it first.',
+      throw new Failure(`${damaged} was edited or deleted after it was vendored (vendor-modified).`, {
+        remedy: 'Run `addonpin check` and fix it first.',
       });
     }
   }
   const releases = unique(references.map((one) => lock.releaseOf(one.remote)));
   if (releases.length === 1) return releases[0] ?? '';
   throw new Failure(`${from} runs ${remote.addon} at several versions: ${truncate(releases.map(shortVersion))}.`, {
-    remedy: 'Promote from one target, or pin them alike first.',
+    remedy: 'Promote from one target, or pin them to one version first.',
   });
 }
 
@@ -52,24 +52,24 @@ async function destinationFor(
 ): Promise<Destination> {
   const { fetcher, view } = plan;
   const { remote } = reference;
-  const twins = sources.map((source) => ({
+  const candidates = sources.map((source) => ({
     source: source.remote,
     own: source.remote.version && !reference.unpinnable ? remote.at(source.remote.version) : remote,
   }));
-  const twin = twins.find(({ source, own }) => lockKey(source) === lockKey(own));
-  if (twin && (isHash(twin.own.version) || !isHash(remote.version))) return { remote: twin.own, release };
+  const match = candidates.find(({ source, own }) => lockKey(source) === lockKey(own));
+  if (match && (isHash(match.own.version) || !isHash(remote.version))) return { remote: match.own, release };
   requirePinnable([reference]);
   try {
     const { destinations } = await resolveVersion([reference], release, { fetcher, lock: view.lock });
     const to = destinations.get(remote.text) ?? { remote, release };
-    // The tag that gave this commit must still hold what FROM has.
-    const [locked, now] = [twin && view.lock.get(twin.source)?.content, (await fetcher.current(to.remote)).id];
-    if (twin && locked && locked !== now) {
-      plan.risks.require('upstream-changed', describeChange(twin.source, locked, now));
+    // The resolved tag must still have the content that FROM has locked.
+    const [locked, now] = [match && view.lock.get(match.source)?.content, (await fetcher.current(to.remote)).id];
+    if (match && locked && locked !== now) {
+      plan.risks.require('upstream-changed', describeChange(match.source, locked, now));
     }
     return to;
   } catch (error) {
-    // The file has moved between the versions, and FROM knows where to.
+    // The file's path differs between the two versions, so use the URL that FROM has.
     if (asFailure(error).cause === 'missing-path' && isOnlyOne) return { remote: sources[0].remote, release };
     throw error;
   }
@@ -96,7 +96,7 @@ async function prepare(plan: Plan, use: Use, sources: References, from: string, 
       lockKey(destinations.get(one.remote.text)?.remote ?? one.remote) !== lockKey(one.remote) ||
       isVendored(one) !== Boolean(one.vendored),
   );
-  // A vendored copy is made from the locked bytes. A URL is built from whatever upstream has, which must be the same.
+  // A vendored copy is made from the locked content. A URL is fetched at build time, so upstream must still match.
   const fresh = changing.filter(
     (one) => !isVendored(one) || !lock.get(destinations.get(one.remote.text)?.remote ?? one.remote),
   );
@@ -128,10 +128,10 @@ export async function planPromote(
   }
 
   for (const { use } of shared) plan.name(use.target);
-  // Where both sides take an addon from the same place, it is no obstacle to promoting the others.
-  const apart = shared.filter(({ use, given }) => use.references.some((one) => !given.includes(one)));
+  // Skip addons that FROM and TO inherit from the same reference, so that they cannot block the others.
+  const differing = shared.filter(({ use, given }) => use.references.some((one) => !given.includes(one)));
   const prepared = await Promise.all(
-    (apart.length > 0 ? apart : shared).map(({ use, given }) => prepare(plan, use, given, from, options)),
+    (differing.length > 0 ? differing : shared).map(({ use, given }) => prepare(plan, use, given, from, options)),
   );
   for (const { move, ...use } of inPinningOrder(view, prepared)) if (move) await plan.move(use, move);
   return conclude(plan);

@@ -3,7 +3,7 @@ import { asFailure, withLocation } from '../../base/failure.ts';
 import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
 import { fixKustomizations } from '../../formats/kustomize/fix.ts';
 import { allTargets, requireReadable } from '../../formats/targets.ts';
-import { read, type Reference } from '../../model/format.ts';
+import type { Reference } from '../../model/format.ts';
 import { readConfig } from '../../project/config.ts';
 import { Lock, lockKey, readLockSides } from '../../project/lock.ts';
 import { Project, requireOneProject, type View } from '../../project/project.ts';
@@ -11,11 +11,12 @@ import { basename, isWithin } from '../../tree/paths.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { isLocked, lockCurrent } from '../../upstream/locking.ts';
 import { vendorInto } from '../../upstream/vendor.ts';
+import { readsAny } from '../diff/touched.ts';
 import { conclude } from '../plan/conclude.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 
-/** Both sides of a conflict are kept. Where they disagree on content, one of them was reviewed at other bytes. */
+/** Merges both sides of a git conflict in the lock. `disputed` lists the entries whose content differs. */
 function mergeLocks(sides: readonly Lock[]): { lock: Lock; disputed: Set<string> } {
   const lock = new Lock();
   const disputed = new Set<string>();
@@ -35,7 +36,7 @@ function referencesOf({ view }: Plan): Reference[] {
 async function lockAll(plan: Plan, disputed: ReadonlySet<string>): Promise<void> {
   const { lock } = plan.view;
   const wanted = referencesOf(plan).filter(({ remote, vendored }) => {
-    // A branch has no content to hold it to, and a vendored copy of one is meant to stay as it is.
+    // A branch is not locked to any content, and a vendored copy of a branch is deliberately left as it is.
     if (lock.isFloating(remote) && (vendored ? lock.get(remote) : !lock.get(remote) && !/\d/.test(remote.ref ?? ''))) {
       return false;
     }
@@ -43,7 +44,7 @@ async function lockAll(plan: Plan, disputed: ReadonlySet<string>): Promise<void>
   });
   const distinct = uniqueBy(wanted, ({ remote }) => lockKey(remote));
   for (const { remote } of distinct.filter((one) => disputed.has(lockKey(one.remote)))) {
-    plan.risks.require('upstream-changed', `The two sides of the merge have locked other content for ${remote.url}.`, {
+    plan.risks.require('upstream-changed', `The two sides of the merge lock different content for ${remote.url}.`, {
       otherwise: 'Find out why',
     });
   }
@@ -69,7 +70,7 @@ async function restoreVendored(plan: Plan): Promise<void> {
   const isRestored = (file: string): boolean => restored.some((dir) => isWithin(file, dir));
   plan.expectChange(
     allTargets(view)
-      .filter((target) => restored.length > 0 && read(view, target).inputs().some(isRestored))
+      .filter((target) => restored.length > 0 && readsAny(view, target, isRestored))
       .map(({ path }) => path),
   );
 }
@@ -92,7 +93,7 @@ export async function planSync(project: Project, _args: readonly string[], optio
   const fixes = await fixKustomizations(plan, history);
   plan.expectChange(fixes.changed);
   plan.notes.push(...fixes.findings);
-  // A mended copy can have gained a reference.
+  // Fixing an overlay copy can add a reference.
   await lockAll(plan, new Set());
   return conclude(plan, { allowDowngrade: true, pruneAll: true, rewriteLock: sides.length > 1 });
 }

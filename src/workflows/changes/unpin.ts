@@ -17,18 +17,14 @@ export async function planUnpin(project: Project, args: readonly string[], optio
 
   const own = uses.find(({ target, references }) => references.some(({ owner }) => owner === target.path));
   if (pinned.length === 0 && own) {
-    throw new Failure(
-      `${truncate(args)} has no base to follow in ${own.references[0].remote.addon}: the reference is its own.`,
-      {
-        place: own.references[0],
-        remedy: 'Move it with `addonpin pin --version`.',
-      },
-    );
+    const [place] = own.references;
+    const message = `${truncate(args)} has no base to inherit ${place.remote.addon} from: it holds the reference itself.`;
+    throw new Failure(message, { place, remedy: 'Change its version with `addonpin pin --version`.' });
   }
   for (const { target, scope } of named) if (scope === undefined) plan.name(target);
   for (const { target, upstream } of selectAddon(pinned, undefined, args, { single: pinned.length > 0 })) {
     plan.name(target);
-    plan.release(target, upstream);
+    plan.allowChange(target, upstream);
     await target.format.inheritance.removeOverride(plan, target.path, upstream);
   }
   return conclude(plan);

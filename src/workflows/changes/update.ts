@@ -20,7 +20,7 @@ interface UpdateOptions extends PlanOptions {
 type Note = (rule: RuleName, message: string) => void;
 
 /** The newest of `candidates` that is old enough and has every file. */
-async function firstFit(
+async function newestEligible(
   { view, fetcher }: Plan,
   references: References,
   candidates: readonly Numbered[],
@@ -38,16 +38,13 @@ async function firstFit(
     }
     found = await firstAvailable(references, [release], fetcher);
     if (found && minimumAge > 0 && !date) {
-      note(
-        'passed-over',
-        `The age of ${remote.addon} ${release.name} cannot be known, so minimumReleaseAge does not hold it back.`,
-      );
+      note('passed-over', `${remote.addon} ${release.name} has no known date, so minimumReleaseAge is not applied.`);
     }
     if (found || lacking.push(release.name) === MAX_SKIPPED) break;
   }
   if (young.length > 0) note('passed-over', `${remote.addon} ${truncate(young)} is younger than minimumReleaseAge.`);
   if (lacking.length > 0) {
-    note('passed-over', `${remote.addon} ${truncate(lacking)} lacks a file that is used here, and was passed over.`);
+    note('passed-over', `${remote.addon} ${truncate(lacking)} was skipped: it lacks a file that is used here.`);
   }
   return found?.destinations;
 }
@@ -73,12 +70,12 @@ async function choose(
     const why =
       unpinnable ??
       (newer?.releases
-        ? 'it stands at no release; give it one with `addonpin pin --version`'
-        : 'its host has no list of versions');
+        ? 'it does not point at a release; choose one with `addonpin pin --version`'
+        : 'its host does not list versions');
     note('unmanaged', `${remote.addon} is left alone: ${why}.`);
     return undefined;
   }
-  // Whatever follows the target moves with it, and so do the layers that hold its other references to this addon.
+  // Dependents move with the target, as do the kustomizations that hold its other references to this addon.
   const all = read(view, target).references;
   const holders = all.filter((one) => scope && one.remote.upstream === remote.upstream);
   const affected = unique([target.path, ...holders.map(({ owner }) => owner)]).flatMap((path) => [
@@ -89,13 +86,13 @@ async function choose(
   const allowed = atLevel(newer, options.level).filter(({ name }) => !violatedRange(ranges, name));
   const [newest] = atLevel(newer, options.level);
   if (newest && allowed[0] !== newest) {
-    const message = `${remote.addon} ${newest.name} lies outside the range ${ranges.join(' and ')} of ${target.path} or a follower.`;
+    const message = `${remote.addon} ${newest.name} lies outside the range ${ranges.join(' and ')} of ${target.path} or a dependent target.`;
     plan.notes.push({ rule: 'passed-over', severity: 'note', message });
   }
   // One variable can hold the version of several charts, and each must have the release.
-  const twins = all.filter((one) => variable && one.variable === variable && !references.includes(one));
-  const found = await firstFit(plan, [...references, ...twins], allowed, note);
-  for (const twin of twins) if (twin.remote.upstream !== remote.upstream) found?.delete(twin.remote.text);
+  const sameVariable = all.filter((one) => variable && one.variable === variable && !references.includes(one));
+  const found = await newestEligible(plan, [...references, ...sameVariable], allowed, note);
+  for (const other of sameVariable) if (other.remote.upstream !== remote.upstream) found?.delete(other.remote.text);
   return found;
 }
 
@@ -114,7 +111,7 @@ export async function planUpdate(
 
   const chosen = await Promise.all(
     uses.map(async (use) => {
-      // Each is measured from where it stands, so that none goes back or beyond --level.
+      // Each reference is updated from its own version, so that none is downgraded or exceeds --level.
       const byRelease = groupBy(use.references, ({ remote }) => view.lock.releaseOf(remote));
       const found = await Promise.all(
         [...byRelease.values()].map((references) => choose(plan, use, references, options)),

@@ -7,7 +7,7 @@ import { OFFLINE_RULES, unusedRanges } from './offline.ts';
 import { compareWithUpstream } from './online.ts';
 import { surveyPath } from './survey.ts';
 
-/** The same finding, reached from several targets or references, is said once. */
+/** Merges equal findings from several targets or references into one. */
 function merge(findings: readonly Finding[]): Finding[] {
   const groups = groupBy(findings, ({ rule, file, line, message }) => `${rule}\n${file}\n${line}\n${message}`);
   return [...groups.values()]

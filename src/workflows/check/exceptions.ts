@@ -4,7 +4,7 @@ import type { Config } from '../../project/config-schema.ts';
 import { exceptionsFor, hasExpired } from '../../project/policy.ts';
 import type { Remote } from '../../sources/remote.ts';
 
-/** An excepted finding stays in sight as a note. It is split where only some of its targets are excepted. */
+/** Turns a finding with an exception into a note. If only some of its targets are excepted, it is split in two. */
 export function applyExceptions(config: Config, finding: Finding, remote: Remote | undefined, now: Date): Finding[] {
   if (config.exceptions.length === 0 || !finding.targets?.length) return [finding];
   const groups = groupBy(finding.targets, (target) => {

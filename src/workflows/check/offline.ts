@@ -1,6 +1,7 @@
 // The rules of `check` that need no network. Each looks at one reference.
 import { groupBy, truncate } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
+import type { RuleName } from '../../kube/rules.ts';
 import type { Reference } from '../../model/format.ts';
 import { matchesAddon, matchesPath, rangesFor, violatedRange } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
@@ -10,10 +11,14 @@ import { isLocked } from '../../upstream/locking.ts';
 import { damageOf } from '../../upstream/vendor.ts';
 import { shortVersion } from '../../versions/version.ts';
 
-/** A finding with no file stands at the reference, and one with no targets affects all that reach it. */
+/** By default a finding is located at the reference, and affects every target that uses the reference. */
 export type ReferenceRule = (view: View, reference: Reference, targets: readonly string[]) => Finding[];
 
 const SYNC = 'Run `addonpin sync`.';
+
+function error(rule: RuleName, message: string, remedy: string, more?: Partial<Finding>): Finding {
+  return { rule, severity: 'error', message, remedy, ...more };
+}
 
 function pinCommand({ remote, owner }: Reference, flags = ''): string {
   return `\`addonpin pin --addon ${shellWord(remote.addon)}${flags} ${shellWord(owner.replace(/^-/, './-'))}\``;
@@ -22,9 +27,9 @@ function pinCommand({ remote, owner }: Reference, flags = ''): string {
 export function floatingInside(reference: Reference, chain: readonly { url: string }[]): Finding {
   const message = `${reference.remote.addon} includes a reference that floats: ${[reference.remote, ...chain].map(({ url }) => url).join(' -> ')}`;
   const remedy = reference.canVendor
-    ? `Capture it with ${pinCommand(reference, ' --vendor')}.`
+    ? `Vendor it with ${pinCommand(reference, ' --vendor')}.`
     : 'Ask upstream to pin it, or add an exception to .addonpinrc.';
-  return { rule: 'floating', severity: 'error', message, remedy };
+  return error('floating', message, remedy);
 }
 
 const floating: ReferenceRule = ({ lock }, reference) => {
@@ -40,9 +45,9 @@ const floating: ReferenceRule = ({ lock }, reference) => {
   const remedy = !unpinnable
     ? `Freeze it with ${pinCommand(reference)}.`
     : remote.kind === 'file'
-      ? `Keep its bytes with ${pinCommand(reference, ' --vendor')}.`
+      ? `Vendor it with ${pinCommand(reference, ' --vendor')}.`
       : `It cannot be pinned: ${unpinnable}.`;
-  return [{ rule: 'floating', severity: 'error', message, remedy }];
+  return [error('floating', message, remedy)];
 };
 
 const unlocked: ReferenceRule = (view, { remote, vendored }) => {
@@ -52,16 +57,8 @@ const unlocked: ReferenceRule = (view, { remote, vendored }) => {
   const isCovered = vendored
     ? view.lock.get(remote)?.vendored
     : view.lock.isFloating(remote) || isLocked(view.lock, remote);
-  return isCovered
-    ? []
-    : [
-        {
-          rule: 'unlocked',
-          severity: 'error',
-          message: `${remote.addon} ${shortVersion(remote.version)} is not in addonpin.lock.`,
-          remedy: SYNC,
-        },
-      ];
+  const message = `${remote.addon} ${shortVersion(remote.version)} is not in addonpin.lock.`;
+  return isCovered ? [] : [error('unlocked', message, SYNC)];
 };
 
 const vendorDamage: ReferenceRule = ({ tree, lock }, { remote, vendored: dir }) => {
@@ -70,43 +67,21 @@ const vendorDamage: ReferenceRule = ({ tree, lock }, { remote, vendored: dir }) 
   const { missing, modified } = entry?.vendored
     ? damageOf(tree, dir, entry.vendored)
     : { missing: tree.locate(dir) ? [] : [dir], modified: [] };
-  const findings = modified.map((file): Finding => {
-    const remedy = 'Turn the edit into a patch, then run `addonpin sync --accept vendor-modified`.';
-    return {
-      rule: 'vendor-modified',
-      severity: 'error',
-      file,
-      message: `It differs from what was vendored from ${remote.url}.`,
-      remedy,
-    };
-  });
+  const remedy = 'Turn the edit into a patch, then run `addonpin sync --accept vendor-modified`.';
+  const findings = modified.map((file) =>
+    error('vendor-modified', `This file differs from what was vendored from ${remote.url}.`, remedy, { file }),
+  );
   // Helm loads every file of a chart, where kustomize loads only those that are listed.
   const chart = remote.kind === 'chart' && entry?.vendored ? tree.walk(join(dir, remote.addon)) : [];
   for (const file of chart.filter((one) => !entry?.vendored?.files[relative(dir, one)])) {
-    const message = `It is no part of ${remote.url}, but helm reads it with the vendored chart.`;
-    findings.push({
-      rule: 'vendor-modified',
-      severity: 'error',
-      file,
-      message,
-      remedy: 'Move it to your own resources.',
-    });
+    const message = `This file is not part of ${remote.url}, but helm reads it with the vendored chart.`;
+    findings.push(error('vendor-modified', message, 'Move it to your own resources.', { file }));
   }
   if (missing.length > 0) {
-    findings.push({
-      rule: 'vendor-missing',
-      severity: 'error',
-      message: `Vendored files are missing: ${truncate(missing, 3)}.`,
-      remedy: SYNC,
-    });
+    findings.push(error('vendor-missing', `Vendored files are missing: ${truncate(missing, 3)}.`, SYNC));
   }
   if (entry?.vendored && entry.vendored.content !== entry.content && !lock.isFloating(remote)) {
-    findings.push({
-      rule: 'upstream-changed',
-      severity: 'error',
-      message: `${dir} was vendored before the lock accepted new content for it.`,
-      remedy: SYNC,
-    });
+    findings.push(error('upstream-changed', `${dir} was vendored before the lock accepted new content for it.`, SYNC));
   }
   return findings;
 };
@@ -119,15 +94,8 @@ const policy: ReferenceRule = ({ config, lock }, reference, targets) => {
   return [...byRange].flatMap(([range, affected]): Finding[] => {
     if (range === undefined) return [];
     const command = pinCommand({ ...reference, owner: affected[0] }, ` --version ${shellWord(range)}`);
-    return [
-      {
-        rule: 'policy',
-        severity: 'error',
-        message: `${remote.addon} ${shortVersion(release)} is outside the range ${range}.`,
-        remedy: `Run ${command}, or change .addonpinrc.`,
-        targets: affected,
-      },
-    ];
+    const message = `${remote.addon} ${shortVersion(release)} is outside the range ${range}.`;
+    return [error('policy', message, `Run ${command}, or change .addonpinrc.`, { targets: affected })];
   });
 };
 
@@ -147,6 +115,6 @@ export function unusedRanges({ config }: View, references: ReadonlyMap<Reference
     }));
 }
 
-/** Together these say that the files and the lock decide what is built. */
+/** If these rules pass, the repository and the lock fully determine what is built. */
 export const CONTENT_RULES: readonly ReferenceRule[] = [floating, unlocked, vendorDamage];
 export const OFFLINE_RULES: readonly ReferenceRule[] = [...CONTENT_RULES, policy];

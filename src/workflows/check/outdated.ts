@@ -9,8 +9,7 @@ import { Project, type View } from '../../project/project.ts';
 import { atLevel, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, type References } from '../../upstream/resolve.ts';
 import { LEVELS, type Level } from '../../versions/version.ts';
-import { failureAsFinding } from './survey.ts';
-import { surveyPath } from './survey.ts';
+import { failureAsFinding, surveyPath } from './survey.ts';
 
 export interface OutdatedOptions {
   addon?: string;
@@ -66,7 +65,7 @@ async function rowOf(
     const [newest] = candidates;
     if (!newest) continue;
     const found = await firstAvailable(references, candidates, fetcher);
-    // Where no recent release has the file it has moved, and there is an update all the same.
+    // If no recent release has the file, it has probably moved. The newest release is still listed as an update.
     const tag = found ? (candidates[found.skipped.length]?.name ?? newest.name) : newest.name;
     const lacking = found?.skipped ?? [tag];
     const remedy = found ? undefined : `\`addonpin pin --version ${tag}\` says where it may be now.`;
@@ -88,7 +87,9 @@ export async function findOutdated(project: Project, argument: string | undefine
   const wanted = [...references.keys()].filter(({ remote }) => matchesAddon(options.addon, remote));
   if (options.addon !== undefined && wanted.length === 0) {
     const known = unique([...references.keys()].map(({ remote }) => remote.addon));
-    throw new Failure(`Nothing here uses an addon ${options.addon}.`, { remedy: suggestion(options.addon, known) });
+    throw new Failure(`No target here uses an addon called ${options.addon}.`, {
+      remedy: suggestion(options.addon, known),
+    });
   }
   const groups = groupBy(wanted, ({ owner, remote }) => `${owner}\n${remote.upstream}\n${remote.version}`);
   const results = await Promise.all(

@@ -7,7 +7,7 @@ import { isDowngrade, shortVersion } from '../../versions/version.ts';
 export interface Skew {
   addon: string;
   waves: { wave: string; versions: string[] }[];
-  /** Whether a later wave runs something newer than an earlier one. */
+  /** Whether a later wave runs a newer version than an earlier wave. */
   outOfOrder: boolean;
 }
 

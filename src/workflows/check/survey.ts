@@ -5,7 +5,7 @@ import { placeOf, type Finding } from '../../kube/finding.ts';
 import { read, type Reference, type Target } from '../../model/format.ts';
 import { Project, requireOneProject, type View } from '../../project/project.ts';
 
-/** What some targets reach, each thing once, with the targets that reach it. */
+/** The distinct references and read errors of some targets, each with the targets that it affects. */
 export interface Survey {
   references: Map<Reference, string[]>;
   problems: Finding[];
@@ -36,7 +36,7 @@ export function survey(view: View, targets: readonly Target[]): Survey {
     const reading = read(view, target);
     for (const reference of reading.references) memoize(references, reference, () => []).push(target.path);
     for (const problem of reading.problems) {
-      // A build step may generate what is missing, so that alone fails nothing.
+      // A missing file is only a warning, because a build step may generate it.
       const severity = problem.isMissing ? 'warning' : 'error';
       memoize(problems, describeFailure(problem), (): Finding => ({
         ...failureAsFinding(problem, []),

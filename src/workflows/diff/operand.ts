@@ -29,10 +29,9 @@ export interface Operand {
   objects: Manifest[];
   versions: InUse[];
   findings: Finding[];
-
-  /** Where it is the render of a target. */
+  /** Set if the operand is a rendered target. */
   source?: { view: View; target: Target } | undefined;
-  /** Where it is a directory, whose Applications and Flux objects deploy more. */
+  /** Set if the operand is a directory, whose Applications and Flux objects may deploy more objects. */
   directory?: { view: View; path: string } | undefined;
 }
 
@@ -83,7 +82,7 @@ async function fromRemote(remote: Remote, fetcher: Fetcher): Promise<Operand> {
   );
   const view = { tree: wrapper, config: parseConfig('', ''), lock: new Lock() };
   const target = targetAt(view, '.');
-  if (!target) throw new Error('the wrapper of a git base is no target');
+  if (!target) throw new Error('the wrapper of a git base is not a target');
   return rendered(remote.url, view, target, fetcher);
 }
 
@@ -100,7 +99,7 @@ async function readOperand(project: Project, fetcher: Fetcher, argument: string)
     });
   }
 
-  // A file of Applications or Flux objects stands for what they deploy, and a tfvars file is a target too.
+  // A file of Applications or Flux objects is compared by what they deploy. A tfvars file is also a target.
   const objects = stat.isDirectory() ? [] : await readObjects(argument).catch(asFailure);
   const mayBeTarget =
     objects instanceof Failure || objects.every((body) => body.kind === 'Kustomization' || isGitopsObject(body));
@@ -120,8 +119,8 @@ async function readOperand(project: Project, fetcher: Fetcher, argument: string)
   };
 }
 
-/** Applications on standard input are read as if they stood in the other side's file, so that both stand for the same. */
-async function alike(side: Operand, { source }: Operand, fetcher: Fetcher): Promise<Operand> {
+/** Renders Applications from standard input as if they were in the other operand's file, to compare like with like. */
+async function renderLike(side: Operand, { source }: Operand, fetcher: Fetcher): Promise<Operand> {
   const isOwned = source?.target.format !== terraform && side.objects.some(({ body }) => isGitopsObject(body));
   if (side.source || !source || !isOwned) return side;
   const draft = draftOf(source.view);
@@ -132,7 +131,10 @@ async function alike(side: Operand, { source }: Operand, fetcher: Fetcher): Prom
 export async function readOperands(project: Project, from: string, to: string): Promise<[Operand, Operand]> {
   const fetcher = new Fetcher();
   const sides = await Promise.all([readOperand(project, fetcher, from), readOperand(project, fetcher, to)]);
-  const [old, next] = await Promise.all([alike(sides[0], sides[1], fetcher), alike(sides[1], sides[0], fetcher)]);
+  const [old, next] = await Promise.all([
+    renderLike(sides[0], sides[1], fetcher),
+    renderLike(sides[1], sides[0], fetcher),
+  ]);
   if (!old.directory || !next.directory) return [old, next];
   const states = { before: old.directory.view, after: next.directory.view, fetcher };
   const whole = await withNested(states, next.directory.path, { before: old.objects, after: next.objects });

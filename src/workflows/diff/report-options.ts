@@ -36,7 +36,7 @@ export function failsGate(reports: readonly Report[], { failOn }: ReportOptions)
   return reports.some(({ findings }) => findings.some(({ severity }) => failing.includes(severity)));
 }
 
-/** The user names this file, so it may lie outside the project. */
+/** The change to --prune-file, which may be outside the project. */
 export function pruneFileChange(project: Project, reports: readonly Report[], { pruneFile }: ReportOptions): Change[] {
   if (pruneFile === undefined) return [];
   const file = path.resolve(pruneFile);

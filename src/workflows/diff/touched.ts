@@ -4,7 +4,11 @@ import { lockKey } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import { describeChange } from '../../upstream/locking.ts';
 
-/** For each target, its references whose locked content differs between two views, though their version does not. */
+export function readsAny(view: View, target: Target, matches: (file: string) => boolean): boolean {
+  return read(view, target).inputs().some(matches);
+}
+
+/** Finds a target's references whose locked content changed between two views while their version did not. */
 export function relockedBetween(before: View, after: View): (target: Target) => Finding[] {
   const changed = new Map(
     [...before.lock.entries].filter(
@@ -18,23 +22,18 @@ export function relockedBetween(before: View, after: View): (target: Target) => 
       .flatMap((remote): Finding[] => {
         const [old, next] = [changed.get(lockKey(remote)), after.lock.get(remote)];
         if (!old || !next) return [];
-        const remedy = 'Find out why. The report shows the difference only if the old content can still be had.';
-        return [
-          {
-            rule: 'upstream-changed',
-            severity: 'warning',
-            file: 'addonpin.lock',
-            message: describeChange(remote, old.content, next.content),
-            remedy,
-          },
-        ];
+        const message = describeChange(remote, old.content, next.content);
+        const remedy = 'Find out why. The report shows the difference only if the old content is still available.';
+        return [{ rule: 'upstream-changed', severity: 'warning', file: 'addonpin.lock', message, remedy }];
       });
   };
 }
 
-/** A piece that builds only inside others, such as a component, is covered by those. */
-export function isFragmentOf(view: View, piece: Target, others: readonly Target[]): boolean {
-  const inputs = read(view, piece).inputs();
+/** Whether another target reads all of this one's files, as with a component that only builds inside an overlay. */
+export function isFragmentOf(view: View, fragment: Target, others: readonly Target[]): boolean {
+  const inputs = read(view, fragment).inputs();
   const holdsAll = (files: readonly string[]): boolean => inputs.every((file) => files.includes(file));
-  return inputs.length > 0 && others.some((other) => other.path !== piece.path && holdsAll(read(view, other).inputs()));
+  return (
+    inputs.length > 0 && others.some((other) => other.path !== fragment.path && holdsAll(read(view, other).inputs()))
+  );
 }

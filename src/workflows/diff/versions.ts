@@ -15,7 +15,7 @@ export function versionsOf(view: View, target: Target): InUse[] {
   return read(view, target).references.map(({ remote }) => ({ remote, release: view.lock.releaseOf(remote) }));
 }
 
-/** The tag that a branch or commit stands at, as far as upstream will say. */
+/** The version tag that points at the same commit as this branch or commit, if upstream lists one. */
 async function numberOf({ remote, release }: InUse): Promise<string[]> {
   if (release && parseVersion(release)) return [release];
   const releases = (await releasesIfKnown(remote)) ?? [];
@@ -27,12 +27,12 @@ async function numberOf({ remote, release }: InUse): Promise<string[]> {
 }
 
 export async function versionMoves(old: readonly InUse[], next: readonly InUse[]): Promise<VersionMove[]> {
-  const spell = (uses: readonly InUse[]): string | undefined =>
+  const describe = (uses: readonly InUse[]): string | undefined =>
     unique(uses.map(({ release }) => shortVersion(release))).join(' and ') || undefined;
   const moves = [...groupBy([...old, ...next], ({ remote }) => remote.upstream)].map(
     async ([upstream, [{ remote }]]) => {
       const sides = [old, next].map((side) => side.filter((use) => use.remote.upstream === upstream));
-      const [from, to] = sides.map(spell);
+      const [from, to] = sides.map(describe);
       if (from === to) return [];
       const [before, after] = await Promise.all(
         sides.map(async (uses) => (from && to ? unique((await Promise.all(uses.map(numberOf))).flat()) : [])),

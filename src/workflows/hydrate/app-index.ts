@@ -36,7 +36,7 @@ export function groupLike(groups: readonly Group[], app: App): Group | undefined
 
 export class AppIndex {
   readonly repository: Repository;
-  /** The commit that is checked out, whose Applications say what there is to do. */
+  /** The checked-out commit, whose Applications define the apps. */
   readonly head: DryState;
   readonly groups: readonly Group[];
   readonly #states = new Map<string, Promise<DryState>>();
@@ -67,7 +67,7 @@ export class AppIndex {
       .filter((app) => group.includes(app) || (synced.has(app.syncBranch) && remoteKey(app) === remoteKey(group[0])));
   }
 
-  /** What the remote had when this run first asked. */
+  /** The remote's refs, listed once for each run. */
   advertisedBy(remote: GitRemote): Promise<Advertised> {
     return memoize(this.#advertised, remote, () => this.repository.remoteRefs(remote));
   }
@@ -83,7 +83,7 @@ export class AppIndex {
   #remoteFor(url: string | undefined, role: string): GitRemote | undefined {
     const remote = remoteFor(url);
     if (remote || ownRemotes().length === 0) return remote;
-    throw new Failure(`Its ${role} is ${url}, which is no remote of this repository.`, {
+    throw new Failure(`The app's ${role} is ${url}, which is not a remote of this repository.`, {
       remedy: 'Run addonpin in that repository, or add it with `git remote add`.',
     });
   }
@@ -97,21 +97,21 @@ export class AppIndex {
     const isOwn = remote === this.dryRemote(app);
     const [dry, sync] = [app.dryRepository, app.repository].map((url) => repositoryName(url ?? ''));
     if (remote && isOwn && dry !== sync) {
-      throw new Failure(`Its sync source is ${app.repository}, which has no remote of its own here.`, {
+      throw new Failure(`The app's sync source is ${app.repository}, which is not a separate remote here.`, {
         remedy: 'Add it with `git remote add`.',
       });
     }
     return { repository: this.repository, remote, isOwn };
   }
 
-  /** Whether the revision means the commit that is checked out. A preview takes it for the default branch too. */
+  /** Whether the revision resolves to the checked-out commit. In a preview, the default branch does too. */
   async #isCheckedOut(revision: string, remote: GitRemote | undefined, isPreview: boolean): Promise<boolean> {
     const isNamed = revision === 'HEAD' || (await this.repository.currentBranch()) === headRef(revision);
     const isOrigin = remote === ownRemotes()[0];
     if (!remote || (isOrigin && (isNamed || !isPreview))) return isNamed;
     const { refs, head } = await this.advertisedBy(remote);
     if (isOrigin) return head === headRef(revision);
-    // Another remote may be what this checkout is a fork of, or another repository altogether.
+    // Another remote may be the upstream of this fork or an unrelated repository. Shared history tells which.
     const ref = revision === 'HEAD' ? revision : headRef(revision);
     const tip = isNamed ? refs.get(ref) : undefined;
     if (tip) await this.repository.fetch(remote, new Map([[ref, tip]]));
@@ -129,10 +129,10 @@ export class AppIndex {
     const id = refs.get(ref) ?? (isCommit(revision) ? revision : undefined);
     if (id) await repository.fetch(remote, new Map([[ref, id]]));
     if (id || remote === ownRemotes()[0]) return id ?? resolveCommit(repository.checkout, revision);
-    throw new Failure(`${app.dryRepository} has no ${revision}.`, { place: app.place });
+    throw new Failure(`${app.dryRepository} has no revision ${revision}.`, { place: app.place });
   }
 
-  /** The versions that an app has at a dry commit, if that commit can be had. */
+  /** The app's addon versions at a dry commit, or undefined if that commit cannot be fetched. */
   async versionsOf(app: App, sha: string | undefined): Promise<InUse[] | undefined> {
     const { repository } = this;
     const remote = this.dryRemote(app);
@@ -148,7 +148,7 @@ export class AppIndex {
   }
 }
 
-/** The branches of the named apps. A branch is always done whole, since its note speaks for all of its apps. */
+/** The branches of the named apps. A branch is always hydrated whole, because its git note covers all its apps. */
 export function selectGroups(groups: readonly Group[], names: readonly string[]): Group[] {
   const known = groups.flat().map(({ name }) => name);
   const unknown = names.find((name) => !known.includes(name));

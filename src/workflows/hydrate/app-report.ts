@@ -14,12 +14,12 @@ import { manifestPath, outputPath, type App } from './apps.ts';
 export interface NextManifest {
   app: App;
   manifest: Buffer;
-  /** Its objects, where they are at hand. */
+  /** The manifest's objects, if they are already parsed. */
   objects?: readonly Mapping[];
   versions: InUse[] | undefined;
 }
 
-/** The report between the app's manifest at `commit` and the next. Of a new app, only errors are worth one. */
+/** Compares the app's manifest at `commit` with the next one. For a new app, only errors are reported. */
 export async function reportApp(
   appIndex: AppIndex,
   commit: string | undefined,
@@ -32,7 +32,7 @@ export async function reportApp(
   const deployer = argoDeployer(app.application);
   const after = appliedBy(next.objects ?? parseManifests(next.manifest, app.name), deployer);
   const bytes = await repository.read(commit, manifestPath(app));
-  // Someone may have broken it by hand, and a new commit is the way to mend that.
+  // A manifest broken by a manual edit is treated as missing, so that the next commit can fix it.
   const before = bytes && attempt(() => parseManifests(bytes, manifestPath(app)));
   if (!before || before instanceof Failure) {
     const report = buildReport(app.name, { before: [], after }, settings);
@@ -42,15 +42,10 @@ export async function reportApp(
   const metadata = await repository.read(commit, join(outputPath(app), 'hydrator.metadata'));
   const old = next.versions && (await appIndex.versionsOf(app, textAt(parseJson(metadata ?? ''), 'drySha')));
   const versions = old && next.versions ? await versionMoves(old, next.versions) : [];
-  return [
-    buildReport(
-      app.name,
-      {
-        before: appliedBy(before, deployer),
-        after: appliedBy(parseManifests(next.manifest, app.name), deployer),
-        versions,
-      },
-      settings,
-    ),
-  ];
+  const sides = {
+    before: appliedBy(before, deployer),
+    after: appliedBy(parseManifests(next.manifest, app.name), deployer),
+    versions,
+  };
+  return [buildReport(app.name, sides, settings)];
 }

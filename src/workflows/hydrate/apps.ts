@@ -1,4 +1,4 @@
-// What there is to hydrate, and which apps share a branch.
+// Finds the apps to hydrate, and groups them by branch.
 import * as v from 'valibot';
 import { byText, groupBy } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
@@ -53,7 +53,10 @@ function appsOf({ tree }: View, object: GitopsObject): App[] {
   const { application, source = {} } = sourcesOf(object)[0] ?? {};
   const { syncSource, hydrateTo } = application?.spec.sourceHydrator ?? {};
   if (!application || !source.repoURL || !at(object.body, 'spec', 'sourceHydrator', 'syncSource')) {
-    throw notReadable(place, 'This sourceHydrator lacks a drySource.repoURL or a syncSource. A patch is not applied.');
+    throw notReadable(
+      place,
+      'This sourceHydrator lacks a drySource.repoURL or a syncSource. Patches are not applied to it.',
+    );
   }
   const { targetBranch: syncBranch = '', repoURL: repository = source.repoURL, path: output = '' } = syncSource ?? {};
   const dry = { dryRepository: source.repoURL, dryRevision: source.targetRevision ?? 'HEAD' };
@@ -73,23 +76,23 @@ function refusePatches(view: View, file: string): void {
   if (fieldsWritten(patches).some((field) => field.includes('spec.sourceHydrator'))) {
     throw notReadable(
       { file },
-      'This file patches a sourceHydrator, but Applications are read as their own files have them.',
+      'This file patches a sourceHydrator, but hydrate reads Applications without their patches.',
     );
   }
 }
 
 /** `top` is the project's directory in the repository.  */
 export function findApps(view: View, top: string): App[] {
-  const counts = (file: string): boolean => !view.config.ignore.some((pattern) => matchesPath(pattern, file));
+  const isIncluded = (file: string): boolean => !view.config.ignore.some((pattern) => matchesPath(pattern, file));
   const template = chartTemplates(view).find(
-    (file) => counts(file) && /^kind: *["']?Application[^]*\n  sourceHydrator:/m.test(String(view.tree.read(file))),
+    (file) => isIncluded(file) && /^kind: *["']?Application[^]*\n  sourceHydrator:/m.test(String(view.tree.read(file))),
   );
   if (template) {
     throw notReadable({ file: template }, 'This template has a sourceHydrator, but only helm can fill it in.');
   }
-  for (const file of manifestFiles(view).filter(counts)) refusePatches(view, file);
+  for (const file of manifestFiles(view).filter(isIncluded)) refusePatches(view, file);
   const written = writtenObjects(view)
-    .filter(({ file }) => counts(file))
+    .filter(({ file }) => isIncluded(file))
     .flatMap((object) => appsOf(view, object));
   const configured = view.config.hydrate.map(
     ({ name, source, branch, stagingBranch = branch, path = name, revision = 'HEAD' }): App => ({
@@ -108,7 +111,7 @@ export function findApps(view: View, top: string): App[] {
   return [...written, ...configured].sort((a, b) => byText(a.name, b.name));
 }
 
-/** After `git check-ref-format --branch`. */
+/** Follows the rules of `git check-ref-format --branch`. */
 function isBranchName(name: string): boolean {
   return !/^$|^HEAD$|^[-/]|(^|\/)\.|\.lock(\/|$)|[./]$|\.\.|\/\/|@\{|[\s~^:?*[\\\p{Cc}]/u.test(name);
 }
@@ -138,7 +141,7 @@ function checkApp(app: App): void {
   }
 }
 
-/** The apps of one branch are written together or not at all. `neighbours` are all that end up on the same branches. */
+/** Validates the apps of one branch. `neighbours` are all the apps whose output reaches the same synced branches. */
 export function checkBranch(apps: readonly App[], neighbours: readonly App[]): void {
   for (const app of apps) {
     checkApp(app);

@@ -1,12 +1,12 @@
-// One branch against what its apps render: how it differs, and the commit that mends that.
+// Compares a branch with its rendered apps, and builds the commit that brings it up to date.
 import { createHash } from 'node:crypto';
-import { truncate, unique } from '../../base/collections.ts';
+import { unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import type { BranchRefs } from '../../git/branch-refs.ts';
 import { now, type NewCommit } from '../../git/fast-import.ts';
 import { NO_UPDATE, type Update } from '../../git/publish.ts';
 import { headRef } from '../../git/repository.ts';
-import { describeObject } from '../../kube/identity.ts';
+import { describeObject, describeObjects } from '../../kube/identity.ts';
 import type { Report } from '../../report/report.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
 import { harmless, oneLine } from '../../system/terminal.ts';
@@ -44,16 +44,16 @@ export function baseOf(branchRefs: BranchRefs, [{ branch, syncBranch }]: Group):
 export async function changedApps(branchRefs: BranchRefs, { group, apps }: RenderedBranch): Promise<RenderedApp[]> {
   const files = await branchRefs.repository.files(baseOf(branchRefs, group));
   for (const { app } of apps) {
-    const inTheWay = [...files.keys()].find(
+    const conflict = [...files.keys()].find(
       (file) =>
         isWithin(outputPath(app), file) || APP_FILES.some((name) => file.startsWith(`${outputPath(app)}/${name}/`)),
     );
-    if (inTheWay) throw new Failure(`The file ${inTheWay} on the branch stands in the way of ${app.name}.`);
+    if (conflict) throw new Failure(`The branch has a file ${conflict}, which blocks the output of ${app.name}.`);
   }
   return apps.filter(({ app, manifest }) => !isBlob(manifest, files.get(manifestPath(app))));
 }
 
-/** Promoter reads the dry commit from this file, and stops at one that names none. */
+/** GitOps Promoter reads the dry commit from the root hydrator.metadata, and stops if it is missing. */
 export async function lacksMetadata(branchRefs: BranchRefs, group: Group): Promise<boolean> {
   const text = await branchRefs.repository.read(baseOf(branchRefs, group), 'hydrator.metadata');
   return !isCommit(textAt(parseJson(text ?? ''), 'drySha'));
@@ -62,14 +62,9 @@ export async function lacksMetadata(branchRefs: BranchRefs, group: Group): Promi
 function auditOf({ path, versions, removed }: Report): string[] {
   const lines = [
     ...versions.map(({ addon, from = 'none', to = 'none' }) => `Moved: ${addon} ${from} -> ${to}`),
-    ...(removed.length > 100
-      ? [
-          `Removed: ${truncate(
-            removed.map(({ id }) => describeObject(id)),
-            100,
-          )}`,
-        ]
-      : removed.map(({ id }) => `Removed: ${describeObject(id)}`)),
+    ...(removed.length > 100 ? [describeObjects(removed, 100)] : removed.map(({ id }) => describeObject(id))).map(
+      (names) => `Removed: ${names}`,
+    ),
   ];
   return lines.length > 0
     ? [[`In ${path}:`, ...lines.map((line) => `  ${line}`)].map((line) => harmless(oneLine(line))).join('\n')]
@@ -115,7 +110,7 @@ export async function updateFor(
   return update;
 }
 
-/** Takes back what a late job has pushed on top of the commit that is noted for `drySha`. */
+/** Reverts what a slower job pushed on top of the commit that was hydrated from `drySha`. */
 export async function restoration(branchRefs: BranchRefs, group: Group, drySha: string): Promise<Update> {
   const [{ branch }] = group;
   const [tip, noted] = [branchRefs.tip(branch), await branchRefs.lastNoted(branch)];
@@ -124,7 +119,7 @@ export async function restoration(branchRefs: BranchRefs, group: Group, drySha: 
   const commit = {
     parents: [tip],
     taken: { from: noted, paths },
-    message: `${drySha.slice(0, 7)}: Restore its manifests after an earlier commit's\n`,
+    message: `${drySha.slice(0, 7)}: Restore the manifests that an older dry commit overwrote\n`,
     date: now(),
   };
   return { commits: [commit], tips: new Map([[branch, 0]]), drySha };

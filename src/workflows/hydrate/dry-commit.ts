@@ -19,7 +19,7 @@ export interface DryCommit {
   subject: string;
   body: string;
   reference: ReferencedCommit | undefined;
-  /** In git's raw form. Hydrated commits take it, so that two jobs make the very same commit. */
+  /** In git's raw date format. Hydrated commits reuse it, so that two jobs produce the same commit id. */
   committed: string;
 }
 
@@ -119,7 +119,7 @@ export function appReadme(dryUrl: string, { sha }: DryCommit, commands: readonly
 
 const ATTRIBUTES = ['**/README.md linguist-generated=true', '**/hydrator.metadata linguist-generated=true'];
 
-/** Argo CD replaces the file. Here, rules that someone else has put there stay. */
+/** Argo CD overwrites .gitattributes. addonpin keeps the rules that are already there. */
 export function withAttributes(existing = ''): string {
   const missing = ATTRIBUTES.filter((rule) => !existing.split(/\r?\n/).includes(rule));
   return missing.length === 0 ? existing : [existing.trimEnd() || [], missing].flat().join('\n');

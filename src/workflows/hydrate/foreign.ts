@@ -1,4 +1,4 @@
-// What a rendered branch deploys though no app's source gives it. It is reported, and never deleted.
+// Finds files on a rendered branch that no app's source produces. They are reported, never deleted.
 import { unique } from '../../base/collections.ts';
 import type { BranchRefs } from '../../git/branch-refs.ts';
 import type { Finding } from '../../kube/finding.ts';
@@ -16,13 +16,13 @@ export function isByHand({ rule }: Finding): boolean {
   return rule === 'edited-by-hand';
 }
 
-/** Whether the manifest on the branch that hydration writes is not the one that it last wrote. */
+/** Whether the app's manifest was changed since hydrate last wrote it. */
 export async function isEdited(branchRefs: BranchRefs, app: App): Promise<boolean> {
   const commits = [await branchRefs.lastNoted(app.branch), branchRefs.tip(app.branch)];
   if (!commits[0] || commits[0] === commits[1]) return false;
   const [noted, now] = await Promise.all(commits.map((commit) => branchRefs.repository.files(commit)));
   if (noted?.get(manifestPath(app)) === now?.get(manifestPath(app))) return false;
-  // A hydrated commit may be waiting for its note.
+  // The tip may be a hydrated commit whose git note has not been pushed yet.
   const subject = await branchRefs.repository.subjectOf(commits[1] ?? '');
   return !subject.startsWith(`${(await branchRefs.drySha(app.branch))?.slice(0, 7)}: `);
 }
@@ -42,7 +42,9 @@ export async function straysOn(branchRefs: BranchRefs, group: Group, branch: str
     /\.(ya?ml|json)$/.test(file) && group.some((app) => isWithin(file, outputPath(app)) && file !== manifestPath(app));
   return files
     .filter(isStray)
-    .map((file) => byHand(`${file} on ${branch} lies with an app, but is not rendered from its source.`, DELETE));
+    .map((file) =>
+      byHand(`${file} on ${branch} is in an app's directory, but was not rendered from its source.`, DELETE),
+    );
 }
 
 export async function foreignContent(appIndex: AppIndex, branchRefs: BranchRefs, group: Group): Promise<Finding[]> {

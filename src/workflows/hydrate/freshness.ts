@@ -14,7 +14,7 @@ interface Branch {
   tip: string;
 }
 
-/** The branch of a remote that a revision stands for. To Argo CD, HEAD is the default branch. */
+/** Resolves a revision to a branch of the remote. As in Argo CD, HEAD means the default branch. */
 async function branchOf(
   appIndex: AppIndex,
   branchRefs: BranchRefs,
@@ -44,7 +44,7 @@ function notOn({ remote, ref }: Branch, what: string): Failure {
   });
 }
 
-/** The later dry commit that a job has brought to the branch first, if the dry branch has moved on past `sha`. */
+/** Returns a later dry commit than `sha` if another job has already hydrated the branch from it. */
 export async function overtakenBy(
   appIndex: AppIndex,
   branchRefs: BranchRefs,
@@ -53,7 +53,7 @@ export async function overtakenBy(
 ): Promise<string | undefined> {
   const { repository } = appIndex;
   const remote = appIndex.dryRemote(app);
-  // A job that only moved the note does not make another's push fail, so that note may lie below the tip.
+  // A job that only updates the note does not block another job's push, so the note may be on an older commit.
   const noted = [await branchRefs.drySha(app.branch), await branchRefs.noteOn(await branchRefs.lastNoted(app.branch))];
   for (const other of unique(noted)) {
     if (!other || !isCommit(other) || other === sha) continue;
@@ -78,8 +78,8 @@ export async function requireOnDryBranch(
 }
 
 /**
- * Where the dry commit is not the one that is checked out, the apps' settings must be the default branch's or its own.
- * False if they have changed since; settings that were never merged are refused.
+ * If the dry commit is not the checked-out one, the apps' settings must match the default branch or the dry commit.
+ * Returns false if a later commit has changed the settings, and throws if they were never merged.
  */
 export async function hasCurrentSettings(
   appIndex: AppIndex,

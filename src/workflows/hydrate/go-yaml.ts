@@ -49,7 +49,7 @@ function inline(text: string): string {
 }
 
 function literal(text: string, indent: string): string {
-  // go-yaml leaves the indentation unsaid before a leading tab, and then cannot read its own output.
+  // go-yaml omits the indentation indicator before a leading tab, and then cannot read its own output.
   if (/ \n| $|^\t/.test(text) || UNPRINTABLE.test(text)) return `${doubleQuoted(text)}\n`;
   const chomping = !text.endsWith('\n') ? '-' : text === '\n' || text.endsWith('\n\n') ? '+' : '';
   return `|${/^[ \n]/.test(text) ? '2' : ''}${chomping}\n${text.replace(/^(?=[^\n])/gm, indent)}${chomping === '-' ? '\n' : ''}`;
@@ -80,7 +80,7 @@ function compareKeys(a: string, b: string): number {
   return Number(lead + one) - Number(lead + other) || one.length - other.length || byCode;
 }
 
-/** Apps share most of their objects, and all of their schemas. */
+/** Cached because apps share most of their objects, and all of their schemas. */
 const written = new Map<string, WeakMap<object, string | undefined>>();
 
 /** The lines of a collection, of which the first lacks its indentation. Undefined for a scalar or an empty one. */
@@ -97,7 +97,7 @@ function block(value: unknown, indent: string): string | undefined {
     return `${inline(key)}:${nested ? `\n${inner}${nested}` : ` ${scalar(value[key], inner)}`}`;
   };
   const write = (): string | undefined => Object.keys(value).sort(compareKeys).map(pair).join(indent) || undefined;
-  // Keeping every level would hold each line many times over.
+  // Caching every nesting level would store each line many times.
   return indent === '' || 'openAPIV3Schema' in value
     ? memoize(
         memoize(written, indent, () => new WeakMap()),

@@ -52,10 +52,13 @@ async function renderBranch(context: Run, group: Group): Promise<RenderedBranch>
   const dry = await dryCommitOf(context, group[0]);
   for (const app of group) {
     if ((await dryCommitOf(context, app)).sha === dry.sha) continue;
-    throw new Failure(`Its apps have different dry revisions: ${group[0].dryRevision}, ${app.dryRevision}.`, {
-      place: app.place,
-      remedy: 'A branch records one dry commit; give each revision its own branch.',
-    });
+    throw new Failure(
+      `The apps of this branch have different dry revisions: ${group[0].dryRevision}, ${app.dryRevision}.`,
+      {
+        place: app.place,
+        remedy: 'A branch records one dry commit; give each revision its own branch.',
+      },
+    );
   }
   const risks = new AcceptedRisks(options.check ? ['secret-data'] : options.accept);
   const state = await appIndex.stateAt(dry.sha);
@@ -98,21 +101,21 @@ async function prepare(run: Run, branchRefs: BranchRefs, work: Work): Promise<Up
     appIndex.destinationOf(first).isOwn &&
     (await branchRefs.drySha(first.branch)) === undefined
   ) {
-    throw new Failure('It is the default or the current branch, which holds the source.', { place: first.place });
+    throw new Failure('This is the default or the current branch, and holds the source.', { place: first.place });
   }
   if (options.push) await requireOnDryBranch(appIndex, branchRefs, first, dry.sha);
   const later = await overtakenBy(appIndex, branchRefs, first, dry.sha);
   if (later || (options.push && !(await hasCurrentSettings(appIndex, branchRefs, group, dry.sha)))) {
-    const hasSlippedIn = later && result.state === 'committed';
+    const hasPushedOverLater = later && result.state === 'committed';
     Object.assign(result, { state: 'overtaken', reports: [] });
-    return hasSlippedIn ? restoration(branchRefs, group, later) : NO_UPDATE;
+    return hasPushedOverLater ? restoration(branchRefs, group, later) : NO_UPDATE;
   }
   const { changed, reports } = await compareBranch(run, branchRefs, work);
-  // After a race over the notes alone, the commit of the round before is there already.
-  const isDue = changed.length > 0 || (await lacksMetadata(branchRefs, group));
-  const hasLanded = result.state === 'committed' && !isDue;
+  // If only the push of the notes lost a race, the previous attempt's commit is already on the branch.
+  const needsCommit = changed.length > 0 || (await lacksMetadata(branchRefs, group));
+  const hasLanded = result.state === 'committed' && !needsCommit;
   const isCurrent = (await branchRefs.noteOn(branchRefs.tip(first.branch))) === dry.sha;
-  const state = failsGate(reports, options) ? 'gated' : isDue ? 'committed' : isCurrent ? 'current' : 'unchanged';
+  const state = failsGate(reports, options) ? 'gated' : needsCommit ? 'committed' : isCurrent ? 'current' : 'unchanged';
   if (!hasLanded) Object.assign(result, { state, reports });
   return state === 'gated' ? NO_UPDATE : updateFor(appIndex, branchRefs, work, changed, reports);
 }

@@ -11,7 +11,7 @@ function withoutTracking(body: Mapping): Mapping {
   return { ...body, metadata: Object.keys(others).length > 0 ? { ...metadata, annotations: others } : metadata };
 }
 
-/** A render as manifest.yaml. */
+/** Formats a render as manifest.yaml, without Argo CD's tracking annotation. */
 export function manifestOf(rendered: Buffer, label: string): Buffer {
   return Buffer.from(goYaml(parseManifests(rendered, label, 'exact').map(withoutTracking)));
 }

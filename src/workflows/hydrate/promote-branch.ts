@@ -30,7 +30,7 @@ async function prepare(
   const promotion = await readPromotion(appIndex, branchRefs, group);
   result.drySha = promotion.drySha;
   if (promotion.paths.length === 0) {
-    // After a race over the notes alone, the commit of the round before is there already.
+    // If only the push of the notes lost a race, the previous attempt's commit is already on the branch.
     if (result.state !== 'promoted') result.state = 'current';
     return options.dryRun ? NO_UPDATE : updateOf(branchRefs, promotion);
   }

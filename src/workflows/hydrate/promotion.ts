@@ -1,4 +1,4 @@
-// What a synced branch gets from its staging branch.
+// Works out which files a synced branch takes from its staging branch.
 import { unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import type { BranchRefs } from '../../git/branch-refs.ts';
@@ -33,7 +33,7 @@ async function requireHydrated(branchRefs: BranchRefs, group: Group): Promise<vo
   }
 }
 
-/** The apps' own files are taken as they are staged, and others only where staging has changed them. */
+/** Takes the apps' files as staged. Other files are taken only if the staging branch has changed them. */
 export async function readPromotion(appIndex: AppIndex, branchRefs: BranchRefs, group: Group): Promise<Promotion> {
   const { repository } = branchRefs;
   const [{ branch, syncBranch }] = group;
@@ -56,7 +56,7 @@ export async function readPromotion(appIndex: AppIndex, branchRefs: BranchRefs, 
   const isTaken = async (path: string): Promise<boolean> => {
     const owner = neighbours.find((app) => isWithin(path, outputPath(app)));
     if (owner && (next.has(path) || !group.includes(owner))) return group.includes(owner);
-    // After a squash merge the common commit is an old one, so a deletion shows only in the staged history.
+    // After a squash merge the merge base is old, so a deletion shows only in the staging branch's history.
     if (!next.has(path)) return (await repository.versionsOfFile(staged, path)).includes(live.get(path) ?? '');
     return base ? next.get(path) !== common.get(path) : !live.has(path);
   };
@@ -67,7 +67,7 @@ export async function readPromotion(appIndex: AppIndex, branchRefs: BranchRefs, 
   return { group, synced, staged, drySha, paths: unique([...paths, ...metadata]) };
 }
 
-/** One for each manifest that changes, also where its app is gone. */
+/** Builds a report for each changed manifest, including those of removed apps. */
 export async function reportPromotion(
   appIndex: AppIndex,
   { group, synced, staged, drySha, paths }: Promotion,

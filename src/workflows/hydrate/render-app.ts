@@ -1,5 +1,4 @@
-// One app at one dry commit, refused unless that commit can give only one result.
-import { truncate } from '../../base/collections.ts';
+// Renders one app at one dry commit, and refuses if the result is not reproducible.
 import { Failure } from '../../base/failure.ts';
 import { helmFlags } from '../../engines/helm/render.ts';
 import { overridden } from '../../engines/kustomize/build/render.ts';
@@ -8,7 +7,7 @@ import { kustomize, plainDeployment } from '../../formats/kustomize/index.ts';
 import { sourceSettings } from '../../gitops/argocd/settings.ts';
 import { appliedBy } from '../../kube/deployer.ts';
 import { placeOf } from '../../kube/finding.ts';
-import { clusterScopedTypes, describeObject, identify } from '../../kube/identity.ts';
+import { clusterScopedTypes, describeObjects, identify } from '../../kube/identity.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { AcceptedRisks } from '../../model/accepted-risks.ts';
 import type { Content, Deployment } from '../../model/deployment.ts';
@@ -88,7 +87,7 @@ function kustomizeEdits(settings: Mapping): string[] {
   );
 }
 
-/** What a reader runs at the top of the dry repository. Inline values and patches stay in the Application. */
+/** The commands that reproduce the render from the repository root. Inline values and patches are not included. */
 function commandsOf(content: Content, { settings, output: { mayVary } }: Rendered): string[] {
   const dir = shellWord(`./${content.fromRoot(content.dir)}`.replace(/\/\.$/, ''));
   if (settings.tool === 'directory') return [];
@@ -123,10 +122,10 @@ function requireSameOutput(first: Buffer, second: Buffer, name: string): void {
     { before: appliedBy(parseManifests(first, name)), after: appliedBy(parseManifests(second, name)) },
     {},
   );
-  const varying = [...removed, ...changed.map(({ after }) => after)].map(({ id }) => describeObject(id));
+  const varying = [...removed, ...changed.map(({ after }) => after)];
   if (varying.length === 0) return;
-  throw new Failure(`Two renders of its chart differ, in ${truncate(varying)}.`, {
-    remedy: 'Set the values that the chart makes up, such as passwords, certificates and times.',
+  throw new Failure(`Two renders of its chart differ, in ${describeObjects(varying)}.`, {
+    remedy: 'Set the values that the chart generates, such as passwords, certificates and times.',
   });
 }
 
@@ -139,7 +138,7 @@ function requireNoSecretData(rendered: Buffer, name: string, risks: AcceptedRisk
       ),
   );
   if (secrets.length === 0) return;
-  const names = truncate(secrets.map((body) => describeObject(identify(body, clusterScopedTypes([])).id)));
+  const names = describeObjects(secrets.map((body) => identify(body, clusterScopedTypes([]))));
   risks.require('secret-data', `The data of ${names} would be committed in plain text.`, {
     otherwise: 'Let an operator in the cluster fill it in',
   });
@@ -153,7 +152,7 @@ export async function renderApp(
 ): Promise<RenderedApp> {
   const { view, top, sha } = state;
   if (app.source.chart) {
-    throw new Failure('Its dry source is a chart in a repository.', {
+    throw new Failure('The dry source is a chart in a Helm repository, not a directory in git.', {
       remedy: 'Wrap it in a kustomization with helmCharts.',
     });
   }
@@ -174,7 +173,7 @@ export async function renderApp(
       exact: true,
       commit: state,
       async fetchDependency({ name }) {
-        throw new Failure(`Its chart depends on ${name}, whose content no lock holds.`, {
+        throw new Failure(`The chart depends on ${name}, which is neither committed nor locked.`, {
           remedy: 'Run `helm dependency build` and commit charts/, or use helmCharts in a kustomization.',
         });
       },

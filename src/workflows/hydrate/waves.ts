@@ -12,19 +12,19 @@ export function waveOfApp({ head: { view, top } }: AppIndex, app: App): string |
   return waveOf(view, sourceDirectory(app, top)) ?? waveOf(view, app.place.file);
 }
 
-/** The apps of the nearest wave before this branch's that has any on another branch. */
+/** The apps on other branches that belong to the closest earlier wave. */
 export function earlierApps(appIndex: AppIndex, group: Group): App[] {
   const order = appIndex.head.view.config.waves.map(({ name }) => name);
-  const placeOf = (app: App): number => order.indexOf(waveOfApp(appIndex, app) ?? '');
-  const own = Math.max(...group.map(placeOf));
+  const waveIndex = (app: App): number => order.indexOf(waveOfApp(appIndex, app) ?? '');
+  const own = Math.max(...group.map(waveIndex));
   const earlier = appIndex.groups
     .flat()
-    .filter((app) => placeOf(app) >= 0 && placeOf(app) < own && !group.includes(app));
-  const nearest = Math.max(...earlier.map(placeOf));
-  return earlier.filter((app) => placeOf(app) === nearest);
+    .filter((app) => waveIndex(app) >= 0 && waveIndex(app) < own && !group.includes(app));
+  const nearest = Math.max(...earlier.map(waveIndex));
+  return earlier.filter((app) => waveIndex(app) === nearest);
 }
 
-/** Whether the synced branch has the very manifest that was hydrated for this dry commit. */
+/** Whether the synced branch has exactly the manifest that was hydrated from this dry commit. */
 async function runsCommit(branchRefs: BranchRefs, app: App, drySha: string): Promise<boolean> {
   const [synced, staged] = await Promise.all(
     [app.syncBranch, app.branch].map(async (branch) =>

@@ -10,7 +10,7 @@ import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
 import { failsGate, pruneFileChange, settingsFor } from '../diff/report-options.ts';
 import { reportTarget } from '../diff/targets.ts';
-import { isFragmentOf, relockedBetween } from '../diff/touched.ts';
+import { isFragmentOf, readsAny, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
 import { guardPaths, relocations } from './guards.ts';
 import type { Plan } from './plan.ts';
@@ -36,21 +36,18 @@ function touchedBy(plan: Plan, changes: readonly Change[]): Target[] {
   const withNewContent = new Set(candidates.filter((target) => relocked(target).length > 0));
   plan.expectChange([...withNewContent].map(({ path }) => path));
   return candidates.filter(
-    (target) =>
-      withNewContent.has(target) ||
-      read(before, target)
-        .inputs()
-        .some((file) => changed.has(file)),
+    (target) => withNewContent.has(target) || readsAny(before, target, (file) => changed.has(file)),
   );
 }
 
-/** The starting files after plain substitution of every move that reaches the target. */
+/** The original files with each version replaced in place. A pinned target must render the same as this. */
 async function substituted({ before, view, fetcher, risks, reached }: Plan, path: string): Promise<View> {
   const context = { view: draftOf({ ...before, lock: view.lock }), fetcher, risks };
   for (const { target, move } of reached.get(path) ?? []) {
     // Compare against the upstream URL, except when the copy was promoted: upstream may have changed since.
-    if (target.format === kustomize)
+    if (target.format === kustomize) {
       await substituteKustomization(context, { ...move, vendor: move.isCarried ?? false });
+    }
   }
   return context.view;
 }
@@ -67,7 +64,7 @@ async function claimsOf(plan: Plan, touched: readonly Target[]): Promise<Claim[]
 
 function judgeUnproven({ risks }: Plan, unproven: readonly Unproven[], changes: readonly Change[]): Finding[] {
   const [first] = unproven;
-  // An edit in place needs no proof.
+  // Only a plan that creates files, as a split or vendoring does, needs a proof.
   if (!first || !changes.some(({ before, path }) => !before && path.includes('/'))) return [];
   const message = `The render of ${truncate(unproven.map(({ name }) => name))} could not be compared: ${first.reason}`;
   const moved = relocations(changes).map(({ origin = '' }) => origin);
@@ -102,7 +99,7 @@ export async function conclude(
   { allowDowngrade = false, pruneAll, rewriteLock }: ConcludeOptions = {},
 ): Promise<PlanResult> {
   const { project, before, view, options } = plan;
-  // What is not checked out may use any entry or vendored copy.
+  // In a sparse checkout, the missing files may use any lock entry or vendored copy.
   if (!project.tree.isSparse()) prune(plan, pruneAll ? undefined : before);
   writeLock(plan, rewriteLock ? undefined : before);
   const changes = view.tree.changes();
@@ -118,13 +115,13 @@ export async function conclude(
     Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path)))),
     prove(claims, view, plan.fetcher),
   ]);
-  const isPiece = (path: string): boolean =>
+  const isFragment = (path: string): boolean =>
     [byPath.get(path)].some((target) => target && !plan.named.has(path) && isFragmentOf(before, target, touched));
   const isBroken = (path: string): boolean =>
     allReports.some((report) => report.path === path && hasRule(report, 'build-broken'));
-  const unproven = untested.filter(({ path }) => !isBroken(path) && !isPiece(path));
+  const unproven = untested.filter(({ path }) => !isBroken(path) && !isFragment(path));
   const untestedNames = new Set(untested.map(({ path }) => path));
-  const reports = allReports.filter((report) => !(hasRule(report, 'unproven') && isPiece(report.path)));
+  const reports = allReports.filter((report) => !(hasRule(report, 'unproven') && isFragment(report.path)));
   const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes)];
   const refusal = attempt(() => requireAcceptance(plan, reports, allowDowngrade));
   return {

@@ -1,4 +1,4 @@
-// Where each reference of an addon goes: to a version, to a new address, or to where it stands now.
+// Resolves where each reference of an addon will point: a version, a new URL, or its current content.
 import { groupBy, uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { placeOf } from '../../kube/finding.ts';
@@ -23,7 +23,7 @@ export function requirePinnable(references: References): void {
 
 export type Destinations = Map<string, Destination>;
 
-function stayingPut(references: readonly Reference[]): Destinations {
+function unchangedDestinations(references: readonly Reference[]): Destinations {
   return new Map(references.map(({ remote }) => [remote.text, { remote, release: undefined }]));
 }
 
@@ -40,16 +40,13 @@ export async function toVersion(
     prereleases,
   });
   for (const release of skipped) {
-    plan.note(target.path, {
-      rule: 'passed-over',
-      severity: 'note',
-      message: `${references[0].remote.addon} ${release} lacks a file that is used here, and was passed over.`,
-    });
+    const message = `${references[0].remote.addon} ${release} was skipped: it lacks a file that is used here.`;
+    plan.note(target.path, { rule: 'passed-over', severity: 'note', message });
   }
   return destinations;
 }
 
-/** The new address replaces the reference that is gone at its version; the addon's others move to that version. */
+/** The URL replaces the one reference that does not exist at the new version. The others move to that version. */
 export async function toUrl(plan: Plan, use: Use, url: string, version: string | undefined): Promise<Destinations> {
   if (!use.references.every(takesUrl)) {
     throw new Failure('--url replaces the address of a file or a git base in a kustomization.', {
@@ -58,14 +55,12 @@ export async function toUrl(plan: Plan, use: Use, url: string, version: string |
     });
   }
   const given = parseRemote(url, 'either', plan.view.config.upstreams);
-  if (!given) throw new Failure(`${url} is no remote address.`);
+  if (!given) throw new Failure(`${url} is not a remote address.`);
   const foreign = use.references.find(({ owner }) => owner !== use.target.path);
   if (foreign && given.upstream !== use.upstream) {
     throw new Failure(
       `${given.url} is another upstream than ${use.upstream}, and an overlay can differ from its base only in the version.`,
-      {
-        remedy: `Pin ${foreign.owner} instead.`,
-      },
+      { remedy: `Pin ${foreign.owner} instead.` },
     );
   }
   const distinct = uniqueBy(use.references, ({ remote }) => remote.text);
@@ -87,9 +82,7 @@ export async function toUrl(plan: Plan, use: Use, url: string, version: string |
   if (gone.length !== 1 || !gone[0]) {
     throw new Failure(
       `${use.target.path} has ${distinct.length} references to ${first.remote.addon}, and it is not clear which one --url replaces.`,
-      {
-        remedy: 'Edit the address in the file, then run `addonpin sync`.',
-      },
+      { remedy: 'Edit the address in the file, then run `addonpin sync`.' },
     );
   }
   return new Map([
@@ -103,7 +96,7 @@ export async function toFrozen(
   { target, references }: Use,
   vendor: boolean | undefined,
 ): Promise<Destinations> {
-  const destinations = stayingPut(references.filter(({ remote }) => remote.kind !== 'unsupported'));
+  const destinations = unchangedDestinations(references.filter(({ remote }) => remote.kind !== 'unsupported'));
   const floats = ({ remote, vendored, unpinnable }: Reference): boolean =>
     !vendored && !unpinnable && plan.view.lock.isFloating(remote);
   for (const group of groupBy(references.filter(floats), ({ remote }) => remote.ref ?? remote.version).values()) {
@@ -118,15 +111,10 @@ export async function toFrozen(
     const message = `${remote.url} cannot be frozen: ${unpinnable ?? 'no release is known to have its content'}.`;
     const remedy =
       reference.canVendor && remote.kind !== 'unsupported'
-        ? 'Give a --version, or keep its bytes with --vendor.'
+        ? 'Give a --version, or vendor it with --vendor.'
         : undefined;
-    plan.note(target.path, {
-      rule: remote.kind === 'unsupported' ? 'unmanaged' : 'floating',
-      severity: 'warning',
-      message,
-      remedy,
-      ...placeOf(reference),
-    });
+    const rule = remote.kind === 'unsupported' ? 'unmanaged' : 'floating';
+    plan.note(target.path, { rule, severity: 'warning', message, remedy, ...placeOf(reference) });
   }
   return destinations;
 }

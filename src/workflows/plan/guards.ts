@@ -1,4 +1,4 @@
-// An equal render does not make a move safe: rules that go by path may stop protecting a file.
+// Checks that moving a file does not change the .gitignore, .gitattributes or SOPS rules that apply to it.
 import fs from 'node:fs';
 import { truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
@@ -15,7 +15,7 @@ import type { Plan } from './plan.ts';
 
 type Git = (args: string[], input?: string[]) => Promise<string[]>;
 
-/** Outside a checkout, ignore rules still say what the user means to keep out of a future one. */
+/** Runs git in the project. Outside a checkout it uses a scratch repository, so that .gitignore still counts. */
 async function gitFor({ root, checkout }: Project): Promise<Git> {
   const gitDir = checkout ? undefined : scratchDirectory();
   if (gitDir) await tryGit(['init', '--quiet', '--bare', gitDir]);
@@ -80,7 +80,7 @@ async function mentionsOf(git: Git, moved: readonly Change[], changes: readonly 
         rule: 'moved-path',
         severity: 'warning',
         file,
-        message: `It names ${origin}, which moves to ${path}.`,
+        message: `This file mentions ${origin}, which moves to ${path}.`,
         remedy: 'Update the path there.',
       }));
     }),
@@ -93,7 +93,7 @@ export function relocations(changes: readonly Change[]): Change[] {
   return changes.filter(({ origin, before, after }) => origin && after && !before);
 }
 
-/** A file can be wanted in two new places, and then moves to the first. */
+/** The relocations that delete their origin. Of several copies of one file, the first counts as the move. */
 export function movesIn(changes: readonly Change[]): Change[] {
   const deleted = new Set(changes.flatMap(({ path, after }) => (after ? [] : [path])));
   return uniqueBy(
@@ -102,7 +102,7 @@ export function movesIn(changes: readonly Change[]): Change[] {
   );
 }
 
-/** A commit here would not hold what a split writes into another repository. */
+/** Refuses changes that span a submodule and its parent, since one commit cannot hold both. */
 function guardSubmodules({ project, risks }: Plan, changes: readonly Change[]): void {
   const repositoryOf = (path: string): string => {
     const dir = dirname(path);
@@ -145,7 +145,7 @@ export async function guardPaths(plan: Plan, changes: readonly Change[]): Promis
       refuseMove(change, 'another SOPS rule would apply, or none', '.sops.yaml');
     }
   }
-  // Fields that leave a kustomization can hold secrets too.
+  // Fields that are cut out of a kustomization into a new file can also hold secrets.
   for (const { path, cutFrom } of changes) {
     const change = { path, origin: `part of ${cutFrom}` };
     const [from, to] = [cutFrom ?? path, path].map((one) =>
@@ -159,7 +159,7 @@ export async function guardPaths(plan: Plan, changes: readonly Change[]): Promis
   const hidden = created
     .filter((change) => ignored.has(change.path) && !relocated.includes(change))
     .map(({ path }) => path);
-  // Where git ignores the files that refer to them too, nothing is left dangling.
+  // Ignored new files are harmless if git also ignores every file that refers to them.
   const edited = changes.filter(({ before, after, path }) => before && after && path !== LOCK_FILE);
   if (hidden.length > 0 && (edited.length === 0 || edited.some(({ path }) => !ignored.has(path)))) {
     const [dir] = /^(.*\/)?vendor\//.exec(hidden[0] ?? '') ?? [hidden[0]];

@@ -19,6 +19,7 @@ import { leavesTree } from '../../tree/paths.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
 import { renderTarget } from '../diff/rendering.ts';
 import type { ReportOptions } from '../diff/report-options.ts';
+import { readsAny } from '../diff/touched.ts';
 import type { Use } from './uses.ts';
 
 export interface PlanOptions extends ReportOptions {
@@ -36,12 +37,12 @@ export class Plan implements PlanContext {
   readonly risks: AcceptedRisks;
   /** The targets that get a report, whether or not they change. */
   readonly named = new Map<string, Target>();
-  /** For each target that is meant to change, the moves that reach it, in order. */
+  /** For each target that is meant to change, the version changes that affect it, in order. */
   readonly reached = new Map<string, { target: Target; move: VersionChange }[]>();
-  /** Pieces of those targets, which are neither proven nor reported. */
+  /** Fragments of those targets, such as components. They are neither proven nor reported on. */
   readonly parts = new Set<string>();
   readonly findings = new Map<string, Finding[]>();
-  /** Findings on the plan as a whole. */
+  /** Findings that are not about one target. */
   readonly notes: Finding[] = [];
 
   private constructor(project: Project, before: View, options: PlanOptions) {
@@ -64,16 +65,12 @@ export class Plan implements PlanContext {
     memoize(this.findings, path, () => []).push(finding);
   }
 
-  /** For a move that the user gave no version for, and so may not expect to part an overlay from its base. */
+  /** Notes that an overlay gains an override, which a user who gave no version may not expect. */
   noteOverride({ target, references }: Use): void {
     if (references.every(({ owner }) => owner === target.path)) return;
-    const message = `${target.path} no longer follows its base in ${references[0].remote.addon}.`;
-    this.note(target.path, {
-      rule: 'pinned',
-      severity: 'note',
-      message,
-      remedy: '`addonpin unpin` makes it follow again.',
-    });
+    const message = `${target.path} no longer inherits ${references[0].remote.addon} from its base.`;
+    const remedy = '`addonpin unpin` removes the override.';
+    this.note(target.path, { rule: 'pinned', severity: 'note', message, remedy });
   }
 
   /** Lets these targets render differently. They are reported instead of proven. */
@@ -81,28 +78,24 @@ export class Plan implements PlanContext {
     for (const path of paths) memoize(this.reached, path, () => []);
   }
 
-  /** Lets the target change in this addon, with all that follow it. Returns them. */
-  release({ format, path }: Target, upstream: string): string[] {
+  /** Lets the target and its dependents change in this addon, and returns their paths. */
+  allowChange({ format, path }: Target, upstream: string): string[] {
     const { dependents, parts } = format.inheritance.reach(this.view, path, upstream);
     for (const part of parts) this.parts.add(part);
     this.expectChange([path, ...dependents]);
     const outside = dependents.filter(leavesTree);
     if (outside.length > 0) {
-      const message = `${truncate(outside)}, outside this project, follows ${path} and is not reported on.`;
-      this.notes.push({
-        rule: 'unproven',
-        severity: 'warning',
-        message,
-        remedy: 'Run `addonpin sync` and `diff --base` there.',
-      });
+      const message = `${truncate(outside)} inherits from ${path}, but is outside this project and gets no report.`;
+      const remedy = 'Run `addonpin sync` and `diff --base` there.';
+      this.notes.push({ rule: 'unproven', severity: 'warning', message, remedy });
     }
     return [path, ...dependents];
   }
 
-  /** Starts the builds of the starting files that the report and the proof will ask for, while upstream is being asked. */
+  /** Starts rendering the unchanged files for the report and the proof, while upstream is being queried. */
   renderAhead({ target: { format, path }, references }: Use): void {
     const paths = format === kustomize ? new Set([path, references[0].owner]) : [];
-    // A failure shows again where the build is needed.
+    // Errors are ignored here because they recur where the render is used.
     for (const one of paths) renderTarget(this.before, { format, path: one }, this.fetcher).catch(() => {});
   }
 
@@ -117,14 +110,9 @@ export class Plan implements PlanContext {
       if (!to) return;
       await withLocation(reference, lockCurrent(this, reference, to));
       if (!(await this.fetcher.current(to.remote)).neededToken || reference.vendored || !reference.canVendor) return;
-      const message = `${to.remote.url} answered only with your token, and kustomize sends none.`;
-      this.note(target.path, {
-        rule: 'needs-token',
-        severity: 'warning',
-        message,
-        remedy: 'Vendor it with --vendor.',
-        ...placeOf(reference),
-      });
+      const message = `${to.remote.url} needs your token, which kustomize does not send.`;
+      const remedy = 'Vendor it with --vendor.';
+      this.note(target.path, { rule: 'needs-token', severity: 'warning', message, remedy, ...placeOf(reference) });
     });
     await Promise.all(work);
   }
@@ -139,7 +127,7 @@ export class Plan implements PlanContext {
     await this.lock(target, gained, new Map(gained.map(({ remote }) => [remote.text, { remote, release: undefined }])));
   }
 
-  /** An edit in place reaches whatever loads the file, such as a kustomization that lists an Application. */
+  /** An in-place edit affects every target that reads the file, such as a kustomization that lists an Application. */
   async #editInPlace(target: Target, move: VersionChange): Promise<void> {
     const { tree } = this.view;
     const earlier = new Map(tree.changes().map(({ path, after }) => [path, after]));
@@ -150,15 +138,8 @@ export class Plan implements PlanContext {
     const others = allTargets(this.view).filter(
       ({ format }) => format !== target.format || format.inheritance === NO_INHERITANCE,
     );
-    this.expectChange(
-      others
-        .filter((other) =>
-          read(this.view, other)
-            .inputs()
-            .some((file) => edited.has(file)),
-        )
-        .map(({ path }) => path),
-    );
+    const readers = others.filter((other) => readsAny(this.view, other, (file) => edited.has(file)));
+    this.expectChange(readers.map(({ path }) => path));
     await this.lockNew(target);
   }
 
@@ -169,19 +150,13 @@ export class Plan implements PlanContext {
       });
     }
     const move = { target: target.path, upstream, ...how };
-    for (const path of this.release(target, upstream)) this.reached.get(path)?.push({ target, move });
+    for (const path of this.allowChange(target, upstream)) this.reached.get(path)?.push({ target, move });
     await (target.format === kustomize ? target.format.setVersion(this, move) : this.#editInPlace(target, move));
     for (const { remote, vendored, file, line } of how.vendor ? references : []) {
       if (vendored || remote.text === remote.url) continue;
       const message = `The credentials in ${remote.url} are not kept with its vendored copy.`;
-      this.note(target.path, {
-        rule: 'needs-token',
-        severity: 'note',
-        message,
-        remedy: 'Later pins and checks need a token for the host.',
-        file,
-        line,
-      });
+      const remedy = 'Later pins and checks need a token for the host.';
+      this.note(target.path, { rule: 'needs-token', severity: 'note', message, remedy, file, line });
     }
   }
 }

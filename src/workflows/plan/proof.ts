@@ -1,11 +1,11 @@
-// Promises 1 and 2, checked by rendering.
+// Proves by rendering that a pinned target changes only in its version, and that other targets do not change.
 import { isDeepStrictEqual } from 'node:util';
-import { memoize, truncate } from '../../base/collections.ts';
+import { memoize } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { plainBases } from '../../formats/kustomize/split/plain-bases.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
-import { describeObject } from '../../kube/identity.ts';
+import { describeObjects } from '../../kube/identity.ts';
 import type { Rendering } from '../../model/deployment.ts';
 import type { Target } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
@@ -16,7 +16,7 @@ import { manifestsIn, renderAll, renderTarget, tryRender, type Side } from '../d
 
 export interface Claim {
   target: Target;
-  /** A state in which the target renders as it must after the plan. */
+  /** The files whose render the target must match after the plan. */
   expected: View;
   isPinned: boolean;
 }
@@ -29,30 +29,20 @@ export interface Unproven {
 
 function difference(wanted: Side, got: Side): string {
   const { removed, added, changed } = compare({ before: manifestsIn(wanted), after: manifestsIn(got) }, {});
-  const lists = Object.entries({ lose: removed, gain: added, change: changed.map(({ after }) => after) }).filter(
-    ([, objects]) => objects.length > 0,
+  const effects = Object.entries({ lose: removed, gain: added, change: changed.map(({ after }) => after) }).flatMap(
+    ([verb, objects]) => (objects.length > 0 ? [`${verb} ${describeObjects(objects, 3)}`] : []),
   );
-  return (
-    lists
-      .map(
-        ([verb, objects]) =>
-          `${verb} ${truncate(
-            objects.map(({ id }) => describeObject(id)),
-            3,
-          )}`,
-      )
-      .join('; ') || 'print its objects in another order'
-  );
+  return effects.join('; ') || 'print its objects in another order';
 }
 
-/** A chart may make up a password or a certificate. Where two renders of one state differ, a third may too. */
-function agreesWhereSteady(first: unknown, second: unknown, third: unknown): boolean {
+/** Compares `first` and `third`, ignoring values that differ in `second`: a chart may generate passwords or keys. */
+function equalsIgnoringRandomValues(first: unknown, second: unknown, third: unknown): boolean {
   if (isDeepStrictEqual(first, second)) return isDeepStrictEqual(first, third);
   if (typeof first !== 'object' || first === null) return true;
   const keys = Object.keys(first);
   return (
     keys.length === Object.keys(third ?? {}).length &&
-    keys.every((key) => agreesWhereSteady(at(first, key), at(second, key), at(third, key)))
+    keys.every((key) => equalsIgnoringRandomValues(at(first, key), at(second, key), at(third, key)))
   );
 }
 
@@ -77,11 +67,11 @@ async function proveOne(
   if (!(got instanceof Failure) && isSameText(wanted, got)) return undefined;
   if (!(got instanceof Failure) && wanted.renders.some(({ output }) => output.mayVary)) {
     const again = await renderIn(claim.expected);
-    if (agreesWhereSteady(manifestsIn(wanted), manifestsIn(again), manifestsIn(got))) return undefined;
+    if (equalsIgnoringRandomValues(manifestsIn(wanted), manifestsIn(again), manifestsIn(got))) return undefined;
   }
   const effect = got instanceof Failure ? `stop building (${got.message})` : difference(wanted, got);
-  const measure = claim.isPinned ? 'Against a plain edit of the version, ' : '';
-  throw new Failure(`The proof failed. ${measure}${name} would ${effect}.`, {
+  const baseline = claim.isPinned ? 'Compared with editing the version in place,  ' : '';
+  throw new Failure(`The proof failed. ${baseline}${name} would ${effect}.`, {
     remedy:
       'Nothing was changed. Pin the shared kustomization itself, or move what acts differently into the overlay; docs/split.md lists the known causes.',
   });

@@ -9,7 +9,7 @@ interface Usage {
   keys: Set<string>;
   /** Vendored directories, with the lock key of each. */
   vendored: Map<string, string>;
-  /** False where a file could not be read, and so may use anything. */
+  /** False if a file could not be read, since that file may use any entry. */
   isComplete: boolean;
 }
 
@@ -30,7 +30,7 @@ function usageOf(view: View): Usage {
   return usage;
 }
 
-/** Removes the lock entries and vendored copies that nothing uses; given `before`, only those that it used. */
+/** Removes unused lock entries and vendored copies. With `before`, removes only those that were in use then. */
 export function prune(context: PlanContext, before?: View): void {
   const { tree, lock } = context.view;
   const now = usageOf(context.view);
@@ -52,7 +52,7 @@ export function prune(context: PlanContext, before?: View): void {
   }
 }
 
-/** A lock that says the same as before is left as it is, whatever an editor or git has made of its form. */
+/** Leaves the lock file untouched if its entries are the same, even if an editor or git has reformatted it. */
 export function writeLock({ view: { tree, lock } }: PlanContext, before: View | undefined): void {
   const text = lock.toText();
   if (text === before?.lock.toText()) return;

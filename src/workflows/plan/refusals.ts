@@ -19,7 +19,7 @@ function requirePolicy({ view, before, risks }: Plan, { path, versions, removed,
     const isExcepted = exceptionsFor(config, 'policy', path, remote).some(
       (exception) => !hasExpired(exception, new Date()),
     );
-    // A branch that is frozen where it stands was outside the range already.
+    // Freezing a floating branch changes no object, so it does not newly violate the range.
     const isFrozen =
       removed.length + added.length + changed.length === 0 &&
       versionsOf(before, target).some(
@@ -34,7 +34,7 @@ function requirePolicy({ view, before, risks }: Plan, { path, versions, removed,
   }
 }
 
-/** Refuses a plan whose reports show harm that the user has not accepted. */
+/** Throws if the reports show a risk that the user has not accepted. */
 export function requireAcceptance(plan: Plan, reports: readonly Report[], allowDowngrade: boolean): void {
   for (const rule of ['build-broken', 'data-loss', ...(allowDowngrade ? [] : ['downgrade' as const])] as const) {
     const found = reports.flatMap(({ path, findings }) =>

@@ -30,12 +30,12 @@ export function usesOf(view: View, named: readonly Named[]): Use[] {
     const isOurs = ({ owner }: Reference): boolean =>
       scope === undefined || owner === target.path || !isWithin(owner, scope);
     const { references: all, problems } = read(view, target);
-    // With nothing else to pin, a base that is still a template is the likely reason.
+    // If the target has no references, the likely reason is a base that is still a template, so report that.
     if (scope === undefined && all.length === 0 && problems[0]?.remedy) throw problems[0];
     const [loaded] =
       scope === undefined && named.length === 1 && all.length === 0 ? targetsLoadedBy(view, [target]) : [];
     if (loaded) {
-      throw new Failure(`${target.path} has no version of its own, and takes those of ${loaded.path}.`, {
+      throw new Failure(`${target.path} sets no version itself: its versions come from ${loaded.path}.`, {
         remedy: 'Pin that file, or give the overlay a patch file that sets the version.',
       });
     }
@@ -58,8 +58,8 @@ function addonNames(uses: readonly Use[]): string[] {
   );
 }
 
-/** Addons whose version is one and the same variable move as one. */
-function withoutTwins(uses: readonly Use[]): Use[] {
+/** Addons that take their version from the same variable count as one. */
+function onePerVariable(uses: readonly Use[]): Use[] {
   return uniqueBy(uses, ({ target, upstream, references: [first] }) => `${target.path} ${first.variable ?? upstream}`);
 }
 
@@ -73,7 +73,7 @@ export function selectAddon(
   const matching = uses.filter(({ references }) => matchesAddon(addon, references[0].remote));
   const active = matching.filter(({ isDisabled }) => !isDisabled);
   const candidates = addon !== undefined || (single && active.length === 0) ? matching : active;
-  const selected = single ? withoutTwins(candidates) : candidates;
+  const selected = single ? onePerVariable(candidates) : candidates;
   const [names, place] = [addonNames(selected), truncate(unique(where))];
   if (addon !== undefined && selected.length === 0) {
     const all = addonNames(uses);
@@ -83,7 +83,7 @@ export function selectAddon(
   }
   if (single && names.length === 0) {
     throw new Failure(`${place} has no remote reference.`, {
-      remedy: 'Run `addonpin list` to see where there are some.',
+      remedy: 'Run `addonpin list` to see which targets have one.',
     });
   }
   if (single && names.length > 1) {
@@ -95,8 +95,8 @@ export function selectAddon(
 }
 
 /**
- * An overlay that is named goes before its base, while it still has the version that it was read with.
- * Below a directory the base goes first, and the others follow it.
+ * A named overlay is pinned before its base, while it still has the version that it was read with.
+ * When a directory is named, its bases are pinned first, and their overlays inherit the version.
  */
 export function inPinningOrder<T extends Named>(view: View, items: readonly T[]): T[] {
   const size = ({ target, scope }: Named): number =>
