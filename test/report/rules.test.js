@@ -64,8 +64,9 @@ test('an API that is gone is a warning until the version of the cluster is known
   const found = (kubeVersion) =>
     report([], [object('policy/v1beta1', 'PodDisruptionBudget', 'a')], { kubeVersion }).findings;
   expect(found(undefined)).toMatchObject([
-    { rule: 'api-removed', severity: 'warning', rejected: undefined, message: expect.stringContaining('1.25') },
+    { rule: 'api-removed', severity: 'warning', message: expect.stringContaining('1.25') },
   ]);
+  expect(found(undefined)[0].rejected).toBeUndefined();
   expect(found(24)).toEqual([]);
   expect(found(25)).toMatchObject([{ severity: 'error', rejected: true }]);
 });

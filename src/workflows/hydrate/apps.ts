@@ -12,7 +12,7 @@ import { fieldsWritten } from '../../gitops/version-patches.ts';
 import { matchesPath } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { isWithin, join, leavesTree } from '../../tree/paths.ts';
-import { at, listAt, mappingAt, parseLoose } from '../../yaml/data.ts';
+import { at, listAt, mappingAt, parseLoose, textAt } from '../../yaml/data.ts';
 import { lazyPlace } from '../../yaml/source.ts';
 
 export interface App {
@@ -70,9 +70,11 @@ function refusePatches(view: View, file: string): void {
   if (!view.tree.read(file)?.includes('sourceHydrator') || objects.length > 0) return;
   if (problem) throw problem;
   const documents = parseLoose(view.tree.text(file), file);
-  const patches = documents.flatMap((one) =>
-    isKustomizationFile(file) ? stepsOf(mappingAt(one)).map(({ value }) => value) : listAt(one),
-  );
+  const patches = documents.flatMap((one) => {
+    if (isKustomizationFile(file)) return stepsOf(mappingAt(one)).map(({ value }) => value);
+    // A strategic merge patch may omit the apiVersion, and is then not read as an Application.
+    return ['Application', 'ApplicationSet'].includes(textAt(one, 'kind') ?? '') ? [one] : listAt(one);
+  });
   if (fieldsWritten(patches).some((field) => field.includes('spec.sourceHydrator'))) {
     throw notReadable(
       { file },
