@@ -1,19 +1,35 @@
 import type { Mapping } from '../yaml/data.ts';
 
-/** The tool that puts objects into the cluster, and how it updates one that exists. */
+/** What becomes of an object that is no longer in the render. `if-pruned` is up to whoever runs the sync. */
+export type Removal = 'stays' | 'if-pruned' | 'deleted';
+
+/** The tool that puts objects into the cluster, and how it treats them. */
 export interface Deployer {
   tool: 'kubectl' | 'argocd' | 'flux' | 'helm';
   apply: 'client-side' | 'server-side' | 'replace' | 'three-way';
+  removal: Removal;
+  /** What becomes of all its objects when the Application, Kustomization or release itself is deleted. */
+  deletion: Removal;
 }
 
-export const KUBECTL: Deployer = { tool: 'kubectl', apply: 'client-side' };
+export const KUBECTL: Deployer = { tool: 'kubectl', apply: 'client-side', removal: 'if-pruned', deletion: 'if-pruned' };
 
 /** A rendered object with the deployer that applies it. */
 export interface Manifest {
   body: Mapping;
+  /** On the old side of a report, `removal` is what this change would do to the object if it were gone. */
   deployer: Deployer;
+  /** The id of the deployment that it belongs to. */
+  owner?: string | undefined;
+  /** Whether it comes from a chart's `crds/` directory instead of a template. */
+  isFromCrds?: boolean | undefined;
+  /** Whether values of a Secret went into it, so that no report may show its fields. */
+  isSensitive?: boolean | undefined;
 }
 
 export function appliedBy(bodies: readonly Mapping[], deployer = KUBECTL): Manifest[] {
   return bodies.map((body) => ({ body, deployer }));
 }
+
+/** Starts the text that is rendered in place of a value that the repository does not hold. */
+export const UNKNOWN_PREFIX = 'addonpin-unknown-';

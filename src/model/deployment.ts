@@ -33,11 +33,15 @@ export interface HelmSettings {
   release: string;
   namespace: string | undefined;
   includeCrds: boolean;
-  /** Weakest first. */
+  /** The files that take the place of the chart's values.yaml, weakest first. */
+  defaults?: HelmFile[];
+  /** The values files, weakest first. */
   values: HelmFile[];
   parameters?: { name: string; value: string | HelmFile; isString?: boolean | undefined }[];
   kubeVersion?: string | undefined;
   apiVersions?: string[];
+  /** Kustomize `patches` and `images` that are applied to the output, one after another. */
+  postRenderers?: Mapping[];
   skipTests?: boolean;
   skipSchemaValidation?: boolean;
 }
@@ -85,6 +89,10 @@ export interface Rendering {
   readonly text: Buffer;
   /** The text with a digest in place of each CRD schema, where the engine has made one. */
   brief?: Buffer;
+  /** The objects of `text` that come from a chart's `crds/` directory, as `parseManifests` gives them. */
+  fromCrds?: ReadonlySet<Mapping>;
+  /** A sentence for each thing that the engine had to assume or leave out. */
+  assumptions?: string[];
   /** Whether a chart went into it, whose templates can give other output each time. */
   mayVary?: boolean;
 }

@@ -6,8 +6,6 @@ import { isHash, parseVersion } from '../versions/version.ts';
 import { explainMissing } from './resolve.ts';
 import { distinctRemotesIn, walkRemotes, type Visitor } from './walk.ts';
 
-export { checkChain } from './walk.ts';
-
 /** Asks upstream whether a ref floats, since its name can mislead, as with a tag `release-1.2.3` or a branch `v1.2`. */
 async function kindOfRef(remote: Remote): Promise<LockEntry['ref']> {
   const { ref = '', floating } = remote;

@@ -61,7 +61,7 @@ function releaseDeployment(evaluator: Evaluator, block: Block, remote: Remote): 
     settings: () => ({ tool: 'helm', release: name, namespace, includeCrds, values, parameters }),
     declared: [layers, parameters, includeCrds],
     namespace,
-    deployer: { tool: 'helm', apply: 'three-way' },
+    deployer: { tool: 'helm', apply: 'three-way', removal: 'deleted', deletion: 'deleted' },
     unknowns: describeUnknowns(name, [...dropped, ...others], UNKNOWNS),
   };
 }

@@ -1,5 +1,4 @@
 import { attempt, Failure } from '../../base/failure.ts';
-import type { Deployer } from '../../kube/deployer.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
@@ -11,7 +10,8 @@ import { parseTyped } from '../../yaml/typed.ts';
 import { locateInRepository } from '../read/files.ts';
 import type { GitopsObject } from '../read/objects.ts';
 import { describeUnknowns, withoutUnknowns, type Unknowns } from '../read/placeholders.ts';
-import type { Application, Source } from './schema.ts';
+import { argoDeployer } from './deployer.ts';
+import type { Source } from './schema.ts';
 import { sourceSettings } from './settings.ts';
 import {
   ADDRESS_KEYS,
@@ -23,12 +23,6 @@ import {
   unknownSource,
   type AppSource,
 } from './sources.ts';
-
-export function argoDeployer({ spec }: Application): Deployer {
-  const isSet = (option: string): boolean => spec.syncPolicy.syncOptions.includes(`${option}=true`);
-  const apply = isSet('Replace') ? 'replace' : isSet('ServerSideApply') ? 'server-side' : 'client-side';
-  return { tool: 'argocd', apply };
-}
 
 /** The files of this repository that a source names as `$ref/path`, by that spelling. */
 export function lentFiles(view: View, { source, application }: AppSource): Map<string, string> {

@@ -6,14 +6,12 @@ import { join } from '../../tree/paths.ts';
 import { dumpYaml, listAt } from '../../yaml/data.ts';
 import { locateInRepository } from '../read/files.ts';
 import { describeUnknowns, PLACEHOLDER, withoutUnknowns } from '../read/placeholders.ts';
+import { kustomizationDeployer, releaseDeployer } from './deployer.ts';
 import { remoteOfObject } from './remotes.ts';
 import type { FluxObject } from './schema.ts';
 
-function releaseDeployment(
-  { name, namespace, file, spec, chart }: FluxObject,
-  remote: Remote,
-  dir: string,
-): Deployment {
+function releaseDeployment(object: FluxObject, remote: Remote, dir: string): Deployment {
+  const { name, namespace, file, spec, chart } = object;
   const dropped: string[] = [];
   const values = dumpYaml(withoutUnknowns(spec.values ?? {}, PLACEHOLDER, dropped));
   const release = spec.releaseName ?? (spec.targetNamespace ? `${spec.targetNamespace}-${name}` : name);
@@ -38,7 +36,7 @@ function releaseDeployment(
     }),
     declared: [release, values, chart.valuesFiles, spec.install.crds],
     namespace: spec.targetNamespace ?? namespace,
-    deployer: { tool: 'helm', apply: 'server-side' },
+    deployer: releaseDeployer(object),
     unknowns: [
       ...describeUnknowns(name, dropped, { pattern: PLACEHOLDER, origin: 'a variable' }),
       ...leftOut.map((key) => `${name}: its ${key} are left out.`),
@@ -46,7 +44,8 @@ function releaseDeployment(
   };
 }
 
-export function kustomizationDeployment({ name, file, spec }: FluxObject, content: Deployment['content']): Deployment {
+export function kustomizationDeployment(object: FluxObject, content: Deployment['content']): Deployment {
+  const { name, file, spec } = object;
   return {
     name: `Kustomization ${name}`,
     place: { file },
@@ -57,7 +56,7 @@ export function kustomizationDeployment({ name, file, spec }: FluxObject, conten
         : { tool: 'directory', recurse: true },
     declared: spec,
     namespace: spec.targetNamespace,
-    deployer: { tool: 'flux', apply: 'server-side' },
+    deployer: kustomizationDeployer(object),
     unknowns: [],
   };
 }

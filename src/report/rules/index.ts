@@ -6,6 +6,7 @@ import { dataLoss } from './data-loss.ts';
 import { downgrade } from './downgrade.ts';
 import { floatingImage } from './floating-image.ts';
 import { immutableField } from './immutable-field.ts';
+import { invalidObject } from './invalid-object.ts';
 import { mixedVersions } from './mixed-versions.ts';
 import { newWebhook } from './new-webhook.ts';
 import { privileged } from './privileged.ts';
@@ -22,6 +23,7 @@ export const RULES: readonly Rule[] = [
   immutableField,
   crdVersionDropped,
   tooLarge,
+  invalidObject,
   apiRemoved,
   downgrade,
   mixedVersions,

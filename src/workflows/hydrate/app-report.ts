@@ -1,5 +1,5 @@
 import { attempt, Failure } from '../../base/failure.ts';
-import { argoDeployer } from '../../gitops/argocd/deployments.ts';
+import { argoDeployer } from '../../gitops/argocd/deployer.ts';
 import { appliedBy } from '../../kube/deployer.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';

@@ -1,0 +1,3 @@
+import type { Rule } from '../compare/comparison.ts';
+
+export const invalidObject: Rule = () => [];
