@@ -1,7 +1,14 @@
 import { asFailure, describeFailure } from '../base/failure.ts';
-import { appliedBy, type Manifest } from '../kube/deployer.ts';
+import type { Manifest } from '../kube/deployer.ts';
 import { parseManifests } from '../kube/parse.ts';
-import { BuildFailure, type Content, type Deployment, type Rendering, type Settings } from '../model/deployment.ts';
+import {
+  BuildFailure,
+  type ClusterFacts,
+  type Content,
+  type Deployment,
+  type Rendering,
+  type Settings,
+} from '../model/deployment.ts';
 import type { Reference } from '../model/format.ts';
 import type { Config } from '../project/config-schema.ts';
 import { Fetcher } from '../project/fetcher.ts';
@@ -18,8 +25,9 @@ import { inspectUpstream } from './kustomize/read/upstream.ts';
 export interface RenderOptions {
   /** Asks for the very bytes that the user's own build gives, not only the same objects. */
   exact?: boolean | undefined;
-  /** For a commit of the project: the project's directory in the repository, and the commit's id. */
-  commit?: { top: string; sha: string };
+  /** The commit of the project that is rendered, for `hydrate`. */
+  commit?: { sha: string };
+  cluster?: ClusterFacts;
   fetchDependency?: FetchDependency;
 }
 
@@ -29,13 +37,19 @@ export interface Rendered {
   output: Rendering;
 }
 
+export function localContent(view: View, dir: string, revision = ''): Content {
+  const { top } = view.tree;
+  if (view.tree.locate(dir)?.type !== 'directory') throw new BuildFailure(`The directory ${dir} does not exist.`);
+  return { view, dir, root: relative(top, '.'), fromRoot: (path) => join(top, path), revision };
+}
+
 export async function openContent(
   { content: { dir, remote } }: Deployment,
   view: View,
   fetcher: Fetcher,
-  { top, sha } = { top: '.', sha: '' },
+  { sha } = { sha: '' },
 ): Promise<Content> {
-  if (!remote) return { view, dir, root: relative(top, '.'), fromRoot: (path) => join(top, path), revision: sha };
+  if (!remote) return localContent(view, dir, sha);
   const snapshot = await fetcher.built(remote, view.lock);
   const found = snapshot.tree.locate(join(snapshot.entry, dir));
   if (found?.type !== 'directory') throw new BuildFailure(`${remote.url} has no directory ${dir}.`);
@@ -86,14 +100,16 @@ function isChartTest(body: Mapping): boolean {
 
 /** The objects that the deployer sends to the cluster, in the namespaces that it gives them. */
 export function manifestsOf({ deployment: { name, namespace, deployer }, output }: Rendered): Manifest[] {
-  const bodies = parseManifests(output.text, `the render of ${name}`)
+  return parseManifests(output.text, `the render of ${name}`)
     .filter((body) => deployer.tool === 'kubectl' || !isChartTest(body))
-    .map((body) =>
-      namespace && !textAt(body, 'metadata', 'namespace')
-        ? { ...body, metadata: { ...mappingAt(body, 'metadata'), namespace } }
-        : body,
-    );
-  return appliedBy(bodies, deployer);
+    .map((body) => ({
+      body:
+        namespace && !textAt(body, 'metadata', 'namespace')
+          ? { ...body, metadata: { ...mappingAt(body, 'metadata'), namespace } }
+          : body,
+      deployer,
+      isFromCrds: output.fromCrds?.has(body),
+    }));
 }
 
 /** For references that a deployer fetches by itself, and that may name a chart, a kustomization or plain files. */

@@ -26,6 +26,8 @@ export interface KustomizeSettings {
 export interface HelmFile {
   path: string;
   bytes: Buffer;
+  /** Its path in the tree, if it was read from there. */
+  source?: string | undefined;
 }
 
 export interface HelmSettings {
@@ -44,6 +46,16 @@ export interface HelmSettings {
   postRenderers?: Mapping[];
   skipTests?: boolean;
   skipSchemaValidation?: boolean;
+}
+
+/** What is known of the cluster that a chart is rendered for. */
+export interface ClusterFacts {
+  /** Its config describes the cluster, and its files hold the CRDs that the cluster gets. */
+  project: View;
+  /** Whether this is the state that is deployed, which is known to render. */
+  isOld: boolean;
+  /** The APIs that the deployed state cannot render without. The old and the new render share this set. */
+  assumedApis: Set<string>;
 }
 
 export interface DirectorySettings {

@@ -80,7 +80,7 @@ export class Project {
     const isBelow = target.startsWith(outer + path.sep);
     const start = isBelow && !fs.statSync(target).isDirectory() ? path.dirname(target) : target;
     this.root = (isBelow ? rootFrom(start, outer) : undefined) ?? outer;
-    this.tree = new DiskTree(this.root);
+    this.tree = new DiskTree(this.root, this.top);
   }
 
   /** If the path `named` is in a nested project, that one opens. `exclusive` locks out other writers until exit. */

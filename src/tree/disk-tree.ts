@@ -47,8 +47,8 @@ export class DiskTree extends Tree {
   readonly #neighbours = new Map<string, string[]>();
   readonly #contents = new Map<string, Buffer>();
 
-  constructor(root: string) {
-    super();
+  constructor(root: string, top?: string) {
+    super(top);
     this.root = root;
   }
 

@@ -25,7 +25,7 @@ export class Draft extends Tree {
   readonly #listings = new Map<string, Listing | undefined>();
 
   constructor(base: Tree) {
-    super();
+    super(base.top);
     this.#base = base;
   }
 

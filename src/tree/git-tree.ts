@@ -17,7 +17,7 @@ const LISTED = /^(\d+) \w+ (\w+) +(\d+|-)\t(.*)$/s;
 /** One commit, read from git's objects. Nothing is checked out, so no filter, hook or link takes effect. */
 export class GitTree extends Tree {
   readonly #repository: string;
-  readonly #top: string;
+
   readonly #blobs: ReadonlyMap<string, Blob>;
   readonly #index: ReadonlyMap<string, Listing>;
   readonly #contents = new Map<string, Buffer>();
@@ -37,9 +37,9 @@ export class GitTree extends Tree {
   }
 
   private constructor(repository: string, top: string, blobs: ReadonlyMap<string, Blob>) {
-    super();
+    super(top);
     this.#repository = repository;
-    this.#top = top;
+
     this.#blobs = blobs;
     this.#index = indexPaths([...blobs].map(([path, { type }]) => [path, type]));
   }
@@ -49,8 +49,8 @@ export class GitTree extends Tree {
   }
 
   override outside(path: string): string | undefined {
-    const inRepository = join(this.#top, path);
-    return posix.isAbsolute(path) || leavesTree(inRepository) ? undefined : relative(this.#top, inRepository);
+    const inRepository = join(this.top, path);
+    return posix.isAbsolute(path) || leavesTree(inRepository) ? undefined : relative(this.top, inRepository);
   }
 
   override prefetch(paths: readonly string[]): void {

@@ -39,7 +39,7 @@ export class TreeAtRef extends Tree {
   }
 
   private constructor(disk: DiskTree, commit: GitTree, candidates: ReadonlySet<string>) {
-    super();
+    super(disk.top);
     this.#disk = disk;
     this.#commit = commit;
     // A stale index also lists files that were only touched.

@@ -17,7 +17,13 @@ const MAX_LINKS = 40;
 export abstract class Tree {
   /** Increases with every change, so that values derived from the tree can be recognised as stale. */
   revision = 0;
+  /** The tree's directory in its repository. */
+  readonly top: string;
   readonly #located = new Map<string, Located | undefined>();
+
+  constructor(top = '.') {
+    this.top = top;
+  }
 
   abstract list(dir: string): Listing | undefined;
   /** The bytes of a file, or the target of a link. `path` holds no link before its last part. */

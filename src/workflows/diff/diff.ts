@@ -1,16 +1,16 @@
 import { uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { openView, prepared } from '../../formats/targets.ts';
+import { prepared } from '../../formats/targets.ts';
 import { readConfig } from '../../project/config.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { readLock } from '../../project/lock.ts';
-import { Project } from '../../project/project.ts';
+import { Project, viewOf } from '../../project/project.ts';
 import { buildReport, type Report } from '../../report/report.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { reportChanges } from './changes.ts';
 import { readOperands } from './operand.ts';
+import { settingsFor, withCluster, type ReportOptions } from './report-options.ts';
 import { versionMoves } from './versions.ts';
-import { settingsFor, type ReportOptions } from './report-options.ts';
 
 export async function diffOperands(
   project: Project,
@@ -44,7 +44,7 @@ export async function diffSinceRef(
   options: ReportOptions,
 ): Promise<Report[]> {
   if (!project.checkout) throw new Failure('--base needs a git checkout.');
-  const after = await openView(project.tree);
+  const after = await prepared(withCluster(viewOf(project.tree), options));
   const tree = await TreeAtRef.open(project.checkout, project.tree, base);
   const before = await prepared({ tree, config: after.config, lock: readLock(tree) });
   const scopes = args.map((argument) => project.pathOf(argument));

@@ -51,7 +51,11 @@ export async function renderAll(
     .filter((one) => !known.includes(one))
     .map(({ name, content }) => `${name} is not rendered: ${content.remote?.unpinnable}.`);
   return {
-    renders: await Promise.all(known.map((one) => render(one, view, fetcher, { exact }))),
+    renders: await Promise.all(
+      known.map((one) =>
+        render(one, view, fetcher, { exact, cluster: { project: view, isOld: true, assumedApis: new Set() } }),
+      ),
+    ),
     unknowns: [...known.flatMap(({ unknowns }) => unknowns), ...skipped],
   };
 }

@@ -4,7 +4,7 @@ import path from 'node:path';
 import { Failure } from '../../base/failure.ts';
 import { SEVERITIES, type Severity } from '../../kube/finding.ts';
 import type { Config } from '../../project/config-schema.ts';
-import type { Project } from '../../project/project.ts';
+import type { Project, View } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { updatePruneFile } from '../../report/prune-file.ts';
 import type { Report } from '../../report/report.ts';
@@ -51,4 +51,10 @@ export function pruneFileChange(project: Project, reports: readonly Report[], { 
   const before = stat && fs.readFileSync(real);
   const after = updatePruneFile(before, pruneFile, reports);
   return before?.equals(after) ? [] : [{ path: toTreePath(project.root, real), before, after }];
+}
+
+/** The view with --kube-version in its config, where the helm engine looks for the cluster's version. */
+export function withCluster<T extends View>(view: T, { kubeVersion }: ReportOptions): T {
+  if (kubeVersion === undefined) return view;
+  return { ...view, config: { ...view.config, cluster: { ...view.config.cluster, kubeVersion: `1.${kubeVersion}` } } };
 }

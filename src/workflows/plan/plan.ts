@@ -18,7 +18,7 @@ import { draftOf, viewOf, type DraftView, type Project, type View } from '../../
 import { leavesTree } from '../../tree/paths.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
 import { renderTarget } from '../diff/rendering.ts';
-import type { ReportOptions } from '../diff/report-options.ts';
+import { withCluster, type ReportOptions } from '../diff/report-options.ts';
 import { readsAny } from '../diff/touched.ts';
 import type { Use } from './uses.ts';
 
@@ -54,7 +54,7 @@ export class Plan implements PlanContext {
   }
 
   static async open(project: Project, options: PlanOptions, view = viewOf(project.tree)): Promise<Plan> {
-    return new Plan(project, await prepared(view), options);
+    return new Plan(project, await prepared(withCluster(view, options)), options);
   }
 
   name(target: Target): void {
