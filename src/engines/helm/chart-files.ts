@@ -2,7 +2,7 @@ import { BuildFailure } from '../../model/deployment.ts';
 import { basename, dirname, isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { listAt, parseLoose, textAt } from '../../yaml/data.ts';
-import { chartPaths } from './chart-paths.ts';
+import { chartPaths } from '../chart/chart-paths.ts';
 
 export interface Dependency {
   name: string;

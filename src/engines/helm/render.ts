@@ -1,8 +1,13 @@
+import { parseManifests } from '../../kube/parse.ts';
 import { BuildFailure, type Content, type HelmSettings, type Rendering } from '../../model/deployment.ts';
 import type { Snapshot } from '../../sources/remote.ts';
 import { join } from '../../tree/paths.ts';
+import type { Mapping } from '../../yaml/data.ts';
+import { helmTemplate } from '../chart/run.ts';
 import { chartFiles, type Dependency } from './chart-files.ts';
-import { helmTemplate } from './run.ts';
+import { splitOutput } from './crds.ts';
+import { mergedDefaults } from './defaults.ts';
+import { postRender } from './post-render.ts';
 
 /** Gives a chart dependency that the repository does not hold. */
 export type FetchDependency = (dependency: Dependency) => Promise<Snapshot>;
@@ -49,6 +54,20 @@ export async function renderChart(
   for (const file of [...settings.values, ...(settings.parameters ?? []).map(({ value }) => value)]) {
     if (typeof file !== 'string') files.set(join(file.path), file.bytes);
   }
-  const text = await helmTemplate({ files, chart: 'chart', release: settings.release, flags: helmFlags(settings) });
-  return { text, mayVary: true };
+  if (settings.defaults?.length) files.set('chart/values.yaml', mergedDefaults(settings.defaults));
+  const { release, postRenderers = [] } = settings;
+  const output = await helmTemplate({ files, chart: 'chart', release, flags: helmFlags(settings) });
+  const parts = splitOutput(output, files);
+  const templates = await postRender(parts.templates, postRenderers, release);
+  const text = postRenderers.length > 0 ? Buffer.concat([parts.crds, Buffer.from('---\n'), templates]) : output;
+  return {
+    text,
+    get fromCrds() {
+      const parse = (bytes: Buffer) => parseManifests(bytes, `the render of ${release}`);
+      if (parts.crds.length === 0) return new Set<Mapping>();
+      // The templates are counted, because the CRDs are far larger.
+      return new Set(parse(text).slice(0, parse(text).length - parse(templates).length));
+    },
+    mayVary: true,
+  };
 }

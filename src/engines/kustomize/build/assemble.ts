@@ -10,7 +10,7 @@ import { basename, isWithin, join, leavesTree, relative, safeName } from '../../
 import { checkChain } from '../../../upstream/walk.ts';
 import { shortVersion } from '../../../versions/version.ts';
 import { editValues, type Edit } from '../../../yaml/source.ts';
-import { chartPaths } from '../../helm/chart-paths.ts';
+import { chartPaths } from '../../chart/chart-paths.ts';
 import { chartDirectory } from '../read/charts.ts';
 import { isResource } from '../read/fields.ts';
 import { graphOf } from '../read/graph.ts';

@@ -6,7 +6,7 @@ import type { Fetcher } from '../../../project/fetcher.ts';
 import { draftOf, type View } from '../../../project/project.ts';
 import { join, relative } from '../../../tree/paths.ts';
 import type { Mapping } from '../../../yaml/data.ts';
-import { requireHelm } from '../../helm/run.ts';
+import { requireHelm } from '../../chart/run.ts';
 import { KustomizationDocument } from '../read/document.ts';
 import { listOf } from '../read/file.ts';
 import { graphOf } from '../read/graph.ts';
