@@ -23,3 +23,10 @@ export function crdVersions(crd: Mapping): CrdVersion[] {
 export function definedType(crd: Mapping): string {
   return `${textAt(crd, 'spec', 'group')}/${textAt(crd, 'spec', 'names', 'kind')}`;
 }
+
+/** The version in which the old CRD's objects are stored, if the new CRD lacks it. */
+export function droppedStorageVersion(old: Mapping, next: Mapping): string | undefined {
+  const storage =
+    old.kind === 'CustomResourceDefinition' ? crdVersions(old).find(({ isStorage }) => isStorage) : undefined;
+  return crdVersions(next).some(({ name }) => name === storage?.name) ? undefined : storage?.name;
+}

@@ -3,6 +3,17 @@ import type { Mapping } from '../yaml/data.ts';
 /** What becomes of an object that is no longer in the render. `if-pruned` is up to whoever runs the sync. */
 export type Removal = 'stays' | 'if-pruned' | 'deleted';
 
+/** What Helm does with a chart's `crds/`: nothing, create the missing ones, or also update the others. */
+export type CrdPolicy = 'skip' | 'create' | 'replace';
+
+/** The options of a Helm release that decide what an install or an upgrade does. */
+export interface ReleaseOptions {
+  /** What runs Helm. Remedies name the options as it spells them. */
+  runner: 'flux' | 'terraform';
+  install: { crds: CrdPolicy; takesOwnership: boolean; runsHooks: boolean };
+  upgrade: { crds: CrdPolicy; takesOwnership: boolean; runsHooks: boolean };
+}
+
 /** The tool that puts objects into the cluster, and how it treats them. */
 export interface Deployer {
   tool: 'kubectl' | 'argocd' | 'flux' | 'helm';
@@ -10,7 +21,20 @@ export interface Deployer {
   removal: Removal;
   /** What becomes of all its objects when the Application, Kustomization or release itself is deleted. */
   deletion: Removal;
+  /** On the old side of a report: whether the change deletes the Application, Kustomization or release itself. */
+  isDeleted?: boolean | undefined;
+  /** Whether it deletes an object whose update is refused, and creates it again. */
+  force?: boolean | undefined;
+  /** Present if the tool is Helm. */
+  release?: ReleaseOptions | undefined;
 }
+
+export const TOOL_NAMES: Record<Deployer['tool'], string> = {
+  kubectl: 'kubectl',
+  argocd: 'Argo CD',
+  flux: 'Flux',
+  helm: 'Helm',
+};
 
 export const KUBECTL: Deployer = { tool: 'kubectl', apply: 'client-side', removal: 'if-pruned', deletion: 'if-pruned' };
 
@@ -25,6 +49,11 @@ export interface Manifest {
   isFromCrds?: boolean | undefined;
   /** Whether values of a Secret went into it, so that no report may show its fields. */
   isSensitive?: boolean | undefined;
+}
+
+/** Only Helm itself sets `crds/` apart. To Argo CD and kustomize, its files hold ordinary objects. */
+export function isHelmCrd({ deployer, isFromCrds }: Manifest): boolean {
+  return deployer.tool === 'helm' && isFromCrds === true;
 }
 
 export function appliedBy(bodies: readonly Mapping[], deployer = KUBECTL): Manifest[] {

@@ -32,6 +32,8 @@ export const RULE_NAMES = [
   'crds-skipped',
   'ownership',
   'hook-order',
+  'recreated',
+  'not-applied',
   'api-removed',
   'removed',
   'crd-breaking',

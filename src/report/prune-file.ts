@@ -5,7 +5,6 @@ import { clusterScopedTypes, identify, isBuiltIn, objectKey, type ObjectId } fro
 import { oneLine } from '../system/terminal.ts';
 import { decodeText, dumpYaml, mappingAt, parseLoose } from '../yaml/data.ts';
 import type { Report } from './report.ts';
-import { heldBy } from './rules/data-loss.ts';
 
 const HEADER = '# Written by addonpin. After applying the upgrade: kubectl delete --ignore-not-found -f THIS_FILE\n';
 const HELD = '# Not deleted: ';
@@ -62,8 +61,7 @@ export function updatePruneFile(existing: Buffer | undefined, file: string, repo
   }
   const leftovers = new Map(parse(existing, file).map((leftover) => [objectKey(leftover.id), leftover]));
   for (const id of reports.flatMap(({ added }) => added)) leftovers.delete(objectKey(id));
-  for (const { id, apiVersion } of reports.flatMap(({ removed }) => removed)) {
-    const held = heldBy(id);
+  for (const { id, apiVersion, holds: held } of reports.flatMap(({ removed }) => removed)) {
     if (apiVersion) leftovers.set(objectKey(id), { id, apiVersion, reason: held && `that would delete ${held}.` });
   }
   // The file may be applied to the cluster of any of these targets.

@@ -1,12 +1,14 @@
 import { byText, groupBy, unique } from '../base/collections.ts';
 import { servedVersion } from '../kube/api-server/apis.ts';
 import { bySeverity, type Finding } from '../kube/finding.ts';
-import type { KubeObject, ObjectId } from '../kube/identity.ts';
+import { objectKey, type KubeObject, type ObjectId } from '../kube/identity.ts';
+import { fateOf, heldBy } from '../kube/lifecycle/removal.ts';
 import { imagesOf, splitImage } from '../kube/pods.ts';
 import type { RuleName } from '../kube/rules.ts';
 import { textAt } from '../yaml/data.ts';
-import { compare, type ReportSettings, type Sides, type VersionMove } from './compare/comparison.ts';
+import type { ReportSettings, Sides, VersionMove } from './compare/comparison.ts';
 import { changedFields, type FieldChange } from './compare/fields.ts';
+import { predict } from './compare/predict.ts';
 import { RULES } from './rules/index.ts';
 
 export interface ImageChange {
@@ -16,12 +18,22 @@ export interface ImageChange {
   after: string[];
 }
 
+export interface RemovedObject {
+  id: ObjectId;
+  /** The version to delete the object with, or undefined if it cannot be deleted. */
+  apiVersion: string | undefined;
+  hint: string | undefined;
+  /** What deleting it would take along, such as "every object of its kind". */
+  holds: string | undefined;
+  /** Whether its deployer deletes it unasked. */
+  isDeletedByDeployer: boolean;
+}
+
 /** Plain data. Text, JSON and the other formats are views of it. */
 export interface Report {
   path: string;
   versions: VersionMove[];
-  /** `apiVersion` is the version to delete the object with, or undefined if it cannot be deleted. */
-  removed: { id: ObjectId; apiVersion: string | undefined; hint: string | undefined }[];
+  removed: RemovedObject[];
   added: ObjectId[];
   changed: { id: ObjectId; fields: FieldChange[] }[];
   /** Every object of the new side. */
@@ -50,8 +62,12 @@ export function buildReport(
   settings: ReportSettings,
   more: readonly Finding[] = [],
 ): Report {
-  const comparison = compare(sides, settings);
+  const comparison = predict(sides, settings);
   const { versions, removed, added, changed, before, after } = comparison;
+  const sensitive = new Set(
+    [...before, ...after].filter(({ isSensitive }) => isSensitive).map(({ id }) => objectKey(id)),
+  );
+  const isShown = ({ id }: KubeObject): boolean => !sensitive.has(objectKey(id));
   return {
     path,
     versions,
@@ -59,14 +75,19 @@ export function buildReport(
       id: object.id,
       apiVersion: textAt(object.body, 'metadata', 'name') && servedVersion(object, settings.kubeVersion),
       hint: object.hint,
+      holds: heldBy(object),
+      isDeletedByDeployer: fateOf(object).removal === 'deleted',
     })),
     added: added.map(({ id }) => id),
     changed: changed.map((pair) => ({
       id: pair.after.id,
-      fields: changedFields(pair.before.body, pair.after.body, { expandSchemas: settings.verbose }),
+      fields: changedFields(pair.before.body, pair.after.body, {
+        expandSchemas: settings.verbose,
+        hideValues: pair.before.isSensitive === true || pair.after.isSensitive === true,
+      }),
     })),
     present: after.map(({ id }) => id),
-    images: imageChanges(before, after),
+    images: imageChanges(before.filter(isShown), after.filter(isShown)),
     findings: [...more, ...RULES.flatMap((rule) => rule(comparison))].sort(bySeverity),
     isRendered: true,
   };

@@ -1,7 +1,7 @@
 // A report as headings and lines. Text and Markdown only differ in how they mark those up.
 import { count, groupBy, truncate, unique } from '../../base/collections.ts';
 import type { Finding, Severity } from '../../kube/finding.ts';
-import { describeObject, type ObjectId } from '../../kube/identity.ts';
+import { describeObject, objectKey, type ObjectId } from '../../kube/identity.ts';
 import { BOOKKEEPING, summarise, type FieldChange } from '../../report/compare/fields.ts';
 import type { ImageChange, Report } from '../../report/report.ts';
 import { statement } from './findings.ts';
@@ -72,6 +72,22 @@ function findingSections(findings: readonly Finding[], severity: Severity, most:
   }));
 }
 
+/** One section for each thing that can become of a removed object. */
+function removedSections({ removed, findings }: Report, most: number): Section[] {
+  const remedies = new Map(
+    findings.flatMap(({ rule, object, remedy }) => (rule === 'removed' && object ? [[objectKey(object), remedy]] : [])),
+  );
+  return [...groupBy(removed, ({ id }) => remedies.get(objectKey(id)))].map(([remedy, group]) => ({
+    title: 'REMOVED',
+    tone: 'removed',
+    lines: limit(
+      group.map(({ id, hint }) => `- ${describeObject(id)}${hint ? ` (${hint})` : ''}`),
+      most,
+    ),
+    remedy,
+  }));
+}
+
 export function summaryOf({ removed, added, changed, findings, isRendered }: Report): string {
   const refused = unique(
     findings.flatMap(({ rejected, object }) => (rejected && object ? [describeObject(object)] : [])),
@@ -90,18 +106,13 @@ export function headingOf(paths: readonly string[], { versions }: Report): strin
 }
 
 function outlineOf(paths: readonly string[], report: Report, { most, mostUrgent = Infinity }: Detail): Outline {
-  const { removed, added, images, findings } = report;
+  const { added, images, findings } = report;
   const byKind = [...groupBy(added, ({ kind }) => kind).values()].map((ids) => `+ ${nameObjects(ids, most)}`);
-  const removals = removed.map(({ id, hint }) => `- ${describeObject(id)}${hint ? ` (${hint})` : ''}`);
+
   const imageLines = images.map((image) => imageLine(image, most));
   const sections: Section[] = [
     ...findingSections(findings, 'error', mostUrgent),
-    {
-      title: 'REMOVED',
-      tone: 'removed',
-      lines: limit(removals, mostUrgent),
-      remedy: findings.find(({ rule }) => rule === 'removed')?.remedy,
-    },
+    ...removedSections(report, mostUrgent),
     ...findingSections(findings, 'warning', most),
     { title: 'Images', tone: 'plain', lines: limit(imageLines, most) },
     { title: 'Added', tone: 'plain', lines: limit(byKind, most) },

@@ -1,6 +1,7 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import { describeUnknowns, withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Block } from '../../hcl/syntax.ts';
+import type { Deployer } from '../../kube/deployer.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
@@ -16,6 +17,23 @@ import { versionOf, type Installed } from './version.ts';
 function attributeValue(evaluator: Evaluator, block: Block, name: string): unknown {
   const attribute = block.attributes.get(name);
   return attribute && evaluator.value(attribute.value);
+}
+
+/** The provider embeds Helm 3. Its `replace` only reuses the name of a failed release, and changes no update. */
+function providerDeployer(isSet: (attribute: string) => boolean): Deployer {
+  // The provider's name for Helm's --no-hooks is disable_webhooks.
+  const options = { takesOwnership: isSet('take_ownership'), runsHooks: !isSet('disable_webhooks') };
+  return {
+    tool: 'helm',
+    apply: isSet('force_update') ? 'replace' : 'three-way',
+    removal: 'deleted',
+    deletion: 'deleted',
+    release: {
+      runner: 'terraform',
+      install: { ...options, crds: isSet('skip_crds') ? 'skip' : 'create' },
+      upgrade: { ...options, crds: 'skip' },
+    },
+  };
 }
 
 function releaseDeployment(evaluator: Evaluator, block: Block, remote: Remote): Deployment {
@@ -61,7 +79,7 @@ function releaseDeployment(evaluator: Evaluator, block: Block, remote: Remote): 
     settings: () => ({ tool: 'helm', release: name, namespace, includeCrds, values, parameters }),
     declared: [layers, parameters, includeCrds],
     namespace,
-    deployer: { tool: 'helm', apply: 'three-way', removal: 'deleted', deletion: 'deleted' },
+    deployer: providerDeployer((name) => valueOf(name) === true),
     unknowns: describeUnknowns(name, [...dropped, ...others], UNKNOWNS),
   };
 }

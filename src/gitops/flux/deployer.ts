@@ -1,12 +1,44 @@
-import type { Deployer } from '../../kube/deployer.ts';
-import { at } from '../../yaml/data.ts';
+import type { CrdPolicy, Deployer, ReleaseOptions } from '../../kube/deployer.ts';
+import { mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
 import type { GitopsObject } from '../read/objects.ts';
 
 export function kustomizationDeployer({ body }: GitopsObject): Deployer {
-  const removal = at(body, 'spec', 'prune') === false ? 'stays' : 'deleted';
-  return { tool: 'flux', apply: 'server-side', removal, deletion: removal };
+  const { prune, force, suspend, deletionPolicy = 'MirrorPrune' } = mappingAt(body, 'spec');
+  const removal = prune === false ? 'stays' : 'deleted';
+  const orphans = suspend === true || deletionPolicy === 'Orphan';
+  const deletion = orphans ? 'stays' : deletionPolicy === 'MirrorPrune' ? removal : 'deleted';
+  return { tool: 'flux', apply: 'server-side', removal, deletion, force: force === true };
 }
 
-export function releaseDeployer(_release: GitopsObject): Deployer {
-  return { tool: 'helm', apply: 'server-side', removal: 'deleted', deletion: 'deleted' };
+const CRD_POLICIES = new Map<unknown, CrdPolicy>([
+  ['Skip', 'skip'],
+  ['Create', 'create'],
+  ['CreateReplace', 'replace'],
+]);
+
+function actionOptions(action: Mapping, crds: CrdPolicy): ReleaseOptions['upgrade'] {
+  return {
+    crds: CRD_POLICIES.get(action.crds) ?? crds,
+    takesOwnership: action.disableTakeOwnership !== true,
+    runsHooks: action.disableHooks !== true,
+  };
+}
+
+export function releaseDeployer({ body }: GitopsObject): Deployer {
+  const [install, upgrade] = [mappingAt(body, 'spec', 'install'), mappingAt(body, 'spec', 'upgrade')];
+  // By default an upgrade applies as the install did. Flux ignores force under server-side apply.
+  const mode = textAt(upgrade, 'serverSideApply') ?? 'auto';
+  const isServerSide = mode === 'auto' ? install.serverSideApply !== false : mode === 'enabled';
+  return {
+    tool: 'helm',
+    apply: isServerSide ? 'server-side' : upgrade.force === true ? 'replace' : 'three-way',
+    removal: 'deleted',
+    // Flux does not uninstall a suspended release.
+    deletion: mappingAt(body, 'spec').suspend === true ? 'stays' : 'deleted',
+    release: {
+      runner: 'flux',
+      install: actionOptions(install, install.skipCRDs === true ? 'skip' : 'create'),
+      upgrade: actionOptions(upgrade, 'skip'),
+    },
+  };
 }

@@ -16,6 +16,8 @@ export interface Update {
   next: Mapping;
   /** The new manifest, as written. */
   applied: Mapping;
+  /** Whether the manifest replaces the live object, so that what the server had filled in is lost. */
+  isReplace: boolean;
   cluster: Cluster;
 }
 
@@ -48,7 +50,7 @@ function withDefaults(type: string, object: unknown): Mapping {
   return copy;
 }
 
-/** Plays `kubectl apply` of the old manifest and then of the new one. */
+/** Plays the deployer's apply of the old manifest and then of the new one. */
 export function simulateApply(
   type: string,
   old: Mapping,
@@ -56,10 +58,8 @@ export function simulateApply(
   cluster: Cluster,
 ): Update {
   const live = withDefaults(type, old);
-  return {
-    live,
-    next: withDefaults(type, merge(live, old, applied, deployer.apply !== 'client-side')),
-    applied,
-    cluster,
-  };
+  const isReplace = deployer.apply === 'replace';
+  // Helm's three-way patch is the strategic merge of client-side apply, with the old manifest kept in the release.
+  const next = isReplace ? applied : merge(live, old, applied, deployer.apply === 'server-side');
+  return { live, next: withDefaults(type, next), applied, isReplace, cluster };
 }

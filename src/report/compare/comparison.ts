@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { byText } from '../../base/collections.ts';
 import type { Cluster } from '../../kube/api-server/apply.ts';
-import type { Manifest } from '../../kube/deployer.ts';
+import { isHelmCrd, type Manifest } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { clusterScopedTypes, identify, objectKey, type KubeObject } from '../../kube/identity.ts';
+import type { Operation } from '../../kube/lifecycle/hooks.ts';
 import { textAt } from '../../yaml/data.ts';
 import { successorHints } from './successors.ts';
 
@@ -40,10 +41,7 @@ export interface Removed extends Deployed {
 }
 
 /** Two sets of objects, matched up. */
-export interface Comparison {
-  settings: ReportSettings;
-  clusterScoped: ReadonlySet<string>;
-  versions: VersionMove[];
+export interface Matches {
   before: Deployed[];
   after: Deployed[];
   removed: Removed[];
@@ -53,31 +51,68 @@ export interface Comparison {
   changed: Pair[];
 }
 
+/** A new or changed object of the render that its deployer does not apply. */
+export interface Skipped {
+  /** What the cluster keeps instead, if anything. */
+  before: Deployed | undefined;
+  after: Deployed;
+  /** A clause that can follow "because". */
+  reason: string;
+}
+
+/** An object that its deployer deletes and creates again. */
+export interface Recreated extends Pair {
+  cause: 'force' | 'hook' | 'owner';
+  /** A clause that can follow "because". */
+  reason: string;
+}
+
+/** The cluster before and after the deployers have run. What they skip is in `skipped` alone. */
+export interface Comparison extends Matches {
+  settings: ReportSettings;
+  clusterScoped: ReadonlySet<string>;
+  versions: VersionMove[];
+  skipped: Skipped[];
+  recreated: Recreated[];
+  /** The kept objects that are updated in place, which the API server can refuse. */
+  updated: Pair[];
+  /** What the object's deployer runs. A Helm release that only the new side has is installed. */
+  operationOf: (manifest: Manifest) => Operation;
+}
+
 export type Rule = (comparison: Comparison) => Finding[];
 
 /** The added and changed objects, each with its previous version if it has one. */
-export function arrivals({ added, changed }: Comparison): { before?: Deployed; after: Deployed }[] {
+export function arrivals({ added, changed }: Matches): { before?: Deployed; after: Deployed }[] {
   return [...added.map((after) => ({ after })), ...changed];
 }
 
-export function compare({ before, after, versions = [] }: Sides, settings: ReportSettings): Comparison {
-  const clusterScoped = clusterScopedTypes([...before, ...after].map(({ body }) => body));
-  const index = (manifests: readonly Manifest[]): Map<string, Deployed> => {
-    const objects = manifests.map(({ body, deployer }): Deployed => ({
-      ...identify(body, clusterScoped, settings.namespace),
-      deployer:
-        settings.serverSide && deployer.apply === 'client-side' ? { ...deployer, apply: 'server-side' } : deployer,
-    }));
-    const seen = new Map<string, number>();
-    const keyed = objects.map((object): [string, Deployed] => {
+/** Identifies the objects of one side, in the order of their kinds and names. */
+export function indexObjects(
+  manifests: readonly Manifest[],
+  clusterScoped: ReadonlySet<string>,
+  settings: ReportSettings,
+): Map<string, Deployed> {
+  const objects = manifests.map(({ deployer, ...manifest }): Deployed => ({
+    ...manifest,
+    ...identify(manifest.body, clusterScoped, settings.namespace),
+    deployer:
+      settings.serverSide && deployer.apply === 'client-side' ? { ...deployer, apply: 'server-side' } : deployer,
+  }));
+  const seen = new Map<string, number>();
+  // A copy in a chart's crds/ gives way to any other, which is the one that gets updated.
+  const keyed = objects
+    .toSorted((a, b) => Number(isHelmCrd(b)) - Number(isHelmCrd(a)))
+    .map((object): [string, Deployed] => {
       const key = objectKey(object.id);
       // Of objects with the same name the last wins, but each generateName creates a separate object.
       if (!textAt(object.body, 'metadata', 'name')) seen.set(key, (seen.get(key) ?? 0) + 1);
       return [seen.has(key) ? `${key}\n${seen.get(key)}` : key, object];
     });
-    return new Map(keyed.sort(([a, first], [b, second]) => byText(first.id.kind, second.id.kind) || byText(a, b)));
-  };
-  const [old, next] = [index(before), index(after)];
+  return new Map(keyed.sort(([a, first], [b, second]) => byText(first.id.kind, second.id.kind) || byText(a, b)));
+}
+
+export function matchObjects(old: ReadonlyMap<string, Deployed>, next: ReadonlyMap<string, Deployed>): Matches {
   const removed = [...old].flatMap(([key, object]) => (next.has(key) ? [] : [object]));
   const added = [...next].flatMap(([key, object]) => (old.has(key) ? [] : [object]));
   const kept = [...next].flatMap(([key, object]) =>
@@ -85,9 +120,6 @@ export function compare({ before, after, versions = [] }: Sides, settings: Repor
   );
   const hints = successorHints(removed, added);
   return {
-    settings,
-    clusterScoped,
-    versions,
     before: [...old.values()],
     after: [...next.values()],
     removed: removed.map((object) => ({ ...object, hint: hints.get(object) })),
@@ -95,4 +127,10 @@ export function compare({ before, after, versions = [] }: Sides, settings: Repor
     kept,
     changed: kept.filter((pair) => !isDeepStrictEqual(pair.before.body, pair.after.body)),
   };
+}
+
+/** Compares two renders as they are written. `predict` compares what their deployers make of them. */
+export function compare({ before, after }: Sides, settings: ReportSettings): Matches {
+  const clusterScoped = clusterScopedTypes([...before, ...after].map(({ body }) => body));
+  return matchObjects(indexObjects(before, clusterScoped, settings), indexObjects(after, clusterScoped, settings));
 }

@@ -114,6 +114,10 @@ function walk(before: unknown, after: unknown, path: Path, isSecret: boolean, ex
 }
 
 /** List items are matched by name. The values of a Secret are hidden, even in a nested or embedded one. */
-export function changedFields(before: unknown, after: unknown, { expandSchemas = false } = {}): FieldChange[] {
-  return walk(before, after, [], false, expandSchemas);
+export function changedFields(
+  before: unknown,
+  after: unknown,
+  { expandSchemas = false, hideValues = false } = {},
+): FieldChange[] {
+  return walk(before, after, [], hideValues, expandSchemas);
 }

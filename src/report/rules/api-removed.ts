@@ -3,6 +3,7 @@ import { crdVersions, definedType } from '../../kube/crd.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, isBuiltIn, typeOf, type KubeObject } from '../../kube/identity.ts';
 import type { Rule } from '../compare/comparison.ts';
+import { needsSkippedVersion } from './crds-skipped.ts';
 
 function finding({ id, apiVersion }: KubeObject, isCertain: boolean, why: string, remedy: string): Finding {
   const uses = `uses ${apiVersion}, which ${why}`;
@@ -11,12 +12,13 @@ function finding({ id, apiVersion }: KubeObject, isCertain: boolean, why: string
     : warningOn(id, 'api-removed', uses, remedy, 'apiVersion');
 }
 
-export const apiRemoved: Rule = ({ after, settings: { kubeVersion } }) => {
+export const apiRemoved: Rule = ({ after, skipped, settings: { kubeVersion } }) => {
   const crds = new Map(
     after.filter(({ id }) => typeOf(id) === CRD).map(({ body }) => [definedType(body), crdVersions(body)]),
   );
   return after.flatMap((object) => {
     const { id, apiVersion } = object;
+    if (skipped.some((crd) => needsSkippedVersion(object, crd))) return [];
     const served = crds
       .get(typeOf(id))
       ?.filter(({ isServed }) => isServed)

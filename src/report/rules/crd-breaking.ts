@@ -70,6 +70,17 @@ function fieldName({ path }: Break): string {
   return path.join('.').replaceAll(`.${EACH}`, EACH) || 'its objects';
 }
 
+/** The fields of the object that `other` declares and `crd` does not. */
+export function fieldsMissingFrom(crd: KubeObject, other: KubeObject, object: KubeObject): string[] {
+  return crdVersions(other.body)
+    .flatMap(({ name: version, schema }) => {
+      const own = crdVersions(crd.body).find(({ name }) => name === version);
+      return breaksIn(schema, own?.schema, []).map((one) => ({ ...one, version }));
+    })
+    .filter((one) => one.how === 'removes' && isAffected(object, one))
+    .map(fieldName);
+}
+
 function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Finding[] {
   const next = new Map(crdVersions(after.body).map((version) => [version.name, version]));
   const served = crdVersions(before.body).filter(({ isServed }) => isServed);

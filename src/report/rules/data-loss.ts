@@ -1,25 +1,50 @@
-import { CRD, describeObject, typeOf, type ObjectId } from '../../kube/identity.ts';
-import type { Rule } from '../compare/comparison.ts';
+import { TOOL_NAMES, type Deployer } from '../../kube/deployer.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { describeObject } from '../../kube/identity.ts';
+import { hookOf } from '../../kube/lifecycle/hooks.ts';
+import { fateOf, heldBy } from '../../kube/lifecycle/removal.ts';
+import type { Deployed, Recreated, Rule } from '../compare/comparison.ts';
 
-const HOLDS: Record<string, string> = {
-  [CRD]: 'every object of its kind',
-  '/Namespace': 'everything in it',
-  '/PersistentVolumeClaim': 'the data on its volume',
-  '/PersistentVolume': 'the data on it',
-};
+const BACK_UP = 'Back up or migrate what it holds first';
 
-/** What would be deleted along with the object. */
-export function heldBy(id: ObjectId): string | undefined {
-  return HOLDS[typeOf(id)];
+function howToKeep({ tool, isDeleted }: Deployer): string {
+  const first = 'keep it by first deploying it with';
+  return {
+    kubectl: 'keep it by listing it among your own resources',
+    argocd: `${first} the sync option ${isDeleted ? 'Delete' : 'Prune'}=false`,
+    flux: `${first} kustomize.toolkit.fluxcd.io/prune: disabled`,
+    helm: `${first} helm.sh/resource-policy: keep`,
+  }[tool];
 }
 
-export const dataLoss: Rule = ({ removed }) =>
-  removed
-    .filter(({ id }) => heldBy(id))
-    .map(({ id }) => ({
-      rule: 'data-loss',
-      severity: 'error',
-      object: id,
-      message: `${describeObject(id)} is removed. A pruning sync deletes it, and with it ${heldBy(id)}.`,
-      remedy: 'Back up or migrate what it holds first, or keep it by listing it among your own resources.',
-    }));
+function loss(object: Deployed, what: string, otherwise: string): Finding {
+  const message = `${describeObject(object.id)} ${what}, and with it ${heldBy(object)}.`;
+  return { rule: 'data-loss', severity: 'error', object: object.id, message, remedy: `${BACK_UP}, or ${otherwise}.` };
+}
+
+function ofRemoved(object: Deployed): Finding[] {
+  const { deployer } = object;
+  const { removal } = fateOf(object);
+  if (removal === 'stays' || !heldBy(object)) return [];
+  const who = removal === 'deleted' ? TOOL_NAMES[deployer.tool] : 'A pruning sync';
+  const gone = deployer.tool === 'helm' ? 'leaves the release' : 'is removed';
+  return [loss(object, `${gone}. ${who} deletes it`, howToKeep(deployer))];
+}
+
+function ofRecreated({ before, after, cause, reason }: Recreated): Finding[] {
+  // Argo CD has recreated such a hook on every sync, so it holds nothing that this change would lose.
+  const isRoutine = cause === 'hook' && after.deployer.tool === 'argocd' && hookOf(before);
+  if (!heldBy(before) || isRoutine) return [];
+  const { tool } = cause === 'owner' ? before.deployer : after.deployer;
+  const otherwise = {
+    force: 'keep the old value with a patch',
+    hook: 'remove its hook annotation with a patch',
+    owner: howToKeep(before.deployer),
+  }[cause];
+  return [loss(before, `is created anew, because ${reason}. ${TOOL_NAMES[tool]} deletes the old one`, otherwise)];
+}
+
+export const dataLoss: Rule = ({ removed, recreated }) => [
+  ...removed.flatMap(ofRemoved),
+  ...recreated.flatMap(ofRecreated),
+];

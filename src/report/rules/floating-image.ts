@@ -11,12 +11,12 @@ function floats(image: string): boolean {
 }
 
 export const floatingImage: Rule = ({ after }) =>
-  after.flatMap(({ id, body }) =>
+  after.flatMap(({ id, body, isSensitive }) =>
     unique(imagesOf(body).filter(floats)).map((image) => ({
       rule: 'floating-image',
       severity: 'warning',
       object: id,
-      message: `${describeObject(id)} runs ${image}, a floating image that can change even when the addon is pinned.`,
+      message: `${describeObject(id)} runs ${isSensitive ? '' : `${image}, `}a floating image that can change even when the addon is pinned.`,
       remedy: 'Set a fixed tag or a digest under images in the kustomization.',
     })),
   );

@@ -1,27 +1,38 @@
+import { isDeepStrictEqual } from 'node:util';
 import { simulateApply } from '../../kube/api-server/apply.ts';
 import { claimGrowth, VALIDATORS } from '../../kube/api-server/validation.ts';
+import type { Deployer } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
 import { typeOf } from '../../kube/identity.ts';
+import { heldBy } from '../../kube/lifecycle/removal.ts';
 import { at } from '../../yaml/data.ts';
 import type { Pair, Rule } from '../compare/comparison.ts';
 import { changedFields, summarise } from '../compare/fields.ts';
-import { heldBy } from './data-loss.ts';
+
+const RECREATE_JOB: Record<Deployer['tool'], string> = {
+  kubectl: '',
+  helm: '',
+  argocd: ', or give it the sync options Force=true,Replace=true',
+  flux: ', or annotate it with kustomize.toolkit.fluxcd.io/force: enabled',
+};
 
 /** Why the old object may be gone by the time that the new one is applied. */
-function whyGone({ before: { id, body } }: Pair): string | undefined {
+function whyGone({ before: { id, body }, after: { deployer } }: Pair): string | undefined {
   if (id.kind === 'Job' && typeof at(body, 'spec', 'ttlSecondsAfterFinished') === 'number') {
     return 'It deletes itself after it has finished';
   }
-  const isHook = ['helm.sh/hook', 'argocd.argoproj.io/hook'].some((name) => at(body, 'metadata', 'annotations', name));
-  return isHook ? 'It is a hook, which Helm and Argo CD delete and create again' : undefined;
+  // kubectl stands for any deployer that the repository does not name, and this annotation points to Argo CD.
+  const isHook = deployer.tool === 'kubectl' && at(body, 'metadata', 'annotations', 'argocd.argoproj.io/hook');
+  return isHook ? 'It is a hook, which Argo CD deletes and creates again' : undefined;
 }
 
 function remedyFor(pair: Pair): string {
-  const { id } = pair.after;
+  const { id, deployer } = pair.after;
   const gone = whyGone(pair);
   if (gone) return `${gone}. If it is still there, delete it first.`;
-  if (heldBy(id)) return 'Deleting it would delete its data too. Keep the old value with a patch, or migrate first.';
-  if (id.kind === 'Job') return 'Delete the old Job before you apply.';
+  if (heldBy(pair.before) && id.kind !== 'StatefulSet')
+    return 'Deleting it would delete its data too. Keep the old value with a patch, or migrate first.';
+  if (id.kind === 'Job') return `Delete the old Job before you apply${RECREATE_JOB[deployer.tool]}.`;
   const how = id.kind === 'StatefulSet' ? ' with --cascade=orphan, which keeps its pods' : '';
   return `Delete the object first${how}, or keep the old value with a patch.`;
 }
@@ -35,11 +46,14 @@ function cannotChange({ before, after }: Pair, field: string): string {
   return inside.length > 0 ? `cannot change (it differs in ${summarise(inside)})` : 'cannot change';
 }
 
-export const immutableField: Rule = ({ kept, settings }) =>
-  kept.flatMap((pair): Finding[] => {
+export const immutableField: Rule = ({ updated, settings }) =>
+  updated.flatMap((pair): Finding[] => {
     const { id, body } = pair.after;
     const validate = VALIDATORS[typeOf(id)];
     if (!validate || !at(body, 'metadata', 'name')) return [];
+    // An object that is replaced by an equal one fares as it did in every earlier sync.
+    const isSame = isDeepStrictEqual(pair.before.body, body);
+    if (isSame && [pair.before, pair.after].every(({ deployer }) => deployer.apply === 'replace')) return [];
     const update = simulateApply(typeOf(id), pair.before.body, pair.after, settings);
     const rejections = validate(update).map(
       ({ field, reason = cannotChange(pair, field), remedy = remedyFor(pair) }): Finding => ({
@@ -47,7 +61,12 @@ export const immutableField: Rule = ({ kept, settings }) =>
         severity: whyGone(pair) ? 'warning' : 'error',
       }),
     );
-    if (rejections.length > 0 || id.kind !== 'PersistentVolumeClaim' || !(claimGrowth(update) > 0)) return rejections;
+    if (rejections.length > 0 || id.kind !== 'PersistentVolumeClaim') return rejections;
+    if (update.isReplace && !at(body, 'spec', 'volumeName')) {
+      const what = 'is replaced without its spec.volumeName, which the server refuses once the claim is bound';
+      return [warningOn(id, 'immutable-field', what, 'Apply the claim instead of replacing it.', 'spec.volumeName')];
+    }
+    if (!(claimGrowth(update) > 0)) return [];
     const remedy = 'A claim can grow only if it is bound and its StorageClass has allowVolumeExpansion.';
     return [warningOn(id, 'claim-grows', 'asks for more storage', remedy, 'spec.resources.requests.storage')];
   });

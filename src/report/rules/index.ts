@@ -2,17 +2,22 @@ import type { Rule } from '../compare/comparison.ts';
 import { apiRemoved } from './api-removed.ts';
 import { crdBreaking } from './crd-breaking.ts';
 import { crdVersionDropped } from './crd-version-dropped.ts';
+import { crdsSkipped } from './crds-skipped.ts';
 import { dataLoss } from './data-loss.ts';
 import { downgrade } from './downgrade.ts';
 import { floatingImage } from './floating-image.ts';
+import { hookOrder } from './hook-order.ts';
 import { immutableField } from './immutable-field.ts';
 import { invalidObject } from './invalid-object.ts';
 import { mixedVersions } from './mixed-versions.ts';
 import { newWebhook } from './new-webhook.ts';
+import { notApplied } from './not-applied.ts';
+import { ownership } from './ownership.ts';
 import { privileged } from './privileged.ts';
 import { rbacAggregation } from './rbac-aggregation.ts';
 import { rbacBindings, rbacUnbound } from './rbac-bindings.ts';
 import { rbacRoles } from './rbac-roles.ts';
+import { recreated } from './recreated.ts';
 import { removed } from './removed.ts';
 import { tooLarge } from './too-large.ts';
 
@@ -20,6 +25,10 @@ import { tooLarge } from './too-large.ts';
 export const RULES: readonly Rule[] = [
   dataLoss,
   removed,
+  ownership,
+  crdsSkipped,
+  hookOrder,
+  recreated,
   immutableField,
   crdVersionDropped,
   tooLarge,
@@ -35,4 +44,5 @@ export const RULES: readonly Rule[] = [
   rbacAggregation,
   rbacUnbound,
   floatingImage,
+  notApplied,
 ];

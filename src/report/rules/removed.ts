@@ -1,14 +1,29 @@
+import { TOOL_NAMES } from '../../kube/deployer.ts';
 import { describeObject } from '../../kube/identity.ts';
-import type { Rule } from '../compare/comparison.ts';
-import { heldBy } from './data-loss.ts';
+import { fateOf, heldBy } from '../../kube/lifecycle/removal.ts';
+import type { Deployed, Rule } from '../compare/comparison.ts';
+
+function remedyFor(object: Deployed): string {
+  const { tool, isDeleted } = object.deployer;
+  const { removal, reason } = fateOf(object);
+  const name = TOOL_NAMES[tool];
+  if (removal === 'deleted') return `${name} deletes it. Check that nothing of yours still uses it.`;
+  if (removal === 'stays') {
+    return `${name} leaves it in the cluster${reason ? `, because ${reason}` : ''}. Delete it once nothing uses it.`;
+  }
+  if (tool === 'kubectl') return 'kubectl apply leaves it in the cluster: delete it, or sync with pruning.';
+  if (tool === 'argocd' && !isDeleted) return 'Argo CD leaves it in the cluster until you sync with pruning.';
+  return `${name} deletes it once the object that deploys it is deleted or pruned.`;
+}
 
 export const removed: Rule = (comparison) => {
-  const caution = comparison.removed.some(({ id }) => heldBy(id)) ? ' Deal with the data-loss error first.' : '';
-  return comparison.removed.map(({ id, hint }) => ({
+  const losesData = comparison.removed.some((object) => heldBy(object) && fateOf(object).removal !== 'stays');
+  const caution = losesData ? ' Deal with the data-loss error first.' : '';
+  return comparison.removed.map((object) => ({
     rule: 'removed',
     severity: 'warning',
-    object: id,
-    message: `${describeObject(id)} is removed${hint ? ` (${hint})` : ''}.`,
-    remedy: `kubectl apply leaves it in the cluster: delete it, or sync with pruning.${caution}`,
+    object: object.id,
+    message: `${describeObject(object.id)} is removed${object.hint ? ` (${object.hint})` : ''}.`,
+    remedy: remedyFor(object) + caution,
   }));
 };

@@ -35,7 +35,9 @@ export const tooLarge: Rule = (comparison) =>
         ? ['its annotations hold', 'Shorten them with a patch.']
         : [
             'client-side apply needs annotations of',
-            'Apply with --server-side --force-conflicts (in Argo CD: ServerSideApply=true), and tell addonpin with --server-side.',
+            object.deployer.tool === 'argocd'
+              ? 'Set the sync option ServerSideApply=true, on the Application or on this object.'
+              : 'Apply with --server-side --force-conflicts (in Argo CD: ServerSideApply=true), and tell addonpin with --server-side.',
           ];
     const why = `${how} ${total} bytes, and the limit is ${LIMIT}`;
     return [rejectionOf(object.id, 'too-large', why, remedy, 'metadata.annotations')];

@@ -1,0 +1,59 @@
+import { TOOL_NAMES } from '../../kube/deployer.ts';
+import { warningOn, type Finding } from '../../kube/finding.ts';
+import { describeObjects, objectKey } from '../../kube/identity.ts';
+import { hookOf, runsBefore } from '../../kube/lifecycle/hooks.ts';
+import { containersOf, podSpecsOf } from '../../kube/pods.ts';
+import { at, listAt, textAt } from '../../yaml/data.ts';
+import type { Deployed, Rule } from '../compare/comparison.ts';
+
+/** The keys of the objects without which a pod of this object cannot start. */
+function needsOf({ id: { namespace }, body }: Deployed): Set<string> {
+  const named = (kind: string, reference: unknown, key = 'name'): string[] => {
+    const name = textAt(reference, key);
+    return name && at(reference, 'optional') !== true ? [objectKey({ group: '', kind, namespace, name })] : [];
+  };
+  const pods = podSpecsOf(body);
+  const volumes = pods.flatMap((pod) => listAt(pod, 'volumes'));
+  const containers = containersOf(body);
+  const projected = volumes.flatMap((volume) => listAt(volume, 'projected', 'sources'));
+  const variables = containers.flatMap((container) => listAt(container, 'env').map((one) => at(one, 'valueFrom')));
+  const imports = containers.flatMap((container) => listAt(container, 'envFrom'));
+  return new Set([
+    ...pods.flatMap((pod) => named('ServiceAccount', pod, 'serviceAccountName')),
+    ...volumes.flatMap((volume) => named('PersistentVolumeClaim', at(volume, 'persistentVolumeClaim'), 'claimName')),
+    ...volumes.flatMap((volume) => named('Secret', at(volume, 'secret'), 'secretName')),
+    ...[...volumes, ...projected].flatMap((one) => named('ConfigMap', at(one, 'configMap'))),
+    ...projected.flatMap((one) => named('Secret', at(one, 'secret'))),
+    ...variables.flatMap((one) => [
+      ...named('ConfigMap', at(one, 'configMapKeyRef')),
+      ...named('Secret', at(one, 'secretKeyRef')),
+    ]),
+    ...imports.flatMap((one) => [
+      ...named('ConfigMap', at(one, 'configMapRef')),
+      ...named('Secret', at(one, 'secretRef')),
+    ]),
+  ]);
+}
+
+export const hookOrder: Rule = ({ after, added, skipped, operationOf }) => {
+  const isEarly = (object: Deployed): boolean => {
+    const hook = hookOf(object);
+    return hook !== undefined && runsBefore(hook, operationOf(object));
+  };
+  const late = added.filter((object) => !isEarly(object));
+  const neverCreated = skipped.flatMap((one) => (!one.before && hookOf(one.after) ? [one.after] : []));
+  return after.flatMap((object): Finding[] => {
+    const needs = needsOf(object);
+    const neededOf = (objects: readonly Deployed[]): Deployed[] =>
+      objects.filter(({ id, owner }) => owner === object.owner && needs.has(objectKey(id)));
+    const tool = TOOL_NAMES[object.deployer.tool];
+    const [tooLate, missing] = [isEarly(object) ? neededOf(late) : [], neededOf(neverCreated)];
+    const remedy = 'Create what it needs before you upgrade, or its pod never starts.';
+    return [
+      ...(tooLate.length > 0
+        ? [`is a hook that needs ${describeObjects(tooLate)}, which ${tool} creates only after the hook has finished`]
+        : []),
+      ...(missing.length > 0 ? [`needs ${describeObjects(missing)}, a hook that ${tool} does not run now`] : []),
+    ].map((what) => warningOn(object.id, 'hook-order', what, remedy));
+  });
+};

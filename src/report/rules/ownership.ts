@@ -1,0 +1,40 @@
+import { isHelmCrd } from '../../kube/deployer.ts';
+import { rejectionOf, type Finding } from '../../kube/finding.ts';
+import { describeObjects } from '../../kube/identity.ts';
+import { isInRelease, isUnmanagedCrd, needsAdoption, optionsFor } from '../../kube/lifecycle/release.ts';
+import type { Comparison, Deployed, Rule } from '../compare/comparison.ts';
+
+const ADOPT =
+  'give it the label app.kubernetes.io/managed-by: Helm and the annotations meta.helm.sh/release-name and meta.helm.sh/release-namespace.';
+
+function origin(before: Deployed): string {
+  if (isUnmanagedCrd(before)) return 'was installed outside the release';
+  if (isHelmCrd(before)) return 'moves from crds/ to the templates';
+  return isInRelease(before) ? 'belongs to another release' : 'exists outside the release';
+}
+
+function refusals({ updated, operationOf }: Comparison): Finding[] {
+  return updated
+    .filter(
+      ({ before, after }) => needsAdoption(before, after) && !optionsFor(after, operationOf(after))?.takesOwnership,
+    )
+    .map(({ before, after }) => {
+      const option =
+        after.deployer.release?.runner === 'flux'
+          ? `Remove ${operationOf(after)}.disableTakeOwnership`
+          : 'Set take_ownership = true';
+      const why = `it ${origin(before)}, and Helm does not adopt it`;
+      return rejectionOf(after.id, 'ownership', why, `${option}, or ${ADOPT}`, 'metadata.annotations');
+    });
+}
+
+function handovers({ recreated }: Comparison): Finding[] {
+  const moved = recreated.filter(({ cause }) => cause === 'owner').map(({ after }) => after);
+  if (moved.length === 0) return [];
+  const message = `Helm deletes what leaves a release, even though it is deployed again in another way: ${describeObjects(moved)}.`;
+  const remedy =
+    'Expect an outage, and let the old release go first: until then, a new release can be refused. Keep the name and namespace of a release to avoid this.';
+  return [{ rule: 'ownership', severity: 'warning', message, remedy }];
+}
+
+export const ownership: Rule = (comparison) => [...refusals(comparison), ...handovers(comparison)];
