@@ -38,8 +38,9 @@ function underArgo(manifest: Manifest): Fate {
   const options = syncOptionsOf(manifest.body);
   const option = isDeleted ? 'Delete' : 'Prune';
   if (options.includes(`${option}=false`)) return stays(`it has the sync option ${option}=false`);
-  if (isDeleted && manifest.body.kind === 'CustomResourceDefinition')
+  if (isDeleted && manifest.body.kind === 'CustomResourceDefinition') {
     return stays('deleting an Application spares its CRDs');
+  }
   if (isDeleted && isKeptByHelm(manifest.body)) return stays(KEEP);
   if (!isDeleted && hookOf(manifest)) return stays('hooks are not pruned');
   // The object's own option overrides the Application's.

@@ -30,8 +30,9 @@ function remedyFor(pair: Pair): string {
   const { id, deployer } = pair.after;
   const gone = whyGone(pair);
   if (gone) return `${gone}. If it is still there, delete it first.`;
-  if (heldBy(pair.before) && id.kind !== 'StatefulSet')
+  if (heldBy(pair.before) && id.kind !== 'StatefulSet') {
     return 'Deleting it would delete its data too. Keep the old value with a patch, or migrate first.';
+  }
   if (id.kind === 'Job') return `Delete the old Job before you apply${RECREATE_JOB[deployer.tool]}.`;
   const how = id.kind === 'StatefulSet' ? ' with --cascade=orphan, which keeps its pods' : '';
   return `Delete the object first${how}, or keep the old value with a patch.`;
