@@ -4,6 +4,9 @@ import { KUBE_VERSION } from '../versions/version.ts';
 
 const text = v.pipe(v.string('must be text'), v.nonEmpty('must not be empty'));
 
+/** `group/version` or `group/version/Kind`, as a chart asks for an API. */
+export const API_NAME = /^([a-z0-9.-]+\/)?v\d[a-z0-9]*(\/[A-Z][A-Za-z0-9]*)?$/;
+
 const DATE = 'must be a date, such as 2027-03-31';
 const exists = (date: string): boolean => new Date(date).toJSON()?.startsWith(date) ?? false;
 
@@ -45,11 +48,23 @@ export const configSchema = v.strictObject({
     v.optional(
       v.strictObject({
         kubeVersion: v.optional(v.pipe(text, v.regex(KUBE_VERSION, 'must be a version, such as 1.34'))),
+        apiVersions: described(
+          v.optional(
+            v.array(
+              v.pipe(
+                text,
+                v.regex(API_NAME, 'must be an API, such as cert-manager.io/v1 or cert-manager.io/v1/Issuer'),
+              ),
+              'must be a list',
+            ),
+          ),
+          'APIs that the cluster serves beyond those of Kubernetes and of the CRDs in the repository.',
+        ),
         apply: v.optional(v.picklist(['client-side', 'server-side'], 'must be client-side or server-side')),
       }),
       {},
     ),
-    'What reports assume where --kube-version and --server-side are not given.',
+    'What reports assume of the cluster. --kube-version and --server-side take precedence.',
   ),
   hydrate: section(
     {

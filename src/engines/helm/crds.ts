@@ -1,14 +1,13 @@
 // Tells the objects of a chart's crds/ directories from those of its templates.
-import { gunzipSync } from 'node:zlib';
 
 const HEADER = /^---\n# Source: (.*)\n/gm;
-const IN_CRDS = /^[^/]+(\/charts\/[^/]+)*\/crds\//;
+export const IN_CRDS = /^[^/]+(\/charts\/[^/]+)*\/crds\//;
 
 /** Helm prints the files of crds/ first, as they are, each under a `# Source:` header. */
 export function splitOutput(output: Buffer, files: ReadonlyMap<string, Buffer>): { crds: Buffer; templates: Buffer } {
   // A file that was itself made by `helm template` has such headers inside it.
   const withHeaders = [...files]
-    .flatMap(([file, bytes]) => (IN_CRDS.test(file) ? bytes : file.endsWith('.tgz') ? gunzipSync(bytes) : []))
+    .flatMap(([file, bytes]) => (IN_CRDS.test(file) ? bytes : []))
     .filter((bytes) => bytes.includes('# Source: '));
   const text = output.toString('latin1');
   let fileStart: number | undefined;

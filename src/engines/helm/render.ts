@@ -1,49 +1,25 @@
 import { parseManifests } from '../../kube/parse.ts';
-import { BuildFailure, type Content, type HelmSettings, type Rendering } from '../../model/deployment.ts';
+import type { ClusterFacts, Content, HelmSettings, Rendering } from '../../model/deployment.ts';
 import type { Snapshot } from '../../sources/remote.ts';
 import { join } from '../../tree/paths.ts';
 import type { Mapping } from '../../yaml/data.ts';
-import { helmTemplate } from '../chart/run.ts';
 import { chartFiles, type Dependency } from './chart-files.ts';
-import { splitOutput } from './crds.ts';
+import { actionsIn, canVary, withSubcharts } from './chart-source.ts';
+import { IN_CRDS, splitOutput } from './crds.ts';
 import { mergedDefaults } from './defaults.ts';
+import { renderForCluster, runHelm } from './for-cluster.ts';
 import { postRender } from './post-render.ts';
 
 /** Gives a chart dependency that the repository does not hold. */
 export type FetchDependency = (dependency: Dependency) => Promise<Snapshot>;
 
-function parameterFlag({ name, value, isString }: NonNullable<HelmSettings['parameters']>[number]): string {
-  if (typeof value === 'string') {
-    const escaped = /^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, '\\,');
-    return `--set${isString ? '-string' : ''}=${name}=${escaped}`;
-  }
-  // A comma would start another pair, which could name any file of this machine.
-  if (/[,=]/.test(name) || value.path.includes(',')) {
-    throw new BuildFailure(`The file parameter ${name} holds a comma or an equals sign.`);
-  }
-  return `--set-file=${name}=${value.path}`;
-}
-
-/** Each flag is one word, `--flag=value`, so that no value can be taken for a flag. */
-export function helmFlags(settings: HelmSettings): string[] {
-  const { namespace, kubeVersion, apiVersions = [], values, parameters = [] } = settings;
-  return [
-    namespace && `--namespace=${namespace}`,
-    kubeVersion && `--kube-version=${kubeVersion}`,
-    ...apiVersions.map((version) => `--api-versions=${version}`),
-    settings.skipTests && '--skip-tests',
-    settings.skipSchemaValidation && '--skip-schema-validation',
-    settings.includeCrds && '--include-crds',
-    // Helm reads this flag as a line of CSV.
-    ...values.map(({ path }) => `--values=${/[",]/.test(path) ? `"${path.replaceAll('"', '""')}"` : path}`),
-    ...parameters.map(parameterFlag),
-  ].flatMap((flag) => flag || []);
-}
-
+/** Without `cluster`, the chart gets only its settings. `isUpgrade` says that Helm itself deploys the release. */
 export async function renderChart(
   { view, dir }: Content,
   settings: HelmSettings,
   fetchDependency: FetchDependency,
+  cluster?: ClusterFacts,
+  isUpgrade = false,
 ): Promise<Rendering> {
   const { files, lacking } = chartFiles(view.tree, dir, 'chart');
   for (const dependency of lacking) {
@@ -56,8 +32,18 @@ export async function renderChart(
   }
   if (settings.defaults?.length) files.set('chart/values.yaml', mergedDefaults(settings.defaults));
   const { release, postRenderers = [] } = settings;
-  const output = await helmTemplate({ files, chart: 'chart', release, flags: helmFlags(settings) });
-  const parts = splitOutput(output, files);
+  const sources = await withSubcharts(files);
+  const texts = [
+    ...[...sources].flatMap(([file, bytes]) =>
+      IN_CRDS.test(file) || /\/(README\.md|NOTES\.txt)$/.test(file) ? [] : bytes.toString(),
+    ),
+    ...(settings.parameters ?? []).flatMap(({ value }) => (typeof value === 'string' ? value : [])),
+  ];
+  const chart = { files, texts, actions: actionsIn(texts) };
+  const { output, assumptions } = await (cluster
+    ? renderForCluster(chart, settings, cluster, isUpgrade)
+    : runHelm(chart, settings));
+  const parts = splitOutput(output, sources);
   const templates = await postRender(parts.templates, postRenderers, release);
   const text = postRenderers.length > 0 ? Buffer.concat([parts.crds, Buffer.from('---\n'), templates]) : output;
   return {
@@ -68,6 +54,7 @@ export async function renderChart(
       // The templates are counted, because the CRDs are far larger.
       return new Set(parse(text).slice(0, parse(text).length - parse(templates).length));
     },
-    mayVary: true,
+    assumptions,
+    mayVary: canVary(chart.actions),
   };
 }

@@ -1,6 +1,6 @@
 // Renders one app at one dry commit, and refuses if the result is not reproducible.
 import { Failure } from '../../base/failure.ts';
-import { helmFlags } from '../../engines/helm/render.ts';
+import { helmFlags } from '../../engines/helm/flags.ts';
 import { overridden } from '../../engines/kustomize/build/render.ts';
 import { openContent, render, type Rendered } from '../../engines/render.ts';
 import { kustomize, plainDeployment } from '../../formats/kustomize/index.ts';
@@ -150,7 +150,9 @@ export async function renderApp(
   fetcher: Fetcher,
   risks: AcceptedRisks,
 ): Promise<RenderedApp> {
-  const { view, top, sha } = state;
+  const { top, sha } = state;
+  // Argo CD's hydrator knows nothing of the cluster.
+  const view = { ...state.view, config: { ...state.view.config, cluster: {} } };
   if (app.source.chart) {
     throw new Failure('The dry source is a chart in a Helm repository, not a directory in git.', {
       remedy: 'Wrap it in a kustomization with helmCharts.',

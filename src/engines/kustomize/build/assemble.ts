@@ -11,6 +11,7 @@ import { checkChain } from '../../../upstream/walk.ts';
 import { shortVersion } from '../../../versions/version.ts';
 import { editValues, type Edit } from '../../../yaml/source.ts';
 import { chartPaths } from '../../chart/chart-paths.ts';
+import { chartLimits, requireAllowedVersion } from '../../chart/kube-version.ts';
 import { chartDirectory } from '../read/charts.ts';
 import { isResource } from '../read/fields.ts';
 import { graphOf } from '../read/graph.ts';
@@ -122,6 +123,9 @@ export class Assembly {
     for (const file of found ? chartPaths(found.tree, found.entry) : []) {
       this.files.set(join(place, relative(found?.entry ?? '.', file)), found?.tree.read(file) ?? Buffer.alloc(0));
     }
+    // Kustomize tells helm nothing of the cluster, so it would build a chart that the cluster cannot run.
+    const { kubeVersion } = mount.view.config.cluster;
+    if (kubeVersion) requireAllowedVersion(kubeVersion, chartLimits(this.files.get(join(place, 'Chart.yaml'))));
   }
 
   async #snapshot(mount: Mount, reference: Reference, isEditable = true): Promise<Snapshot | undefined> {

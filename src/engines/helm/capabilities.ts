@@ -1,0 +1,107 @@
+// The Kubernetes version and the APIs that a deployer would pass to a chart.
+import { once, unique } from '../../base/collections.ts';
+import { attempt, Failure } from '../../base/failure.ts';
+import { servedKinds } from '../../kube/api-server/apis.ts';
+import { parseManifests } from '../../kube/parse.ts';
+import { API_NAME } from '../../project/config-schema.ts';
+import { matchesPath } from '../../project/policy.ts';
+import { perView, type View } from '../../project/project.ts';
+import { KUBE_VERSION } from '../../versions/version.ts';
+import { at, listAt, textAt, type Mapping } from '../../yaml/data.ts';
+import { allowedVersion, requireAllowedVersion, type ChartLimits } from '../chart/kube-version.ts';
+import { helmTemplate } from '../chart/run.ts';
+import { HAS_CALL } from './chart-source.ts';
+
+/** The minor version of Kubernetes that the user's helm assumes. Helm 3 shows it only to a template. */
+const defaultMinor = once(async (): Promise<number> => {
+  const files = new Map([
+    ['chart/Chart.yaml', Buffer.from('apiVersion: v2\nname: capabilities\nversion: 1.0.0\n')],
+    ['chart/templates/version.yaml', Buffer.from('minor: {{ .Capabilities.KubeVersion.Minor }}\n')],
+  ]);
+  const output = await helmTemplate({ files, chart: 'chart', release: 'capabilities', flags: [] });
+  return Number(/^minor: (\d+)/m.exec(output.toString())?.[1]);
+});
+
+export interface KubeVersion {
+  /** Undefined leaves helm its default. */
+  version: string | undefined;
+  assumption?: string;
+}
+
+export async function kubeVersionFor(limits: ChartLimits, configured: string | undefined): Promise<KubeVersion> {
+  if (configured) return { version: requireAllowedVersion(configured, limits) };
+  if (!limits.range) return { version: undefined };
+  const minor = await defaultMinor();
+  const version = Array.from({ length: minor + 20 }, (_, index) => index)
+    .sort((a, b) => Math.abs(a - minor) - Math.abs(b - minor))
+    .reduce<string | undefined>((found, one) => found ?? allowedVersion(`1.${one}`, limits.range), undefined);
+  if (!version || version === `1.${minor}.0`) return { version: undefined };
+  const assumption =
+    `The chart ${limits.name} requires kubeVersion ${limits.range}, so it was rendered for Kubernetes ${version}. ` +
+    'Give --kube-version to check it against your cluster.';
+  return { version, assumption };
+}
+
+function kindsOfCrd(body: Mapping): string[] {
+  if (body.kind !== 'CustomResourceDefinition') return [];
+  const listed = listAt(body, 'spec', 'versions');
+  const versions =
+    listed.length > 0
+      ? listed.filter((one) => at(one, 'served') === true).map((one) => textAt(one, 'name'))
+      : [textAt(body, 'spec', 'version')];
+  const [group, kind] = [textAt(body, 'spec', 'group'), textAt(body, 'spec', 'names', 'kind')];
+  return group && kind
+    ? versions.map((version) => `${group}/${version}/${kind}`).filter((api) => API_NAME.test(api))
+    : [];
+}
+
+/** Files that do not parse, such as a chart's templates, are skipped. */
+const kindsOfCrds = perView(({ tree, config }): string[] => {
+  const files = tree
+    .files()
+    .filter((file) => /\.(ya?ml|json)$/.test(file) && !config.ignore.some((pattern) => matchesPath(pattern, file)));
+  tree.prefetch(files);
+  return files.flatMap((file) => {
+    const kinds = attempt(() => {
+      const bytes = tree.read(file);
+      return bytes?.includes('CustomResourceDefinition') ? parseManifests(bytes, file).flatMap(kindsOfCrd) : [];
+    });
+    return kinds instanceof Failure ? [] : kinds;
+  });
+});
+
+/** `group/version` of an API that may also name a kind. */
+export function groupVersionOf(api: string): string {
+  return api.replace(/\/[A-Z]\w*$/, '');
+}
+
+/** Deployers list each API both as `group/version` and as `group/version/Kind`. */
+export function withGroupVersions(apis: readonly string[]): string[] {
+  return unique(apis.flatMap((api) => [groupVersionOf(api), api]));
+}
+
+export async function knownApis(project: View, kubeVersion: string | undefined): Promise<string[]> {
+  const minor = Number(KUBE_VERSION.exec(kubeVersion ?? '')?.[1] ?? (await defaultMinor()));
+  return withGroupVersions([
+    ...servedKinds(minor),
+    ...kindsOfCrds(project),
+    ...(project.config.cluster.apiVersions ?? []),
+  ]);
+}
+
+/**
+ * `helm template` adds every version of Kubernetes' own groups to the APIs it is given, removed ones too, while
+ * `helm upgrade` takes the cluster's list alone. No flag removes them, so the templates are made to ask for another name.
+ */
+export function withOnlyApis(files: ReadonlyMap<string, Buffer>, apis: readonly string[]): Map<string, Buffer> {
+  const hide = (call: string, api: string | undefined): string =>
+    api && !apis.includes(api) ? call.replace(api, `not-served.${api}`) : call;
+  return new Map(
+    [...files].map(([file, bytes]) => [
+      file,
+      file.includes('/templates/') && bytes.includes('APIVersions.Has')
+        ? Buffer.from(bytes.toString('latin1').replace(HAS_CALL, hide), 'latin1')
+        : bytes,
+    ]),
+  );
+}

@@ -1,0 +1,29 @@
+import { BuildFailure, type HelmSettings } from '../../model/deployment.ts';
+
+function parameterFlag({ name, value, isString }: NonNullable<HelmSettings['parameters']>[number]): string {
+  if (typeof value === 'string') {
+    const escaped = /^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, '\\,');
+    return `--set${isString ? '-string' : ''}=${name}=${escaped}`;
+  }
+  // A comma would start another pair, which could name any file of this machine.
+  if (/[,=]/.test(name) || value.path.includes(',')) {
+    throw new BuildFailure(`The file parameter ${name} holds a comma or an equals sign.`);
+  }
+  return `--set-file=${name}=${value.path}`;
+}
+
+/** Each flag is one word, `--flag=value`, so that no value can be taken for a flag. */
+export function helmFlags(settings: HelmSettings): string[] {
+  const { namespace, kubeVersion, apiVersions = [], values, parameters = [] } = settings;
+  return [
+    namespace && `--namespace=${namespace}`,
+    kubeVersion && `--kube-version=${kubeVersion}`,
+    ...apiVersions.map((version) => `--api-versions=${version}`),
+    settings.skipTests && '--skip-tests',
+    settings.skipSchemaValidation && '--skip-schema-validation',
+    settings.includeCrds && '--include-crds',
+    // Helm reads this flag as a line of CSV.
+    ...values.map(({ path }) => `--values=${/[",]/.test(path) ? `"${path.replaceAll('"', '""')}"` : path}`),
+    ...parameters.map(parameterFlag),
+  ].flatMap((flag) => flag || []);
+}

@@ -1,0 +1,117 @@
+// Renders a chart as its deployer would for the cluster, assuming as little as possible about that cluster.
+import { BuildFailure, type ClusterFacts, type HelmSettings } from '../../model/deployment.ts';
+import { chartLimits } from '../chart/kube-version.ts';
+import { helmTemplate } from '../chart/run.ts';
+import { groupVersionOf, knownApis, kubeVersionFor, withGroupVersions, withOnlyApis } from './capabilities.ts';
+import { apisAskedFor, readsApis, usesLookup } from './chart-source.ts';
+import { helmFlags } from './flags.ts';
+
+export interface StagedChart {
+  /** The chart, in `chart/`, and the files that the settings name. */
+  files: ReadonlyMap<string, Buffer>;
+  /** Every text that helm could run as a template, and the code in those texts. */
+  texts: string[];
+  actions: string[];
+}
+
+export interface HelmOutput {
+  output: Buffer;
+  assumptions: string[];
+}
+
+type Outcome = HelmOutput | BuildFailure;
+
+async function outcomeOf(rendering: Promise<HelmOutput>): Promise<Outcome> {
+  return rendering.catch((error: unknown) => {
+    if (error instanceof BuildFailure && !error.lacksRenderer) return error;
+    throw error;
+  });
+}
+
+export async function runHelm(
+  { files }: Pick<StagedChart, 'files'>,
+  settings: HelmSettings,
+  ...flags: string[]
+): Promise<HelmOutput> {
+  const { release } = settings;
+  const output = await helmTemplate({ files, chart: 'chart', release, flags: [...helmFlags(settings), ...flags] });
+  return { output, assumptions: [] };
+}
+
+/** On upgrade, many charts demand a password that they `lookup` in the cluster, where `helm template` finds nothing. */
+async function runAsUpgrade(chart: StagedChart, settings: HelmSettings): Promise<HelmOutput> {
+  const upgrade = await outcomeOf(runHelm(chart, settings, '--is-upgrade'));
+  if (!(upgrade instanceof BuildFailure)) return upgrade;
+  if (!usesLookup(chart.actions) || !chart.actions.some((code) => /\.Is(Upgrade|Install)\b/.test(code))) throw upgrade;
+  const { output } = await runHelm(chart, settings);
+  const assumption =
+    `The release ${settings.release} was rendered as an install, because its chart looks up live objects ` +
+    `and fails as an upgrade without them: ${upgrade.message.trim().split('\n')[0]}`;
+  return { output, assumptions: [assumption] };
+}
+
+/** A set of the candidates with which the chart renders, and from which none can be left out. */
+async function findNeededApis(
+  candidates: string[],
+  renderWith: (apis: string[]) => Promise<Outcome>,
+): Promise<{ apis: string[]; result: HelmOutput } | undefined> {
+  // A chart can also fail because an API is present, so each candidate is tried alone if all together fail.
+  const starts =
+    candidates.length > 1 ? [candidates, ...candidates.map((api) => [api])] : candidates.map((api) => [api]);
+  for (let apis of starts) {
+    let result = await renderWith(apis);
+    if (result instanceof BuildFailure) continue;
+    for (const api of [...apis].reverse()) {
+      const fewer = apis.filter((one) => one !== api);
+      const outcome: Outcome | undefined = fewer.length > 0 ? await renderWith(fewer) : undefined;
+      if (outcome && !(outcome instanceof BuildFailure)) [apis, result] = [fewer, outcome];
+    }
+    return { apis, result };
+  }
+  return undefined;
+}
+
+/** `isUpgrade` says that Helm itself deploys the release. Argo CD only runs `helm template`, as for an install. */
+export async function renderForCluster(
+  chart: StagedChart,
+  settings: HelmSettings,
+  { project, isOld, assumedApis }: ClusterFacts,
+  isUpgrade: boolean,
+): Promise<HelmOutput> {
+  const configured = project.config.cluster.kubeVersion;
+  const kube = settings.kubeVersion
+    ? { version: settings.kubeVersion }
+    : await kubeVersionFor(chartLimits(chart.files.get('chart/Chart.yaml')), configured);
+  const asksCluster = !settings.apiVersions?.length && readsApis(chart.actions);
+  const inherited = asksCluster ? [...assumedApis] : [];
+  const known = asksCluster ? await knownApis(project, configured ?? kube.version) : (settings.apiVersions ?? []);
+
+  const renderWith = (more: string[]): Promise<Outcome> => {
+    const apiVersions = asksCluster ? withGroupVersions([...known, ...inherited, ...more]) : known;
+    const told = { ...settings, kubeVersion: kube.version, apiVersions };
+    return outcomeOf(
+      isUpgrade
+        ? runAsUpgrade({ ...chart, files: withOnlyApis(chart.files, apiVersions) }, told)
+        : runHelm(chart, told),
+    );
+  };
+  const finish = ({ output, assumptions }: HelmOutput, more: string[]): HelmOutput => {
+    const assumed = [...inherited, ...more].sort().join(', ');
+    const aboutApis =
+      assumed &&
+      `The cluster is assumed to serve ${assumed}, without which the release ${settings.release} does not render. ` +
+        'List its APIs under cluster.apiVersions in .addonpinrc.';
+    return { output, assumptions: [kube.assumption, aboutApis, ...assumptions].flatMap((one) => one || []) };
+  };
+
+  const first = await renderWith([]);
+  if (!(first instanceof BuildFailure)) return finish(first, []);
+  // Only the deployed state is known to render. A new one may at most name a kind of an API that was assumed for it.
+  const candidates = (asksCluster ? apisAskedFor(chart.texts) : []).filter(
+    (api) => ![...known, ...inherited].includes(api) && (isOld || inherited.includes(groupVersionOf(api))),
+  );
+  const needed = await findNeededApis(candidates, renderWith);
+  if (!needed) throw first;
+  if (isOld) for (const api of needed.apis) assumedApis.add(api);
+  return finish(needed.result, needed.apis);
+}
