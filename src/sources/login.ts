@@ -2,7 +2,15 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { basicAuthorization, download, isSuccess, replyFailure, send, type Download } from '../system/http.ts';
+import {
+  basicAuthorization,
+  download,
+  isSuccess,
+  replyFailure,
+  send,
+  type Download,
+  type Request,
+} from '../system/http.ts';
 import { run } from '../system/process.ts';
 import { keepSecret } from '../system/secrets.ts';
 import { at, listAt, mappingAt, parseLoose, textAt } from '../yaml/data.ts';
@@ -30,7 +38,11 @@ function readIfPresent(file: string): string {
 }
 
 /** As helm does, this sends the login of `helm repo add` to the repository's own origin only. */
-export async function downloadFromRepository(repository: string, url: string): Promise<Download> {
+export async function downloadFromRepository(
+  repository: string,
+  url: string,
+  request: Request = {},
+): Promise<Download> {
   const file = process.env.HELM_REPOSITORY_CONFIG || helmConfig('repositories.yaml');
   const bare = (address = ''): string => address.replace(/\/+$/, '');
   const known = listAt(parseLoose(readIfPresent(file), file)[0], 'repositories').find(
@@ -38,9 +50,9 @@ export async function downloadFromRepository(repository: string, url: string): P
   );
   const [user, password] = [textAt(known, 'username'), textAt(known, 'password')];
   if (!user || !password || !URL.canParse(url) || new URL(url).origin !== new URL(repository).origin) {
-    return download(url);
+    return download(url, undefined, request);
   }
-  const reply = await send(url, { authorization: basicAuthorization(user, password) });
+  const reply = await send(url, { ...request, authorization: basicAuthorization(user, password) });
   if (!isSuccess(reply)) throw replyFailure(url, reply);
   // Kustomize runs helm with a configuration of its own, which lacks this login.
   return { ...reply, neededToken: true };

@@ -33,6 +33,10 @@ export interface Remote {
   readonly version: string | undefined;
   /** The git ref that the content comes from, where there is one. */
   readonly ref?: string | undefined;
+  /** Tells apart references with the same text that can fetch different content, such as one range under two deployers. */
+  readonly variant?: string | undefined;
+  /** A tag that is written beside the commit or digest. The deployer ignores it. */
+  readonly tagBeside?: string | undefined;
   /** Judged from the reference's text alone. `Lock.isFloating` also uses what upstream said. */
   readonly floating: boolean;
   /** The reason why the version cannot be changed, if there is one. */

@@ -20,6 +20,8 @@ export interface Request {
   authorization?: string | undefined;
   /** A form to POST. */
   form?: URLSearchParams;
+  /** Takes the body as it is sent. Some hosts label a stored .tgz with `Content-Encoding: gzip`. */
+  isArchive?: boolean;
 }
 
 const ENCODING_HEADER = 'x-addonpin-content-encoding';
@@ -44,8 +46,11 @@ async function readBody(url: URL, response: Response, onProgress: () => void): P
     size += chunks[chunks.push(chunk) - 1]?.length ?? 0;
     if (size > LIMITS.downloadBytes) throw tooLarge(url);
   }
-  const body = Buffer.concat(chunks);
-  if (response.headers.get(ENCODING_HEADER) !== 'gzip' || size === 0) return body;
+  return Buffer.concat(chunks);
+}
+
+function decode(url: URL, { headers, body }: Pick<Reply, 'headers' | 'body'>): Buffer {
+  if (headers.get(ENCODING_HEADER) !== 'gzip' || body.length === 0) return body;
   try {
     return gunzipSync(body, { maxOutputLength: LIMITS.downloadBytes });
   } catch (error) {
@@ -101,13 +106,16 @@ async function followRedirects(address: string, request: Request): Promise<Reply
   for (;;) {
     url.username = url.password = '';
     visited.push(url.href);
-    const headers = { accept: request.accept ?? '*/*', 'accept-encoding': 'gzip', 'user-agent': 'addonpin' };
+    const encoding = request.isArchive ? 'identity' : 'gzip';
+    const headers = { accept: request.accept ?? '*/*', 'accept-encoding': encoding, 'user-agent': 'addonpin' };
     const reply =
       url.origin === origin
         ? await exchange(url, authorization ? { ...headers, authorization } : headers, request.form)
         : await exchange(url, headers);
     const location = reply.headers.get('location');
-    if (!REDIRECTS.has(reply.status) || !location) return { ...reply, visited };
+    if (!REDIRECTS.has(reply.status) || !location) {
+      return { ...reply, body: request.isArchive ? reply.body : decode(url, reply), visited };
+    }
     if (visited.length > LIMITS.redirects) {
       throw new Failure(`${address} redirects more than ${LIMITS.redirects} times.`);
     }
@@ -178,13 +186,13 @@ export interface Download extends Reply {
 type TokenAttempt = (authorization: string) => Promise<Reply>;
 
 /** Downloads without a token first, as kustomize does, and sends the host's token only after a refusal. */
-export async function download(url: string, withToken?: TokenAttempt): Promise<Download> {
-  const reply = await send(url);
+export async function download(url: string, withToken?: TokenAttempt, request: Request = {}): Promise<Download> {
+  const reply = await send(url, request);
   const isPage = reply.visited.length > 1 && /sign_?in|login/i.test(new URL(reply.visited.at(-1) ?? url).pathname);
   if (isSuccess(reply) && !isPage) return { ...reply, neededToken: false };
 
   const token = isPage || [401, 403, 404, 429].includes(reply.status) ? tokenFor(new URL(url)) : undefined;
-  const retry = withToken ?? ((authorization) => send(url, { authorization }));
+  const retry = withToken ?? ((authorization) => send(url, { ...request, authorization }));
   const second = token ? await retry(`Bearer ${token}`) : undefined;
   if (second && isSuccess(second)) return { ...second, neededToken: true };
   if (isPage && isSuccess(reply)) return { ...reply, neededToken: false };

@@ -1,9 +1,11 @@
 import { asFailure } from '../base/failure.ts';
 import type { Destination, PlanContext, Reference } from '../model/format.ts';
+import { Fetcher } from '../project/fetcher.ts';
 import type { Lock, LockEntry } from '../project/lock.ts';
 import { releasesIfKnown, type Remote } from '../sources/remote.ts';
 import { isHash, parseVersion } from '../versions/version.ts';
 import { explainMissing } from './resolve.ts';
+import { hashOfTag } from './tag-beside.ts';
 import { distinctRemotesIn, walkRemotes, type Visitor } from './walk.ts';
 
 /** Asks upstream whether a ref floats, since its name can mislead, as with a tag `release-1.2.3` or a branch `v1.2`. */
@@ -20,8 +22,10 @@ async function kindOfRef(remote: Remote): Promise<LockEntry['ref']> {
   return floats ? 'floating' : floating ? 'fixed' : undefined;
 }
 
-async function releaseAtCommit(remote: Remote): Promise<string | undefined> {
+async function releaseAtCommit(remote: Remote, fetcher: Fetcher): Promise<string | undefined> {
   if (!isHash(remote.version)) return undefined;
+  const { tagBeside } = remote;
+  if (tagBeside && (await hashOfTag(remote, tagBeside, fetcher)) === remote.version) return tagBeside;
   const releases = await releasesIfKnown(remote);
   return releases?.findLast(
     ({ name, commit, isBranch }) => commit === remote.version && !isBranch && parseVersion(name),
@@ -50,7 +54,7 @@ export async function lockCurrent({ view, fetcher, risks }: PlanContext, top: Re
     });
     const inner = distinctRemotesIn(snapshot, step);
     const chosen = chain.length === 0 ? to.release : undefined;
-    const [ref, release] = await Promise.all([kindOfRef(remote), chosen ?? releaseAtCommit(remote)]);
+    const [ref, release] = await Promise.all([kindOfRef(remote), chosen ?? releaseAtCommit(remote, fetcher)]);
 
     const known = view.lock.get(remote);
     if (known && known.content !== snapshot.id && !mayChange(view.lock, remote)) {

@@ -1,7 +1,14 @@
 import { withLocation } from '../base/failure.ts';
 import type { Lock } from '../project/lock.ts';
 import { familyOf, numbered, type Numbered } from '../versions/select.ts';
-import { compareVersions, isPrerelease, parseVersion, type Level, type Version } from '../versions/version.ts';
+import {
+  compareVersions,
+  isPrerelease,
+  isShortCommit,
+  parseVersion,
+  type Level,
+  type Version,
+} from '../versions/version.ts';
 import type { References } from './resolve.ts';
 
 export interface Newer {
@@ -15,8 +22,10 @@ export interface Newer {
 export async function newerReleases([reference]: References, lock: Lock, prereleases = false): Promise<Newer> {
   const { remote } = reference;
   const all = await withLocation(reference, remote.releases());
-  const current =
-    numbered(all ?? []).find(({ commit }) => commit && commit === remote.version)?.name ?? lock.releaseOf(remote);
+  const { version: written = '' } = remote;
+  const isInUse = ({ commit }: Numbered) =>
+    commit === written || (isShortCommit(written) && commit?.startsWith(written));
+  const current = numbered(all ?? []).find(isInUse)?.name ?? lock.releaseOf(remote);
   const version = parseVersion(current);
   const isWanted = (tag: Numbered): boolean =>
     (prereleases || !isPrerelease(tag.version, version)) && (!version || compareVersions(tag.version, version) > 0);

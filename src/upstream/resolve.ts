@@ -1,9 +1,10 @@
 // Resolves the version that the user typed to a release that every reference of an addon can move to.
 import { truncate, unique } from '../base/collections.ts';
-import { asFailure, Failure, ignoreMissing, withLocation } from '../base/failure.ts';
+import { asFailure, Failure } from '../base/failure.ts';
 import { takesUrl, type Destination, type Reference } from '../model/format.ts';
 import type { Fetcher } from '../project/fetcher.ts';
 import type { Lock } from '../project/lock.ts';
+import { CommitNotCloned } from '../sources/git/revision.ts';
 import { releasesIfKnown, type Remote } from '../sources/remote.ts';
 import { tokenVariable } from '../system/tokens.ts';
 import { guessReleases, nearbyVersions, selectReleases, type Release, type Selection } from '../versions/select.ts';
@@ -38,8 +39,9 @@ async function withDigest(from: Remote, to: Destination, fetcher: Fetcher): Prom
 async function findMissing(references: References, release: Release, fetcher: Fetcher) {
   const missing = references.map(async (reference) => {
     const { remote } = destinationOf(reference.remote, release);
-    const snapshot = await withLocation(reference, fetcher.current(remote).catch(ignoreMissing));
-    return snapshot ? undefined : { remote, reference };
+    const failure = await fetcher.current(remote).then(() => undefined, asFailure);
+    if (failure && !failure.isMissing) throw failure.at(reference);
+    return failure && { remote, reference, failure };
   });
   return (await Promise.all(missing)).find(Boolean);
 }
@@ -64,8 +66,12 @@ export async function firstAvailable(
 }
 
 async function missingPath(references: References, release: Release, fetcher: Fetcher): Promise<Failure> {
-  const { reference = references[0], remote = reference.remote } =
-    (await findMissing(references, release, fetcher)) ?? {};
+  const {
+    reference = references[0],
+    remote = reference.remote,
+    failure,
+  } = (await findMissing(references, release, fetcher)) ?? {};
+  if (failure instanceof CommitNotCloned) return failure.at(reference);
   const found = (await remote.lookalikes?.().catch((error) => void asFailure(error))) ?? [];
   if (found.includes(remote.url)) {
     return new Failure(`${remote.url} answered HTTP 404, though git has that file.`, {

@@ -68,6 +68,9 @@ const OPERATORS: Record<string, Test> = {
 
 const NUMBER = String.raw`[\dxX*]+`;
 const BOUND = new RegExp(String.raw`^v?(${NUMBER})(?:\.(${NUMBER}))?(?:\.(${NUMBER}))?${SUFFIXES}$`);
+// The library counts `|` as a digit here, so it reads `1||2 - 3` as `>=1 || 2 <=3`.
+const HYPHEN_END = String.raw`v?[\dxX*|]+(?:\.[\dxX*|]+){0,2}${SUFFIXES}`;
+const HYPHEN_RANGE = new RegExp(String.raw`\s*(?<from>${HYPHEN_END})\s+-\s+(?<to>${HYPHEN_END})\s*`, 'g');
 const LONGEST_RANGE = 512;
 
 interface Comparison {
@@ -96,7 +99,6 @@ function parseAlternative(text: string): Comparison[] | undefined {
   const words = text
     .trim()
     .replace(/\s+/g, ' ')
-    .replace(/([\w.*+-]+) - (?=[\w*])/g, '>=$1 <=')
     .replace(/(?<=[=<>~^]) /g, '')
     .split(/ ?, ?| /);
   const comparisons = words.flatMap((word) => parseComparison(word) ?? []);
@@ -105,7 +107,7 @@ function parseAlternative(text: string): Comparison[] | undefined {
 
 function parseRange(range: string): Comparison[][] | undefined {
   if (range.length > LONGEST_RANGE) return undefined;
-  const alternatives = range.split('||').map(parseAlternative);
+  const alternatives = range.replace(HYPHEN_RANGE, '>= $<from>, <= $<to> ').split('||').map(parseAlternative);
   return alternatives.every((comparisons) => comparisons !== undefined) ? alternatives : undefined;
 }
 

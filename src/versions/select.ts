@@ -5,6 +5,7 @@ import {
   compareVersions,
   isCommit,
   isDigest,
+  isExactVersion,
   isPrerelease,
   isShortCommit,
   parseVersion,
@@ -92,18 +93,11 @@ export function selectReleases(releases: readonly Release[], selection: Selectio
     const commit = releases.find((release) => release.commit?.startsWith(wanted))?.commit ?? wanted;
     return [{ name: commit, commit }];
   }
-  if (!isRange(wanted)) return [];
+  // npm's ranges ignore build metadata, so one that is not published would match another build.
+  if (!isRange(wanted) || (isExactVersion(wanted) && wanted.includes('+'))) return [];
   const options = { current: parseVersion(current), prereleases };
   const matching = familyOf(releases, current).filter(({ version }) => inRange(version, wanted, options));
   return ofOneFamily(matching, wanted);
-}
-
-/** The version that Helm or Argo CD would choose: an exact match, else the same number, else the highest in range. */
-export function selectPublished(versions: readonly string[], wanted = '*'): string | undefined {
-  if (versions.includes(wanted)) return wanted;
-  const plain = numbered(versions.map((name) => ({ name }))).filter(({ version }) => version.family === '');
-  const found = plain.find(({ version }) => version.bare === parseVersion(wanted)?.bare);
-  return (found ?? plain.find(({ version }) => isRange(wanted) && inRange(version, wanted)))?.name;
 }
 
 /** The tag names to try when upstream cannot list its releases. */

@@ -17,6 +17,7 @@ import { PLACEHOLDER, type Unknowns } from '../../gitops/read/placeholders.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
+import { withoutTagPrefix } from '../../sources/git/revision.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
@@ -24,9 +25,14 @@ import { textAt, type KeyPath } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
 import { templatedReferences } from './chart-templates.ts';
 
+interface VersionField {
+  path: KeyPath;
+  tagPrefix?: string | undefined;
+}
+
 interface Applications extends Reading {
   /** Where each reference's version is written. */
-  paths: Map<Reference, KeyPath>;
+  paths: Map<Reference, VersionField>;
 }
 
 const FROM_TEMPLATE: Unknowns = { pattern: PLACEHOLDER, origin: 'a template' };
@@ -54,24 +60,24 @@ function wholeSources(view: View, object: GitopsObject): AppSource[] {
 }
 
 function readFile(view: View, file: string): Applications | undefined {
-  const paths = new Map<Reference, KeyPath>();
+  const paths = new Map<Reference, VersionField>();
   const templated = templatedReferences(view).get(file);
   if (templated) return { references: templated, problems: [], paths, inputs: () => [file], deployments: () => [] };
   const { objects: all, problem, isTemplate } = gitopsFile(view, file);
   const objects = all.filter(({ tool }) => tool === 'argocd');
   if (objects.length === 0 && !problem) return undefined;
 
-  const add = (remote: Remote, path: KeyPath): void => {
+  const add = (remote: Remote, path: KeyPath, tagPrefix?: string): void => {
     const unpinnable = isTemplate ? SKIP.inTemplate : remote.unpinnable;
     const own = { remote, owner: file, unpinnable, inspect: inspectDeployed(view.config) };
-    paths.set(Object.assign(lazyPlace(view.tree, file, path), own), path);
+    paths.set(Object.assign(lazyPlace(view.tree, file, path), own), { path, tagPrefix });
   };
   const sources = objects.flatMap((object) => wholeSources(view, object)).filter((one) => !isOwnSource(view, one));
   const placeholderIn = ({ source }: AppSource) => ADDRESS_KEYS.find((key) => PLACEHOLDER.test(source[key] ?? ''));
   for (const one of sources) {
     const key = placeholderIn(one);
     const remote = key ? unknownSource(one.source, SKIP.placeholder(key)) : remoteOfSource(one.source);
-    add(remote, [...one.path, 'targetRevision']);
+    add(remote, [...one.path, 'targetRevision'], remote.kind === 'git' ? one.source.tagPrefix : undefined);
   }
   for (const object of objects.filter(({ body }) =>
     textAt(body, 'spec', 'templatePatch')?.includes('targetRevision'),
@@ -113,10 +119,16 @@ export const argocd = defineFormat({
   read: readApplications,
 
   async setVersion({ view }, { target, destinations }) {
-    const edits = [...(readApplications(view, target)?.paths ?? [])].flatMap(([{ remote }, path]) => {
+    const edits = [...(readApplications(view, target)?.paths ?? [])].flatMap(([{ remote }, { path, tagPrefix }]) => {
       const to = destinations.get(remote.text);
       return to?.remote.version && to.remote.text !== remote.text
-        ? [{ path, value: to.remote.version, comment: keepCommentTrue(view.lock, remote, to) }]
+        ? [
+            {
+              path,
+              value: withoutTagPrefix(to.remote.version, tagPrefix),
+              comment: keepCommentTrue(view.lock, remote, to),
+            },
+          ]
         : [];
     });
     view.tree.write(target, editValues(view.tree.text(target), target, edits));

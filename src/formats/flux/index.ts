@@ -14,6 +14,7 @@ import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { at, listAt } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
+import { tagMismatches } from './tag-mismatch.ts';
 import { editsFor, type Versioned } from './versions.ts';
 
 const known = perView(() => new Map<FluxObject, Versioned | undefined>());
@@ -78,7 +79,7 @@ export const flux = defineFormat({
   description: 'Flux file',
   targets: (view) => gitopsFiles(view).filter((file) => versionsIn(view, file).length > 0),
   read: readFile,
-  checks: [kustomizationPatches],
+  checks: [tagMismatches, kustomizationPatches],
 
   async setVersion({ view }, { target, destinations }) {
     const edits = versionsIn(view, target).flatMap((found) => {

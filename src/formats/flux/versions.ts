@@ -1,6 +1,7 @@
 // Writes a new version into a Flux object.
 import { Failure } from '../../base/failure.ts';
 import { completed } from '../../gitops/flux/objects.ts';
+import { REF_FIELDS } from '../../gitops/flux/remotes.ts';
 import type { FluxObject } from '../../gitops/flux/schema.ts';
 import type { Destination, Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
@@ -40,15 +41,21 @@ export function editsFor(view: View, { object: written, reference, path }: Versi
 
   // A weaker tag beside a hash says which release that is.
   if (wanted === now) {
-    return [
-      { path, value, comment },
-      ...(now !== 'tag' && ref.tag && to.release ? [{ path: sibling('tag'), value: to.release }] : []),
+    const labels = [
+      ...(now !== 'tag' && ref.tag ? [{ path: sibling('tag'), value: to.release ?? '' }] : []),
+      ...(now === 'commit' && ref.name?.startsWith('refs/tags/')
+        ? [{ path: sibling('name'), value: `refs/tags/${to.release}` }]
+        : []),
     ];
+    return [{ path, value, comment }, ...(to.release ? labels : [])];
   }
   if (!ref[now] || (wanted === 'commit' && now === 'branch')) return [{ path: sibling(wanted), value }];
-  if (!ref[wanted]) return [{ path, value, key: wanted }];
-  throw new Failure(`${object.name} has both ${now} and ${wanted} in its ref, and ${now} would win.`, {
+  const fields = REF_FIELDS.get(object.kind) ?? [];
+  const rival = fields.slice(0, fields.indexOf(wanted) + 1).find((field) => field !== now && ref[field]);
+  if (!rival) return [{ path, value, key: wanted }];
+  const winner = rival === wanted ? now : rival;
+  throw new Failure(`${object.name} has both ${now} and ${rival} in its ref, and ${winner} would win.`, {
     place: { file: object.file },
-    remedy: `Remove ${now}.`,
+    remedy: `Remove ${winner}.`,
   });
 }

@@ -19,7 +19,14 @@ export const helmSchema = section({
 
 export const directorySchema = section({ recurse: flag, include: text, exclude: text, disableExtensionFilter: flag });
 
-const source = v.looseObject({ repoURL: text, chart: text, path: text, targetRevision: text, ref: text });
+const source = v.looseObject({
+  repoURL: text,
+  chart: text,
+  path: text,
+  targetRevision: text,
+  tagPrefix: text,
+  ref: text,
+});
 const optionalSource = v.fallback(v.optional(source), undefined);
 const branch = section({ repoURL: text, targetBranch: text, path: text });
 

@@ -1,8 +1,9 @@
 // The sources of an Application or ApplicationSet, and the remote that each names.
 import * as v from 'valibot';
+import { asFailure, Failure } from '../../base/failure.ts';
 import { isOwnRepository } from '../../git/remotes.ts';
 import type { View } from '../../project/project.ts';
-import { repositoryRemote } from '../../sources/git/remote.ts';
+import { argoGitRemote } from '../../sources/git/revision.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { ociRemote } from '../../sources/oci/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
@@ -82,14 +83,31 @@ export function isOwnSource(view: View, { source, application }: Pick<AppSource,
   });
 }
 
+/** With the scheme oci://, Argo CD pulls the repoURL itself. That is the likely cause when the registry has nothing there. */
+function explainIgnoredChart(remote: Remote, chart: string): Remote {
+  const explain = (error: unknown): never => {
+    const { message, cause, isMissing } = asFailure(error);
+    if (!isMissing && cause !== 'unauthorised') throw error;
+    const remedy = `Argo CD ignores chart when repoURL starts with oci://. Add /${chart} to repoURL, or remove oci:// from it.`;
+    throw new Failure(message, { cause, remedy });
+  };
+  return { ...remote, fetch: () => remote.fetch().catch(explain), releases: () => remote.releases().catch(explain) };
+}
+
 export function remoteOfSource(source: Source): Remote {
-  const { repoURL, chart, path = '', targetRevision } = source;
-  const generated = ADDRESS_KEYS.find((key) => key !== 'path' && FROM_GENERATOR.pattern.test(source[key] ?? ''));
+  const { repoURL, chart, path = '', targetRevision, tagPrefix } = source;
+  const generated = [...ADDRESS_KEYS, 'tagPrefix' as const].find(
+    (key) => key !== 'path' && FROM_GENERATOR.pattern.test(source[key] ?? ''),
+  );
   if (generated) return unknownSource(source, SKIP.filledIn(generated, FROM_GENERATOR.origin));
   if (!repoURL) return unknownSource(source, SKIP.noRepoUrl);
-  if (chart) return chartRemote(repoURL, chart, targetRevision);
   const dir = FROM_GENERATOR.pattern.test(path) ? '.' : join(`./${path}`);
-  return repoURL.startsWith('oci://')
-    ? ociRemote({ repository: repoURL, version: targetRevision ?? 'latest', isChart: false, path: dir })
-    : repositoryRemote(repoURL, dir, targetRevision);
+  if (repoURL.startsWith('oci://')) {
+    const version = targetRevision ?? 'latest';
+    const remote = ociRemote({ repository: repoURL, version, isChart: false, path: dir, resolver: 'argocd' });
+    return chart && chart !== remote.addon ? explainIgnoredChart(remote, chart) : remote;
+  }
+  return chart
+    ? chartRemote(repoURL, chart, targetRevision, { resolver: 'argocd' })
+    : argoGitRemote(repoURL, dir, targetRevision, tagPrefix);
 }

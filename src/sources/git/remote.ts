@@ -1,19 +1,17 @@
 import { unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
-import { basename, dirname, leavesTree } from '../../tree/paths.ts';
+import { basename, dirname } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { isRange } from '../../versions/range.ts';
-import { selectPublished } from '../../versions/select.ts';
 import { isCommit, looksFloating, parseVersion } from '../../versions/version.ts';
 import { lookalikePaths } from '../lookalikes.ts';
-import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
+import type { Remote, Snapshot } from '../remote.ts';
 import { SKIP } from '../skip-reasons.ts';
 import { listReleases, openCommit, openRef, releaseNotesUrl, tagDate } from './repository.ts';
 import { hasBrokenQuery, parseGitUrl, repositoryName, withRef, type GitUrl } from './url.ts';
 
 /** A directory of a git repository. `spell` gives the text for another ref or path. */
-function gitRemote(location: GitUrl, spell: (location: GitUrl) => string): Remote {
+export function gitRemote(location: GitUrl, spell: (location: GitUrl) => string): Remote {
   const { cloneUrl, path, ref } = location;
   const upstream = repositoryName(cloneUrl);
   const text = spell(location);
@@ -74,29 +72,4 @@ export function parseGitBase(text: string): Remote | undefined {
     return ref === parsed.ref ? text : withRef(text, ref);
   });
   return hasBrokenQuery(text) ? { ...remote, unpinnable: SKIP.brokenQuery } : remote;
-}
-
-/** A directory of a repository as Argo CD and Flux name it, where the revision may be a range of tags. */
-export function repositoryRemote(cloneUrl: string, dir: string, revision = ''): Remote {
-  const spell = ({ path, ref }: GitUrl): string => {
-    const address = path ? `${cloneUrl}//${path}` : cloneUrl;
-    return ref ? withRef(address, ref) : address;
-  };
-  const remote = gitRemote({ cloneUrl, path: dir === '.' ? '' : dir, ref: revision }, spell);
-  if (!/^((https?|ssh|git|file):\/\/|[\w.-]+@[\w.-]+:)/i.test(cloneUrl) || leavesTree(dir)) {
-    return { ...unsupportedRemote(remote.text, SKIP.notGitDirectory), version: remote.version };
-  }
-  if (!isRange(revision) || !/[*^~<>=|]|\.[xX]\b/.test(revision)) return remote;
-  return {
-    ...remote,
-    floating: true,
-    async fetch() {
-      const tags = (await listReleases(cloneUrl)).flatMap(({ name, isBranch }) => (isBranch ? [] : [name]));
-      const release = selectPublished(tags, revision);
-      if (!release) {
-        throw new Failure(`${remote.upstream} has no tag within ${revision}.`, { cause: 'missing-version' });
-      }
-      return { ...(await remote.at(release).fetch()), release };
-    },
-  };
 }

@@ -48,8 +48,15 @@ export function parseIndex(text: string, chart: string, url: string): IndexEntry
 }
 
 /** The repository's URL with a trailing slash on its path, so that relative chart URLs resolve under it. */
-export function repositoryBase(repository: string): string {
+function repositoryBase(repository: string): string {
   return repository.replace(/\/*(\?.*)?$/s, '/$1');
+}
+
+/** Helm gives a relative chart URL the query of the repository's URL, which may hold an access token. */
+export function archiveUrl(repository: string, url: string): string {
+  const base = repositoryBase(repository);
+  if (URL.canParse(url) || !URL.canParse(url, base)) return url;
+  return Object.assign(new URL(url, base), { search: new URL(base).search }).href;
 }
 
 const texts = new Map<string, Promise<string>>();

@@ -1,7 +1,7 @@
 // The read side of the OCI distribution API.
 import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
-import { basicAuthorization, isSuccess, replyFailure, send, type Reply } from '../../system/http.ts';
+import { basicAuthorization, isSuccess, replyFailure, send, type Reply, type Request } from '../../system/http.ts';
 import { keepSecret } from '../../system/secrets.ts';
 import { isLoopback, tokenFor } from '../../system/tokens.ts';
 import { textAt, textsAt } from '../../yaml/data.ts';
@@ -62,15 +62,22 @@ export class Registry {
     this.#name = path.join('/');
   }
 
-  async get(path: string, accept?: string): Promise<Reply> {
+  async get(path: string, request: Pick<Request, 'accept' | 'isArchive'> = {}): Promise<Reply> {
     const origin = await originOf(this.#host);
     const url = new URL(path, `${origin}/v2/${this.#name}/`);
     if (url.origin !== origin) throw new Failure(`${origin} links its next page of tags to another host, ${url.host}.`);
     const key = `${origin}/${this.#name}`;
-    let reply = await send(url.href, { accept, authorization: authorizations.get(key) });
-    if (reply.status === 401 && reply.visited.length === 1) {
-      authorizations.set(key, await answerChallenge(origin, this.#name, reply.headers.get('www-authenticate') ?? ''));
-      reply = await send(url.href, { accept, authorization: authorizations.get(key) });
+    let reply = await send(url.href, { ...request, authorization: authorizations.get(key) });
+    if (reply.status === 401) {
+      // After a redirect to another registry, that registry's own login answers its challenge.
+      const asking = new URL(reply.visited.at(-1) ?? url);
+      const authorization = await answerChallenge(
+        asking.origin,
+        this.#name,
+        reply.headers.get('www-authenticate') ?? '',
+      );
+      if (asking.origin === origin) authorizations.set(key, authorization);
+      reply = { ...(await send(asking.href, { ...request, authorization })), visited: reply.visited };
     }
     if (isSuccess(reply)) return reply;
     const failure = replyFailure(url.href, reply);

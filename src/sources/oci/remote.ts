@@ -3,29 +3,17 @@ import { Failure, ignoreMissing } from '../../base/failure.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { progress } from '../../system/terminal.ts';
 import { basename, join } from '../../tree/paths.ts';
-import { isRange } from '../../versions/range.ts';
-import { selectPublished } from '../../versions/select.ts';
 import { isDigest, isExactVersion } from '../../versions/version.ts';
-import { listAt, textAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { archiveSnapshot } from '../archive.ts';
 import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
 import { SKIP } from '../skip-reasons.ts';
+import { selectLayer, selectTag, type Artifact } from './artifact.ts';
 import { Registry } from './registry.ts';
 
 const MANIFESTS = 'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json';
-const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
-const NAME = /^[\w.-]+(:\d{1,5})?(\/[a-z\d]+([._-]+[a-z\d]+)*)+$/;
 
-export interface Artifact {
-  /** `host/path`, with or without `oci://`. */
-  repository: string;
-  /** A tag, a range or a digest. */
-  version: string | undefined;
-  isChart: boolean;
-  /** A directory inside the artifact. Charts have none. */
-  path?: string | undefined;
-}
+const NAME = /^[\w.-]+(:\d{1,5})?(\/[a-z\d]+([._-]+[a-z\d]+)*)+$/;
 
 const tagLists = new Map<string, Promise<string[]>>();
 
@@ -35,15 +23,12 @@ async function versionsOf(name: string): Promise<string[]> {
   return tags.map((tag) => (/^v?\d+\.\d+\.\d+/.test(tag) ? tag.replace('_', '+') : tag));
 }
 
-async function readManifest(name: string, version: string | undefined, url: string) {
-  const isTag =
-    version !== undefined &&
-    (isDigest(version) || isExactVersion(version) || (/^\w[\w.-]*$/.test(version) && !isRange(version)));
-  const release = isTag ? version : selectPublished(await versionsOf(name), version);
+async function readManifest(artifact: Artifact, name: string, url: string) {
+  const release = await selectTag(artifact, () => versionsOf(name));
   const missing = new Failure(`${url} does not exist.`, { cause: 'missing-version' });
   if (!release) throw missing;
   const tag = isDigest(release) ? release : encodeURIComponent(release.replace('+', '_'));
-  const reply = await new Registry(name).get(`manifests/${tag}`, MANIFESTS).catch(ignoreMissing);
+  const reply = await new Registry(name).get(`manifests/${tag}`, { accept: MANIFESTS }).catch(ignoreMissing);
   if (!reply) throw missing;
   const digest = `sha256:${sha256(reply.body)}`;
   if (isDigest(release) && digest !== release) {
@@ -53,7 +38,7 @@ async function readManifest(name: string, version: string | undefined, url: stri
 }
 
 export function ociRemote(artifact: Artifact): Remote {
-  const { version, isChart, path = '.' } = artifact;
+  const { version, isChart, path = '.', resolver, field, devel, layerType } = artifact;
   const name = artifact.repository.replace(/^oci:\/\/|\/+$/g, '');
   const url = `oci://${name}${version ? `${isDigest(version) ? '@' : ':'}${version}` : ''}`;
   if (!NAME.test(name) || !URL.canParse(`https://${name}`)) {
@@ -70,31 +55,30 @@ export function ociRemote(artifact: Artifact): Remote {
     return { ...whole, entry: found.path };
   }
 
+  const layer = artifact.isLockedByLayer ? `#${layerType}` : '';
   return {
     kind: isChart ? 'chart' : 'artifact',
-    text: path === '.' ? url : `${url}//${path}`,
+    text: (path === '.' ? url : `${url}//${path}`) + layer,
+    variant: [resolver, field, devel, layerType].join(),
     url,
     upstream: name,
     addon: basename(name),
-    path: isChart ? 'chart' : `${path}/`,
+    path: isChart ? 'chart' : `${path}/${layer}`,
     version,
     ref: version,
     floating: !isDigest(version) && !isExactVersion(version),
-    at: (next) => ociRemote({ ...artifact, version: spelled(next) }),
+    at: (next) => ociRemote({ ...artifact, version: spelled(next), field: 'tag' }),
     releases: async () => (await versionsOf(name)).map((tag) => ({ name: spelled(tag) })),
     async fetch() {
       progress(`Downloading ${url}`);
-      const { manifest, digest, release } = await readManifest(name, version, url);
-      const layers = listAt(manifest, 'layers');
-      const chartLayer = layers.find((layer) => textAt(layer, 'mediaType') === CHART_LAYER);
-      const id = textAt(chartLayer ?? (isChart ? undefined : layers[0]), 'digest');
+      const { manifest, digest, release } = await readManifest(artifact, name, url);
+      const id = selectLayer(artifact, manifest);
       if (!id || !isDigest(id)) {
-        throw new Failure(`${url} is not ${isChart ? 'a Helm chart' : 'an artifact with a layer'}.`, {
-          cause: 'unreadable',
-        });
+        const why = isChart ? 'is not a Helm chart' : `has no layer${layerType ? ` of the type ${layerType}` : ''}`;
+        throw new Failure(`${url} ${why}.`, { cause: 'unreadable' });
       }
       // The manifest gives the layer's digest, so a cached copy is safe to use.
-      const bytes = readCache(id) ?? (await new Registry(name).get(`blobs/${id}`)).body;
+      const bytes = readCache(id) ?? (await new Registry(name).get(`blobs/${id}`, { isArchive: true })).body;
       if (`sha256:${sha256(bytes)}` !== id) {
         throw new Failure(`The layer of ${url} does not match its digest.`, { cause: 'unreadable' });
       }

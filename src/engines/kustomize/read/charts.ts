@@ -55,7 +55,8 @@ export function readChart({ tree }: View, parent: Kustomization, { step, file, c
   if (isOption || hasPlugins) {
     entry.danger = isOption ? 'a name that helm would take for an option' : 'a Helm plugin from its configHome';
   }
-  const remote = repo ? chartRemote(repo, name, version) : undefined;
+  const devel = /^(true|yes|y|on)$/i.test(textOf(chart, 'devel') ?? '');
+  const remote = repo ? chartRemote(repo, name, version, { devel }) : undefined;
   if (!remote) return { entry: { ...entry, local: tree.locate(join(parent.dir, text)) } };
 
   const dir = join(parent.dir, pullDirectory(entry, remote));
