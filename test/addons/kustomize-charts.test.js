@@ -142,3 +142,17 @@ test('a chart with no version and a committed copy is not frozen at another vers
   expect(await box.ok('pin base')).toMatch('the copy that is committed in base/charts/buoy');
   expect(box.read('base/kustomization.yaml')).toBe(before);
 });
+
+helmTest("a chart whose kubeVersion excludes the cluster's is refused, though kustomize would build it", async () => {
+  const { box } = await chartFleet();
+  box.write({
+    'local/kustomization.yaml': 'helmCharts: [{ name: reef, releaseName: reef }]\n',
+    'local/charts/reef/Chart.yaml': 'apiVersion: v2\nname: reef\nversion: 1.0.0\n',
+  });
+  box.commit();
+  box.edit('local/charts/reef/Chart.yaml', 'version:', 'kubeVersion: ">=1.19.0-0"\nversion:');
+  await box.ok('diff --base HEAD --kube-version 1.19 --fail-on error local');
+  const { code, stdout, stderr } = await box.run('diff --base HEAD --kube-version 1.18 --fail-on error local');
+  expect(code).not.toBe(0);
+  expect(stdout + stderr).toMatch(/requires kubeVersion/);
+});
