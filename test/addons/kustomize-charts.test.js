@@ -147,6 +147,7 @@ helmTest("a chart whose kubeVersion excludes the cluster's is refused, though ku
   const { box } = await chartFleet();
   box.write({
     'local/kustomization.yaml': 'helmCharts: [{ name: reef, releaseName: reef }]\n',
+    'local/charts/reef/values.yaml': '',
     'local/charts/reef/Chart.yaml': 'apiVersion: v2\nname: reef\nversion: 1.0.0\n',
   });
   box.commit();
