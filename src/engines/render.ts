@@ -15,8 +15,10 @@ import { Fetcher } from '../project/fetcher.ts';
 import type { View } from '../project/project.ts';
 import { chartRemote } from '../sources/helm/remote.ts';
 import { join, relative } from '../tree/paths.ts';
-import { mappingAt, textAt, type Mapping } from '../yaml/data.ts';
+import { textAt, type Mapping } from '../yaml/data.ts';
+import { mergePatch } from '../yaml/transform.ts';
 import { renderDirectory } from './directory/render.ts';
+import { buildAsFlux } from './flux/build.ts';
 import { renderChart, type FetchDependency } from './helm/render.ts';
 import { renderKustomization } from './kustomize/build/render.ts';
 import { kustomizationFiles } from './kustomize/read/file.ts';
@@ -70,6 +72,7 @@ async function runEngine(content: Content, settings: Settings, fetcher: Fetcher,
     fetcher.current(chartRemote(repository, name, version));
   switch (settings.tool) {
     case 'kustomize':
+      if (settings.flux) return buildAsFlux(content, settings.overrides, settings.flux, fetcher);
       return renderKustomization(view, dir, fetcher, { exact: options.exact, overrides: settings.overrides });
     case 'helm':
       return renderChart(content, settings, options.fetchDependency ?? fromRepository);
@@ -87,8 +90,16 @@ export async function render(
 ): Promise<Rendered> {
   try {
     const content = await openContent(deployment, view, fetcher, options.commit);
-    const settings = deployment.settings(content);
-    return { deployment, settings, output: await runEngine(content, settings, fetcher, options) };
+    const renderWith = async (settings: Settings): Promise<Rendered> => ({
+      deployment,
+      settings,
+      output: await runEngine(content, settings, fetcher, options),
+    });
+    const { fallback } = deployment;
+    return await renderWith(deployment.settings(content)).catch((error) => {
+      if (!fallback || !(error instanceof BuildFailure)) throw error;
+      return renderWith(fallback(content)).catch(() => Promise.reject(error));
+    });
   } catch (error) {
     throw asFailure(error).isMissing ? new BuildFailure(describeFailure(asFailure(error))) : error;
   }
@@ -98,17 +109,25 @@ function isChartTest(body: Mapping): boolean {
   return /^test(-success|-failure)?$/.test(textAt(body, 'metadata', 'annotations', 'helm.sh/hook') ?? '');
 }
 
-/** The objects that the deployer sends to the cluster, in the namespaces that it gives them. */
-export function manifestsOf({ deployment: { name, namespace, deployer }, output }: Rendered): Manifest[] {
+/** The objects that the deployer sends to the cluster, with the namespace and the metadata that it gives them. */
+export function manifestsOf({ deployment, output }: Rendered): Manifest[] {
+  const { id, name, namespace, commonMetadata, deployer, isSensitive } = deployment;
+  const complete = (body: Mapping): Mapping => {
+    const lacksNamespace = namespace && !textAt(body, 'metadata', 'namespace');
+    if (!lacksNamespace && !commonMetadata) return body;
+    return {
+      ...body,
+      metadata: mergePatch(body.metadata, { ...commonMetadata, ...(lacksNamespace && { namespace }) }),
+    };
+  };
   return parseManifests(output.text, `the render of ${name}`)
     .filter((body) => deployer.tool === 'kubectl' || !isChartTest(body))
     .map((body) => ({
-      body:
-        namespace && !textAt(body, 'metadata', 'namespace')
-          ? { ...body, metadata: { ...mappingAt(body, 'metadata'), namespace } }
-          : body,
+      body: complete(body),
       deployer,
+      owner: id,
       isFromCrds: output.fromCrds?.has(body),
+      isSensitive,
     }));
 }
 

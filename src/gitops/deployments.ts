@@ -1,30 +1,46 @@
-import { groupBy } from '../base/collections.ts';
+import { groupBy, memoize, unique } from '../base/collections.ts';
 import type { Deployment } from '../model/deployment.ts';
 import { perView, type View } from '../project/project.ts';
 import { applicationDeployments } from './argocd/deployments.ts';
+import { sourcesOf } from './argocd/sources.ts';
 import { fluxDeployments } from './flux/deployments.ts';
-import { fluxObjectsAmong, sourcesFor } from './flux/objects.ts';
-import { writtenObjects, type GitopsObject } from './read/objects.ts';
+import { asFluxObject } from './flux/schema.ts';
+import { pathInProject } from './read/files.ts';
+import { gitopsFile, gitopsFiles, writtenObjects, type GitopsObject } from './read/objects.ts';
+import { UNRENDERED } from './read/surroundings.ts';
 
 /** What these Applications, HelmReleases and Flux Kustomizations deploy. */
-export function deploymentsIn(objects: readonly GitopsObject[], view: View): Deployment[] {
-  const flux = fluxObjectsAmong(objects);
-  return [
-    ...objects.flatMap((object) => applicationDeployments(view, object)),
-    ...flux.flatMap((object) => fluxDeployments(view, object, sourcesFor(view, object, flux)[0])),
-  ];
+export function deploymentsIn(objects: readonly GitopsObject[], view: View, surroundings = UNRENDERED): Deployment[] {
+  return objects.flatMap((object) =>
+    object.tool === 'argocd'
+      ? applicationDeployments(view, object)
+      : fluxDeployments(view, asFluxObject(object), surroundings),
+  );
+}
+
+const written = perView(() => new Map<string, Deployment[]>());
+
+/** What the objects of a file deploy as they are written, before anything has patched them. */
+export function deploymentsOfFile(view: View, file: string): Deployment[] {
+  return memoize(written(view), file, () => deploymentsIn(gitopsFile(view, file).objects, view));
 }
 
 const byDirectory = perView((view) =>
   groupBy(
-    deploymentsIn(writtenObjects(view), view).filter(({ content }) => !content.remote),
+    gitopsFiles(view)
+      .flatMap((file) => deploymentsOfFile(view, file))
+      .filter(({ content }) => !content.remote),
     ({ content }) => content.dir,
   ),
 );
 
 /** The directories of the project that its own Applications and Flux Kustomizations deploy. */
 export function deployedDirectories(view: View): string[] {
-  return [...byDirectory(view).keys()];
+  // A patch of an Application names no repository, and may set a path of this one.
+  const patched = writtenObjects(view)
+    .flatMap(sourcesOf)
+    .flatMap(({ source }) => (!source.repoURL && source.path ? [pathInProject(view, source.path)] : []));
+  return unique([...byDirectory(view).keys(), ...patched]);
 }
 
 export function deploymentsOfDirectory(view: View, dir: string): Deployment[] {

@@ -1,5 +1,5 @@
 import { Failure, type Place } from '../base/failure.ts';
-import type { Deployer } from '../kube/deployer.ts';
+import { KUBECTL, type Deployer } from '../kube/deployer.ts';
 import type { View } from '../project/project.ts';
 import type { Remote } from '../sources/remote.ts';
 import type { Mapping } from '../yaml/data.ts';
@@ -20,6 +20,16 @@ export interface KustomizeSettings {
   tool: 'kustomize';
   /** Edits of the outer kustomization, under the keys of an Application's `kustomize` settings. */
   overrides: Mapping;
+  /** Builds as Flux does: a directory with no kustomization gets one, and these variables are substituted. */
+  flux?: { ignore: string; variables: Variables | undefined };
+}
+
+/** The variables of a Flux Kustomization's `postBuild`. */
+export interface Variables {
+  /** Null for a variable that is set, but encrypted. */
+  values: Record<string, string | null>;
+  /** False where a ConfigMap or Secret that may set more of them is not in the repository. */
+  isComplete: boolean;
 }
 
 /** A file for helm to read, with the path under which it is shown. */
@@ -68,22 +78,64 @@ export interface DirectorySettings {
 
 export type Settings = KustomizeSettings | HelmSettings | DirectorySettings;
 
+export interface ObjectName {
+  kind: string;
+  name: string;
+}
+
 /** One deployer that applies one directory or chart with its own settings. */
 export interface Deployment {
+  /** The same in two states for the same Application, release or Kustomization of one cluster. */
+  id: string;
   /** What messages call it, such as `HelmRelease kelp`. */
   name: string;
   place: Place;
+  /** The Argo CD or Flux object that makes it. Whatever deploys that object may patch it first. */
+  origin?: ObjectName;
   /** Without a remote, `dir` is a directory of the project. With one, it lies below what the remote names. */
-  content: { dir: string; remote?: Remote };
+  content: {
+    dir: string;
+    remote?: Remote;
+    /** For a directory of the project: the same one at the branch or tag that the deployer names. */
+    published?: Remote | undefined;
+  };
   /** A function of the content, because deployers choose their tool by its files and read settings from them. */
   settings(content: Content): Settings;
+  /** What to try if the render fails, where placeholders may be the cause. */
+  fallback?: ((content: Content) => Settings) | undefined;
   /** All that the project says of the settings, as plain data, so that two states can be compared unrendered. */
   declared: unknown;
+  /** The other files of the project that the settings come from. */
+  inputs?: string[];
+  /** The objects that it names and that did not come out of the same render, and how to describe it once they have. */
+  lookups?: { names: ObjectName[]; retry(found: readonly Mapping[]): Deployment } | undefined;
+  /** The cluster that it deploys to, if that is not the one that runs the deployer. */
+  destination?: string | undefined;
   /** The namespace of objects that name none. */
   namespace?: string | undefined;
+  /** Labels and annotations that the deployer puts on every object. */
+  commonMetadata?: Mapping | undefined;
   deployer: Deployer;
   /** A sentence for each input that the repository does not hold. */
   unknowns: string[];
+  /** What the repository shows of those inputs, such as their ciphertext. If that changes, the inputs may have too. */
+  opaque?: unknown;
+  /** Whether values of a Secret go into it. */
+  isSensitive?: boolean;
+}
+
+/** A directory as `kubectl apply -k` deploys it. */
+export function plainDeployment(dir: string): Deployment {
+  return {
+    id: dir,
+    name: dir,
+    place: { file: dir },
+    content: { dir },
+    settings: () => ({ tool: 'kustomize', overrides: {} }),
+    declared: null,
+    deployer: KUBECTL,
+    unknowns: [],
+  };
 }
 
 /** The deployment does not render, or the tool to render it with is missing. A network error is never one of these. */

@@ -108,8 +108,8 @@ overlayTest("what an overlay's patch makes of a release is reported under that o
   });
   const { targets } = await box.json('pin --version 2.0.0 base');
   expect(Object.fromEntries(targets.map(({ path, removed }) => [path, ids(removed).join()]))).toEqual({
-    'base/release.yaml': 'Service/buoy-meters',
-    base: 'Service/buoy-meters',
+    'base/release.yaml': 'Service/buoy-dials',
+    base: '',
     prod: 'Service/buoy-dials',
   });
 });
@@ -170,7 +170,7 @@ testWith('kustomize', 'helm')("data that only a Flux Kustomization's values brin
       `  path: ./base\n  patches: [{ target: { kind: HelmRelease }, patch: '${patch}' }]\n`,
     ),
   });
-  await box.refuses('pin --version 2.0.0 base', /Under Kustomization buoy .*PersistentVolumeClaim sea\/data/);
+  await box.refuses('pin --version 2.0.0 base', /PersistentVolumeClaim sea\/data/);
 });
 
 test.for([

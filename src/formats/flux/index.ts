@@ -1,13 +1,14 @@
 // Flux HelmReleases, HelmCharts, GitRepositories and OCIRepositories, each file as a target.
-import { groupBy, memoize, unique } from '../../base/collections.ts';
-import { fluxDeployments, kustomizationDeployment } from '../../gitops/flux/deployments.ts';
+import { groupBy, memoize, once, unique } from '../../base/collections.ts';
+import { fluxDeployments } from '../../gitops/flux/deployments.ts';
 import { baseOfPatch, completed, consumersOf, fluxObjects, isPatch, sourcesFor } from '../../gitops/flux/objects.ts';
 import { remoteOfObject, versionField } from '../../gitops/flux/remotes.ts';
 import type { FluxObject } from '../../gitops/flux/schema.ts';
 import { gitopsFiles } from '../../gitops/read/objects.ts';
+import { UNRENDERED } from '../../gitops/read/surroundings.ts';
 import { setsVersion, versionPatch } from '../../gitops/version-patches.ts';
 import type { Finding } from '../../kube/finding.ts';
-import type { Deployment } from '../../model/deployment.ts';
+import { plainDeployment, type Deployment } from '../../model/deployment.ts';
 import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
@@ -42,10 +43,12 @@ function versionsIn(view: View, file: string): Versioned[] {
 
 function deploymentsOf(view: View, { object: written, reference }: Versioned): Deployment[] {
   const object = completed(view, written);
-  if (object.kind === 'HelmRelease') return fluxDeployments(view, object, sourcesFor(view, object)[0]);
-  const found = consumersOf(view, written).flatMap((consumer) => fluxDeployments(view, consumer, object));
+  if (object.kind === 'HelmRelease') return fluxDeployments(view, object);
+  const found = consumersOf(view, written).flatMap((consumer) => fluxDeployments(view, consumer, UNRENDERED, object));
   const remote = unsupportedRemote(reference.remote.text, SKIP.unusedSource(`${object.kind} ${object.name}`));
-  return found.length > 0 ? found : [kustomizationDeployment(object, { remote, dir: '.' })];
+  return found.length > 0
+    ? found
+    : [{ ...plainDeployment(object.file), name: `${object.kind} ${object.name}`, content: { remote, dir: '.' } }];
 }
 
 function readFile(view: View, file: string): Reading | undefined {
@@ -57,11 +60,17 @@ function readFile(view: View, file: string): Reading | undefined {
     ...sourcesFor(view, completed(view, object)),
     ...consumersOf(view, object),
   ];
+  const deployments = once(() => versions.flatMap((one) => deploymentsOf(view, one)));
   return {
     references: versions.map(({ reference }) => reference),
     problems: [],
-    inputs: () => unique([file, ...versions.flatMap(related).map((object) => object.file)]),
-    deployments: () => versions.flatMap((one) => deploymentsOf(view, one)),
+    inputs: () =>
+      unique([
+        file,
+        ...versions.flatMap(related).map((object) => object.file),
+        ...deployments().flatMap(({ inputs = [] }) => inputs),
+      ]),
+    deployments,
   };
 }
 

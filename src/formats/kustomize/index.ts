@@ -3,9 +3,8 @@ import { asFailure, Failure } from '../../base/failure.ts';
 import { staleNamespaces } from '../../engines/kustomize/read/charts.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { isGenerated, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
-import { KUBECTL } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
-import type { Deployment } from '../../model/deployment.ts';
+import { plainDeployment } from '../../model/deployment.ts';
 import { defineFormat, type Reading } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
@@ -17,19 +16,6 @@ import { imageOwnerOfOriginals } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
 import { reachOf } from './split/ownership.ts';
-
-/** The kustomization as `kubectl apply -k` deploys it. */
-export function plainDeployment(dir: string): Deployment {
-  return {
-    name: dir,
-    place: { file: dir },
-    content: { dir },
-    settings: () => ({ tool: 'kustomize', overrides: {} }),
-    declared: null,
-    deployer: KUBECTL,
-    unknowns: [],
-  };
-}
 
 function readTarget(view: View, dir: string): Reading | undefined {
   const graph = graphOf(view);

@@ -73,6 +73,7 @@ function releaseDeployment(evaluator: Evaluator, block: Block, remote: Remote): 
   const includeCrds = valueOf('skip_crds') !== true;
   const values = layers.map((layer, index) => ({ path: `values/${index}.yaml`, bytes: Buffer.from(layer) }));
   return {
+    id: `helm_release ${namespace}/${name}`,
     name: `helm_release ${name}`,
     place: { file: block.file },
     content: { remote, dir: '.' },

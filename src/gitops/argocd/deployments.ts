@@ -1,13 +1,14 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
+import { repositoryRemote } from '../../sources/git/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { sha256 } from '../../system/cache.ts';
 import { join } from '../../tree/paths.ts';
 import { looksFloating } from '../../versions/version.ts';
-import { isMapping, mappingAt, textsAt } from '../../yaml/data.ts';
+import { isMapping, mappingAt, textAt, textsAt } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { locateInRepository } from '../read/files.ts';
+import { locateInRepository, pathInProject } from '../read/files.ts';
 import type { GitopsObject } from '../read/objects.ts';
 import { describeUnknowns, withoutUnknowns, type Unknowns } from '../read/placeholders.ts';
 import { argoDeployer } from './deployer.ts';
@@ -23,6 +24,8 @@ import {
   unknownSource,
   type AppSource,
 } from './sources.ts';
+
+const IN_CLUSTER = /^(in-cluster|https:\/\/kubernetes\.default\.svc.*)$/;
 
 /** The files of this repository that a source names as `$ref/path`, by that spelling. */
 export function lentFiles(view: View, { source, application }: AppSource): Map<string, string> {
@@ -47,21 +50,19 @@ function withoutUnknownSettings(source: Source, { pattern }: Unknowns, dropped: 
   );
 }
 
-function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): Deployment['content'] | undefined {
+function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): Deployment['content'] {
   const { source } = found;
-  if (isOwnSource(view, found)) {
-    const dir = locateInRepository(view, source.path ?? '.');
-    return dir?.type === 'directory' ? { dir: dir.path } : undefined;
+  const { repoURL = '', path = '.', targetRevision } = source;
+  if (isOwnSource(view, found) && !unknowns?.pattern.test(path)) {
+    return { dir: pathInProject(view, path), published: repositoryRemote(repoURL, join(`./${path}`), targetRevision) };
   }
   const key = ADDRESS_KEYS.find((one) => unknowns?.pattern.test(source[one] ?? ''));
   const remote = key && unknowns ? unknownSource(source, SKIP.filledIn(key, unknowns.origin)) : remoteOfSource(source);
   return { dir: '.', remote };
 }
 
-function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): Deployment[] {
+function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): Deployment {
   const { object, application: written } = found;
-  const content = contentOf(view, found, unknowns);
-  if (!content) return [];
   const known = (value: string | undefined) => (value && !unknowns?.pattern.test(value) ? value : undefined);
   const name = known(written.metadata.name) ?? known(object.name) ?? 'release';
   const namespace = known(written.spec.destination.namespace);
@@ -87,10 +88,15 @@ function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefin
       !looksFloating(targetRevision) && [...lent.keys()].some((file) => splitValuesFile(file).ref === ref),
   );
   const { repoURL: _url, targetRevision: _version, ...declared } = source;
-  const deployment: Deployment = {
+  const cluster = textAt(written.spec.destination, 'name') ?? textAt(written.spec.destination, 'server');
+  return {
+    id: `${object.kind} ${object.namespace ?? ''}/${name}`,
     name: `${object.kind} ${name}`,
     place: { file: object.file },
-    content,
+    origin: { kind: object.kind, name: object.name },
+    content: contentOf(view, found, unknowns),
+    inputs: [...lentFiles(view, found).values()],
+    destination: cluster && !IN_CLUSTER.test(cluster) ? cluster : undefined,
     settings: (opened) => sourceSettings(opened, source, application, lent),
     declared: [declared, [...lent.values()].map(({ bytes }) => sha256(bytes))],
     namespace,
@@ -106,7 +112,6 @@ function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefin
       ...elsewhere.map((file) => `${name}: the values in ${file} are not in this repository, and are left out.`),
     ],
   };
-  return [deployment];
 }
 
 /** `unknowns` describes the placeholders that something else fills in before Argo CD sees the object. */
@@ -115,8 +120,6 @@ export function applicationDeployments(view: View, object: GitopsObject, unknown
     sourcesOf(object)
       // A source with only a `ref` lends files, and one with no address is a patch.
       .filter(({ source }) => source.repoURL && (source.chart ?? source.path ?? !source.ref))
-      .flatMap((one) =>
-        deploymentOf(view, one, unknowns ?? (object.kind === 'Application' ? undefined : FROM_GENERATOR)),
-      )
+      .map((one) => deploymentOf(view, one, unknowns ?? (object.kind === 'Application' ? undefined : FROM_GENERATOR)))
   );
 }

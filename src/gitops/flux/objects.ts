@@ -1,10 +1,10 @@
 // The Flux objects of a project, which name each other across files.
 import { groupBy } from '../../base/collections.ts';
 import { perView, type View } from '../../project/project.ts';
-import { dirname, relative } from '../../tree/paths.ts';
 import { mappingAt } from '../../yaml/data.ts';
 import { mergePatch } from '../../yaml/transform.ts';
 import { writtenObjects, type GitopsObject } from '../read/objects.ts';
+import { nearest } from '../read/surroundings.ts';
 import { asFluxObject, type FluxObject, type ObjectRef } from './schema.ts';
 
 export function fluxObjectsAmong(objects: readonly GitopsObject[]): FluxObject[] {
@@ -18,30 +18,25 @@ export const fluxObjects = perView((view) => {
 
 /** An object that names neither an address nor a source is a kustomize patch of another. */
 export function isPatch({ spec, chart }: FluxObject): boolean {
-  return !(spec.url ?? spec.chartRef ?? spec.sourceRef ?? (chart.chart && chart.sourceRef));
-}
-
-/** Each cluster can have its own object of a name, so those in the nearest directories are taken. */
-function nearest(from: FluxObject, candidates: readonly FluxObject[]): FluxObject[] {
-  const distance = ({ file }: FluxObject): number =>
-    file === from.file ? 0 : relative(dirname(from.file), file).split('/').length;
-  const least = Math.min(...candidates.map(distance));
-  return candidates.filter((one) => distance(one) === least);
+  return !(spec.url ?? spec.chartRef ?? spec.sourceRef ?? spec.path ?? (chart.chart && chart.sourceRef));
 }
 
 /** The objects that `ref` may name. `siblings` came out of the same render as `from`, and are preferred. */
 export function lookUp(view: View, from: FluxObject, ref: ObjectRef, siblings: readonly FluxObject[] = []) {
+  const rendered = siblings.filter(({ kind, name }) => kind === ref?.kind && name === ref.name);
   const written = fluxObjects(view).byName.get(`${ref?.kind}/${ref?.name}`) ?? [];
-  const named = [...siblings.filter(({ kind, name }) => kind === ref?.kind && name === ref.name), ...written].filter(
-    (one) => !isPatch(one),
-  );
+  const named = rendered.length > 0 ? rendered : written.filter((one) => !isPatch(one));
   const wanted = ref?.namespace ?? from.namespace;
   const inNamespace = named.filter(({ namespace }) => !wanted || !namespace || namespace === wanted);
-  return nearest(from, inNamespace.length > 0 ? inNamespace : named);
+  return nearest(from.file, inNamespace.length > 0 ? inNamespace : named);
 }
 
-export function sourcesFor(view: View, object: FluxObject, siblings?: readonly FluxObject[]): FluxObject[] {
-  return lookUp(view, object, object.spec.chartRef ?? object.spec.sourceRef ?? object.chart.sourceRef, siblings);
+export function sourceRefOf({ spec, chart }: FluxObject): ObjectRef {
+  return spec.chartRef ?? spec.sourceRef ?? chart.sourceRef;
+}
+
+export function sourcesFor(view: View, object: FluxObject): FluxObject[] {
+  return lookUp(view, object, sourceRefOf(object));
 }
 
 export function baseOfPatch(view: View, object: FluxObject): FluxObject | undefined {

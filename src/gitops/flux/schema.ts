@@ -1,11 +1,17 @@
 import * as v from 'valibot';
 import { at } from '../../yaml/data.ts';
 import type { GitopsObject } from '../read/objects.ts';
-import { mapping, section, text, texts } from '../read/schema.ts';
+import { flag, list, mapping, section, text, texts } from '../read/schema.ts';
 
 const objectRef = v.fallback(v.optional(v.object({ kind: text, name: text, namespace: text })), undefined);
 
-export const chartSchema = section({ chart: text, version: text, sourceRef: objectRef, valuesFiles: texts });
+export const chartSchema = section({
+  chart: text,
+  version: text,
+  sourceRef: objectRef,
+  valuesFiles: texts,
+  ignoreMissingValuesFiles: flag,
+});
 
 /** The fields of sources, Kustomizations and HelmReleases together. No two kinds give one of them different meanings. */
 export const specSchema = section({
@@ -17,7 +23,15 @@ export const specSchema = section({
   targetNamespace: text,
   releaseName: text,
   values: mapping,
-  install: section({ crds: text }),
+  valuesFrom: list(section({ kind: text, name: text, valuesKey: text, targetPath: text, literal: flag })),
+  postRenderers: list(section({ kustomize: mapping })),
+  upgrade: section({ disableSchemaValidation: flag }),
+  postBuild: section({ substitute: mapping, substituteFrom: list(section({ kind: text, name: text })) }),
+  commonMetadata: mapping,
+  kubeConfig: section({ secretRef: objectRef, configMapRef: objectRef }),
+  ignore: text,
+  sources: list(section({ alias: text, kind: text, name: text, namespace: text })),
+  artifacts: list(section({ name: text, copy: list(section({ from: text, to: text })) })),
 });
 
 export type ObjectRef = v.InferOutput<typeof objectRef>;

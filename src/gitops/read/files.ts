@@ -1,5 +1,5 @@
 import { perView, type View } from '../../project/project.ts';
-import { dirname, join } from '../../tree/paths.ts';
+import { dirname, join, relative } from '../../tree/paths.ts';
 import type { Located } from '../../tree/tree.ts';
 import { vendoredDirectoryOf } from '../../upstream/vendor.ts';
 
@@ -27,12 +27,16 @@ export function isManifestFile({ tree }: View, file: string): boolean {
   return /\.(ya?ml|json)$/.test(file) && tree.locate(file)?.type === 'file';
 }
 
-/** Finds a path that a deployer names. It starts at the top of the repository, which may lie above the project. */
-export function locateInRepository({ tree }: View, path: string): Located | undefined {
-  const segments = join(`./${path}`).split('/');
-  return segments.map((_segment, up) => tree.locate(join('../'.repeat(up), ...segments))).find(Boolean);
-}
-
 export function manifestFiles(view: View): string[] {
   return candidates(view).manifests;
+}
+
+/** The tree's path of a path that a deployer names, whether or not it exists. */
+export function pathInProject({ tree }: View, path: string): string {
+  const spelled = relative(tree.top, join(`./${path}`));
+  return tree.locate(spelled)?.path ?? spelled;
+}
+
+export function locateInRepository(view: View, path: string): Located | undefined {
+  return view.tree.locate(pathInProject(view, path));
 }

@@ -28,7 +28,7 @@ export interface GitopsFile {
 
 function toolOf(body: unknown): GitopsObject['tool'] | undefined {
   const [group = ''] = textAt(body, 'apiVersion')?.split('/') ?? [];
-  if (group.endsWith('.toolkit.fluxcd.io')) return 'flux';
+  if (group.endsWith('.fluxcd.io')) return 'flux';
   return group === 'argoproj.io' && /^Application(Set)?$/.test(textAt(body, 'kind') ?? '') ? 'argocd' : undefined;
 }
 

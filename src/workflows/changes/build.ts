@@ -5,11 +5,10 @@ import { substituteKustomization } from '../../formats/kustomize/move.ts';
 import { noTarget, requireReadable, targetAt } from '../../formats/targets.ts';
 import type { Acceptable } from '../../model/accepted-risks.ts';
 import { BuildFailure } from '../../model/deployment.ts';
-import { read } from '../../model/format.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
-import { renderAll, tryRender } from '../diff/rendering.ts';
+import { renderDeployed, tryRender } from '../diff/rendering.ts';
 import { toVersion } from '../plan/destinations.ts';
 import { Plan } from '../plan/plan.ts';
 import { selectAddon, usesOf } from '../plan/uses.ts';
@@ -41,8 +40,7 @@ export async function buildTarget(
     }
   }
   await Promise.all(requireReadable(view, target).map((reference) => requireLockedContent(view, fetcher, reference)));
-  const renderAllOf = async () => renderAll(read(view, target).deployments(), view, fetcher, true);
-  const rendering = await tryRender(renderAllOf());
+  const rendering = await tryRender(renderDeployed(view, target, fetcher, true));
   if (rendering instanceof BuildFailure) throw new Failure(`${target.path} cannot be built: ${rendering.message}`);
   const documents = rendering.renders.flatMap(({ output: { text } }) =>
     target.format === kustomize || text.toString('latin1', 0, 4) === '---\n' ? [text] : [Buffer.from('---\n'), text],

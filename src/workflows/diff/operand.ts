@@ -21,7 +21,7 @@ import { parseRemote } from '../../sources/url/parse.ts';
 import { toTreePath } from '../../tree/disk-tree.ts';
 import { MemoryTree } from '../../tree/memory-tree.ts';
 import { dumpYaml, type Mapping } from '../../yaml/data.ts';
-import { manifestsIn, renderTarget, tryRender, unknownFindings, withNested } from './rendering.ts';
+import { manifestsIn, renderDeployed, tryRender, unknownFindings, withNested } from './rendering.ts';
 import { versionsOf, type InUse } from './versions.ts';
 
 export interface Operand {
@@ -62,7 +62,7 @@ async function readObjects(file: string): Promise<Mapping[]> {
 }
 
 async function rendered(label: string, view: View, target: Target, fetcher: Fetcher): Promise<Operand> {
-  const rendering = await tryRender(renderTarget(view, target, fetcher));
+  const rendering = await tryRender(renderDeployed(view, target, fetcher));
   if (rendering instanceof Failure) throw new Failure(`${label} cannot be built: ${rendering.message}`);
   return {
     label,

@@ -1,17 +1,21 @@
 // One side of a report or a proof, as far as it can be rendered.
-import { unique } from '../../base/collections.ts';
+import { unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, attempt, describeFailure, Failure } from '../../base/failure.ts';
 import { manifestsOf, render, type Rendered } from '../../engines/render.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
 import { deploymentsIn } from '../../gitops/deployments.ts';
+import { fleetOf } from '../../gitops/fleet/fleet.ts';
 import { objectsAmong } from '../../gitops/read/objects.ts';
+import { surroundedBy } from '../../gitops/read/surroundings.ts';
 import type { Manifest } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { BuildFailure, type Deployment } from '../../model/deployment.ts';
+import { BuildFailure, type ClusterFacts, type Deployment } from '../../model/deployment.ts';
 import { read, type States, type Target } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import type { Sides } from '../../report/compare/comparison.ts';
 import { join } from '../../tree/paths.ts';
+import { instancesOfTarget } from './pairs.ts';
 
 export async function tryRender<T>(rendering: Promise<T>): Promise<T | BuildFailure> {
   try {
@@ -50,13 +54,14 @@ export async function renderAll(
   const skipped = deployments
     .filter((one) => !known.includes(one))
     .map(({ name, content }) => `${name} is not rendered: ${content.remote?.unpinnable}.`);
+  const cluster = (): ClusterFacts => ({ project: view, isOld: true, assumedApis: new Set() });
+  const renders = await Promise.all(known.map((one) => render(one, view, fetcher, { exact, cluster: cluster() })));
   return {
-    renders: await Promise.all(
-      known.map((one) =>
-        render(one, view, fetcher, { exact, cluster: { project: view, isOld: true, assumedApis: new Set() } }),
-      ),
-    ),
-    unknowns: [...known.flatMap(({ unknowns }) => unknowns), ...skipped],
+    renders,
+    unknowns: [
+      ...renders.flatMap(({ deployment, output }) => [...deployment.unknowns, ...(output.assumptions ?? [])]),
+      ...skipped,
+    ],
   };
 }
 
@@ -65,6 +70,18 @@ export async function renderTarget(view: View, target: Target, fetcher: Fetcher,
   const others = against ? attempt(() => read(against, target).deployments()) : [];
   const own = read(view, target).deployments();
   return renderAll(differing(own, others instanceof Failure ? [] : others, [view, against ?? view]), view, fetcher);
+}
+
+/** A kustomization by itself, and any other target as the deployers of each cluster see it. */
+export async function renderDeployed(view: View, target: Target, fetcher: Fetcher, exact = false): Promise<Side> {
+  if (target.format === kustomize) return renderAll(read(view, target).deployments(), view, fetcher, exact);
+  const fleet = await fleetOf(view, fetcher);
+  const instances = await instancesOfTarget(fleet, target);
+  const deployments = await Promise.all(instances.map((one) => fleet.settle(one)));
+  const distinct = uniqueBy(deployments, ({ id, content, declared }) =>
+    JSON.stringify([id, content.remote?.text, content.dir, declared]),
+  );
+  return renderAll(distinct, view, fetcher, exact);
 }
 
 export function manifestsIn({ renders }: Side): Manifest[] {
@@ -82,13 +99,12 @@ export async function withNested(
   dir: string,
   sides: Sides,
 ): Promise<Sides & { findings: Finding[] }> {
+  const bodiesOf = (manifests: readonly Manifest[]) => manifests.map(({ body }) => body);
   const nested = (view: View, manifests: readonly Manifest[]): Deployment[] =>
     deploymentsIn(
-      objectsAmong(
-        manifests.map(({ body }) => body),
-        join(dir, 'its render'),
-      ),
+      objectsAmong(bodiesOf(manifests), join(dir, 'its render')),
       view,
+      surroundedBy(bodiesOf(manifests)),
     ).filter(({ content }) => content.remote);
   const [was, now] = [nested(before, sides.before), nested(after, sides.after)];
   const rendered = await Promise.all([

@@ -1,57 +1,99 @@
 // The report for one target between two states of a project.
-import { asFailure, errorMessage, Failure } from '../../base/failure.ts';
+import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
+import { asFailure, describeFailure, Failure } from '../../base/failure.ts';
 import { outlineKustomization } from '../../engines/kustomize/build/render.ts';
-import { manifestsOf, render } from '../../engines/render.ts';
+import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
-import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
+import { Fleet, type Instance } from '../../gitops/fleet/fleet.ts';
 import { appliedBy } from '../../kube/deployer.ts';
-import type { Finding } from '../../kube/finding.ts';
+import { bySeverity, type Finding } from '../../kube/finding.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { exists, type States, type Target } from '../../model/format.ts';
-import { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
-import type { ReportSettings } from '../../report/compare/comparison.ts';
+import type { ReportSettings, Sides } from '../../report/compare/comparison.ts';
 import { buildReport, type Report } from '../../report/report.ts';
-import { manifestsIn, renderTarget, tryRender, unknownFindings, withNested, type Side } from './rendering.ts';
+import { differencesOf, type Difference, type NamedDifference } from './differences.ts';
+import { instancesOfTarget, openFleets, pairUp } from './pairs.ts';
 import { versionMoves, versionsOf } from './versions.ts';
 
-async function outline(view: View, { format, path }: Target, fetcher: Fetcher, against: View) {
+/** The manifests that a kustomization lists, which can be compared where it cannot be built. */
+async function outlineOf({ before, after, fetcher }: States, { format, path }: Target): Promise<Sides | undefined> {
+  if (format !== kustomize) return undefined;
+  const outline = async (view: View, against: View) =>
+    appliedBy(await outlineKustomization(view, path, fetcher, against));
   try {
-    return format === kustomize ? appliedBy(await outlineKustomization(view, path, fetcher, against)) : undefined;
+    const [old, next] = await Promise.all([outline(before, after), outline(after, before)]);
+    return { before: old, after: next };
   } catch (error) {
     if (error instanceof BuildFailure || asFailure(error).isMissing) return undefined;
     throw error;
   }
 }
 
-function notRendered(before: Side | BuildFailure, after: Side | BuildFailure, hasOutline: boolean): Finding {
+function notRendered({ name, failure = {} }: NamedDifference, path: string, hasOutline: boolean): Finding {
+  const { before, after } = failure;
+  const subject = name === path ? 'It' : name;
   const basis = hasOutline
     ? 'This report compares the listed manifests, without your patches, names and generators.'
-    : 'With nothing to compare, removed objects are unknown.';
-  const unproven = (message: string): Finding => ({ rule: 'unproven', severity: 'warning', message, remedy: basis });
-  if (!(after instanceof Failure)) return unproven(`The old version cannot be rendered: ${errorMessage(before)}`);
-  if (before instanceof Failure || after.lacksRenderer) return unproven(`It cannot be rendered: ${after.message}`);
-  const remedy = `Remove or change what refers to something that the new version lacks. ${basis}`;
-  return { rule: 'build-broken', severity: 'error', message: `It no longer builds: ${after.message}`, remedy };
+    : 'What it would remove is unknown.';
+  if (!before && after instanceof BuildFailure && !after.lacksRenderer) {
+    const remedy = `Remove or change the setting that the error names. ${basis}`;
+    return {
+      rule: 'build-broken',
+      severity: 'error',
+      message: `${subject} no longer builds: ${after.message}`,
+      remedy,
+    };
+  }
+  const cause = after ?? before;
+  const message = `${subject} cannot be rendered${after ? '' : ' as it was before'}: ${cause && describeFailure(cause)}`;
+  return { rule: 'unproven', severity: hasOutline ? 'warning' : 'error', message, remedy: basis };
 }
 
-/** A kustomization can be sound by itself, and still break or lose data under the overrides of its deployer. */
-async function underDeployers(states: States, path: string, settings: ReportSettings): Promise<Finding[]> {
-  const { before, after, fetcher } = states;
-  const found = deploymentsOfDirectory(after, path).map(async (deployment): Promise<Finding[]> => {
-    const name = `${deployment.name} (${deployment.place.file})`;
-    const [old, next] = await Promise.all([before, after].map((view) => tryRender(render(deployment, view, fetcher))));
-    if (!old || !next || old instanceof Failure) return [];
-    if (next instanceof Failure) {
-      const message = `${name} no longer builds: ${next.message}`;
-      return [{ rule: 'build-broken', severity: 'error', message, remedy: 'Fix its overrides.' }];
-    }
-    const sides = await withNested(states, path, { before: manifestsOf(old), after: manifestsOf(next) });
-    return buildReport(path, sides, settings)
-      .findings.filter(({ rule }) => rule === 'data-loss')
-      .map((finding) => ({ ...finding, message: `Under ${name}: ${finding.message}` }));
+/** One report of all clusters. A finding that holds for only some of them says which. */
+function merged(reports: ReadonlyMap<string, Report>, base: Report): Report {
+  const all = [...reports.values()];
+  const distinct = <T>(pick: (report: Report) => readonly T[]): T[] =>
+    all.length === 1 ? all.flatMap(pick) : uniqueBy(all.flatMap(pick), (item) => JSON.stringify(item));
+  const placed = [...reports].flatMap(([cluster, { findings }]) => findings.map((finding) => ({ cluster, finding })));
+  const findings = [...groupBy(placed, ({ finding }) => JSON.stringify(finding)).values()].map((group) => {
+    const [{ finding }] = group;
+    const clusters = unique(group.map(({ cluster }) => cluster));
+    return clusters.length === all.length
+      ? finding
+      : { ...finding, message: `In ${truncate(clusters)}: ${finding.message}` };
   });
-  return (await Promise.all(found)).flat();
+  return {
+    ...base,
+    removed: distinct(({ removed }) => removed),
+    added: distinct(({ added }) => added),
+    changed: distinct(({ changed }) => changed),
+    present: all.flatMap(({ present }) => present),
+    images: distinct(({ images }) => images),
+    findings: [...base.findings, ...findings].sort(bySeverity),
+  };
+}
+
+async function differencesOfTarget(states: States, target: Target): Promise<NamedDifference[]> {
+  const fleets = await openFleets(states);
+  const select = (fleet: Fleet) => instancesOfTarget(fleet, target).catch(asFailure);
+  const [old, next] = await Promise.all([select(fleets.before), select(fleets.after)]);
+  if (old instanceof Failure || next instanceof Failure) {
+    const failure = { ...(old instanceof Failure && { before: old }), ...(next instanceof Failure && { after: next }) };
+    return [{ name: target.path, cluster: '', before: [], after: [], findings: [], failure }];
+  }
+  // A directory that gains or loses its deployer is not deployed in the other state.
+  const hasDeployer = [...old, ...next].some(({ deployment }) => deployment.origin && !deployment.content.remote);
+  const counts = ({ deployment }: Instance): boolean => !hasDeployer || deployment.origin !== undefined;
+  const isKustomization = target.format === kustomize;
+  const isBase =
+    isKustomization &&
+    !hasDeployer &&
+    [states.before, states.after].every((view) => !exists(view, target) || graphOf(view).usersOf(target.path)[0]);
+  // The releases of a base are not complete until an overlay has patched them.
+  const walk = { isForced: isKustomization, isShallow: isBase, seen: new Set<string>() };
+  const pairs = await pairUp(fleets, old.filter(counts), next.filter(counts));
+  return (await Promise.all(pairs.map((pair) => differencesOf(fleets, pair, walk)))).flat();
 }
 
 export async function reportTarget(
@@ -60,33 +102,24 @@ export async function reportTarget(
   settings: ReportSettings,
   noted: readonly Finding[] = [],
 ): Promise<Report> {
-  const { fetcher } = states;
   const { format, path } = target;
   const isKept = exists(states.before, target) && exists(states.after, target);
-  const [versions, before, after, ...reviewed] = await Promise.all([
+  const [versions, differences, ...reviewed] = await Promise.all([
     versionMoves(versionsOf(states.before, target), versionsOf(states.after, target)),
-    tryRender(renderTarget(states.before, target, fetcher, states.after)),
-    tryRender(renderTarget(states.after, target, fetcher, states.before)),
+    differencesOfTarget(states, target),
     ...(isKept ? format.reviews.map((review) => review(states, path)) : []),
   ]);
-  const findings = [...noted, ...reviewed.flat()];
-  if (before instanceof Failure || after instanceof Failure) {
-    const [old, next] = await Promise.all([
-      outline(states.before, target, fetcher, states.after),
-      outline(states.after, target, fetcher, states.before),
-    ]);
-    const sides = old && next ? { before: old, after: next, versions } : { before: [], after: [], versions };
-    const report = buildReport(path, sides, settings, [notRendered(before, after, Boolean(old && next)), ...findings]);
-    return { ...report, isRendered: false };
-  }
-  const own = { before: manifestsIn(before), after: manifestsIn(after), findings: unknownFindings(before, after) };
-  const whole = format === kustomize ? await withNested(states, path, own) : own;
-  const report = buildReport(path, { ...whole, versions }, settings, [...findings, ...whole.findings]);
-  const isNew = ({ rule, object }: Finding): boolean =>
-    !object ||
-    !report.findings.some(
-      (one) => one.rule === rule && one.object?.kind === object.kind && object.name.includes(one.object.name),
-    );
-  const more = isKept && format === kustomize ? (await underDeployers(states, path, settings)).filter(isNew) : [];
-  return { ...report, findings: [...more, ...report.findings] };
+  const failed = differences.filter(({ failure }) => failure);
+  const outline =
+    failed.length > 0 && failed.length === differences.length ? await outlineOf(states, target) : undefined;
+  const parts: Difference[] = outline ? [{ ...outline, cluster: '', findings: [] }] : differences;
+  const reports = [...groupBy(parts, ({ cluster }) => cluster)].map(([cluster, own]): [string, Report] => {
+    const sides = { before: own.flatMap(({ before }) => before), after: own.flatMap(({ after }) => after) };
+    const unrendered = differences
+      .filter((one) => one.failure && (outline ?? one.cluster === cluster))
+      .map((one) => notRendered(one, path, outline !== undefined));
+    return [cluster, buildReport(path, sides, settings, [...unrendered, ...own.flatMap(({ findings }) => findings)])];
+  });
+  const base = buildReport(path, { before: [], after: [], versions }, settings, [...noted, ...reviewed.flat()]);
+  return { ...merged(new Map(reports), base), isRendered: failed.length === 0 };
 }

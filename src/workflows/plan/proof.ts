@@ -4,7 +4,7 @@ import { memoize } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { plainBases } from '../../formats/kustomize/split/plain-bases.ts';
-import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
+import { fleetOf } from '../../gitops/fleet/fleet.ts';
 import { describeObjects } from '../../kube/identity.ts';
 import type { Rendering } from '../../model/deployment.ts';
 import type { Target } from '../../model/format.ts';
@@ -12,6 +12,7 @@ import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
 import { at } from '../../yaml/data.ts';
+import { instancesOfTarget } from '../diff/pairs.ts';
 import { manifestsIn, renderAll, renderTarget, tryRender, type Side } from '../diff/rendering.ts';
 
 export interface Claim {
@@ -93,10 +94,17 @@ export async function prove(claims: readonly Claim[], after: View, fetcher: Fetc
       bases.length > 0 && bases.length === dirs.length && !(await Promise.all(bases.map(byRendering))).some(Boolean);
     return isImplied ? undefined : byRendering(claim);
   };
-  const byDeployers = (claim: Claim): Promise<Unproven | undefined>[] =>
-    deploymentsOfDirectory(after, claim.target.path).map((one) =>
-      proveOne(`${one.name} (${one.place.file})`, (view) => renderAll([one], view, fetcher), claim, after),
-    );
-  const results = claims.flatMap((claim) => [byItsBases(claim), ...byDeployers(claim)]);
-  return (await Promise.all(results)).filter((result) => result !== undefined);
+  const byDeployers = async (claim: Claim): Promise<(Unproven | undefined)[]> => {
+    const fleet = claim.target.format === kustomize ? await fleetOf(claim.expected, fetcher) : undefined;
+    const instances = fleet ? await instancesOfTarget(fleet, claim.target) : [];
+    const proving = instances
+      .filter(({ deployment }) => deployment.origin)
+      .map(async (instance) => {
+        const one = (await fleet?.settle(instance)) ?? instance.deployment;
+        return proveOne(`${one.name} (${one.place.file})`, (view) => renderAll([one], view, fetcher), claim, after);
+      });
+    return Promise.all(proving);
+  };
+  const results = claims.flatMap((claim) => [byItsBases(claim).then((one) => [one]), byDeployers(claim)]);
+  return (await Promise.all(results)).flat().filter((result) => result !== undefined);
 }

@@ -1,7 +1,7 @@
 // Which kustomizations are a target's own to edit, and which other targets inherit from it.
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
-import { deploymentsOfDirectory } from '../../../gitops/deployments.ts';
+import { deployedDirectories } from '../../../gitops/deployments.ts';
 import type { Reach } from '../../../model/format.ts';
 import { isWithin, leavesTree } from '../../../tree/paths.ts';
 import { pinnedBy, rootOf } from './overlay-copy.ts';
@@ -11,7 +11,7 @@ export function ownKustomizations(graph: Graph, target: string): Kustomization[]
   const own = new Set(graph.closure(target).kustomizations.filter(({ dir }) => isWithin(dir, target)));
   const isOurs = (user: Kustomization): boolean => graph.lineage(user).some((kustomization) => own.has(kustomization));
   const isShared = ({ dir }: Kustomization): boolean =>
-    dir !== target && (!graph.usersOf(dir).every(isOurs) || deploymentsOfDirectory(graph.view, dir).length > 0);
+    dir !== target && (!graph.usersOf(dir).every(isOurs) || deployedDirectories(graph.view).includes(dir));
   for (let shared = [...own].find(isShared); shared; shared = [...own].find(isShared)) own.delete(shared);
   return [...own];
 }

@@ -1,0 +1,83 @@
+// The files of the project that rendering a deployment reads, found without rendering it.
+import { memoize } from '../base/collections.ts';
+import { attempt, Failure } from '../base/failure.ts';
+import type { Content, Deployment, DirectorySettings, KustomizeSettings } from '../model/deployment.ts';
+import { perView, type View } from '../project/project.ts';
+import { join } from '../tree/paths.ts';
+import { Tree, type Listing } from '../tree/tree.ts';
+import { textsAt } from '../yaml/data.ts';
+import { generatedResources } from './flux/build.ts';
+import { chartFiles } from './helm/chart-files.ts';
+import { kustomizationFiles } from './kustomize/read/file.ts';
+import { graphOf } from './kustomize/read/graph.ts';
+import { localContent } from './render.ts';
+
+/** Notes each file and link that is read through it. */
+class RecordingTree extends Tree {
+  readonly paths = new Set<string>();
+  readonly #base: Tree;
+
+  constructor(base: Tree) {
+    super(base.top);
+    this.#base = base;
+  }
+
+  list(dir: string): Listing | undefined {
+    return this.#base.list(dir);
+  }
+
+  readEntry(path: string): Buffer {
+    this.paths.add(path);
+    return this.#base.readEntry(path);
+  }
+
+  files(): readonly string[] {
+    return this.#base.files();
+  }
+
+  override outside(path: string): string | undefined {
+    return this.#base.outside(path);
+  }
+}
+
+function kustomizeInputs(content: Content, { overrides, flux }: KustomizeSettings): string[] {
+  const { view, dir } = content;
+  const graph = graphOf(view);
+  const roots = flux && kustomizationFiles(view.tree, dir).length === 0 ? generatedResources(content, flux) : [dir];
+  return [...roots, ...textsAt(overrides, 'components').map((path) => join(dir, path))].flatMap((path) => {
+    const found = view.tree.locate(path);
+    if (found?.type !== 'directory') return found?.path ?? [];
+    return graph.reachable(found.path).flatMap((one) => graph.filesOf(one));
+  });
+}
+
+function directoryInputs({ view: { tree }, dir }: Content, { recurse }: DirectorySettings): string[] {
+  const files = recurse ? tree.walk(dir) : [...(tree.list(dir)?.keys() ?? [])].map((name) => join(dir, name));
+  return files
+    .flatMap((file) => [tree.locate(file) ?? []].flat())
+    .flatMap(({ type, path }) => (type === 'file' ? [path] : []));
+}
+
+/** Where the settings cannot be worked out, everything in the directory counts. */
+function contentInputs(deployment: Deployment, view: View): string[] {
+  const { dir } = deployment.content;
+  const tree = new RecordingTree(view.tree);
+  const found = attempt(() => {
+    const settings = deployment.settings(localContent({ ...view, tree }, dir));
+    if (settings.tool === 'helm') return (chartFiles(tree, dir, 'chart'), []);
+    const content = localContent(view, dir);
+    return settings.tool === 'kustomize' ? kustomizeInputs(content, settings) : directoryInputs(content, settings);
+  });
+  return [...tree.paths, ...(found instanceof Failure ? view.tree.walk(dir) : found)];
+}
+
+const known = perView(() => new WeakMap<Deployment, ReadonlySet<string>>());
+
+/** The files of the deployment's own directory, chart or kustomization. It has none if its content is remote. */
+export function contentFiles(deployment: Deployment, view: View): ReadonlySet<string> {
+  return memoize(
+    known(view),
+    deployment,
+    () => new Set(deployment.content.remote ? [] : contentInputs(deployment, view)),
+  );
+}

@@ -1,0 +1,51 @@
+// Where the deployment of a repository starts: the kustomizations and files that nothing in it deploys.
+import { memoize } from '../../base/collections.ts';
+import { contentFiles } from '../../engines/inputs.ts';
+import { graphOf } from '../../engines/kustomize/read/graph.ts';
+import type { Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { plainDeployment, type Deployment } from '../../model/deployment.ts';
+import { matchesPath } from '../../project/policy.ts';
+import type { View } from '../../project/project.ts';
+import { deploymentsOfFile } from '../deployments.ts';
+import { gitopsFile, gitopsFiles } from '../read/objects.ts';
+
+/** A kustomization that no other includes and that holds Argo CD or Flux objects, or such a file in no kustomization. */
+export interface Root {
+  /** The file by which another deployment can be seen to deploy this one. */
+  file: string;
+  deployments: Deployment[];
+  /** The directories of the project that its objects deploy, as they are written. */
+  deploys: Deployment[];
+}
+
+export function rootCandidates(view: View): Root[] {
+  const graph = graphOf(view);
+  const held = new Map<Kustomization, string[]>();
+  const localOf = (file: string) => deploymentsOfFile(view, file).filter(({ content }) => !content.remote);
+  const files = gitopsFiles(view).filter(
+    (file) => !gitopsFile(view, file).isTemplate && !view.config.ignore.some((pattern) => matchesPath(pattern, file)),
+  );
+  const loose = files.flatMap((file): Root[] => {
+    const users = new Set(graph.usersOf(file));
+    for (const user of users) for (const next of graph.usersOf(user.dir)) users.add(next);
+    for (const user of users) if (graph.usersOf(user.dir).length === 0) memoize(held, user, () => []).push(file);
+    return users.size > 0 ? [] : [{ file, deployments: deploymentsOfFile(view, file), deploys: localOf(file) }];
+  });
+  const kustomizations = [...held]
+    .filter(([{ isComponent }]) => !isComponent)
+    .map(([{ dir, file }, own]) => ({ file, deployments: [plainDeployment(dir)], deploys: own.flatMap(localOf) }));
+  return [...kustomizations, ...loose];
+}
+
+/** Those of `pending` to start from next: the ones that no other deploys, else the ones that deploy themselves. */
+export function outermost(view: View, pending: readonly Root[]): readonly Root[] {
+  const deployers = new Map<string, Set<Root>>();
+  for (const root of pending) {
+    for (const file of root.deploys.flatMap((one) => [...contentFiles(one, view)])) {
+      memoize(deployers, file, () => new Set()).add(root);
+    }
+  }
+  const free = pending.filter((root) => [...(deployers.get(root.file) ?? [])].every((one) => one === root));
+  const selfManaged = pending.filter((root) => deployers.get(root.file)?.has(root));
+  return [free, selfManaged].find(({ length }) => length > 0) ?? pending;
+}
