@@ -151,7 +151,7 @@ test('an overlay reaches the release of its base, and each way of setting a vers
     expect.arrayContaining(['floating base/release.yaml', 'unmanaged prod/kustomization.yaml']),
   );
   expect(await found('.')).toEqual(expect.arrayContaining(['unlocked dev/patch.yaml', 'unmanaged sync.yaml']));
-  await box.refuses('pin --version 2.0.0 prod', /takes those of base\/release.yaml/);
+  await box.refuses('pin --version 2.0.0 prod', /come from base\/release.yaml/);
 });
 
 testWith('kustomize', 'helm')("data that only a Flux Kustomization's values bring is guarded too", async () => {
