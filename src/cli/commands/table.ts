@@ -135,7 +135,7 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./changes.ts')).build,
   },
   {
-    usage: 'diff [old] [new]',
+    usage: 'diff [paths...]',
     summary: 'report what the cluster will keep, refuse and lose between two states',
     options: () => [
       new Option(

@@ -1,7 +1,7 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
-import { repositoryRemote } from '../../sources/git/remote.ts';
+import { argoGitRemote } from '../../sources/git/revision.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { sha256 } from '../../system/cache.ts';
 import { join } from '../../tree/paths.ts';
@@ -54,7 +54,7 @@ function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined)
   const { source } = found;
   const { repoURL = '', path = '.', targetRevision } = source;
   if (isOwnSource(view, found) && !unknowns?.pattern.test(path)) {
-    return { dir: pathInProject(view, path), published: repositoryRemote(repoURL, join(`./${path}`), targetRevision) };
+    return { dir: pathInProject(view, path), published: argoGitRemote(repoURL, join(`./${path}`), targetRevision) };
   }
   const key = ADDRESS_KEYS.find((one) => unknowns?.pattern.test(source[one] ?? ''));
   const remote = key && unknowns ? unknownSource(source, SKIP.filledIn(key, unknowns.origin)) : remoteOfSource(source);

@@ -6,7 +6,7 @@ import type { Kustomization } from '../../engines/kustomize/read/kustomization.t
 import { plainDeployment, type Deployment } from '../../model/deployment.ts';
 import { matchesPath } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
-import { deploymentsOfFile } from '../deployments.ts';
+import { deploymentsOfDirectory, deploymentsOfFile } from '../deployments.ts';
 import { gitopsFile, gitopsFiles } from '../read/objects.ts';
 
 /** A kustomization that no other includes and that holds Argo CD or Flux objects, or such a file in no kustomization. */
@@ -26,10 +26,10 @@ export function rootCandidates(view: View): Root[] {
     (file) => !gitopsFile(view, file).isTemplate && !view.config.ignore.some((pattern) => matchesPath(pattern, file)),
   );
   const loose = files.flatMap((file): Root[] => {
-    const users = new Set(graph.usersOf(file));
-    for (const user of users) for (const next of graph.usersOf(user.dir)) users.add(next);
-    for (const user of users) if (graph.usersOf(user.dir).length === 0) memoize(held, user, () => []).push(file);
-    return users.size > 0 ? [] : [{ file, deployments: deploymentsOfFile(view, file), deploys: localOf(file) }];
+    const users = outermostUsers(view, file);
+    for (const user of users.filter(({ dir }) => graph.usersOf(dir).length === 0))
+      memoize(held, user, () => []).push(file);
+    return users.length > 0 ? [] : [{ file, deployments: deploymentsOfFile(view, file), deploys: localOf(file) }];
   });
   const kustomizations = [...held]
     .filter(([{ isComponent }]) => !isComponent)
@@ -48,4 +48,14 @@ export function outermost(view: View, pending: readonly Root[]): readonly Root[]
   const free = pending.filter((root) => [...(deployers.get(root.file) ?? [])].every((one) => one === root));
   const selfManaged = pending.filter((root) => deployers.get(root.file)?.has(root));
   return [free, selfManaged].find(({ length }) => length > 0) ?? pending;
+}
+
+/** The kustomizations that are deployed with the file in them: those that a deployer names, and those that no other includes. */
+export function outermostUsers(view: View, file: string): Kustomization[] {
+  const graph = graphOf(view);
+  const users = new Set(graph.usersOf(file));
+  for (const user of users) for (const next of graph.usersOf(user.dir)) users.add(next);
+  return [...users].filter(
+    ({ dir }) => graph.usersOf(dir).length === 0 || deploymentsOfDirectory(view, dir).length > 0,
+  );
 }

@@ -3,7 +3,7 @@ import { unique } from '../../base/collections.ts';
 import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
-import { repositoryRemote } from '../../sources/git/remote.ts';
+import { argoGitRemote } from '../../sources/git/revision.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { join } from '../../tree/paths.ts';
@@ -22,7 +22,7 @@ function unknown(name: string, reason: SkipReason): Found {
 function inProject(view: View, path: string, source: FluxObject | undefined): Found {
   const { url, ref } = source?.spec ?? {};
   const revision = ref?.commit ?? ref?.name ?? ref?.semver ?? ref?.tag ?? ref?.branch;
-  const published = url && revision ? repositoryRemote(url, join(`./${path}`), revision) : undefined;
+  const published = url && revision ? argoGitRemote(url, join(`./${path}`), revision) : undefined;
   return { dir: pathInProject(view, path), published };
 }
 

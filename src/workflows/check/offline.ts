@@ -10,6 +10,7 @@ import { join, relative } from '../../tree/paths.ts';
 import { isLocked } from '../../upstream/locking.ts';
 import { damageOf } from '../../upstream/vendor.ts';
 import { shortVersion } from '../../versions/version.ts';
+import { isOverriddenEverywhere } from './overridden.ts';
 
 /** By default a finding is located at the reference, and affects every target that uses the reference. */
 export type ReferenceRule = (view: View, reference: Reference, targets: readonly string[]) => Finding[];
@@ -32,7 +33,8 @@ export function floatingInside(reference: Reference, chain: readonly { url: stri
   return error('floating', message, remedy);
 }
 
-const floating: ReferenceRule = ({ lock }, reference) => {
+const floating: ReferenceRule = (view, reference) => {
+  const { lock } = view;
   const { remote, vendored, unpinnable } = reference;
   if (vendored) return [];
   if (!lock.isFloating(remote)) {
@@ -41,6 +43,7 @@ const floating: ReferenceRule = ({ lock }, reference) => {
       .filter((chain) => chain.slice(-1).some((inner) => lock.get(inner)?.ref === 'floating'));
     return chains.map((chain) => floatingInside(reference, chain));
   }
+  if (!reference.canVendor && isOverriddenEverywhere(view, reference)) return [];
   const message = `${remote.addon} floats ${remote.version ? `at ${remote.ref ?? remote.version}` : 'with no version'}: it can change with no edit here.`;
   const remedy = !unpinnable
     ? `Freeze it with ${pinCommand(reference)}.`

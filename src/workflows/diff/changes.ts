@@ -1,13 +1,17 @@
 // The reports for every target that some changed files reach.
-import { truncate, uniqueBy } from '../../base/collections.ts';
-import { Failure } from '../../base/failure.ts';
-import { allTargets } from '../../formats/targets.ts';
+import { truncate } from '../../base/collections.ts';
+import { asFailure, describeFailure, Failure } from '../../base/failure.ts';
+import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
 import { bySeverity, type Finding } from '../../kube/finding.ts';
 import { objectKey } from '../../kube/identity.ts';
-import { exists, type States, type Target } from '../../model/format.ts';
+import { exists, read, type States, type Target } from '../../model/format.ts';
+import type { View } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
-import { hasRule, type Report } from '../../report/report.ts';
+import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import { isWithin } from '../../tree/paths.ts';
+import { gateTargets, redeployedDirectories } from './deployed-targets.ts';
+import { roleOf } from './instances.ts';
+import { haveSameFiles, openFleets } from './pairs.ts';
 import { reportTarget } from './targets.ts';
 import { isFragmentOf, readsAny, relockedBetween } from './touched.ts';
 
@@ -20,21 +24,8 @@ function hasContent(report: Report): boolean {
   const { versions, removed, added, changed } = report;
   return (
     [versions, removed, added, changed].some(({ length }) => length > 0) ||
-    hasRule(report, 'upstream-changed', 'build-broken', 'unproven', 'dead-override')
+    report.findings.some(({ severity }) => severity !== 'note')
   );
-}
-
-/** Selects the targets below the path or, if there are none, the targets that read it. */
-function targetsIn({ before, after }: States, all: readonly Target[], scope: string): Target[] {
-  const below = all.filter(({ path }) => isWithin(path, scope));
-  if (below.length > 0 || scope === '.') return below;
-  const readers = all.filter((target) =>
-    [before, after].some((view) => readsAny(view, target, (file) => isWithin(file, scope))),
-  );
-  if (readers.length > 0) return readers;
-  throw new Failure(`${scope} holds no target, and no target reads it.`, {
-    remedy: 'For plain manifests, use `addonpin diff OLD NEW`.',
-  });
 }
 
 /** Warns when a removed target resembles a new one. Only the deployer knows whether it really moved. */
@@ -56,27 +47,70 @@ function withMoveHints({ before, after }: States, reported: readonly Reported[])
   });
 }
 
+/** The targets that are or are deployed from below the path or, if there are none, the targets that read it. */
+function targetsIn(views: readonly View[], all: readonly Target[], scope: string): Target[] {
+  const isInScope = (file: string): boolean => isWithin(file, scope);
+  const deployerFiles = (path: string) =>
+    views.flatMap((view) => deploymentsOfDirectory(view, path)).map(({ place }) => place.file);
+  const below = all.filter(({ path }) => [path, ...deployerFiles(path)].some(isInScope));
+  if (below.length > 0 || scope === '.') return below;
+  const readers = all.filter((target) => views.some((view) => readsAny(view, target, isInScope)));
+  if (readers.length > 0) return readers;
+  throw new Failure(`${scope} holds no target, and no target reads it.`, {
+    remedy: 'For plain manifests, use `addonpin diff OLD NEW`.',
+  });
+}
+
+/** The gate must not pass what it could not see, whatever else it could compare. */
+function strictly(report: Report): Report {
+  const findings = report.findings.map((one): Finding =>
+    one.rule === 'unproven' ? { ...one, severity: 'error' } : one,
+  );
+  return { ...report, findings: findings.sort(bySeverity) };
+}
+
+/** An upstream that is down costs the report of that target only. */
+async function reportOrExplain(
+  states: States,
+  target: Target,
+  settings: ReportSettings,
+  noted: Finding[],
+): Promise<Report> {
+  const report = await reportTarget(states, target, settings, noted).catch(asFailure);
+  if (!(report instanceof Failure)) return strictly(report);
+  const message = `It cannot be rendered: ${describeFailure(report)}`;
+  const finding: Finding = { rule: 'unproven', severity: 'error', message, remedy: report.remedy };
+  return { ...buildReport(target.path, { before: [], after: [] }, settings, [...noted, finding]), isRendered: false };
+}
+
 export async function reportChanges(
   states: States,
-  changes: Pick<ReadonlySet<string>, 'has'>,
   scopes: readonly string[],
   settings: ReportSettings,
 ): Promise<Report[]> {
-  const { before, after } = states;
-  const relocked = relockedBetween(before, after);
-  const all = uniqueBy([...allTargets(after), ...allTargets(before)], ({ path }) => path);
-  const named = new Set(scopes.flatMap((scope) => targetsIn(states, all, scope)));
-  const isTouched = (target: Target): boolean =>
-    [before, after].some((view) => readsAny(view, target, (file) => changes.has(file))) || relocked(target).length > 0;
+  const views = [states.before, states.after] as const;
+  const fleets = await openFleets(states);
+  const relocked = relockedBetween(...views);
+  const redeployed = await redeployedDirectories(fleets);
+  const all = gateTargets(fleets).filter((target) => roleOf(fleets, target) !== 'fragment');
+  const named = new Set(scopes.flatMap((scope) => targetsIn(views, all, scope)));
+  const isTouched = (target: Target): boolean => {
+    const [old, next] = [read(views[0], target), read(views[1], target)];
+    return (
+      redeployed.has(target.path) || !haveSameFiles(views, old.inputs(), next.inputs()) || relocked(target).length > 0
+    );
+  };
   const touched = all.filter((target) => (scopes.length === 0 || named.has(target)) && isTouched(target));
 
   const reporting = touched.map(async (target): Promise<Reported[]> => {
-    const report = await reportTarget(states, target, settings, relocked(target));
-    const views = [before, after].filter((view) => exists(view, target));
-    // A component, or a base added or removed together with its overlays, deploys nothing by itself.
-    const isFragment =
-      (hasRule(report, 'unproven') || views.length < 2) && views.every((view) => isFragmentOf(view, target, touched));
-    return isFragment ? [] : [{ target, report }];
+    const report = await reportOrExplain(states, target, settings, relocked(target));
+    // A base that builds only inside its overlays, or that comes or goes with them, deploys nothing by itself.
+    const isPartial = hasRule(report, 'unproven') || !views.every((view) => exists(view, target));
+    const isCovered =
+      roleOf(fleets, target) === 'base' &&
+      isPartial &&
+      (scopes.length === 0 || views.some((view) => isFragmentOf(view, target, touched)));
+    return isCovered ? [] : [{ target, report }];
   });
   return withMoveHints(states, (await Promise.all(reporting)).flat()).filter(hasContent);
 }

@@ -1,5 +1,5 @@
 import { uniqueBy } from '../../base/collections.ts';
-import { Failure } from '../../base/failure.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import { prepared } from '../../formats/targets.ts';
 import { readConfig } from '../../project/config.ts';
 import { Fetcher } from '../../project/fetcher.ts';
@@ -44,10 +44,14 @@ export async function diffSinceRef(
   options: ReportOptions,
 ): Promise<Report[]> {
   if (!project.checkout) throw new Failure('--base needs a git checkout.');
-  const after = await prepared(withCluster(viewOf(project.tree), options));
   const tree = await TreeAtRef.open(project.checkout, project.tree, base);
+  const current = withCluster(viewOf(project.tree), options);
+  // A change must not be able to hide itself by adding its own path to `ignore`.
+  const earlier = attempt(() => readConfig(tree));
+  const ignore = current.config.ignore.filter((one) => earlier instanceof Failure || earlier.ignore.includes(one));
+  const after = await prepared({ ...current, config: { ...current.config, ignore } });
   const before = await prepared({ tree, config: after.config, lock: readLock(tree) });
   const scopes = args.map((argument) => project.pathOf(argument));
   const states = { before, after, fetcher: new Fetcher() };
-  return reportChanges(states, tree.changes, scopes, settingsFor(options, after.config));
+  return reportChanges(states, scopes, settingsFor(options, after.config));
 }

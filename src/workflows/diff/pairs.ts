@@ -3,11 +3,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { contentFiles } from '../../engines/inputs.ts';
-import { graphOf } from '../../engines/kustomize/read/graph.ts';
-import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
-import { Fleet, fleetOf, keyOfInstance, rootInstance, type Instance } from '../../gitops/fleet/fleet.ts';
+import { Fleet, fleetOf, keyOfInstance, type Instance } from '../../gitops/fleet/fleet.ts';
 import type { Deployment } from '../../model/deployment.ts';
-import { read, type States, type Target } from '../../model/format.ts';
+import type { States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { isWithin } from '../../tree/paths.ts';
 
@@ -26,22 +24,6 @@ export interface InstancePair {
 export async function openFleets({ before, after, fetcher }: States): Promise<Fleets> {
   const [old, next] = await Promise.all([fleetOf(before, fetcher), fleetOf(after, fetcher)]);
   return { before: old, after: next };
-}
-
-/** What the target deploys in one state. A kustomization that a deployer applies takes that one's settings. */
-export async function instancesOfTarget(fleet: Fleet, target: Target): Promise<Instance[]> {
-  const written = read(fleet.view, target).deployments();
-  const isDirectory = written.some(({ origin, content }) => !origin && !content.remote);
-  const deployments = isDirectory ? deploymentsOfDirectory(fleet.view, target.path) : written;
-  const found = (await Promise.all(deployments.map((one) => fleet.instancesOf(one)))).flat();
-  if (!isDirectory) return unique(found);
-  const isHere = ({ deployment: { content } }: Instance): boolean => !content.remote && content.dir === target.path;
-  const own = unique([...fleet.instances, ...found.filter(({ parent }) => parent)].filter(isHere));
-  const deployed = own.filter(({ deployment }) => deployment.origin);
-  if (own.length > 0) return deployed.length > 0 ? deployed : own;
-  // A base is applied by whatever applies its overlays.
-  const [reader] = fleet.readersOf(graphOf(fleet.view).kustomization(target.path)?.file ?? '');
-  return written.map((one) => rootInstance({ ...one, deployer: reader?.deployment.deployer ?? one.deployer }));
 }
 
 const byKey = new WeakMap<Fleet, Map<string, Instance[]>>();

@@ -15,7 +15,7 @@ import { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import type { Sides } from '../../report/compare/comparison.ts';
 import { join } from '../../tree/paths.ts';
-import { instancesOfTarget } from './pairs.ts';
+import { instancesOfTarget } from './instances.ts';
 
 export async function tryRender<T>(rendering: Promise<T>): Promise<T | BuildFailure> {
   try {

@@ -2,18 +2,18 @@
 import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, describeFailure, Failure } from '../../base/failure.ts';
 import { outlineKustomization } from '../../engines/kustomize/build/render.ts';
-import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { Fleet, type Instance } from '../../gitops/fleet/fleet.ts';
 import { appliedBy } from '../../kube/deployer.ts';
 import { bySeverity, type Finding } from '../../kube/finding.ts';
 import { BuildFailure } from '../../model/deployment.ts';
-import { exists, type States, type Target } from '../../model/format.ts';
+import { exists, read, type States, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { ReportSettings, Sides } from '../../report/compare/comparison.ts';
 import { buildReport, type Report } from '../../report/report.ts';
 import { differencesOf, type Difference, type NamedDifference } from './differences.ts';
-import { instancesOfTarget, openFleets, pairUp } from './pairs.ts';
+import { instancesOfTarget, roleOf } from './instances.ts';
+import { openFleets, pairUp } from './pairs.ts';
 import { versionMoves, versionsOf } from './versions.ts';
 
 /** The manifests that a kustomization lists, which can be compared where it cannot be built. */
@@ -30,7 +30,20 @@ async function outlineOf({ before, after, fetcher }: States, { format, path }: T
   }
 }
 
-function notRendered({ name, failure = {} }: NamedDifference, path: string, hasOutline: boolean): Finding {
+/** An outline holds none of a chart's objects. */
+function movesChart({ before, after }: States, target: Target): boolean {
+  const kept = new Set(read(after, target).references.map(({ remote }) => remote.text));
+  return read(before, target).references.some(
+    ({ remote }) => remote.kind === 'chart' && !remote.floating && !kept.has(remote.text),
+  );
+}
+
+function notRendered(
+  { name, failure = {} }: NamedDifference,
+  path: string,
+  hasOutline: boolean,
+  movesChart: boolean,
+): Finding {
   const { before, after } = failure;
   const subject = name === path ? 'It' : name;
   const basis = hasOutline
@@ -47,7 +60,7 @@ function notRendered({ name, failure = {} }: NamedDifference, path: string, hasO
   }
   const cause = after ?? before;
   const message = `${subject} cannot be rendered${after ? '' : ' as it was before'}: ${cause && describeFailure(cause)}`;
-  return { rule: 'unproven', severity: hasOutline ? 'warning' : 'error', message, remedy: basis };
+  return { rule: 'unproven', severity: hasOutline && !movesChart ? 'warning' : 'error', message, remedy: basis };
 }
 
 /** One report of all clusters. A finding that holds for only some of them says which. */
@@ -85,13 +98,9 @@ async function differencesOfTarget(states: States, target: Target): Promise<Name
   // A directory that gains or loses its deployer is not deployed in the other state.
   const hasDeployer = [...old, ...next].some(({ deployment }) => deployment.origin && !deployment.content.remote);
   const counts = ({ deployment }: Instance): boolean => !hasDeployer || deployment.origin !== undefined;
-  const isKustomization = target.format === kustomize;
-  const isBase =
-    isKustomization &&
-    !hasDeployer &&
-    [states.before, states.after].every((view) => !exists(view, target) || graphOf(view).usersOf(target.path)[0]);
   // The releases of a base are not complete until an overlay has patched them.
-  const walk = { isForced: isKustomization, isShallow: isBase, seen: new Set<string>() };
+  const isShallow = roleOf(fleets, target) !== 'deployed';
+  const walk = { isForced: target.format === kustomize, isShallow, seen: new Set<string>() };
   const pairs = await pairUp(fleets, old.filter(counts), next.filter(counts));
   return (await Promise.all(pairs.map((pair) => differencesOf(fleets, pair, walk)))).flat();
 }
@@ -117,7 +126,7 @@ export async function reportTarget(
     const sides = { before: own.flatMap(({ before }) => before), after: own.flatMap(({ after }) => after) };
     const unrendered = differences
       .filter((one) => one.failure && (outline ?? one.cluster === cluster))
-      .map((one) => notRendered(one, path, outline !== undefined));
+      .map((one) => notRendered(one, path, outline !== undefined, movesChart(states, target)));
     return [cluster, buildReport(path, sides, settings, [...unrendered, ...own.flatMap(({ findings }) => findings)])];
   });
   const base = buildReport(path, { before: [], after: [], versions }, settings, [...noted, ...reviewed.flat()]);

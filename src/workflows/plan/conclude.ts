@@ -8,6 +8,8 @@ import { exists, read, type Target } from '../../model/format.ts';
 import { draftOf, type View } from '../../project/project.ts';
 import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
+import { roleOf } from '../diff/instances.ts';
+import { openFleets } from '../diff/pairs.ts';
 import { failsGate, pruneFileChange, settingsFor } from '../diff/report-options.ts';
 import { reportTarget } from '../diff/targets.ts';
 import { isFragmentOf, readsAny, relockedBetween } from '../diff/touched.ts';
@@ -121,7 +123,13 @@ export async function conclude(
     allReports.some((report) => report.path === path && hasRule(report, 'build-broken'));
   const unproven = untested.filter(({ path }) => !isBroken(path) && !isFragment(path));
   const untestedNames = new Set(untested.map(({ path }) => path));
-  const reports = allReports.filter((report) => !(hasRule(report, 'unproven') && isFragment(report.path)));
+  const fleets =
+    reported.length > plan.named.size ? await openFleets({ before, after: view, fetcher: plan.fetcher }) : undefined;
+  const isNeverApplied = (target: Target | undefined): boolean =>
+    Boolean(fleets && target && !plan.named.has(target.path) && roleOf(fleets, target) === 'fragment');
+  const reports = allReports.filter(
+    (report) => !(hasRule(report, 'unproven') && isFragment(report.path)) && !isNeverApplied(byPath.get(report.path)),
+  );
   const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes)];
   const refusal = attempt(() => requireAcceptance(plan, reports, allowDowngrade));
   return {

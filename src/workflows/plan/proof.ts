@@ -12,7 +12,7 @@ import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
 import { at } from '../../yaml/data.ts';
-import { instancesOfTarget } from '../diff/pairs.ts';
+import { instancesOfTarget } from '../diff/instances.ts';
 import { manifestsIn, renderAll, renderTarget, tryRender, type Side } from '../diff/rendering.ts';
 
 export interface Claim {

@@ -36,9 +36,16 @@ function requirePolicy({ view, before, risks }: Plan, { path, versions, removed,
 
 /** Throws if the reports show a risk that the user has not accepted. */
 export function requireAcceptance(plan: Plan, reports: readonly Report[], allowDowngrade: boolean): void {
-  for (const rule of ['build-broken', 'data-loss', ...(allowDowngrade ? [] : ['downgrade' as const])] as const) {
+  for (const rule of [
+    'build-broken',
+    'data-loss',
+    'unproven',
+    ...(allowDowngrade ? [] : ['downgrade' as const]),
+  ] as const) {
     const found = reports.flatMap(({ path, findings }) =>
-      findings.filter((finding) => finding.rule === rule).map(({ message }) => ({ path, message })),
+      findings
+        .filter((finding) => finding.rule === rule && (rule !== 'unproven' || finding.severity === 'error'))
+        .map(({ message }) => ({ path, message })),
     );
     const lines = uniqueBy(found, ({ message }) => message).map(({ path, message }) => `${path}: ${message}`);
     if (lines.length > 0) plan.risks.require(rule, lines.join('\n'));
