@@ -5,6 +5,7 @@ import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import os from 'node:os';
 import path from 'node:path';
+import { kubernetesSchemas, SCHEMA_PACKAGES } from './kubernetes-schemas.mjs';
 
 const require = createRequire(import.meta.url);
 process.chdir(path.join(import.meta.dirname, '..'));
@@ -33,6 +34,15 @@ const lazyModules = {
   },
 };
 
+// In the bundle, the table would slow every start. Beside it, it is read only when an object is validated.
+const SCHEMAS = 'kubernetes-schemas.json';
+const externalSchemas = {
+  name: 'external-schemas',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^#kubernetes-schemas$/ }, () => ({ path: `./${SCHEMAS}`, external: true }));
+  },
+};
+
 const { metafile } = await build({
   ...SETTINGS,
   entryPoints: { program: 'src/cli/main.ts' },
@@ -41,7 +51,7 @@ const { metafile } = await build({
   lineLimit: 200,
   // With these notices in a file of their own, the bundle is ASCII, which V8 keeps in half the memory.
   legalComments: 'external',
-  plugins: [lazyModules],
+  plugins: [lazyModules, externalSchemas],
   supported: { 'dynamic-import': false },
   define: { 'import.meta.url': 'programUrl' },
   // The launcher calls the program as a function.
@@ -58,6 +68,7 @@ const { metafile } = await build({
 });
 await build({ ...SETTINGS, entryPoints: ['src/bin/addonpin.ts', 'src/bin/pin.ts', 'src/bin/launch.ts'] });
 fs.writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');
+fs.writeFileSync(`dist/${SCHEMAS}`, JSON.stringify(kubernetesSchemas()));
 
 // V8 compiles a function when it is first called, so the bytecode is saved after a run.
 const SAVE_BYTECODE = `const { BYTECODE, launch } = require(process.argv[1]);
@@ -76,7 +87,7 @@ const WASM = [
 for (const file of WASM) fs.copyFileSync(file, path.join('dist', path.basename(file)));
 
 const bundled = new Set(
-  [...Object.keys(metafile.inputs), ...WASM].flatMap(
+  [...Object.keys(metafile.inputs), ...WASM, ...SCHEMA_PACKAGES].flatMap(
     (file) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [],
   ),
 );

@@ -1,5 +1,6 @@
 import yaml from 'js-yaml';
 import { memoize } from '../base/collections.ts';
+import { attempt, Failure } from '../base/failure.ts';
 import { BlockParser } from './blocks.ts';
 import { parseYaml, scalarTypes } from './data.ts';
 
@@ -45,6 +46,16 @@ export type Dialect = keyof typeof SCHEMAS;
 /** Documents with the types that Kubernetes' tools give their scalars. */
 export function parseTyped(text: string, source: string, dialect: Dialect = 'kustomize'): unknown[] {
   return parseYaml(text, source, { schema: SCHEMAS[dialect], json: true });
+}
+
+/** Whether the text is valid YAML in which no mapping repeats a key. */
+export function hasUniqueKeys(text: string): boolean {
+  return !(attempt(() => parseYaml(text, '', { schema: SCHEMAS.kustomize })) instanceof Failure);
+}
+
+/** Whether kubectl and Helm read this text as a boolean when it has no quotes. */
+export function isOldBoolean(text: string): boolean {
+  return oldBoolean.resolve(text);
 }
 
 const blockParsers = new Map<Dialect, BlockParser>();
