@@ -31,6 +31,7 @@ const OPTIONAL = {
   CSINode: ['spec'],
   CSINodeSpec: ['drivers'],
   CustomResourceDefinitionVersion: ['served', 'storage'],
+  DeviceClass: ['spec'],
   EndpointSlice: ['endpoints'],
   HTTPHeader: ['value'],
   ISCSIPersistentVolumeSource: ['lun'],
@@ -40,7 +41,12 @@ const OPTIONAL = {
   PodFailurePolicyOnPodConditionsPattern: ['status'],
   PreferredSchedulingTerm: ['preference'],
   PriorityClass: ['value'],
+  ResourceClaim: ['spec'],
+  ResourceClaimTemplate: ['spec'],
+  ResourceClaimTemplateSpec: ['spec'],
   RoleRef: ['apiGroup'],
+  ScaleIOPersistentVolumeSource: ['secretRef'],
+  ScaleIOVolumeSource: ['secretRef'],
   SleepAction: ['seconds'],
   Sysctl: ['value'],
   TokenRequest: ['audience'],
@@ -72,12 +78,17 @@ const LIST_KEYS = {
 };
 
 /** Kinds that are never applied from a manifest. */
-const NOT_APPLIED = /(List|Review|Event)$|^(Binding|ComponentStatus|Eviction|Scale|TokenRequest)$/;
+const NOT_APPLIED = /(List|Review|Event)$|^(Binding|ComponentStatus|Eviction|Node|ResourceSlice|Scale|TokenRequest)$/;
 
 function readDeclaration(file) {
   const text = fs.readFileSync(`${file}.d.ts`, 'utf8').replace(/^\s*\/\*\*[^]*?^\s*\*\/$/gm, '');
   const body = /^export interface \w+[^{]*\{$([^]*?)^\}/m.exec(text)?.[1] ?? '';
-  const fields = [...body.matchAll(/^ {4}"([^"]+)"(\??): (\{[^]*?^ {4}\}|.*);$/gm)].map(([, name, optional, type]) => ({
+  const matches = [...body.matchAll(/^ {4}"([^"]+)"(\??): ((?:Array<)?\{$[^]*?^ {4}\}>?|.*);$/gm)];
+  // A field that is skipped here would be reported as unknown.
+  if (matches.length !== body.split('\n    "').length - 1) {
+    throw new Error(`${file} has a field that is not understood.`);
+  }
+  const fields = matches.map(([, name, optional, type]) => ({
     name,
     isRequired: !optional,
     type: type.replace(/\s+/g, ' '),
@@ -98,6 +109,10 @@ export function kubernetesSchemas() {
     if (item) return { type: 'array', items: schemaOf(item, imports) };
     const [, value] = /^\{ \[key: string\]: (.*); \}$/.exec(type) ?? [];
     if (value) return { type: 'object', additionalProperties: schemaOf(value, imports) };
+    // A StatefulSet's claim templates are declared inline, as claims whose apiVersion and kind are optional.
+    if (type.startsWith('{ "apiVersion"?:') && type.includes('PersistentVolumeClaimSpec')) {
+      return define(path.join(SCHEMA_PACKAGES[0], 'v1/PersistentVolumeClaim'));
+    }
     if (type.startsWith('"')) return 'string';
     if (Object.hasOwn(SPECIAL, type)) return type;
     if (!imports.has(type)) throw new Error(`kubernetes-models declares a type that is not understood: ${type}`);
@@ -123,7 +138,8 @@ export function kubernetesSchemas() {
       const schema = isKind && field.name === 'status' ? 'any' : schemaOf(field.type, imports);
       const listKeys = LIST_KEYS[`${base}.${field.name}`];
       properties[field.name] = listKeys ? { ...schema, ...listKeys } : schema;
-      if (field.isRequired && !OPTIONAL[base]?.includes(field.name)) required.push(field.name);
+      const isTypeMeta = isKind && ['apiVersion', 'kind'].includes(field.name);
+      if (field.isRequired && !isTypeMeta && !OPTIONAL[base]?.includes(field.name)) required.push(field.name);
     }
     return name;
   }

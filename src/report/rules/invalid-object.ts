@@ -1,6 +1,6 @@
 import { truncate, uniqueBy } from '../../base/collections.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
-import type { Deployer } from '../../kube/deployer.ts';
+import { isHelmCrd, type Deployer } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, isBuiltIn, typeOf } from '../../kube/identity.ts';
 import { repeatedKeysOf } from '../../kube/parse.ts';
@@ -36,7 +36,9 @@ function refuses({ tool, apply }: Deployer, { problem, isCustom }: Fault, isNew:
     case 'not-unique':
       // A strategic merge patch can fold the two items into one.
       return isServerSide || isCustom || isNew || apply === 'replace';
-    default:
+    case 'wrong-type':
+    case 'missing':
+    case 'repeated-key':
       return true;
   }
 }
@@ -45,8 +47,8 @@ function refuses({ tool, apply }: Deployer, { problem, isCustom }: Fault, isNew:
 function crdSchemaOf({ id, apiVersion }: Deployed, objects: readonly Deployed[]): unknown {
   if (isBuiltIn(id)) return undefined;
   const crd = objects.find((one) => typeOf(one.id) === CRD && definedType(one.body) === typeOf(id));
-  // Helm does not upgrade what is in crds/, so the cluster may hold another version of that CRD.
-  if (!crd || (crd.isFromCrds && crd.deployer.tool === 'helm')) return undefined;
+  // Unless Helm is told to replace what is in crds/, the cluster may hold another version of that CRD.
+  if (!crd || (isHelmCrd(crd) && crd.deployer.release?.upgrade.crds !== 'replace')) return undefined;
   return crdVersions(crd.body).find(({ name }) => apiVersion === `${id.group}/${name}`)?.schema;
 }
 
@@ -82,13 +84,13 @@ function schemaFaults(before: Deployed | undefined, after: Deployed, comparison:
 
 /** Flux passes every object through kustomize, which refuses a repeated key. Other deployers take the last one. */
 function repeatedKeyFaults(before: Deployed | undefined, after: Deployed): Fault[] {
-  const { tool, apply } = after.deployer;
-  const isFlux = tool === 'flux' || (tool === 'helm' && apply !== 'three-way' && !after.isFromCrds);
+  const { tool, release } = after.deployer;
+  const isFlux = tool === 'flux' || (release?.runner === 'flux' && !after.isFromCrds);
   if (!isFlux) return [];
   const faultsIn = ({ body }: Deployed): Fault[] =>
     repeatedKeysOf(body)
       // kustomize rewrites an object's own annotations before it looks for repeats.
-      .filter((path) => fieldName(path.slice(0, -1)) !== 'metadata.annotations')
+      .filter((path) => path.length > 3 || path[0] !== 'metadata' || path[1] !== 'annotations')
       .map((path) => ({ problem: 'repeated-key', path, detail: 'is a repeated YAML key', isCustom: false }));
   const known = new Set(before ? faultsIn(before).map(faultKey) : []);
   return faultsIn(after).filter((fault) => !known.has(faultKey(fault)));
