@@ -64,7 +64,10 @@ function contentInputs(deployment: Deployment, view: View): string[] {
   const tree = new RecordingTree(view.tree);
   const found = attempt(() => {
     const settings = deployment.settings(localContent({ ...view, tree }, dir));
-    if (settings.tool === 'helm') return (chartFiles(tree, dir, 'chart'), []);
+    if (settings.tool === 'helm') {
+      chartFiles(tree, dir, 'chart');
+      return [];
+    }
     const content = localContent(view, dir);
     return settings.tool === 'kustomize' ? kustomizeInputs(content, settings) : directoryInputs(content, settings);
   });

@@ -66,7 +66,13 @@ export async function openContent(
   };
 }
 
-async function runEngine(content: Content, settings: Settings, fetcher: Fetcher, options: RenderOptions) {
+async function runEngine(
+  { deployer }: Deployment,
+  content: Content,
+  settings: Settings,
+  fetcher: Fetcher,
+  options: RenderOptions,
+) {
   const { view, dir } = content;
   const fromRepository: FetchDependency = ({ repository, name, version }) =>
     fetcher.current(chartRemote(repository, name, version));
@@ -75,7 +81,13 @@ async function runEngine(content: Content, settings: Settings, fetcher: Fetcher,
       if (settings.flux) return buildAsFlux(content, settings.overrides, settings.flux, fetcher);
       return renderKustomization(view, dir, fetcher, { exact: options.exact, overrides: settings.overrides });
     case 'helm':
-      return renderChart(content, settings, options.fetchDependency ?? fromRepository);
+      return renderChart(
+        content,
+        settings,
+        options.fetchDependency ?? fromRepository,
+        options.cluster,
+        deployer.tool === 'helm',
+      );
     case 'directory':
       return { text: renderDirectory(view.tree, dir, settings) };
   }
@@ -93,7 +105,7 @@ export async function render(
     const renderWith = async (settings: Settings): Promise<Rendered> => ({
       deployment,
       settings,
-      output: await runEngine(content, settings, fetcher, options),
+      output: await runEngine(deployment, content, settings, fetcher, options),
     });
     const { fallback } = deployment;
     return await renderWith(deployment.settings(content)).catch((error) => {

@@ -1,8 +1,9 @@
 // Terraform modules and their tfvars files.
 import { unique } from '../../base/collections.ts';
+import { attempt } from '../../base/failure.ts';
 import { loadHcl } from '../../hcl/parse.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
-import { BuildFailure } from '../../model/deployment.ts';
+import { BuildFailure, type Deployment } from '../../model/deployment.ts';
 import { defineFormat, type Reach, type Reading, type States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { lint } from './lint.ts';
@@ -26,17 +27,22 @@ function readTarget(view: View, target: string): Reading | undefined {
   const { uses, addons, problems, inputs, evaluator } = configuration;
   const those = (isActive: boolean) =>
     unique(uses.flatMap((use) => (use.isActive === isActive ? [use.reference] : [])));
+  const deployments = (): Deployment[] => {
+    if (problems[0]) throw new BuildFailure(problems[0].message);
+    return addons
+      .filter((one) => one.isEnabled || evaluator?.module.dir === target)
+      .flatMap((one) => one.deployments());
+  };
   return {
     references: those(true),
     disabled: those(false),
     problems,
-    inputs: () => inputs,
-    deployments() {
-      if (problems[0]) throw new BuildFailure(problems[0].message);
-      return addons
-        .filter((one) => one.isEnabled || evaluator?.module.dir === target)
-        .flatMap((one) => one.deployments());
+    // Values files are read only when a release's values are evaluated.
+    inputs() {
+      attempt(deployments);
+      return unique([...inputs, ...(evaluator?.filesRead ?? [])]);
     },
+    deployments,
   };
 }
 
