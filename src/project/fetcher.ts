@@ -13,7 +13,7 @@ export class Fetcher {
 
   /** What upstream holds now. */
   current(remote: Remote): Promise<Snapshot> {
-    return memoize(this.#current, `${lockKey(remote)}\n${remote.text}`, async () => {
+    return memoize(this.#current, `${lockKey(remote)}\n${remote.text}\n${remote.variant ?? ''}`, async () => {
       const snapshot = await this.#limit(() => remote.fetch());
       this.#byId.set(`${snapshot.id}\n${remote.text}`, Promise.resolve(snapshot));
       return snapshot;

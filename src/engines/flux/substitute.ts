@@ -19,7 +19,7 @@ function globPattern(glob: string): RegExp {
 /** Removes the shortest or the longest prefix or suffix that matches the glob. */
 function trim(value: string, operator: string, glob: string): string {
   const pattern = globPattern(glob);
-  const lengths = [...value].map((_character, index) => index + 1);
+  const lengths = Array.from({ length: value.length }, (_unused, index) => index + 1);
   const isPrefix = operator.startsWith('#');
   const matches = (length: number): boolean => pattern.test(isPrefix ? value.slice(0, length) : value.slice(-length));
   const length = (operator.length > 1 ? lengths.findLast(matches) : lengths.find(matches)) ?? 0;

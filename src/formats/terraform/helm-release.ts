@@ -98,7 +98,9 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
   const source = { repoURL: repoURL ?? dirname(name), chart: repoURL ? name : basename(name), targetRevision: written };
   const isNamed = repoURL ? repoURL.includes('://') || isUnknown(repoURL) : name.startsWith('oci://');
   const reason = repoURL || isAlias ? SKIP.helmAlias : SKIP.archiveUrl;
-  const remote = isNamed ? chartRemote(source.repoURL, source.chart, written) : unsupportedRemote(name, reason);
+  const remote = isNamed
+    ? chartRemote(source.repoURL, source.chart, written, { devel: attributeValue(evaluator, block, 'devel') === true })
+    : unsupportedRemote(name, reason);
   const found = versionOf(
     evaluator,
     source,

@@ -174,11 +174,12 @@ export class Fleet {
     return memoize(this.#children, parent, async () => {
       const rendered = await this.render(await this.settle(parent)).catch(asFailure);
       const manifests = rendered instanceof Failure ? rendered : attempt(() => manifestsOf(rendered));
-      if (!(manifests instanceof Failure))
+      if (!(manifests instanceof Failure)) {
         return this.instancesIn(
           parent,
           manifests.map(({ body }) => body),
         );
+      }
       const reason = `${parent.deployment.name} cannot be rendered, so its patches and variables are left out: ${manifests.message}`;
       return [...this.filesOf(parent)]
         .flatMap((file) => deploymentsOfFile(this.view, file))

@@ -27,8 +27,9 @@ export function rootCandidates(view: View): Root[] {
   );
   const loose = files.flatMap((file): Root[] => {
     const users = outermostUsers(view, file);
-    for (const user of users.filter(({ dir }) => graph.usersOf(dir).length === 0))
+    for (const user of users.filter(({ dir }) => graph.usersOf(dir).length === 0)) {
       memoize(held, user, () => []).push(file);
+    }
     return users.length > 0 ? [] : [{ file, deployments: deploymentsOfFile(view, file), deploys: localOf(file) }];
   });
   const kustomizations = [...held]

@@ -104,8 +104,9 @@ export function haveSameFiles(views: readonly [View, View], old: Iterable<string
 
 async function haveSameContent({ before, after }: Fleets, old: Deployment, next: Deployment): Promise<boolean> {
   const [was, now] = [old.content.remote, next.content.remote];
-  if (old.content.dir !== next.content.dir || old.content.published?.version !== next.content.published?.version)
+  if (old.content.dir !== next.content.dir || old.content.published?.version !== next.content.published?.version) {
     return false;
+  }
   if (!was || !now) {
     return (
       was === now &&

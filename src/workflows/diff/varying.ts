@@ -9,8 +9,9 @@ function steadied(old: unknown, again: unknown, next: unknown): unknown {
   if (isDeepStrictEqual(old, again) || next === undefined) return next;
   const inner = (key: string | number, child: unknown): unknown => steadied(at(old, key), at(again, key), child);
   if (Array.isArray(next) && Array.isArray(old)) return next.map((item, index) => inner(index, item));
-  if (isMapping(next) && isMapping(old))
+  if (isMapping(next) && isMapping(old)) {
     return Object.fromEntries(Object.entries(next).map(([key, child]) => [key, inner(key, child)]));
+  }
   return typeof next === typeof old ? old : next;
 }
 
