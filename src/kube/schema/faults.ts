@@ -33,6 +33,8 @@ interface Place {
   isCustom: boolean;
   /** Whether a schema above preserves unknown fields. */
   isOpen: boolean;
+  /** What the previous version of the object has here. */
+  old: unknown;
 }
 
 const TYPES: Record<string, [name: string, test: (value: unknown) => boolean]> = {
@@ -62,7 +64,14 @@ function fault(problem: Problem, { path, isCustom }: Place, detail: string): Fau
 }
 
 function below(place: Place, key: string | number): Place {
-  return { ...place, path: [...place.path, key] };
+  const { path, isCustom, isOpen, old } = place;
+  return { path: path.concat(key), isCustom, isOpen, old: at(old, key) };
+}
+
+/** Native JSON is several times faster than a walk that V8 has not compiled yet. */
+function isSame(value: unknown, old: unknown): boolean {
+  if (value === old) return true;
+  return typeof value === 'object' && typeof old === 'object' && JSON.stringify(value) === JSON.stringify(old);
 }
 
 function repeatedItems(list: readonly unknown[], schema: Schema, place: Place): Fault[] {
@@ -103,8 +112,12 @@ function fieldFaults(value: Mapping, schema: Schema, place: Place): Fault[] {
   const { properties, additionalProperties } = schema;
   const preserves = schema['x-kubernetes-preserve-unknown-fields'] === true;
   const isObject = place.isCustom && (place.path.length === 0 || schema['x-kubernetes-embedded-resource'] === true);
-  return Object.entries(value).flatMap(([name, child]) => {
-    const here = { ...place, path: [...place.path, name], isOpen: place.isOpen || preserves };
+  const old = isMapping(place.old) ? place.old : {};
+  const changed = Object.keys(value).filter((name) => !isSame(value[name], old[name]));
+  return changed.flatMap((name) => {
+    const child = value[name];
+    const here = below(place, name);
+    here.isOpen ||= preserves;
     if (isObject && Object.hasOwn(OBJECT_FIELDS, name)) {
       return faultsIn(child, OBJECT_FIELDS[name], { ...here, isCustom: false });
     }
@@ -143,10 +156,15 @@ function faultsIn(value: unknown, given: Schema | string | undefined, place: Pla
   ];
 }
 
-/** Judges by Kubernetes' own schema for the kind, or else by `crdSchema`. With neither, only metadata is judged. */
-export function faultsOf(body: Mapping, crdSchema?: unknown): Fault[] {
+/**
+ * Judges by Kubernetes' own schema for the kind, or else by `crdSchema`. With neither, only metadata is judged.
+ * Fields that `old` has with the same value are skipped.
+ */
+export function faultsOf(body: Mapping, crdSchema: unknown, old?: Mapping): Fault[] {
   const builtIn = builtInSchemas().kinds[`${String(body.apiVersion)}/${String(body.kind)}`];
   const open: Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
   const schema = builtIn ?? (isMapping(crdSchema) ? crdSchema : open);
-  return faultsIn(body, schema, { path: [], isCustom: !builtIn, isOpen: false });
+  // Comparing two versions of a CRD would read their large schemas, which validation does not.
+  const isCrd = body.kind === 'CustomResourceDefinition';
+  return faultsIn(body, schema, { path: [], isCustom: !builtIn, isOpen: false, old: isCrd ? undefined : old });
 }

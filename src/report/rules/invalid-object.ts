@@ -2,7 +2,7 @@ import { truncate, uniqueBy } from '../../base/collections.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
 import { isHelmCrd, type Deployer } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
-import { CRD, isBuiltIn, typeOf } from '../../kube/identity.ts';
+import { isBuiltIn, typeOf } from '../../kube/identity.ts';
 import { repeatedKeysOf } from '../../kube/parse.ts';
 import { builtInSchemas } from '../../kube/schema/built-in.ts';
 import { faultsOf, type Fault, type Problem } from '../../kube/schema/faults.ts';
@@ -46,7 +46,7 @@ function refuses({ tool, apply }: Deployer, { problem, isCustom }: Fault, isNew:
 /** The schema that a CRD among `objects` gives this custom resource. */
 function crdSchemaOf({ id, apiVersion }: Deployed, objects: readonly Deployed[]): unknown {
   if (isBuiltIn(id)) return undefined;
-  const crd = objects.find((one) => typeOf(one.id) === CRD && definedType(one.body) === typeOf(id));
+  const crd = objects.find((one) => one.id.kind === 'CustomResourceDefinition' && definedType(one.body) === typeOf(id));
   // Unless Helm is told to replace what is in crds/, the cluster may hold another version of that CRD.
   if (!crd || (isHelmCrd(crd) && crd.deployer.release?.upgrade.crds !== 'replace')) return undefined;
   return crdVersions(crd.body).find(({ name }) => apiVersion === `${id.group}/${name}`)?.schema;
@@ -70,7 +70,7 @@ function schemaFaults(before: Deployed | undefined, after: Deployed, comparison:
   // SOPS turns every value into a string, and the deployer decrypts them before it applies the object.
   if (after.body.sops) return [];
   const schema = crdSchemaOf(after, comparison.after);
-  const faults = faultsOf(after.body, schema).filter((fault) => refuses(after.deployer, fault, !before));
+  const faults = faultsOf(after.body, schema, before?.body).filter((fault) => refuses(after.deployer, fault, !before));
   if (faults.length === 0) return [];
   const known = new Set(before ? faultsOf(before.body, schema).map(faultKey) : []);
   const oldSchema = crdSchemaOf(after, comparison.before);
