@@ -1,7 +1,9 @@
 import type { Format } from '../model/format.ts';
 import { argocd } from './argocd/index.ts';
+import { chart } from './chart/index.ts';
+import { helmfile } from './helmfile/index.ts';
 import { flux } from './flux/index.ts';
 import { kustomize } from './kustomize/index.ts';
 import { terraform } from './terraform/index.ts';
 
-export const FORMATS: readonly Format[] = [kustomize, argocd, flux, terraform];
+export const FORMATS: readonly Format[] = [kustomize, argocd, flux, terraform, chart, helmfile];
