@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { appliedBy, KUBECTL } from '../../src/kube/deployer.ts';
+import { buildReport } from '../../src/report/report.ts';
 import { manifests } from '../support/addons.js';
 import { sandbox } from '../support/sandbox.js';
 import { CASES, labelledRefusals, predictRefusals, streamOf } from '../support/update-cases.js';
@@ -21,6 +23,54 @@ test.for(['client', 'server'])(
     expect(labelledRefusals(mode)).toEqual(refused);
   },
 );
+
+/** The titles of the cases that addonpin expects to be refused of a deployer that applies in this way. */
+function predictedUnder(apply, cases = CASES) {
+  const [before, after] = ['old', 'next'].map((side) =>
+    appliedBy(
+      streamOf(side, cases)
+        .split('\n---\n')
+        .map((text) => JSON.parse(text)),
+      { ...KUBECTL, apply },
+    ),
+  );
+  const { findings } = buildReport('cases', { before, after }, { kubeVersion: 34 });
+  const names = findings.filter(({ rejected }) => rejected).map(({ object }) => object.name);
+  return CASES.filter(({ next }) => names.includes(next.metadata.name)).map(({ title }) => title);
+}
+
+test('the server refuses what is predicted of the same updates as replacements', async () => {
+  const kubectl = await startApiServer(await sandbox());
+  const created = await kubectl('create -f -', streamOf('old'));
+  expect(created.code, created.stderr).toBe(0);
+  await kubectl('wait --for=condition=Established crd --all');
+
+  const { stdout } = await kubectl('replace --output=name -f -', streamOf('next'));
+  const accepted = stdout.split('\n').map((line) => line.split('/')[1]);
+  const refused = CASES.filter(({ next }) => !accepted.includes(next.metadata.name)).map(({ title }) => title);
+  expect(predictedUnder('replace')).toEqual(refused);
+});
+
+test("the server refuses what is predicted of the same updates as Helm's three-way patches", async () => {
+  const box = await sandbox();
+  const kubectl = await startApiServer(box);
+  // Helm patches nothing if one object's API is not served.
+  const cases = CASES.filter(({ old, next }) => old.apiVersion === next.apiVersion);
+  const helm = (command, side) => {
+    box.write({
+      'cases/Chart.yaml': 'apiVersion: v2\nname: cases\nversion: 1.0.0\n',
+      'cases/templates/all.yaml': streamOf(side, cases),
+    });
+    return box.exec('helm', [command, 'cases', './cases', '--server-side=false']);
+  };
+  const installed = await helm('install', 'old');
+  expect(installed.code, installed.stderr).toBe(0);
+  await kubectl('wait --for=condition=Established crd --all');
+
+  const { stderr } = await helm('upgrade', 'next');
+  const refused = CASES.filter(({ next }) => stderr.includes(`cannot patch "${next.metadata.name}"`));
+  expect(predictedUnder('three-way', cases), stderr.slice(0, 500)).toEqual(refused.map(({ title }) => title));
+});
 
 test('after pins, an apply and the prune file, the cluster holds exactly the new version', async () => {
   const box = await sandbox('buoy');

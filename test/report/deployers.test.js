@@ -116,7 +116,7 @@ describe('a removed object', () => {
 
   test('is listed with the others that share its fate', () => {
     const [{ sections }] = outlinesOf([report(by(helm(), [claim(KEEP), job('a:1')]), [])], { most: 5 });
-    expect(sections).toMatchObject([
+    expect(sections.filter(({ title }) => title === 'REMOVED')).toMatchObject([
       { lines: ['- Job setup'], remedy: expect.stringContaining('Helm deletes it') },
       { lines: ['- PersistentVolumeClaim store'], remedy: expect.stringContaining('Helm leaves it') },
     ]);
@@ -142,6 +142,14 @@ describe('an update that the server refuses', () => {
     ["Helm's force", helm({ upgrade: { force: true, serverSideApply: 'disabled' } }), {}, ['error immutable-field']],
   ])('%s', ([, deployer, annotations, expected]) => {
     expect(changing(deployer, job('a:1', annotations), job('a:2', annotations))).toEqual(expected);
+  });
+
+  test('includes replacing a Job with an equal one, unless that is forced', () => {
+    const [replaced, forced] = ['Replace=true', 'Replace=true,Force=true'].map((text) => job('a:1', options(text)));
+    expect([changing(argo(), replaced, replaced), changing(argo(), forced, forced)]).toEqual([
+      ['error immutable-field'],
+      [],
+    ]);
   });
 
   test('loses data if it is forced on an object that holds some', () => {

@@ -245,8 +245,8 @@ export const CASES = TABLE.map(([kind, refusedIn, next, old], index) => ({
   refusedIn,
 }));
 
-export function streamOf(side) {
-  return CASES.map((one) => JSON.stringify(one[side])).join('\n---\n');
+export function streamOf(side, cases = CASES) {
+  return cases.map((one) => JSON.stringify(one[side])).join('\n---\n');
 }
 
 /** The titles of the cases that addonpin expects the server to refuse. */

@@ -70,17 +70,17 @@ function releaseDeployment(evaluator: Evaluator, block: Block, remote: Remote): 
     (key) => block.attributes.has(key) || block.blocks.some(({ type }) => type === key),
   );
   const namespace = known('namespace') ?? 'default';
-  const includeCrds = valueOf('skip_crds') !== true;
+  const deployer = providerDeployer((attribute) => valueOf(attribute) === true);
   const values = layers.map((layer, index) => ({ path: `values/${index}.yaml`, bytes: Buffer.from(layer) }));
   return {
     id: `helm_release ${namespace}/${name}`,
     name: `helm_release ${name}`,
     place: { file: block.file },
     content: { remote, dir: '.' },
-    settings: () => ({ tool: 'helm', release: name, namespace, includeCrds, values, parameters }),
-    declared: [layers, parameters, includeCrds],
+    settings: () => ({ tool: 'helm', release: name, namespace, includeCrds: true, values, parameters }),
+    declared: [layers, parameters, deployer],
     namespace,
-    deployer: providerDeployer((name) => valueOf(name) === true),
+    deployer,
     unknowns: describeUnknowns(name, [...dropped, ...others], UNKNOWNS),
   };
 }

@@ -45,7 +45,10 @@ function emptyMaps({ applied, live }: Update, ...fields: string[]): Rejection[] 
 function leftoverRollingUpdate({ next }: Update, strategy: string): Rejection[] {
   const { type, rollingUpdate } = mappingAt(next, 'spec', strategy);
   if (type === 'RollingUpdate' || !rollingUpdate) return [];
-  const remedy = `Apply it once client-side with rollingUpdate: null beside the type.`;
+  const patch = JSON.stringify({
+    spec: { [strategy]: { type: strategy === 'strategy' ? 'Recreate' : 'OnDelete', rollingUpdate: null } },
+  });
+  const remedy = `First change the live object: kubectl patch KIND NAME --patch '${patch}'`;
   const reason = `stays on the live object, and is not allowed with type ${String(type)}`;
   return [{ field: `spec.${strategy}.rollingUpdate`, reason, remedy }];
 }
@@ -85,8 +88,10 @@ const pod: Validator = (update) => {
       listAt(side, 'spec', list).map((container, index) => ({
         ...mappingAt(container),
         image: '',
-        // An omitted imagePullPolicy keeps its live value, whatever the new image would default to.
-        ...(at(update.applied, 'spec', list, index, 'imagePullPolicy') ? {} : { imagePullPolicy: '' }),
+        // In a patch, an omitted imagePullPolicy keeps its live value, whatever the new image would default to.
+        ...(update.isReplace || at(update.applied, 'spec', list, index, 'imagePullPolicy')
+          ? {}
+          : { imagePullPolicy: '' }),
       })),
     ];
     return { spec: { ...mappingAt(side, 'spec'), ...Object.fromEntries(['containers', 'initContainers'].map(strip)) } };

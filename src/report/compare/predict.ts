@@ -41,7 +41,7 @@ function whySkipped(before: Deployed | undefined, after: Deployed, operation: Op
 function whyForced({ before, after }: Pair, settings: ReportSettings): string | undefined {
   const { force, apply } = after.deployer;
   const type = typeOf(after.id);
-  if (!force || isDeepStrictEqual(before.body, after.body)) return undefined;
+  if (!force) return undefined;
   // Argo CD updates CRDs and Namespaces in place, whatever the options say.
   if (apply === 'replace') return [CRD, '/Namespace'].includes(type) ? undefined : 'it has Force=true and is replaced';
   if (droppedStorageVersion(before.body, after.body)) return 'it drops its storage version and the apply is forced';
@@ -113,8 +113,9 @@ export function predict({ before, after, versions = [] }: Sides, settings: Repor
     const forced = whyForced(pair, settings);
     if (isDropped(pair.before)) recreated.push({ ...pair, cause: 'owner', reason: 'it leaves its release' });
     else if (isRecreatedHook(pair.after)) recreated.push({ ...pair, cause: 'hook', reason: 'it is a hook' });
-    else if (forced) recreated.push({ ...pair, cause: 'force', reason: forced });
-    else updated.push(pair);
+    else if (!forced) updated.push(pair);
+    // Forcing an unchanged object is what every sync has done before.
+    else if (matches.changed.includes(pair)) recreated.push({ ...pair, cause: 'force', reason: forced });
   }
   return { ...matches, settings, clusterScoped, versions, skipped, recreated, updated, operationOf };
 }

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { simulateApply } from '../../kube/api-server/apply.ts';
 import { claimGrowth, VALIDATORS } from '../../kube/api-server/validation.ts';
 import type { Deployer } from '../../kube/deployer.ts';
@@ -52,9 +51,7 @@ export const immutableField: Rule = ({ updated, settings }) =>
     const { id, body } = pair.after;
     const validate = VALIDATORS[typeOf(id)];
     if (!validate || !at(body, 'metadata', 'name')) return [];
-    // An object that is replaced by an equal one fares as it did in every earlier sync.
-    const isSame = isDeepStrictEqual(pair.before.body, body);
-    if (isSame && [pair.before, pair.after].every(({ deployer }) => deployer.apply === 'replace')) return [];
+
     const update = simulateApply(typeOf(id), pair.before.body, pair.after, settings);
     const rejections = validate(update).map(
       ({ field, reason = cannotChange(pair, field), remedy = remedyFor(pair) }): Finding => ({
