@@ -1,0 +1,38 @@
+import { Failure } from '../base/failure.ts';
+
+/** A template that cannot be evaluated. */
+export class TemplateError extends Failure {
+  /** Go fails on an `invalid` template too. An `unsupported` one may work there. */
+  readonly kind: 'invalid' | 'unsupported';
+  /** A noun phrase for what stopped it, such as `the function exec` or `the missing key version`. */
+  readonly construct: string;
+  /** Where the action starts in the template. */
+  offset: number | undefined;
+
+  constructor(kind: TemplateError['kind'], construct: string, offset?: number) {
+    super(
+      kind === 'invalid'
+        ? `The template fails on ${construct}.`
+        : `The template uses ${construct}, which addonpin does not evaluate.`,
+      { cause: 'unreadable' },
+    );
+    this.kind = kind;
+    this.construct = construct;
+    this.offset = offset;
+  }
+}
+
+export function invalid(construct: string, offset?: number): never {
+  throw new TemplateError('invalid', construct, offset);
+}
+
+export function unsupported(construct: string, offset?: number): never {
+  throw new TemplateError('unsupported', construct, offset);
+}
+
+/** A template comes from a checkout, so its work and its output are bounded. */
+export const BOUNDS = { steps: 1_000_000, characters: 8_000_000, depth: 100 };
+
+export function checkSize(characters: number): void {
+  if (characters > BOUNDS.characters) unsupported(`more than ${BOUNDS.characters} characters of text`);
+}

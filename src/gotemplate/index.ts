@@ -1,0 +1,6 @@
+// A subset of Go's text/template, with the pure functions of Sprig that deployment files commonly use.
+export { invalid, TemplateError, unsupported } from './error.ts';
+export { renderTemplate, type TemplateOptions } from './evaluate.ts';
+export type { Functions, TemplateFunction } from './functions.ts';
+export { stringConstants } from './lex.ts';
+export { asMap, asString, isTrue, show, Unknown } from './values.ts';
