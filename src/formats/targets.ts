@@ -9,6 +9,7 @@ import { dirname, isWithin } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
 import { FORMATS } from './index.ts';
 import { kustomize } from './kustomize/index.ts';
+import { isSkipped } from './skipped.ts';
 
 /** Loads the parsers that the formats need for this view. */
 export async function prepared<T extends View>(view: T): Promise<T> {
@@ -91,7 +92,7 @@ function holdersUnder(view: View, path: string): Target[] {
   return targetsUnder(view, path).filter((target) => {
     const { references, problems } = read(view, target);
     const isHolder = references.some(({ owner }) => owner === target.path || !isWithin(owner, path));
-    return isHolder || problems.some((problem) => !problem.isMissing);
+    return isHolder || (problems.some((problem) => !problem.isMissing) && !isSkipped(view, target));
   });
 }
 
@@ -129,9 +130,16 @@ export function resolveArgument(
   return inside.length > 0 ? inside : [{ target }];
 }
 
+/** The references of a target that the user may not have named. One that is skipped has none. */
 export function requireReadable(view: View, target: Target): Reference[] {
   const { references, problems } = read(view, target);
   const problem = problems.find((one) => !one.isMissing);
-  if (problem) throw problem;
-  return references;
+  if (!problem || isSkipped(view, target)) return references;
+  throw withIgnoreHint(problem, target);
+}
+
+/** A target that cannot be read may be an example or test data. */
+export function withIgnoreHint({ message, cause, place, remedy }: Failure, { path }: Target): Failure {
+  const hint = `If ${path} is never deployed, list it under ignore in .addonpinrc.`;
+  return new Failure(message, { cause, place, remedy: remedy ? `${remedy} ${hint}` : hint });
 }

@@ -41,8 +41,20 @@ export const configSchema = v.strictObject({
   ),
   waves: section({ name: text, targets: paths }, 'Groups of targets, in the order of rollout.'),
   exceptions: section(
-    { rule: text, addon, path, reason: text, expires: v.pipe(text, v.isoDate(DATE), v.check(exists, DATE)) },
-    'Findings that do not fail check, up to and including a date.',
+    {
+      rule: text,
+      addon: described(
+        v.optional(text),
+        'The name of an addon, its upstream, or a glob of either. Absent means every addon.',
+      ),
+      path,
+      reason: text,
+      expires: described(
+        v.optional(v.pipe(text, v.isoDate(DATE), v.check(exists, DATE))),
+        'The last day on which the exception applies. Absent means that it never expires.',
+      ),
+    },
+    'Findings that do not fail check. pin and update leave a reference that is excepted from floating.',
   ),
   cluster: described(
     v.optional(

@@ -42,17 +42,24 @@ export function violatedRange(ranges: readonly string[], release: string | undef
 
 export type Exception = Config['exceptions'][number];
 
+/** An exception may also name addons by a glob, such as `harbour/*` for all repositories of one owner. */
+function matchesAddonGlob(pattern: string | undefined, remote: Remote): boolean {
+  if (pattern === undefined || !picomatch.scan(pattern).isGlob) return matchesAddon(pattern, remote);
+  const matches = picomatch([pattern, `**/${pattern}`], { nocase: true, dot: true, nonegate: true });
+  return matches(remote.addon) || matches(remote.upstream);
+}
+
 export function exceptionsFor(config: Config, rule: RuleName, target: string, remote: Remote | undefined): Exception[] {
   return config.exceptions.filter(
     (one) =>
       one.rule === rule &&
       matchesPath(one.path, target) &&
-      (remote ? matchesAddon(one.addon, remote) : one.addon === undefined),
+      (remote ? matchesAddonGlob(one.addon, remote) : one.addon === undefined),
   );
 }
 
 export function hasExpired({ expires }: Exception, now: Date): boolean {
-  return expires < now.toISOString().slice(0, 10);
+  return expires !== undefined && expires < now.toISOString().slice(0, 10);
 }
 
 const HOURS: Record<string, number> = { h: 1, d: 24, w: 168 };

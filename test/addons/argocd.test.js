@@ -60,7 +60,7 @@ test.for([
   const { box, ofGit } = await withCharts();
   box.write({ 'app.yaml': ofGit(written) });
   expect(rulesOf(await box.json('check --offline', 1))).toEqual(['floating']);
-  await box.ok('pin .');
+  await box.ok('pin app.yaml');
   expect(box.read('app.yaml')).toBe(ofGit(frozen));
   await box.ok('check');
 });

@@ -85,7 +85,7 @@ testWith('tofu')('1.10 stays a string, even under a placeholder with no quotes',
 test('a computed version is refused with its place, and so is a literal one in a tfvars file', async () => {
   const { box, add } = await withAddon();
   await add('buoy', '--pattern A --version 1.0.0');
-  await box.refuses(`pin --addon buoy --version 2.0.0 ${DEV}`, /no variable, so one tfvars file cannot set it/);
+  await box.refuses(`pin --addon buoy --version 2.0.0 ${DEV}`, /not a variable, so one tfvars file cannot set it/);
   await box.ok(`pin --addon buoy --version 2.0.0 ${MODULE}`);
   expect(box.read(`${MODULE}/argocd-addons/buoy.yaml`)).toMatch('targetRevision: "2.0.0"');
   box.edit(RESOURCES, 'var.kelp_version', 'var.region == "north" ? "1.0.0" : "1.1.0"');
@@ -262,7 +262,7 @@ test('two variables for one chart are followed, pinned and unpinned one by one',
 
 test('a variable with no default is not unpinned', async () => {
   const box = (await withReleases('variable "a" {}\n', ['var.a'])).write({ [DEV]: 'a = "1.0.0"\n' });
-  await box.refuses(`unpin ${DEV}`, 'no default to follow');
+  await box.refuses(`unpin ${DEV}`, 'no default to inherit');
 });
 
 test("a default in a variable's type is the version, and a chart under a local name is listed", async () => {

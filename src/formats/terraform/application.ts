@@ -114,9 +114,7 @@ export function ofManifest(evaluator: Evaluator, body: Expression): Installed | 
   const objects = attempt(() => parseObjects(text, file ?? body.file));
   const deployments = (): Deployment[] => {
     if (objects instanceof Failure) throw new BuildFailure(describeFailure(objects));
-    return objects
-      .flatMap((one) => applicationDeployments(view, one, UNKNOWNS))
-      .filter(({ content }) => content.remote);
+    return objects.flatMap((one) => applicationDeployments(view, one, UNKNOWNS));
   };
   const found = { isApplication: true, deployments };
   const isApplication = ({ tool }: GitopsObject): boolean => tool === 'argocd';

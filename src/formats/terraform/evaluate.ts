@@ -53,6 +53,12 @@ export class Evaluator {
     this.#named = outer ? outer.#named : new Map();
   }
 
+  /** The value of `each.key` or `each.value`. Undefined outside an instance of a `for_each`. */
+  each(name: 'key' | 'value'): unknown {
+    const expression = this.#each.get(name);
+    return expression && this.value(expression);
+  }
+
   /** An evaluator for each instance of a `for_each`. Undefined if its keys are unknown. */
   instances(forEach: Expression): Evaluator[] | undefined {
     const items = this.value(forEach);

@@ -4,20 +4,17 @@ import type { Block } from '../../hcl/syntax.ts';
 import type { Deployer } from '../../kube/deployer.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
-import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
+import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import { at, dumpYaml, isMapping, listAt, textAt } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { Evaluator } from './evaluate.ts';
+import { checksumOf, unknownAttributes } from './opaque.ts';
+import { attributeValue } from './resource.ts';
 import { traceVersion } from './trace.ts';
 import { asText, isUnknown, UNKNOWN, UNKNOWNS } from './values.ts';
 import { versionOf, type Installed } from './version.ts';
-
-function attributeValue(evaluator: Evaluator, block: Block, name: string): unknown {
-  const attribute = block.attributes.get(name);
-  return attribute && evaluator.value(attribute.value);
-}
 
 /** The provider embeds Helm 3. Its `replace` only reuses the name of a failed release, and changes no update. */
 function providerDeployer(isSet: (attribute: string) => boolean): Deployer {
@@ -36,7 +33,32 @@ function providerDeployer(isSet: (attribute: string) => boolean): Deployer {
   };
 }
 
-function releaseDeployment(evaluator: Evaluator, block: Block, remote: Remote): Deployment {
+/** The settings that go into a release but are never rendered. */
+const NOT_RENDERED = ['set_sensitive', 'set_wo', 'dynamic', 'postrender'];
+
+function opaqueSettings(evaluator: Evaluator, block: Block): string[] {
+  return [
+    ...unknownAttributes(evaluator, block, [
+      'name',
+      'namespace',
+      'repository',
+      'chart',
+      'version',
+      'values',
+      'set',
+      'set_list',
+    ]),
+    ...NOT_RENDERED.flatMap((key) => block.attributes.get(key) ?? []).map((one) => checksumOf(evaluator, one)),
+    ...block.blocks.flatMap((inner) => {
+      if (NOT_RENDERED.includes(inner.type)) return [checksumOf(evaluator, inner)];
+      return inner.type === 'set' || inner.type === 'set_list'
+        ? unknownAttributes(evaluator, inner, ['name', 'value'])
+        : [];
+    }),
+  ];
+}
+
+function releaseDeployment(evaluator: Evaluator, block: Block, content: Deployment['content']): Deployment {
   const valueOf = (name: string, from = block): unknown => attributeValue(evaluator, from, name);
   const known = (name: string): string | undefined => {
     const value = valueOf(name);
@@ -66,9 +88,10 @@ function releaseDeployment(evaluator: Evaluator, block: Block, remote: Remote): 
     isString: textAt(set, 'type') === 'string',
   }));
   const parameters = withoutUnknowns(sets, UNKNOWNS.pattern, dropped) as typeof sets;
-  const others = ['set_sensitive', 'dynamic'].filter(
+  const others = NOT_RENDERED.filter(
     (key) => block.attributes.has(key) || block.blocks.some(({ type }) => type === key),
   );
+  const isUnversioned = content.remote?.kind === 'chart' && !content.remote.version;
   const namespace = known('namespace') ?? 'default';
   const deployer = providerDeployer((attribute) => valueOf(attribute) === true);
   const values = layers.map((layer, index) => ({ path: `values/${index}.yaml`, bytes: Buffer.from(layer) }));
@@ -76,13 +99,25 @@ function releaseDeployment(evaluator: Evaluator, block: Block, remote: Remote): 
     id: `helm_release ${namespace}/${name}`,
     name: `helm_release ${name}`,
     place: { file: block.file },
-    content: { remote, dir: '.' },
+    content,
     settings: () => ({ tool: 'helm', release: name, namespace, includeCrds: true, values, parameters }),
     declared: [layers, parameters, deployer],
     namespace,
     deployer,
-    unknowns: describeUnknowns(name, [...dropped, ...others], UNKNOWNS),
+    unknowns: [
+      ...describeUnknowns(name, [...dropped, ...others], UNKNOWNS),
+      ...(isUnversioned
+        ? [`${name} has no version, so only Terraform's state knows which one runs. The newest is shown.`]
+        : []),
+    ],
+    opaque: [...opaqueSettings(evaluator, block), ...dropped, isUnversioned],
   };
+}
+
+function localChart({ module, view }: Evaluator, path: string): Deployment['content'] {
+  if (isUnknown(path)) return { remote: unsupportedRemote('The chart', SKIP.terraformState('chart')), dir: '.' };
+  const dir = join(module.dir, path);
+  return { dir: view.tree.locate(dir)?.path ?? dir };
 }
 
 export function ofRelease(evaluator: Evaluator, block: Block): Installed | undefined {
@@ -91,10 +126,14 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
     const value = attributeValue(evaluator, block, key);
     return value === null || value === undefined ? undefined : asText(value);
   });
-  // Without a repository, a chart is a path in this one, unless it is an address.
-  if (!chart || !name || name.startsWith('.')) return undefined;
-  const isAlias = /^[\w-]+\/[\w-]+$/.test(name) && !evaluator.view.tree.locate(join(evaluator.module.dir, name));
-  if (!repoURL && !isAlias && !/^(oci|https?):\/\//.test(name)) return undefined;
+  if (!chart || !name) return undefined;
+  // Without a repository, a chart is a path in this one, unless it is an address or has the alias of a repository.
+  const isAlias = /^\w[\w-]*\/[\w-]+$/.test(name) && !evaluator.view.tree.locate(join(evaluator.module.dir, name));
+  const isInDirectory = repoURL?.startsWith('.') === true;
+  if (isInDirectory || name.startsWith('.') || (!repoURL && !isAlias && !/^(oci|https?):\/\//.test(name))) {
+    const content = localChart(evaluator, isInDirectory ? `${repoURL}/${name}` : name);
+    return { isApplication: false, versions: [], deployments: () => [releaseDeployment(evaluator, block, content)] };
+  }
   const source = { repoURL: repoURL ?? dirname(name), chart: repoURL ? name : basename(name), targetRevision: written };
   const isNamed = repoURL ? repoURL.includes('://') || isUnknown(repoURL) : name.startsWith('oci://');
   const reason = repoURL || isAlias ? SKIP.helmAlias : SKIP.archiveUrl;
@@ -110,6 +149,6 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
   return {
     isApplication: false,
     versions: [found],
-    deployments: () => [releaseDeployment(evaluator, block, found.remote)],
+    deployments: () => [releaseDeployment(evaluator, block, { remote: found.remote, dir: '.' })],
   };
 }

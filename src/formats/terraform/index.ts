@@ -1,15 +1,17 @@
 // Terraform modules and their tfvars files.
 import { unique } from '../../base/collections.ts';
-import { attempt } from '../../base/failure.ts';
+import { attempt, describeFailure, Failure } from '../../base/failure.ts';
+import { contentFiles } from '../../engines/inputs.ts';
 import { loadHcl } from '../../hcl/parse.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { BuildFailure, type Deployment } from '../../model/deployment.ts';
 import { defineFormat, type Reach, type Reading, type States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
+import { destroyedResources } from './destroyed.ts';
 import { lint } from './lint.ts';
 import { addonModules, mentionsTerraform, TFVARS } from './module.ts';
 import { moveTerraform, unpinTerraform } from './move.ts';
-import { blueprintsOf, configurationOf, terraformTargets, type Use } from './target.ts';
+import { blueprintsOf, configurationOf, renderedAddons, terraformTargets, type Use } from './target.ts';
 
 function usesIn(view: View, target: string): Use[] {
   return configurationOf(view, target)?.uses ?? [];
@@ -24,14 +26,17 @@ function ownedBy(view: View, target: string, upstream: string): Use[] {
 function readTarget(view: View, target: string): Reading | undefined {
   const configuration = configurationOf(view, target);
   if (!configuration) return undefined;
-  const { uses, addons, problems, inputs, evaluator } = configuration;
+  const { uses, problems, inputs, evaluator } = configuration;
   const those = (isActive: boolean) =>
     unique(uses.flatMap((use) => (use.isActive === isActive ? [use.reference] : [])));
   const deployments = (): Deployment[] => {
-    if (problems[0]) throw new BuildFailure(problems[0].message);
-    return addons
-      .filter((one) => one.isEnabled || evaluator?.module.dir === target)
-      .flatMap((one) => one.deployments());
+    const [problem] = problems;
+    if (problem) {
+      const message = `${describeFailure(problem)} ${problem.remedy ?? ''}`.trim();
+      // A file with no known module may well build, so it is unproven and not broken.
+      throw new BuildFailure(message, configuration.isAmbiguous);
+    }
+    return renderedAddons(view, target).flatMap((one) => one.deployments());
   };
   return {
     references: those(true),
@@ -39,8 +44,12 @@ function readTarget(view: View, target: string): Reading | undefined {
     problems,
     // Values files are read only when a release's values are evaluated.
     inputs() {
-      attempt(deployments);
-      return unique([...inputs, ...(evaluator?.filesRead ?? [])]);
+      const found = attempt(deployments);
+      const content = (found instanceof Failure ? [] : found).flatMap((one) => [
+        ...(one.inputs ?? []),
+        ...contentFiles(one, view),
+      ]);
+      return unique([...inputs, ...(evaluator?.filesRead ?? []), ...content]);
     },
     deployments,
   };
@@ -102,5 +111,5 @@ export const terraform = defineFormat({
     removeOverride: unpinTerraform,
   },
   checks: [(view, targets) => targets.flatMap((target) => lint(view, target))],
-  reviews: [notMoved],
+  reviews: [notMoved, destroyedResources],
 });

@@ -60,7 +60,10 @@ export function lint(view: View, target: string): Finding[] {
       const remedy = 'Write the version without the v here.';
       return { rule: 'doubled-v', severity: 'error', message, remedy, ...placeOf(reference) };
     });
-  const undeclared = target === evaluator.module.dir ? [] : undeclaredVariables(view, evaluator, target);
+  const undeclared =
+    target === evaluator.module.dir || configuration.uses.length === 0
+      ? []
+      : undeclaredVariables(view, evaluator, target);
   return [...evaluator.faults, ...missingDependencies(evaluator, configuration), ...doubled, ...undeclared].map(
     (finding) => ({ ...finding, targets: [target] }),
   );

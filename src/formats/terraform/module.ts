@@ -20,6 +20,10 @@ export interface Module {
   resources: Map<string, Block>;
   /** Its `module` blocks. */
   calls: Block[];
+  /** Its `data` blocks by address, such as `data.http.crds`. */
+  dataSources: Map<string, Block>;
+  /** Its `moved` and `removed` blocks. */
+  refactorings: Block[];
   problems: Failure[];
 }
 
@@ -61,6 +65,8 @@ function readModule(tree: Tree, dir: string): Module {
     locals: new Map(),
     resources: new Map(),
     calls: [],
+    dataSources: new Map(),
+    refactorings: [],
     problems: [],
   };
   const add = (blocks: Map<string, Block>, key: string, block: Block): void => {
@@ -73,6 +79,8 @@ function readModule(tree: Tree, dir: string): Module {
     for (const block of body instanceof Failure ? [] : body.blocks) {
       if (block.type === 'variable') add(module.variables, block.labels.join(), block);
       if (block.type === 'module') module.calls.push(block);
+      if (block.type === 'data') add(module.dataSources, ['data', ...block.labels].join('.'), block);
+      if (block.type === 'moved' || block.type === 'removed') module.refactorings.push(block);
       if (block.type === 'resource') add(module.resources, block.labels.join('.'), block);
       if (block.type === 'locals') for (const [name, attribute] of block.attributes) module.locals.set(name, attribute);
     }
@@ -80,7 +88,9 @@ function readModule(tree: Tree, dir: string): Module {
   // Of Terraform's JSON syntax, only the variables are read.
   for (const jsonFile of namesIn(tree, dir).filter((name) => /\.(tf|tofu)\.json$/.test(name))) {
     const file = join(dir, jsonFile);
-    const variables = jsonValues(tree.text(file), file).get('variable')?.value;
+    const values = attempt(() => jsonValues(tree.text(file), file));
+    if (values instanceof Failure) module.problems.push(values);
+    const variables = values instanceof Failure ? undefined : values.get('variable')?.value;
     for (const [name, body] of membersOf(variables)) {
       const attributes = new Map(membersOf(body).map(([key, value]) => [key, { ...value, value }]));
       add(module.variables, name, { ...body, type: 'variable', labels: [name], mentions: [], blocks: [], attributes });
@@ -181,7 +191,15 @@ export function modulesFor(view: View, file: string): string[] {
   }));
   const beside = scored.find(({ dir, score, mayHaveAddons }) => dir === dirname(file) && (score > 0 || mayHaveAddons));
   if (beside) return [beside.dir];
-  if (keys.length === 0) return addonModules(view);
+  if (keys.length === 0) {
+    // A file that sets nothing is worth a guess only so that a pin can append to it.
+    const modules = addonModules(view);
+    return values instanceof Failure
+      ? []
+      : modules.length === 1
+        ? modules
+        : modules.filter((dir) => dir !== '.' && isWithin(file, dir));
+  }
   // Half of the keys must match, not all: a file with a misspelt key needs its module so that `check` can report it.
   const best = Math.max(...scored.map(({ score }) => score));
   const fitting = scored.filter(({ score }) => score === best && score * 2 >= keys.length).map(({ dir }) => dir);

@@ -24,6 +24,8 @@ export interface Configuration {
   uses: Use[];
   problems: Failure[];
   inputs: string[];
+  /** Set for a tfvars file that may belong to several modules, and so perhaps to none with addons. */
+  isAmbiguous?: boolean;
 }
 
 const references = perView(() => new Map<string, Reference>());
@@ -95,6 +97,7 @@ function configure(view: View, target: string): Configuration | undefined {
       addons: [],
       uses: [],
       problems: [found],
+      isAmbiguous: found === unclear,
       inputs: unique([target, ...moduleAt(view, dir).files]),
     };
   }
@@ -119,4 +122,21 @@ export function blueprintsOf(view: View, dir: string): string[] {
   return terraformTargets(view).filter(
     (target) => target !== dir && configurationOf(view, target)?.evaluator?.module.dir === dir,
   );
+}
+
+/** Whether the reference is the chart of a `helm_release`, and not the source of an Application. */
+export function isHelmRelease(view: View, reference: Reference): boolean {
+  const uses = configurationOf(view, reference.owner)?.uses ?? [];
+  return uses.some((use) => use.reference === reference && use.addon.block.labels[0] === 'helm_release');
+}
+
+/** The provider keeps such a release at the version that it first installed. */
+export function isUnversionedRelease(view: View, reference: Reference): boolean {
+  return reference.remote.kind === 'chart' && !reference.remote.version && isHelmRelease(view, reference);
+}
+
+/** A module's report also covers its disabled addons, since a tfvars file elsewhere may enable them. */
+export function renderedAddons(view: View, target: string): Addon[] {
+  const { addons = [], evaluator } = configurationOf(view, target) ?? {};
+  return addons.filter(({ isEnabled }) => isEnabled || evaluator?.module.dir === target);
 }

@@ -4,6 +4,7 @@ import { matchesAddon } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
 import { conclude } from '../plan/conclude.ts';
 import { toFrozen, toUrl, toVersion, type Destinations } from '../plan/destinations.ts';
+import { noteFrozenRanges, withoutLeftFloating } from '../plan/left-floating.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
@@ -43,7 +44,10 @@ async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boole
     const to = destinations.get(remote.text);
     return to && (to.remote.text !== remote.text || vendor === !vendored);
   });
-  if (!isTyped && changesFiles) plan.noteOverride(use);
+  if (!isTyped && changesFiles) {
+    plan.noteOverride(use);
+    noteFrozenRanges(plan, use, destinations);
+  }
   // An explicit version gives the overlay an override even if its base already has that version.
   return {
     ...use,
@@ -69,7 +73,8 @@ export async function planPin(project: Project, args: readonly string[], options
   const uses = selectAddon(usesOf(plan.view, named), addon, args, { single: isTyped });
   for (const { target } of isTyped || addon ? uses : named) plan.name(target);
   if (isTyped) for (const use of uses) plan.renderAhead(use);
-  const prepared = await Promise.all(uses.map((use) => prepare(plan, use, options, isTyped)));
+  const wanted = isTyped ? uses : await withoutLeftFloating(plan, uses, args);
+  const prepared = await Promise.all(wanted.map((use) => prepare(plan, use, options, isTyped)));
   for (const { move, ...use } of inPinningOrder(plan.view, prepared)) if (move) await plan.move(use, move);
   return conclude(plan, { allowDowngrade: true });
 }

@@ -8,6 +8,7 @@ import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '.
 import type { Numbered } from '../../versions/select.ts';
 import type { Level } from '../../versions/version.ts';
 import { conclude } from '../plan/conclude.ts';
+import { withoutLeftFloating } from '../plan/left-floating.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
@@ -110,7 +111,7 @@ export async function planUpdate(
   });
 
   const chosen = await Promise.all(
-    uses.map(async (use) => {
+    (await withoutLeftFloating(plan, uses, args)).map(async (use) => {
       // Each reference is updated from its own version, so that none is downgraded or exceeds --level.
       const byRelease = groupBy(use.references, ({ remote }) => view.lock.releaseOf(remote));
       const found = await Promise.all(

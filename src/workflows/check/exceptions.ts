@@ -22,7 +22,7 @@ export function applyExceptions(config: Config, finding: Finding, remote: Remote
       rule: 'excepted',
       severity: 'note',
       message: `${finding.rule}: ${finding.message}`,
-      remedy: `Allowed until ${exception.expires}: ${exception.reason}`,
+      remedy: `Allowed${exception.expires ? ` until ${exception.expires}` : ''}: ${exception.reason}`,
     };
   });
 }

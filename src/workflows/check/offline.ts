@@ -1,5 +1,6 @@
 // The rules of `check` that need no network. Each looks at one reference.
 import { groupBy, truncate } from '../../base/collections.ts';
+import { isUnversionedRelease } from '../../formats/terraform/target.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import type { Reference } from '../../model/format.ts';
@@ -21,7 +22,7 @@ function error(rule: RuleName, message: string, remedy: string, more?: Partial<F
   return { rule, severity: 'error', message, remedy, ...more };
 }
 
-function pinCommand({ remote, owner }: Reference, flags = ''): string {
+export function pinCommand({ remote, owner }: Reference, flags = ''): string {
   return `\`addonpin pin --addon ${shellWord(remote.addon)}${flags} ${shellWord(owner.replace(/^-/, './-'))}\``;
 }
 
@@ -46,7 +47,7 @@ const floating: ReferenceRule = (view, reference) => {
   if (!reference.canVendor && isOverriddenEverywhere(view, reference)) return [];
   const message = `${remote.addon} floats ${remote.version ? `at ${remote.ref ?? remote.version}` : 'with no version'}: it can change with no edit here.`;
   const remedy = !unpinnable
-    ? `Freeze it with ${pinCommand(reference)}.`
+    ? `Freeze it with ${pinCommand(reference, isUnversionedRelease(view, reference) ? ' --version VERSION' : '')}.`
     : remote.kind === 'file'
       ? `Vendor it with ${pinCommand(reference, ' --vendor')}.`
       : `It cannot be pinned: ${unpinnable}.`;

@@ -1,6 +1,7 @@
 import { memoize } from '../../base/collections.ts';
 import { describeFailure, type Failure } from '../../base/failure.ts';
-import { openView, targetsReached } from '../../formats/targets.ts';
+import { isSkipped, skippedFindings } from '../../formats/skipped.ts';
+import { openView, targetsReached, withIgnoreHint } from '../../formats/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { read, type Reference, type Target } from '../../model/format.ts';
 import { Project, requireOneProject, type View } from '../../project/project.ts';
@@ -35,16 +36,16 @@ export function survey(view: View, targets: readonly Target[]): Survey {
   for (const target of targets) {
     const reading = read(view, target);
     for (const reference of reading.references) memoize(references, reference, () => []).push(target.path);
-    for (const problem of reading.problems) {
+    for (const problem of isSkipped(view, target) ? [] : reading.problems) {
       // A missing file is only a warning, because a build step may generate it.
       const severity = problem.isMissing ? 'warning' : 'error';
       memoize(problems, describeFailure(problem), (): Finding => ({
-        ...failureAsFinding(problem, []),
+        ...failureAsFinding(problem.isMissing ? problem : withIgnoreHint(problem, target), []),
         severity,
       })).targets?.push(target.path);
     }
   }
-  return { references, problems: [...problems.values()] };
+  return { references, problems: [...problems.values(), ...skippedFindings(view, targets)] };
 }
 
 /** Surveys the targets that `argument` reaches, or the whole project. */

@@ -1,6 +1,7 @@
 import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { requireReadable, resolveArgument, targetsLoadedBy, type Named } from '../../formats/targets.ts';
+import { isSkipped, skippedFindings } from '../../formats/skipped.ts';
+import { allTargets, requireReadable, resolveArgument, targetsLoadedBy, type Named } from '../../formats/targets.ts';
 import { read, type Reference } from '../../model/format.ts';
 import { suggestion } from '../../project/config.ts';
 import { matchesAddon } from '../../project/policy.ts';
@@ -17,11 +18,17 @@ export interface Use extends Named {
 }
 
 export function namedTargets(
-  { project, view }: Plan,
+  { project, view, notes }: Plan,
   args: readonly string[],
   options: { wholeProject?: boolean } = {},
 ): Named[] {
   const named = args.flatMap((argument) => resolveArgument(project, view, argument, options));
+  const paths = args.map((argument) => project.pathOf(argument));
+  const scopes = paths.filter(
+    (path) => !named.some(({ target, scope }) => scope === undefined && target.path === path),
+  );
+  const inScope = allTargets(view).filter(({ path }) => scopes.some((scope) => isWithin(path, scope)));
+  notes.push(...skippedFindings(view, inScope));
   return uniqueBy(named, ({ target }) => target.path);
 }
 
@@ -32,6 +39,7 @@ export function usesOf(view: View, named: readonly Named[]): Use[] {
     const { references: all, problems } = read(view, target);
     // If the target has no references, the likely reason is a base that is still a template, so report that.
     if (scope === undefined && all.length === 0 && problems[0]?.remedy) throw problems[0];
+    if (problems[0] && isSkipped(view, target)) throw problems[0];
     const [loaded] =
       scope === undefined && named.length === 1 && all.length === 0 ? targetsLoadedBy(view, [target]) : [];
     if (loaded) {

@@ -1,0 +1,48 @@
+// Files that only look like targets. They get a warning, so that they do not stop a command for the whole project.
+import { Failure } from '../base/failure.ts';
+import { contentFiles } from '../engines/inputs.ts';
+import { graphOf } from '../engines/kustomize/read/graph.ts';
+import { deployedDirectories, deploymentsOfDirectory } from '../gitops/deployments.ts';
+import { placeOf, type Finding } from '../kube/finding.ts';
+import { read, type Target } from '../model/format.ts';
+import type { View } from '../project/project.ts';
+import { argocd } from './argocd/index.ts';
+import { terraform } from './terraform/index.ts';
+import { configurationOf } from './terraform/target.ts';
+
+/** A tag of Jinja or of a Go template. */
+const TEMPLATE_TAG = /\{\{.*\}\}|\{%.*%\}/;
+
+function isDeployed(view: View, file: string): boolean {
+  return (
+    graphOf(view).usersOf(file).length > 0 ||
+    deployedDirectories(view).some((dir) =>
+      deploymentsOfDirectory(view, dir).some((one) => contentFiles(one, view).has(file)),
+    )
+  );
+}
+
+/** Whether the target cannot be read, and nothing shows that it is deployed. A change to it still fails `diff --base`. */
+export function isSkipped(view: View, target: Target): boolean {
+  const { references, problems } = read(view, target);
+  if (problems.length === 0 || references.length > 0) return false;
+  if (target.format === argocd) return !isDeployed(view, target.path);
+  if (target.format !== terraform) return false;
+  const isInTemplate = ({ place }: Failure): boolean => TEMPLATE_TAG.test(String(place && view.tree.read(place.file)));
+  return configurationOf(view, target.path)?.isAmbiguous === true || problems.every(isInTemplate);
+}
+
+export function skippedFindings(view: View, targets: readonly Target[]): Finding[] {
+  return targets
+    .filter((target) => isSkipped(view, target))
+    .flatMap((target) =>
+      read(view, target).problems.map(({ message, remedy, place }): Finding => ({
+        rule: 'unmanaged',
+        severity: 'warning',
+        message: `${target.path} is skipped. ${message}`,
+        remedy: `${remedy ?? 'Fix the file.'} If it deploys no addon, list it under ignore in .addonpinrc.`,
+        ...placeOf(place ?? { file: target.path }),
+        targets: [target.path],
+      })),
+    );
+}

@@ -1,0 +1,37 @@
+import { graphOf } from '../../engines/kustomize/read/graph.ts';
+import type { Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { unknownFields } from '../../engines/kustomize/read/unknown-fields.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { Target } from '../../model/format.ts';
+import { suggestion } from '../../project/config.ts';
+import type { View } from '../../project/project.ts';
+import { lineOf } from '../../yaml/source.ts';
+
+function findingsIn({ data, file, text }: Kustomization): Finding[] {
+  return unknownFields(data).map(({ path, allowed }) => ({
+    rule: 'build-broken',
+    severity: 'error',
+    message: `Kustomize refuses this file, because it has no field ${path.filter((key) => typeof key === 'string').join('.')}.`,
+    remedy: suggestion(String(path.at(-1)), allowed) ?? 'Remove the field.',
+    file,
+    line: lineOf(text, [0, ...path]),
+  }));
+}
+
+/** A misspelt `resources` hides its references from every other check. */
+export function refusedFields(view: View, targets: readonly Target[]): Finding[] {
+  const graph = graphOf(view);
+  const refused = new Map(
+    graph.loaded().flatMap((one) => (unknownFields(one.data)[0] ? [[one, findingsIn(one)] as const] : [])),
+  );
+  if (refused.size === 0) return [];
+  return targets
+    .filter(({ format }) => format === kustomize)
+    .flatMap(({ path }) =>
+      graph
+        .closure(path)
+        .kustomizations.flatMap((one) => refused.get(one) ?? [])
+        .map((finding) => ({ ...finding, targets: [path] })),
+    );
+}
