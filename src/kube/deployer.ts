@@ -10,6 +10,10 @@ export type CrdPolicy = 'skip' | 'create' | 'replace';
 export interface ReleaseOptions {
   /** What runs Helm. Remedies name the options as it spells them. */
   runner: 'flux' | 'terraform';
+  /** The namespace of Helm's record of the release, where that can be chosen. */
+  storage?: string | undefined;
+  /** Whether a chart of another name is installed anew, after the old one has been uninstalled. */
+  isBoundToChartName?: boolean;
   install: { crds: CrdPolicy; takesOwnership: boolean; runsHooks: boolean };
   upgrade: { crds: CrdPolicy; takesOwnership: boolean; runsHooks: boolean };
 }

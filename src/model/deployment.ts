@@ -118,6 +118,8 @@ export interface Deployment {
   deployer: Deployer;
   /** A sentence for each input that the repository does not hold. */
   unknowns: string[];
+  /** Whether each of those inputs is a single value for which a placeholder stands, so that none can turn an object on unseen. */
+  hasPlaceholdersOnly?: boolean;
   /** What the repository shows of those inputs, such as their ciphertext. If that changes, the inputs may have too. */
   opaque?: unknown;
   /** Whether values of a Secret go into it. */

@@ -4,7 +4,7 @@ import { Failure } from '../base/failure.ts';
 import { clusterScopedTypes, identify, isBuiltIn, objectKey, type ObjectId } from '../kube/identity.ts';
 import { oneLine } from '../system/terminal.ts';
 import { decodeText, dumpYaml, mappingAt, parseLoose } from '../yaml/data.ts';
-import type { Report } from './report.ts';
+import { hasRule, type Report } from './report.ts';
 
 const HEADER = '# Written by addonpin. After applying the upgrade: kubectl delete --ignore-not-found -f THIS_FILE\n';
 const HELD = '# Not deleted: ';
@@ -53,19 +53,42 @@ function mayBeSame(one: ObjectId, other: ObjectId): boolean {
   return one.namespace === other.namespace || !one.namespace || !other.namespace || !isBuiltIn(one);
 }
 
+/** A target that may share the cluster, with the objects that it deploys. */
+export type Neighbour = Pick<Report, 'path' | 'present'>;
+
+function isPartial(report: Report): boolean {
+  return hasRule(report, 'partial-render', 'unproven', 'build-broken');
+}
+
+function leftoversOf({ removed }: Report): Leftover[] {
+  // The entry for a StatefulSet that owns its claims would look harmless, so it is not offered even as a comment.
+  const listed = removed.filter(({ id, holds }) => !(holds && id.kind === 'StatefulSet'));
+  return listed.flatMap(({ id, apiVersion, holds, keptBecause }) => {
+    const reason = holds ? `that would delete ${holds}.` : keptBecause && `${keptBecause}.`;
+    return apiVersion ? [{ id, apiVersion, reason }] : [];
+  });
+}
+
 /** Adds the removed objects to the prune file, and drops the entries whose objects were added again. */
-export function updatePruneFile(existing: Buffer | undefined, file: string, reports: readonly Report[]): Buffer {
+export function updatePruneFile(
+  existing: Buffer | undefined,
+  file: string,
+  reports: readonly Report[],
+  neighbours: readonly Neighbour[] = [],
+): Buffer {
   const unrendered = reports.find(({ isRendered, removed }) => !isRendered && removed.length > 0);
   if (unrendered) {
     throw new Failure(`${unrendered.path} could not be rendered, so the final names for the prune file are unknown.`);
   }
   const leftovers = new Map(parse(existing, file).map((leftover) => [objectKey(leftover.id), leftover]));
   for (const id of reports.flatMap(({ added }) => added)) leftovers.delete(objectKey(id));
-  for (const { id, apiVersion, holds: held } of reports.flatMap(({ removed }) => removed)) {
-    if (apiVersion) leftovers.set(objectKey(id), { id, apiVersion, reason: held && `that would delete ${held}.` });
-  }
+  for (const leftover of reports.filter((one) => !isPartial(one)).flatMap(leftoversOf))
+    leftovers.set(objectKey(leftover.id), leftover);
+  const omissions = reports
+    .filter((one) => isPartial(one) && leftoversOf(one).length > 0)
+    .map(({ path }) => `# The objects that ${oneLine(path)} removes are left out, because its render is partial.\n`);
   // The file may be applied to the cluster of any of these targets.
-  const present = reports.map(({ path, present: ids }) => ({ path, byName: groupBy(ids, nameOf) }));
+  const present = [...reports, ...neighbours].map(({ path, present: ids }) => ({ path, byName: groupBy(ids, nameOf) }));
   for (const leftover of leftovers.values()) {
     const holds = (ids: readonly ObjectId[] = []): boolean => ids.some((id) => mayBeSame(id, leftover.id));
     const users = unique(
@@ -73,5 +96,5 @@ export function updatePruneFile(existing: Buffer | undefined, file: string, repo
     );
     if (users.length > 0) leftover.reason = `${truncate(users)} still has it, or may.`;
   }
-  return Buffer.from(HEADER + [...leftovers.values()].map(asDocument).join(''));
+  return Buffer.from(HEADER + omissions.join('') + [...leftovers.values()].map(asDocument).join(''));
 }

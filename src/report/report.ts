@@ -25,8 +25,9 @@ export interface RemovedObject {
   hint: string | undefined;
   /** What deleting it would take along, such as "every object of its kind". */
   holds: string | undefined;
-  /** Whether its deployer deletes it unasked. */
-  isDeletedByDeployer: boolean;
+
+  /** Why its deployer keeps it although it deletes others, as a clause that can follow "because". */
+  keptBecause: string | undefined;
 }
 
 /** Plain data. Text, JSON and the other formats are views of it. */
@@ -76,7 +77,8 @@ export function buildReport(
       apiVersion: textAt(object.body, 'metadata', 'name') && servedVersion(object, settings.kubeVersion),
       hint: object.hint,
       holds: heldBy(object),
-      isDeletedByDeployer: fateOf(object).removal === 'deleted',
+
+      keptBecause: fateOf(object).reason,
     })),
     added: added.map(({ id }) => id),
     changed: changed.map((pair) => ({

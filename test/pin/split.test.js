@@ -306,10 +306,7 @@ renderTest('a pin that breaks the overrides of a dependent is refused', async ()
   const flux = `apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: prod}\nspec:\n  path: prod/eu\n  patches:\n  - patch: '${patch}'\n`;
   const { box } = await withBase('', { 'flux.yaml': flux });
   for (const target of ['base', 'prod/eu']) {
-    await box.refuses(
-      `pin --version 2.0.0 ${target}`,
-      /Kustomization prod \(flux.yaml\) no longer builds[^]*--accept build-broken/,
-    );
+    await box.refuses(`pin --version 2.0.0 ${target}`, /Kustomization prod no longer builds[^]*--accept build-broken/);
   }
 });
 

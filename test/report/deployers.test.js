@@ -105,7 +105,7 @@ describe('a removed object', () => {
     ['a suspended release', deleted(helm({ suspend: true })), claim(), 'stays', /Helm leaves it/],
   ])('%s', ([, deployer, body, fate, remedy]) => {
     const { removed, findings } = report(by(deployer, [body]), []);
-    expect(removed).toMatchObject([{ holds: expect.any(String), isDeletedByDeployer: fate === 'is deleted' }]);
+    expect(removed).toMatchObject([{ holds: expect.any(String) }]);
     expect(findings.map(({ rule }) => rule)).toEqual(fate === 'stays' ? ['removed'] : ['data-loss', 'removed']);
     expect(findings.at(-1).remedy).toMatch(remedy);
   });

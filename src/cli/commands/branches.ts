@@ -2,7 +2,8 @@
 import { describeFailure } from '../../base/failure.ts';
 import { Project } from '../../project/project.ts';
 import { log, logFailure, printJson } from '../../system/terminal.ts';
-import { pruneFileChange, type ReportOptions } from '../../workflows/diff/report-options.ts';
+import { pruneFileChange } from '../../workflows/diff/prune.ts';
+import type { ReportOptions } from '../../workflows/diff/report-options.ts';
 import { hydrateBranches, type HydrateOptions } from '../../workflows/hydrate/hydrate.ts';
 import { promoteBranch, type BranchOptions } from '../../workflows/hydrate/promote-branch.ts';
 import type { BranchResult } from '../../workflows/hydrate/result.ts';
@@ -10,15 +11,15 @@ import { needsAttention, resultsAsJson, resultsAsText } from '../views/branches.
 import { printReports, reportsAsJson, type OutputOptions } from '../views/reports.ts';
 
 /** Updates the prune file, prints the results and returns the exit code. */
-function finish(
+async function finish(
   project: Project,
   results: readonly BranchResult[],
   options: ReportOptions & OutputOptions,
   footer = '',
-): number {
+): Promise<number> {
   const reports = results.flatMap((result) => result.reports);
   const written = results.flatMap((result) => (['committed', 'promoted'].includes(result.state) ? result.reports : []));
-  project.apply(pruneFileChange(project, written, options));
+  project.apply(await pruneFileChange(project, written, options));
   if (options.json) printJson({ targets: reportsAsJson(reports), branches: resultsAsJson(results) });
   else printReports(project, reports, options, resultsAsText(results) + footer);
   for (const { branch, failure } of results) {

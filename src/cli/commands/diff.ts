@@ -1,7 +1,7 @@
 import { Project } from '../../project/project.ts';
 import { print, printJson } from '../../system/terminal.ts';
 import { diffOperands, diffSinceRef } from '../../workflows/diff/diff.ts';
-import { failsGate, pruneFileChange, type ReportOptions } from '../../workflows/diff/report-options.ts';
+import { failsGate, type ReportOptions } from '../../workflows/diff/report-options.ts';
 import { printReports, reportsAsJson, type OutputOptions } from '../views/reports.ts';
 
 export async function diff(
@@ -13,7 +13,7 @@ export async function diff(
   const reports = await (base === undefined
     ? diffOperands(project, args, options)
     : diffSinceRef(project, base, args, options));
-  project.apply(pruneFileChange(project, reports, options));
+
   if (json) printJson({ targets: reportsAsJson(reports) });
   else if (reports.length === 0 && format === 'text') print(`No target renders differently from ${base}.`);
   else printReports(project, reports, options);

@@ -24,7 +24,7 @@ function actionOptions(action: Mapping, crds: CrdPolicy): ReleaseOptions['upgrad
   };
 }
 
-export function releaseDeployer({ body }: GitopsObject): Deployer {
+export function releaseDeployer({ body, namespace }: GitopsObject): Deployer {
   const [install, upgrade] = [mappingAt(body, 'spec', 'install'), mappingAt(body, 'spec', 'upgrade')];
   // By default an upgrade applies as the install did. Flux ignores force under server-side apply.
   const mode = textAt(upgrade, 'serverSideApply') ?? 'auto';
@@ -37,6 +37,8 @@ export function releaseDeployer({ body }: GitopsObject): Deployer {
     deletion: mappingAt(body, 'spec').suspend === true ? 'stays' : 'deleted',
     release: {
       runner: 'flux',
+      storage: textAt(body, 'spec', 'storageNamespace') ?? namespace,
+      isBoundToChartName: upgrade.chartNameChangeStrategy !== 'InPlaceUpdate',
       install: actionOptions(install, install.skipCRDs === true ? 'skip' : 'create'),
       upgrade: actionOptions(upgrade, 'skip'),
     },

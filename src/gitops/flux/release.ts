@@ -111,6 +111,7 @@ export function releaseSettings(
     namespace: common.namespace,
     deployer: releaseDeployer(release),
     unknowns: [...sources.flatMap(({ unknown }) => unknown ?? []), ...variables],
+    hasPlaceholdersOnly: sources.every(({ unknown, targetPath }) => !unknown || targetPath),
     opaque: sources.flatMap(({ opaque }) => opaque ?? []),
     isSensitive: sources.some(({ isSecret }) => isSecret),
   };

@@ -9,6 +9,7 @@ import { buildReport, type Report } from '../../report/report.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { reportChanges } from './changes.ts';
 import { readOperands } from './operand.ts';
+import { pruneFileChange } from './prune.ts';
 import { settingsFor, withCluster, type ReportOptions } from './report-options.ts';
 import { versionMoves } from './versions.ts';
 
@@ -34,7 +35,9 @@ export async function diffOperands(
   const settings = settingsFor(options, readConfig(project.tree));
 
   const findings = uniqueBy([...old.findings, ...next.findings], ({ message }) => message);
-  return [buildReport(next.label, sides, settings, findings)];
+  const reports = [buildReport(next.label, sides, settings, findings)];
+  project.apply(await pruneFileChange(project, reports, options));
+  return reports;
 }
 
 export async function diffSinceRef(
@@ -53,5 +56,7 @@ export async function diffSinceRef(
   const before = await prepared({ tree, config: after.config, lock: readLock(tree) });
   const scopes = args.map((argument) => project.pathOf(argument));
   const states = { before, after, fetcher: new Fetcher() };
-  return reportChanges(states, scopes, settingsFor(options, after.config));
+  const reports = await reportChanges(states, scopes, settingsFor(options, after.config));
+  project.apply(await pruneFileChange(project, reports, options, states));
+  return reports;
 }

@@ -1,15 +1,13 @@
 // Renders the deployments that differ between two states, and those that they deploy in turn.
-import { isDeepStrictEqual } from 'node:util';
-import { unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
-import { manifestsOf, type Rendered } from '../../engines/render.ts';
-import { Fleet, keyOfInstance, type Instance } from '../../gitops/fleet/fleet.ts';
+import { Fleet, keyOfInstance } from '../../gitops/fleet/fleet.ts';
 import { isGitopsObject } from '../../gitops/read/objects.ts';
-import type { Removal } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure, type ClusterFacts, type Deployment } from '../../model/deployment.ts';
 import type { Sides } from '../../report/compare/comparison.ts';
-import { counterparts, pairUp, withoutEqual, type Fleets, type InstancePair } from './pairs.ts';
+import { pairUp, withoutEqual, type Fleets, type InstancePair } from './pairs.ts';
+import { manifestsByOwner, removalUnder } from './removal.ts';
+import { unknownsOf } from './unknowns.ts';
 import { withoutVarying } from './varying.ts';
 
 /** What one Application, release or kustomization gives its cluster, before and after. */
@@ -18,20 +16,6 @@ export interface Difference extends Sides {
   findings: Finding[];
   /** Why a side could not be rendered. Both sides are then empty. */
   failure?: { before?: Failure; after?: Failure };
-}
-
-const BY_HARM: readonly Removal[] = ['stays', 'if-pruned', 'deleted'];
-
-/** What this change does to an object that the instance no longer renders. */
-async function removalUnder(fleets: Fleets, instance: Instance, now?: Instance): Promise<Removal> {
-  const next = now ?? (await counterparts(instance, fleets.before, fleets.after))[0];
-  if (next) return next.deployment.deployer.removal;
-  // A deleted Application or release deletes nothing unless its parent prunes it.
-  const removals = [
-    instance.deployment.deployer.deletion,
-    instance.parent && (await removalUnder(fleets, instance.parent)),
-  ];
-  return BY_HARM.find((removal) => removals.includes(removal)) ?? 'deleted';
 }
 
 /** The working tree is taken for any revision of this repository, unless the change is to deploy another. */
@@ -49,20 +33,11 @@ function atPublishedRevision(deployment: Deployment, others: readonly Deployment
 async function renderSide(fleet: Fleet, deployments: readonly Deployment[], facts: Omit<ClusterFacts, 'project'>) {
   const unknown = deployments.find(({ content }) => content.remote?.kind === 'unsupported')?.content.remote;
   if (unknown) return new BuildFailure(`${unknown.url} cannot be fetched, since ${unknown.unpinnable}.`, true);
-  const rendering = Promise.all(deployments.map((one) => fleet.render(one, facts)));
-  return rendering.then((renders) => ({ renders, manifests: renders.flatMap(manifestsOf) })).catch(asFailure);
-}
-
-function unknownsOf(name: string, old: readonly Rendered[], next: readonly Rendered[]): Finding[] {
-  const messages = [...old, ...next].flatMap(({ deployment, output }) => [
-    ...deployment.unknowns,
-    ...(output.assumptions ?? []),
-  ]);
-  const notes = unique(messages).map((message): Finding => ({ rule: 'partial-render', severity: 'note', message }));
-  const [was, now] = [old, next].map((side) => side.flatMap(({ deployment }) => deployment.opaque ?? []));
-  if (old.length === 0 || next.length === 0 || isDeepStrictEqual(was, now)) return notes;
-  const message = `An input of ${name} that cannot be read here has changed, so the report may lack some of its effect.`;
-  return [{ rule: 'partial-render', severity: 'warning', message, remedy: 'Review that change by itself.' }, ...notes];
+  const rendering = async () => {
+    const renders = await Promise.all(deployments.map((one) => fleet.render(one, facts)));
+    return { renders, manifests: (await Promise.all(renders.map((one) => manifestsByOwner(fleet, one)))).flat() };
+  };
+  return rendering().catch(asFailure);
 }
 
 async function compareInstances(fleets: Fleets, pair: InstancePair, whole: InstancePair): Promise<Difference> {
@@ -91,16 +66,16 @@ async function compareInstances(fleets: Fleets, pair: InstancePair, whole: Insta
     return { cluster, before: [], after: [], findings: [], failure };
   }
 
-  const removal = pair.before[0] ? await removalUnder(fleets, pair.before[0], whole.after[0]) : 'deleted';
+  const fate = pair.before[0] && (await removalUnder(fleets, pair.before[0], whole.after[0]));
   const rendered = {
-    before: old.manifests.map((one) => ({ ...one, deployer: { ...one.deployer, removal } })),
+    before: old.manifests.map((one) => ({ ...one, deployer: { ...one.deployer, ...fate } })),
     after: next.manifests,
   };
   const mayVary = next.renders.length > 0 && old.renders.some(({ output }) => output.mayVary);
   const renderAgain = async (side: keyof Fleets) =>
     anew(side).then((again) => (again instanceof Failure ? rendered[side] : again.manifests));
   const sides = mayVary ? await withoutVarying(rendered, renderAgain) : rendered;
-  return { cluster, ...sides, findings: unknownsOf((now[0] ?? was[0])?.name ?? '', old.renders, next.renders) };
+  return { cluster, ...sides, findings: await unknownsOf(fleets, old.renders, next.renders, sides) };
 }
 
 export interface Walk {

@@ -60,7 +60,9 @@ function notRendered(
   }
   const cause = after ?? before;
   const message = `${subject} cannot be rendered${after ? '' : ' as it was before'}: ${cause && describeFailure(cause)}`;
-  return { rule: 'unproven', severity: hasOutline && !movesChart ? 'warning' : 'error', message, remedy: basis };
+  // A pin must be able to leave a version that upstream has deleted.
+  const isTolerable = (hasOutline || !after) && !movesChart;
+  return { rule: 'unproven', severity: isTolerable ? 'warning' : 'error', message, remedy: basis };
 }
 
 /** One report of all clusters. A finding that holds for only some of them says which. */

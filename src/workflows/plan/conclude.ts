@@ -10,7 +10,8 @@ import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
 import { roleOf } from '../diff/instances.ts';
 import { openFleets } from '../diff/pairs.ts';
-import { failsGate, pruneFileChange, settingsFor } from '../diff/report-options.ts';
+import { pruneFileChange } from '../diff/prune.ts';
+import { failsGate, settingsFor } from '../diff/report-options.ts';
 import { reportTarget } from '../diff/targets.ts';
 import { isFragmentOf, readsAny, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
@@ -133,7 +134,10 @@ export async function conclude(
   const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes)];
   const refusal = attempt(() => requireAcceptance(plan, reports, allowDowngrade));
   return {
-    changes: [...changes, ...pruneFileChange(project, reports, options)],
+    changes: [
+      ...changes,
+      ...(await pruneFileChange(project, reports, options, { before, after: view, fetcher: plan.fetcher })),
+    ],
     reports,
     notes,
     vendored: [...before.lock.vendored(), ...view.lock.vendored()],

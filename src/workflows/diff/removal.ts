@@ -1,0 +1,51 @@
+// What a change does to the objects that a deployment no longer renders.
+import { asFailure, Failure } from '../../base/failure.ts';
+import { manifestsOf, openContent, type Rendered } from '../../engines/render.ts';
+import type { Fleet, Instance } from '../../gitops/fleet/fleet.ts';
+import type { Deployer, Manifest, Removal } from '../../kube/deployer.ts';
+import { fateOf } from '../../kube/lifecycle/removal.ts';
+import { join } from '../../tree/paths.ts';
+import { parseLoose, textAt } from '../../yaml/data.ts';
+import { counterparts, type Fleets } from './pairs.ts';
+
+const BY_HARM: readonly Removal[] = ['stays', 'if-pruned', 'deleted'];
+
+/** The Application or Flux object of `child`, as `parent` renders it. */
+async function objectOf(fleet: Fleet, parent: Instance, { deployment: { origin } }: Instance) {
+  const manifests = await fleet
+    .render(await fleet.settle(parent))
+    .then(manifestsOf)
+    .catch(asFailure);
+  const isOwn = ({ body }: Manifest) => body.kind === origin?.kind && textAt(body, 'metadata', 'name') === origin?.name;
+  return manifests instanceof Failure ? undefined : manifests.find(isOwn);
+}
+
+/** `now` is the instance in the new state, where the caller knows it. */
+export async function removalUnder(
+  fleets: Fleets,
+  instance: Instance,
+  now?: Instance,
+): Promise<Pick<Deployer, 'removal' | 'isDeleted'>> {
+  const next = now ?? (await counterparts(instance, fleets.before, fleets.after))[0];
+  if (next) return { removal: next.deployment.deployer.removal };
+  const { parent, deployment } = instance;
+  if (!parent) return { removal: deployment.deployer.deletion, isDeleted: true };
+  // A deleted Application or release deletes nothing unless its parent prunes it.
+  const above = await removalUnder(fleets, parent);
+  const object = await objectOf(fleets.before, parent, instance);
+  const { removal } = object ? fateOf({ ...object, deployer: { ...object.deployer, ...above } }) : above;
+  const least = BY_HARM.find((one) => one === removal || one === deployment.deployer.deletion);
+  return { removal: least ?? removal, isDeleted: true };
+}
+
+/** Sets the owner of a Helm release's objects to what identifies the release. If that changes, it is uninstalled. */
+export async function manifestsByOwner({ view, fetcher }: Fleet, rendered: Rendered): Promise<Manifest[]> {
+  const { deployment, settings } = rendered;
+  const { release } = deployment.deployer;
+  if (!release || settings.tool !== 'helm') return manifestsOf(rendered);
+  const chart = release.isBoundToChartName ? await openContent(deployment, view, fetcher) : undefined;
+  const metadata = chart?.view.tree.read(join(chart.dir, 'Chart.yaml'))?.toString() ?? '';
+  const chartName = textAt(parseLoose(metadata, 'Chart.yaml')[0], 'name');
+  const owner = JSON.stringify([deployment.id, settings.release, settings.namespace, release.storage, chartName]);
+  return manifestsOf(rendered).map((manifest) => ({ ...manifest, owner }));
+}

@@ -1,0 +1,70 @@
+// The findings about inputs of a deployment that the repository does not hold.
+import { isDeepStrictEqual } from 'node:util';
+import { truncate, unique } from '../../base/collections.ts';
+import { chartFiles } from '../../engines/helm/chart-files.ts';
+import { withSubcharts } from '../../engines/helm/chart-source.ts';
+import { guardedObjects, type GuardedObject } from '../../engines/helm/guards.ts';
+import { openContent, type Rendered } from '../../engines/render.ts';
+import type { Fleet } from '../../gitops/fleet/fleet.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { Sides } from '../../report/compare/comparison.ts';
+import type { Fleets } from './pairs.ts';
+
+function lacksValues({ deployment, settings }: Rendered): boolean {
+  return settings.tool === 'helm' && deployment.unknowns.length > 0 && !deployment.hasPlaceholdersOnly;
+}
+
+async function guardedBy({ view, fetcher }: Fleet, renders: readonly Rendered[]): Promise<GuardedObject[]> {
+  const charts = renders.filter(({ settings }) => settings.tool === 'helm');
+  const found = charts.map(async ({ deployment }) => {
+    const content = await openContent(deployment, view, fetcher);
+    return guardedObjects(await withSubcharts(chartFiles(content.view.tree, content.dir, 'chart').files));
+  });
+  return (await Promise.all(found)).flat();
+}
+
+/** Why the values that are not known could make this change remove an object that the render does not show. */
+async function hiddenRemoval(fleets: Fleets, old: readonly Rendered[], next: readonly Rendered[], sides: Sides) {
+  if (!old.some(lacksValues)) return undefined;
+  const [was, now] = await Promise.all([guardedBy(fleets.before, old), guardedBy(fleets.after, next)]);
+  const kept = new Set(now.map(({ signature }) => signature));
+  const gone = unique(was.filter(({ signature }) => !kept.has(signature)).map(({ kind, file }) => `${kind} (${file})`));
+  if (gone.length > 0) return `the chart drops, renames or changes the condition for ${truncate(gone)}`;
+  const isSame = <T>(pick: (rendered: Rendered) => T) => isDeepStrictEqual(old.map(pick), next.map(pick));
+  const [before, after] = [sides.before, sides.after].map((side) => side.map(({ body }) => body));
+  const isIdle = !isSame(({ deployment }) => deployment.declared) && isDeepStrictEqual(before, after);
+  return was.length > 0 && isIdle ? 'its changed settings have no effect without them' : undefined;
+}
+
+export async function unknownsOf(
+  fleets: Fleets,
+  old: readonly Rendered[],
+  next: readonly Rendered[],
+  sides: Sides,
+): Promise<Finding[]> {
+  const messages = [...old, ...next].flatMap(({ deployment, output }) => [
+    ...deployment.unknowns,
+    ...(output.assumptions ?? []),
+  ]);
+  const notes = unique(messages).map((message): Finding => ({ rule: 'partial-render', severity: 'note', message }));
+  const name = (next[0] ?? old[0])?.deployment.name;
+  const warn = (message: string, remedy: string): Finding[] => [
+    { rule: 'partial-render', severity: 'warning', message, remedy },
+    ...notes,
+  ];
+  if (old.length === 0) return notes;
+  const [was, now] = [old, next].map((side) => side.flatMap(({ deployment }) => deployment.opaque ?? []));
+  if (next.length > 0 && !isDeepStrictEqual(was, now)) {
+    return warn(
+      `An input of ${name} that cannot be read here has changed, so the report may lack some of its effect.`,
+      'Review that change by itself.',
+    );
+  }
+  const reason = await hiddenRemoval(fleets, old, next, sides);
+  return reason
+    ? warn(
+        `Some values of ${name} cannot be read here and could hide a removal: ${reason}.`,
+        'Check whether those values turn such an object on.',
+      )
+    : notes;
+}
