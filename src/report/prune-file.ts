@@ -82,8 +82,9 @@ export function updatePruneFile(
   }
   const leftovers = new Map(parse(existing, file).map((leftover) => [objectKey(leftover.id), leftover]));
   for (const id of reports.flatMap(({ added }) => added)) leftovers.delete(objectKey(id));
-  for (const leftover of reports.filter((one) => !isPartial(one)).flatMap(leftoversOf))
+  for (const leftover of reports.filter((one) => !isPartial(one)).flatMap(leftoversOf)) {
     leftovers.set(objectKey(leftover.id), leftover);
+  }
   const omissions = reports
     .filter((one) => isPartial(one) && leftoversOf(one).length > 0)
     .map(({ path }) => `# The objects that ${oneLine(path)} removes are left out, because its render is partial.\n`);
