@@ -1,7 +1,14 @@
 import { CommanderError } from 'commander';
 import { describeFailure, errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { installCleanup } from '../system/cleanup.ts';
-import { enableProgress, logFailure, stopProgress } from '../system/terminal.ts';
+import {
+  enableProgress,
+  flushJson,
+  logFailure,
+  loggedFailures,
+  stopProgress,
+  type JsonError,
+} from '../system/terminal.ts';
 import { createProgram } from './program.ts';
 
 const EXIT_FAILURE = 2;
@@ -26,22 +33,35 @@ function exitOnceWritten(code: typeof process.exitCode): void {
   });
 }
 
-function fail(error: unknown): void {
-  logFailure(explain(error));
-  exitOnceWritten(EXIT_FAILURE);
+function errorAsJson(error: unknown): JsonError {
+  if (error instanceof CommanderError) return { message: error.message.replace(/^error: /, '') };
+  if (!(error instanceof Failure)) return { message: errorMessage(error) };
+  return { message: error.message, remedy: error.remedy, file: error.place?.file, line: error.place?.line };
 }
 
 export async function main(args: readonly string[]): Promise<void> {
+  // The arguments are read here because a usage error stops their parser.
+  const wantsJson = (args.includes('--') ? args.slice(0, args.indexOf('--')) : args).includes('--json');
+  let isFinished = false;
+  const finish = (code: typeof process.exitCode, error?: JsonError): void => {
+    if (isFinished) return;
+    isFinished = true;
+    stopProgress();
+    if (wantsJson) flushJson(code === EXIT_FAILURE ? (error ?? loggedFailures()) : undefined);
+    exitOnceWritten(code);
+  };
+  const fail = (error: unknown): void => {
+    if (!(error instanceof CommanderError)) logFailure(explain(error));
+    finish(error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_FAILURE, errorAsJson(error));
+  };
   installCleanup();
   process.on('uncaughtException', fail);
   process.stdout.on('error', (error) => (outputError ??= error));
   try {
     await enableProgress();
     await createProgram().parseAsync(args, { from: 'user' });
-    stopProgress();
-    exitOnceWritten(process.exitCode);
+    finish(process.exitCode);
   } catch (error) {
-    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_FAILURE;
-    else fail(error);
+    fail(error);
   }
 }

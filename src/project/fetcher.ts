@@ -28,8 +28,8 @@ export class Fetcher {
     return cached || this.current(remote);
   }
 
-  /** The content that a build uses: the current content for a floating reference, and otherwise the locked content. */
-  built(remote: Remote, lock: Lock): Promise<Snapshot> {
-    return lock.isFloating(remote) ? this.current(remote) : this.locked(remote, lock);
+  /** The content that a build uses. A deployer fetches by URL, so it gets what upstream holds now, whatever is locked. */
+  built(remote: Remote, _lock: Lock): Promise<Snapshot> {
+    return this.current(remote);
   }
 }

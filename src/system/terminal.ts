@@ -76,11 +76,36 @@ export function log(text: string): void {
   write(process.stderr, text);
 }
 
+const failures: string[] = [];
+
 export function logFailure(text: string): void {
+  failures.push(text);
   log(`${paint(['red', 'bold'], 'error:')} ${text.replaceAll('\n', '\n  ')}`);
 }
 
-export function printJson(value: unknown): void {
+let result: object | undefined;
+
+/** Sets the result of a `--json` run. `flushJson` prints it, since the run may still fail. */
+export function printJson(value: object): void {
+  result = value;
+}
+
+export interface JsonError {
+  message: string;
+  remedy?: string | undefined;
+  file?: string | undefined;
+  line?: number | undefined;
+}
+
+/** The failures that have been logged, for a run that went on after them. */
+export function loggedFailures(): JsonError {
+  return { message: failures.join('\n') || 'The job could not be done.' };
+}
+
+/** Prints the one document of a `--json` run. An `error` that the result holds already is kept. */
+export function flushJson(error?: JsonError): void {
+  if (!result && !error) return;
+  const value = error ? { error, ...result } : result;
   const json = JSON.stringify(value, (_key, field: unknown) => (typeof field === 'string' ? redact(field) : field), 2);
   printVerbatim(`${withoutWorkflowCommands(json.replace(UNSAFE, escapeCharacter))}\n`);
 }

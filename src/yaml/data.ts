@@ -1,6 +1,6 @@
 import yaml from 'js-yaml';
 import { Failure } from '../base/failure.ts';
-import { LIMITS } from '../base/limits.ts';
+import { LIMITS, megabytes } from '../base/limits.ts';
 
 export type Mapping = Record<string, unknown>;
 export type KeyPath = readonly (string | number)[];
@@ -52,19 +52,25 @@ export function decodeText(bytes: Buffer, file: string): string {
   }
 }
 
+const ALIAS_BYTES = 16 * 1024 * 1024;
+
 /** Aliases share their nodes, so a small file can stand for a huge or endless value. */
-function checkExpansion(documents: unknown[], file: string): void {
+function checkExpansion(documents: unknown[], text: string, file: string): void {
   const seen = new Set<object>();
   let repeated = 0;
+  // A repeated string cannot be told from its original, so the count starts below zero by the size of the file.
+  let bytes = -Buffer.byteLength(text);
   const visit = (value: unknown, depth: number): void => {
+    if (typeof value === 'string') bytes += Buffer.byteLength(value);
+    if (repeated > LIMITS.yamlAliasNodes || bytes > ALIAS_BYTES || depth > LIMITS.yamlDepth + 1) {
+      const limit = `${LIMITS.yamlAliasNodes} values, ${megabytes(ALIAS_BYTES)} or ${LIMITS.yamlDepth} levels`;
+      throw new Failure(`The YAML aliases expand to more than ${limit}.`, { cause: 'unreadable', place: { file } });
+    }
     if (typeof value !== 'object' || value === null) return;
     const children = Object.values(value);
     if (seen.has(value)) repeated += children.length + 1;
     seen.add(value);
-    if (repeated > LIMITS.yamlAliasNodes || depth > LIMITS.yamlDepth) {
-      const limit = `${LIMITS.yamlAliasNodes} values or ${LIMITS.yamlDepth} levels`;
-      throw new Failure(`The YAML aliases expand to more than ${limit}.`, { cause: 'unreadable', place: { file } });
-    }
+    if (!Array.isArray(value)) for (const key of Object.keys(value)) bytes += Buffer.byteLength(key);
     for (const child of children) visit(child, depth + 1);
   };
   visit(documents, 0);
@@ -78,7 +84,7 @@ export function hasAnchors(text: string): boolean {
 export function parseYaml(text: string, file: string, options: yaml.LoadOptions): unknown[] {
   try {
     const documents = yaml.loadAll(text, null, { maxDepth: LIMITS.yamlDepth, ...options } as yaml.LoadOptions);
-    if (hasAnchors(text)) checkExpansion(documents, file);
+    if (hasAnchors(text)) checkExpansion(documents, text, file);
     return documents;
   } catch (error) {
     if (!(error instanceof yaml.YAMLException)) throw error;

@@ -37,6 +37,11 @@ test.for([
   ['a stalled connection', (_request, response) => response.write('kind'), /sent nothing for 0.3 s/, '0.3'],
   ['a loop of redirects', (request, response) => response.writeHead(302, { location: request.url }).end(), /redirect/],
   ['aliases', (_request, response) => response.end(`${OBJECT}a0: &a0 x\n${aliases.join('')}`), /aliases expand/],
+  [
+    'aliases to a long text',
+    (_request, response) => response.end(`${OBJECT}a: &a ${'x'.repeat(MB)}\nb: [${Array(500).fill('*a')}]\n`),
+    /aliases expand/,
+  ],
   ['nested brackets', (_request, response) => response.end(`${OBJECT}a: ${'['.repeat(MB)}`), /nesting|depth/i],
   [
     'nested blocks',

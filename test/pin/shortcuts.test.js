@@ -115,22 +115,28 @@ async function buildsOf(box, line) {
 
 const REPLICAS = `patches: [{ target: { kind: Deployment }, patch: '[{"op": "add", "path": "/spec/replicas", "value": 2}]' }]\n`;
 
-for (const [name, isBuilt, base, prod = ''] of [
+for (const [name, isCompared, base, prod = ''] of [
   ['a namespace and a patch', false, `namespace: sea\n${REPLICAS}`],
   ['a prefix', true, 'namePrefix: x-\n'],
   ['a generator', true, 'configMapGenerator: [{ name: own, literals: [a=b] }]\n'],
   ['vars', true, 'vars: [{ name: A, objref: { apiVersion: apps/v1, kind: Deployment, name: buoy } }]\n'],
   ['an overlay that keeps its order', true, 'namespace: sea\n', 'sortOptions: { order: fifo }\n'],
 ]) {
-  renderTest(`with ${name}, another overlay is proven ${isBuilt ? 'by itself' : 'by its base'}`, async () => {
-    const box = await sandbox('buoy');
-    const files = fleet(`resources:\n- ${box.raw('buoy', 'v1.0.0')}\n${base}`, {
-      'prod/eu/kustomization.yaml': `resources: [../../base]\nnameSuffix: -eu\n${REPLICAS}${prod}`,
-    });
-    const { unchanged, builds } = await buildsOf(box.write(files), 'pin --version 1.1.0 dev/eu');
-    expect([unchanged, builds.includes('prod/eu')]).toEqual([['base', 'prod/eu'], isBuilt]);
-    await box.expectRender('prod/eu', files);
-  });
+  renderTest(
+    `with ${name}, another overlay is proven ${isCompared ? 'by two builds' : 'by its base and one build'}`,
+    async () => {
+      const box = await sandbox('buoy');
+      const files = fleet(`resources:\n- ${box.raw('buoy', 'v1.0.0')}\n${base}`, {
+        'prod/eu/kustomization.yaml': `resources: [../../base]\nnameSuffix: -eu\n${REPLICAS}${prod}`,
+      });
+      const { unchanged, builds } = await buildsOf(box.write(files), 'pin --version 1.1.0 dev/eu');
+      expect([unchanged, builds.filter((dir) => dir === 'prod/eu').length]).toEqual([
+        ['base', 'prod/eu'],
+        isCompared ? 2 : 1,
+      ]);
+      await box.expectRender('prod/eu', files);
+    },
+  );
 }
 
 renderTest('overrides are probed for matches even when the upgrade removes no object', async () => {

@@ -1,7 +1,8 @@
 // The commands that only read references.
 import { count } from '../../base/collections.ts';
+import type { Finding } from '../../kube/finding.ts';
 import { Project } from '../../project/project.ts';
-import { log, print, printJson, printVerbatim } from '../../system/terminal.ts';
+import { log, print, printJson, printVerbatim, type JsonError } from '../../system/terminal.ts';
 import type { OutdatedOptions } from '../../workflows/check/outdated.ts';
 import { skewOf } from '../../workflows/check/skew.ts';
 import { isUndecided, surveyPath } from '../../workflows/check/survey.ts';
@@ -11,11 +12,26 @@ import { referenceAsJson, referencesAsText } from '../views/list.ts';
 import { outdatedAsText } from '../views/outdated.ts';
 import type { OutputOptions } from '../views/reports.ts';
 
+/** The `error` of a JSON document, from the findings that kept the command from doing its job. */
+function errorOf(causes: readonly Finding[]): { error?: JsonError } {
+  const [first, ...more] = causes;
+  if (!first) return {};
+  const { message, remedy, file, line } = first;
+  return {
+    error: { message: more.length > 0 ? `${message} (${more.length} more in findings)` : message, remedy, file, line },
+  };
+}
+
 export async function list([path]: string[], options: OutputOptions): Promise<number> {
   const { view, targets, references, problems } = await surveyPath(await Project.open({ named: path }), path);
   if (options.json) {
     const listed = [...references].map(([reference, reached]) => referenceAsJson(view, reference, reached));
-    printJson({ references: listed, skew: skewOf(view, references), findings: problems });
+    printJson({
+      references: listed,
+      skew: skewOf(view, references),
+      findings: problems,
+      ...errorOf(problems.filter(isUndecided)),
+    });
   } else print(referencesAsText(view, references, targets));
   for (const problem of problems) log(findingAsText(problem));
   return problems.some(isUndecided) ? 2 : 0;
@@ -28,7 +44,7 @@ export async function check([path]: string[], options: OutputOptions & { offline
   const errors = findings.filter(({ severity }) => severity === 'error');
   const scope = `${count(references, 'reference')} in ${count(targets, 'target')}${options.offline ? ', offline' : ''}`;
   const summary = `Checked ${scope}: ${errors.length === 0 ? 'no errors' : count(errors.length, 'error')}.`;
-  if (options.json) printJson({ findings });
+  if (options.json) printJson({ findings, ...errorOf(errors.filter(isUndecided)) });
   else if (options.format !== 'github') print([...findings.map(findingAsText), summary].join('\n\n'));
   else printVerbatim(findings.map((finding) => findingAsAnnotation(finding, project.top)).join(''));
   return errors.some(isUndecided) ? 2 : Number(errors.length > 0);
@@ -37,9 +53,10 @@ export async function check([path]: string[], options: OutputOptions & { offline
 export async function outdated([path]: string[], options: OutputOptions & OutdatedOptions): Promise<number> {
   const { findOutdated } = await import('../../workflows/check/outdated.ts');
   const { rows, findings } = await findOutdated(await Project.open({ named: path }), path, options);
-  const hasFailed = findings.some(({ severity }) => severity === 'error');
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  const hasFailed = errors.length > 0;
   const isComplete = !hasFailed && findings.every(({ rule }) => rule !== 'unmanaged');
-  if (options.json) printJson({ addons: rows, findings });
+  if (options.json) printJson({ addons: rows, findings, ...errorOf(errors) });
   else if (!hasFailed || rows.length > 0) print(outdatedAsText(rows, isComplete));
   for (const finding of findings) if (!options.json || finding.severity === 'error') log(findingAsText(finding));
   return hasFailed ? 2 : 0;

@@ -41,9 +41,12 @@ function actionsAsText(changes: readonly Change[], vendored: readonly Vendored[]
   return table(rows, '  ');
 }
 
-/** Leaves out moved and copied files, which may hold secrets, and vendored files. */
+/** Leaves out moved and copied files, which may hold secrets, and vendored files. Hides secret values in the rest. */
 export async function unifiedDiff({ changes, vendored }: PlanResult): Promise<string> {
-  const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import('diff');
+  const [{ structuredPatch, formatPatch, FILE_HEADERS_ONLY }, { withHiddenValues }] = await Promise.all([
+    import('diff'),
+    import('./hidden-values.ts'),
+  ]);
   const origins = new Set(changes.map(({ origin }) => origin));
   const shown = changes.filter(
     ({ path, origin, before, after }) =>
@@ -52,17 +55,26 @@ export async function unifiedDiff({ changes, vendored }: PlanResult): Promise<st
       !vendoredDirectoryOf(vendored, path) &&
       (before?.length ?? 0) + (after?.length ?? 0) < 1_000_000,
   );
-  const patch = ({ path, before, after }: Change): string =>
-    createTwoFilesPatch(
-      before ? `a/${path}` : '/dev/null',
-      after ? `b/${path}` : '/dev/null',
-      before?.toString() ?? '',
-      after?.toString() ?? '',
-      undefined,
-      undefined,
-      { context: 3, headerOptions: FILE_HEADERS_ONLY },
-    );
-  return shown.map(patch).join('');
+  const patch = async ({ path, before, after }: Change): Promise<string> => {
+    const texts = [before?.toString() ?? '', after?.toString() ?? ''] as const;
+    const names = [before ? `a/${path}` : '/dev/null', after ? `b/${path}` : '/dev/null'] as const;
+    // The real texts are compared, so that a line whose hidden value changes is still marked.
+    const real = structuredPatch(...names, ...texts, undefined, undefined, { context: 3 });
+    const [old = [], next = []] = (await withHiddenValues(path, texts)).map((text) => text.split('\n'));
+    const hunks = real.hunks.map((hunk) => {
+      let [oldLine, newLine] = [hunk.oldStart - 1, hunk.newStart - 1];
+      const lines = hunk.lines.map((line) => {
+        if (line.startsWith('-')) return `-${old[oldLine++]}`;
+        if (line.startsWith('+')) return `+${next[newLine++]}`;
+        if (!line.startsWith(' ')) return line;
+        const [was, now] = [old[oldLine++], next[newLine++]];
+        return ` ${line === ` ${was}` ? now : was}`;
+      });
+      return { ...hunk, lines };
+    });
+    return formatPatch({ ...real, hunks }, FILE_HEADERS_ONLY);
+  };
+  return (await Promise.all(shown.map(patch))).join('');
 }
 
 function paintDiff(diff: string): string {

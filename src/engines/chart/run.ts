@@ -5,6 +5,7 @@ import { withFiles } from '../../system/cleanup.ts';
 import { NOT_INSTALLED, run } from '../../system/process.ts';
 import { renderSlot } from '../../system/render-slots.ts';
 import { progress } from '../../system/terminal.ts';
+import { secretsOfRelease, withoutValues } from './tool-errors.ts';
 
 export interface HelmTemplate {
   /** The chart, and the files that the flags name. */
@@ -30,12 +31,8 @@ export async function helmTemplate({ files, chart, release, flags }: HelmTemplat
         { cwd: top },
       );
       if (status === 0) return stdout;
-      throw new BuildFailure(
-        stderr
-          .replaceAll(top + path.sep, '')
-          .replace(/^Error: |\s*Use --debug.*/g, '')
-          .slice(0, 1500),
-      );
+      const message = stderr.replaceAll(top + path.sep, '').replace(/^Error: |\s*Use --debug.*/g, '');
+      throw new BuildFailure(withoutValues(message, secretsOfRelease(files, chart, flags)).slice(0, 1500));
     }),
   );
 }

@@ -1,5 +1,5 @@
 import { truncate, uniqueBy } from '../../base/collections.ts';
-import { attempt } from '../../base/failure.ts';
+import { asFailure, attempt, Failure } from '../../base/failure.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { substituteKustomization } from '../../formats/kustomize/move.ts';
 import { allTargets } from '../../formats/targets.ts';
@@ -8,6 +8,7 @@ import { exists, read, type Target } from '../../model/format.ts';
 import { draftOf, type View } from '../../project/project.ts';
 import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
+import { describeChange } from '../../upstream/locking.ts';
 import { roleOf } from '../diff/instances.ts';
 import { openFleets } from '../diff/pairs.ts';
 import { pruneFileChange } from '../diff/prune.ts';
@@ -17,6 +18,7 @@ import { isFragmentOf, readsAny, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
 import { guardPaths, relocations } from './guards.ts';
 import type { Plan } from './plan.ts';
+import { gapsIn, inferredFromBases } from './proof-gaps.ts';
 import { prove, type Claim, type Unproven } from './proof.ts';
 import { prune, writeLock } from './prune.ts';
 import { requireAcceptance } from './refusals.ts';
@@ -79,15 +81,29 @@ function judgeUnproven({ risks }: Plan, unproven: readonly Unproven[], changes: 
   return [{ rule: 'unproven', severity: 'warning', message, remedy: 'Compare your own build before and after.' }];
 }
 
-async function reportOn(
-  { before, view, fetcher, findings, options }: Plan,
-  target: Target,
-  isTouched: boolean,
-): Promise<Report> {
+/** The old side of a report is what upstream holds now, which may not be what was reviewed and locked. */
+async function movedSinceLocked({ before, view, fetcher }: Plan, target: Target): Promise<Finding[]> {
+  const kept = new Set(read(view, target).references.map(({ remote }) => remote.text));
+  const left = read(before, target).references.filter(({ remote, vendored }) => !vendored && !kept.has(remote.text));
+  const findings = left.map(async ({ remote }): Promise<Finding[]> => {
+    const locked = before.lock.isFloating(remote) ? undefined : before.lock.get(remote)?.content;
+    // Where the old version cannot be fetched, the report says so already.
+    const now = locked && (await fetcher.current(remote).catch(asFailure));
+    if (!locked || !now || now instanceof Failure || now.id === locked) return [];
+    const remedy =
+      'This report starts from the new content. A cluster that has not synced since may hold other objects.';
+    return [{ rule: 'upstream-changed', severity: 'warning', message: describeChange(remote, locked, now.id), remedy }];
+  });
+  return (await Promise.all(findings)).flat();
+}
+
+async function reportOn(plan: Plan, target: Target, isTouched: boolean): Promise<Report> {
+  const { before, view, fetcher, findings, options } = plan;
   const settings = settingsFor(options, view.config);
   const isVendored = ({ rule, severity }: Finding): boolean =>
     rule === 'needs-token' && severity === 'warning' && read(view, target).references.every(({ vendored }) => vendored);
-  const noted = uniqueBy(findings.get(target.path) ?? [], (finding) => JSON.stringify(finding)).filter(
+  const moved = await movedSinceLocked(plan, target);
+  const noted = uniqueBy([...(findings.get(target.path) ?? []), ...moved], (finding) => JSON.stringify(finding)).filter(
     (finding) => !isVendored(finding),
   );
   if (isTouched) return reportTarget({ before, after: view, fetcher }, target, settings, noted);
@@ -114,16 +130,24 @@ export async function conclude(
   );
 
   const [mentions, claims] = await Promise.all([guardPaths(plan, changes), claimsOf(plan, touched)]);
-  const [allReports, untested] = await Promise.all([
+  const targetsOf = (isPinned: boolean) =>
+    claims.flatMap((claim) => (claim.isPinned === isPinned ? [claim.target] : []));
+  const [allReports, proof, { gaps, unproven: movedPlugins }] = await Promise.all([
     Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path)))),
     prove(claims, view, plan.fetcher),
+    gapsIn({ before, after: view, fetcher: plan.fetcher }, targetsOf(false), targetsOf(true)),
   ]);
+  const untested = uniqueBy([...proof.untested, ...movedPlugins], ({ name }) => name);
+  const partlyProven = [...gaps, ...inferredFromBases(proof.inferred)];
   const isFragment = (path: string): boolean =>
     [byPath.get(path)].some((target) => target && !plan.named.has(path) && isFragmentOf(before, target, touched));
   const isBroken = (path: string): boolean =>
     allReports.some((report) => report.path === path && hasRule(report, 'build-broken'));
   const unproven = untested.filter(({ path }) => !isBroken(path) && !isFragment(path));
-  const untestedNames = new Set(untested.map(({ path }) => path));
+  const untestedNames = new Set([
+    ...untested.map(({ path }) => path),
+    ...partlyProven.flatMap(({ targets }) => targets),
+  ]);
   const fleets =
     reported.length > plan.named.size ? await openFleets({ before, after: view, fetcher: plan.fetcher }) : undefined;
   const isNeverApplied = (target: Target | undefined): boolean =>
@@ -131,7 +155,7 @@ export async function conclude(
   const reports = allReports.filter(
     (report) => !(hasRule(report, 'unproven') && isFragment(report.path)) && !isNeverApplied(byPath.get(report.path)),
   );
-  const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes)];
+  const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes), ...partlyProven];
   const refusal = attempt(() => requireAcceptance(plan, reports, allowDowngrade));
   return {
     changes: [

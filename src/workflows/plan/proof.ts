@@ -78,21 +78,45 @@ async function proveOne(
   });
 }
 
-/** Throws if a claim is false, and returns those that could not be tested. */
-export async function prove(claims: readonly Claim[], after: View, fetcher: Fetcher): Promise<Unproven[]> {
+/** Past this number, overlays that take the change only through plain bases are not built one by one. */
+const MOST_OVERLAYS_BUILT = 25;
+
+export interface Proof {
+  /** The claims that could not be tested. */
+  untested: Unproven[];
+  /** The overlays that were not built. Their own files are unchanged, and their bases render as before. */
+  inferred: string[];
+}
+
+/** Throws if a claim is false. */
+export async function prove(claims: readonly Claim[], after: View, fetcher: Fetcher): Promise<Proof> {
   const steady = new Map(claims.flatMap((claim) => (claim.isPinned ? [] : [[claim.target.path, claim]])));
+  const plainBasesOf = ({ target: { format, path }, expected }: Claim): Claim[] => {
+    const dirs = (format === kustomize && plainBases(expected, after, path)) || [];
+    const bases = dirs.flatMap((dir) => steady.get(dir) ?? []);
+    return bases.length === dirs.length ? bases : [];
+  };
+  const overlays = new Map(
+    [...steady.values()].map((claim) => [claim, plainBasesOf(claim)] as const).filter(([, bases]) => bases.length > 0),
+  );
+  const inferred: string[] = [];
   const proofs = new Map<Claim, Promise<Unproven | undefined>>();
   const byRendering = (claim: Claim): Promise<Unproven | undefined> => {
     const renderIn = (view: View) => renderTarget(view, claim.target, fetcher, view === after ? claim.expected : after);
     return memoize(proofs, claim, () => proveOne(claim.target.path, renderIn, claim, after));
   };
   const byItsBases = async (claim: Claim): Promise<Unproven | undefined> => {
-    const { format, path } = claim.target;
-    const dirs = (format === kustomize && !claim.isPinned && plainBases(claim.expected, after, path)) || [];
-    const bases = dirs.flatMap((dir) => steady.get(dir) ?? []);
-    const isImplied =
-      bases.length > 0 && bases.length === dirs.length && !(await Promise.all(bases.map(byRendering))).some(Boolean);
-    return isImplied ? undefined : byRendering(claim);
+    const bases = overlays.get(claim);
+    if (!bases) return byRendering(claim);
+    const { path } = claim.target;
+    // Over equal bases the two renders are the same, so one build shows that there is a render at all.
+    const [built, ...ofBases] = await Promise.all([
+      overlays.size > MOST_OVERLAYS_BUILT ? undefined : tryRender(renderTarget(after, claim.target, fetcher)),
+      ...bases.map(byRendering),
+    ]);
+    if (built instanceof Failure || ofBases.some(Boolean)) return byRendering(claim);
+    if (!built) inferred.push(path);
+    return undefined;
   };
   const byDeployers = async (claim: Claim): Promise<(Unproven | undefined)[]> => {
     const fleet = claim.target.format === kustomize ? await fleetOf(claim.expected, fetcher) : undefined;
@@ -106,5 +130,6 @@ export async function prove(claims: readonly Claim[], after: View, fetcher: Fetc
     return Promise.all(proving);
   };
   const results = claims.flatMap((claim) => [byItsBases(claim).then((one) => [one]), byDeployers(claim)]);
-  return (await Promise.all(results)).flat().filter((result) => result !== undefined);
+  const untested = (await Promise.all(results)).flat().filter((result) => result !== undefined);
+  return { untested, inferred: inferred.sort() };
 }

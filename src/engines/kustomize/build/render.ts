@@ -1,4 +1,4 @@
-import { memoize } from '../../../base/collections.ts';
+import { memoize, truncate } from '../../../base/collections.ts';
 import { asFailure, attempt, describeFailure, Failure } from '../../../base/failure.ts';
 import { parseManifests } from '../../../kube/parse.ts';
 import { BuildFailure, type Rendering } from '../../../model/deployment.ts';
@@ -8,12 +8,15 @@ import { join, relative } from '../../../tree/paths.ts';
 import type { Mapping } from '../../../yaml/data.ts';
 import { requireHelm } from '../../chart/run.ts';
 import { KustomizationDocument } from '../read/document.ts';
+import { isPlugin } from '../read/fields.ts';
 import { listOf } from '../read/file.ts';
 import { graphOf } from '../read/graph.ts';
 import { referencesIn, type Kustomization } from '../read/kustomization.ts';
 import { kustomizeBuild, requireKustomize } from '../run/run.ts';
 import { Assembly, type Fetch } from './assemble.ts';
 import { hasOverrides, withOverrides, type Overrides } from './overrides.ts';
+import { buildWithPlaceholders } from './placeholders.ts';
+import { withoutPlugins, type Files, type Plugin } from './plugins.ts';
 import { foldSchemas, printedSchemas, schemasToPrint, unfoldSchemas, wereSafeToFold, type Schemas } from './schemas.ts';
 
 export interface Staged {
@@ -64,8 +67,8 @@ function asPrinted(schemas: Schemas): Promise<Schemas> {
 }
 
 /** Without `exact`, the objects are those of a plain build, but schemas keep upstream's spelling. */
-export async function build(label: string, { assembly, dir }: Staged, exact = false): Promise<Rendering> {
-  const { files, manifests, otherFiles, kustomizations } = assembly;
+async function buildFiles(label: string, { assembly, dir }: Staged, files: Files, exact: boolean): Promise<Rendering> {
+  const { manifests, otherFiles, kustomizations } = assembly;
   const needsHelm = [...kustomizations.values()].some(usesHelm);
   if (needsHelm) await requireHelm();
   const flags = [
@@ -93,6 +96,42 @@ export async function build(label: string, { assembly, dir }: Staged, exact = fa
     brief,
     mayVary: needsHelm,
   };
+}
+
+export interface KustomizeRendering extends Rendering {
+  /** The objects that are patched and that no file holds. A plugin that was left out is taken to make them. */
+  assumedObjects?: string[];
+}
+
+/** An `exact` build refuses exec and KRM plugins. Any other leaves them out, and says so. */
+export async function build(label: string, staged: Staged, exact = false): Promise<KustomizeRendering> {
+  const { files, plugins } = withoutPlugins(staged.assembly);
+  if (plugins.length === 0) return buildFiles(label, staged, files, exact);
+  const listed = plugins.map(({ name, listedIn }) => `${name} of ${listedIn}`).sort();
+  if (exact) throw new BuildFailure(`It needs the plugin ${truncate(listed)}, and addonpin runs no plugin.`);
+  const { output, assumed } = await buildWithPlaceholders(files, plugins, (edited) =>
+    buildFiles(label, staged, edited, false),
+  );
+  const assumptions = [
+    ...listed.map((plugin) => `The plugin ${plugin} is not run, so what it makes or changes is left out.`),
+    ...assumed.map((object) => `${object} is patched but is in no file, so a plugin is taken to make it.`),
+  ];
+  return Object.assign(output, { assumptions, assumedObjects: assumed });
+}
+
+/** The exec and KRM plugins that a build of the target would run. */
+export async function pluginsOf(view: View, target: string, fetcher: Fetcher): Promise<Plugin[]> {
+  const mayHavePlugins = ({ steps, entries }: Kustomization): boolean =>
+    steps.some(isPlugin) || entries.some(({ reference }) => reference?.remote.kind === 'git');
+  if (!graphOf(view).reachable(target).some(mayHavePlugins)) return [];
+  // A target that cannot be staged is reported as not rendered.
+  const staged = await stage(view, target, (remote) => fetcher.built(remote, view.lock)).catch(asFailure);
+  return staged instanceof Failure ? [] : withoutPlugins(staged.assembly).plugins;
+}
+
+/** Whether the kustomization asks for origin or transformer annotations, which hold paths. */
+export function recordsPaths(kustomization: Kustomization | undefined): boolean {
+  return listOf(kustomization?.data, 'buildMetadata').some((item) => item !== 'managedByLabel');
 }
 
 interface KustomizeOptions {
@@ -128,14 +167,14 @@ export async function renderKustomization(
   target: string,
   fetcher: Fetcher,
   options: KustomizeOptions = {},
-): Promise<Rendering> {
+): Promise<KustomizeRendering> {
   requireKustomize();
   const edited = overridden(base, target, options.overrides);
   const kustomization = graphOf(edited).kustomization(target);
-  const recordsPaths = listOf(kustomization?.data, 'buildMetadata').some((item) => item !== 'managedByLabel');
-  const view = kustomization && recordsPaths && !options.exact ? withoutOrigins(edited, kustomization) : edited;
+  const hasOrigins = recordsPaths(kustomization);
+  const view = kustomization && hasOrigins && !options.exact ? withoutOrigins(edited, kustomization) : edited;
   // Origin annotations name the URL only if kustomize has fetched it.
-  const fetch: Fetch = async (remote) => (recordsPaths && options.exact ? undefined : fetcher.built(remote, view.lock));
+  const fetch: Fetch = async (remote) => (hasOrigins && options.exact ? undefined : fetcher.built(remote, view.lock));
   return build(target, await stage(view, target, fetch), options.exact);
 }
 

@@ -6,6 +6,7 @@ import { withFiles } from '../../../system/cleanup.ts';
 import { run, runSync } from '../../../system/process.ts';
 import { renderSlot } from '../../../system/render-slots.ts';
 import { progress } from '../../../system/terminal.ts';
+import { secretsOfFiles, withoutValues } from '../../chart/tool-errors.ts';
 
 export interface Build {
   /** The name of the build in progress lines and errors. */
@@ -52,29 +53,38 @@ function withoutQuotedInput(stderr: string): string {
   const text = stderr
     .replace(/ with config: `[^]*`(?=: )/, '')
     .replace(/\[patch: \\*"[^]*"\]/, 'its text')
-    .replace(/(?<=unknown anchor )'.*?'/g, 'name');
+    .replace(/line \[[\d ]*\] has invalid utf8 bytes[^]*/, 'a line is not UTF-8 text')
+    .replace(/literal sources \[[^]*/, 'an entry of literals is not KEY=VALUE');
   const start = /secret/i.test(text) ? text.search(/(?<![a-z])(stringData|data)\\*["']?[:/]/) : -1;
   return start < 0 ? text : `${text.slice(0, start)}… (the rest may hold a Secret's values)`;
 }
 
 /** Kustomize wraps an error once for each kustomization on the include path. */
-function innermostCause(stderr: string, dir: string): string {
+function innermostCause(stderr: string, dir: string, files: Build['files']): string {
   const text = withoutQuotedInput(stderr)
     .replace(/^# Warning.*\n?/gm, '')
     .replace(new RegExp(`(/private)?${dir.replace(/[^\w/]/g, '\\$&')}/(_/)*(project/)?`, 'g'), '')
     .replace(/^(Error|error): /, '');
   const inner = text.split(/(?:recursed accumulation of path|accumulateDirectory:) (?:'[^']*': )?"?/).at(-1) ?? text;
-  return inner
+  const cause = inner
     .replace(/^(accumulating (resources|components): )+/, '')
     .replace(/\\?"+$/, '')
-    .trim()
-    .slice(0, 1500);
+    .trim();
+  return withoutValues(cause, secretsOfFiles(files)).slice(0, 1500);
 }
 
 /** A build is short, and has one core to itself. Collecting garbage less often saves a third of its time. */
 const GO_TUNING = { GOGC: '800', GOMEMLIMIT: process.env.GOMEMLIMIT ?? '400MiB', GOMAXPROCS: '1' };
 
 const SECRET_VALUES = /^(data|stringData):\n(?: .*\n|\n)*(?:immutable: .*\n)?kind: Secret$|^stringData:/m;
+
+/** Kustomize reads variables of its own, and before version 5 also any that an env file names without a value. */
+function environmentOf(version: string): [string, string | undefined][] {
+  const readsAny = /kustomize\D*v[34]\./i.test(version);
+  return Object.entries(process.env)
+    .filter(([name]) => readsAny || name.startsWith('KUSTOMIZE_'))
+    .sort(([a], [b]) => byText(a, b));
+}
 
 const digests = new WeakMap<Buffer, string>();
 const builds = new Map<string, Promise<Buffer>>();
@@ -85,14 +95,14 @@ export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }:
   const listing = [...files]
     .sort(([a], [b]) => byText(a, b))
     .map(([name, bytes]) => [name, memoize(digests, bytes, () => sha256(bytes))]);
-  const key = `render:${sha256(JSON.stringify([version, dir, flags, listing]))}`;
+  const key = `render:${sha256(JSON.stringify([version, environmentOf(version), dir, flags, listing]))}`;
 
   const build = (): Promise<Buffer> =>
     withFiles(files, async (top) => {
       progress(`Rendering ${label}`);
       const args = [verb, ...flags, path.join(top, dir)];
       const { status, stdout, stderr } = await run(command, args, { cwd: top, env: GO_TUNING });
-      if (status !== 0) throw new BuildFailure(innermostCause(stderr, top));
+      if (status !== 0) throw new BuildFailure(innermostCause(stderr, top, files));
       // Caches get uploaded and shared, so the values of Secrets stay out of them.
       if (isRepeatable && !SECRET_VALUES.test(stdout.toString())) writeCache(key, stdout);
       return stdout;

@@ -10,6 +10,7 @@ import type { States } from '../../../model/format.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import type { View } from '../../../project/project.ts';
 import { basename, join } from '../../../tree/paths.ts';
+import { pluginChanges } from './plugin-changes.ts';
 import { Prober } from './probes.ts';
 
 const OVERRIDES = /^(patches|image|replacements|transformers)/;
@@ -78,7 +79,7 @@ async function compareProbes({ before, after, fetcher }: States, target: string)
   return uniqueBy(findings, (finding) => JSON.stringify(finding));
 }
 
-export async function deadOverrides(sides: States, target: string): Promise<Finding[]> {
+async function probeOverrides(sides: States, target: string): Promise<Finding[]> {
   if (
     !graphOf(sides.after)
       .closure(target)
@@ -101,4 +102,9 @@ export async function deadOverrides(sides: States, target: string): Promise<Find
       },
     ];
   }
+}
+
+/** The overrides that stop matching, and the plugins whose effect cannot be probed. */
+export async function deadOverrides(sides: States, target: string): Promise<Finding[]> {
+  return (await Promise.all([probeOverrides(sides, target), pluginChanges(sides, target)])).flat();
 }
