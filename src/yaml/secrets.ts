@@ -52,7 +52,7 @@ function scopeOfValue(map: YAMLMap, key: string, scope: Scope): Scope {
 
 function inScalar(text: string, node: Scalar, scope: Scope, depth: number): SecretValue[] {
   const [start = 0, end = 0] = node.range ?? [];
-  const value = String(node.value ?? '');
+  const value = typeof node.value === 'string' ? node.value : '';
   const body = node.type?.startsWith('BLOCK') ? text.indexOf('\n', start) + 1 || end : start;
   const whole = { start: body, end, value };
   if (scope === 'secret' || scope === 'credential') return value ? [whole] : [];
@@ -63,8 +63,9 @@ function inScalar(text: string, node: Scalar, scope: Scope, depth: number): Secr
   }
   if (!/[:=]/.test(value) || depth >= DEEPEST_EMBEDDING) return [];
   // Patches and Helm values are YAML inside a string. Only in a literal block do its offsets match the file's.
-  if (node.type !== 'BLOCK_LITERAL')
+  if (node.type !== 'BLOCK_LITERAL') {
     return scan(value, scope, depth + 1).map((one) => ({ ...whole, value: one.value }));
+  }
   const inner = scan(text.slice(body, end), scope, depth + 1);
   return inner.map((one) => ({ ...one, start: body + one.start, end: body + one.end }));
 }

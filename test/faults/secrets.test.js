@@ -76,6 +76,7 @@ renderTest("kustomize's errors do not quote an env file or a literal", async () 
 
 testWith('helm')("helm's errors do not quote a value", async () => {
   const box = await sandbox();
+  box.commit();
   box.write({
     'app.yaml':
       'apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: a}\nspec:\n  source: {repoURL: https://git.example/ours.git, path: chart, helm: {valuesObject: {a: hush-a}, parameters: [{name: b, value: hush-b}]}}\n',
@@ -84,5 +85,5 @@ testWith('helm')("helm's errors do not quote a value", async () => {
       '{{ printf "%s, %s and %s are too short" .Values.a .Values.b (b64enc .Values.a) | fail }}\n',
   });
   box.git('remote', 'add', 'origin', 'https://git.example/ours.git');
-  await box.refuses('build app.yaml', '***, *** and *** are too short');
+  expect(await box.ok('diff --base HEAD --json')).toContain('***, *** and *** are too short');
 });

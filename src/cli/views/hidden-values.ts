@@ -38,7 +38,9 @@ function inExpression(text: string, expression: Expression, isSecret: boolean): 
         return inExpression(text, value, isSecret || isData || isCredential(key, valueOf('name')));
       });
     }
-    default: {
+    case 'literal':
+    case 'opaque':
+    case 'template': {
       if (isSecret) return [expression];
       const source = text.slice(expression.start, expression.end);
       if (!source.startsWith('<<')) return assignedCredentials(source, expression.start);

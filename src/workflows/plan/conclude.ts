@@ -18,7 +18,7 @@ import { isFragmentOf, readsAny, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
 import { guardPaths, relocations } from './guards.ts';
 import type { Plan } from './plan.ts';
-import { gapsIn, inferredFromBases } from './proof-gaps.ts';
+import { gapsIn } from './proof-gaps.ts';
 import { prove, type Claim, type Unproven } from './proof.ts';
 import { prune, writeLock } from './prune.ts';
 import { requireAcceptance } from './refusals.ts';
@@ -130,24 +130,23 @@ export async function conclude(
   );
 
   const [mentions, claims] = await Promise.all([guardPaths(plan, changes), claimsOf(plan, touched)]);
-  const targetsOf = (isPinned: boolean) =>
-    claims.flatMap((claim) => (claim.isPinned === isPinned ? [claim.target] : []));
-  const [allReports, proof, { gaps, unproven: movedPlugins }] = await Promise.all([
+  const [allReports, proof] = await Promise.all([
     Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path)))),
     prove(claims, view, plan.fetcher),
-    gapsIn({ before, after: view, fetcher: plan.fetcher }, targetsOf(false), targetsOf(true)),
   ]);
+  const { gaps, unproven: movedPlugins } = await gapsIn(
+    { before, after: view, fetcher: plan.fetcher },
+    claims,
+    proof.inferred,
+  );
   const untested = uniqueBy([...proof.untested, ...movedPlugins], ({ name }) => name);
-  const partlyProven = [...gaps, ...inferredFromBases(proof.inferred)];
+
   const isFragment = (path: string): boolean =>
     [byPath.get(path)].some((target) => target && !plan.named.has(path) && isFragmentOf(before, target, touched));
   const isBroken = (path: string): boolean =>
     allReports.some((report) => report.path === path && hasRule(report, 'build-broken'));
   const unproven = untested.filter(({ path }) => !isBroken(path) && !isFragment(path));
-  const untestedNames = new Set([
-    ...untested.map(({ path }) => path),
-    ...partlyProven.flatMap(({ targets }) => targets),
-  ]);
+  const untestedNames = new Set([...untested.map(({ path }) => path), ...gaps.flatMap(({ targets }) => targets)]);
   const fleets =
     reported.length > plan.named.size ? await openFleets({ before, after: view, fetcher: plan.fetcher }) : undefined;
   const isNeverApplied = (target: Target | undefined): boolean =>
@@ -155,7 +154,7 @@ export async function conclude(
   const reports = allReports.filter(
     (report) => !(hasRule(report, 'unproven') && isFragment(report.path)) && !isNeverApplied(byPath.get(report.path)),
   );
-  const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes), ...partlyProven];
+  const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes), ...gaps];
   const refusal = attempt(() => requireAcceptance(plan, reports, allowDowngrade));
   return {
     changes: [

@@ -10,11 +10,11 @@ import { deploymentsIn } from '../../gitops/deployments.ts';
 import { writtenObjects, type GitopsObject } from '../../gitops/read/objects.ts';
 import { withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Finding } from '../../kube/finding.ts';
-import type { States, Target } from '../../model/format.ts';
+import type { States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { join } from '../../tree/paths.ts';
 import { at, mappingAt } from '../../yaml/data.ts';
-import type { Unproven } from './proof.ts';
+import type { Claim, Unproven } from './proof.ts';
 
 /** A finding, and the targets that it keeps from being proven. */
 export type Gap = Finding & { targets: string[] };
@@ -69,17 +69,18 @@ export interface Gaps {
   unproven: Unproven[];
 }
 
-/** `steady` are the targets that should render as before, and `pinned` those that should change in a version only. */
+/** `inferred` are the overlays that the proof did not build. */
 export async function gapsIn(
   { before, after, fetcher }: States,
-  steady: readonly Target[],
-  pinned: readonly Target[],
+  claims: readonly Claim[],
+  inferred: string[],
 ): Promise<Gaps> {
-  const pathsOf = (targets: readonly Target[]) =>
-    targets.flatMap(({ format, path }) => (format === kustomize ? [path] : []));
-  const paths = pathsOf(steady);
+  const own = claims.filter(({ target }) => target.format === kustomize);
+  const paths = own.flatMap(({ target, isPinned }) => (isPinned ? [] : [target.path]));
+  const skipped = new Set(inferred);
+  const built = own.map(({ target }) => target.path).filter((path) => !skipped.has(path));
   const plugins = await Promise.all(
-    [...paths, ...pathsOf(pinned)].map(async (path) => {
+    built.map(async (path) => {
       const [old, next] = await Promise.all([pluginsOf(before, path, fetcher), pluginsOf(after, path, fetcher)]);
       const isOwn = ({ stagedFile }: Plugin): boolean => !stagedFile.startsWith('remotes/');
       const moved = old.filter(
@@ -106,6 +107,7 @@ export async function gapsIn(
         message: `The render of ${truncate(withOrigins)} was compared without its buildMetadata annotations. They hold paths, so they change when files move.`,
       }),
       ...unexpandedSets(before, paths),
+      ...inferredFromBases(inferred),
     ],
     unproven: plugins.flatMap(({ path, moved: [first] }) =>
       first
@@ -121,7 +123,7 @@ export async function gapsIn(
   };
 }
 
-export function inferredFromBases(paths: string[]): Gap[] {
+function inferredFromBases(paths: string[]): Gap[] {
   return gap(paths, {
     rule: 'partial-render',
     severity: 'note',

@@ -92,8 +92,8 @@ export function withoutPlugins(assembly: Assembly): { files: Files; plugins: Plu
           sources.forEach((source, index) => files.set(source, Buffer.from(builtinsOf(texts[index] ?? ''))));
           return [isInline(item) ? builtinsOf(item) : item];
         });
-      if (plugins.length > known)
-        editKustomization(files, stagedFile, (document) => document.setItems(field, kept.map(scalarNode)));
+      if (plugins.length === known) continue;
+      editKustomization(files, stagedFile, (document) => document.setItems(field, kept.map(scalarNode)));
     }
   }
   return { files, plugins };
