@@ -2,12 +2,13 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { cacheDirectory, cacheHome, sha256 } from '../system/cache.ts';
+import { tryGitSync } from '../system/git.ts';
 import { log, progress } from '../system/terminal.ts';
 import { DiskTree, toTreePath } from '../tree/disk-tree.ts';
 import { Draft, type Change } from '../tree/draft.ts';
 import { basename, dirname, isWithin, leavesTree } from '../tree/paths.ts';
 import { acquireRunLock } from '../tree/run-lock.ts';
-import { applyChanges, hasUnfinishedPlan, recover } from '../tree/transaction.ts';
+import { applyChanges, hasUnfinishedPlan, recover, type Recovery } from '../tree/transaction.ts';
 import type { Tree } from '../tree/tree.ts';
 import type { Config } from './config-schema.ts';
 import { CONFIG_NAMES, findConfigDirectory, findUp, readConfig } from './config.ts';
@@ -63,6 +64,14 @@ export function requireOneProject(view: View, scope: string): void {
   });
 }
 
+function describeRecovery({ hasMovedOn, leftovers }: Recovery): string {
+  if (!hasMovedOn) return 'An earlier run was interrupted; cleaning up after it.';
+  return [
+    'An earlier run was interrupted, and the checkout has changed since, so no file was touched. Check `git status`.',
+    ...leftovers.map((file) => `It left ${file}. Delete that once you no longer need it.`),
+  ].join('\n');
+}
+
 export class Project {
   readonly root: string;
   readonly tree: DiskTree;
@@ -90,8 +99,7 @@ export class Project {
     if (!exclusive && !hasUnfinishedPlan(stateDir)) return project;
     try {
       const release = await acquireRunLock(stateDir, () => progress('Waiting for another addonpin run'));
-      if (hasUnfinishedPlan(stateDir)) log('An earlier run was interrupted; cleaning up after it.');
-      recover(project.root, stateDir);
+      if (hasUnfinishedPlan(stateDir)) log(describeRecovery(recover(project.root, stateDir, project.#position())));
       if (!exclusive) release();
     } catch (error) {
       throw errorCode(error) ? new Failure(`Could not write: ${errorMessage(error)}.`) : error;
@@ -110,6 +118,14 @@ export class Project {
     return path.join(path.resolve(this.checkout, pointer ?? '.git'), 'addonpin', name);
   }
 
+  /** The commit and the branch that are checked out, and the length of the reflog, which a reset adds to. */
+  #position(): string | undefined {
+    if (!this.checkout) return undefined;
+    const head = tryGitSync(['rev-parse', 'HEAD', '--symbolic-full-name', 'HEAD'], { cwd: this.checkout }).stdout;
+    const reflog = fs.statSync(path.join(this.#stateDirectory(false), '../../logs/HEAD'), { throwIfNoEntry: false });
+    return `${head.toString()}${reflog?.size ?? 0}`;
+  }
+
   /** The project's directory, relative to the top of the checkout. */
   get top(): string {
     return toTreePath(this.checkout ?? this.root, this.root);
@@ -126,6 +142,6 @@ export class Project {
   }
 
   apply(changes: readonly Change[]): void {
-    applyChanges(this.root, this.#stateDirectory(true), changes);
+    if (changes.length > 0) applyChanges(this.root, this.#stateDirectory(true), changes, this.#position());
   }
 }

@@ -141,3 +141,28 @@ test.runIf(process.platform === 'linux')('output that cannot be written fails th
   const { code, stderr } = await box.exec('/bin/sh', ['-c', `"${process.execPath}" "${CLI}" list --json > /dev/full`]);
   expect([code, stderr]).toEqual([2, expect.stringContaining('ENOSPC')]);
 });
+
+test.for([
+  ['a commit', (box) => box.commit()],
+  ['a reset', (box) => box.git('reset', '--quiet', '--hard')],
+  ['another branch', (box) => box.git('checkout', '--quiet', '-b', 'other')],
+  ['an edit', (box) => box.write({ 'base/kustomization.yaml': 'resources: []\n' })],
+])('after a kill and %s, recovery touches nothing', async ([, moveOn]) => {
+  const box = await withBase('buoy');
+  const { env } = box.onlyWith('git');
+  box.commit();
+  const killer = `${box.directory()}/kill.cjs`;
+  fs.writeFileSync(
+    killer,
+    `const fs = require('node:fs');
+    const rename = fs.renameSync;
+    fs.renameSync = (from, to) => (to.endsWith('applied.json') ? process.kill(process.pid, 'SIGKILL') : rename(from, to));`,
+  );
+  const killed = await box.run('pin --version 2.0.0 base', { env: { ...env, NODE_OPTIONS: `--require=${killer}` } });
+  expect(killed.code).toBe('SIGKILL');
+  moveOn(box);
+  const files = box.files();
+  expect((await box.exits(0, 'list')).stderr).toMatch(/no file was touched[^]*the old base\/kustomization.yaml/);
+  expect(box.files()).toEqual(files);
+  expect((await box.exits(0, 'list')).stderr).not.toMatch('interrupted');
+});
