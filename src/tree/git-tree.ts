@@ -1,45 +1,28 @@
 import { posix } from 'node:path';
 import { Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
-import { git, gitSync, nulSeparated } from '../system/git.ts';
+import { groupBy } from '../base/collections.ts';
+import { gitSync } from '../system/git.ts';
+import type { RunOptions } from '../system/process.ts';
+import { commitEntries, type CommitEntry } from './commit-entries.ts';
 import { join, leavesTree, relative } from './paths.ts';
-import { indexPaths, Tree, type EntryType, type Listing } from './tree.ts';
-
-interface Blob {
-  id: string;
-  type: EntryType;
-  size: number;
-}
-
-const TYPES: Record<string, EntryType> = { '120000': 'link', '160000': 'submodule' };
-const LISTED = /^(\d+) \w+ (\w+) +(\d+|-)\t(.*)$/s;
+import { indexPaths, Tree, type Listing } from './tree.ts';
 
 /** One commit, read from git's objects. Nothing is checked out, so no filter, hook or link takes effect. */
 export class GitTree extends Tree {
-  readonly #repository: string;
-
-  readonly #blobs: ReadonlyMap<string, Blob>;
+  readonly #blobs: ReadonlyMap<string, CommitEntry>;
   readonly #index: ReadonlyMap<string, Listing>;
   readonly #contents = new Map<string, Buffer>();
   #bytesRead = 0;
 
   /** `top` is the directory of the repository that becomes `.`. */
   static async open(repository: string, commit: string, top = '.'): Promise<GitTree> {
-    const listing = await git(['ls-tree', '-r', '-z', '--long', '--full-tree', commit], { cwd: repository });
-    const blobs = new Map<string, Blob>();
-    for (const line of nulSeparated(listing)) {
-      const [, mode = '', id = '', size, path = ''] = LISTED.exec(line) ?? [];
-      // Git can store these names, though it would never check them out.
-      if (/(^|\/)(\.{1,2}|\.git|)(\/|$)|\\/i.test(path)) continue;
-      blobs.set(top === '.' ? path : relative(top, path), { id, type: TYPES[mode] ?? 'file', size: Number(size) || 0 });
-    }
-    return new GitTree(repository, top, blobs);
+    return new GitTree(await commitEntries({ cwd: repository }, commit), top);
   }
 
-  private constructor(repository: string, top: string, blobs: ReadonlyMap<string, Blob>) {
+  constructor(entries: ReadonlyMap<string, CommitEntry>, top: string) {
     super(top);
-    this.#repository = repository;
-
+    const blobs = top === '.' ? entries : new Map([...entries].map(([path, entry]) => [relative(top, path), entry]));
     this.#blobs = blobs;
     this.#index = indexPaths([...blobs].map(([path, { type }]) => [path, type]));
   }
@@ -63,8 +46,12 @@ export class GitTree extends Tree {
     if (this.#bytesRead > LIMITS.unpackedBytes) {
       throw new Failure(`The files to read from git exceed the limit of ${megabytes(LIMITS.unpackedBytes)}.`);
     }
+    for (const [repository, blobs] of groupBy(wanted, (blob) => blob.repository)) this.#readBatch(repository, blobs);
+  }
+
+  #readBatch(repository: RunOptions, wanted: readonly (CommitEntry & { path: string })[]): void {
     const input = wanted.map(({ id }) => `${id}\n`).join('');
-    const batch = gitSync(['cat-file', '--batch'], { cwd: this.#repository, input });
+    const batch = gitSync(['cat-file', '--batch'], { ...repository, input });
     let offset = 0;
     for (const { path, id, size } of wanted) {
       const start = batch.indexOf('\n', offset) + 1;
