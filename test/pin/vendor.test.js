@@ -1,7 +1,9 @@
+import fs from 'node:fs';
 import { expect, test } from 'vitest';
+import { applicationWith, publishCharts } from '../support/charts.js';
 import { configMap, fleet, manifests } from '../support/addons.js';
 import { rulesOf, sandbox } from '../support/sandbox.js';
-import { renderTest } from '../support/tools.js';
+import { renderTest, testWith } from '../support/tools.js';
 
 const VENDORED = 'base/vendor/buoy/v2.0.0/install.yaml';
 
@@ -122,3 +124,59 @@ test('two branches that give one name to different files do not get them mixed u
   expect(box.names('b/vendor')).toContain('b/vendor/buoy/v1.0.0/tuning.yaml');
   await box.ok('check');
 });
+
+const deploying = (source) => (box) =>
+  box.write({
+    'app.yaml': applicationWith(`  source: {repoURL: 'https://forge.example/harbour/fleet.git', ${source}}\n`),
+  });
+
+test.for([
+  ['an Application', deploying('path: base/vendor/buoy/v2.0.0'), 'app.yaml'],
+  ['a directory above it', deploying('path: base/vendor, directory: {recurse: true}'), 'app.yaml'],
+  ['a link', (box) => fs.symlinkSync('base/vendor/buoy/v2.0.0', `${box.root}/link`), 'link'],
+])('a copy that is deployed through %s stays until that is gone', async ([, use, file]) => {
+  const box = await start();
+  await box.ok('pin --version 2.0.0 --vendor base');
+  use(box);
+  await box.ok('pin --version 1.1.0 base');
+  await box.ok('sync');
+  expect(box.names('base/vendor')).toContain(VENDORED);
+  fs.unlinkSync(`${box.root}/${file}`);
+  await box.ok('sync');
+  expect(box.names('base/vendor')).not.toContain(VENDORED);
+});
+
+test('sync restores a copy that one branch removed while another began to list it', async () => {
+  const box = await start();
+  await box.ok('pin --version 2.0.0 --vendor base');
+  box.commit();
+  box.git('checkout', '--quiet', '-b', 'side');
+  box.write({ 'new/kustomization.yaml': 'resources: [../base/vendor/buoy/v2.0.0]\n' }).commit();
+  box.git('checkout', '--quiet', 'main');
+  await box.ok('pin --version 1.1.0 --no-vendor base');
+  box.commit();
+  box.git('merge', '--quiet', '--no-edit', 'side');
+  expect(box.names('base/vendor')).toEqual([]);
+  await box.ok('sync');
+  expect(box.read(VENDORED)).toBe(manifests('buoy', 'v2.0.0'));
+  await box.ok('check --offline');
+});
+
+testWith('helm', 'kustomize')(
+  'sync vendors the version that a bot gave a vendored chart, but not after --no-vendor',
+  async () => {
+    const box = await sandbox();
+    const repo = publishCharts(box, { kelp: ['1.0.0', '2.0.0'] });
+    box.write({
+      'app/kustomization.yaml': `helmCharts:\n- {name: kelp, version: 1.0.0, releaseName: kelp, repo: '${repo}'}\n`,
+    });
+    const copies = () => box.names('app/charts').filter((name) => name.endsWith('Chart.yaml'));
+    await box.ok('pin --vendor app');
+    box.edit('app/kustomization.yaml', '1.0.0', '2.0.0');
+    await box.ok('sync');
+    expect(copies()).toEqual(['app/charts/kelp-2.0.0/kelp/Chart.yaml']);
+    await box.ok('pin --no-vendor app');
+    await box.ok('sync');
+    expect(copies()).toEqual([]);
+  },
+);

@@ -7,9 +7,10 @@ import { isResource } from '../../engines/kustomize/read/fields.ts';
 import { KUSTOMIZATION } from '../../engines/kustomize/read/file.ts';
 import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
 import { isGenerated, writtenAs, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { deployedDirectories } from '../../gitops/deployments.ts';
 import type { PlanContext, VersionChange } from '../../model/format.ts';
 import type { Remote } from '../../sources/remote.ts';
-import { basename, dirname, join, leavesTree, relative } from '../../tree/paths.ts';
+import { basename, dirname, isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
 import { removeVendored, vendorInto, vendorName } from '../../upstream/vendor.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { editValues, type Edit } from '../../yaml/source.ts';
@@ -49,7 +50,19 @@ async function chartValue(context: PlanContext, editable: Editable, remote: Remo
     });
   }
   if (vendor) await vendorInto(context, bundleUpstream, remote, dir, basename(dir));
-  else if (known && reference.vendored === dir) removeVendored(context, dir, known);
+  else if (known && reference.vendored === dir) {
+    // Kustomize would go on using the copy if it stayed.
+    const deployed = deployedDirectories(context.view).find((one) =>
+      isWithin(context.view.tree.locate(one)?.path ?? one, dir),
+    );
+    if (deployed) {
+      throw new Failure(`The vendored chart cannot be removed: an Application or a Flux object deploys ${deployed}.`, {
+        place: reference,
+        remedy: 'Point that at the upstream chart first.',
+      });
+    }
+    removeVendored(context, dir, known);
+  }
   return writtenAs(remote);
 }
 

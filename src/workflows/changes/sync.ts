@@ -15,6 +15,7 @@ import { readsAny } from '../diff/touched.ts';
 import { conclude } from '../plan/conclude.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
+import { chartsToVendor, restoreLostEntries } from './lost-copies.ts';
 
 /** Merges both sides of a git conflict in the lock. `disputed` lists the entries whose content differs. */
 function mergeLocks(sides: readonly Lock[]): { lock: Lock; disputed: Set<string> } {
@@ -58,6 +59,10 @@ async function lockAll(plan: Plan, disputed: ReadonlySet<string>): Promise<void>
 async function restoreVendored(plan: Plan): Promise<void> {
   const { view } = plan;
   const restored: string[] = [];
+  for (const { reference, dir } of chartsToVendor(view, plan.before.lock)) {
+    await withLocation(reference, vendorInto(plan, bundleUpstream, reference.remote, dir, basename(dir)));
+    restored.push(dir);
+  }
   for (const reference of uniqueBy(referencesOf(plan), ({ vendored }) => vendored)) {
     const { vendored: dir, remote } = reference;
     if (!dir) continue;
@@ -85,6 +90,7 @@ export async function planSync(project: Project, _args: readonly string[], optio
   const config = readConfig(tree);
   const sides = readLockSides(tree);
   const { lock, disputed } = mergeLocks(sides);
+  const hasLostEntries = await restoreLostEntries(project, { tree, config, lock });
   const plan = await Plan.open(project, options, { tree, config, lock });
   requireOneProject(plan.view, '.');
   await lockAll(plan, disputed);
@@ -95,5 +101,5 @@ export async function planSync(project: Project, _args: readonly string[], optio
   plan.notes.push(...fixes.findings);
   // Fixing an overlay copy can add a reference.
   await lockAll(plan, new Set());
-  return conclude(plan, { allowDowngrade: true, pruneAll: true, rewriteLock: sides.length > 1 });
+  return conclude(plan, { allowDowngrade: true, pruneAll: true, rewriteLock: sides.length > 1 || hasLostEntries });
 }

@@ -1,4 +1,6 @@
 import { allTargets } from '../../formats/targets.ts';
+import { deployedThrough } from '../../gitops/deployed-files.ts';
+import { isWithin } from '../../tree/paths.ts';
 import { read, type PlanContext } from '../../model/format.ts';
 import { LOCK_FILE, lockKey, type Vendored } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
@@ -13,10 +15,23 @@ interface Usage {
   isComplete: boolean;
 }
 
+/** Ignored targets are not checked, but what they use must not be deleted. */
+function withIgnored(view: View): View {
+  return view.config.ignore.length === 0 ? view : { ...view, config: { ...view.config, ignore: [] } };
+}
+
+/** Whether something uses the copy without a reference to it, as a deployer does, or a path into its files. */
+function isUsedIndirectly(view: View, dir: string): boolean {
+  const isInside = (file: string): boolean => isWithin(file, dir);
+  return (
+    deployedThrough(view, dir) !== undefined ||
+    allTargets(view).some((target) => !isInside(target.path) && read(view, target).inputs().some(isInside))
+  );
+}
+
 function usageOf(view: View): Usage {
   const usage: Usage = { keys: new Set(), vendored: new Map(), isComplete: true };
-  // Ignored targets are not checked, but what they use must not be deleted.
-  const everything = view.config.ignore.length === 0 ? view : { ...view, config: { ...view.config, ignore: [] } };
+  const everything = withIgnored(view);
   const checked = new Set(allTargets(view).map(({ path }) => path));
   for (const target of allTargets(everything)) {
     const { references, problems } = read(everything, target);
@@ -37,11 +52,18 @@ export function prune(context: PlanContext, before?: View): void {
   if (!now.isComplete) return;
   const then = before && usageOf(before);
   const wasUsed = (key: string): boolean => !then || then.keys.has(key) || !before?.lock.entries.has(key);
+  const everything = withIgnored(context.view);
+  const isLeftover = (dir: string): boolean => Boolean(then && !then.vendored.has(dir) && before?.tree.locate(dir));
+  // Every copy is judged before any is removed, since each removal makes the view read its files again.
+  const unlisted = [...lock.entries].flatMap(([key, { vendored }]) =>
+    (vendored ? copiesOf(tree, vendored) : [])
+      .filter((dir) => !now.vendored.has(dir))
+      .map((dir) => ({ key, dir, stays: isLeftover(dir) || isUsedIndirectly(everything, dir) })),
+  );
   const keepsCopy = (key: string, vendored: Vendored): boolean => {
-    const unused = copiesOf(tree, vendored).filter((dir) => !now.vendored.has(dir));
-    const leftovers = unused.filter((dir) => then && !then.vendored.has(dir) && before?.tree.locate(dir));
-    for (const dir of unused.filter((one) => !leftovers.includes(one))) removeVendored(context, dir, vendored);
-    return leftovers.length > 0 || [...now.vendored.values()].includes(key);
+    const own = unlisted.filter((copy) => copy.key === key);
+    for (const { dir, stays } of own) if (!stays) removeVendored(context, dir, vendored);
+    return own.some(({ stays }) => stays) || [...now.vendored.values()].includes(key);
   };
 
   for (const [key, entry] of lock.entries) {
