@@ -157,7 +157,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       new Option('--push', 'push the branches and their notes'),
       new Option('--check', 'write nothing; fail if a branch is behind or was edited by hand').conflicts('push'),
       shardOption(),
-      accept(['secret-data']),
+      accept(['data-loss', 'secret-data']),
       ...reportOptions(),
     ],
     examples: {

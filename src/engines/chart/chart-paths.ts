@@ -1,7 +1,19 @@
 import { LIMITS } from '../../base/limits.ts';
 import { BuildFailure } from '../../model/deployment.ts';
-import { join, leavesTree } from '../../tree/paths.ts';
+import { join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
+
+import { refuseLfsPointer } from '../lfs/pointer.ts';
+
+const ALWAYS_READ = /(^|\/)((templates|crds)\/|charts\/[^/]+$|(Chart|requirements|values)\.(yaml|lock|schema\.json)$)/;
+
+/** Another file, such as a logo, reaches the output only through `.Files`. */
+function refusePointers(tree: Tree, dir: string, paths: readonly string[]): void {
+  tree.prefetch(paths);
+  const loaded = paths.filter((path) => ALWAYS_READ.test(relative(dir, path)));
+  const readsFiles = loaded.some((path) => tree.read(path)?.includes('.Files'));
+  for (const path of readsFiles ? paths : loaded) refuseLfsPointer(path, tree.read(path));
+}
 
 /** The files of a chart as helm finds them, through links to directories too. */
 export function chartPaths(tree: Tree, dir: string): string[] {
@@ -19,5 +31,7 @@ export function chartPaths(tree: Tree, dir: string): string[] {
       const what = isOurs ? 'a git submodule' : 'a link that leads nowhere, in a circle or out of the project';
       throw new BuildFailure(`${join(dir, path)} is ${what}, so its objects cannot be rendered.`);
     });
-  return below('.', [dir]);
+  const paths = below('.', [dir]);
+  refusePointers(tree, dir, paths);
+  return paths;
 }

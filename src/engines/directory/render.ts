@@ -8,6 +8,8 @@ import type { Tree } from '../../tree/tree.ts';
 import { textAt } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 
+import { refuseLfsPointer } from '../lfs/pointer.ts';
+
 const SKIP = '+argocd:skip-file-rendering';
 
 /** The files that Argo CD takes from a plain directory, in its order. */
@@ -41,6 +43,7 @@ export function renderDirectory(tree: Tree, dir: string, settings: DirectorySett
   const files = directoryFiles(tree, dir, settings);
   tree.prefetch(files);
   const texts = files.flatMap((file) => {
+    refuseLfsPointer(file, tree.read(file));
     const text = tree.text(file).replace(/^\uFEFF/, '');
     if (text.includes(SKIP)) return [];
     if (file.endsWith('.jsonnet')) throw new BuildFailure(`${file} is Jsonnet, which addonpin does not render.`);

@@ -21,7 +21,7 @@ async function readState(checkout: string, sha: string, top: string): Promise<Dr
   return { sha, top, view: viewOf(await GitTree.open(checkout, sha, top)) };
 }
 
-function remoteKey({ repository }: App): string | undefined {
+export function remoteKey({ repository }: App): string | undefined {
   return remoteFor(repository)?.name ?? repository;
 }
 

@@ -5,7 +5,7 @@ import type { BranchRefs } from '../../git/branch-refs.ts';
 import { remoteFor, type GitRemote } from '../../git/remotes.ts';
 import { headRef } from '../../git/repository.ts';
 import { isCommit } from '../../versions/version.ts';
-import { groupLike, type AppIndex, type Group } from './app-index.ts';
+import { groupLike, remoteKey, type AppIndex, type Group } from './app-index.ts';
 import type { App } from './apps.ts';
 
 interface Branch {
@@ -98,4 +98,57 @@ export async function hasCurrentSettings(
   if (!onMain && settings(groupLike(await appIndex.groupsAt(sha), group[0])) === settings(group)) return true;
   if (await repository.isAncestor(head.sha, sha)) return false;
   throw notOn(main, `Commit ${head.sha.slice(0, 7)}, which has other settings for its apps,`);
+}
+
+/** The apps of `groups` that write one of the branches of `group`. */
+function writersOf(groups: readonly Group[], group: Group): App[] {
+  const branches = new Set(group.flatMap(({ branch, syncBranch }) => [branch, syncBranch]));
+  const rivals = groups.flat().filter((app) => remoteKey(app) === remoteKey(group[0]));
+  const direct = rivals.filter(({ branch }) => branch === group[0].branch);
+  return direct.length > 0
+    ? direct
+    : rivals.filter(({ branch, syncBranch }) => branches.has(branch) || branches.has(syncBranch));
+}
+
+/** The branch that the apps followed when this environment was last hydrated. */
+async function lastDryBranch(appIndex: AppIndex, branchRefs: BranchRefs, group: Group): Promise<Branch | undefined> {
+  const [first] = group;
+  const remote = appIndex.dryRemote(first);
+  const sha = (await branchRefs.drySha(first.branch)) ?? (await branchRefs.drySha(first.syncBranch));
+  if (!remote || !sha || !isCommit(sha)) return undefined;
+  await appIndex.repository.fetch(remote, new Map([[sha, sha]])).catch(asFailure);
+  // A dry branch that was rewritten may have lost the commit.
+  const groups = await appIndex.groupsAt(sha).catch(asFailure);
+  const [app] = groups instanceof Failure ? [] : writersOf(groups, group);
+  return app && branchOf(appIndex, branchRefs, remote, app.dryRevision);
+}
+
+/**
+ * The default branch says which revision an environment follows. If it has no app for the environment, the branch that
+ * was last hydrated there does. Returns false if a later commit names another revision, and throws if this one is unmerged.
+ */
+export async function ownsBranch(appIndex: AppIndex, branchRefs: BranchRefs, group: Group): Promise<boolean> {
+  const { repository, head } = appIndex;
+  const followed = async (app: App): Promise<string> => {
+    const remote = remoteFor(app.dryRepository);
+    const branch = await branchOf(appIndex, branchRefs, remote, app.dryRevision);
+    return `${remote?.name} ${branch?.ref ?? app.dryRevision}`;
+  };
+  const owners = [
+    () => branchOf(appIndex, branchRefs, remoteFor(undefined), 'HEAD'),
+    () => lastDryBranch(appIndex, branchRefs, group),
+  ];
+  for (const find of owners) {
+    const owner = await find();
+    if (!owner) continue;
+    if (owner.tip === head.sha) return true;
+    await repository.fetch(owner.remote, new Map([[owner.ref, owner.tip]]));
+    const writers = writersOf(await appIndex.groupsAt(owner.tip), group);
+    if (writers.length === 0) continue;
+    if ((await Promise.all(writers.map(followed))).includes(await followed(group[0]))) return true;
+    if (await holds(appIndex, owner, head.sha)) return false;
+    const takeover = `which would make ${group[0].syncBranch} follow ${group[0].dryRevision} instead of ${writers[0]?.dryRevision}`;
+    throw notOn(owner, `Commit ${head.sha.slice(0, 7)}, ${takeover},`);
+  }
+  return true;
 }

@@ -13,7 +13,8 @@ import { checkBranch, type App } from './apps.ts';
 import { baseOf, changedApps, lacksMetadata, restoration, updateFor, type RenderedBranch } from './branch.ts';
 import { readDryCommit, type DryCommit } from './dry-commit.ts';
 import { foreignContent, isByHand, isEdited } from './foreign.ts';
-import { hasCurrentSettings, overtakenBy, requireOnDryBranch } from './freshness.ts';
+import { hasCurrentSettings, overtakenBy, ownsBranch, requireOnDryBranch } from './freshness.ts';
+import { requireNoLoss } from './losses.ts';
 import { renderApp } from './render-app.ts';
 import { failsGate, settingsFor, type ReportOptions } from '../diff/report-options.ts';
 import { initialResult, type BranchResult } from './result.ts';
@@ -74,11 +75,14 @@ async function renderBranch(context: Run, group: Group): Promise<RenderedBranch>
 async function compareBranch({ appIndex, settings }: Run, branchRefs: BranchRefs, work: Work) {
   const { group, result } = work;
   const changed = await changedApps(branchRefs, work);
-  const reports = (
-    await Promise.all(changed.map((app) => reportApp(appIndex, baseOf(branchRefs, group), app, settings)))
-  ).flat();
+  const compared = await Promise.all(
+    changed.map(async (rendered) => {
+      const [report] = await reportApp(appIndex, baseOf(branchRefs, group), rendered, settings);
+      return { rendered, report };
+    }),
+  );
   result.findings = await foreignContent(appIndex, branchRefs, group);
-  return { changed, reports };
+  return { changed, compared, reports: compared.flatMap(({ report }) => report ?? []) };
 }
 
 async function checkOnly(run: Run, branchRefs: BranchRefs, work: Work): Promise<void> {
@@ -105,19 +109,23 @@ async function prepare(run: Run, branchRefs: BranchRefs, work: Work): Promise<Up
   }
   if (options.push) await requireOnDryBranch(appIndex, branchRefs, first, dry.sha);
   const later = await overtakenBy(appIndex, branchRefs, first, dry.sha);
-  if (later || (options.push && !(await hasCurrentSettings(appIndex, branchRefs, group, dry.sha)))) {
+  const mayPush = async (): Promise<boolean> =>
+    (await hasCurrentSettings(appIndex, branchRefs, group, dry.sha)) && ownsBranch(appIndex, branchRefs, group);
+  if (later || (options.push && !(await mayPush()))) {
     const hasPushedOverLater = later && result.state === 'committed';
     Object.assign(result, { state: 'overtaken', reports: [] });
     return hasPushedOverLater ? restoration(branchRefs, group, later) : NO_UPDATE;
   }
-  const { changed, reports } = await compareBranch(run, branchRefs, work);
+  const { changed, compared, reports } = await compareBranch(run, branchRefs, work);
   // If only the push of the notes lost a race, the previous attempt's commit is already on the branch.
   const needsCommit = changed.length > 0 || (await lacksMetadata(branchRefs, group));
   const hasLanded = result.state === 'committed' && !needsCommit;
   const isCurrent = (await branchRefs.noteOn(branchRefs.tip(first.branch))) === dry.sha;
   const state = failsGate(reports, options) ? 'gated' : needsCommit ? 'committed' : isCurrent ? 'current' : 'unchanged';
   if (!hasLanded) Object.assign(result, { state, reports });
-  return state === 'gated' ? NO_UPDATE : updateFor(appIndex, branchRefs, work, changed, reports);
+  if (state === 'gated') return NO_UPDATE;
+  if (options.push) await requireNoLoss(appIndex, branchRefs, compared, new AcceptedRisks(options.accept));
+  return updateFor(appIndex, branchRefs, work, changed, reports);
 }
 
 async function hydrateRemote(run: Run, works: readonly [Work, ...Work[]]): Promise<void> {

@@ -8,6 +8,7 @@ import { suggestion } from '../../project/config.ts';
 import { Project } from '../../project/project.ts';
 import { AppIndex, type Group } from './app-index.ts';
 import { checkBranch } from './apps.ts';
+import { ownsBranch } from './freshness.ts';
 import { readPromotion, reportPromotion, updateOf } from './promotion.ts';
 import { earlierApps, requireEarlierWave, waveOfApp } from './waves.ts';
 import { failsGate, settingsFor, type ReportOptions } from '../diff/report-options.ts';
@@ -35,6 +36,10 @@ async function prepare(
     return options.dryRun ? NO_UPDATE : updateOf(branchRefs, promotion);
   }
   result.reports = await reportPromotion(appIndex, promotion, settingsFor(options, appIndex.head.view.config));
+  if (options.push !== false && !options.dryRun && !(await ownsBranch(appIndex, branchRefs, group))) {
+    result.state = 'overtaken';
+    return NO_UPDATE;
+  }
   await requireEarlierWave(appIndex, branchRefs, group, promotion.drySha);
   const unaccepted = result.reports.map((report) => ({
     ...report,

@@ -1,0 +1,42 @@
+// Refuses to push manifests whose sync would delete data, or everything that an app has.
+import type { BranchRefs } from '../../git/branch-refs.ts';
+import { AcceptedRisks } from '../../model/accepted-risks.ts';
+import { exceptionsFor, hasExpired } from '../../project/policy.ts';
+import type { Report } from '../../report/report.ts';
+import type { AppIndex } from './app-index.ts';
+import { manifestPath } from './apps.ts';
+import { baseOf } from './branch.ts';
+import { sourceDirectory, type RenderedApp } from './render-app.ts';
+
+/** An exception names the app by its source directory or its Application's file. One for an addon needs that to move. */
+function isExcepted({ head: { view, top } }: AppIndex, { app, versions }: RenderedApp, report?: Report): boolean {
+  const moved = versions.filter(({ remote }) => report?.versions.some(({ addon }) => addon === remote.addon));
+  return [sourceDirectory(app, top), app.place.file]
+    .flatMap((path) =>
+      [undefined, ...moved.map(({ remote }) => remote)].flatMap((remote) =>
+        exceptionsFor(view.config, 'data-loss', path, remote),
+      ),
+    )
+    .some((exception) => !hasExpired(exception, new Date()));
+}
+
+/** `changed` holds the apps of one branch whose manifest differs, each with its report if it has one. */
+export async function requireNoLoss(
+  appIndex: AppIndex,
+  branchRefs: BranchRefs,
+  changed: readonly { rendered: RenderedApp; report: Report | undefined }[],
+  risks: AcceptedRisks,
+): Promise<void> {
+  const lines: string[] = [];
+  for (const { rendered, report } of changed) {
+    if (isExcepted(appIndex, rendered, report)) continue;
+    const { app, objects } = rendered;
+    if (objects.length === 0 && (await branchRefs.repository.files(baseOf(branchRefs, [app]))).has(manifestPath(app))) {
+      lines.push(`${app.name} now renders no objects, so a pruning sync would delete all that it has.`);
+    }
+    const losses = report?.findings.filter(({ rule }) => rule === 'data-loss') ?? [];
+    lines.push(...losses.map(({ message }) => `${app.name}: ${message}`));
+  }
+  if (lines.length === 0) return;
+  risks.require('data-loss', lines.join('\n'), { otherwise: 'Add an exception for data-loss to .addonpinrc' });
+}
