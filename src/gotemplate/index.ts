@@ -2,5 +2,4 @@
 export { invalid, TemplateError, unsupported } from './error.ts';
 export { renderTemplate, type TemplateOptions } from './evaluate.ts';
 export type { Functions, TemplateFunction } from './functions.ts';
-export { stringConstants } from './lex.ts';
 export { asMap, asString, isTrue, show, Unknown } from './values.ts';

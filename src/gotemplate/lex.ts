@@ -71,10 +71,3 @@ export function lex(template: string): (string | Action)[] {
   }
   return [...parts, template.slice(index)];
 }
-
-/** The string constants of a template, each with the range that it and its quotes take up. */
-export function stringConstants(template: string): Token[] {
-  return lex(template).flatMap((part) =>
-    typeof part === 'string' ? [] : part.tokens.filter(({ type }) => type === 'string'),
-  );
-}

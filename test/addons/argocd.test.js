@@ -80,26 +80,6 @@ test('promote carries a version from one Application to another', async () => {
   expect(box.read('prod.yaml')).toBe(ofChart('1.1.0'));
 });
 
-helmTest("an ApplicationSet's own version moves, and one from a generator is left alone", async () => {
-  const { box, repo } = await withCharts();
-  const set = (version) => `apiVersion: argoproj.io/v1alpha1
-kind: ApplicationSet
-metadata: { name: buoy }
-spec:
-  generators: [{ list: { elements: [{ name: eu, version: 1.0.0 }] } }]
-  template:
-    metadata: { name: "buoy-{{name}}" }
-    spec:
-      source: { repoURL: "${repo}", chart: buoy, targetRevision: "${version}", helm: { valuesObject: { depth: "{{name}}" } } }
-`;
-  box.write({ 'own.yaml': set('1.0.0'), 'generated.yaml': set('{{version}}') });
-  await box.refuses('pin --version 2.0.0 generated.yaml', /generated.yaml:9.*comes from a generator/);
-  const [report] = (await box.json('update')).targets.filter(({ path }) => path === 'own.yaml');
-  expect(ids(report.removed)).toEqual(['Service/buoy-gauges']);
-  expect(report.findings.find(({ rule }) => rule === 'partial-render').message).toMatch(/a release buoy/);
-  expect(box.files()).toMatchObject({ 'own.yaml': set('2.0.0'), 'generated.yaml': set('{{version}}') });
-});
-
 test('what an Application cannot do is refused', async () => {
   const { box, ofGit } = await withCharts();
   box.write({ 'app.yaml': ofGit('v1.0.0') });

@@ -1,8 +1,8 @@
-// Argo CD Applications and ApplicationSets, each file as a target.
-import { groupBy, memoize } from '../../base/collections.ts';
-import { describeFailure } from '../../base/failure.ts';
+// Argo CD Applications and ApplicationSets, each file as a target, and the files that their git generators take versions from.
+import { groupBy, memoize, once, unique } from '../../base/collections.ts';
+import { describeFailure, Failure } from '../../base/failure.ts';
 import { inspectDeployed } from '../../engines/render.ts';
-import { applicationDeployments, lentFiles } from '../../gitops/argocd/deployments.ts';
+import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
 import {
   ADDRESS_KEYS,
   isOwnSource,
@@ -12,27 +12,20 @@ import {
   withSource,
   type AppSource,
 } from '../../gitops/argocd/sources.ts';
+import { isManifestFile } from '../../gitops/read/files.ts';
 import { gitopsFile, gitopsFiles, writtenObjects, type GitopsObject } from '../../gitops/read/objects.ts';
 import { PLACEHOLDER, type Unknowns } from '../../gitops/read/placeholders.ts';
 import { BuildFailure } from '../../model/deployment.ts';
-import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
+import { defineFormat, type Destination, type Reading, type Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
-import { withoutTagPrefix } from '../../sources/git/revision.ts';
-import type { Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { keepCommentTrue } from '../../upstream/version-comment.ts';
-import { textAt, type KeyPath } from '../../yaml/data.ts';
-import { editValues, lazyPlace } from '../../yaml/source.ts';
 import { templatedReferences } from './chart-templates.ts';
-
-interface VersionField {
-  path: KeyPath;
-  tagPrefix?: string | undefined;
-}
+import { distinctFields, generatedSources } from './generated.ts';
+import { placeOfField, writeVersions, type VersionField } from './version-field.ts';
 
 interface Applications extends Reading {
   /** Where each reference's version is written. */
-  paths: Map<Reference, VersionField>;
+  fields: VersionField[];
 }
 
 const FROM_TEMPLATE: Unknowns = { pattern: PLACEHOLDER, origin: 'a template' };
@@ -59,46 +52,53 @@ function wholeSources(view: View, object: GitopsObject): AppSource[] {
   });
 }
 
+function placeholderIn({ source }: AppSource): string | undefined {
+  return ADDRESS_KEYS.find((key) => PLACEHOLDER.test(source[key] ?? ''));
+}
+
+function writtenField(one: AppSource): VersionField {
+  const key = placeholderIn(one);
+  const remote = key ? unknownSource(one.source, SKIP.placeholder(key)) : remoteOfSource(one.source);
+  const tagPrefix = remote.kind === 'git' ? one.source.tagPrefix : undefined;
+  return { remote, path: [...one.path, 'targetRevision'], tagPrefix };
+}
+
 function readFile(view: View, file: string): Applications | undefined {
-  const paths = new Map<Reference, VersionField>();
   const templated = templatedReferences(view).get(file);
-  if (templated) return { references: templated, problems: [], paths, inputs: () => [file], deployments: () => [] };
+  if (templated)
+    return { references: templated, problems: [], fields: [], inputs: () => [file], deployments: () => [] };
+  if (!isManifestFile(view, file)) return undefined;
   const { objects: all, problem, isTemplate } = gitopsFile(view, file);
   const objects = all.filter(({ tool }) => tool === 'argocd');
-  if (objects.length === 0 && !problem) return undefined;
+  const { byFile, bySet } = generatedSources(view);
+  const generated = byFile.get(file) ?? [];
+  if (objects.length === 0 && generated.length === 0 && !problem) return undefined;
 
-  const add = (remote: Remote, path: KeyPath, tagPrefix?: string): void => {
-    const unpinnable = isTemplate ? SKIP.inTemplate : remote.unpinnable;
-    const own = { remote, owner: file, unpinnable, inspect: inspectDeployed(view.config) };
-    paths.set(Object.assign(lazyPlace(view.tree, file, path), own), { path, tagPrefix });
-  };
-  const sources = objects.flatMap((object) => wholeSources(view, object)).filter((one) => !isOwnSource(view, one));
-  const placeholderIn = ({ source }: AppSource) => ADDRESS_KEYS.find((key) => PLACEHOLDER.test(source[key] ?? ''));
-  for (const one of sources) {
-    const key = placeholderIn(one);
-    const remote = key ? unknownSource(one.source, SKIP.placeholder(key)) : remoteOfSource(one.source);
-    add(remote, [...one.path, 'targetRevision'], remote.kind === 'git' ? one.source.tagPrefix : undefined);
-  }
-  for (const object of objects.filter(({ body }) =>
-    textAt(body, 'spec', 'templatePatch')?.includes('targetRevision'),
-  )) {
-    add(unknownSource(sourcesOf(object)[0]?.source ?? {}, SKIP.templatePatch), [
-      ...object.path,
-      'spec',
-      'templatePatch',
-    ]);
-  }
+  // An ApplicationSet that makes no Application today is read from its templates.
+  const unexpanded = objects.filter((object) => !bySet.has(object));
+  const sources = unexpanded.flatMap((object) => wholeSources(view, object)).filter((one) => !isOwnSource(view, one));
+  const fields = [...sources.map(writtenField), ...distinctFields(generated)];
+  const references = fields.map((field): Reference => {
+    const { remote, variable } = field;
+    const unpinnable = isTemplate ? SKIP.inTemplate : (field.unpinnable ?? remote.unpinnable);
+    const own = { remote, owner: file, unpinnable, variable, inspect: inspectDeployed(view.config) };
+    return Object.assign(placeOfField(view, file, field), own);
+  });
   const unknowns = isTemplate || sources.some(placeholderIn) ? FROM_TEMPLATE : undefined;
+  const deployments = once(() =>
+    [
+      ...unexpanded.flatMap((one) => applicationDeployments(view, one, unknowns)),
+      ...generated.flatMap((one) => one.deployment() ?? []),
+    ].filter(({ content }) => content.remote),
+  );
   return {
-    references: [...paths.keys()],
+    references,
     problems: problem ? [problem] : [],
-    paths,
-    inputs: () => [file, ...sources.flatMap((one) => [...lentFiles(view, one).values()])],
+    fields,
+    inputs: () => unique([file, ...deployments().flatMap(({ place, inputs = [] }) => [place.file, ...inputs])]),
     deployments() {
       if (problem) throw new BuildFailure(describeFailure(problem));
-      return objects
-        .flatMap((one) => applicationDeployments(view, one, unknowns))
-        .filter(({ content }) => content.remote);
+      return deployments();
     },
   };
 }
@@ -111,26 +111,30 @@ function readApplications(view: View, file: string): Applications | undefined {
 
 export const argocd = defineFormat({
   description: 'Application file',
-  targets: (view) =>
-    [...gitopsFiles(view), ...templatedReferences(view).keys()].filter((file) => {
+  targets(view) {
+    const { byFile, bySet } = generatedSources(view);
+    const sets = new Set([...bySet.keys()].map(({ file }) => file));
+    return unique([...gitopsFiles(view), ...templatedReferences(view).keys(), ...byFile.keys()]).filter((file) => {
       const reading = readApplications(view, file);
-      return reading?.references[0] ?? reading?.problems[0];
-    }),
+      return reading?.references[0] ?? reading?.problems[0] ?? sets.has(file);
+    });
+  },
   read: readApplications,
 
   async setVersion({ view }, { target, destinations }) {
-    const edits = [...(readApplications(view, target)?.paths ?? [])].flatMap(([{ remote }, { path, tagPrefix }]) => {
-      const to = destinations.get(remote.text);
-      return to?.remote.version && to.remote.text !== remote.text
-        ? [
-            {
-              path,
-              value: withoutTagPrefix(to.remote.version, tagPrefix),
-              comment: keepCommentTrue(view.lock, remote, to),
-            },
-          ]
-        : [];
+    const moves = (readApplications(view, target)?.fields ?? []).flatMap((field): [VersionField, Destination][] => {
+      const to = field.unpinnable ? undefined : destinations.get(field.remote.text);
+      return to?.remote.version && to.remote.text !== field.remote.text ? [[field, to]] : [];
     });
-    view.tree.write(target, editValues(view.tree.text(target), target, edits));
+    writeVersions(view, target, moves);
+    // A template may test the version, or pass it through a function that changes the new one.
+    const written = new Set(readApplications(view, target)?.references.map(({ remote }) => remote.version));
+    const [lost, to] = moves.find(([, { remote }]) => !written.has(remote.version)) ?? [];
+    if (lost && to) {
+      throw new Failure(`With ${to.remote.version} written here, the ApplicationSet would not deploy that version.`, {
+        place: placeOfField(view, target, lost),
+        remedy: 'Edit it by hand, and run `addonpin sync`.',
+      });
+    }
   },
 });

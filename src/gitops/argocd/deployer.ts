@@ -1,10 +1,9 @@
 import type { Deployer, Removal } from '../../kube/deployer.ts';
-import { at, textsAt } from '../../yaml/data.ts';
+import { at, textAt, textsAt } from '../../yaml/data.ts';
+import { RESOURCES_FINALIZER, type Generated } from './generators/applications.ts';
 import type { Application } from './schema.ts';
 
-const FINALIZERS = ['', '/foreground', '/background'].map(
-  (policy) => `resources-finalizer.argocd.argoproj.io${policy}`,
-);
+const FINALIZERS = ['', '/foreground', '/background'].map((policy) => `${RESOURCES_FINALIZER}${policy}`);
 
 export function argoDeployer({ metadata, spec: { syncPolicy } }: Application): Deployer {
   const isSet = (option: string): boolean => syncPolicy.syncOptions.includes(option);
@@ -20,4 +19,15 @@ export function argoDeployer({ metadata, spec: { syncPolicy } }: Application): D
     removal: under('Prune', prunes ? 'deleted' : 'if-pruned'),
     deletion: under('Delete', cascades ? 'deleted' : 'stays'),
   };
+}
+
+/** What becomes of the objects of an Application that its ApplicationSet no longer makes. */
+export function generatedDeployer(deployer: Deployer, { set, isOverride }: Generated): Deployer {
+  // Without the override, its clusters keep the Application, with the settings of the merge's base.
+  if (isOverride) return { ...deployer, deletion: 'stays' };
+  const policy = textAt(set.body, 'spec', 'syncPolicy', 'applicationsSync');
+  if (deployer.deletion === 'stays' || (policy !== 'create-only' && policy !== 'create-update')) return deployer;
+  // The controller deletes no Application. Deleting the set still does, unless the set has the finalizer.
+  const isProtected = textsAt(set.body, 'metadata', 'finalizers').some((name) => FINALIZERS.includes(name));
+  return { ...deployer, deletion: isProtected ? 'stays' : 'if-pruned' };
 }

@@ -6,17 +6,26 @@ import { SKIP } from '../../sources/skip-reasons.ts';
 import { sha256 } from '../../system/cache.ts';
 import { join } from '../../tree/paths.ts';
 import { looksFloating } from '../../versions/version.ts';
-import { isMapping, mappingAt, textAt, textsAt } from '../../yaml/data.ts';
-import { parseTyped } from '../../yaml/typed.ts';
+import { isMapping, mappingAt, listAt, textAt, textsAt } from '../../yaml/data.ts';
 import { locateInRepository, pathInProject } from '../read/files.ts';
 import type { GitopsObject } from '../read/objects.ts';
-import { describeUnknowns, withoutUnknowns, type Unknowns } from '../read/placeholders.ts';
-import { argoDeployer } from './deployer.ts';
+import {
+  describeUnknowns,
+  holdsText,
+  parseWithUnknowns,
+  unknownParts,
+  withoutUnknowns,
+  type Unknowns,
+} from '../read/placeholders.ts';
+import { argoDeployer, generatedDeployer } from './deployer.ts';
+import { generatedApplications, type Generated } from './generators/applications.ts';
+import { unreadValues } from './unread-values.ts';
 import type { Source } from './schema.ts';
 import { sourceSettings } from './settings.ts';
 import {
   ADDRESS_KEYS,
   FROM_GENERATOR,
+  isDeployed,
   isOwnSource,
   remoteOfSource,
   sourcesOf,
@@ -39,15 +48,13 @@ export function lentFiles(view: View, { source, application }: AppSource): Map<s
   );
 }
 
-/** Inline values are parsed first, so that one placeholder does not cost all of them. */
-function withoutUnknownSettings(source: Source, { pattern }: Unknowns, dropped: string[]): Source {
+/** Inline values with placeholders are parsed, so that one placeholder does not cost all of them. */
+function withParsedValues(source: Source, { pattern }: Unknowns): Source {
   const { values, ...helm } = mappingAt(source, 'helm');
   const hasUnknowns = typeof values === 'string' && pattern.test(values) && !helm.valuesObject;
-  const valuesObject = hasUnknowns ? attempt(() => parseTyped(values, '')[0]) : undefined;
+  const valuesObject = hasUnknowns ? attempt(() => parseWithUnknowns(values, pattern)) : undefined;
   const isParsed = isMapping(valuesObject) && !(valuesObject instanceof Failure);
-  return mappingAt(
-    withoutUnknowns(isParsed ? { ...source, helm: { ...helm, valuesObject } } : source, pattern, dropped),
-  );
+  return isParsed ? { ...source, helm: { ...helm, valuesObject } } : source;
 }
 
 function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): Deployment['content'] {
@@ -61,10 +68,16 @@ function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined)
   return { dir: '.', remote };
 }
 
-function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): Deployment {
+/** `release` names the release where the Application's own name is unknown. */
+function deploymentOf(
+  view: View,
+  found: AppSource,
+  unknowns: Unknowns | undefined,
+  release = found.object.name,
+): Deployment {
   const { object, application: written } = found;
   const known = (value: string | undefined) => (value && !unknowns?.pattern.test(value) ? value : undefined);
-  const name = known(written.metadata.name) ?? known(object.name) ?? 'release';
+  const name = known(written.metadata.name) ?? known(release) ?? 'release';
   const namespace = known(written.spec.destination.namespace);
   const application = {
     metadata: { ...written.metadata, name },
@@ -72,7 +85,8 @@ function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefin
   };
 
   const dropped: string[] = [];
-  const settings = unknowns ? withoutUnknownSettings(found.source, unknowns, dropped) : found.source;
+  const parsed = unknowns ? withParsedValues(found.source, unknowns) : found.source;
+  const settings: Source = unknowns ? mappingAt(withoutUnknowns(parsed, unknowns.pattern, dropped)) : parsed;
   const lent = new Map(
     [...lentFiles(view, found)].map(([spelled, file]) => [
       spelled,
@@ -87,7 +101,10 @@ function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefin
     ({ ref, targetRevision }) =>
       !looksFloating(targetRevision) && [...lent.keys()].some((file) => splitValuesFile(file).ref === ref),
   );
-  const { repoURL: _url, targetRevision: _version, ...declared } = source;
+  const { repoURL, targetRevision, ...declared } = source;
+  const environment = holdsText(declared, /\$\{?ARGOCD_/) ? [written.spec.project, repoURL, targetRevision] : [];
+  const unread = unreadValues(view, found, [...lent.keys()], unknowns);
+  const inputs = { source: parsed, namespace: written.spec.destination.namespace };
   const cluster = textAt(written.spec.destination, 'name') ?? textAt(written.spec.destination, 'server');
   return {
     id: `${object.kind} ${object.namespace ?? ''}/${name}`,
@@ -95,10 +112,16 @@ function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefin
     place: { file: object.file },
     origin: { kind: object.kind, name: object.name },
     content: contentOf(view, found, unknowns),
-    inputs: [...lentFiles(view, found).values()],
+    inputs: [...lentFiles(view, found).values(), ...unread.files],
     destination: cluster && !IN_CLUSTER.test(cluster) ? cluster : undefined,
     settings: (opened) => sourceSettings(opened, source, application, lent),
-    declared: [declared, [...lent.values()].map(({ bytes }) => sha256(bytes))],
+    declared: [
+      declared,
+      [...lent.values()].map(({ bytes }) => sha256(bytes)),
+      environment,
+      !written.spec.sourceHydrator,
+    ],
+    opaque: [...(unknowns ? unknownParts(inputs, unknowns.pattern) : []), ...unread.opaque],
     namespace,
     deployer: argoDeployer(application),
     unknowns: [
@@ -114,12 +137,42 @@ function deploymentOf(view: View, found: AppSource, unknowns: Unknowns | undefin
   };
 }
 
+/** An Application whose name is known is the same deployment whether a file or an ApplicationSet makes it. */
+export function generatedDeployment(view: View, generated: Generated, source: AppSource): Deployment {
+  const { set, object, hasPlaceholders, qualifier } = generated;
+  const deployment = deploymentOf(view, source, hasPlaceholders ? FROM_GENERATOR : undefined, set.name);
+  const isNamed = !FROM_GENERATOR.pattern.test(object.name) && object.name !== '' && !qualifier;
+  const isPlaced = !FROM_GENERATOR.pattern.test(deployment.destination ?? '');
+  const name = `ApplicationSet ${set.name}${qualifier && ` (${qualifier})`}`;
+  const notes = [
+    ...generated.notes,
+    ...(textAt(set.body, 'spec', 'syncPolicy', 'applicationsSync') === 'create-only'
+      ? ['Its applicationsSync is create-only, so Applications that exist keep the settings they have.']
+      : []),
+  ];
+  return {
+    ...deployment,
+    ...(!isNamed && { id: `ApplicationSet ${set.namespace ?? ''}/${set.name} ${object.name} ${qualifier}`, name }),
+    origin: { kind: set.kind, name: set.name },
+    destination: isPlaced && !qualifier ? deployment.destination : `clusters with ${qualifier || 'unknown names'}`,
+    inputs: [...(deployment.inputs ?? []), ...generated.files],
+    deployer: generatedDeployer(deployment.deployer, generated),
+    unknowns: [...notes.map((note) => `${set.name}: ${note}`), ...deployment.unknowns],
+    opaque: [deployment.opaque, generated.opaque],
+  };
+}
+
 /** `unknowns` describes the placeholders that something else fills in before Argo CD sees the object. */
 export function applicationDeployments(view: View, object: GitopsObject, unknowns?: Unknowns): Deployment[] {
-  return (
-    sourcesOf(object)
-      // A source with only a `ref` lends files, and one with no address is a patch.
-      .filter(({ source }) => source.repoURL && (source.chart ?? source.path ?? !source.ref))
-      .map((one) => deploymentOf(view, one, unknowns ?? (object.kind === 'Application' ? undefined : FROM_GENERATOR)))
-  );
+  const isSet = object.kind === 'ApplicationSet';
+  if (isSet && !unknowns && listAt(object.body, 'spec', 'generators').length > 0) {
+    return generatedApplications(view, object).flatMap((generated) =>
+      sourcesOf(generated.object)
+        .filter(isDeployed)
+        .map((source) => generatedDeployment(view, generated, source)),
+    );
+  }
+  return sourcesOf(object)
+    .filter(isDeployed)
+    .map((one) => deploymentOf(view, one, unknowns ?? (isSet ? FROM_GENERATOR : undefined)));
 }

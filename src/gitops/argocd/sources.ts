@@ -12,7 +12,7 @@ import { basename, join } from '../../tree/paths.ts';
 import { at, textsAt, type KeyPath } from '../../yaml/data.ts';
 import { locateInRepository } from '../read/files.ts';
 import type { GitopsObject } from '../read/objects.ts';
-import type { Unknowns } from '../read/placeholders.ts';
+import { TEMPLATE_ACTION, type Unknowns } from '../read/placeholders.ts';
 import { applicationSchema, type Application, type Source } from './schema.ts';
 
 export interface AppSource {
@@ -24,7 +24,7 @@ export interface AppSource {
 }
 
 export const ADDRESS_KEYS = ['targetRevision', 'repoURL', 'chart', 'path'] as const;
-export const FROM_GENERATOR: Unknowns = { pattern: /\{\{/, origin: 'a generator' };
+export const FROM_GENERATOR: Unknowns = { pattern: TEMPLATE_ACTION, origin: 'a generator' };
 
 function sourcesAt(object: GitopsObject, holder: KeyPath): AppSource[] {
   const application = v.parse(applicationSchema, at(object.body, ...holder));
@@ -57,6 +57,11 @@ export function sourcesOf(object: GitopsObject): AppSource[] {
     .flatMap((holder) => sourcesAt(object, holder))
     .filter(({ source }) => source.targetRevision);
   return [...main, ...overrides.map((one) => withSource(main[0]?.source, one))];
+}
+
+/** A source with only a `ref` lends files, and one with no address is a patch. */
+export function isDeployed({ source }: AppSource): boolean {
+  return Boolean(source.repoURL && (source.chart ?? source.path ?? !source.ref));
 }
 
 /** A source that is listed with the reason why its version cannot be known. */

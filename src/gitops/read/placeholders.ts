@@ -1,5 +1,6 @@
 import { truncate } from '../../base/collections.ts';
 import { isMapping, textAt } from '../../yaml/data.ts';
+import { parseTyped } from '../../yaml/typed.ts';
 
 /** Values that cannot be known from the repository, and what decides them. */
 export interface Unknowns {
@@ -7,10 +8,38 @@ export interface Unknowns {
   origin: string;
 }
 
-function holdsText(value: unknown, pattern: RegExp): boolean {
+export function holdsText(value: unknown, pattern: RegExp): boolean {
   if (typeof value === 'string') return pattern.test(value);
   return Object.entries(value ?? {}).some(([key, child]) => pattern.test(key) || holdsText(child, pattern));
 }
+
+/** What `withoutUnknowns` leaves out, each with its path. */
+export function unknownParts(value: unknown, pattern: RegExp, path = ''): unknown[] {
+  if (Array.isArray(value)) return value.filter((item) => holdsText(item, pattern)).map((item) => [path, item]);
+  if (!isMapping(value)) return holdsText(value, pattern) ? [[path, value]] : [];
+  return Object.keys(value)
+    .sort()
+    .flatMap((key) =>
+      pattern.test(key) ? [[path, key, value[key]]] : unknownParts(value[key], pattern, `${path}.${key}`),
+    );
+}
+
+/** Parses YAML whose placeholders stay text. Unquoted, `{{name}}` would be read as a map. */
+export function parseWithUnknowns(text: string, pattern: RegExp): unknown {
+  const found: string[] = [];
+  const masked = text.replace(new RegExp(pattern, 'g'), (one) => `\uE010${found.push(one) - 1}\uE011`);
+  const restore = (one: string): string => one.replace(/\uE010(\d+)\uE011/g, (whole, index) => found[+index] ?? whole);
+  const walk = (value: unknown): unknown => {
+    if (typeof value === 'string') return restore(value);
+    if (Array.isArray(value)) return value.map(walk);
+    if (!isMapping(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, child]) => [restore(key), walk(child)]));
+  };
+  return walk(parseTyped(masked, '')[0]);
+}
+
+/** What an ApplicationSet fills in. */
+export const TEMPLATE_ACTION = /\{\{(?:[^{}]*\}\})?/;
 
 /** Leaves out what is unknown, and adds its path to `dropped`. */
 export function withoutUnknowns(value: unknown, pattern: RegExp, dropped: string[], path = ''): unknown {

@@ -1,0 +1,114 @@
+// The Applications that an ApplicationSet makes.
+import { groupBy, unique } from '../../../base/collections.ts';
+import { attempt, Failure } from '../../../base/failure.ts';
+import type { View } from '../../../project/project.ts';
+import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../yaml/data.ts';
+import { mergePatch } from '../../../yaml/transform.ts';
+import { objectsAmong, type GitopsObject } from '../../read/objects.ts';
+import { parseWithUnknowns, TEMPLATE_ACTION } from '../../read/placeholders.ts';
+import { generate, kindsIn } from './generate.ts';
+import { Interpolator, type Context, type Parameters } from './parameters.ts';
+
+export const RESOURCES_FINALIZER = 'resources-finalizer.argocd.argoproj.io';
+
+export interface Generated {
+  set: GitopsObject;
+  /** The Application, with `{{…}}` in place of what is unknown. It counts as written in the ApplicationSet's file. */
+  object: GitopsObject;
+  hasPlaceholders: boolean;
+  /** Tells it from the others that stand for Applications whose names are unknown. */
+  qualifier: string;
+  /** Whether it shows an override of a merge generator, for those of the base's Applications that the override matches. */
+  isOverride: boolean;
+  /** What stopped each template that is left as it was written. */
+  failed: ReadonlyMap<string, { construct: string }>;
+  /** Whether the templatePatch could not be applied. */
+  lacksPatch: boolean;
+  files: string[];
+  notes: string[];
+  opaque: unknown[];
+}
+
+/** A generator's own template takes from the main one whatever it leaves empty. */
+function withDefaults(own: unknown, main: unknown): unknown {
+  if (!isMapping(own)) return !own || (Array.isArray(own) && own.length === 0) ? (main ?? own) : own;
+  const merged = Object.entries(own).map(([key, value]) => [key, withDefaults(value, at(main, key))]);
+  return { ...mappingAt(main), ...Object.fromEntries(merged) };
+}
+
+/** No list of an Application's spec has a merge key, so the strategic merge is a plain one. */
+function readPatch(text: string): Mapping | undefined {
+  const patch = attempt(() => parseWithUnknowns(text, TEMPLATE_ACTION) ?? {});
+  return isMapping(patch) && !(patch instanceof Failure) ? patch : undefined;
+}
+
+function applicationOf(context: Context, set: GitopsObject, template: unknown, row: Parameters): Generated {
+  const interpolator = new Interpolator(context, row);
+  const filled = mappingAt(interpolator.deep(template));
+  const own = textsAt(filled, 'metadata', 'finalizers');
+  const preserves = at(set.body, 'spec', 'syncPolicy', 'preserveResourcesOnDeletion') === true;
+  const patchTemplate = textAt(set.body, 'spec', 'templatePatch') ?? '';
+  const patchText = interpolator.text(patchTemplate);
+  const patch = interpolator.failed.has(patchTemplate) ? undefined : readPatch(patchText);
+  const finalizers = unique([
+    ...(own.length > 0 || preserves ? own : [RESOURCES_FINALIZER]),
+    ...textsAt(patch, 'metadata', 'finalizers'),
+  ]);
+  const fixed = {
+    apiVersion: 'argoproj.io/v1alpha1',
+    kind: 'Application',
+    metadata: { namespace: set.namespace ?? null, finalizers },
+    spec: { project: at(filled, 'spec', 'project') ?? null },
+  };
+  const [object = set] = objectsAmong([[patch ?? {}, fixed].reduce<unknown>(mergePatch, filled)], set.file);
+  // A branch that was not taken may hold anything.
+  const doubtful = interpolator.assumed.size > 0 ? branching([template, patchTemplate]) : [];
+  return {
+    set,
+    object,
+    hasPlaceholders: row.unknown.length > 0 || row.hasPlaceholders === true || interpolator.failed.size > 0,
+    qualifier: row.overrides.join(' and '),
+    isOverride: row.overrides.length > 0,
+    failed: interpolator.failed,
+    lacksPatch: !patch,
+    files: unique(row.files),
+    notes: unique([...row.notes, ...interpolator.notes, ...(patch ? [] : ['Its templatePatch is left out.'])]),
+    opaque: [
+      ...row.opaque,
+      ...interpolator.assumed,
+      ...doubtful,
+      // A template that was not evaluated may use any parameter.
+      ...(interpolator.failed.size > 0 || !patch ? [row.data, patchText, ...interpolator.failed.keys()] : []),
+    ],
+  };
+}
+
+function branching(value: unknown): string[] {
+  if (typeof value === 'string') return /\{\{-?\s*(if|with|range)\b/.test(value) ? [value] : [];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(branching) : [];
+}
+
+export function generatedApplications(
+  view: View,
+  set: GitopsObject,
+  transform: Context['transform'] = (content) => content,
+): Generated[] {
+  const spec = mappingAt(set.body, 'spec');
+  const option = textsAt(spec, 'goTemplateOptions').findLast((one) => one.startsWith('missingkey='));
+  const missingKey = (['error', 'zero'] as const).find((one) => option === `missingkey=${one}`) ?? 'default';
+  const context = { view, isGoTemplate: spec.goTemplate === true, missingKey, transform } as const;
+  const all = listAt(spec, 'generators').flatMap((generator) => {
+    const template = withDefaults(kindsIn(generator)[0]?.[1].template, spec.template);
+    return generate(context, generator).map((row) => ({ row, made: applicationOf(context, set, template, row) }));
+  });
+  // Selectors tell apart the results of several cluster generators. One alone keeps its id when its selector changes.
+  const groups = groupBy(all, ({ made }) => `${made.object.name}\n${made.qualifier}`);
+  return [...groups.values()].flatMap((group) =>
+    group.map(({ row, made }, index) => {
+      if (group.length === 1) return made;
+      const twins = group.slice(0, index).filter((one) => one.row.selector === row.selector).length;
+      const parts = [made.qualifier, row.selector, twins > 0 && `result ${twins + 1}`];
+      return { ...made, qualifier: parts.filter(Boolean).join(' and ') };
+    }),
+  );
+}

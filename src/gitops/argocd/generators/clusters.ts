@@ -1,0 +1,81 @@
+// The cluster generator. Argo CD reads its clusters from Secrets, which few repositories hold.
+import { uniqueBy } from '../../../base/collections.ts';
+import { attempt, Failure } from '../../../base/failure.ts';
+import { perView } from '../../../project/project.ts';
+import { at, mappingAt, parseLoose, textAt, type Mapping } from '../../../yaml/data.ts';
+import { manifestFiles } from '../../read/files.ts';
+import {
+  flatten,
+  normalize,
+  notExpanded,
+  parameters,
+  withValues,
+  type Context,
+  type Parameters,
+} from './parameters.ts';
+import { describeSelector, impliedLabels, isMet, requirementsOf } from './selector.ts';
+
+const TYPE_LABEL = 'argocd.argoproj.io/secret-type';
+const LOCAL = { name: 'in-cluster', server: 'https://kubernetes.default.svc', project: '' };
+
+interface Cluster {
+  name: string;
+  server: string;
+  project: string;
+  metadata?: { labels: Mapping; annotations: Mapping };
+  file?: string;
+}
+
+/** The credentials in the Secret's `config` are never read. */
+function clusterOf(secret: unknown, file: string): Cluster {
+  const [name = '', server = '', project = ''] = ['name', 'server', 'project'].map((key) => {
+    const encoded = textAt(secret, 'data', key) ?? '';
+    return textAt(secret, 'stringData', key) ?? (at(secret, 'sops') ? '' : Buffer.from(encoded, 'base64').toString());
+  });
+  const [labels = {}, annotations = {}] = ['labels', 'annotations'].map((key) => mappingAt(secret, 'metadata', key));
+  return { name, server, project, metadata: { labels, annotations }, file };
+}
+
+/** Empty unless each Secret can be read and names a cluster of its own, as encrypted ones and templates do not. */
+const writtenClusters = perView((view): Cluster[] => {
+  const clusters = manifestFiles(view).flatMap((file) => {
+    const documents = attempt(() =>
+      view.tree.read(file)?.includes(TYPE_LABEL) ? parseLoose(view.tree.text(file), file) : [],
+    );
+    return (documents instanceof Failure ? [] : documents)
+      .filter((one) => at(one, 'kind') === 'Secret' && at(one, 'metadata', 'labels', TYPE_LABEL) === 'cluster')
+      .map((one) => clusterOf(one, file));
+  });
+  const isReadable = ({ name, server }: Cluster): boolean => /^[^{[]+$/.test(name) && /^https?:[^{]+$/.test(server);
+  return clusters.every(isReadable) && uniqueBy(clusters, ({ name }) => name).length === clusters.length
+    ? clusters
+    : [];
+});
+
+export function clusterParameters(context: Context, generator: Mapping, outer: Parameters | undefined): Parameters[] {
+  if (generator.flatList === true) return [notExpanded(generator, 'A flatList of clusters is not evaluated')];
+  const requirements = requirementsOf(generator.selector);
+  const selector = describeSelector(requirements);
+  const shaped = (data: Mapping): Mapping => (context.isGoTemplate ? data : flatten(data));
+  const written = writtenClusters(context.view);
+  const addsLocal = written[0] && !selector && !written.some(({ server }) => server === LOCAL.server);
+  const known = [...written, ...(addsLocal ? [LOCAL] : [])]
+    .filter(({ metadata }: Cluster) => requirements.every((one) => isMet(one, flatten(metadata?.labels ?? {}))))
+    .map(({ file, ...cluster }: Cluster) =>
+      parameters(shaped({ ...cluster, nameNormalized: normalize(cluster.name) }), {
+        files: file ? [file] : [],
+        notes: ['Clusters whose Secrets are not in this repository are left out.'],
+        opaque: [selector],
+        isKnownCluster: true,
+      }),
+    );
+  const unknown = parameters(shaped({ metadata: { labels: impliedLabels(requirements) } }), {
+    unknown: ['name', 'nameNormalized', 'server', 'project', 'metadata'],
+    notes: ['Its clusters are not in this repository, so it is rendered once for all that share their settings.'],
+    opaque: [selector],
+    selector,
+  });
+  return (known.length > 0 ? known : [unknown]).map((row) =>
+    withValues(context, row, mappingAt(generator, 'values'), outer),
+  );
+}
