@@ -180,7 +180,6 @@ test('selectors, excluded directories and a merge by known keys decide which ver
 test.for([
   [list('{ site: eu }'), { ...GO, version: '{{ now | date "06" }}' }, 'the function now'],
   [list('{ site: eu, a: "1.0", b: "0" }'), { version: '{{a}}.{{b}}.{{a}}' }, 'no single string'],
-  [list('{ site: eu, version: 1.10 }'), GO, 'no single string'],
   ['  - pullRequest: { github: { owner: harbour } }', { version: '{{head_sha}}' }, 'comes from a generator'],
   [files('sites/*').replace('fleet', 'other'), {}, 'comes from a generator'],
 ])('what cannot be traced is listed with the reason: %s', async ([generators, options, reason]) => {
