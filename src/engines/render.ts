@@ -13,13 +13,14 @@ import type { Reference } from '../model/format.ts';
 import type { Config } from '../project/config-schema.ts';
 import { Fetcher } from '../project/fetcher.ts';
 import type { View } from '../project/project.ts';
-import { chartRemote } from '../sources/helm/remote.ts';
+
 import { join, relative } from '../tree/paths.ts';
 import { textAt, type Mapping } from '../yaml/data.ts';
 import { mergePatch } from '../yaml/transform.ts';
 import { renderDirectory } from './directory/render.ts';
 import { buildAsFlux } from './flux/build.ts';
-import { renderChart, type FetchDependency } from './helm/render.ts';
+import { renderChart } from './helm/render.ts';
+import type { FetchDependency } from './helm/with-dependencies.ts';
 import { renderKustomization } from './kustomize/build/render.ts';
 import { kustomizationFiles } from './kustomize/read/file.ts';
 import { inspectUpstream } from './kustomize/read/upstream.ts';
@@ -74,8 +75,7 @@ async function runEngine(
   options: RenderOptions,
 ) {
   const { view, dir } = content;
-  const fromRepository: FetchDependency = ({ repository, name, version }) =>
-    fetcher.current(chartRemote(repository, name, version));
+  const fromRepository: FetchDependency = ({ remote }) => fetcher.built(remote, view.lock);
   switch (settings.tool) {
     case 'kustomize':
       if (settings.flux) return buildAsFlux(content, settings.overrides, settings.flux, fetcher);

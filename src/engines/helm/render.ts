@@ -1,17 +1,15 @@
 import { parseManifests } from '../../kube/parse.ts';
 import type { ClusterFacts, Content, HelmSettings, Rendering } from '../../model/deployment.ts';
-import type { Snapshot } from '../../sources/remote.ts';
+
 import { join } from '../../tree/paths.ts';
 import type { Mapping } from '../../yaml/data.ts';
-import { chartFiles, type Dependency } from './chart-files.ts';
+
 import { actionsIn, canVary, withSubcharts } from './chart-source.ts';
 import { IN_CRDS, splitOutput } from './crds.ts';
 import { mergedDefaults } from './defaults.ts';
 import { renderForCluster, runHelm } from './for-cluster.ts';
 import { postRender } from './post-render.ts';
-
-/** Gives a chart dependency that the repository does not hold. */
-export type FetchDependency = (dependency: Dependency) => Promise<Snapshot>;
+import { withDependencies, type FetchDependency } from './with-dependencies.ts';
 
 /** Without `cluster`, the chart gets only its settings. `isUpgrade` says that Helm itself deploys the release. */
 export async function renderChart(
@@ -21,12 +19,7 @@ export async function renderChart(
   cluster?: ClusterFacts,
   isUpgrade = false,
 ): Promise<Rendering> {
-  const { files, lacking } = chartFiles(view.tree, dir, 'chart');
-  for (const dependency of lacking) {
-    const { tree, entry } = await fetchDependency(dependency);
-    const inner = chartFiles(tree, entry, join(dependency.dir, 'charts', `dependency-${files.size}`));
-    for (const [file, bytes] of inner.files) files.set(file, bytes);
-  }
+  const files = await withDependencies(view.tree, dir, fetchDependency);
   for (const file of [...settings.values, ...(settings.parameters ?? []).map(({ value }) => value)]) {
     if (typeof file !== 'string') files.set(join(file.path), file.bytes);
   }

@@ -1,18 +1,21 @@
 import { unique } from '../../base/collections.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { chart } from '../../formats/chart/index.ts';
+import { includedCharts } from '../../formats/chart/read.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
 import { Fleet, rootInstance, type Instance } from '../../gitops/fleet/fleet.ts';
 import { outermostUsers } from '../../gitops/fleet/roots.ts';
 import { read, type Target } from '../../model/format.ts';
+
 import { deployedDirectory } from './deployed-targets.ts';
 import type { Fleets } from './pairs.ts';
 
-/** What the target deploys in one state. A kustomization that a deployer applies takes that one's settings. */
+/** What the target deploys in one state. A directory that a deployer applies takes that one's settings. */
 export async function instancesOfTarget(fleet: Fleet, target: Target): Promise<Instance[]> {
   const written = read(fleet.view, target).deployments();
-  const isDirectory = target.format === kustomize || target.format === deployedDirectory;
+  const isDirectory = [kustomize, chart, deployedDirectory].includes(target.format);
   const deployments = isDirectory ? deploymentsOfDirectory(fleet.view, target.path) : written;
   const found = (await Promise.all(deployments.map((one) => fleet.instancesOf(one)))).flat();
   if (!isDirectory) return unique(found);
@@ -46,7 +49,15 @@ function roleIn(fleet: Fleet, dir: string): Role | undefined {
   return users.length > 0 ? 'base' : 'deployed';
 }
 
+/** A chart that only other charts or kustomizations include may need their values to render. */
+function roleOfChart({ view, instances }: Fleet, dir: string): Role {
+  const isIncluded = includedCharts(view).has(dir) || graphOf(view).usersOf(dir).length > 0;
+  const isNamed = instances.some(({ deployment: { content } }) => !content.remote && content.dir === dir);
+  return isIncluded && !isNamed && deploymentsOfDirectory(view, dir).length === 0 ? 'base' : 'deployed';
+}
+
 export function roleOf({ before, after }: Fleets, { format, path }: Target): Role {
-  const roles = format === kustomize ? [roleIn(before, path), roleIn(after, path)] : [];
+  const roleFor = format === kustomize ? roleIn : format === chart ? roleOfChart : undefined;
+  const roles = [before, after].map((fleet) => roleFor?.(fleet, path));
   return (['deployed', 'base', 'fragment'] as const).find((role) => roles.includes(role)) ?? 'deployed';
 }

@@ -1,0 +1,155 @@
+// The dependencies of a chart, as its Chart.yaml, its Chart.lock and its charts/ directory give them.
+import { memoize } from '../../base/collections.ts';
+import { attempt } from '../../base/failure.ts';
+import { chartRemote } from '../../sources/helm/remote.ts';
+import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
+import { join, leavesTree } from '../../tree/paths.ts';
+import type { Tree } from '../../tree/tree.ts';
+import { satisfiesHelmRange } from '../../versions/helm-range.ts';
+import { parseHelmVersion } from '../../versions/helm-version.ts';
+import { isExactVersion } from '../../versions/version.ts';
+import { at, firstDocument, listAt, mappingAt, type Mapping } from '../../yaml/data.ts';
+import { parseTyped } from '../../yaml/typed.ts';
+
+/** An archive or a directory in charts/. */
+export interface Subchart {
+  path: string;
+  /** Undefined for an archive whose name holds no version. */
+  version: string | undefined;
+  isArchive: boolean;
+}
+
+export interface Dependency {
+  /** Its entry in the list of dependencies. */
+  entry: unknown;
+  name: string;
+  repository: string;
+  /** The version or range as it is written. */
+  range: string;
+  /** The version that is deployed: the written one, else the locked or committed one. Failing those, the range. */
+  version: string;
+  /** Its entry in Chart.lock. */
+  locked: unknown;
+  /** The committed subcharts of its name. Helm renders these whatever their versions are. */
+  copies: Subchart[];
+  /** The subcharts of its name that git ignores. An earlier build left them, and no deployer sees them. */
+  leftovers: Subchart[];
+}
+
+export interface ChartFile {
+  file: string;
+  data: Mapping;
+}
+
+export interface Chart {
+  dir: string;
+  metadata: Mapping;
+  /** The file that lists the dependencies. */
+  file: string;
+  lock: ChartFile | undefined;
+  dependencies: Dependency[];
+}
+
+/** Helm takes a number or a boolean where it wants text, so `1.10` without quotes is `1.1`. */
+export function fieldOf(value: unknown, key: string | number): string {
+  const found = at(value, key);
+  return ['string', 'number', 'bigint', 'boolean'].includes(typeof found) ? String(found) : '';
+}
+
+export function readChartFile(tree: Tree, file: string): ChartFile | undefined {
+  if (!tree.read(file)) return undefined;
+  return { file, data: mappingAt(parseTyped(firstDocument(tree.text(file)), file, 'exact')[0]) };
+}
+
+/** Helm's ranges ignore build metadata, but another build is another archive. */
+export function allows(range: string, version: string): boolean {
+  const build = isExactVersion(range) ? /\+.*/.exec(range)?.[0] : undefined;
+  return range === version || (satisfiesHelmRange(version, range || '*') && version.endsWith(build ?? ''));
+}
+
+/** Whether the subchart is the version that the dependency asks for. */
+export function isCopyOf({ version }: Pick<Dependency, 'version'>, copy: Subchart): boolean {
+  return copy.version === undefined || allows(version, copy.version);
+}
+
+function subchartsNamed(tree: Tree, dir: string, name: string): Subchart[] {
+  const home = join(dir, 'charts');
+  const entries = [...(tree.list(tree.locate(home)?.path ?? home)?.keys() ?? [])];
+  return entries.flatMap((entry): Subchart[] => {
+    const path = join(home, entry);
+    if (/^[._]/.test(entry)) return [];
+    if (entry === `${name}.tgz`) return [{ path, version: undefined, isArchive: true }];
+    if (entry.startsWith(`${name}-`) && entry.endsWith('.tgz')) {
+      const version = entry.slice(name.length + 1, -'.tgz'.length);
+      return parseHelmVersion(version) ? [{ path, version, isArchive: true }] : [];
+    }
+    const metadata = attempt(() => readChartFile(tree, join(path, 'Chart.yaml'))?.data);
+    return fieldOf(metadata, 'name') === name
+      ? [{ path, version: fieldOf(metadata, 'version'), isArchive: false }]
+      : [];
+  });
+}
+
+const listed = new WeakMap<readonly string[], ReadonlySet<string>>();
+
+function isCommitted(tree: Tree, { path, isArchive }: Subchart): boolean {
+  const file = tree.locate(isArchive ? path : join(path, 'Chart.yaml'))?.path ?? path;
+  const files = tree.files();
+  return leavesTree(file) || memoize(listed, files, () => new Set(files)).has(file);
+}
+
+function isAlias(repository: string): boolean {
+  return repository !== '' && !repository.includes('://');
+}
+
+/** Helm writes one entry for each dependency, in order. Once the list has been edited, the names have to decide. */
+function lockEntry(entries: readonly unknown[], index: number, entry: unknown): unknown {
+  const repository = fieldOf(entry, 'repository');
+  const same = [entries[index], ...entries].filter(
+    (one) =>
+      fieldOf(one, 'name') === fieldOf(entry, 'name') &&
+      (isAlias(repository) || fieldOf(one, 'repository') === repository),
+  );
+  return same.find((one) => allows(fieldOf(entry, 'version'), fieldOf(one, 'version'))) ?? same[0];
+}
+
+/** Undefined where the directory holds no chart. As in Helm, requirements.yaml and its lock win over the newer files. */
+export function readChart(tree: Tree, dir: string): Chart | undefined {
+  const open = (name: string): ChartFile | undefined => readChartFile(tree, join(dir, name));
+  const chart = open('Chart.yaml');
+  if (!chart) return undefined;
+  const requirements = open('requirements.yaml');
+  const { file, data } = requirements?.data.dependencies ? requirements : chart;
+  const entries = listAt(data, 'dependencies');
+  const lock = entries.length > 0 ? (open('requirements.lock') ?? open('Chart.lock')) : undefined;
+  const dependencies = entries.map((entry, index): Dependency => {
+    const [name = '', repository = '', range = ''] = ['name', 'repository', 'version'].map((key) =>
+      fieldOf(entry, key),
+    );
+    const subcharts = subchartsNamed(tree, dir, name);
+    const copies = subcharts.filter((one) => isCommitted(tree, one));
+    const locked = lockEntry(listAt(lock?.data, 'dependencies'), index, entry);
+    const known = isExactVersion(range) ? [] : [fieldOf(locked, 'version'), ...copies.map((one) => one.version)];
+    const version = known.find((one) => one && allows(range, one)) ?? range;
+    const leftovers = subcharts.filter((one) => !copies.includes(one));
+    return { entry, name, repository, range, version, locked, copies, leftovers };
+  });
+  return { dir, metadata: chart.data, file, lock, dependencies };
+}
+
+/** The directory that a `file://` dependency names, whether or not it exists. */
+export function localDirectory(tree: Tree, dir: string, { repository }: Dependency): string | undefined {
+  if (!repository.startsWith('file://')) return undefined;
+  const written = repository.slice('file://'.length);
+  const path = written.startsWith('/') ? written : join(tree.locate(dir)?.path ?? dir, written);
+  return tree.locate(path)?.path ?? path;
+}
+
+/** Undefined for a dependency that is in the repository. */
+export function remoteOf({ name, repository, version }: Dependency): Remote | undefined {
+  if (repository === '' || repository.startsWith('file://')) return undefined;
+  return isAlias(repository)
+    ? unsupportedRemote(`${repository}/${name}`, SKIP.helmAlias, name)
+    : chartRemote(repository, name, version || undefined);
+}

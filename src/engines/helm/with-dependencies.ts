@@ -1,0 +1,67 @@
+// A chart's files as `helm dependency build` would leave them in a fresh clone.
+import { uniqueBy } from '../../base/collections.ts';
+import { attempt, describeFailure, Failure } from '../../base/failure.ts';
+import { BuildFailure } from '../../model/deployment.ts';
+import type { Remote, Snapshot } from '../../sources/remote.ts';
+import { readCache } from '../../system/cache.ts';
+import { isWithin, join, relative } from '../../tree/paths.ts';
+import type { Tree } from '../../tree/tree.ts';
+import { chartPaths } from '../chart/chart-paths.ts';
+import { localDirectory, readChart, remoteOf } from '../chart/dependencies.ts';
+
+/** Gives a chart dependency that the repository does not hold. */
+export type FetchDependency = (dependency: { name: string; remote: Remote }) => Promise<Snapshot>;
+
+interface Staged {
+  files: Map<string, Buffer>;
+  /** The remote dependencies that are not committed, each with the place that it needs among the files. */
+  lacking: { remote: Remote; to: string }[];
+}
+
+function filesAt(tree: Tree, dir: string, to: string, without: readonly string[] = []): Map<string, Buffer> {
+  const paths = chartPaths(tree, dir).filter((file) => !without.some((path) => isWithin(file, path)));
+  tree.prefetch(paths);
+  return new Map(paths.map((file) => [join(to, relative(dir, file)), tree.read(file) ?? Buffer.alloc(0)]));
+}
+
+/** A chart directory with its `file://` dependencies put in place, at every depth. */
+export function localChartFiles(tree: Tree, dir: string, to = 'chart', chain: readonly string[] = []): Staged {
+  if (chain.includes(dir)) throw new BuildFailure(`The chart ${dir} depends on itself.`);
+  const chart = attempt(() => readChart(tree, dir));
+  if (chart instanceof Failure) throw new BuildFailure(describeFailure(chart));
+  const built = (chart?.dependencies ?? []).filter(({ repository }) => repository !== '');
+  const leftovers = built.flatMap((one) => one.leftovers.map(({ path }) => path));
+  const staged: Staged = { files: filesAt(tree, dir, to, leftovers), lacking: [] };
+  const missing = built
+    .filter(({ copies }) => copies.length === 0)
+    .map((one) => ({ remote: remoteOf(one), local: localDirectory(tree, dir, one) ?? '' }));
+  // Two aliases of one version share a subchart.
+  for (const [index, { remote, local }] of uniqueBy(missing, (one) => one.remote?.text ?? one.local).entries()) {
+    const place = join(to, 'charts', `dependency-${index}`);
+    if (remote) {
+      staged.lacking.push({ remote, to: place });
+      continue;
+    }
+    if (!tree.read(join(local, 'Chart.yaml'))) {
+      throw new BuildFailure(`The chart ${dir} depends on ${local}, where the repository holds no chart.`);
+    }
+    const inner = localChartFiles(tree, local, place, [...chain, dir]);
+    for (const [file, bytes] of inner.files) staged.files.set(file, bytes);
+    staged.lacking.push(...inner.lacking);
+  }
+  return staged;
+}
+
+/** The chart in `chart/`, with all its dependencies. */
+export async function withDependencies(tree: Tree, dir: string, fetch: FetchDependency): Promise<Map<string, Buffer>> {
+  const { files, lacking } = localChartFiles(tree, dir);
+  const fetched = await Promise.all(
+    lacking.map(async ({ remote, to }) => {
+      const { id, tree: content, entry } = await fetch({ name: remote.addon, remote });
+      // The rules of .helmignore would reach into an unpacked subchart, but not into its archive.
+      const archive = files.has('chart/.helmignore') ? readCache(id) : undefined;
+      return archive ? new Map([[`${to}.tgz`, archive]]) : filesAt(content, entry, to);
+    }),
+  );
+  return new Map([files, ...fetched].flatMap((some) => [...some]));
+}
