@@ -180,6 +180,12 @@ test('selectors, excluded directories and a merge by known keys decide which ver
 test.for([
   [list('{ site: eu }'), { ...GO, version: '{{ now | date "06" }}' }, 'the function now'],
   [list('{ site: eu, a: "1.0", b: "0" }'), { version: '{{a}}.{{b}}.{{a}}' }, 'no single string'],
+  ['  - clusters: {}', { ...GO, version: '{{ if eq .name "eu" }}1.0.0{{ else }}2.0.0{{ end }}' }, 'the condition in'],
+  [
+    '  - clusters: {}',
+    { ...GO, version: '1.0.0', more: `${GO.more}  templatePatch: '{{ if .name }}targetRevision: 2.0.0{{ end }}'` },
+    'its templatePatch',
+  ],
   ['  - pullRequest: { github: { owner: harbour } }', { version: '{{head_sha}}' }, 'comes from a generator'],
   [files('sites/*').replace('fleet', 'other'), {}, 'comes from a generator'],
 ])('what cannot be traced is listed with the reason: %s', async ([generators, options, reason]) => {
@@ -218,6 +224,13 @@ stringData: { name: ${name}, server: "https://${name}.example", config: hunter2 
   const result = await box.json('pin --version 2.0.0 set.yaml');
   expect(removed(result.targets).sort()).toEqual(['eu', 'in-cluster', 'us'].map((one) => `Service/buoy-${one}-gauges`));
   expect(JSON.stringify(result)).not.toMatch('hunter2');
+});
+
+test('a repoURL that a generator fills in with this repository is no addon', async () => {
+  const { box, set, listed } = await withSets();
+  const text = set(list(`{ site: eu, repo: '${OWN}' }`));
+  box.write({ 'set.yaml': text.replace(/sources:[^]*/, "source: { repoURL: '{{repo}}', path: apps }\n") });
+  expect(await listed()).toEqual([]);
 });
 
 const VOLUME = 'apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: { name: "{{ .Release.Name }}" }\n';

@@ -1,24 +1,24 @@
 // The references of ApplicationSets, each in the file that holds its version.
 import { groupBy, uniqueBy } from '../../base/collections.ts';
 import { generatedDeployment } from '../../gitops/argocd/deployments.ts';
+import type { Generated } from '../../gitops/argocd/generators/applications.ts';
 import { isDeployed, isOwnSource, remoteOfSource, sourcesOf, unknownSource } from '../../gitops/argocd/sources.ts';
 import { gitopsFile, writtenObjects, type GitopsObject } from '../../gitops/read/objects.ts';
 import { PLACEHOLDER } from '../../gitops/read/placeholders.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import { perView, type View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
-import { SKIP } from '../../sources/skip-reasons.ts';
+import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { at, listAt, textAt } from '../../yaml/data.ts';
 import { traceVersions, type Traced } from './trace.ts';
 import type { VersionField } from './version-field.ts';
 
 /** One source of one generated Application. */
 export interface GeneratedSource {
-  set: GitopsObject;
   /** The target that it belongs to: the file that holds its version, or else that of the ApplicationSet. */
   file: string;
   field: VersionField;
-  /** Undefined where the Application of a patch is rendered through the kustomization that applies the patch. */
+  /** Undefined for a source that only lends files, and in a patch, which is rendered by its kustomization. */
   deployment(): Deployment | undefined;
 }
 
@@ -34,19 +34,25 @@ function remoteOf({ generated, source: { source } }: Traced): Remote {
   return key ? unknownSource(source, SKIP.placeholder(key)) : remoteOfSource(source);
 }
 
+/** Why some clusters may get another version than the one that was found. */
+function doubtAbout({ undecided }: Generated, version = '', patch = ''): SkipReason | undefined {
+  if (undecided.includes(version)) return SKIP.notEvaluated('the condition in its targetRevision');
+  return undecided.includes(patch) && patch.includes('targetRevision') ? SKIP.templatePatch : undefined;
+}
+
 function fieldOf(set: GitopsObject, traced: Traced): VersionField {
   const { holder, source, generated } = traced;
   const remote = remoteOf(traced);
   const tagPrefix = remote.kind === 'git' ? source.source.tagPrefix : undefined;
   const patch = textAt(generated.set.body, 'spec', 'templatePatch');
-  const isInDoubt = generated.lacksPatch && patch?.includes('targetRevision');
-  if (holder) return { ...holder, remote, tagPrefix, unpinnable: isInDoubt ? SKIP.templatePatch : undefined };
   const inTemplate = ['spec', 'template', ...source.path.slice(1)];
+  const doubt = doubtAbout(generated, textAt(generated.set.body, ...inTemplate, 'targetRevision'), patch);
+  if (holder) return { ...holder, remote, tagPrefix, unpinnable: doubt };
   const isWritten = at(set.body, ...inTemplate) !== undefined;
   const path = isWritten ? [...inTemplate, 'targetRevision'] : ['spec', patch ? 'templatePatch' : 'generators'];
   // A source with no targetRevision gets one in the template.
-  const canAdd = isWritten && at(set.body, ...path) === undefined && !source.source.targetRevision && !isInDoubt;
-  const unpinnable = remote.unpinnable ?? (canAdd ? undefined : SKIP.notOneString('targetRevision'));
+  const canAdd = isWritten && at(set.body, ...path) === undefined && !source.source.targetRevision;
+  const unpinnable = remote.unpinnable ?? doubt ?? (canAdd ? undefined : SKIP.notOneString('targetRevision'));
   return { path: [...set.path, ...path], remote, tagPrefix, unpinnable };
 }
 
@@ -56,12 +62,14 @@ function isAddon(view: View, { source }: Traced): boolean {
   return Boolean(repoURL) && !isOwnSource(view, source) && (isDeployed(source) || !repoURL?.includes('{{'));
 }
 
-function sourcesOfSet(view: View, set: GitopsObject, sets: readonly GitopsObject[]): GeneratedSource[] {
+/** Undefined if the set makes no Application that has a source. */
+function sourcesOfSet(view: View, set: GitopsObject, sets: readonly GitopsObject[]): GeneratedSource[] | undefined {
   const base = hasAddress(set) ? undefined : sets.find((one) => one.name === set.name && hasAddress(one));
-  return traceVersions(view, set, base)
+  const traced = traceVersions(view, set, base);
+  if (!traced.some(({ source }) => source.source.repoURL)) return undefined;
+  return traced
     .filter((one) => isAddon(view, one) && (!base || one.holder))
     .map((one) => ({
-      set,
       file: one.holder?.file ?? set.file,
       field: fieldOf(set, one),
       deployment: () =>
@@ -73,10 +81,14 @@ function sourcesOfSet(view: View, set: GitopsObject, sets: readonly GitopsObject
 
 export const generatedSources = perView((view) => {
   const sets = writtenObjects(view).filter(({ kind }) => kind === 'ApplicationSet');
-  const all = sets
+  const expanded = sets
     .filter((set) => listAt(set.body, 'spec', 'generators').length > 0 && !gitopsFile(view, set.file).isTemplate)
-    .flatMap((set) => sourcesOfSet(view, set, sets));
-  return { byFile: groupBy(all, ({ file }) => file), bySet: groupBy(all, ({ set }) => set) };
+    .flatMap((set) => {
+      const sources = sourcesOfSet(view, set, sets);
+      return sources ? [[set, sources] as const] : [];
+    });
+  const all = expanded.flatMap(([, sources]) => sources);
+  return { byFile: groupBy(all, ({ file }) => file), bySet: new Map(expanded) };
 });
 
 /** One string is one reference for each upstream that takes its version from it, however many Applications do. */

@@ -65,8 +65,9 @@ function writtenField(one: AppSource): VersionField {
 
 function readFile(view: View, file: string): Applications | undefined {
   const templated = templatedReferences(view).get(file);
-  if (templated)
+  if (templated) {
     return { references: templated, problems: [], fields: [], inputs: () => [file], deployments: () => [] };
+  }
   if (!isManifestFile(view, file)) return undefined;
   const { objects: all, problem, isTemplate } = gitopsFile(view, file);
   const objects = all.filter(({ tool }) => tool === 'argocd');
@@ -113,7 +114,7 @@ export const argocd = defineFormat({
   description: 'Application file',
   targets(view) {
     const { byFile, bySet } = generatedSources(view);
-    const sets = new Set([...bySet.keys()].map(({ file }) => file));
+    const sets = new Set([...bySet].flatMap(([{ file }, sources]) => (sources.length > 0 ? [file] : [])));
     return unique([...gitopsFiles(view), ...templatedReferences(view).keys(), ...byFile.keys()]).filter((file) => {
       const reading = readApplications(view, file);
       return reading?.references[0] ?? reading?.problems[0] ?? sets.has(file);

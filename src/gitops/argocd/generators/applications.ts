@@ -22,8 +22,8 @@ export interface Generated {
   isOverride: boolean;
   /** What stopped each template that is left as it was written. */
   failed: ReadonlyMap<string, { construct: string }>;
-  /** Whether the templatePatch could not be applied. */
-  lacksPatch: boolean;
+  /** The templates whose branches depend on unknown parameters, and a templatePatch that could not be applied. */
+  undecided: string[];
   files: string[];
   notes: string[];
   opaque: unknown[];
@@ -61,8 +61,6 @@ function applicationOf(context: Context, set: GitopsObject, template: unknown, r
     spec: { project: at(filled, 'spec', 'project') ?? null },
   };
   const [object = set] = objectsAmong([[patch ?? {}, fixed].reduce<unknown>(mergePatch, filled)], set.file);
-  // A branch that was not taken may hold anything.
-  const doubtful = interpolator.assumed.size > 0 ? branching([template, patchTemplate]) : [];
   return {
     set,
     object,
@@ -70,22 +68,17 @@ function applicationOf(context: Context, set: GitopsObject, template: unknown, r
     qualifier: row.overrides.join(' and '),
     isOverride: row.overrides.length > 0,
     failed: interpolator.failed,
-    lacksPatch: !patch,
+    undecided: patch ? [...interpolator.undecided] : [...interpolator.undecided, patchTemplate],
     files: unique(row.files),
     notes: unique([...row.notes, ...interpolator.notes, ...(patch ? [] : ['Its templatePatch is left out.'])]),
     opaque: [
       ...row.opaque,
       ...interpolator.assumed,
-      ...doubtful,
+      ...interpolator.undecided,
       // A template that was not evaluated may use any parameter.
       ...(interpolator.failed.size > 0 || !patch ? [row.data, patchText, ...interpolator.failed.keys()] : []),
     ],
   };
-}
-
-function branching(value: unknown): string[] {
-  if (typeof value === 'string') return /\{\{-?\s*(if|with|range)\b/.test(value) ? [value] : [];
-  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(branching) : [];
 }
 
 export function generatedApplications(

@@ -21,6 +21,7 @@ import { isMet, requirementsOf } from './selector.ts';
 
 /** Matrices multiply, so a few lines can stand for more Applications than could be rendered. */
 const MAX_APPLICATIONS = 10_000;
+const MAX_MERGE_PAIRS = 1_000_000;
 
 function listParameters({ isGoTemplate }: Context, generator: Mapping): Parameters[] {
   const text = textAt(generator, 'elementsYaml');
@@ -63,8 +64,7 @@ function mergeParameters(context: Context, generator: Mapping, outer: Parameters
   const labelOf = ({ selector, data }: Parameters): string =>
     selector ?? keys.map((key) => `${key}=${show(at(data, key) ?? '*')}`).join(',');
   const overrides = layers.flat();
-  if (bases.length * overrides.length > MAX_APPLICATIONS * 100)
-    return [notExpanded(generator, 'Its merge is too large')];
+  if (bases.length * overrides.length > MAX_MERGE_PAIRS) return [notExpanded(generator, 'Its merge is too large')];
   return bases.flatMap((base) => {
     let main = base;
     let variants: Parameters[] = [];

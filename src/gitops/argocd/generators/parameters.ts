@@ -86,6 +86,7 @@ export function normalize(name: string): string {
     .replace(/^[-.]+|[-.]+$/g, '');
 }
 
+const BRANCH = /\{\{-?\s*(if|with|range)\b/;
 const FUNCTIONS: Functions = { normalize: (name) => normalize(asString(name)) };
 
 function templateData({ data, unknown }: Parameters): unknown {
@@ -107,6 +108,8 @@ function templateData({ data, unknown }: Parameters): unknown {
 export class Interpolator {
   /** The unknown parameters that a condition or a `default` took for empty. */
   readonly assumed = new Set<string>();
+  /** The templates in which that happened and that have branches. One that was not taken may hold anything. */
+  readonly undecided = new Set<string>();
   /** The templates that were left as they are. */
   readonly failed = new Map<string, TemplateError>();
   readonly #context: Context;
@@ -133,7 +136,10 @@ export class Interpolator {
         missingKey: this.#context.missingKey,
         functions: FUNCTIONS,
         holdsStrings: (map) => stringMaps.includes(map),
-        assumeEmpty: ({ expression }) => this.assumed.add(expression),
+        assumeEmpty: ({ expression }) => {
+          this.assumed.add(expression);
+          if (BRANCH.test(template)) this.undecided.add(template);
+        },
       });
     } catch (error) {
       if (!(error instanceof TemplateError)) throw error;
