@@ -1,8 +1,108 @@
-import { defineFormat } from '../../model/format.ts';
+// Helmfiles, and the values files that hold the versions of their releases.
+import { memoize, once, unique, uniqueBy } from '../../base/collections.ts';
+import { describeFailure } from '../../base/failure.ts';
+import { contentFiles } from '../../engines/inputs.ts';
+import { placeOf, type Finding } from '../../kube/finding.ts';
+import { BuildFailure } from '../../model/deployment.ts';
+import { defineFormat, NO_INHERITANCE, type Reach, type Reading, type States } from '../../model/format.ts';
+import { perView, type View } from '../../project/project.ts';
+import { deploymentOf } from './deployment.ts';
+import { lockFileOf } from './lock.ts';
+import { movedBy, moveHelmfile } from './move.ts';
+import { statesByFile, usesByTarget, usesOfTarget } from './targets.ts';
+import { unreadIn } from './unread.ts';
+import type { Use } from './uses.ts';
+
+function readTarget(view: View, target: string): Reading | undefined {
+  const states = statesByFile(view).get(target) ?? [];
+  if (states.length === 0 && !usesByTarget(view).has(target)) return undefined;
+  const uses = usesOfTarget(view, target);
+  const referencesOf = (some: readonly Use[]) => unique(some.flatMap(({ reference }) => reference ?? []));
+  const active = referencesOf(uses.filter(({ release }) => release.status === 'installed'));
+  const problems = uniqueBy(
+    [...states.flatMap((state) => state.problems), ...uses.flatMap(({ problem }) => problem ?? [])],
+    describeFailure,
+  );
+  const deployments = once(() => uses.flatMap((use) => deploymentOf(view, use) ?? []));
+  const isInTree = (file: string): boolean => view.tree.locate(file)?.type === 'file';
+  return {
+    references: [...active, ...unreadIn(view, states, uses)],
+    disabled: referencesOf(uses).filter((reference) => !active.includes(reference)),
+    problems,
+    inputs: once(() => {
+      const loaded = unique(uses.map(({ run }) => run)).flatMap(({ files }) => [...files]);
+      const rendered = deployments().flatMap((one) => (one.inputs ? [...one.inputs, ...contentFiles(one, view)] : []));
+      const locks = uses.map(({ release }) => lockFileOf(release.state));
+      return unique([target, ...loaded, ...rendered, ...locks]).filter(isInTree);
+    }),
+    deployments() {
+      if (problems[0]) throw new BuildFailure(describeFailure(problems[0]));
+      return deployments();
+    },
+  };
+}
+
+const readings = perView(() => new Map<string, Reading | undefined>());
+
+function read(view: View, target: string): Reading | undefined {
+  return memoize(readings(view), target, () => readTarget(view, target));
+}
+
+function targets(view: View): string[] {
+  const isListed = ([file, states]: [string, { problems: unknown[] }[]]): boolean =>
+    states.some(({ problems }) => problems.length > 0) ||
+    (read(view, file)?.references ?? []).some(({ owner }) => owner === file);
+  return unique([...usesByTarget(view).keys(), ...[...statesByFile(view)].filter(isListed).map(([file]) => file)]);
+}
+
+/** Every target that has a release whose version is one of the edited strings. */
+function reach(view: View, target: string, upstream: string): Reach {
+  const keyOf = ({ span }: Use) => span && `${span.file}:${span.start}`;
+  const edited = new Set(movedBy(view, target, upstream).flatMap((use) => keyOf(use) ?? []));
+  const dependents = targets(view).filter(
+    (other) => other !== target && usesOfTarget(view, other).some((use) => edited.has(keyOf(use) ?? '')),
+  );
+  return { dependents, parts: [] };
+}
+
+/** Helmfile refuses to run with a lock that has no entry for a release. */
+function staleLocks(view: View, paths: readonly string[]): Finding[] {
+  return paths.flatMap((target) =>
+    usesOfTarget(view, target).flatMap(({ locked, reference, release }): Finding[] => {
+      if (!locked || locked.entry || !reference || release.status !== 'installed') return [];
+      const message = `${locked.file} has no entry for ${release.chart} ${release.version ?? 'at any version'}, so helmfile fails.`;
+      const remedy = 'Run `helmfile deps`.';
+      return [{ rule: 'unlocked', severity: 'error', message, remedy, ...placeOf(reference), targets: [target] }];
+    }),
+  );
+}
+
+/** Notes the values files that keep a version of their own while the helmfile's moves. */
+async function notMoved({ before, after }: States, target: string): Promise<Finding[]> {
+  const referencesIn = (view: View) => read(view, target)?.references ?? [];
+  const isOld = (owner: string, text: string): boolean =>
+    referencesIn(before).some((one) => one.owner === owner && one.remote.text === text);
+  const moved = referencesIn(after).filter(({ owner, remote }) => owner === target && !isOld(owner, remote.text));
+  return referencesIn(after)
+    .filter(({ owner, remote }) => owner !== target && isOld(owner, remote.text))
+    .filter(({ remote }) =>
+      moved.some((one) => one.remote.upstream === remote.upstream && one.remote.text !== remote.text),
+    )
+    .map((reference) => ({
+      rule: 'overridden',
+      severity: 'note',
+      message: `This file keeps ${reference.remote.addon} at ${reference.remote.version}.`,
+      remedy: 'Pin that file to move it.',
+      ...placeOf(reference),
+    }));
+}
 
 export const helmfile = defineFormat({
   description: 'helmfile',
-  targets: () => [],
-  read: () => undefined,
-  setVersion: async () => {},
+  targets,
+  read,
+  setVersion: moveHelmfile,
+  inheritance: { ...NO_INHERITANCE, reach },
+  checks: [staleLocks],
+  reviews: [notMoved],
 });

@@ -1,0 +1,160 @@
+// What helmfile gives to `helm upgrade` for a release.
+import { truncate, unique } from '../../base/collections.ts';
+import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
+import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
+import type { Deployment, HelmSettings, Settings } from '../../model/deployment.ts';
+import type { View } from '../../project/project.ts';
+import { withoutCredentials } from '../../system/secrets.ts';
+import { dirname, join } from '../../tree/paths.ts';
+import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
+import { mapTexts } from '../../yaml/transform.ts';
+import { Reader } from './reader.ts';
+import { releaseData, type Release } from './releases.ts';
+import { skipsMissingFiles } from './state.ts';
+import { isUnknown, placeholderFor } from './template.ts';
+import { isImplicit, type Use } from './uses.ts';
+
+/** A reference that helmfile hands to vals, which reads it from a vault or a cloud. */
+const SECRET_REFERENCE = /ref\+[a-z\d]+:\/\//;
+/** The fields that change the output through another program. */
+const UNAPPLIED = [
+  'postRenderer',
+  'jsonPatches',
+  'strategicMergePatches',
+  'transformers',
+  'dependencies',
+  'forceNamespace',
+];
+
+function withoutSecretReferences<T>(reader: Reader, file: string, value: T): T {
+  return mapTexts(value, (text) => {
+    if (!SECRET_REFERENCE.test(text)) return text;
+    reader.gaps.push({ file, what: 'its ref+ values' });
+    return placeholderFor(text);
+  }) as T;
+}
+
+function valuesOf(reader: Reader, { state, spec }: Release): (string | Mapping)[] {
+  const { file } = state;
+  const prefix = textAt(spec, 'valuesPathPrefix') ?? '';
+  return listAt(spec, 'values').flatMap((entry): (string | Mapping)[] => {
+    if (typeof entry !== 'string') return [withoutSecretReferences(reader, file, mappingAt(entry))];
+    const paths = reader.resolve(dirname(file), prefix + entry);
+    if (paths.length === 0 && (!skipsMissingFiles(spec) || isUnknown(entry))) {
+      reader.gaps.push({ file, what: `the values in ${withoutCredentials(entry)}`, digest: placeholderFor(entry) });
+    }
+    return paths.map((path) => {
+      const text = reader.text(path) ?? '';
+      if (!path.endsWith('.gotmpl') && !SECRET_REFERENCE.test(text)) return text;
+      return withoutSecretReferences(reader, path, reader.values(path, releaseData(state, spec)));
+    });
+  });
+}
+
+function parametersOf(reader: Reader, { state: { file }, spec }: Release): NonNullable<HelmSettings['parameters']> {
+  const escaped = (value: unknown): string => String(value).replace(/[{},]/g, '\\$&');
+  return ['set', 'setString'].flatMap((key) =>
+    listAt(withoutSecretReferences(reader, file, spec[key])).flatMap(
+      (one, index): NonNullable<HelmSettings['parameters']> => {
+        const [name = '', value, path] = [textAt(one, 'name'), at(one, 'value') ?? '', textAt(one, 'file')];
+        const [items, isString] = [listAt(one, 'values'), key === 'setString'];
+        if (value !== '') return [{ name, value: escaped(value), isString }];
+        if (!path) return items.length > 0 ? [{ name, value: `{${items.map(escaped).join()}}`, isString }] : [];
+        const text = reader.text(reader.resolve(dirname(file), path)[0] ?? '/');
+        if (text === undefined) reader.gaps.push({ file, what: `the file ${path}` });
+        return text === undefined ? [] : [{ name, value: { path: `files/${key}-${index}`, bytes: Buffer.from(text) } }];
+      },
+    ),
+  );
+}
+
+function inputsOf(reader: Reader, release: Release) {
+  const { state, spec } = release;
+  const textsOf = (entries: unknown) =>
+    textsAt([entries].flat()).flatMap((entry) =>
+      reader.resolve(dirname(state.file), entry).map((one) => reader.text(one)),
+    );
+  for (const key of ['secrets', ...UNAPPLIED]) {
+    const value = spec[key] ?? at(state.spec, 'helmDefaults', key);
+    if ([value ?? []].flat().length === 0) continue;
+    const digest = placeholderFor(JSON.stringify([value, textsOf(value)]));
+    reader.gaps.push({ file: state.file, what: `its ${key}`, digest });
+  }
+  return { values: valuesOf(reader, release), parameters: parametersOf(reader, release) };
+}
+
+function leavesOf(value: unknown, path = ''): string[] {
+  if (typeof value !== 'object' || value === null || value instanceof Buffer) return [`${path}=${String(value)}`];
+  return Object.entries(value).flatMap(([key, child]) => leavesOf(child, `${path}.${key}`));
+}
+
+/** Helmfile makes a chart of a directory that holds a kustomization or plain manifests. */
+function settingsOfDirectory({ tree }: View, dir: string): Settings | undefined {
+  if (tree.locate(join(dir, 'Chart.yaml'))) return undefined;
+  return kustomizationFiles(tree, dir).length > 0
+    ? { tool: 'kustomize', overrides: {} }
+    : { tool: 'directory', recurse: true };
+}
+
+/** Undefined where helmfile leaves the release alone. */
+export function deploymentOf(view: View, { run, release, twin, reference, dir }: Use): Deployment | undefined {
+  const { state, spec, name, namespace, status } = release;
+  if (status === 'skipped') return undefined;
+  const option = (key: string): unknown => spec[key] ?? at(state.spec, 'helmDefaults', key);
+  const context = [
+    state.spec.kubeContext,
+    spec.kubeContext,
+    at(state.spec, 'environments', state.environment, 'kubeContext'),
+    option('kubeContext'),
+  ].find((one) => typeof one === 'string' && one !== '');
+  const reader = new Reader(view.tree, run.assumesSet);
+  const { values, parameters } = inputsOf(reader, release);
+  const stateGaps = [...state.parents, state].flatMap(({ gaps }) => gaps);
+  const gaps = [...reader.gaps, ...release.gaps, ...stateGaps];
+  const common = {
+    id: `helmfile ${namespace ?? ''}/${name}${run.assumesSet ? ' (conditional)' : ''}`,
+    name: `release ${name}`,
+    place: { file: state.file },
+    destination: context ? `${state.environment} (${String(context)})` : state.environment,
+    // Helmfile keeps no record, so a release that is no longer written stays installed.
+    deployer: helmUpgrade('stays', {
+      force: option('force') === true,
+      skipCrds: option('skipCRDs') === true,
+      takeOwnership: option('takeOwnership') === true,
+    }),
+  };
+  if (status === 'uninstalled') {
+    const settings = (): Settings => ({ tool: 'directory', recurse: false, exclude: '*' });
+    return { ...common, content: { dir: dirname(state.file) }, settings, declared: status, unknowns: [] };
+  }
+  if (isImplicit(release) && gaps.length > 0) return undefined;
+
+  const other = new Reader(view.tree, true);
+  const seen = leavesOf({ values, parameters });
+  const unseen = gaps.length > 0 ? leavesOf(inputsOf(other, twin ?? release)).filter((one) => !seen.includes(one)) : [];
+  const missing = truncate(unique(gaps.map(({ what }) => what)));
+  const deployment = upgradeDeployment({
+    ...common,
+    content: reference ? { remote: reference.remote, dir: '.' } : { dir: dir ?? '.' },
+    settings: {
+      release: name,
+      namespace,
+      parameters,
+      kubeVersion: textAt(spec, 'kubeVersion') ?? textAt(state.spec, 'kubeVersion'),
+      apiVersions: textsAt(spec.apiVersions ?? state.spec.apiVersions),
+      skipSchemaValidation: option('skipSchemaValidation') === true,
+    },
+    values,
+    unknowns: gaps.length > 0 ? [`The release ${name} is rendered without evaluating ${missing}.`] : [],
+  });
+  const settings = dir === undefined ? undefined : settingsOfDirectory(view, dir);
+  return {
+    ...deployment,
+    ...(settings && { settings: () => settings, fallback: undefined }),
+    inputs: unique([...reader.files, ...other.files]),
+    opaque: [
+      ...unique(gaps.flatMap(({ digest }) => digest ?? [])),
+      ...[...seen.filter(isUnknown), ...unseen].map(placeholderFor),
+    ],
+  };
+}

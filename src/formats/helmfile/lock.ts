@@ -1,0 +1,56 @@
+// The lock that `helmfile deps` writes. Where it exists, it chooses the version of each chart from a named repository.
+import { Failure } from '../../base/failure.ts';
+import type { Draft } from '../../tree/draft.ts';
+import { basename, dirname, join } from '../../tree/paths.ts';
+import type { Tree } from '../../tree/tree.ts';
+import { highestFor } from '../../versions/published.ts';
+import { listAt, parseLoose, textAt } from '../../yaml/data.ts';
+import { editValues, lineEnding, rangeOf, splice } from '../../yaml/source.ts';
+import type { Release } from './releases.ts';
+import type { State } from './state.ts';
+
+export interface Locked {
+  file: string;
+  /** The entry that helmfile takes. It refuses to run if there is none. */
+  entry?: { index: number; version: string } | undefined;
+}
+
+export function lockFileOf({ file, spec }: State): string {
+  const name = basename(file).replace(/(\.ya?ml)?(\.gotmpl)?$/, '.lock');
+  return join(dirname(file), textAt(spec, 'lockFilePath') ?? name);
+}
+
+/** Helmfile takes the first entry of the chart's name that the release's version allows. */
+export function lockedVersion(tree: Tree, { state, chart, version }: Release): Locked | undefined {
+  const file = lockFileOf(state);
+  const isNamed = listAt(state.spec, 'repositories').some((one) => chart.startsWith(`${textAt(one, 'name')}/`));
+  if (!isNamed || !tree.read(file)) return undefined;
+  const entry = listAt(parseLoose(tree.text(file), file), 0, 'dependencies')
+    .map((one, index) => ({ index, name: basename(textAt(one, 'name') ?? ''), version: textAt(one, 'version') ?? '' }))
+    .find((one) => one.name === basename(chart) && highestFor('helm', [one.version], version ?? '*') !== undefined);
+  return { file, entry };
+}
+
+export function setEntry(tree: Draft, file: string, index: number, version: string): void {
+  tree.write(
+    file,
+    editValues(tree.text(file), file, [{ path: [0, 'dependencies', index, 'version'], value: version }]),
+  );
+}
+
+/** Adds a copy of an entry at the end, where it cannot take the place of one that a range resolves to. */
+export function addEntry(tree: Draft, file: string, index: number, version: string): void {
+  const text = tree.text(file);
+  const { length } = listAt(parseLoose(text, file), 0, 'dependencies');
+  const [[start = 0, end = 0] = [], [, last = 0] = []] = [index, length - 1].map((one) =>
+    rangeOf(text, [0, 'dependencies', one]),
+  );
+  const dash = text.slice(text.lastIndexOf('\n', start) + 1, start);
+  if (dash.trim() !== '-') {
+    throw new Failure('An entry cannot be added to this lock.', { place: { file }, remedy: 'Run `helmfile deps`.' });
+  }
+  const position = text.slice(0, last).trimEnd().length;
+  const copy = lineEnding(text) + dash + text.slice(start, end).trimEnd();
+  tree.write(file, splice(text, [{ start: position, end: position, text: copy }]));
+  setEntry(tree, file, length, version);
+}

@@ -1,0 +1,122 @@
+// Reads the files that one run of helmfile would read, and notes what it cannot.
+import picomatch from 'picomatch';
+import { byText } from '../../base/collections.ts';
+import { attempt, Failure } from '../../base/failure.ts';
+import { asString, invalid, unsupported, type Functions } from '../../gotemplate/index.ts';
+import { dirname, join, leavesTree } from '../../tree/paths.ts';
+import type { Tree } from '../../tree/tree.ts';
+import { at, dumpYaml, isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
+import { parseTyped } from '../../yaml/typed.ts';
+import { expand, isUnknown, placeholderFor, withUnknowns, type Gap } from './template.ts';
+
+const MOST_BROKEN_LINES = 200;
+
+export function isRemotePath(path: string): boolean {
+  return /::|:\/\//.test(path);
+}
+
+/** Maps are merged key by key. `appends` joins lists, as `bases` and `inherit` do. */
+export function merge(weak: Mapping, strong: Mapping, appends = false): Mapping {
+  const entries = Object.entries(strong).map(([key, value]) => {
+    const old = at(weak, key);
+    if (isMapping(old) && isMapping(value)) return [key, merge(old, value, appends)];
+    if (appends && Array.isArray(old)) return [key, Array.isArray(value) ? [...old, ...value] : (value ?? old)];
+    return [key, value];
+  });
+  return { ...weak, ...Object.fromEntries(entries) };
+}
+
+function valueAt(path: unknown, map: unknown): unknown {
+  return at(map, ...asString(path).split('.').filter(Boolean));
+}
+
+export class Reader {
+  readonly tree: Tree;
+  readonly assumesSet: boolean;
+  /** Every file that was asked for, whether or not it exists. */
+  readonly files = new Set<string>();
+  readonly gaps: Gap[] = [];
+  readonly #replaced: ReadonlyMap<string, string>;
+
+  /** `replaced` gives other texts for some files. */
+  constructor(tree: Tree, assumesSet: boolean, replaced: ReadonlyMap<string, string> = new Map()) {
+    this.tree = tree;
+    this.assumesSet = assumesSet;
+    this.#replaced = replaced;
+  }
+
+  /** Undefined for a file that is missing, or outside the project. */
+  text(path: string): string | undefined {
+    const found = leavesTree(path) ? undefined : this.tree.locate(path);
+    if (!leavesTree(found?.path ?? path)) this.files.add(found?.path ?? path);
+    if (found?.type !== 'file' || leavesTree(found.path)) return undefined;
+    const text = this.#replaced.get(found.path) ?? attempt(() => this.tree.text(found.path));
+    return text instanceof Failure ? undefined : text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+  }
+
+  /** The files that a path or a glob names. A path that is absolute, remote or unknown names none. */
+  resolve(dir: string, pattern: string): string[] {
+    if (isRemotePath(pattern) || isUnknown(pattern) || pattern.startsWith('/')) return [];
+    const path = join(dir, pattern);
+    if (!/[*?[]/.test(pattern)) return this.text(path) === undefined ? [] : [this.tree.locate(path)?.path ?? path];
+    const matches = picomatch(path, { dot: true, noglobstar: true, nobrace: true, noextglob: true });
+    return this.tree
+      .files()
+      .filter((file) => matches(file))
+      .sort(byText);
+  }
+
+  #functions(dir: string): Functions {
+    const inside = (path: unknown): string => {
+      const whole = asString(path).startsWith('/') ? asString(path) : join(dir, asString(path));
+      return leavesTree(whole) ? unsupported('a file outside the project') : whole;
+    };
+    return {
+      readFile: (path) => this.text(inside(path)) ?? invalid('a readFile of a file that is not in the project'),
+      isFile: (path) => this.text(inside(path)) !== undefined,
+      isDir: (path) => this.tree.locate(inside(path))?.type === 'directory',
+      toYaml: (value) => dumpYaml(value ?? null, { sortKeys: true }),
+      fromYaml: (text) => {
+        const documents = attempt(() => parseTyped(asString(text), dir));
+        return documents instanceof Failure ? invalid('a fromYaml of invalid YAML') : withUnknowns(documents[0]);
+      },
+      getOrNil: (path, map) => valueAt(path, map),
+      get: (path, first, ...rest) => {
+        const found = valueAt(path, rest.length > 0 ? rest[0] : first);
+        return found !== undefined ? found : rest.length > 0 ? first : invalid(`the missing key ${String(path)}`);
+      },
+    };
+  }
+
+  /** `dir` is where `readFile` starts. */
+  expand(template: string, data: unknown, place: { file: string; dir: string; firstLine?: number }): string {
+    const { assumesSet, gaps } = this;
+    return expand(template, data, { ...place, assumesSet, gaps, functions: this.#functions(place.dir) });
+  }
+
+  /** Placeholders can leave lines that are not YAML. Those are dropped, so that the others can be read. */
+  repaired(text: string, file: string): string {
+    const lines = text.split('\n');
+    for (let broken = 0; broken < MOST_BROKEN_LINES; broken++) {
+      const result = attempt(() => parseTyped(lines.join('\n'), file));
+      if (!(result instanceof Failure)) return lines.join('\n');
+      const index = lines.slice(0, result.place?.line).findLastIndex((line) => line.trim() !== '');
+      const [line = ''] = lines.splice(index, 1);
+      const what = 'a line that is not YAML once its template is evaluated';
+      this.gaps.push({ file, what, digest: placeholderFor(line), mayHoldReleases: /\b(chart|version):/.test(line) });
+    }
+    return '';
+  }
+
+  /** A values file, which is a template if its name ends in .gotmpl. */
+  values(file: string, data: unknown): Mapping {
+    const text = this.text(file) ?? '';
+    const yaml = file.endsWith('.gotmpl')
+      ? this.repaired(this.expand(text, data, { file, dir: dirname(file), firstLine: 1 }), file)
+      : text;
+    const documents = attempt(() => parseTyped(yaml, file));
+    if (!(documents instanceof Failure)) return documents.reduce<Mapping>((all, one) => merge(all, mappingAt(one)), {});
+    this.gaps.push({ file, what: `${file}, which is not YAML`, digest: placeholderFor(text) });
+    return {};
+  }
+}

@@ -1,0 +1,118 @@
+// The releases of a loaded helmfile, after `inherit` and their own templates.
+import { dirname } from '../../tree/paths.ts';
+import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
+import { mapTexts } from '../../yaml/transform.ts';
+import { merge, type Reader } from './reader.ts';
+import { isDeployed, templateData, type State } from './state.ts';
+import { isUnknown, withUnknowns, type Gap } from './template.ts';
+
+export interface Release {
+  state: State;
+  /** Tells it from the other releases of one helmfile and environment. */
+  key: string;
+  name: string;
+  namespace: string | undefined;
+  /** Without the tag that an `oci://` address may end in. */
+  chart: string;
+  version: string | undefined;
+  /** `skipped` is what a false `condition` makes it: neither installed nor uninstalled. */
+  status: 'installed' | 'uninstalled' | 'skipped';
+  spec: Mapping;
+  gaps: Gap[];
+}
+
+const MOST_ROUNDS = 6;
+
+/** A later template wins over an earlier one, and the release over all. Lists are joined. */
+function inherit(spec: Mapping, templates: Mapping, seen: string[] = []): Mapping {
+  const layers = listAt(spec, 'inherit').flatMap((entry) => {
+    const name = textAt(entry, 'template') ?? '';
+    if (seen.includes(name) || seen.length > MOST_ROUNDS) return [];
+    const template = Object.entries(inherit(mappingAt(templates, name), templates, [...seen, name]));
+    return [Object.fromEntries(template.filter(([key]) => !textsAt(entry, 'except').includes(key)))];
+  });
+  return [...layers, spec].reduce((all, next) => {
+    const set = Object.entries(next).filter(([, value]) => value !== null && value !== '');
+return merge(all, Object.fromEntries(set), true);
+  });
+}
+
+function withDefaultInherit(spec: Mapping, state: State): Mapping {
+  const own = [spec.inherit ?? []].flat();
+  const names = [state.spec.defaultInherit ?? []].flat();
+  const added = names.filter((name) => own.every((entry) => at(entry, 'template') !== name));
+  return { ...spec, inherit: [...added.map((template) => ({ template })), ...own] };
+}
+
+function textOf(value: unknown): string {
+  return typeof value === 'object' || value === undefined ? '' : String(value).trim();
+}
+
+/** What the templates of a release and its values files see. */
+export function releaseData(state: State, spec: Mapping): Mapping {
+  const Release = {
+    Name: textOf(spec.name),
+    Chart: textOf(spec.chart),
+    ChartVersion: textOf(spec.version),
+    Namespace: textOf(spec.namespace),
+    KubeContext: textOf(spec.kubeContext ?? at(state.spec, 'helmDefaults', 'kubeContext')),
+    Labels: { ...mappingAt(spec, 'labels'), ...mappingAt(state.spec, 'commonLabels') },
+  };
+  const KubeContext = textOf(state.spec.kubeContext);
+  return { ...templateData(state, state.values), KubeContext, Release: withUnknowns(Release) };
+}
+
+/** The fields can name each other, so they are evaluated until they stop changing. */
+function evaluated(reader: Reader, state: State, written: Mapping): Mapping {
+  const place = { file: state.file, dir: dirname(state.file) };
+  const fill = (value: unknown, spec: Mapping): unknown =>
+    mapTexts(value, (text) => (text.includes('{{') ? reader.expand(text, releaseData(state, spec), place) : text));
+  const known = reader.gaps.length;
+  let spec = written;
+  for (let round = 0, previous = ''; round < MOST_ROUNDS && previous !== JSON.stringify(spec); round++) {
+    previous = JSON.stringify(spec);
+    reader.gaps.length = known;
+    const fields = ['name', 'chart', 'namespace', 'version', 'labels'].map((key) => [key, fill(written[key], spec)]);
+    spec = { ...written, ...Object.fromEntries(fields) };
+  }
+  const paths = listAt(spec, 'values').map((entry) => (typeof entry === 'string' ? fill(entry, spec) : entry));
+  return {
+    ...spec,
+    installed: fill(spec.installedTemplate, spec) ?? spec.installed,
+    condition: fill(spec.conditionTemplate, spec) ?? spec.condition,
+    values: [...listAt(fill(spec.valuesTemplate, spec)), ...paths],
+    secrets: fill(spec.secrets, spec),
+    set: [...listAt(fill(spec.setTemplate, spec)), ...listAt(spec, 'set')],
+  };
+}
+
+function statusOf({ installed, condition }: Mapping, { values }: State): Release['status'] {
+  const path = textOf(condition);
+  const isOn = /^(true|false)?$/i.test(path) ? path.toLowerCase() !== 'false' : at(values, ...path.split('.'));
+  // A condition whose whole section is missing is an error, unless secrets or the command line give it.
+  const isUnset = isOn === undefined && isMapping(at(values, ...path.split('.').slice(0, -1)));
+  if (isOn === false || (isUnset && !isUnknown(path))) return 'skipped';
+  return /^(false|no|off)$/i.test(textOf(installed)) ? 'uninstalled' : 'installed';
+}
+
+export function releasesOf(reader: Reader, state: State): Release[] {
+  const counts = new Map<string, number>();
+  return (isDeployed(state) ? listAt(state.spec, 'releases') : []).filter(isMapping).flatMap((written) => {
+    const known = reader.gaps.length;
+    const spec = evaluated(
+      reader,
+      state,
+      inherit(withDefaultInherit(written, state), mappingAt(state.spec, 'templates')),
+    );
+    const address = textOf(spec.chart) || textOf(spec.directory);
+    const [, chart = address, tag] = /^(oci:\/\/.+\/[^/:@]+):([^/]+)$/.exec(address) ?? [];
+    const [name, namespace] = [textOf(spec.name), textOf(state.spec.namespace ?? spec.namespace) || undefined];
+    const id = [state.file, state.environment, namespace, name].join('\n');
+    counts.set(id, (counts.get(id) ?? 0) + 1);
+    const version = [...new Set([tag, textOf(spec.version)])].filter(Boolean).join(' ') || undefined;
+    const [status, gaps] = [statusOf(spec, state), reader.gaps.slice(known)];
+    return chart
+      ? [{ state, key: `${id}\n${counts.get(id)}`, name, namespace, chart, version, status, spec, gaps }]
+      : [];
+  });
+}

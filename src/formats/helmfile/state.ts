@@ -1,0 +1,185 @@
+// Loads a helmfile for one environment, with its parts, its bases and the helmfiles that it lists.
+import { attempt, Failure } from '../../base/failure.ts';
+import { withoutCredentials } from '../../system/secrets.ts';
+import { dirname } from '../../tree/paths.ts';
+import { at, isMapping, listAt, mappingAt, parseLoose, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
+import { parseTyped } from '../../yaml/typed.ts';
+import { merge, type Reader } from './reader.ts';
+import { placeholderFor, withUnknowns, type Gap } from './template.ts';
+
+export interface State {
+  file: string;
+  environment: string;
+  /** The parts and bases, merged. */
+  spec: Mapping;
+  /** What templates see as `.Values`. */
+  values: Mapping;
+  /** The helmfiles that list this one, outermost first. */
+  parents: State[];
+  bases: string[];
+  /** The files that `values` come from. */
+  valuesFiles: string[];
+  gaps: Gap[];
+  problems: Failure[];
+}
+
+/** The layers of `.Values`, weakest first. */
+interface Layers {
+  defaults: Mapping;
+  environment: Mapping;
+  fromParent: Mapping;
+}
+
+const MOST_NESTED = 10;
+
+function valuesOf({ defaults, environment, fromParent }: Layers): Mapping {
+  return merge(merge(defaults, environment), fromParent);
+}
+
+export function templateData({ environment, spec }: State, values: Mapping): Mapping {
+  const known = withUnknowns(values);
+  const KubeContext = textAt(spec, 'environments', environment, 'kubeContext') ?? '';
+  const Environment = { Name: environment, Values: known, KubeContext };
+  return { Values: known, StateValues: known, Environment, Namespace: textAt(spec, 'namespace') ?? '' };
+}
+
+function holdsAction(value: unknown, inTexts: boolean): boolean {
+  if (typeof value === 'string') return inTexts && value.includes('{{');
+  if (typeof value !== 'object' || value === null) return false;
+  // YAML reads an unquoted action as a map whose key is a map.
+  return Object.entries(value).some(([key, child]) => key === '[object Object]' || holdsAction(child, inTexts));
+}
+
+/** Helmfile 1 evaluates only .gotmpl files, and earlier ones all. A .yaml file that needs it is taken for the latter. */
+function isTemplate(file: string, text: string): boolean {
+  if (file.endsWith('.gotmpl')) return true;
+  if (!text.includes('{{')) return false;
+  const documents = attempt(() => parseTyped(text, file));
+  if (documents instanceof Failure || holdsAction(documents, false) || /\{\{-?\s*(`|(required)?env\b)/i.test(text)) {
+    return true;
+  }
+  const sections = ['environments', 'repositories', 'bases', 'helmfiles', 'helmDefaults'];
+  return documents.some((document) => sections.some((key) => holdsAction(at(document, key), true)));
+}
+
+/** Helmfile reads a version as text, so `1.10` is not 1.1. */
+function parsePart(text: string, file: string): Mapping {
+  const loose = parseLoose(text, file);
+  const documents = parseTyped(text, file).map((document, index) => {
+    for (const section of ['releases', 'templates']) {
+      for (const [key, one] of Object.entries(at(document, section) ?? {})) {
+        if (!isMapping(one) || typeof one.version !== 'number') continue;
+        one.version = textAt(loose, index, section, key, 'version');
+      }
+    }
+    return mappingAt(document);
+  });
+  return documents.reduce((all, one) => merge(all, one, true), {});
+}
+
+function loadValues(reader: Reader, state: State, entries: unknown[], visible: Mapping, isOptional = false): Mapping[] {
+  return entries.flatMap((entry) => {
+    if (typeof entry !== 'string') return [mappingAt(entry)];
+    const files = entry.endsWith('.hcl') ? [] : reader.resolve(dirname(state.file), entry);
+    if (files.length === 0 && !isOptional) {
+      const what = `the values in ${withoutCredentials(entry)}`;
+      reader.gaps.push({ file: state.file, what, digest: placeholderFor(entry) });
+    }
+    state.valuesFiles.push(...files);
+    return files.map((file) => reader.values(file, templateData(state, visible)));
+  });
+}
+
+export function skipsMissingFiles(...specs: unknown[]): boolean {
+  const [handler = 'Error'] = specs.flatMap((spec) => textAt(spec, 'missingFileHandler') ?? []);
+  return handler !== 'Error';
+}
+
+function withValuesOf(reader: Reader, state: State, part: Mapping, layers: Layers): Layers {
+  const own = mappingAt(part, 'environments', state.environment);
+  for (const entry of textsAt(own, 'secrets')) {
+    const texts = reader.resolve(dirname(state.file), entry).map((file) => reader.text(file));
+    const what = `the secrets in ${withoutCredentials(entry)}`;
+    reader.gaps.push({ file: state.file, what, digest: placeholderFor(texts.join()) });
+  }
+  const loaded = loadValues(reader, state, listAt(own, 'values'), valuesOf(layers), skipsMissingFiles(own, part));
+  const ordered = own.mergeStrategy === 'fallback' ? loaded.toReversed() : loaded;
+  const defaults = loadValues(reader, state, listAt(part, 'values'), valuesOf(layers));
+  return {
+    ...layers,
+    defaults: defaults.reduce((all, one) => merge(all, one), layers.defaults),
+    environment: ordered.reduce((all, one) => merge(all, one), layers.environment),
+  };
+}
+
+/** Each part is a template that sees the values of the parts before it. A later part replaces a list. */
+function loadFile(reader: Reader, state: State, file: string, start: Layers): [Mapping, Layers] {
+  const [text = '', dir] = [reader.text(file), dirname(state.file)];
+  const isTemplated = isTemplate(file, text);
+  let [spec, layers, firstLine]: [Mapping, Layers, number] = [{}, start, 1];
+  for (const written of text.split('\n---\n')) {
+    const data = templateData({ ...state, spec }, valuesOf(layers));
+    const yaml = isTemplated ? reader.repaired(reader.expand(written, data, { file, dir, firstLine }), file) : written;
+    const own = attempt(() => parsePart('\n'.repeat(firstLine - 1) + yaml, file));
+    firstLine += written.split('\n').length + 1;
+    if (own instanceof Failure) {
+      state.problems.push(own);
+      continue;
+    }
+    // Helmfile refuses a base that has bases.
+    const bases = (file === state.file ? textsAt(own, 'bases') : []).flatMap((entry) => {
+      const files = reader.resolve(dir, entry);
+      const what = `the base ${withoutCredentials(entry)}`;
+      if (files.length === 0) reader.gaps.push({ file, what, digest: placeholderFor(entry), mayHoldReleases: true });
+      state.bases.push(...files);
+      return files.filter((base) => base !== file).map((base) => loadFile(reader, state, base, layers)[0]);
+    });
+    const part = [...bases, own].reduce((all, one) => merge(all, one, true), {});
+    layers = withValuesOf(reader, state, part, layers);
+    spec = merge(spec, Object.fromEntries(Object.entries(part).filter(([, value]) => value !== null)));
+  }
+  return [spec, layers];
+}
+
+/** The helmfile first, then those below it. */
+export function loadStates(
+  reader: Reader,
+  file: string,
+  environment: string,
+  parents: State[] = [],
+  start: Layers = { defaults: {}, environment: {}, fromParent: {} },
+  inherited: Mapping = {},
+): State[] {
+  const known = reader.gaps.length;
+  const lists = { bases: [], valuesFiles: [], gaps: [], problems: [] };
+  const state: State = { file, environment, spec: {}, values: {}, parents, ...lists };
+  const [spec, layers] = loadFile(reader, state, file, start);
+  [state.spec, state.values] = [merge(inherited, spec, true), valuesOf(layers)];
+  const chain = [...parents, state];
+  const children = listAt(spec, 'helmfiles').flatMap((entry) => {
+    const path = textAt(entry) ?? textAt(entry, 'path') ?? '';
+    const files = parents.length < MOST_NESTED ? reader.resolve(dirname(file), path) : [];
+    const what = `the helmfile ${withoutCredentials(path)}`;
+    if (files.length === 0 && !path.includes('*')) reader.gaps.push({ file, what, mayHoldReleases: true });
+    const keys = textsAt(entry, 'inherits');
+    const given = loadValues(reader, state, listAt(entry, 'values'), {});
+    const own: Layers = {
+      ...(keys.includes('environments') ? layers : { defaults: {}, environment: {} }),
+      fromParent: given.reduce((all, one) => merge(all, one), start.fromParent),
+    };
+    const shared = Object.fromEntries(keys.flatMap((key) => (at(state.spec, key) ? [[key, state.spec[key]]] : [])));
+    return files.filter((one) => chain.every((above) => above.file !== one)).map((one) => ({ one, own, shared }));
+  });
+  state.gaps = reader.gaps.slice(known);
+  return [
+    state,
+    ...children.flatMap(({ one, own, shared }) => loadStates(reader, one, environment, chain, own, shared)),
+  ];
+}
+
+/** Helmfile skips a file that does not define the environment. One that gets values from its parent need define none. */
+export function isDeployed({ environment, spec, parents, values }: State): boolean {
+  const defined = Object.keys(mappingAt(spec, 'environments'));
+  if (environment === 'default' || defined.includes(environment)) return true;
+  return defined.length === 0 && parents.length > 0 && Object.keys(values).length > 0;
+}

@@ -1,0 +1,134 @@
+// Evaluates a helmfile's template as far as the repository allows. An action that cannot be evaluated becomes a
+// placeholder, so that it does not hide the rest of the file.
+import { attempt, Failure } from '../../base/failure.ts';
+import { renderTemplate, TemplateError, Unknown, unsupported, type Functions } from '../../gotemplate/index.ts';
+import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
+import { sha256 } from '../../system/cache.ts';
+import { isMapping } from '../../yaml/data.ts';
+import { lineAt } from '../../yaml/source.ts';
+
+/** Something that a file needs and the repository does not determine. */
+export interface Gap {
+  file: string;
+  line?: number | undefined;
+  /** A noun phrase, such as `the function exec`. */
+  what: string;
+  /** Changes when the text behind the gap does, if no placeholder stands for it. */
+  digest?: string | undefined;
+  mayHoldReleases?: boolean;
+}
+
+export interface TemplateContext {
+  file: string;
+  /** The line of the file at which the text starts, if it is a part of the file's text. */
+  firstLine?: number;
+  functions: Functions;
+  /** Whether an unknown counts as set, in a condition or a `default`. A file that has any is read both ways. */
+  assumesSet: boolean;
+  gaps: Gap[];
+}
+
+const ACTION = /\{\{(-\s)?(?:\/\*[^]*?\*\/)?((?:"(?:[^"\\\n]|\\.)*"|`[^`]*`|[^"`])*?)(\s-)?\}\}/;
+const HEAD = /^\s*((?:else\s+)?(?:if|with|range|define|block)\b)?\s*(\$\w*(?:\s*,\s*\$\w*)?\s*:?=)?/;
+const PRINTED_UNKNOWN = /\{\{\0.*?\}\}/g;
+const LONE_PLACEHOLDER = new RegExp(`^[ \\t]*${UNKNOWN_PREFIX}\\w+[ \\t]*$`, 'gm');
+const MOST_MASKS = 1000;
+
+export function placeholderFor(text: string): string {
+  return UNKNOWN_PREFIX + sha256(text).slice(0, 8);
+}
+
+export function isUnknown(value: unknown): boolean {
+  return typeof value === 'string' && value.includes(UNKNOWN_PREFIX);
+}
+
+export function unknownValue(name: string): Unknown {
+  return new Unknown(`\0${name}`);
+}
+
+/** The data with an `Unknown` for each placeholder, so that no function or condition takes one for a real value. */
+export function withUnknowns(value: unknown): unknown {
+  if (isUnknown(value)) return unknownValue(placeholderFor(String(value)));
+  if (Array.isArray(value)) return value.map(withUnknowns);
+  if (!isMapping(value) || value instanceof Unknown) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, withUnknowns(child)]));
+}
+
+/** What takes the place of an action's body. A block keeps its keyword, so that its `end` still matches. */
+function maskFor(body: string, assumesSet: boolean): string {
+  const [, keyword, variables = ''] = HEAD.exec(body) ?? [];
+  const placeholder = placeholderFor(body);
+  if (keyword === 'define' || keyword === 'block') return `if ${keyword === 'block'}`;
+  if (keyword === 'range') return `range ${variables} list ${assumesSet ? `"${placeholder}"` : ''}`;
+  if (keyword) return `${keyword} ${variables} "${assumesSet ? placeholder : ''}"`;
+  if (variables) return `${variables} unknownValue "${placeholder}"`;
+  return `"${/\bnindent\b/.test(body) ? '\\n' : ''}${placeholder}"`;
+}
+
+/** Whether an action that fills a whole line stands where a release or a whole section could. */
+function standsForReleases(before: string, body: string): boolean {
+  const section = [...before.matchAll(/^(\w+):/gm)].at(-1)?.[1];
+  const indent = /\bn?indent (\d+)/.exec(body)?.[1] ?? before.length - before.lastIndexOf('\n') - 1;
+  return Number(indent) === 0 || (Number(indent) <= 2 && (section === 'releases' || section === 'helmfiles'));
+}
+
+function masked(text: string, error: TemplateError, { file, firstLine, assumesSet, gaps }: TemplateContext) {
+  const match = error.offset === undefined ? null : ACTION.exec(text.slice(error.offset));
+  if (error.offset === undefined || match?.index !== 0) return undefined;
+  const [whole, left = '', body = '', right = ''] = match;
+  const [before, after] = [text.slice(0, error.offset), text.slice(error.offset + whole.length)];
+  const fillsLine = !HEAD.exec(body)?.[0].trim() && /^\s*$/.test(before.slice(before.lastIndexOf('\n') + 1));
+  gaps.push({
+    file,
+    line: firstLine && firstLine + lineAt(text, error.offset) - 1,
+    what: error.construct,
+    digest: fillsLine || body.includes('nindent') ? placeholderFor(body) : undefined,
+    mayHoldReleases: fillsLine && standsForReleases(before, body),
+  });
+  const result = `${before}{{${left}${maskFor(body, assumesSet)}${body.replace(/[^\n]/g, '')}${right}}}${after}`;
+  return result === text ? undefined : result;
+}
+
+/** For a template that does not even parse: its text, with every branch kept. */
+function withoutActions(text: string): string {
+  return text.replace(new RegExp(ACTION, 'g'), (whole, _left, body: string) =>
+    HEAD.exec(body)?.[0].trim() || /^\s*(end|else)?\s*$/.test(body) ? '' : placeholderFor(whole),
+  );
+}
+
+export function expand(template: string, data: unknown, context: TemplateContext): string {
+  if (!template.includes('{{')) return template;
+  const { file, firstLine, assumesSet, gaps } = context;
+  const variable = (name: unknown): Unknown => {
+    gaps.push({ file, what: `the environment variable ${String(name)}` });
+    return unknownValue(`env ${String(name)}`);
+  };
+  const options = {
+    missingKey: 'error' as const,
+    assumeEmpty: assumesSet ? undefined : () => void gaps.push({ file, what: 'a condition or default on an unknown' }),
+    functions: {
+      ...context.functions,
+      env: variable,
+      requiredEnv: variable,
+      unknownValue: (name: unknown) => unknownValue(String(name)),
+      tpl: (text: unknown, dot: unknown): string => {
+        const inner = { ...options, functions: { ...options.functions, tpl: () => unsupported('a nested tpl') } };
+        const result = attempt(() => renderTemplate(String(text), dot, inner));
+        // The error's offset is one in the inner text, so a new error takes its place.
+        return result instanceof Failure ? unsupported('a tpl that cannot be evaluated') : result;
+      },
+    },
+  };
+  let text: string | undefined = template;
+  for (let masks = 0; text !== undefined && masks < MOST_MASKS; masks++) {
+    const current: string = text;
+    const result = attempt(() => renderTemplate(current, data, options));
+    if (typeof result === 'string') {
+      const filled = result.replace(PRINTED_UNKNOWN, (one) => (/nindent/.test(one) ? '\n' : '') + placeholderFor(one));
+      return firstLine ? filled.replace(LONE_PLACEHOLDER, '') : filled;
+    }
+    text = result instanceof TemplateError ? masked(current, result, context) : undefined;
+  }
+  gaps.push({ file, line: firstLine, what: 'a template that cannot be parsed', mayHoldReleases: true });
+  return withoutActions(template).replace(LONE_PLACEHOLDER, '');
+}

@@ -1,0 +1,48 @@
+// The places of a helmfile that name or may name a chart, and that no release accounts for.
+import { uniqueBy } from '../../base/collections.ts';
+import type { Place } from '../../base/failure.ts';
+import type { Reference } from '../../model/format.ts';
+import type { View } from '../../project/project.ts';
+import { unsupportedRemote } from '../../sources/remote.ts';
+import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
+import { basename } from '../../tree/paths.ts';
+import { at, listAt, textAt } from '../../yaml/data.ts';
+import type { State } from './state.ts';
+import { inspect, type Use } from './uses.ts';
+
+const CHART_LINE = /^[\s-]*chart:\s*["']?((?:oci:\/)?[\w-]*\/[\w./-]+)/;
+
+/** `states` are those of one helmfile. */
+export function unreadIn({ tree }: View, states: readonly State[], uses: readonly Use[]): Reference[] {
+  const [{ file: owner } = { file: '' }] = states;
+  const listed = ({ file, line = 1 }: Place, name: string, reason: SkipReason, version?: string): Reference => {
+    const remote = { ...unsupportedRemote(name, reason), version };
+    return { file, line, owner, remote, unpinnable: reason, inspect };
+  };
+  const gaps = states
+    .flatMap((state) => state.gaps.filter(({ mayHoldReleases }) => mayHoldReleases))
+    .map((gap) => listed(gap, `a part of ${basename(gap.file)}`, SKIP.notEvaluated(gap.what)));
+  const dependencies = uses.flatMap(({ release: { spec }, reference }) =>
+    listAt(spec, 'dependencies')
+      .filter((one) => at(one, 'version'))
+      .map((one) => {
+        const reason = SKIP.notEvaluated('a dependency that helmfile adds to a chart');
+        const line = reference?.file === owner ? reference.line : 1;
+        return listed({ file: owner, line }, textAt(one, 'chart') ?? '', reason, String(at(one, 'version')));
+      }),
+  );
+  // A release can stand in a branch that no environment takes, but that a flag on the command line would.
+  const charts = new Set(uses.map(({ release }) => release.chart));
+  const files = new Set(states.flatMap(({ file, bases }) => [file, ...bases]));
+  const hidden = [...files].flatMap((file) => {
+    const text = String(tree.read(file));
+    return (/\{\{-?\s*(if|range|with|define)\b/.test(text) ? text.split('\n') : []).flatMap((line, index) => {
+      const chart = CHART_LINE.exec(line)?.[1];
+      const isHidden = chart && !charts.has(chart) && !line.includes('{{');
+      return isHidden ? [listed({ file, line: index + 1 }, chart, SKIP.inTemplate)] : [];
+    });
+  });
+  return uniqueBy([...gaps, ...dependencies, ...hidden], ({ file, line, remote, unpinnable }) =>
+    [file, line, remote.text, unpinnable].join(),
+  );
+}

@@ -1,0 +1,169 @@
+// Each release of the project in each environment, with its chart and the place of its version.
+import { groupBy, memoize, unique } from '../../base/collections.ts';
+import { attempt, Failure, type Place } from '../../base/failure.ts';
+import type { Reference } from '../../model/format.ts';
+import { perView, type View } from '../../project/project.ts';
+import { chartRemote } from '../../sources/helm/remote.ts';
+import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
+import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
+import { basename, dirname, join, leavesTree } from '../../tree/paths.ts';
+import { at, listAt, mappingAt, textAt } from '../../yaml/data.ts';
+import { lineAt } from '../../yaml/source.ts';
+import { lockedVersion, type Locked } from './lock.ts';
+import { isRemotePath } from './reader.ts';
+import type { Release } from './releases.ts';
+import { projectRuns, type Run } from './runs.ts';
+import type { State } from './state.ts';
+import { isUnknown } from './template.ts';
+import { trace, type Span } from './trace.ts';
+
+export interface Use {
+  run: Run;
+  release: Release;
+  /** The same release where each unknown is taken for set, if there are any. */
+  twin: Release | undefined;
+  /** Absent for a chart in the project, which is in `dir`. */
+  reference?: Reference;
+  dir?: string;
+  span?: Span | undefined;
+  locked?: Locked | undefined;
+  problem?: Failure | undefined;
+}
+
+export const inspect: Reference['inspect'] = ({ tree, entry }) => ({ files: tree.walk(entry), references: [] });
+
+const allStates = perView((view) => projectRuns(view).flatMap(({ states }) => states));
+
+/** `helm repo add` lasts for the whole run, so a repository of a helmfile above or beside this one serves too. */
+function repositoryUrl(view: View, state: State, name: string): string | undefined {
+  const urlsIn = ({ spec }: State): string[] =>
+    listAt(spec, 'repositories').flatMap((one) => {
+      const url = textAt(one, 'name') === name ? textAt(one, 'url') : undefined;
+      return url ? [at(one, 'oci') === true ? `oci://${url.replace(/^oci:\/\//, '')}` : url] : [];
+    });
+  const own = [...state.parents, state].flatMap(urlsIn).at(-1);
+  if (own) return own;
+  const isBeside = (other: State): boolean =>
+    other.file === state.file ||
+    dirname(other.parents[0]?.file ?? other.file) === dirname(state.parents[0]?.file ?? state.file);
+  const others = unique(allStates(view).filter(isBeside).flatMap(urlsIn));
+  return others.length === 1 ? others[0] : undefined;
+}
+
+function remoteOf(view: View, { state, chart, spec }: Release, version: string | undefined): Remote {
+  const listed = (reason: SkipReason): Remote => {
+    const known = isUnknown(version) ? undefined : version;
+    const name = isUnknown(chart) ? `release ${isUnknown(spec.name) ? 'of a template' : String(spec.name)}` : chart;
+    const { upstream, addon } = unsupportedRemote(name.replace(/^release /, ''), reason);
+    return { ...unsupportedRemote(known ? `${name}@${known}` : name, reason, addon), upstream, version: known };
+  };
+  if (isUnknown(chart)) return listed(SKIP.notEvaluated('its chart'));
+  const isOci = chart.startsWith('oci://');
+  if (!isOci && isRemotePath(chart)) {
+    return listed(/\.tgz$/.test(chart) ? SKIP.archiveUrl : SKIP.notEvaluated('a chart that helmfile downloads itself'));
+  }
+  const [alias = '', ...path] = chart.split('/');
+  if (/^\.{0,2}$/.test(alias) || path.length === 0) return listed(SKIP.notInProject(`the chart ${chart}`));
+  const url = isOci ? 'oci:/' : repositoryUrl(view, state, alias);
+  if (!url) return listed(SKIP.helmAlias);
+  if (isUnknown(url)) return listed(SKIP.notEvaluated("its repository's URL"));
+  if (isUnknown(version)) return listed(SKIP.notEvaluated('its version'));
+  if (version?.includes('@')) return listed(SKIP.notEvaluated('a version with a digest'));
+  const repository = isOci ? dirname(chart) : [url.replace(/\/+$/, ''), ...path.slice(0, -1)].join('/');
+  const devel = (spec.devel ?? at(state.spec, 'helmDefaults', 'devel')) === true;
+  return chartRemote(repository, basename(chart), version, { devel });
+}
+
+/** Where the release is written, as far as its text shows. */
+function placeOfRelease({ tree }: View, { state, chart, name }: Release): Place {
+  for (const [key, value] of Object.entries({ name, chart })) {
+    for (const file of [state.file, ...state.bases]) {
+      const lines = String(tree.read(file)).split('\n');
+      const from = Math.max(
+        lines.findIndex((line) => line.startsWith('releases:')),
+        0,
+      );
+      const isIt = (line: string) =>
+        line
+          .replace(/["']|#.*/g, '')
+          .trimEnd()
+          .endsWith(` ${key}: ${value}`);
+      const index = lines.slice(from).findIndex(isIt);
+      if (index >= 0) return { file, line: from + index + 1 };
+    }
+  }
+  return { file: state.file, line: 1 };
+}
+
+/** A plain file of state values is a target of its own, so that one environment can be pinned alone. */
+function ownerOf({ state }: Release, span: Span | undefined): string {
+  const isValuesFile = span && [...state.parents, state].some(({ valuesFiles }) => valuesFiles.includes(span.file));
+  return isValuesFile ? span.file : state.file;
+}
+
+const references = perView(() => new Map<string, Reference>());
+
+function useOf(view: View, run: Run, release: Release, span: Span | undefined, twin?: Release): Use {
+  const { state, chart, version } = release;
+  const dir = join(dirname(state.file), chart);
+  const found = chart.startsWith('/') || leavesTree(dir) ? undefined : view.tree.locate(dir);
+  const isDeclared = listAt(state.spec, 'repositories').some((one) => chart.startsWith(`${textAt(one, 'name')}/`));
+  if (found?.type === 'directory' && !isDeclared) return { run, release, twin, dir: found.path };
+
+  const lock = isUnknown(version) ? undefined : attempt(() => lockedVersion(view.tree, release));
+  const [locked, problem] = lock instanceof Failure ? [undefined, lock] : [lock];
+  const remote = remoteOf(view, release, locked?.entry?.version ?? version);
+  const canBeOverridden = twin !== undefined && (isUnknown(twin.version) || isUnknown(twin.chart));
+  const unpinnable =
+    remote.unpinnable ??
+    (canBeOverridden ? SKIP.filledIn('version', 'the environment, which can override this default') : undefined) ??
+    (span ? undefined : SKIP.notOneString('version'));
+  const place = span
+    ? { file: span.file, line: lineAt(view.tree.text(span.file), span.start) }
+    : placeOfRelease(view, release);
+  const owner = ownerOf(release, span);
+  const variable = span && version ? `${span.file}:${span.start}` : undefined;
+  const key = JSON.stringify([place, span?.start, owner, remote.text, unpinnable]);
+  const reference = memoize(references(view), key, () => ({ ...place, remote, owner, variable, unpinnable, inspect }));
+  return { run, release, twin, reference, span, locked, problem };
+}
+
+/** The run that takes unknowns for unset, and what only the other run has. */
+function usesOfEnvironment(view: View, [first, second]: [Run, ...Run[]]): Use[] {
+  const twins = new Map(second?.releases.map((release) => [release.key, release]));
+  const spans = trace(view.tree, first);
+  const own = first.releases.map((release) => {
+    const twin = twins.get(release.key);
+    const isOn = twin?.status === 'installed';
+    return useOf(view, first, isOn ? { ...release, status: 'installed' } : release, spans.get(release), twin);
+  });
+  const isCovered = (other: Release): boolean =>
+    first.releases.some(
+      ({ state, name, chart, version }) =>
+        state.file === other.state.file &&
+        [
+          [name, other.name],
+          [chart, other.chart],
+          [version, other.version],
+        ].every(([a, b]) => a === b || isUnknown(b)) &&
+        !(isUnknown(other.name) && isUnknown(other.chart) && second?.releases.length !== first.releases.length),
+    );
+  const more = second?.releases.filter((release) => !isCovered(release)) ?? [];
+  if (!second || more.length === 0) return own;
+  const moreSpans = trace(view.tree, second);
+  return [...own, ...more.map((release) => useOf(view, second, release, moreSpans.get(release)))];
+}
+
+/** Whether the release is in `default` only because helmfile has that environment whether or not it is defined. */
+export function isImplicit({ state }: Release): boolean {
+  const defined = Object.keys(mappingAt(state.spec, 'environments'));
+  return state.environment === 'default' && defined.length > 0 && !defined.includes('default');
+}
+
+export const projectUses = perView((view): Use[] => {
+  const groups = groupBy(projectRuns(view), ({ root, environment }) => `${root}\n${environment}`);
+  // Helmfile would fail in an environment that lacks the values that its templates need.
+  const fails = ({ release }: Use): boolean =>
+    isImplicit(release) && [release.name, release.chart, release.version].some(isUnknown);
+  return [...groups.values()].flatMap((runs) => usesOfEnvironment(view, runs)).filter((use) => !fails(use));
+});

@@ -1,0 +1,128 @@
+// Other resources that name an addon's version: those of k3s, Crossplane, OLM, Rancher Fleet and Flux v1.
+import { memoize, once, unique } from '../../base/collections.ts';
+import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
+import { gitopsFile } from '../../gitops/read/objects.ts';
+import { placeOf, type Finding } from '../../kube/finding.ts';
+import { plainDeployment, type Deployment } from '../../model/deployment.ts';
+import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
+import { perView, type View } from '../../project/project.ts';
+import { unsupportedRemote } from '../../sources/remote.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
+import { basename } from '../../tree/paths.ts';
+import { editValues, lazyPlace } from '../../yaml/source.ts';
+import type { Addon, Reader, Resource } from './addon.ts';
+import { crossplaneRelease, fleetBundle, fluxV1Release, k3sChart } from './charts.ts';
+import { candidateFiles, FLEET, resourceFile } from './files.ts';
+import { crossplanePackage, olmSubscription } from './packages.ts';
+
+const READERS = new Map<string, Reader>([
+  ['helm.cattle.io/HelmChart', k3sChart],
+  ['helm.crossplane.io/Release', crossplaneRelease],
+  ['helm.m.crossplane.io/Release', crossplaneRelease],
+  ['helm.fluxcd.io/HelmRelease', fluxV1Release],
+  ['flux.weave.works/HelmRelease', fluxV1Release],
+  ['pkg.crossplane.io/Provider', crossplanePackage],
+  ['pkg.crossplane.io/Configuration', crossplanePackage],
+  ['pkg.crossplane.io/Function', crossplanePackage],
+  ['operators.coreos.com/Subscription', olmSubscription],
+  [FLEET, fleetBundle],
+]);
+
+const inspect: Reference['inspect'] = ({ tree, entry }) => ({ files: tree.walk(entry), references: [] });
+
+function addonsIn(view: View, file: string) {
+  return resourceFile(view, file).resources.flatMap((resource) =>
+    (READERS.get(resource.type)?.(resource, view) ?? []).map((addon) => ({
+      resource,
+      addon,
+      path: [...resource.path, ...addon.field],
+    })),
+  );
+}
+
+function deploymentOf(resource: Resource, { remote, release: describe }: Addon): Deployment {
+  const name = `${basename(resource.type)} ${resource.name}`;
+  const common = {
+    id: `${resource.type} ${resource.namespace ?? ''}/${resource.name}`,
+    name,
+    place: { file: resource.file },
+    content: { remote, dir: '.' },
+  };
+  const release = describe?.();
+  if (!release) return { ...plainDeployment(resource.file), ...common };
+  const { namespace, parameters, values, unread, inputs, destination } = release;
+  const deployment = upgradeDeployment({
+    ...common,
+    settings: { release: release.name, namespace, parameters },
+    values,
+    // The controller uninstalls the release once its resource is deleted, which is up to whatever applies the file.
+    deployer: helmUpgrade(resource.type === FLEET ? 'deleted' : 'if-pruned', release),
+    unknowns: Object.keys(unread).map((key) => `${name} is rendered without its ${key}.`),
+  });
+  return { ...deployment, opaque: unread, inputs, destination };
+}
+
+function readFile(view: View, file: string): Reading | undefined {
+  const addons = addonsIn(view, file);
+  const templated = resourceFile(view, file).templated.filter(({ type }) => READERS.has(type));
+  if (addons.length + templated.length === 0) return undefined;
+  // The customizations of a Fleet bundle can share one version.
+  const distinct = new Map(addons.map((one) => [`${one.path.join()} ${one.addon.remote.text}`, one]));
+  const written = [...distinct.values()].map(({ addon: { remote }, path }) =>
+    Object.assign(lazyPlace(view.tree, file, path), { remote, owner: file, unpinnable: remote.unpinnable, inspect }),
+  );
+  const unread = templated.map(({ type, line }): Reference => {
+    const remote = unsupportedRemote(type, SKIP.inTemplate);
+    return { file, line, remote, owner: file, unpinnable: remote.unpinnable, inspect };
+  });
+  const deployments = once(() => addons.map(({ resource, addon }) => deploymentOf(resource, addon)));
+  return {
+    references: [...written, ...unread],
+    problems: [],
+    inputs: () => unique([file, ...deployments().flatMap(({ inputs = [] }) => inputs)]),
+    deployments,
+  };
+}
+
+const readings = perView(() => new Map<string, Reading | undefined>());
+
+function read(view: View, file: string): Reading | undefined {
+  return memoize(readings(view), file, () => readFile(view, file));
+}
+
+const filesWithAddons = perView((view) => candidateFiles(view).filter((file) => read(view, file)));
+
+/** A file is the target of one format, and an Application or a Flux source in it comes first. */
+function isShared(view: View, file: string): boolean {
+  return gitopsFile(view, file).objects.some(
+    ({ tool, body }) => tool === 'argocd' || String(body.apiVersion).includes('.toolkit.'),
+  );
+}
+
+function inSharedFiles(view: View, targets: readonly string[]): Finding[] {
+  return filesWithAddons(view)
+    .filter((file) => targets.includes(file) && isShared(view, file))
+    .flatMap((file) => read(view, file)?.references ?? [])
+    .map((reference) => ({
+      rule: 'unmanaged',
+      severity: 'warning',
+      message: `${reference.remote.url} shares its file with Argo CD or Flux objects, so pins and reports may miss it.`,
+      remedy: 'Move it to a file of its own.',
+      ...placeOf(reference),
+    }));
+}
+
+export const resources = defineFormat({
+  description: 'k3s, Crossplane, OLM or Fleet file',
+  targets: filesWithAddons,
+  read,
+  checks: [inSharedFiles],
+
+  async setVersion({ view }, { target, destinations }) {
+    const edits = addonsIn(view, target).flatMap(({ addon: { remote }, path }) => {
+      const to = destinations.get(remote.text)?.remote;
+      return to?.version && to.text !== remote.text ? [{ path, value: to.version }] : [];
+    });
+    if (edits.length > 0) view.tree.write(target, editValues(view.tree.text(target), target, edits));
+  },
+});

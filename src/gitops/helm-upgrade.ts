@@ -1,0 +1,65 @@
+// A release that some tool applies with `helm upgrade --install`.
+import type { Place } from '../base/failure.ts';
+import { UNKNOWN_PREFIX, type Deployer, type Removal } from '../kube/deployer.ts';
+import type { Deployment, HelmSettings } from '../model/deployment.ts';
+import { dumpYaml, type Mapping } from '../yaml/data.ts';
+import { withoutUnknowns } from './read/placeholders.ts';
+
+export interface UpgradeFlags {
+  force?: boolean;
+  skipCrds?: boolean;
+  takeOwnership?: boolean;
+  noHooks?: boolean;
+}
+
+/** `deletion` is what becomes of the objects when the release is no longer written anywhere. */
+export function helmUpgrade(deletion: Removal, { force, skipCrds, takeOwnership, noHooks }: UpgradeFlags): Deployer {
+  const options = { takesOwnership: takeOwnership === true, runsHooks: !noHooks };
+  return {
+    tool: 'helm',
+    apply: force ? 'replace' : 'three-way',
+    removal: 'deleted',
+    deletion,
+    release: {
+      // Terraform's provider is the runner that adds nothing to Helm's own behaviour.
+      runner: 'terraform',
+      install: { ...options, crds: skipCrds ? 'skip' : 'create' },
+      upgrade: { ...options, crds: 'skip' },
+    },
+  };
+}
+
+export interface HelmUpgrade extends Pick<Deployment, 'id' | 'name' | 'content' | 'deployer' | 'unknowns'> {
+  place: Place;
+  settings: Omit<HelmSettings, 'tool' | 'values' | 'includeCrds'>;
+  /** Weakest first: the text of a file, or values that may hold placeholders. */
+  values: (string | Mapping)[];
+}
+
+const PLACEHOLDER = new RegExp(UNKNOWN_PREFIX);
+
+/** The chart gets a placeholder for each unknown value, since it may require one, or else its own default. */
+export function upgradeDeployment({ settings, values, ...rest }: HelmUpgrade): Deployment {
+  const settingsWith = (layers: readonly unknown[], parameters: HelmSettings['parameters']) => (): HelmSettings => ({
+    ...settings,
+    tool: 'helm',
+    includeCrds: true,
+    parameters,
+    values: layers.map((layer, index) => ({
+      path: `values/${index}.yaml`,
+      bytes: Buffer.from(typeof layer === 'string' ? layer : dumpYaml(layer)),
+    })),
+  });
+  const { parameters = [], namespace } = settings;
+  const dropped: string[] = [];
+  const known = values.map((layer) => withoutUnknowns(layer, PLACEHOLDER, dropped));
+  const knownParameters = parameters.filter(({ value }) => typeof value !== 'string' || !PLACEHOLDER.test(value));
+  const hasPlaceholders = dropped.length > 0 || knownParameters.length < parameters.length;
+  return {
+    ...rest,
+    namespace,
+    settings: settingsWith(values, parameters),
+    fallback: hasPlaceholders ? settingsWith(known, knownParameters) : undefined,
+    declared: [settings, values],
+  };
+}
