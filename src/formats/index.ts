@@ -7,4 +7,12 @@ import { kustomize } from './kustomize/index.ts';
 import { resources } from './resources/index.ts';
 import { terraform } from './terraform/index.ts';
 
-export const FORMATS: readonly Format[] = [kustomize, argocd, flux, terraform, chart, helmfile, resources];
+export const FORMATS: readonly Format[] = [
+  kustomize,
+  resources([argocd, flux]),
+  argocd,
+  flux,
+  terraform,
+  chart,
+  helmfile,
+];

@@ -18,7 +18,9 @@ async function project(files) {
   const box = await sandbox();
   const url = publishCharts(box, { buoy: CHART_VERSIONS, mast: CHART_VERSIONS }, { templates: ALL_VALUES });
   const repositories = `repositories:\n  - { name: tide, url: "${url}" }`;
-  box.write(Object.fromEntries(Object.entries(files).map(([name, text]) => [name, text.replace('REPOS', repositories)])));
+  box.write(
+    Object.fromEntries(Object.entries(files).map(([name, text]) => [name, text.replace('REPOS', repositories)])),
+  );
   box.commit();
   return box;
 }
@@ -102,7 +104,9 @@ releases:
       'values/plain.yaml': 'order: file\nnested: { deep: 1 }\n',
       'values/mast.yaml.gotmpl':
         'size: {{ .Values.size }}\nin: {{ .Environment.Name }}\nother: {{ .Values | get "a.b" "none" }}\nlist:{{ toYaml .Values.list | nindent 2 }}\n{{ readFile "plain.yaml" }}',
-      ...Object.fromEntries(Object.entries(chart('local', '0.1.0')).map(([name, text]) => [`charts/local/${name}`, text])),
+      ...Object.fromEntries(
+        Object.entries(chart('local', '0.1.0')).map(([name, text]) => [`charts/local/${name}`, text]),
+      ),
     });
     await expectSameRender(box, 'helmfile.yaml', '');
   });
@@ -114,7 +118,10 @@ releases:
       'apps/buoy.yaml.gotmpl': `values: [{ buoy: 1.1.0 }]\n---\nREPOS\nreleases:\n{{- range .Values.names }}\n${release('{{ . }}', 'version: {{ $.Values.buoy }}')}{{- end }}\n`,
     });
     await expectSameRender(box, 'helmfile.yaml', '');
-    expect(removedIn(await box.json('pin --version 2.0.0 helmfile.yaml'))).toEqual(['sea/east-gauges', 'sea/west-gauges']);
+    expect(removedIn(await box.json('pin --version 2.0.0 helmfile.yaml'))).toEqual([
+      'sea/east-gauges',
+      'sea/west-gauges',
+    ]);
     expect(await versions(box)).toEqual({ east: '2.0.0', west: '2.0.0' });
     expect(box.git('diff', '--name-only')).toBe('versions.yaml');
   });
@@ -123,7 +130,11 @@ releases:
 describe('pinning', () => {
   oracleTest("an environment's values file moves that environment alone", async () => {
     const box = await project(ENVIRONMENTS);
-    expect((await listed(box)).sort()).toEqual(['common.yaml:1 mast 1.0.0', 'dev.yaml:2 buoy 1.0.0', 'prod.yaml:2 buoy 1.0.0']);
+    expect((await listed(box)).sort()).toEqual([
+      'common.yaml:1 mast 1.0.0',
+      'dev.yaml:2 buoy 1.0.0',
+      'prod.yaml:2 buoy 1.0.0',
+    ]);
     expect(removedIn(await box.json('pin --version 2.0.0 dev.yaml'))).toEqual(['sea/buoy-gauges']);
     expect(box.read('dev.yaml')).toBe('image: 1.0.0\nbuoy: { version: 2.0.0 } # tried first\n');
     expect(await versions(box, '-e dev')).toEqual({ buoy: '2.0.0', mast: '1.0.0' });
@@ -135,14 +146,20 @@ describe('pinning', () => {
   oracleTest('update moves every string, and check passes afterwards', async () => {
     const box = await project(ENVIRONMENTS);
     await box.ok('update');
-    for (const name of ['dev', 'prod']) expect(await versions(box, `-e ${name}`)).toEqual({ buoy: '2.0.0', mast: '2.0.0' });
+    for (const name of ['dev', 'prod']) {
+      expect(await versions(box, `-e ${name}`)).toEqual({ buoy: '2.0.0', mast: '2.0.0' });
+    }
     expect((await box.json('check --offline')).findings).toEqual([]);
   });
 
   oracleTest('a range and a missing version are frozen, in a file with CRLF and a byte order mark', async () => {
     const box = await project({
       'helmfile.d/00-repositories.yaml': 'REPOS\n',
-      'helmfile.d/10-apps.yaml': `\uFEFFreleases:\n${release('one', 'version: ">=1.0.0 <2.0.0"')}${release('two', '', 'mast')}  - { name: three, chart: "tide/mast" }\n`.replaceAll('\n', '\r\n'),
+      'helmfile.d/10-apps.yaml':
+        `\uFEFF# Apps\nreleases:\n${release('one', 'version: ">=1.0.0 <2.0.0"')}${release('two', '', 'mast')}  - { name: three, chart: "tide/mast" }\n`.replaceAll(
+          '\n',
+          '\r\n',
+        ),
     });
     await box.exits(1, 'check --offline');
     await box.ok('pin .');
@@ -155,7 +172,10 @@ describe('pinning', () => {
     const box = await project({
       'helmfile.yaml': `REPOS\nreleases:\n${release('buoy', 'version: &v 1.0.0')}${release('mast', 'version: *v', 'mast')}`,
     });
-    expect(removedIn(await box.json('pin --version 2.0.0 helmfile.yaml'))).toEqual(['sea/buoy-gauges', 'sea/mast-gauges']);
+    expect(removedIn(await box.json('pin --version 2.0.0 helmfile.yaml'))).toEqual([
+      'sea/buoy-gauges',
+      'sea/mast-gauges',
+    ]);
     expect(await versions(box)).toEqual({ buoy: '2.0.0', mast: '2.0.0' });
     await box.ok('check --offline');
   });
@@ -172,7 +192,9 @@ describe('pinning', () => {
     box.edit('helmfile.yaml', 'version: 2.0.0', 'version: 1.1.0');
     await box.ok('sync');
     expect((await box.exec('helmfile', ['template'])).code).not.toBe(0);
-    expect((await box.json('check --offline', 1)).findings).toMatchObject([{ message: expect.stringMatching('helmfile.lock') }]);
+    expect((await box.json('check --offline', 1)).findings).toMatchObject([
+      { message: expect.stringMatching('helmfile.lock') },
+    ]);
   });
 
   oracleTest('a lock that two environments share keeps an entry for each', async () => {
@@ -231,16 +253,28 @@ releases:
     test(`${file} lists its literal releases, and a reason for each other`, async () => {
       const lines = await listed(await project({ [file]: TEMPLATED }));
       expect(lines.map((line) => line.replace(`${file}:`, '')).sort()).toEqual([
-        '1 asked its version cannot be evaluated from this repository',
-        '1 summed 1.2.0 no single string in this repository holds its version',
         '15 mast 1.1.0',
+        '17 asked its version cannot be evaluated from this repository',
         '18 usual 1.0.0 its version comes from the environment, which can override this default',
+        '19 summed 1.2.0 no single string in this repository holds its version',
         '22 never it is written in a template',
         `24 a part of ${file} the function exec cannot be evaluated from this repository`,
         '6 buoy 1.0.0',
       ]);
     });
   }
+
+  helmTest('one unknown state value hides neither the values beside it nor a version', async () => {
+    const box = await project({
+      'helmfile.yaml.gotmpl': `values:
+  - { version: 1.0.0, buoy: { gauges: dials, host: {{ requiredEnv "HOST" }} } }
+---
+REPOS
+releases:
+${release('buoy', 'version: {{ .Values | get "version" }}\nvalues:\n  - {{ toYaml .Values.buoy | nindent 8 }}')}`,
+    });
+    expect(removedIn(await box.json('pin --version 2.0.0 helmfile.yaml.gotmpl'))).toEqual(['sea/buoy-dials']);
+  });
 
   helmTest('a pin runs nothing, reads no variable, and says what the render lacks', async () => {
     const box = await project({ 'helmfile.yaml.gotmpl': TEMPLATED, 'secret.yaml': 'password: ENC[one]\n' });
@@ -254,7 +288,10 @@ releases:
 
     box.commit();
     box.write({ 'secret.yaml': 'password: ENC[two]\n' });
-    expect(findingsOf(await box.json('diff --base HEAD'))[0]).toMatchObject({ rule: 'partial-render', severity: 'warning' });
+    expect(findingsOf(await box.json('diff --base HEAD'))[0]).toMatchObject({
+      rule: 'partial-render',
+      severity: 'warning',
+    });
   });
 
   test('a helmfile that is not YAML is an error, and other files with releases are not helmfiles', async () => {

@@ -8,7 +8,13 @@ const helmTest = testWith('helm');
 
 const resource = (apiVersion, kind, spec) => object(apiVersion, kind, 'buoy', { spec }, 'system');
 const k3s = (repo, spec) =>
-  resource('helm.cattle.io/v1', 'HelmChart', { repo, chart: 'buoy', version: '1.0.0', targetNamespace: 'sea', ...spec });
+  resource('helm.cattle.io/v1', 'HelmChart', {
+    repo,
+    chart: 'buoy',
+    version: '1.0.0',
+    targetNamespace: 'sea',
+    ...spec,
+  });
 const values = { gauges: 'dials' };
 
 /** Each installs version 1.0.0 as the release buoy in the namespace sea, with a Service named buoy-dials. */
@@ -67,15 +73,24 @@ helmTest('a chart with no version floats until it is frozen', async () => {
 test("a Fleet customization's own version is a reference of its own", async () => {
   const { box, url } = await withCharts();
   const targetCustomizations = [{ name: 'dev', helm: { version: '1.1.0' } }, { name: 'prod' }];
-  box.write({ 'fleet.yaml': documents({ helm: { repo: url, chart: 'buoy', version: '1.0.0' }, targetCustomizations }) });
+  box.write({
+    'fleet.yaml': documents({ helm: { repo: url, chart: 'buoy', version: '1.0.0' }, targetCustomizations }),
+  });
   expect((await box.json('list')).references.map(({ version }) => version)).toEqual(['1.0.0', '1.1.0']);
 });
 
 test('packages, subscriptions and templates are listed with a reason, and do not fail check', async () => {
   const box = await sandbox();
-  const provider = resource('pkg.crossplane.io/v1', 'Provider', { package: 'registry.example:5000/sea/provider-tide:v1.2.0' });
+  const provider = resource('pkg.crossplane.io/v1', 'Provider', {
+    package: 'registry.example:5000/sea/provider-tide:v1.2.0',
+  });
   const subscription = (spec) =>
-    resource('operators.coreos.com/v1alpha1', 'Subscription', { name: 'keel', source: 'catalog', channel: 'stable', ...spec });
+    resource('operators.coreos.com/v1alpha1', 'Subscription', {
+      name: 'keel',
+      source: 'catalog',
+      channel: 'stable',
+      ...spec,
+    });
   box.write({
     'a.yaml': documents(provider, subscription(), subscription({ startingCSV: 'keel.v0.9.2' })),
     'b.yaml': 'apiVersion: helm.cattle.io/v1\nkind: HelmChart\nspec:\n{% if pinned %}\n  version: 1.0.0\n{% endif %}\n',
@@ -97,9 +112,10 @@ test('packages, subscriptions and templates are listed with a reason, and do not
   expect(findingsOf(gate)).toMatchObject([{ rule: 'unproven', message: expect.stringMatching('provider-tide') }]);
 });
 
-test('a resource in a file of Flux objects is not passed over in silence', async () => {
+helmTest('a resource in a file of Flux objects is pinned and reported too', async () => {
   const { box, url } = await withCharts();
-  box.write({ 'all.yaml': documents(helmRepository(url), helmRelease('buoy', '1.1.0'), k3s(url)) });
-  const { findings } = JSON.parse((await box.run('check --offline --json')).stdout);
-  expect(findings.map(({ message }) => message)).toContainEqual(expect.stringMatching(/buoy@1\.0\.0|buoy 1\.0\.0/));
+  const text = documents(helmRepository(url), helmRelease('other', '2.0.0'), k3s(url));
+  box.write({ 'all.yaml': text }).commit();
+  expect(removedIn(await box.json('pin --version 2.0.0 all.yaml'))).toEqual(['sea/buoy-gauges']);
+  expect(box.read('all.yaml')).toBe(text.replace('version: 1.0.0', 'version: 2.0.0'));
 });

@@ -106,7 +106,9 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
     spec.kubeContext,
     at(state.spec, 'environments', state.environment, 'kubeContext'),
     option('kubeContext'),
-  ].find((one) => typeof one === 'string' && one !== '');
+  ]
+    .map((one) => textAt(one))
+    .find(Boolean);
   const reader = new Reader(view.tree, run.assumesSet);
   const { values, parameters } = inputsOf(reader, release);
   const stateGaps = [...state.parents, state].flatMap(({ gaps }) => gaps);
@@ -115,7 +117,7 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
     id: `helmfile ${namespace ?? ''}/${name}${run.assumesSet ? ' (conditional)' : ''}`,
     name: `release ${name}`,
     place: { file: state.file },
-    destination: context ? `${state.environment} (${String(context)})` : state.environment,
+    destination: context ? `${state.environment} (${context})` : state.environment,
     // Helmfile keeps no record, so a release that is no longer written stays installed.
     deployer: helmUpgrade('stays', {
       force: option('force') === true,

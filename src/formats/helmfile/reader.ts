@@ -7,7 +7,7 @@ import { dirname, join, leavesTree } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { at, dumpYaml, isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { expand, isUnknown, placeholderFor, withUnknowns, type Gap } from './template.ts';
+import { expand, isUnknown, placeholderFor, type Gap } from './template.ts';
 
 const MOST_BROKEN_LINES = 200;
 
@@ -78,7 +78,7 @@ export class Reader {
       toYaml: (value) => dumpYaml(value ?? null, { sortKeys: true }),
       fromYaml: (text) => {
         const documents = attempt(() => parseTyped(asString(text), dir));
-        return documents instanceof Failure ? invalid('a fromYaml of invalid YAML') : withUnknowns(documents[0]);
+        return documents instanceof Failure ? invalid('a fromYaml of invalid YAML') : documents[0];
       },
       getOrNil: (path, map) => valueAt(path, map),
       get: (path, first, ...rest) => {

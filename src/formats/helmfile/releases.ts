@@ -4,7 +4,7 @@ import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from 
 import { mapTexts } from '../../yaml/transform.ts';
 import { merge, type Reader } from './reader.ts';
 import { isDeployed, templateData, type State } from './state.ts';
-import { isUnknown, withUnknowns, type Gap } from './template.ts';
+import { isUnknown, type Gap } from './template.ts';
 
 export interface Release {
   state: State;
@@ -33,7 +33,7 @@ function inherit(spec: Mapping, templates: Mapping, seen: string[] = []): Mappin
   });
   return [...layers, spec].reduce((all, next) => {
     const set = Object.entries(next).filter(([, value]) => value !== null && value !== '');
-return merge(all, Object.fromEntries(set), true);
+    return merge(all, Object.fromEntries(set), true);
   });
 }
 
@@ -45,7 +45,9 @@ function withDefaultInherit(spec: Mapping, state: State): Mapping {
 }
 
 function textOf(value: unknown): string {
-  return typeof value === 'object' || value === undefined ? '' : String(value).trim();
+  return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean'
+    ? String(value).trim()
+    : '';
 }
 
 /** What the templates of a release and its values files see. */
@@ -59,7 +61,7 @@ export function releaseData(state: State, spec: Mapping): Mapping {
     Labels: { ...mappingAt(spec, 'labels'), ...mappingAt(state.spec, 'commonLabels') },
   };
   const KubeContext = textOf(state.spec.kubeContext);
-  return { ...templateData(state, state.values), KubeContext, Release: withUnknowns(Release) };
+  return { ...templateData(state, state.values), KubeContext, Release };
 }
 
 /** The fields can name each other, so they are evaluated until they stop changing. */

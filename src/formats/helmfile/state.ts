@@ -5,7 +5,7 @@ import { dirname } from '../../tree/paths.ts';
 import { at, isMapping, listAt, mappingAt, parseLoose, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import { merge, type Reader } from './reader.ts';
-import { placeholderFor, withUnknowns, type Gap } from './template.ts';
+import { placeholderFor, type Gap } from './template.ts';
 
 export interface State {
   file: string;
@@ -37,10 +37,9 @@ function valuesOf({ defaults, environment, fromParent }: Layers): Mapping {
 }
 
 export function templateData({ environment, spec }: State, values: Mapping): Mapping {
-  const known = withUnknowns(values);
   const KubeContext = textAt(spec, 'environments', environment, 'kubeContext') ?? '';
-  const Environment = { Name: environment, Values: known, KubeContext };
-  return { Values: known, StateValues: known, Environment, Namespace: textAt(spec, 'namespace') ?? '' };
+  const Environment = { Name: environment, Values: values, KubeContext };
+  return { Values: values, StateValues: values, Environment, Namespace: textAt(spec, 'namespace') ?? '' };
 }
 
 function holdsAction(value: unknown, inTexts: boolean): boolean {

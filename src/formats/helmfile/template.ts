@@ -42,16 +42,23 @@ export function isUnknown(value: unknown): boolean {
   return typeof value === 'string' && value.includes(UNKNOWN_PREFIX);
 }
 
-export function unknownValue(name: string): Unknown {
+function unknownValue(name: string): Unknown {
   return new Unknown(`\0${name}`);
 }
 
-/** The data with an `Unknown` for each placeholder, so that no function or condition takes one for a real value. */
-export function withUnknowns(value: unknown): unknown {
+/**
+ * The data with an `Unknown` for each placeholder, so that no condition takes one for a real value. They are not
+ * enumerable, or `get` and `hasKey` on any map above one would be unknown too.
+ */
+function withUnknowns(value: unknown): unknown {
   if (isUnknown(value)) return unknownValue(placeholderFor(String(value)));
   if (Array.isArray(value)) return value.map(withUnknowns);
-  if (!isMapping(value) || value instanceof Unknown) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, withUnknowns(child)]));
+  if (!isMapping(value)) return value;
+  const result = {};
+  for (const [key, child] of Object.entries(value)) {
+    Object.defineProperty(result, key, { value: withUnknowns(child), enumerable: !isUnknown(child) });
+  }
+  return result;
 }
 
 /** What takes the place of an action's body. A block keeps its keyword, so that its `end` still matches. */
@@ -111,18 +118,19 @@ export function expand(template: string, data: unknown, context: TemplateContext
       env: variable,
       requiredEnv: variable,
       unknownValue: (name: unknown) => unknownValue(String(name)),
-      tpl: (text: unknown, dot: unknown): string => {
+      tpl: (text: unknown, scope: unknown): string => {
         const inner = { ...options, functions: { ...options.functions, tpl: () => unsupported('a nested tpl') } };
-        const result = attempt(() => renderTemplate(String(text), dot, inner));
+        const result = attempt(() => renderTemplate(String(text), scope, inner));
         // The error's offset is one in the inner text, so a new error takes its place.
         return result instanceof Failure ? unsupported('a tpl that cannot be evaluated') : result;
       },
     },
   };
+  const dot = assumesSet ? withUnknowns(data) : data;
   let text: string | undefined = template;
   for (let masks = 0; text !== undefined && masks < MOST_MASKS; masks++) {
     const current: string = text;
-    const result = attempt(() => renderTemplate(current, data, options));
+    const result = attempt(() => renderTemplate(current, dot, options));
     if (typeof result === 'string') {
       const filled = result.replace(PRINTED_UNKNOWN, (one) => (/nindent/.test(one) ? '\n' : '') + placeholderFor(one));
       return firstLine ? filled.replace(LONE_PLACEHOLDER, '') : filled;

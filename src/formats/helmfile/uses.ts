@@ -60,7 +60,9 @@ function remoteOf(view: View, { state, chart, spec }: Release, version: string |
   if (isUnknown(chart)) return listed(SKIP.notEvaluated('its chart'));
   const isOci = chart.startsWith('oci://');
   if (!isOci && isRemotePath(chart)) {
-    return listed(/\.tgz$/.test(chart) ? SKIP.archiveUrl : SKIP.notEvaluated('a chart that helmfile downloads itself'));
+    return listed(
+      chart.endsWith('.tgz') ? SKIP.archiveUrl : SKIP.notEvaluated('a chart that helmfile downloads itself'),
+    );
   }
   const [alias = '', ...path] = chart.split('/');
   if (/^\.{0,2}$/.test(alias) || path.length === 0) return listed(SKIP.notInProject(`the chart ${chart}`));
@@ -84,10 +86,7 @@ function placeOfRelease({ tree }: View, { state, chart, name }: Release): Place 
         0,
       );
       const isIt = (line: string) =>
-        line
-          .replace(/["']|#.*/g, '')
-          .trimEnd()
-          .endsWith(` ${key}: ${value}`);
+        `${line.replace(/["']|#.*/g, '').replace(/[{,}\r]/g, ' ')} `.includes(` ${key}: ${value} `);
       const index = lines.slice(from).findIndex(isIt);
       if (index >= 0) return { file, line: from + index + 1 };
     }

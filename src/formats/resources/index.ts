@@ -1,15 +1,14 @@
 // Other resources that name an addon's version: those of k3s, Crossplane, OLM, Rancher Fleet and Flux v1.
 import { memoize, once, unique } from '../../base/collections.ts';
 import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
-import { gitopsFile } from '../../gitops/read/objects.ts';
-import { placeOf, type Finding } from '../../kube/finding.ts';
+
 import { plainDeployment, type Deployment } from '../../model/deployment.ts';
-import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
+import { defineFormat, type Format, type Reading, type Reference, type VersionChange } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename } from '../../tree/paths.ts';
-import { editValues, lazyPlace } from '../../yaml/source.ts';
+import { editValues, lazyPlace, type Edit } from '../../yaml/source.ts';
 import type { Addon, Reader, Resource } from './addon.ts';
 import { crossplaneRelease, fleetBundle, fluxV1Release, k3sChart } from './charts.ts';
 import { candidateFiles, FLEET, resourceFile } from './files.ts';
@@ -90,39 +89,36 @@ function read(view: View, file: string): Reading | undefined {
   return memoize(readings(view), file, () => readFile(view, file));
 }
 
-const filesWithAddons = perView((view) => candidateFiles(view).filter((file) => read(view, file)));
-
-/** A file is the target of one format, and an Application or a Flux source in it comes first. */
-function isShared(view: View, file: string): boolean {
-  return gitopsFile(view, file).objects.some(
-    ({ tool, body }) => tool === 'argocd' || String(body.apiVersion).includes('.toolkit.'),
-  );
+function editsFor(view: View, { target, destinations }: VersionChange): Edit[] {
+  return addonsIn(view, target).flatMap(({ addon: { remote }, path }) => {
+    const to = destinations.get(remote.text)?.remote;
+    return to?.version && to.text !== remote.text ? [{ path, value: to.version }] : [];
+  });
 }
 
-function inSharedFiles(view: View, targets: readonly string[]): Finding[] {
-  return filesWithAddons(view)
-    .filter((file) => targets.includes(file) && isShared(view, file))
-    .flatMap((file) => read(view, file)?.references ?? [])
-    .map((reference) => ({
-      rule: 'unmanaged',
-      severity: 'warning',
-      message: `${reference.remote.url} shares its file with Argo CD or Flux objects, so pins and reports may miss it.`,
-      remedy: 'Move it to a file of its own.',
-      ...placeOf(reference),
-    }));
+/** A file is the target of one format only. So this one comes first, and takes along what `others` find in its files. */
+export function resources(others: readonly Format[]): Format {
+  const otherFormat = (view: View, file: string) => others.find((format) => format.read(view, file));
+  return defineFormat({
+    description: 'k3s, Crossplane, OLM or Fleet file',
+    targets: (view) => candidateFiles(view).filter((file) => read(view, file)),
+    read(view, file) {
+      const own = read(view, file);
+      const other = own && otherFormat(view, file)?.read(view, file);
+      if (!own || !other) return own;
+      return {
+        ...other,
+        references: [...other.references, ...own.references],
+        inputs: () => unique([...other.inputs(), ...own.inputs()]),
+        deployments: () => [...other.deployments(), ...own.deployments()],
+      };
+    },
+    async setVersion(context, change) {
+      const { view } = context;
+      const edits = editsFor(view, change);
+      await otherFormat(view, change.target)?.setVersion(context, change);
+      if (edits.length === 0) return;
+      view.tree.write(change.target, editValues(view.tree.text(change.target), change.target, edits));
+    },
+  });
 }
-
-export const resources = defineFormat({
-  description: 'k3s, Crossplane, OLM or Fleet file',
-  targets: filesWithAddons,
-  read,
-  checks: [inSharedFiles],
-
-  async setVersion({ view }, { target, destinations }) {
-    const edits = addonsIn(view, target).flatMap(({ addon: { remote }, path }) => {
-      const to = destinations.get(remote.text)?.remote;
-      return to?.version && to.text !== remote.text ? [{ path, value: to.version }] : [];
-    });
-    if (edits.length > 0) view.tree.write(target, editValues(view.tree.text(target), target, edits));
-  },
-});
