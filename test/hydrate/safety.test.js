@@ -122,3 +122,29 @@ renderTest('a Git LFS pointer is refused wherever it would be read', async () =>
   const { stderr } = await box.exits(2, 'hydrate');
   for (const file of pointers) expect(stderr).toContain(`${file} is a Git LFS pointer`);
 });
+
+test('a manifest that was broken by hand does not hide the loss of a claim', async () => {
+  const fleet = await hydrated({ ...plain(), 'plain/a.yaml': configMap('a'), 'plain/claim.yaml': CLAIM });
+  await fleet.box.ok('hydrate --push');
+  fleet.commitTo('env/dev', { 'buoy/manifest.yaml': 'kind: [' });
+  fleet.box.remove('plain/claim.yaml');
+  fleet.land();
+  await fleet.box.refuses('hydrate --push', /logbook[^]*--accept data-loss/);
+});
+
+testWith('helm')('a chart is refused if a kustomization would give it another release name or namespace', async () => {
+  const { box, land } = await hydrated({
+    ...plain(),
+    'plain/Chart.yaml': 'apiVersion: v2\nname: own\nversion: 1.0.0\n',
+    'plain/templates/a.yaml': configMap('a'),
+    'apps/patch.yaml': '- {op: replace, path: /spec/destination/namespace, value: bay}\n',
+  });
+  for (const setting of ['namePrefix: eu-', 'patches: [{path: patch.yaml, target: {kind: Application}}]']) {
+    box.write({ ...plain(), 'apps/kustomization.yaml': `resources: [dev.yaml]\n${setting}\n` });
+    land();
+    await box.refuses('hydrate', /apps\/kustomization.yaml:2.*release name or namespace/);
+    box.write(plain({ helm: { releaseName: 'eu-dev', namespace: 'bay' } }));
+    land();
+    await box.ok('hydrate');
+  }
+});

@@ -1,4 +1,5 @@
 import { attempt, Failure } from '../../base/failure.ts';
+import type { Repository } from '../../git/repository.ts';
 import { argoDeployer } from '../../gitops/argocd/deployer.ts';
 import { appliedBy } from '../../kube/deployer.ts';
 import { parseManifests } from '../../kube/parse.ts';
@@ -19,6 +20,21 @@ export interface NextManifest {
   versions: InUse[] | undefined;
 }
 
+/** A manifest that was broken by hand cannot be synced, so the cluster still has the last one that parses. */
+async function lastReadable(repository: Repository, tip: string | undefined, path: string) {
+  const parseAt = async (commit: string | undefined) => {
+    const bytes = await repository.read(commit, path);
+    return bytes && attempt(() => parseManifests(bytes, path));
+  };
+  const current = await parseAt(tip);
+  if (!(current instanceof Failure)) return current;
+  for (const commit of tip ? (await repository.history(tip)).slice(1) : []) {
+    const earlier = await parseAt(commit);
+    if (!(earlier instanceof Failure)) return earlier;
+  }
+  return undefined;
+}
+
 /** Compares the app's manifest at `commit` with the next one. For a new app, only errors are reported. */
 export async function reportApp(
   appIndex: AppIndex,
@@ -31,10 +47,8 @@ export async function reportApp(
   const settings = { ...given, namespace: given.namespace ?? app.application.spec.destination.namespace };
   const deployer = argoDeployer(app.application);
   const after = appliedBy(next.objects ?? parseManifests(next.manifest, app.name), deployer);
-  const bytes = await repository.read(commit, manifestPath(app));
-  // A manifest broken by a manual edit is treated as missing, so that the next commit can fix it.
-  const before = bytes && attempt(() => parseManifests(bytes, manifestPath(app)));
-  if (!before || before instanceof Failure) {
+  const before = await lastReadable(repository, commit, manifestPath(app));
+  if (!before) {
     const report = buildReport(app.name, { before: [], after }, settings);
     const findings = report.findings.filter(({ severity }) => severity === 'error');
     return findings.length > 0 ? [{ ...report, findings }] : [];

@@ -15,6 +15,7 @@ import { readDryCommit, type DryCommit } from './dry-commit.ts';
 import { foreignContent, isByHand, isEdited } from './foreign.ts';
 import { hasCurrentSettings, overtakenBy, ownsBranch, requireOnDryBranch } from './freshness.ts';
 import { requireNoLoss } from './losses.ts';
+import { requireUnpatched } from './patched.ts';
 import { renderApp } from './render-app.ts';
 import { failsGate, settingsFor, type ReportOptions } from '../diff/report-options.ts';
 import { initialResult, type BranchResult } from './result.ts';
@@ -69,7 +70,9 @@ async function renderBranch(context: Run, group: Group): Promise<RenderedBranch>
       throw new Failure(`${app.name}: ${message}`, { cause, place: place ?? app.place, remedy });
     }),
   );
-  return { group, dry, apps: await Promise.all(rendering) };
+  const apps = await Promise.all(rendering);
+  for (const { app, isChart } of apps) if (isChart) requireUnpatched(appIndex.head.view, app);
+  return { group, dry, apps };
 }
 
 async function compareBranch({ appIndex, settings }: Run, branchRefs: BranchRefs, work: Work) {

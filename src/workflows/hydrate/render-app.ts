@@ -40,6 +40,7 @@ export interface RenderedApp {
   objects: readonly Mapping[];
   commands: string[];
   versions: InUse[];
+  isChart: boolean;
 }
 
 export function sourceDirectory(app: App, top: string): string {
@@ -205,5 +206,6 @@ export async function renderApp(
     objects: parseManifests(result.text, app.name),
     commands,
     versions: versionsAt(state, app),
+    isChart: settings.tool === 'helm',
   };
 }
