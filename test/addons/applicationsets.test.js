@@ -186,6 +186,7 @@ test.for([
     { ...GO, version: '1.0.0', more: `${GO.more}  templatePatch: '{{ if .name }}targetRevision: 2.0.0{{ end }}'` },
     'its templatePatch',
   ],
+  [list('{ site: eu, version: 1.10 }'), GO, 'no single string'],
   ['  - pullRequest: { github: { owner: harbour } }', { version: '{{head_sha}}' }, 'comes from a generator'],
   [files('sites/*').replace('fleet', 'other'), {}, 'comes from a generator'],
 ])('what cannot be traced is listed with the reason: %s', async ([generators, options, reason]) => {

@@ -12,7 +12,7 @@ export interface GitopsObject {
   kind: string;
   name: string;
   namespace: string | undefined;
-  /** Outside Helm values, every number is its source text, so that the version `1.10` is not read as 1.1. */
+  /** Outside Helm values and list elements, every number is its source text, so that `1.10` is not read as 1.1. */
   body: Mapping;
   file: string;
   /** Where it is in the file, starting with the number of its document. */
@@ -36,6 +36,9 @@ export function isGitopsObject(body: unknown): boolean {
   return toolOf(body) !== undefined;
 }
 
+/** Helm values and the elements of a list generator are data for templates, which see their types. */
+const TYPED_KEYS = new Set(['values', 'valuesObject', 'elements']);
+
 function numbersAsText(value: unknown, source: unknown): unknown {
   if (typeof value === 'number') return textAt(source) ?? String(value);
   if (Array.isArray(value)) return value.map((item, index) => numbersAsText(item, at(source, index)));
@@ -43,7 +46,7 @@ function numbersAsText(value: unknown, source: unknown): unknown {
   return Object.fromEntries(
     Object.entries(value).map(([key, child]) => [
       key,
-      key === 'values' || key === 'valuesObject' ? child : numbersAsText(child, at(source, key)),
+      TYPED_KEYS.has(key) ? child : numbersAsText(child, at(source, key)),
     ]),
   );
 }
