@@ -9,6 +9,7 @@ import { dirname, isWithin } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
 import { FORMATS } from './index.ts';
 import { kustomize } from './kustomize/index.ts';
+import { loadedReferences } from './kustomize/objects/versions.ts';
 import { isSkipped } from './skipped.ts';
 
 /** Loads the parsers that the formats need for this view. */
@@ -66,6 +67,11 @@ export function targetsReached(view: View, path: string): Target[] {
   return path === '.' ? under : uniqueBy([...under, ...targetsLoadedBy(view, under)], (target) => target.path);
 }
 
+/** The versions that a kustomization takes from Application and Flux files. A patch can give it its own. */
+export function referencesLoadedBy(view: View, { format, path }: Target): Reference[] {
+  return format === kustomize ? loadedReferences(view, path) : [];
+}
+
 export function waveOf(view: View, target: string): string | undefined {
   return view.config.waves.find(({ targets }) => targets.some((pattern) => matchesPath(pattern, target)))?.name;
 }
@@ -91,7 +97,8 @@ function waveTargets(view: View, wave: string): Target[] {
 function holdersUnder(view: View, path: string): Target[] {
   return targetsUnder(view, path).filter((target) => {
     const { references, problems } = read(view, target);
-    const isHolder = references.some(({ owner }) => owner === target.path || !isWithin(owner, path));
+    const isOurs = ({ owner }: Reference): boolean => owner === target.path || !isWithin(owner, path);
+    const isHolder = references.some(isOurs) || (path !== '.' && referencesLoadedBy(view, target).some(isOurs));
     return isHolder || (problems.some((problem) => !problem.isMissing) && !isSkipped(view, target));
   });
 }
@@ -123,11 +130,16 @@ export function resolveArgument(
   const target = wholeProject && path === '.' ? undefined : targetAt(view, path);
   const holders = (): Named[] => holdersUnder(view, path).map((holder) => ({ target: holder, scope: path }));
   if (!target) return holders();
-  // An overlay's versions may all be in the Applications or Flux files that it holds.
   const { references, problems } = read(view, target);
-  const inside =
-    references.length + problems.length === 0 ? holders().filter((one) => one.target.format !== target.format) : [];
-  return inside.length > 0 ? inside : [{ target }];
+  const isComplete = references.some(({ canVendor = false }) => canVendor || target.format !== kustomize);
+  if (isComplete || problems.length > 0) return [{ target }];
+  // An overlay's versions may be in the Applications or Flux files that it holds, in its patches, or in its base.
+  const inside = holders().filter((one) => one.target.format !== target.format);
+  const hasMore =
+    references.length > 0 ||
+    referencesLoadedBy(view, target).some(({ owner }) => !isWithin(owner, path)) ||
+    target.format.inheritance.overridden(view, path).length > 0;
+  return inside.length === 0 || hasMore ? [{ target }, ...inside] : inside;
 }
 
 /** The references of a target that the user may not have named. One that is skipped has none. */

@@ -1,4 +1,4 @@
-// Only a render could tell which version a patch or replacement gives to which object, so they are only pointed out.
+// Recognises the patches and replacements that set the version of an Application or a Flux object.
 import { attempt, Failure, type Place } from '../base/failure.ts';
 import { placeOf, type Finding } from '../kube/finding.ts';
 import { at, listAt, mappingAt, parseLoose, textAt, textsAt } from '../yaml/data.ts';
@@ -34,7 +34,8 @@ export function versionPatch(place: Place): Finding {
     rule: 'unmanaged',
     severity: 'warning',
     message: 'This patch sets the version of an Application or a Flux object, which is not checked.',
-    remedy: 'Set the version with a strategic merge patch in a file of its own.',
+    remedy:
+      'Only the last patch of a version is checked, in a kustomization.yaml that loads the object from this repository.',
     ...placeOf(place),
   };
 }

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { groupBy, uniqueBy } from '../../base/collections.ts';
 import { formatPlace } from '../../base/failure.ts';
 import { waveOf } from '../../formats/targets.ts';
@@ -7,6 +8,11 @@ import { oneLine, paint, table } from '../../system/terminal.ts';
 import { shortVersion } from '../../versions/version.ts';
 import { skewOf } from '../../workflows/check/skew.ts';
 import type { Survey } from '../../workflows/check/survey.ts';
+import { COLUMNS, summaryAsText } from './list-summary.ts';
+
+const MOST_ROWS = 50;
+/** So few rows are easy to read even where they wrap. */
+const FEW_ROWS = 5;
 
 export function referenceAsJson({ lock }: View, reference: Reference, targets: string[]) {
   const { file, line, remote, vendored, unpinnable } = reference;
@@ -49,7 +55,12 @@ function rowsFor(view: View, target: string, reference: Reference): string[][] {
   return [[...row, notes.filter(Boolean).join(', ')], ...inner];
 }
 
-export function referencesAsText(view: View, reached: Survey['references'], order: readonly Target[]): string {
+export function referencesAsText(
+  view: View,
+  reached: Survey['references'],
+  order: readonly Target[],
+  verbose = false,
+): string {
   const byTarget = groupBy(
     [...reached].flatMap(([reference, targets]) => targets.map((target) => ({ reference, target }))),
     ({ target }) => target,
@@ -65,5 +76,9 @@ export function referencesAsText(view: View, reached: Survey['references'], orde
     return `${paint('yellow', 'skew')}  ${oneLine(`${addon}: ${steps}`)}${outOfOrder ? paint('red', ' (a later wave is ahead)') : ''}`;
   });
   const header = ['TARGET', 'ADDON', 'VERSION', 'WRITTEN IN'].map((title) => paint('bold', title));
-  return [table([header, ...rows]), ...(skews.length > 0 ? ['', ...skews] : [])].join('\n');
+  const full = table([header, ...rows]);
+  const fits =
+    rows.length <= MOST_ROWS && full.split('\n').every((line) => stripVTControlCharacters(line).length <= COLUMNS);
+  const isShort = !verbose && !fits && rows.length > FEW_ROWS;
+  return [isShort ? summaryAsText(view, reached) : full, ...(skews.length > 0 ? ['', ...skews] : [])].join('\n');
 }

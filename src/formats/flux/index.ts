@@ -4,6 +4,7 @@ import { fluxDeployments } from '../../gitops/flux/deployments.ts';
 import { baseOfPatch, completed, consumersOf, fluxObjects, isPatch, sourcesFor } from '../../gitops/flux/objects.ts';
 import { remoteOfObject, versionField } from '../../gitops/flux/remotes.ts';
 import type { FluxObject } from '../../gitops/flux/schema.ts';
+import { versionEdits } from '../../gitops/flux/version-edits.ts';
 import { gitopsFiles } from '../../gitops/read/objects.ts';
 import { UNRENDERED } from '../../gitops/read/surroundings.ts';
 import { setsVersion, versionPatch } from '../../gitops/version-patches.ts';
@@ -13,10 +14,17 @@ import { defineFormat, type Reading, type Reference } from '../../model/format.t
 import { perView, type View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { at, listAt } from '../../yaml/data.ts';
+import { at, listAt, type KeyPath } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
 import { tagMismatches } from './tag-mismatch.ts';
-import { editsFor, type Versioned } from './versions.ts';
+
+interface Versioned {
+  /** The object as its file has it, which may be only a patch. */
+  object: FluxObject;
+  reference: Reference;
+  /** The path of the field that decides the version, whether or not it is written. */
+  path: KeyPath;
+}
 
 const known = perView(() => new Map<FluxObject, Versioned | undefined>());
 
@@ -94,7 +102,11 @@ export const flux = defineFormat({
     const edits = versionsIn(view, target).flatMap((found) => {
       const { file, remote } = found.reference;
       const to = destinations.get(remote.text);
-      return to && to.remote.text !== remote.text ? editsFor(view, found, to).map((edit) => ({ ...edit, file })) : [];
+      if (!to || to.remote.text === remote.text) return [];
+      return versionEdits(view, completed(view, found.object), found.path, remote, to).map((edit) => ({
+        ...edit,
+        file,
+      }));
     });
     for (const [file, list] of groupBy(edits, (edit) => edit.file)) {
       view.tree.write(file, editValues(view.tree.text(file), file, list));

@@ -9,20 +9,20 @@ import { defineFormat, type Reading } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
-import { moveKustomization, pinnedUpstreams, unpinKustomization } from './move.ts';
+import { moveKustomization, pinnedUpstreams, reachOfKustomization, unpinKustomization } from './move.ts';
+import { patchReferences } from './objects/versions.ts';
 import { deadOverrides } from './overrides/dead-overrides.ts';
 import { versionPatches } from './overrides/version-patches.ts';
 import { imageOwnerOfOriginals } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
-import { reachOf } from './split/ownership.ts';
 
 function readTarget(view: View, dir: string): Reading | undefined {
   const graph = graphOf(view);
   if (view.tree.locate(dir)?.type !== 'directory' || !graph.kustomization(dir)) return undefined;
   const { kustomizations, problems } = graph.closure(dir);
   return {
-    references: referencesIn(kustomizations),
+    references: [...referencesIn(kustomizations), ...patchReferences(view, dir, kustomizations)],
     problems,
     inputs: () => unique(kustomizations.flatMap((one) => graph.filesOf(one))),
     deployments: () => [plainDeployment(dir)],
@@ -71,7 +71,7 @@ export const kustomize = defineFormat({
   read: readTarget,
   setVersion: moveKustomization,
   inheritance: {
-    reach: (view, target, upstream) => reachOf(graphOf(view), target, upstream),
+    reach: reachOfKustomization,
     overridden: pinnedUpstreams,
     removeOverride: unpinKustomization,
   },

@@ -1,18 +1,21 @@
+import { unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { isImage } from '../../engines/kustomize/read/fields.ts';
 import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
 import { referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
-import type { PlanContext, VersionChange } from '../../model/format.ts';
+import type { PlanContext, Reach, VersionChange } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import {
   addonsWithTags,
-  imageOwnerOf,
   currentImages,
+  imageOwnerOf,
   readImages,
   type ImageOwner,
   type Upgrade,
 } from './images/addon-images.ts';
 import { moveImageTags } from './images/image-tags.ts';
+import { patchedUpstreams, reachOfObjects, removeObjectVersions, setObjectVersions } from './objects/override.ts';
+import { objectVersions } from './objects/versions.ts';
 import { rewrite } from './rewrite.ts';
 import { detach, ownCopies, reattach, restructure, type SplitContext } from './split/detach.ts';
 import { pinnedBy, versionlessPath } from './split/overlay-copy.ts';
@@ -71,7 +74,7 @@ function isInSharedBase(graph: Graph, move: VersionChange, imageOwner: ImageOwne
   return hasTag || referencesIn(shared).some(({ remote }) => destinations.has(remote.text));
 }
 
-export async function moveKustomization(context: PlanContext, move: VersionChange): Promise<void> {
+async function moveRemotes(context: PlanContext, move: VersionChange): Promise<void> {
   const { view } = context;
   const { target, upstream, destinations } = move;
   requireSplittable(graphOf(view), move);
@@ -97,20 +100,45 @@ export async function moveKustomization(context: PlanContext, move: VersionChang
   await (mustDetach || changesFile || movesTags ? restructure(splitContext, target, work) : work());
 }
 
+function listsUpstream(view: View, target: string, upstream: string): boolean {
+  return referencesIn(reachableFrom(view, [target])).some(({ remote }) => remote.upstream === upstream);
+}
+
+export function reachOfKustomization(view: View, target: string, upstream: string): Reach {
+  const reach = reachOf(graphOf(view), target, upstream);
+  const isInObjects =
+    !listsUpstream(view, target, upstream) &&
+    objectVersions(view, target).some(({ remote }) => remote.upstream === upstream);
+  return isInObjects ? reachOfObjects(view, target, upstream, reach) : reach;
+}
+
+export async function moveKustomization(context: PlanContext, move: VersionChange): Promise<void> {
+  const isListed = listsUpstream(context.view, move.target, move.upstream);
+  setObjectVersions(context.view, move);
+  if (isListed) await moveRemotes(context, move);
+}
+
 export async function substituteKustomization(context: PlanContext, move: VersionChange): Promise<void> {
+  setObjectVersions(context.view, move, true);
   const scope = graphOf(context.view).reachable(move.target);
   const upgrade = await upgradeOf(context, scope, move);
   await rewrite(context, scope, move);
   if (upgrade) moveImageTags(context, scope, upgrade);
 }
 
-export function pinnedUpstreams(view: View, target: string): string[] {
+function copiedUpstreams(view: View, target: string): string[] {
   const graph = graphOf(view);
   return [...new Set(ownCopies(graph, target).flatMap((root) => [...pinnedBy(graph, root)]))];
 }
 
+export function pinnedUpstreams(view: View, target: string): string[] {
+  return unique([...copiedUpstreams(view, target), ...patchedUpstreams(view, target)]);
+}
+
 export async function unpinKustomization(context: PlanContext, target: string, upstream: string): Promise<void> {
   const { view } = context;
+  removeObjectVersions(view, target, upstream);
+  if (!copiedUpstreams(view, target).includes(upstream)) return;
   const dirs = withDependents(view, target, upstream);
   const references = () =>
     referencesIn(reachableFrom(view, [target])).filter(({ remote }) => remote.upstream === upstream);

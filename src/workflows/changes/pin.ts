@@ -8,6 +8,7 @@ import { noteFrozenRanges, withoutLeftFloating } from '../plan/left-floating.ts'
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
+import { isAdoptable, planAdoption } from './adopt.ts';
 
 interface PinOptions extends PlanOptions {
   version?: string;
@@ -63,6 +64,16 @@ export async function planPin(project: Project, args: readonly string[], options
     });
   }
   const plan = await Plan.open(project, options);
+  const copy = args.map((argument) => project.pathOf(argument)).find((path) => url && isAdoptable(plan.view, path));
+  if (url && copy !== undefined) {
+    if (args.length === 1 && version === undefined && options.vendor !== false) return planAdoption(plan, copy, url);
+    throw new Failure(
+      `--url adopts ${copy} as a vendored copy, which takes no other target, --version or --no-vendor.`,
+      {
+        remedy: 'Adopt it first, and pin its kustomization afterwards.',
+      },
+    );
+  }
   for (const path of args.map((argument) => project.pathOf(argument))) {
     const finding = adoptTemplate(plan, path, (remote) => version !== undefined && matchesAddon(addon, remote));
     if (finding) plan.note(path, finding);

@@ -112,7 +112,7 @@ export async function planPromote(
   const plan = await Plan.open(project, options);
   const { view } = plan;
   const usesIn = (args: readonly string[]): Use[] =>
-    selectAddon(usesOf(view, namedTargets(plan, args)), options.addon, args, { single: false });
+    selectAddon(usesOf(view, namedTargets(plan, args)), options.addon, args, { single: false, withLoaded: true });
   const sources = groupBy(
     usesIn([from]).flatMap(({ references }) => references),
     ({ remote }) => remote.upstream,

@@ -10,7 +10,9 @@ export async function planUnpin(project: Project, args: readonly string[], optio
   const plan = await Plan.open(project, options);
   const { view } = plan;
   const named = namedTargets(plan, args);
-  const uses = selectAddon(usesOf(view, named), options.addon, args, { single: false });
+  // An overlay's patch file is named along with it, but only the overlay can remove that override.
+  const apart = named.flatMap((one) => usesOf(view, [one]));
+  const uses = selectAddon(apart, options.addon, args, { single: false, withLoaded: true });
   const pinned = uses.filter(({ target, upstream }) =>
     target.format.inheritance.overridden(view, target.path).includes(upstream),
   );
@@ -22,7 +24,10 @@ export async function planUnpin(project: Project, args: readonly string[], optio
     throw new Failure(message, { place, remedy: 'Change its version with `addonpin pin --version`.' });
   }
   for (const { target, scope } of named) if (scope === undefined) plan.name(target);
-  for (const { target, upstream } of selectAddon(pinned, undefined, args, { single: pinned.length > 0 })) {
+  for (const { target, upstream } of selectAddon(pinned, undefined, args, {
+    single: pinned.length > 0,
+    withLoaded: true,
+  })) {
     plan.name(target);
     plan.allowChange(target, upstream);
     await target.format.inheritance.removeOverride(plan, target.path, upstream);

@@ -140,7 +140,7 @@ export class Plan implements PlanContext {
     );
     const readers = others.filter((other) => readsAny(this.view, other, (file) => edited.has(file)));
     this.expectChange(readers.map(({ path }) => path));
-    await this.lockNew(target);
+    if (target.format !== kustomize) await this.lockNew(target);
   }
 
   async move({ target, upstream, references }: Use, how: Omit<VersionChange, 'target' | 'upstream'>): Promise<void> {
@@ -151,7 +151,8 @@ export class Plan implements PlanContext {
     }
     const move = { target: target.path, upstream, ...how };
     for (const path of this.allowChange(target, upstream)) this.reached.get(path)?.push({ target, move });
-    await (target.format === kustomize ? target.format.setVersion(this, move) : this.#editInPlace(target, move));
+    const isInKustomizations = target.format === kustomize && references.every(({ owner, file }) => owner !== file);
+    await (isInKustomizations ? target.format.setVersion(this, move) : this.#editInPlace(target, move));
     for (const { remote, vendored, file, line } of how.vendor ? references : []) {
       if (vendored || remote.text === remote.url) continue;
       const message = `The credentials in ${remote.url} are not kept with its vendored copy.`;

@@ -1,7 +1,14 @@
 import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { isSkipped, skippedFindings } from '../../formats/skipped.ts';
-import { allTargets, requireReadable, resolveArgument, targetsLoadedBy, type Named } from '../../formats/targets.ts';
+import {
+  allTargets,
+  referencesLoadedBy,
+  requireReadable,
+  resolveArgument,
+  targetsLoadedBy,
+  type Named,
+} from '../../formats/targets.ts';
 import { read, type Reference } from '../../model/format.ts';
 import { suggestion } from '../../project/config.ts';
 import { matchesAddon } from '../../project/policy.ts';
@@ -15,6 +22,8 @@ export interface Use extends Named {
   upstream: string;
   references: References;
   isDisabled?: boolean;
+  /** Whether the target only loads the Application or Flux file that holds the version. */
+  isLoaded?: boolean;
 }
 
 export function namedTargets(
@@ -33,21 +42,35 @@ export function namedTargets(
 }
 
 export function usesOf(view: View, named: readonly Named[]): Use[] {
+  const paths = new Set(named.map(({ target }) => target.path));
+  // A file that is named too is edited in place, and needs no patch.
+  const loadedBy = ({ target, scope }: Named): Reference[] =>
+    scope === '.' ? [] : referencesLoadedBy(view, target).filter(({ owner }) => !paths.has(owner));
+  const patchable = new Set(named.flatMap(loadedBy).map(({ file }) => file));
   return named.flatMap(({ target, scope }) => {
-    const isOurs = ({ owner }: Reference): boolean =>
-      scope === undefined || owner === target.path || !isWithin(owner, scope);
+    const loaded = loadedBy({ target, scope });
+    // An overlay's release may use a source of the base. The overlay then patches that source, instead of editing it.
+    const isLeftToOverlay = (one: Reference): boolean => patchable.has(one.owner) && !loaded.includes(one);
+    const isOurs = (one: Reference): boolean =>
+      scope === undefined || one.owner === target.path || !(isWithin(one.owner, scope) || isLeftToOverlay(one));
     const { references: all, problems } = read(view, target);
     // If the target has no references, the likely reason is a base that is still a template, so report that.
     if (scope === undefined && all.length === 0 && problems[0]?.remedy) throw problems[0];
     if (problems[0] && isSkipped(view, target)) throw problems[0];
-    const [loaded] =
-      scope === undefined && named.length === 1 && all.length === 0 ? targetsLoadedBy(view, [target]) : [];
-    if (loaded) {
-      throw new Failure(`${target.path} sets no version itself: its versions come from ${loaded.path}.`, {
-        remedy: 'Pin that file, or give the overlay a patch file that sets the version.',
+
+    const [unread] =
+      scope === undefined && named.length === 1 && all.length + loaded.length === 0
+        ? targetsLoadedBy(view, [target])
+        : [];
+    if (unread) {
+      throw new Failure(`${target.path} sets no version itself: its versions come from ${unread.path}.`, {
+        remedy: 'Pin that file.',
       });
     }
-    const groups = groupBy(requireReadable(view, target).filter(isOurs), ({ remote }) => remote.upstream);
+    const groups = groupBy(
+      [...requireReadable(view, target), ...loaded].filter(isOurs),
+      ({ remote }) => remote.upstream,
+    );
     const disabled = groupBy(read(view, target).disabled?.filter(isOurs) ?? [], ({ remote }) => remote.upstream);
     return [...new Map([...disabled, ...groups])].map(([upstream, references]) => ({
       target,
@@ -55,6 +78,7 @@ export function usesOf(view: View, named: readonly Named[]): Use[] {
       upstream,
       references,
       isDisabled: !groups.has(upstream),
+      isLoaded: references.every((one) => loaded.includes(one)),
     }));
   });
 }
@@ -76,10 +100,13 @@ export function selectAddon(
   uses: readonly Use[],
   addon: string | undefined,
   where: readonly string[],
-  { single }: { single: boolean },
+  { single, withLoaded = false }: { single: boolean; withLoaded?: boolean },
 ): Use[] {
   const matching = uses.filter(({ references }) => matchesAddon(addon, references[0].remote));
-  const active = matching.filter(({ isDisabled }) => !isDisabled);
+  const enabled = matching.filter(({ isDisabled }) => !isDisabled);
+  // An overlay that sets versions itself gets a patch for a further addon only if the user names that one.
+  const upstreams = new Set(enabled.flatMap(({ isLoaded, upstream }) => (isLoaded ? [] : [upstream])));
+  const active = enabled.filter(({ upstream }) => withLoaded || upstreams.size === 0 || upstreams.has(upstream));
   const candidates = addon !== undefined || (single && active.length === 0) ? matching : active;
   const selected = single ? onePerVariable(candidates) : candidates;
   const [names, place] = [addonNames(selected), truncate(unique(where))];

@@ -28,7 +28,10 @@ export interface Marks {
 
 export const NO_MARKS: Marks = { copies: [], replaces: [] };
 
-const LINE = /^\uFEFF?[ \t]*# addonpin: (.*?)[ \t]*(?:\r?\n|$)/gm;
+/** Starts the comment inside a patch that `pin` wrote. It belongs to that patch, and not to the file. */
+export const PATCH_MARK = '# addonpin: overrides the version of ';
+
+const LINE = /^\uFEFF?[ \t]*# addonpin: (?!overrides the version of )(.*?)[ \t]*(?:\r?\n|$)/gm;
 
 export function readMarks(text: string): Marks {
   if (!text.includes('# addonpin: ')) return NO_MARKS;

@@ -61,7 +61,7 @@ function vendoredOrigin(view: View, path: string, accepts: Accepts): { remote: R
 }
 
 /** The kustomization that a split generated `dir` from, or else `dir` itself. */
-function ownerOf(view: View, dir: string): string {
+export function ownerOf(view: View, dir: string): string {
   const marksIn = (where: string) =>
     readMarks(view.tree.read(kustomizationFiles(view.tree, where)[0] ?? where)?.toString() ?? '');
   const isPart = dir !== '.' && isGenerated(marksIn(dir)) && kustomizationFiles(view.tree, dirname(dir)).length > 0;

@@ -1,22 +1,24 @@
-import { attempt, Failure } from '../../../base/failure.ts';
 import { pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
-import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { setsVersion, versionPatch } from '../../../gitops/version-patches.ts';
 import type { Finding } from '../../../kube/finding.ts';
-import { at, parseLoose } from '../../../yaml/data.ts';
+import { at } from '../../../yaml/data.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
+import { isPatchStep, patchOf } from '../objects/patches.ts';
+import { objectVersions } from '../objects/versions.ts';
 
-export function versionPatches({ view: { tree } }: Graph, kustomization: Kustomization): Finding[] {
+/** The patches and replacements that set a version and are no reference, such as a patch of an object from a remote base. */
+export function versionPatches({ view }: Graph, kustomization: Kustomization): Finding[] {
   if (!/Application|HelmRelease|Repository|targetRevision|replacements/.test(kustomization.text)) return [];
-  // A strategic merge patch in a file is a target of its own.
-  const filesOf = (step: Step): unknown[] =>
-    entriesOf(kustomization, step)
-      .flatMap(({ local }) =>
-        attempt(() => (local?.type === 'file' ? parseLoose(tree.text(local.path), local.path) : [])),
-      )
-      .filter((document) => !(document instanceof Failure) && !at(document, 'apiVersion'));
+  const isSetter = (step: Step): boolean => {
+    const patch = patchOf(view, kustomization, step);
+    // A strategic merge patch in a file is a target of its own.
+    return setsVersion([step.value, patch.inline ? [] : patch.documents().filter((one) => !at(one, 'apiVersion'))]);
+  };
+  const isReference = (step: Step): boolean =>
+    objectVersions(view, kustomization.dir).some(({ origin }) => origin.patch?.step === step);
   return kustomization.steps
-    .filter((step) => /^(patches|replacements)/.test(step.field) && setsVersion([step.value, filesOf(step)]))
-    .map((step) => versionPatch(lazyPlace(tree, kustomization.file, pathOfStep(step))));
+    .filter((step) => (isPatchStep(step) || step.field === 'replacements') && isSetter(step) && !isReference(step))
+    .map((step) => versionPatch(lazyPlace(view.tree, kustomization.file, pathOfStep(step))));
 }

@@ -1,28 +1,19 @@
-// Writes a new version into a Flux object.
+// The edits that give a Flux object a new version.
 import { Failure } from '../../base/failure.ts';
-import { completed } from '../../gitops/flux/objects.ts';
-import { REF_FIELDS } from '../../gitops/flux/remotes.ts';
-import type { FluxObject } from '../../gitops/flux/schema.ts';
-import type { Destination, Reference } from '../../model/format.ts';
+import { REF_FIELDS } from './remotes.ts';
+import type { FluxObject } from './schema.ts';
+import type { Destination } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
+import type { Remote } from '../../sources/remote.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { isCommit, isDigest } from '../../versions/version.ts';
 import type { KeyPath } from '../../yaml/data.ts';
 import type { Edit } from '../../yaml/source.ts';
 
-export interface Versioned {
-  /** The object as its file has it, which may be only a patch. */
-  object: FluxObject;
-  reference: Reference;
-  /** The path of the field that decides the version, whether or not it is written. */
-  path: KeyPath;
-}
-
-/** A version has to be in the field for its kind, and no stronger field may remain. */
-export function editsFor(view: View, { object: written, reference, path }: Versioned, to: Destination): Edit[] {
-  const object = completed(view, written);
+/** `path` leads to the field that decides the version now. A version has to be in the field for its kind, and no stronger field may remain. */
+export function versionEdits(view: View, object: FluxObject, path: KeyPath, from: Remote, to: Destination): Edit[] {
   const version = to.remote.version ?? '';
-  const comment = keepCommentTrue(view.lock, reference.remote, to);
+  const comment = keepCommentTrue(view.lock, from, to);
   if (path.at(-1) === 'version') return [{ path, value: version }];
   const [now, ref] = [String(path.at(-1)), object.spec.ref];
   const isBranch =

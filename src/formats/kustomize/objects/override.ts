@@ -1,0 +1,154 @@
+// Sets and removes an overlay's own version of its Applications and Flux objects.
+import { unique } from '../../../base/collections.ts';
+import { attempt, Failure } from '../../../base/failure.ts';
+import { pathOfStep } from '../../../engines/kustomize/read/fields.ts';
+import { graphOf } from '../../../engines/kustomize/read/graph.ts';
+import { PATCH_MARK } from '../../../engines/kustomize/read/marks.ts';
+import type { Destination, Reach, VersionChange } from '../../../model/format.ts';
+import type { DraftView, View } from '../../../project/project.ts';
+import { isWithin } from '../../../tree/paths.ts';
+import { at, mappingAt, parseLoose, textAt } from '../../../yaml/data.ts';
+import { editValues, type Edit } from '../../../yaml/source.ts';
+import { editEmbedded, removeEntry } from '../../../yaml/structure.ts';
+import { ownKustomizations } from '../split/ownership.ts';
+import { addPatch, editsTo } from './new-patch.ts';
+import type { Patch } from './patches.ts';
+import { originAt, type Origin } from './trace.ts';
+import { objectVersions, type ObjectVersion } from './versions.ts';
+
+/** Whether only `dir`, and what inherits from it, reads the place that decides this version. */
+function isOwn(view: View, dir: string, { origin: { kustomization }, reference: { file } }: ObjectVersion): boolean {
+  const graph = graphOf(view);
+  const own = ownKustomizations(graph, dir).filter(({ marks }) => !marks.copyOf);
+  return own.includes(kustomization) && isWithin(file, dir) && graph.usersOf(file).every((user) => own.includes(user));
+}
+
+function isOperationValue({ path }: Origin): boolean {
+  return typeof path[1] === 'number' && path.length === 3;
+}
+
+function editText(
+  view: DraftView,
+  { file, inline }: Pick<Patch, 'file' | 'inline'>,
+  edit: (text: string) => string,
+): void {
+  const text = view.tree.text(file);
+  view.tree.write(file, inline ? editEmbedded(text, file, inline, edit) : edit(text));
+}
+
+/** The same edit at the place where the version is written, if that place can express it. */
+function atOrigin({ object, origin }: ObjectVersion, edit: Edit): Edit[] {
+  if (!isOperationValue(origin)) return [{ ...edit, path: [...origin.path.slice(0, -1), ...edit.path.slice(-1)] }];
+  const own = originAt(object, edit.path);
+  return own && own.patch?.step === origin.patch?.step && !edit.key ? [{ ...edit, path: own.path }] : [];
+}
+
+function current(view: View, dir: string, id: string): ObjectVersion | undefined {
+  return objectVersions(view, dir).find((one) => one.id === id);
+}
+
+/** Edits the version where it stands. Changes nothing, and returns false, if another field would then win. */
+function editInPlace(view: DraftView, dir: string, version: ObjectVersion, to: Destination): boolean {
+  const edits = attempt(() => editsTo(version, to));
+  if (edits instanceof Failure) return false;
+  const { file } = version.reference;
+  const before = view.tree.text(file);
+  const placed = edits.flatMap((edit) => atOrigin(version, edit));
+  editText(view, version.origin.patch ?? { file, inline: undefined }, (text) => editValues(text, file, placed));
+  const now = current(view, dir, version.id);
+  const fields = edits.map(({ path, key, value }) => ({ name: key ?? path.at(-1) ?? '', value }));
+  const holder = at(now?.object.body, ...version.path.slice(0, -1));
+  const isDone = now?.path.at(-1) === fields[0]?.name && fields.every(({ name, value }) => at(holder, name) === value);
+  if (!isDone) view.tree.write(file, before);
+  return isDone;
+}
+
+function isGeneratedPatch(patch: Patch | undefined): patch is Patch {
+  return patch?.inline !== undefined && patch.text.startsWith(PATCH_MARK);
+}
+
+function removePatch(view: DraftView, { kustomization, step, file, inline }: Patch): void {
+  view.tree.write(kustomization.file, removeEntry(kustomization.text, pathOfStep(step)));
+  if (!inline) view.tree.remove(file);
+}
+
+/** With `everywhere`, a base's version is edited in the base, as for a draft that only `dir` is built from. */
+export function setObjectVersions(view: DraftView, { target, destinations }: VersionChange, everywhere = false): void {
+  for (const { id, remote } of objectVersions(view, target)) {
+    const to = destinations.get(remote.text);
+    const version = to && current(view, target, id);
+    if (!to || !version) continue;
+    const isEditable = everywhere || isOwn(view, target, version);
+    if (isEditable && (version.remote.text === to.remote.text || editInPlace(view, target, version, to))) continue;
+    if (isEditable && isGeneratedPatch(version.origin.patch)) removePatch(view, version.origin.patch);
+    addPatch(view, target, current(view, target, id) ?? version, to);
+    const { origin, reference } = current(view, target, id) ?? version;
+    if (isGeneratedPatch(origin.patch)) continue;
+    throw new Failure(
+      `A patch in ${target} cannot set the version of ${remote.addon}, because this one is applied later.`,
+      {
+        place: reference,
+        remedy: 'Change the version here, then run `addonpin sync`.',
+      },
+    );
+  }
+}
+
+/** The versions that the patches of `dir` set on objects that it does not hold itself. */
+function overrides(view: View, dir: string): ObjectVersion[] {
+  return objectVersions(view, dir).filter(
+    (one) => one.origin.patch && !isWithin(one.object.written.file, dir) && isOwn(view, dir, one),
+  );
+}
+
+export function patchedUpstreams(view: View, dir: string): string[] {
+  return unique(overrides(view, dir).map(({ remote }) => remote.upstream));
+}
+
+/** Whether the patch still changes more than the names by which it finds its object. */
+function hasEffect(text: string, file: string): boolean {
+  return parseLoose(text, file).some((document) => {
+    if (Array.isArray(document)) return document.some((operation) => textAt(operation, 'op') !== 'test');
+    const { apiVersion: _version, kind: _kind, metadata, ...fields } = mappingAt(document);
+    const { name: _name, namespace: _namespace, ...more } = mappingAt(metadata);
+    return Object.keys({ ...fields, ...more }).length > 0;
+  });
+}
+
+/** Takes the version out of a patch, and removes the patch if it does nothing else. */
+function removeVersion(view: DraftView, { origin, path, reference, remote }: ObjectVersion, patch: Patch): void {
+  const [isJson, isRef] = [typeof origin.path[1] === 'number', path.at(-2) === 'ref'];
+  // The fields of a ref belong together, as a tag does with its commit.
+  const field = isRef && !isOperationValue(origin) ? origin.path.slice(0, -1) : origin.path;
+  const isWholeOperation = isJson && field.length === 3;
+  // An operation's value and a list both replace the base's whole, so leaving the version out would not inherit it.
+  const replacesMore = !isWholeOperation && field.slice(1).some((key) => typeof key === 'number');
+  const rest = replacesMore ? patch.text : removeEntry(patch.text, isWholeOperation ? field.slice(0, 2) : field);
+  if (rest === patch.text || reference.unpinnable) {
+    throw new Failure(`This patch sets more than the version of ${remote.addon}, so that cannot be taken out of it.`, {
+      place: reference,
+      remedy: 'Edit the patch, then run `addonpin sync`.',
+    });
+  }
+  if (hasEffect(rest, patch.file)) editText(view, patch, () => rest);
+  else removePatch(view, patch);
+}
+
+export function removeObjectVersions(view: DraftView, dir: string, upstream: string): void {
+  // Removing one patch can bring an earlier one into effect.
+  const next = () => overrides(view, dir).find(({ remote }) => remote.upstream === upstream);
+  for (let version = next(); version?.origin.patch; version = next()) {
+    removeVersion(view, version, version.origin.patch);
+  }
+}
+
+/** Leaves out the dependents that patch in their own version, and adds the patch files that hold this one. */
+export function reachOfObjects(view: View, dir: string, upstream: string, { dependents, parts }: Reach): Reach {
+  const versionsIn = (one: string) => objectVersions(view, one).filter(({ remote }) => remote.upstream === upstream);
+  const below = graphOf(view).reachable(dir);
+  const inherits = (one: string): boolean => versionsIn(one).some(({ origin }) => below.includes(origin.kustomization));
+  const files = overrides(view, dir)
+    .filter(({ remote }) => remote.upstream === upstream)
+    .map(({ reference }) => reference.file);
+  return { dependents: dependents.filter(inherits), parts: [...parts, ...files] };
+}
