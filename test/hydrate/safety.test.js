@@ -72,7 +72,7 @@ testWith('helm')('a subchart counts by its name and version, under each alias', 
   const wants = (...versions) => ({
     'plain/Chart.yaml': `apiVersion: v2\nname: plain\nversion: 0.1.0\n${listing(...versions)}`,
   });
-  box.write({ ...wants('1.x'), 'plain/charts/any-name.tgz': archiveOf(box, 'kelp', chart('kelp', '1.0.0')) });
+  box.write({ ...wants('1.x'), 'plain/charts/kelp-1.0.0.tgz': archiveOf(box, 'kelp', chart('kelp', '1.0.0')) });
   land();
   await box.ok('hydrate --push');
   expect(there('show', 'env/dev:buoy/manifest.yaml')).toMatch('built: 1.0.0');

@@ -1,5 +1,6 @@
 // Renders one app at one dry commit, and refuses if the result is not reproducible.
 import { Failure } from '../../base/failure.ts';
+import { chartFiles } from '../../engines/helm/chart-files.ts';
 import { helmFlags } from '../../engines/helm/flags.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { refuseLfsPointer } from '../../engines/lfs/pointer.ts';
@@ -119,6 +120,18 @@ function commandsOf(content: Content, { settings, output: { mayVary } }: Rendere
   ];
 }
 
+function refuseDependency(name: string): never {
+  throw new Failure(`The chart depends on ${name}, which is neither committed nor locked.`, {
+    remedy: 'Run `helm dependency build` and commit charts/, or use helmCharts in a kustomization.',
+  });
+}
+
+/** Helm renders whatever is in charts/, so a version bump in Chart.yaml would go out as the old version. */
+function requireCommittedSubcharts({ view, dir }: Content): void {
+  const [lacking] = chartFiles(view.tree, dir, 'chart').lacking;
+  if (lacking) refuseDependency(lacking.name);
+}
+
 function requireSameOutput(first: Buffer, second: Buffer, name: string): void {
   if (first.equals(second)) return;
   const { removed, changed } = compare(
@@ -185,15 +198,12 @@ export async function renderApp(
   const settings = deployment.settings(content);
   if (settings.tool === 'kustomize') await requireFixedContent(content, settings.overrides, fetcher);
   refusePointers(deployment, settings, view);
+  if (settings.tool === 'helm') requireCommittedSubcharts(content);
   const renderOnce = (): Promise<Rendered> =>
     render(deployment, view, fetcher, {
       exact: true,
       commit: state,
-      async fetchDependency({ name }) {
-        throw new Failure(`The chart depends on ${name}, which is neither committed nor locked.`, {
-          remedy: 'Run `helm dependency build` and commit charts/, or use helmCharts in a kustomization.',
-        });
-      },
+      fetchDependency: async ({ name }) => refuseDependency(name),
     });
   const rendered = await renderOnce();
   const result = rendered.output;
