@@ -205,6 +205,22 @@ describe('pinning', () => {
     expect([await built('dev'), await built('prod')]).toEqual(['2.0.0', '1.0.0']);
   });
 
+  oracleTest('an environment that the default one does not see is found', async () => {
+    const box = await project({
+      'helmfile.yaml.gotmpl': `environments:
+{{- if eq .Environment.Name "default" }}
+  default: { values: [{ buoy: { enabled: false } }] }
+{{- else }}
+  prod: { values: [{ buoy: { enabled: true } }] }
+{{- end }}
+---
+REPOS
+releases:
+${release('buoy', 'version: 1.0.0\ncondition: buoy.enabled')}`,
+    });
+    await expectSameRender(box, 'helmfile.yaml.gotmpl', '-e prod');
+  });
+
   test('charts in a registry are read in each spelling', async () => {
     const box = await project({
       'helmfile.yaml': `repositories: [{ name: reg, url: registry.example/charts, oci: true }]
@@ -244,7 +260,7 @@ releases:
   - { name: summed, chart: tide/summed, version: {{ printf "1.%d.0" 2 }} }
 {{- if false }}
   - name: never
-    chart: tide/never
+    chart: tide/buoy
 {{- end }}
 {{ exec "more-releases" (list) }}
 `;
@@ -257,7 +273,7 @@ releases:
         '17 asked its version cannot be evaluated from this repository',
         '18 usual 1.0.0 its version comes from the environment, which can override this default',
         '19 summed 1.2.0 no single string in this repository holds its version',
-        '22 never it is written in a template',
+        '22 tide/buoy it is written in a template',
         `24 a part of ${file} the function exec cannot be evaluated from this repository`,
         '6 buoy 1.0.0',
       ]);
@@ -292,6 +308,17 @@ ${release('buoy', 'version: {{ .Values | get "version" }}\nvalues:\n  - {{ toYam
       rule: 'partial-render',
       severity: 'warning',
     });
+  });
+
+  test('a release that inherits its chart from a base that is not here is listed', async () => {
+    const box = await project({
+      'helmfile.yaml': 'bases: [made.yaml]\nreleases:\n  - { name: buoy, inherit: [template: a] }\n',
+    });
+    expect(await listed(box)).toEqual([
+      'helmfile.yaml:3 buoy its chart cannot be evaluated from this repository',
+      'helmfile.yaml:1 a part of helmfile.yaml the base made.yaml cannot be evaluated from this repository',
+    ]);
+    await box.ok('check --offline');
   });
 
   test('a helmfile that is not YAML is an error, and other files with releases are not helmfiles', async () => {

@@ -4,7 +4,7 @@ import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from 
 import { mapTexts } from '../../yaml/transform.ts';
 import { merge, type Reader } from './reader.ts';
 import { isDeployed, templateData, type State } from './state.ts';
-import { isUnknown, type Gap } from './template.ts';
+import { isUnknown, placeholderFor, type Gap } from './template.ts';
 
 export interface Release {
   state: State;
@@ -99,22 +99,21 @@ function statusOf({ installed, condition }: Mapping, { values }: State): Release
 
 export function releasesOf(reader: Reader, state: State): Release[] {
   const counts = new Map<string, number>();
-  return (isDeployed(state) ? listAt(state.spec, 'releases') : []).filter(isMapping).flatMap((written) => {
+  return (isDeployed(state) ? listAt(state.spec, 'releases') : []).filter(isMapping).map((written) => {
     const known = reader.gaps.length;
     const spec = evaluated(
       reader,
       state,
       inherit(withDefaultInherit(written, state), mappingAt(state.spec, 'templates')),
     );
-    const address = textOf(spec.chart) || textOf(spec.directory);
+    // A template that could not be evaluated may have held the chart.
+    const address = textOf(spec.chart) || textOf(spec.directory) || placeholderFor('chart');
     const [, chart = address, tag] = /^(oci:\/\/.+\/[^/:@]+):([^/]+)$/.exec(address) ?? [];
     const [name, namespace] = [textOf(spec.name), textOf(state.spec.namespace ?? spec.namespace) || undefined];
     const id = [state.file, state.environment, namespace, name].join('\n');
     counts.set(id, (counts.get(id) ?? 0) + 1);
     const version = [...new Set([tag, textOf(spec.version)])].filter(Boolean).join(' ') || undefined;
     const [status, gaps] = [statusOf(spec, state), reader.gaps.slice(known)];
-    return chart
-      ? [{ state, key: `${id}\n${counts.get(id)}`, name, namespace, chart, version, status, spec, gaps }]
-      : [];
+    return { state, key: `${id}\n${counts.get(id)}`, name, namespace, chart, version, status, spec, gaps };
   });
 }

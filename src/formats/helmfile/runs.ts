@@ -23,6 +23,8 @@ export interface Run {
 
 /** A template can define a new environment in each one. */
 const MOST_RUNS = 1000;
+/** The name that is asked for to find the environments that `default` does not see. */
+const ANY_OTHER = 'addonpin-any-other';
 
 function hasKey(text: string, keys: string): boolean {
   return new RegExp(`^(\\xEF\\xBB\\xBF)?["']?(${keys})["']?[ \\t]*:`, 'm').test(text);
@@ -56,15 +58,19 @@ export function hasGaps({ states, releases }: Run): boolean {
   return [...states, ...releases].some(({ gaps }) => gaps.length > 0);
 }
 
+function environmentsIn(states: readonly State[]): string[] {
+  const names = states.flatMap(({ spec }) => Object.keys(mappingAt(spec, 'environments')));
+  return names.filter((name) => !isUnknown(name) && name !== ANY_OTHER);
+}
+
 function runsOf(tree: Tree, root: string): Run[] {
   const runs: Run[] = [];
-  // A set visits what is added to it, and an environment can list a helmfile that defines more.
-  const environments = new Set(['default']);
+  // Which environments are defined can depend on the one that is asked for. A set visits what is added to it.
+  const environments = new Set(['default', ...environmentsIn(loadStates(new Reader(tree, false), root, ANY_OTHER))]);
   for (const environment of environments) {
     const run = evaluate(tree, { root, environment, assumesSet: false });
     runs.push(run, ...(hasGaps(run) ? [evaluate(tree, { root, environment, assumesSet: true })] : []));
-    const names = run.states.flatMap(({ spec }) => Object.keys(mappingAt(spec, 'environments')));
-    for (const name of names) if (!isUnknown(name)) environments.add(name);
+    for (const name of environmentsIn(run.states)) environments.add(name);
     if (runs.length > MOST_RUNS) break;
   }
   return runs;

@@ -5,18 +5,22 @@ import type { Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
-import { basename } from '../../tree/paths.ts';
+import { withoutCredentials } from '../../system/secrets.ts';
+import { basename, dirname, join } from '../../tree/paths.ts';
 import { at, listAt, textAt } from '../../yaml/data.ts';
 import type { State } from './state.ts';
 import { inspect, type Use } from './uses.ts';
 
+const NAME_LINE = /- name:\s*["']?([\w.-]+)["']?\s*$/;
 const CHART_LINE = /^[\s-]*chart:\s*["']?((?:oci:\/)?[\w-]*\/[\w./-]+)/;
 
 /** `states` are those of one helmfile. */
 export function unreadIn({ tree }: View, states: readonly State[], uses: readonly Use[]): Reference[] {
   const [{ file: owner } = { file: '' }] = states;
   const listed = ({ file, line = 1 }: Place, name: string, reason: SkipReason, version?: string): Reference => {
-    const remote = { ...unsupportedRemote(name, reason), version };
+    // It is an addon of its own, so that `--addon` still names only the releases that can be pinned.
+    const addon = withoutCredentials(name);
+    const remote = { ...unsupportedRemote(name, reason, addon), upstream: `${addon} (not evaluated)`, version };
     return { file, line, owner, remote, unpinnable: reason, inspect };
   };
   const gaps = states
@@ -33,13 +37,17 @@ export function unreadIn({ tree }: View, states: readonly State[], uses: readonl
   );
   // A release can stand in a branch that no environment takes, but that a flag on the command line would.
   const charts = new Set(uses.map(({ release }) => release.chart));
+  const names = new Set(uses.map(({ release }) => release.name));
   const files = new Set(states.flatMap(({ file, bases }) => [file, ...bases]));
   const hidden = [...files].flatMap((file) => {
     const text = String(tree.read(file));
+    let name: string | undefined;
     return (/\{\{-?\s*(if|range|with|define)\b/.test(text) ? text.split('\n') : []).flatMap((line, index) => {
-      const chart = CHART_LINE.exec(line)?.[1];
-      const isHidden = chart && !charts.has(chart) && !line.includes('{{');
-      return isHidden ? [listed({ file, line: index + 1 }, chart, SKIP.inTemplate)] : [];
+      if (/^ {0,2}- /.test(line)) name = NAME_LINE.exec(line)?.[1];
+      const chart = line.includes('{{') ? undefined : CHART_LINE.exec(line)?.[1];
+      if (!chart || tree.locate(join(dirname(owner), chart))) return [];
+      const isRead = charts.has(chart) && (name === undefined || names.has(name));
+      return isRead ? [] : [listed({ file, line: index + 1 }, chart, SKIP.inTemplate)];
     });
   });
   return uniqueBy([...gaps, ...dependencies, ...hidden], ({ file, line, remote, unpinnable }) =>

@@ -50,10 +50,10 @@ function repositoryUrl(view: View, state: State, name: string): string | undefin
   return others.length === 1 ? others[0] : undefined;
 }
 
-function remoteOf(view: View, { state, chart, spec }: Release, version: string | undefined): Remote {
+function remoteOf(view: View, { state, name: release, chart, spec }: Release, version: string | undefined): Remote {
   const listed = (reason: SkipReason): Remote => {
     const known = isUnknown(version) ? undefined : version;
-    const name = isUnknown(chart) ? `release ${isUnknown(spec.name) ? 'of a template' : String(spec.name)}` : chart;
+    const name = isUnknown(chart) ? `release ${release && !isUnknown(release) ? release : 'of a template'}` : chart;
     const { upstream, addon } = unsupportedRemote(name.replace(/^release /, ''), reason);
     return { ...unsupportedRemote(known ? `${name}@${known}` : name, reason, addon), upstream, version: known };
   };
