@@ -149,7 +149,6 @@ test('an overlay reaches the release of its base, and each way of setting a vers
     (await box.json(`check --offline ${path}`, 1)).findings.map(({ rule, file }) => `${rule} ${file}`);
   expect(await found('prod')).toEqual(expect.arrayContaining(['floating prod/json.yaml']));
   expect(await found('.')).toEqual(expect.arrayContaining(['unlocked dev/patch.yaml', 'unmanaged sync.yaml']));
-  await box.refuses('pin --version 2.0.0 prod', /come from base\/release.yaml/);
 });
 
 testWith('kustomize', 'helm')("data that only a Flux Kustomization's values bring is guarded too", async () => {

@@ -193,3 +193,40 @@ test('a version that a replacement writes is refused', async () => {
   const box = await overlays({ 'dev/kustomization.yaml': INHERITS + yaml.dump({ replacements: [replacement] }) });
   await box.refuses('pin --version 1.1.0 dev', /comes from a replacement/);
 });
+
+test('a pin that the Flux Kustomization would patch over is refused', async () => {
+  const patches = [{ target: { kind: 'HelmRelease' }, patch: SET }];
+  const box = await overlays({
+    'clusters/dev/apps.yaml': documents(fluxKustomization('apps', { path: './dev', patches })),
+  });
+  await box.refuses('pin --version 1.1.0 dev', /Kustomization apps deploys dev with a patch/);
+});
+
+test('a release and a remote base in one overlay are pinned and unpinned apart', async () => {
+  const box = await overlays();
+  box.publish('reef');
+  box.write({
+    'base/kustomization.yaml': `namespace: sea\nresources:\n- objects.yaml\n- ${box.raw('reef', 'v1.0.0')}\n`,
+  });
+  await box.ok('pin --version 1.1.0 --addon buoy dev');
+  await box.ok('pin --version 1.1.0 dev');
+  box.write({ 'eu/kustomization.yaml': 'resources: [../dev]\n' });
+  await box.ok('pin --version 1.0.0 --accept data-loss eu --addon reef');
+  expect(await versions(box, 'eu')).toEqual(['1.1.0']);
+  await box.ok('unpin --addon buoy --accept downgrade dev');
+  expect(await versions(box, 'eu')).toEqual(['1.0.0']);
+  expect(await box.build('dev')).toMatch('v1.1.0');
+});
+
+test('a directory of overlays gives each its patch, and build --set writes none', async () => {
+  const from = 'resources: [../../base]\n';
+  const box = await overlays({ 'envs/a/kustomization.yaml': from, 'envs/b/kustomization.yaml': from });
+  await box.ok('pin --version 1.1.0 envs');
+  expect(await Promise.all(['envs/a', 'envs/b', 'dev'].map((dir) => versions(box, dir)))).toEqual([
+    ['1.1.0'],
+    ['1.1.0'],
+    ['1.0.0'],
+  ]);
+  expect(JSON.stringify(await box.ok('build --set buoy=2.0.0 dev'))).toMatch('version: 2.0.0');
+  expect(box.read('dev/kustomization.yaml')).toBe(INHERITS);
+});

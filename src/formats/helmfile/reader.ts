@@ -2,7 +2,9 @@
 import picomatch from 'picomatch';
 import { byText } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
-import { asString, invalid, unsupported, type Functions } from '../../gotemplate/index.ts';
+import { invalid, unsupported } from '../../gotemplate/error.ts';
+import type { Functions } from '../../gotemplate/functions.ts';
+import { asString } from '../../gotemplate/values.ts';
 import { dirname, join, leavesTree } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { at, dumpYaml, isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';

@@ -1,7 +1,10 @@
 // Evaluates a helmfile's template as far as the repository allows. An action that cannot be evaluated becomes a
 // placeholder, so that it does not hide the rest of the file.
 import { attempt, Failure } from '../../base/failure.ts';
-import { renderTemplate, TemplateError, Unknown, unsupported, type Functions } from '../../gotemplate/index.ts';
+import { TemplateError, unsupported } from '../../gotemplate/error.ts';
+import { renderTemplate } from '../../gotemplate/evaluate.ts';
+import type { Functions } from '../../gotemplate/functions.ts';
+import { Unknown } from '../../gotemplate/values.ts';
 import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
 import { sha256 } from '../../system/cache.ts';
 import { isMapping } from '../../yaml/data.ts';

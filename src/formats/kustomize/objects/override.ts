@@ -11,6 +11,7 @@ import { at, mappingAt, parseLoose, textAt } from '../../../yaml/data.ts';
 import { editValues, type Edit } from '../../../yaml/source.ts';
 import { editEmbedded, removeEntry } from '../../../yaml/structure.ts';
 import { ownKustomizations } from '../split/ownership.ts';
+import { requireNoDeployerPatch } from './deployer-patches.ts';
 import { addPatch, editsTo } from './new-patch.ts';
 import type { Patch } from './patches.ts';
 import { originAt, type Origin } from './trace.ts';
@@ -78,6 +79,7 @@ export function setObjectVersions(view: DraftView, { target, destinations }: Ver
     const to = destinations.get(remote.text);
     const version = to && current(view, target, id);
     if (!to || !version) continue;
+    if (!everywhere) requireNoDeployerPatch(view, target, version);
     const isEditable = everywhere || isOwn(view, target, version);
     if (isEditable && (version.remote.text === to.remote.text || editInPlace(view, target, version, to))) continue;
     if (isEditable && isGeneratedPatch(version.origin.patch)) removePatch(view, version.origin.patch);
