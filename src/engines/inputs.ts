@@ -7,7 +7,7 @@ import { join } from '../tree/paths.ts';
 import { Tree, type Listing } from '../tree/tree.ts';
 import { textsAt } from '../yaml/data.ts';
 import { generatedResources } from './flux/build.ts';
-import { localChartFiles } from './helm/with-dependencies.ts';
+import { chartFiles } from './helm/chart-files.ts';
 import { kustomizationFiles } from './kustomize/read/file.ts';
 import { graphOf } from './kustomize/read/graph.ts';
 import { localContent } from './render.ts';
@@ -65,7 +65,7 @@ function contentInputs(deployment: Deployment, view: View): string[] {
   const found = attempt(() => {
     const settings = deployment.settings(localContent({ ...view, tree }, dir));
     if (settings.tool === 'helm') {
-      localChartFiles(tree, dir);
+      chartFiles(tree, dir);
       return [];
     }
     const content = localContent(view, dir);

@@ -20,7 +20,7 @@ import { mergePatch } from '../yaml/transform.ts';
 import { renderDirectory } from './directory/render.ts';
 import { buildAsFlux } from './flux/build.ts';
 import { renderChart } from './helm/render.ts';
-import type { FetchDependency } from './helm/with-dependencies.ts';
+import type { FetchDependency } from './helm/chart-files.ts';
 import { renderKustomization } from './kustomize/build/render.ts';
 import { kustomizationFiles } from './kustomize/read/file.ts';
 import { inspectUpstream } from './kustomize/read/upstream.ts';
@@ -75,7 +75,7 @@ async function runEngine(
   options: RenderOptions,
 ) {
   const { view, dir } = content;
-  const fromRepository: FetchDependency = ({ remote }) => fetcher.built(remote, view.lock);
+  const fromRepository: FetchDependency = (remote) => fetcher.built(remote, view.lock);
   switch (settings.tool) {
     case 'kustomize':
       if (settings.flux) return buildAsFlux(content, settings.overrides, settings.flux, fetcher);

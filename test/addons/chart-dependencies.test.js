@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { archiveOf, chart, publishCharts } from '../support/charts.js';
+import { application as hydrator, hydrated } from '../support/fleet.js';
 import { application, documents, findingsOf, OWN } from '../support/flux.js';
 import { ids, rulesOf, sandbox } from '../support/sandbox.js';
 import { testWith } from '../support/tools.js';
@@ -111,7 +112,7 @@ helmTest('a committed archive is replaced, in a chart of apiVersion v1 too', asy
 for (const [name, copyOf] of [
   ['directory', (_box, files) => under('ours/charts/buoy', files)],
   ['archive', (box, files) => ({ 'ours/charts/buoy-1.0.0.tgz': archiveOf(box, 'buoy', files) })],
-])
+]) {
   helmTest(`a committed ${name} is replaced only if nobody has edited it`, async () => {
     const { box, helm, buoy } = await chartBox();
     const edited = copyOf(box, chart('buoy', '1.0.0', { 'values.yaml': 'gauges: mine\n' }));
@@ -123,6 +124,7 @@ for (const [name, copyOf] of [
     expect(rendered).toContain('built: "2.0.0"');
     expect(rendered).not.toContain('gauges');
   });
+}
 
 helmTest('two aliases of one chart are each rendered at their own version', async () => {
   const { box, buoy } = await chartBox();
@@ -175,4 +177,34 @@ test('subcharts and the charts that kustomize has pulled are not targets', async
     'ours/Chart.yaml buoy',
     'ours/Chart.yaml mast',
   ]);
+});
+
+helmTest('hydrate renders a one-line bump from the lock, and refuses it until it is locked', async () => {
+  const { box, land, there } = await hydrated(hydrator('dev', { source: { path: 'ours' } }));
+  const repository = publishCharts(box, { buoy: ['1.0.0', '2.0.0'] });
+  for (const version of ['1.0.0', '2.0.0']) {
+    box.write({ 'ours/Chart.yaml': wrapper([{ name: 'buoy', version, repository }]) });
+    land();
+    await box.refuses('hydrate --push', /neither committed nor locked/);
+    await box.ok('sync');
+    land();
+    await box.ok('hydrate --push');
+    expect(there('show', 'env/dev:buoy/manifest.yaml')).toContain(`built: ${version}`);
+  }
+  expect(there('show', 'env/dev:buoy/manifest.yaml')).not.toContain('gauges');
+  expect(there('show', 'env/dev:buoy/README.md')).toContain('helm dependency build ./ours');
+});
+
+helmTest('the hooks of a chart that no deployer names are not taken for objects that stay', async () => {
+  const box = await sandbox();
+  const job = `apiVersion: batch/v1
+kind: Job
+metadata: { name: setup, annotations: { helm.sh/hook: pre-upgrade } }
+spec: { template: { spec: { restartPolicy: Never, containers: [{ name: a, image: "a:{{ .Chart.Version }}" }] } } }
+`;
+  const repository = publishCharts(box, { buoy: ['1.0.0', '1.1.0'] }, { templates: { 'templates/job.yaml': job } });
+  box.write({ 'ours/Chart.yaml': wrapper([{ name: 'buoy', version: '1.0.0', repository }]) });
+  const report = await box.json('pin --version 1.1.0 ours');
+  expect(report.targets[0].images).toHaveLength(1);
+  expect(findingsOf(report)).toEqual([]);
 });

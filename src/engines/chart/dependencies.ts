@@ -1,24 +1,16 @@
 // The dependencies of a chart, as its Chart.yaml, its Chart.lock and its charts/ directory give them.
-import { memoize } from '../../base/collections.ts';
-import { attempt } from '../../base/failure.ts';
+
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { join, leavesTree } from '../../tree/paths.ts';
+import { join } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { satisfiesHelmRange } from '../../versions/helm-range.ts';
-import { parseHelmVersion } from '../../versions/helm-version.ts';
+
 import { isExactVersion } from '../../versions/version.ts';
 import { at, firstDocument, listAt, mappingAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-
-/** An archive or a directory in charts/. */
-export interface Subchart {
-  path: string;
-  /** Undefined for an archive whose name holds no version. */
-  version: string | undefined;
-  isArchive: boolean;
-}
+import { isCommitted, subchartsOf, type Subchart } from './subcharts.ts';
 
 export interface Dependency {
   /** Its entry in the list of dependencies. */
@@ -68,37 +60,6 @@ export function allows(range: string, version: string): boolean {
   return range === version || (satisfiesHelmRange(version, range || '*') && version.endsWith(build ?? ''));
 }
 
-/** Whether the subchart is the version that the dependency asks for. */
-export function isCopyOf({ version }: Pick<Dependency, 'version'>, copy: Subchart): boolean {
-  return copy.version === undefined || allows(version, copy.version);
-}
-
-function subchartsNamed(tree: Tree, dir: string, name: string): Subchart[] {
-  const home = join(dir, 'charts');
-  const entries = [...(tree.list(tree.locate(home)?.path ?? home)?.keys() ?? [])];
-  return entries.flatMap((entry): Subchart[] => {
-    const path = join(home, entry);
-    if (/^[._]/.test(entry)) return [];
-    if (entry === `${name}.tgz`) return [{ path, version: undefined, isArchive: true }];
-    if (entry.startsWith(`${name}-`) && entry.endsWith('.tgz')) {
-      const version = entry.slice(name.length + 1, -'.tgz'.length);
-      return parseHelmVersion(version) ? [{ path, version, isArchive: true }] : [];
-    }
-    const metadata = attempt(() => readChartFile(tree, join(path, 'Chart.yaml'))?.data);
-    return fieldOf(metadata, 'name') === name
-      ? [{ path, version: fieldOf(metadata, 'version'), isArchive: false }]
-      : [];
-  });
-}
-
-const listed = new WeakMap<readonly string[], ReadonlySet<string>>();
-
-function isCommitted(tree: Tree, { path, isArchive }: Subchart): boolean {
-  const file = tree.locate(isArchive ? path : join(path, 'Chart.yaml'))?.path ?? path;
-  const files = tree.files();
-  return leavesTree(file) || memoize(listed, files, () => new Set(files)).has(file);
-}
-
 function isAlias(repository: string): boolean {
   return repository !== '' && !repository.includes('://');
 }
@@ -123,11 +84,12 @@ export function readChart(tree: Tree, dir: string): Chart | undefined {
   const { file, data } = requirements?.data.dependencies ? requirements : chart;
   const entries = listAt(data, 'dependencies');
   const lock = entries.length > 0 ? (open('requirements.lock') ?? open('Chart.lock')) : undefined;
+  const present = entries.length > 0 ? subchartsOf(tree, dir) : [];
   const dependencies = entries.map((entry, index): Dependency => {
     const [name = '', repository = '', range = ''] = ['name', 'repository', 'version'].map((key) =>
       fieldOf(entry, key),
     );
-    const subcharts = subchartsNamed(tree, dir, name);
+    const subcharts = present.filter((one) => one.name === name);
     const copies = subcharts.filter((one) => isCommitted(tree, one));
     const locked = lockEntry(listAt(lock?.data, 'dependencies'), index, entry);
     const known = isExactVersion(range) ? [] : [fieldOf(locked, 'version'), ...copies.map((one) => one.version)];
@@ -152,4 +114,13 @@ export function remoteOf({ name, repository, version }: Dependency): Remote | un
   return isAlias(repository)
     ? unsupportedRemote(`${repository}/${name}`, SKIP.helmAlias, name)
     : chartRemote(repository, name, version || undefined);
+}
+
+export function hasCopy({ version, copies }: Dependency): boolean {
+  return copies.some((copy) => allows(version, copy.version));
+}
+
+/** The committed subcharts of a dependency's name, but of a version that no dependency asks for. */
+export function staleCopies({ dependencies }: Chart, { name, copies }: Dependency): Subchart[] {
+  return copies.filter((copy) => !dependencies.some((one) => one.name === name && allows(one.version, copy.version)));
 }

@@ -1,68 +1,69 @@
-import { BuildFailure } from '../../model/deployment.ts';
-import { basename, isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
-import type { Tree } from '../../tree/tree.ts';
+// A chart's files in a fresh clone, with the dependencies that are missing there.
 import { uniqueBy } from '../../base/collections.ts';
-import { MemoryTree } from '../../tree/memory-tree.ts';
+import { attempt, describeFailure, Failure } from '../../base/failure.ts';
+import { BuildFailure } from '../../model/deployment.ts';
+import type { Remote, Snapshot } from '../../sources/remote.ts';
+import { readCache } from '../../system/cache.ts';
+import { isWithin, join, relative } from '../../tree/paths.ts';
+import type { Tree } from '../../tree/tree.ts';
 import { chartPaths } from '../chart/chart-paths.ts';
-import { requirementsOf, satisfies, subchartsOf, type Requirement, type Subchart } from './subcharts.ts';
+import { hasCopy, localDirectory, readChart, remoteOf, staleCopies } from '../chart/dependencies.ts';
 
-export interface Dependency {
-  name: string;
-  version: string;
-  repository: string;
-  /** The chart that needs it. */
-  dir: string;
+/** Gives a chart dependency that the repository does not hold. */
+export type FetchDependency = (remote: Remote) => Promise<Snapshot>;
+
+interface Staged {
+  files: Map<string, Buffer>;
+  /** The remote dependencies that are not committed, each with the place that it needs among the files. */
+  lacking: { remote: Remote; to: string }[];
 }
 
-/**
- * The subcharts of another version than the chart asks for, which git ignores and so no deployer sees.
- * A committed one is refused: Argo CD would deploy it, while `helm dependency build` would replace it.
- */
-function staleSubcharts(tree: Tree, subcharts: readonly Subchart[], requirements: readonly Requirement[]): Subchart[] {
-  return subcharts.filter((subchart) => {
-    const named = requirements.filter(({ name }) => name === subchart.name);
-    if (named.length === 0 || named.some((wanted) => satisfies(subchart, wanted))) return false;
-    const file = tree.locate(subchart.file)?.path ?? subchart.file;
-    // Git lists a submodule as one path.
-    if (!leavesTree(file) && !tree.files().some((listed) => isWithin(file, listed))) return true;
-    const versions = named.map(({ version }) => version).join(' and ');
-    throw new BuildFailure(
-      `${subchart.path} holds ${subchart.name} ${subchart.version}, but the chart asks for ${versions}. Run \`helm dependency update\`.`,
-    );
-  });
+function filesAt(tree: Tree, dir: string, to: string, without: readonly string[] = []): Map<string, Buffer> {
+  const paths = chartPaths(tree, dir).filter((file) => !without.some((path) => isWithin(file, path)));
+  tree.prefetch(paths);
+  return new Map(paths.map((file) => [join(to, relative(dir, file)), tree.read(file) ?? Buffer.alloc(0)]));
 }
 
-/** A chart directory with its `file://` dependencies put in place, and the remote ones that it still lacks. */
-export function chartFiles(
-  tree: Tree,
-  dir: string,
-  to: string,
-  chain: readonly string[] = [],
-): { files: Map<string, Buffer>; lacking: Dependency[] } {
-  if (chain.includes(dir) || leavesTree(to)) {
-    throw new BuildFailure(`The chart ${dir} depends on itself or lies outside the project.`);
+/** A chart directory with its `file://` dependencies put in place, at every depth. */
+export function chartFiles(tree: Tree, dir: string, to = 'chart', chain: readonly string[] = []): Staged {
+  if (chain.includes(dir)) throw new BuildFailure(`The chart ${dir} depends on itself.`);
+  const chart = attempt(() => readChart(tree, dir));
+  if (chart instanceof Failure) throw new BuildFailure(describeFailure(chart));
+  if (!chart) return { files: filesAt(tree, dir, to), lacking: [] };
+  const built = chart.dependencies.filter(({ repository }) => repository !== '');
+  const leftovers = built.flatMap((one) => one.leftovers.map(({ path }) => path));
+  const staged: Staged = { files: filesAt(tree, dir, to, leftovers), lacking: [] };
+  // A committed copy of another version is rendered, as helm would do. `check` and the report point it out.
+  const missing = built
+    .filter((one) => !hasCopy(one) && staleCopies(chart, one).length === 0)
+    .map((one) => ({ remote: remoteOf(one), local: localDirectory(tree, dir, one) ?? '' }));
+  // Two aliases of one version share a subchart.
+  for (const [index, { remote, local }] of uniqueBy(missing, (one) => one.remote?.text ?? one.local).entries()) {
+    const place = join(to, 'charts', `dependency-${index}`);
+    if (remote) {
+      staged.lacking.push({ remote, to: place });
+      continue;
+    }
+    if (!tree.read(join(local, 'Chart.yaml'))) {
+      throw new BuildFailure(`The chart ${dir} depends on ${local}, where the repository holds no chart.`);
+    }
+    const inner = chartFiles(tree, local, place, [...chain, dir]);
+    for (const [file, bytes] of inner.files) staged.files.set(file, bytes);
+    staged.lacking.push(...inner.lacking);
   }
-  const all = chartPaths(tree, dir);
-  const requirements = requirementsOf(tree, dir);
-  const subcharts = requirements.length > 0 ? subchartsOf(tree, dir, all) : [];
-  // A published archive is installed with the subcharts that it was packaged with.
-  const isPackaged = tree instanceof MemoryTree;
-  const stale = isPackaged ? [] : staleSubcharts(tree, subcharts, requirements);
-  const paths = all.filter((file) => !stale.some(({ path }) => isWithin(file, path)));
-  const files = new Map(paths.map((file) => [join(to, relative(dir, file)), tree.read(file) ?? Buffer.alloc(0)]));
-  const missing = requirements.filter(
-    (wanted) =>
-      wanted.repository !== '' &&
-      !subcharts.some((one) => (isPackaged ? one.name === wanted.name : satisfies(one, wanted))),
+  return staged;
+}
+
+/** The chart in `chart/`, with all its dependencies. */
+export async function withDependencies(tree: Tree, dir: string, fetch: FetchDependency): Promise<Map<string, Buffer>> {
+  const { files, lacking } = chartFiles(tree, dir);
+  const fetched = await Promise.all(
+    lacking.map(async ({ remote, to }) => {
+      const { id, tree: content, entry } = await fetch(remote);
+      // The rules of .helmignore would reach into an unpacked subchart, but not into its archive.
+      const archive = files.has('chart/.helmignore') ? readCache(id) : undefined;
+      return archive ? new Map([[`${to}.tgz`, archive]]) : filesAt(content, entry, to);
+    }),
   );
-  const lacking: Dependency[] = [];
-  for (const { name, alias, repository, version } of uniqueBy(missing, (one) => `${one.name} ${one.version}`)) {
-    const local = repository.startsWith('file://')
-      ? tree.locate(join(dir, repository.slice('file://'.length)))
-      : undefined;
-    const inner = local && chartFiles(tree, local.path, join(to, 'charts', basename(alias ?? name)), [...chain, dir]);
-    for (const [file, bytes] of inner?.files ?? []) files.set(file, bytes);
-    lacking.push(...(inner?.lacking ?? [{ name, repository, version, dir: to }]));
-  }
-  return { files, lacking };
+  return new Map([files, ...fetched].flatMap((some) => [...some]));
 }

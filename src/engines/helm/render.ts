@@ -9,7 +9,7 @@ import { IN_CRDS, splitOutput } from './crds.ts';
 import { mergedDefaults } from './defaults.ts';
 import { renderForCluster, runHelm } from './for-cluster.ts';
 import { postRender } from './post-render.ts';
-import { withDependencies, type FetchDependency } from './with-dependencies.ts';
+import { withDependencies, type FetchDependency } from './chart-files.ts';
 
 /** Without `cluster`, the chart gets only its settings. `isUpgrade` says that Helm itself deploys the release. */
 export async function renderChart(

@@ -1,17 +1,13 @@
 // The copies of remote dependencies that are committed in charts/.
 import { truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { Failure, ignoreMissing } from '../../base/failure.ts';
-import { isCopyOf, remoteOf, type Chart, type Dependency, type Subchart } from '../../engines/chart/dependencies.ts';
+import { hasCopy, remoteOf, staleCopies, type Chart } from '../../engines/chart/dependencies.ts';
+import type { Subchart } from '../../engines/chart/subcharts.ts';
 import type { PlanContext } from '../../model/format.ts';
 import { archiveSnapshot } from '../../sources/archive.ts';
 import type { Remote, Snapshot } from '../../sources/remote.ts';
 import { readCache } from '../../system/cache.ts';
 import { freeName, join, relative, safeName } from '../../tree/paths.ts';
-
-/** Whether the dependency has committed copies, none of which is its version. Helm renders them without a warning. */
-export function hasStaleCopy(dependency: Dependency): boolean {
-  return dependency.copies.length > 0 && !dependency.copies.some((copy) => isCopyOf(dependency, copy));
-}
 
 function filesOf({ tree, entry }: Pick<Snapshot, 'tree' | 'entry'>): Map<string, Buffer> {
   return new Map(tree.walk(entry).map((file) => [relative(entry, file), tree.read(file) ?? Buffer.alloc(0)]));
@@ -57,18 +53,14 @@ function addCopy({ view: { tree } }: PlanContext, chart: Chart, like: Subchart, 
 export async function replaceCopies(context: PlanContext, chart: Chart, name: string): Promise<void> {
   const { view, fetcher } = context;
   const named = chart.dependencies.filter((one) => one.name === name);
-  const copies = named[0]?.copies ?? [];
-  const remotes = named.flatMap((one) => remoteOf(one) ?? []);
-  const [[like], [first]] = [copies, remotes];
-  if (!like || !first) return;
-  const serves = (copy: Subchart, one: Dependency): boolean => copy.version !== undefined && isCopyOf(one, copy);
-  for (const copy of copies.filter((one) => !named.some((dependency) => serves(one, dependency)))) {
-    await requireUnedited(context, copy, first);
+  const [first] = named;
+  const [like, upstream] = [first?.copies[0], first && remoteOf(first)];
+  if (!first || !like || !upstream) return;
+  for (const copy of staleCopies(chart, first)) {
+    await requireUnedited(context, copy, upstream);
     for (const file of copy.isArchive ? [copy.path] : view.tree.walk(copy.path)) view.tree.remove(file);
   }
-  const lacking = named
-    .filter((one) => !copies.some((copy) => serves(copy, one)))
-    .flatMap((one) => remoteOf(one) ?? []);
+  const lacking = named.filter((one) => !hasCopy(one)).flatMap((one) => remoteOf(one) ?? []);
   for (const remote of uniqueBy(lacking, ({ text }) => text)) {
     addCopy(context, chart, like, remote, await fetcher.built(remote, view.lock));
   }

@@ -8,11 +8,15 @@ import { editValues } from '../../yaml/source.ts';
 import { writeChartLock } from './chart-lock.ts';
 import { replaceCopies } from './copies.ts';
 import { ownCharts } from './find.ts';
-import { staleCopies, staleLock } from './findings.ts';
+import { missingCopies, staleLock, wrongCopies } from './findings.ts';
 import { chartsOfTarget, readTarget } from './read.ts';
 
 function findingsOf(view: View, target: string): Finding[] {
-  return chartsOfTarget(view, target).flatMap((one) => [...staleCopies(view, one), ...staleLock(one)]);
+  return chartsOfTarget(view, target).flatMap((one) => [
+    ...wrongCopies(view, one),
+    ...missingCopies(view, one),
+    ...staleLock(one),
+  ]);
 }
 
 async function newFindings({ before, after }: States, target: string): Promise<Finding[]> {

@@ -2,6 +2,7 @@ import { memoize, once, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { fieldOf, localDirectory, readChart, remoteOf, type Chart } from '../../engines/chart/dependencies.ts';
 import { contentFiles } from '../../engines/inputs.ts';
+import { KUBECTL } from '../../kube/deployer.ts';
 import { plainDeployment, type Deployment } from '../../model/deployment.ts';
 import type { Reading, Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
@@ -86,6 +87,8 @@ function ownDeployment(path: string, dir: string, chart: Chart | undefined): Dep
   return {
     ...plainDeployment(path),
     content: { dir },
+    // Unlike kubectl, whatever deploys a chart runs its hooks. Argo CD also applies crds/, so nothing is left unseen.
+    deployer: { ...KUBECTL, tool: 'argocd' },
     settings: () => ({ tool: 'helm', release, namespace: undefined, includeCrds: true, skipTests: true, values: [] }),
   };
 }

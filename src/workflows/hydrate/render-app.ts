@@ -1,11 +1,12 @@
 // Renders one app at one dry commit, and refuses if the result is not reproducible.
 import { Failure } from '../../base/failure.ts';
-import { chartFiles } from '../../engines/helm/chart-files.ts';
+
 import { helmFlags } from '../../engines/helm/flags.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { refuseLfsPointer } from '../../engines/lfs/pointer.ts';
 import { overridden } from '../../engines/kustomize/build/render.ts';
 import { openContent, render, type Rendered } from '../../engines/render.ts';
+import { chart } from '../../formats/chart/index.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { sourceSettings } from '../../gitops/argocd/settings.ts';
 import { appliedBy } from '../../kube/deployer.ts';
@@ -26,6 +27,7 @@ import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml
 import { CONTENT_RULES } from '../check/offline.ts';
 import { versionsOf, type InUse } from '../diff/versions.ts';
 import type { App } from './apps.ts';
+import { chartsToBuild, fetchLocked, refuseWrongCopies } from './chart-dependencies.ts';
 import { manifestOf } from './manifest.ts';
 
 export interface DryState {
@@ -49,7 +51,8 @@ export function sourceDirectory(app: App, top: string): string {
 }
 
 export function versionsAt({ view, top }: DryState, app: App): InUse[] {
-  return versionsOf(view, { format: kustomize, path: sourceDirectory(app, top) });
+  const path = sourceDirectory(app, top);
+  return [kustomize, chart].flatMap((format) => versionsOf(view, { format, path }));
 }
 
 async function requireFixedContent({ view: base, dir }: Content, overrides: Mapping, fetcher: Fetcher): Promise<void> {
@@ -107,7 +110,14 @@ function commandsOf(content: Content, { settings, output: { mayVary } }: Rendere
     const inline = flags.includes('--values=inline-values.yaml')
       ? ["# inline-values.yaml holds the Application's inline values"]
       : [];
-    return [...inline, ['helm template', dir, '--name-template', shellWord(settings.release), ...words].join(' ')];
+    const builds = chartsToBuild(content).map(
+      (one) => `helm dependency build ${shellWord(`./${content.fromRoot(one)}`)}`,
+    );
+    return [
+      ...inline,
+      ...builds,
+      ['helm template', dir, '--name-template', shellWord(settings.release), ...words].join(' '),
+    ];
   }
   const patches =
     listAt(settings.overrides, 'patches').length > 0
@@ -118,18 +128,6 @@ function commandsOf(content: Content, { settings, output: { mayVary } }: Rendere
     ...patches,
     `kustomize build ${dir}${mayVary ? ' --enable-helm' : ''}`,
   ];
-}
-
-function refuseDependency(name: string): never {
-  throw new Failure(`The chart depends on ${name}, which is neither committed nor locked.`, {
-    remedy: 'Run `helm dependency build` and commit charts/, or use helmCharts in a kustomization.',
-  });
-}
-
-/** Helm renders whatever is in charts/, so a version bump in Chart.yaml would go out as the old version. */
-function requireCommittedSubcharts({ view, dir }: Content): void {
-  const [lacking] = chartFiles(view.tree, dir, 'chart').lacking;
-  if (lacking) refuseDependency(lacking.name);
 }
 
 function requireSameOutput(first: Buffer, second: Buffer, name: string): void {
@@ -198,12 +196,12 @@ export async function renderApp(
   const settings = deployment.settings(content);
   if (settings.tool === 'kustomize') await requireFixedContent(content, settings.overrides, fetcher);
   refusePointers(deployment, settings, view);
-  if (settings.tool === 'helm') requireCommittedSubcharts(content);
+  if (settings.tool === 'helm') refuseWrongCopies(content);
   const renderOnce = (): Promise<Rendered> =>
     render(deployment, view, fetcher, {
       exact: true,
       commit: state,
-      fetchDependency: async ({ name }) => refuseDependency(name),
+      fetchDependency: fetchLocked(view, fetcher),
     });
   const rendered = await renderOnce();
   const result = rendered.output;
