@@ -66,6 +66,7 @@ describe.each([
     const file = Object.keys(files).at(-1);
     const { references } = await box.json('list dev');
     expect(references).toContainEqual(expect.objectContaining({ file, line, addon: 'buoy', version: '1.0.0' }));
+    expect((await box.json('outdated dev')).addons).toContainEqual(expect.objectContaining({ path: 'dev' }));
     expect(removedIn(await box.json('update --level latest --accept data-loss dev'))).toContain('sea/buoy-data');
     expect(box.read(file)).toBe(files[file].replace('1.0.0', '2.0.0'));
     expect(await versions(box, 'dev')).toEqual(['2.0.0']);
@@ -209,7 +210,7 @@ test('a release and a remote base in one overlay are pinned and unpinned apart',
     'base/kustomization.yaml': `namespace: sea\nresources:\n- objects.yaml\n- ${box.raw('reef', 'v1.0.0')}\n`,
   });
   await box.ok('pin --version 1.1.0 --addon buoy dev');
-  await box.ok('pin --version 1.1.0 dev');
+  await box.ok('pin --version 1.1.0 --addon reef dev');
   box.write({ 'eu/kustomization.yaml': 'resources: [../dev]\n' });
   await box.ok('pin --version 1.0.0 --accept data-loss eu --addon reef');
   expect(await versions(box, 'eu')).toEqual(['1.1.0']);

@@ -16,7 +16,7 @@ import { failsGate, settingsFor } from '../diff/report-options.ts';
 import { reportTarget } from '../diff/targets.ts';
 import { isFragmentOf, readsAny, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
-import { guardPaths, relocations } from './guards.ts';
+import { guardPaths, movesIn, relocations } from './guards.ts';
 import type { Plan } from './plan.ts';
 import { gapsIn } from './proof-gaps.ts';
 import { prove, type Claim, type Unproven } from './proof.ts';
@@ -58,12 +58,16 @@ async function substituted({ before, view, fetcher, risks, reached }: Plan, path
 }
 
 async function claimsOf(plan: Plan, touched: readonly Target[]): Promise<Claim[]> {
-  const claims = touched.map(async (target): Promise<Claim[]> => {
-    const moves = plan.reached.get(target.path);
-    if (!moves) return plan.parts.has(target.path) ? [] : [{ target, expected: plan.before, isPinned: false }];
-    const isPinned = target.format === kustomize && moves.some((one) => one.target.path === target.path);
-    return isPinned ? [{ target, expected: await substituted(plan, target.path), isPinned }] : [];
-  });
+  // An Application or Flux file that a split moves is proven through the kustomizations that list it.
+  const moved = new Set(movesIn(plan.view.tree.changes()).map(({ origin }) => origin));
+  const claims = touched
+    .filter(({ path }) => !moved.has(path))
+    .map(async (target): Promise<Claim[]> => {
+      const moves = plan.reached.get(target.path);
+      if (!moves) return plan.parts.has(target.path) ? [] : [{ target, expected: plan.before, isPinned: false }];
+      const isPinned = target.format === kustomize && moves.some((one) => one.target.path === target.path);
+      return isPinned ? [{ target, expected: await substituted(plan, target.path), isPinned }] : [];
+    });
   return (await Promise.all(claims)).flat();
 }
 

@@ -1,14 +1,14 @@
 // Sets and removes an overlay's own version of its Applications and Flux objects.
 import { unique } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
-import { pathOfStep } from '../../../engines/kustomize/read/fields.ts';
+import { OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { PATCH_MARK } from '../../../engines/kustomize/read/marks.ts';
 import type { Destination, Reach, VersionChange } from '../../../model/format.ts';
 import type { DraftView, View } from '../../../project/project.ts';
 import { isWithin } from '../../../tree/paths.ts';
 import { at, mappingAt, parseLoose, textAt } from '../../../yaml/data.ts';
-import { editValues, type Edit } from '../../../yaml/source.ts';
+import { editValues, lineEnding, type Edit } from '../../../yaml/source.ts';
 import { editEmbedded, removeEntry } from '../../../yaml/structure.ts';
 import { ownKustomizations } from '../split/ownership.ts';
 import { requireNoDeployerPatch } from './deployer-patches.ts';
@@ -69,7 +69,13 @@ function isGeneratedPatch(patch: Patch | undefined): patch is Patch {
 }
 
 function removePatch(view: DraftView, { kustomization, step, file, inline }: Patch): void {
-  view.tree.write(kustomization.file, removeEntry(kustomization.text, pathOfStep(step)));
+  const rest = removeEntry(kustomization.text, pathOfStep(step));
+  // Kustomize refuses a kustomization with no field, which a component is once its only patch is gone.
+  const isEmpty = Object.keys(mappingAt(parseLoose(rest, kustomization.file), 0)).every((key) =>
+    OUTER_FIELDS.includes(key),
+  );
+  const eol = lineEnding(kustomization.text);
+  view.tree.write(kustomization.file, isEmpty ? `${rest.trimEnd()}${eol}resources: []${eol}` : rest);
   if (!inline) view.tree.remove(file);
 }
 
