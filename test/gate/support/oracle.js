@@ -1,0 +1,154 @@
+// What each cluster holds, according to kustomize, helm and flux. This file imports nothing from src/.
+import fs from 'node:fs';
+import path from 'node:path';
+import yaml from 'js-yaml';
+import picomatch from 'picomatch';
+
+/** A real deployer would fail to render this state. */
+export class RenderError extends Error {}
+
+const parse = (text) => yaml.loadAll(text).filter(Boolean);
+const load = (file) => parse(fs.readFileSync(file, 'utf8'));
+const has = (dir, name) => fs.existsSync(path.join(dir, name));
+const flags = (flag, values = []) => values.flatMap((value) => [flag, value]);
+const isMapping = (value) => value?.constructor === Object;
+const merge = (base, over) =>
+  isMapping(base) && isMapping(over)
+    ? { ...base, ...Object.fromEntries(Object.entries(over).map(([key, value]) => [key, merge(base[key], value)])) }
+    : over;
+
+export const nameOf = ({ kind, namespace, name }) => `${kind} ${namespace ?? ''}/${name}`;
+
+async function run(box, cwd, program, ...args) {
+  const { code, stdout, stderr } = await box.exec(program, args, { cwd });
+  if (code !== 0) throw new RenderError(`${program} ${args.join(' ')}: ${stderr}`);
+  return parse(stdout);
+}
+
+/** `kustomize edit` and `flux build` write to the directory that they render. */
+function checkout(box) {
+  const copy = box.directory();
+  fs.cpSync(box.root, copy, { recursive: true, filter: (file) => path.basename(file) !== '.git' });
+  return copy;
+}
+
+function temporaryFile(box, content) {
+  const file = path.join(box.directory(), 'file.yaml');
+  fs.writeFileSync(file, typeof content === 'string' ? content : yaml.dump(content));
+  return file;
+}
+
+function readDirectory(dir, { recurse = false, exclude } = {}) {
+  return fs
+    .readdirSync(dir, { recursive: recurse })
+    .filter((name) => /\.ya?ml$/.test(name) && !(exclude && picomatch.isMatch(name, exclude, { dot: true })))
+    .flatMap((name) => load(path.join(dir, name)))
+    .filter(({ kind }) => kind);
+}
+
+async function renderApplication(box, { metadata, spec }) {
+  const root = checkout(box);
+  const dir = path.join(root, spec.source.path ?? '.');
+  const overrides = ['.argocd-source.yaml', `.argocd-source-${metadata.name}.yaml`].filter((name) => has(dir, name));
+  const source = overrides.flatMap((name) => load(path.join(dir, name))).reduce(merge, spec.source);
+  if (source.helm) {
+    const { releaseName = metadata.name, valueFiles = [], valuesObject = {}, parameters = [] } = source.helm;
+    const files = valueFiles.map((file) => path.join(file.startsWith('/') ? root : dir, file));
+    const chart = source.chart ? [source.chart, '--repo', source.repoURL, '--version', source.targetRevision] : ['.'];
+    const values = flags('--values', [...files, temporaryFile(box, valuesObject)]);
+    const sets = parameters.flatMap(({ name, value }) => ['--set', `${name}=${value}`]);
+    return run(
+      box,
+      dir,
+      'helm',
+      'template',
+      releaseName,
+      ...chart,
+      '-n',
+      spec.destination.namespace,
+      ...values,
+      ...sets,
+    );
+  }
+  if (!has(dir, 'kustomization.yaml')) return readDirectory(dir, source.directory);
+  const { namePrefix, nameSuffix, namespace, patches = [], components = [] } = source.kustomize ?? {};
+  const edit = (...args) => run(box, dir, 'kustomize', 'edit', ...args);
+  if (namePrefix) await edit('set', 'nameprefix', '--', namePrefix);
+  if (nameSuffix) await edit('set', 'namesuffix', '--', nameSuffix);
+  if (namespace) await edit('set', 'namespace', '--', namespace);
+  for (const { patch, target } of patches) {
+    await edit('add', 'patch', '--patch', patch, '--kind', target.kind, '--name', target.name);
+  }
+  for (const component of components) await edit('add', 'component', component);
+  return run(box, dir, 'kustomize', 'build');
+}
+
+function renderKustomization(box, body, find) {
+  // A dry run has no cluster to read substituteFrom in.
+  const { substituteFrom = [], substitute } = body.spec.postBuild ?? {};
+  const variables = substituteFrom.map((reference) => find(reference, body).data);
+  const postBuild = body.spec.postBuild && { substitute: Object.assign({}, ...variables, substitute) };
+  const file = temporaryFile(box, { ...body, spec: { ...body.spec, ...(postBuild && { postBuild }) } });
+  const args = ['--path', body.spec.path, '--kustomization-file', file, '--dry-run'];
+  return run(box, checkout(box), 'flux', 'build', 'kustomization', body.metadata.name, ...args);
+}
+
+function renderRelease(box, body, find) {
+  const { chart, targetNamespace, releaseName, valuesFrom = [], values = {} } = body.spec;
+  const { sourceRef, version } = chart.spec;
+  const name = releaseName ?? [targetNamespace, body.metadata.name].filter(Boolean).join('-');
+  const from = version ? ['--repo', find(sourceRef, body).spec.url, '--version', version] : [];
+  const contents = [...valuesFrom.map((reference) => find(reference, body).data['values.yaml']), values];
+  const files = contents.flatMap((content) => ['--values', temporaryFile(box, content)]);
+  return run(box, '.', 'helm', 'template', name, chart.spec.chart, ...from, ...files);
+}
+
+/** For each kind of deployer: where its objects go, and whether pruning and its own deletion delete them. */
+const DEPLOYERS = {
+  Application: ({ metadata, spec }) => ({
+    render: renderApplication,
+    destination: spec.destination.name,
+    namespace: spec.destination.namespace,
+    prunes: true,
+    cascades: metadata.finalizers !== undefined,
+  }),
+  Kustomization: ({ spec }) => ({ render: renderKustomization, prunes: spec.prune, cascades: spec.prune }),
+  HelmRelease: ({ metadata, spec }) => ({
+    render: renderRelease,
+    namespace: spec.targetNamespace ?? metadata.namespace,
+    prunes: true,
+    cascades: true,
+  }),
+};
+
+/** Every object of every cluster, by cluster and name. `entries` are the directories that are applied with kubectl. */
+export async function deployedObjects(box, entries) {
+  const objects = new Map();
+  const hold = (body, cluster, defaultNamespace, owner) => {
+    const name = nameOf({ kind: body.kind, namespace: defaultNamespace, ...body.metadata });
+    const key = `${cluster}: ${name}`;
+    if (!objects.has(key)) objects.set(key, { key, name, body, cluster, owner, ...DEPLOYERS[body.kind]?.(body) });
+  };
+  for (const { cluster, dir } of entries) {
+    const full = path.join(box.root, dir);
+    const bodies = has(full, 'kustomization.yaml') ? await run(box, dir, 'kustomize', 'build') : readDirectory(full);
+    for (const body of bodies) hold(body, cluster);
+  }
+  // The loop also visits the objects that it adds.
+  for (const deployer of objects.values()) {
+    const { render, body, cluster, destination = cluster, namespace } = deployer;
+    const find = (reference, { metadata }) =>
+      objects.get(`${cluster}: ${nameOf({ namespace: metadata.namespace, ...reference })}`).body;
+    for (const one of (await render?.(box, body, find)) ?? []) hold(one, destination, namespace, deployer);
+  }
+  return objects;
+}
+
+/** The objects that are no longer deployed, and whether a pruning sync would delete each. */
+export function losses(before, after) {
+  const isDeleted = ({ owner }) =>
+    !owner || (after.has(owner.key) ? after.get(owner.key).prunes : owner.cascades && isDeleted(owner));
+  return [...before.values()]
+    .filter(({ key }) => !after.has(key))
+    .map((one) => ({ ...one, isDeleted: isDeleted(one) }));
+}
