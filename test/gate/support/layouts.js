@@ -95,6 +95,11 @@ export function argoLayout(repo, charts) {
       addArgoSettings(repo, type, name, app, component);
       homes[index].add(`${name}.yaml`, app);
       if (type === 'upstream') return;
+      if (type === 'overlays' || repo.clusters.length === 1) {
+        repo.offer('move a directory', dirs[cluster], () => {
+          app.spec.source.path = repo.move(dirs[cluster], `${dirs[cluster]}-moved`);
+        });
+      }
       repo.offer('change a path', id, () => {
         app.spec.source = { repoURL: OWN, path: addSuccessor(repo, `next/${name}`, name) };
       });
@@ -109,6 +114,18 @@ export function argoLayout(repo, charts) {
     const destination = { name: 'hub', namespace: 'argocd' };
     const root = application(cluster, { path: `argocd/${cluster}` }, { destination });
     repo.files[`bootstrap/${cluster}/root.yaml`] = root;
+    repo.files[`bootstrap/${cluster}/README.md`] = 'Apply this directory once.\n';
+    repo.offer(
+      'delete a deployer',
+      `the root of ${cluster}`,
+      () => delete repo.files[`bootstrap/${cluster}/root.yaml`],
+    );
+    repo.offer('change a path', `the root of ${cluster}`, () => {
+      root.spec.source.path = addSuccessor(repo, 'next/root', 'root');
+    });
+    repo.offer('move a directory', `argocd/${cluster}`, () => {
+      root.spec.source.path = repo.move(`argocd/${cluster}`, `deployers/${cluster}`);
+    });
     return { cluster: 'hub', dir: `bootstrap/${cluster}` };
   });
 }
@@ -184,7 +201,14 @@ function addFluxCluster(repo, cluster, charts) {
   if (repo.maybe()) return root;
   const nested = deployerDirectory(repo, `tenants/${cluster}`, repo.maybe());
   nested.keep('tenant.yaml', object('v1', 'ConfigMap', 'tenant', {}, 'flux-system'));
-  root.add('tenants.yaml', fluxKustomization('tenants', { path: `./tenants/${cluster}` }));
+  const tenants = fluxKustomization('tenants', { path: `./tenants/${cluster}`, prune: repo.pick(true, true, false) });
+  root.add('tenants.yaml', tenants);
+  repo.offer('change a path', `tenants in ${cluster}`, () => {
+    Object.assign(tenants.spec, { path: addSuccessor(repo, 'next/tenants', 'tenants'), targetNamespace: 'sea' });
+  });
+  repo.offer('move a directory', `tenants/${cluster}`, () => {
+    tenants.spec.path = repo.move(`tenants/${cluster}`, `teams/${cluster}`);
+  });
   return nested;
 }
 
@@ -198,6 +222,11 @@ export function fluxLayout(repo, charts) {
       const deployer = fluxKustomization(name, { path: `./${dirs[cluster]}` });
       addFluxSettings(repo, type, name, cluster, deployer, component);
       homes[index].add(`${name}.yaml`, deployer);
+      if (type === 'overlays' || repo.clusters.length === 1) {
+        repo.offer('move a directory', dirs[cluster], () => {
+          deployer.spec.path = repo.move(dirs[cluster], `${dirs[cluster]}-moved`);
+        });
+      }
       const { kustomization } = homes[index];
       const patches = [patchOf('Kustomization', name, '/spec/targetNamespace', 'patched')];
       if (kustomization) repo.vary('patch a deployer', name, kustomization, 'patches', [undefined, patches]);

@@ -124,31 +124,36 @@ const DEPLOYERS = {
 /** Every object of every cluster, by cluster and name. `entries` are the directories that are applied with kubectl. */
 export async function deployedObjects(box, entries) {
   const objects = new Map();
-  const hold = (body, cluster, defaultNamespace, owner) => {
+  const hold = (body, cluster, { defaultNamespace, ...facts }) => {
     const name = nameOf({ kind: body.kind, namespace: defaultNamespace, ...body.metadata });
     const key = `${cluster}: ${name}`;
-    if (!objects.has(key)) objects.set(key, { key, name, body, cluster, owner, ...DEPLOYERS[body.kind]?.(body) });
+    if (!objects.has(key)) objects.set(key, { key, name, body, cluster, ...facts, ...DEPLOYERS[body.kind]?.(body) });
   };
   for (const { cluster, dir } of entries) {
     const full = path.join(box.root, dir);
-    const bodies = has(full, 'kustomization.yaml') ? await run(box, dir, 'kustomize', 'build') : readDirectory(full);
-    for (const body of bodies) hold(body, cluster);
+    const isLoose = !has(full, 'kustomization.yaml');
+    const bodies = isLoose ? readDirectory(full, { recurse: true }) : await run(box, dir, 'kustomize', 'build');
+    for (const body of bodies) hold(body, cluster, { isLoose });
   }
   // The loop also visits the objects that it adds.
   for (const deployer of objects.values()) {
     const { render, body, cluster, destination = cluster, namespace } = deployer;
     const find = (reference, { metadata }) =>
       objects.get(`${cluster}: ${nameOf({ namespace: metadata.namespace, ...reference })}`).body;
-    for (const one of (await render?.(box, body, find)) ?? []) hold(one, destination, namespace, deployer);
+    const bodies = (await render?.(box, body, find)) ?? [];
+    for (const one of bodies) hold(one, destination, { defaultNamespace: namespace, owner: deployer });
   }
   return objects;
 }
 
-/** The objects that are no longer deployed, and whether a pruning sync would delete each. */
+/**
+ * The objects that are no longer deployed, and whether a pruning sync would delete each. A loose file that someone
+ * applies by hand is part of no render, so only what it deploys counts.
+ */
 export function losses(before, after) {
   const isDeleted = ({ owner }) =>
     !owner || (after.has(owner.key) ? after.get(owner.key).prunes : owner.cascades && isDeleted(owner));
   return [...before.values()]
-    .filter(({ key }) => !after.has(key))
+    .filter(({ key, isLoose }) => !after.has(key) && !isLoose)
     .map((one) => ({ ...one, isDeleted: isDeleted(one) }));
 }

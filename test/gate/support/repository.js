@@ -57,6 +57,12 @@ export class Repository {
     }
   }
 
+  move(from, to) {
+    const moved = (file) => (file.startsWith(`${from}/`) ? to + file.slice(from.length) : file);
+    this.files = Object.fromEntries(Object.entries(this.files).map(([file, content]) => [moved(file), content]));
+    return to;
+  }
+
   edit() {
     const kind = this.pick(...this.#edits.keys());
     const { where, apply } = this.pick(...this.#edits.get(kind));
