@@ -22,6 +22,12 @@ const ARGO = {
   'db/claim.yaml': documents(claim('shells')),
 };
 
+const withFlux = (charts) => ({
+  'cluster/sync.yaml': documents(fluxKustomization('flux-system', { path: './cluster' })),
+  'cluster/db.yaml': documents(fluxKustomization('db', { path: './db', targetNamespace: 'sea' })),
+  'db/release.yaml': documents(helmRepository(charts), helmRelease('db', '1.0.0', { values: { keep: true } })),
+});
+
 async function claimsLostBy(files, change) {
   const { box, charts } = await fleetBox();
   box.write(files(charts)).commit();
@@ -59,10 +65,20 @@ renderTest('an app of apps that gains a parent loses nothing', async () => {
 });
 
 testWith('kustomize', 'helm')('deleting a Flux Kustomization uninstalls the releases whose files remain', async () => {
-  const files = (charts) => ({
-    'cluster/sync.yaml': documents(fluxKustomization('flux-system', { path: './cluster' })),
-    'cluster/db.yaml': documents(fluxKustomization('db', { path: './db', targetNamespace: 'sea' })),
-    'db/release.yaml': documents(helmRepository(charts), helmRelease('db', '1.0.0', { values: { keep: true } })),
-  });
-  expect(await claimsLostBy(files, (box) => box.remove('cluster/db.yaml'))).toEqual(['data-loss db-data']);
+  expect(await claimsLostBy(withFlux, (box) => box.remove('cluster/db.yaml'))).toEqual(['data-loss db-data']);
 });
+
+testWith('kustomize', 'helm')(
+  'a release that moves with the path of its Flux Kustomization loses nothing',
+  async () => {
+    const files = (charts) => ({
+      ...withFlux(charts),
+      'cluster/kustomization.yaml': 'resources: [sync.yaml, db.yaml]\n',
+    });
+    const move = (box) => {
+      box.git('mv', 'db', 'moved');
+      box.edit('cluster/db.yaml', './db', './moved');
+    };
+    expect(await claimsLostBy(files, move)).toEqual([]);
+  },
+);

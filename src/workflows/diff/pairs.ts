@@ -44,8 +44,8 @@ function mayBeSameCluster(one: Instance, other: Instance, there: Fleet): boolean
   );
 }
 
-/** The same deployment in the other state, wherever it is written there and whatever it deploys there. */
-export async function counterparts(instance: Instance, here: Fleet, there: Fleet): Promise<Instance[]> {
+/** The deployments of the same name in the other state that may be in the same cluster. */
+async function namesakes(instance: Instance, here: Fleet, there: Fleet): Promise<Instance[]> {
   const { parent, deployment } = instance;
   const key = keyOfInstance(instance);
   if (withKey(there, key).length > 0) return withKey(there, key);
@@ -59,11 +59,35 @@ export async function counterparts(instance: Instance, here: Fleet, there: Fleet
     (one) =>
       one.deployment.id === deployment.id &&
       withKey(here, keyOfInstance(one)).length === 0 &&
-      // Taking a file out of its kustomization deletes its objects, though the file is still there.
-      !(parents.length > 0 && !one.parent) &&
       (mayBeSameCluster(instance, one, there) || mayBeSameCluster(one, instance, here)),
   );
   return moved.filter((one) => one.cluster === moved[0]?.cluster);
+}
+
+function ancestry(instance: Instance): [Instance, ...Instance[]] {
+  return instance.parent ? [...ancestry(instance.parent), instance] : [instance];
+}
+
+/**
+ * Whether `other` only comes from files that the instance's deployers no longer reach. Those files then look like a new
+ * root, but the cluster loses the instance as it would if they had been deleted.
+ */
+async function isLeftBehind(instance: Instance, here: Fleet, other: Instance, there: Fleet): Promise<boolean> {
+  const [[root], line] = [ancestry(instance), ancestry(other)];
+  if (root === instance || withKey(here, keyOfInstance(line[0])).some(({ parent }) => !parent)) return false;
+  const sameRoots = new Set((await namesakes(root, here, there)).map(keyOfInstance));
+  if (sameRoots.size > 0) return !line.some((one) => sameRoots.has(keyOfInstance(one)));
+  return root.deployment.origin !== undefined && root.deployment.deployer.deletion !== 'stays';
+}
+
+async function stillDeployed(instance: Instance, here: Fleet, others: readonly Instance[], there: Fleet) {
+  const isLeft = await Promise.all(others.map((other) => isLeftBehind(instance, here, other, there)));
+  return others.filter((_, index) => !isLeft[index]);
+}
+
+/** The same deployment in the other state, wherever it is written there and whatever it deploys there. */
+export async function counterparts(instance: Instance, here: Fleet, there: Fleet): Promise<Instance[]> {
+  return stillDeployed(instance, here, await namesakes(instance, here, there), there);
 }
 
 export async function pairUp(
@@ -77,18 +101,16 @@ export async function pairUp(
     const found = await counterparts(group[0], fleets.before, fleets.after);
     // An object can move between the sources of an Application, so all of them are compared.
     const whole = withKey(fleets.before, key).length > group.length ? withKey(fleets.before, key) : group;
-    const own = next.get(key) ?? [];
+    const own = await stillDeployed(group[0], fleets.before, next.get(key) ?? [], fleets.after);
     const others = found.length > own.length ? found : own;
     for (const one of others) next.delete(keyOfInstance(one));
     pairs.push({ cluster: (others[0] ?? group[0]).cluster, before: whole, after: others });
   }
   for (const [key, group] of next) {
     const whole = withKey(fleets.after, key).length > group.length ? withKey(fleets.after, key) : group;
-    pairs.push({
-      cluster: group[0].cluster,
-      before: await counterparts(group[0], fleets.after, fleets.before),
-      after: whole,
-    });
+    const earlier = await namesakes(group[0], fleets.after, fleets.before);
+    if (earlier[0] && (await isLeftBehind(earlier[0], fleets.before, group[0], fleets.after))) continue;
+    pairs.push({ cluster: group[0].cluster, before: earlier, after: whole });
   }
   return pairs;
 }
@@ -143,12 +165,12 @@ export async function isSameDeployment(fleets: Fleets, old: Deployment, next: De
 /** The instances of the pair that have no equal on the other side. */
 export async function withoutEqual(fleets: Fleets, pair: InstancePair): Promise<InstancePair> {
   const [before, after] = [new Set(pair.before), new Set(pair.after)];
-  for (const old of before) {
-    for (const next of after) {
+  // A cluster's own sync reaches a deployment twice, so one instance may be the equal of several.
+  for (const old of pair.before) {
+    for (const next of pair.after) {
       if (!(await isSameDeployment(fleets, await fleets.before.settle(old), await fleets.after.settle(next)))) continue;
       before.delete(old);
       after.delete(next);
-      break;
     }
   }
   return { ...pair, before: [...before], after: [...after] };
