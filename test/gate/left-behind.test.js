@@ -25,7 +25,10 @@ const ARGO = {
 const withFlux = (charts) => ({
   'cluster/sync.yaml': documents(fluxKustomization('flux-system', { path: './cluster' })),
   'cluster/db.yaml': documents(fluxKustomization('db', { path: './db', targetNamespace: 'sea' })),
-  'db/release.yaml': documents(helmRepository(charts), helmRelease('db', '1.0.0', { values: { keep: true } })),
+  'db/release.yaml': documents(helmRepository(charts), {
+    ...helmRelease('db', '1.0.0', { values: { keep: true } }),
+    metadata: { name: 'db', namespace: 'sea' },
+  }),
 });
 
 async function claimsLostBy(files, change) {
