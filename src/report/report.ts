@@ -6,8 +6,9 @@ import { fateOf, heldBy } from '../kube/lifecycle/removal.ts';
 import { imagesOf, splitImage } from '../kube/pods.ts';
 import type { RuleName } from '../kube/rules.ts';
 import { textAt } from '../yaml/data.ts';
-import type { ReportSettings, Sides, VersionMove } from './compare/comparison.ts';
+import { isSensitive, type Pair, type ReportSettings, type Sides, type VersionMove } from './compare/comparison.ts';
 import { changedFields, type FieldChange } from './compare/fields.ts';
+import { masked } from './compare/masking.ts';
 import { predict } from './compare/predict.ts';
 import { RULES } from './rules/index.ts';
 
@@ -30,17 +31,29 @@ export interface RemovedObject {
   keptBecause: string | undefined;
 }
 
+export interface ChangedObject {
+  id: ObjectId;
+  fields: FieldChange[];
+  /** The old and the new object with credentials masked, made on demand. Absent if all of it is secret. */
+  sides?: (() => unknown[]) | undefined;
+}
+
+export interface ReportFinding extends Finding {
+  /** Set where an exception or --accept has turned the finding into a note. */
+  allowedBy?: 'exception' | 'accept';
+}
+
 /** Plain data. Text, JSON and the other formats are views of it. */
 export interface Report {
   path: string;
   versions: VersionMove[];
   removed: RemovedObject[];
   added: ObjectId[];
-  changed: { id: ObjectId; fields: FieldChange[] }[];
+  changed: ChangedObject[];
   /** Every object of the new side. */
   present: ObjectId[];
   images: ImageChange[];
-  findings: Finding[];
+  findings: ReportFinding[];
   /** False if the objects are upstream's own, without the user's names and namespaces applied. */
   isRendered: boolean;
 }
@@ -55,6 +68,16 @@ function imageChanges(before: readonly KubeObject[], after: readonly KubeObject[
     .sort(byText)
     .map((name) => ({ name, before: tags(name, old.get(name)), after: tags(name, next.get(name)) }))
     .filter((change) => change.before.join() !== change.after.join());
+}
+
+function changeOf(pair: Pair, { verbose }: ReportSettings): ChangedObject {
+  const { before, after } = pair;
+  const hideValues = isSensitive(pair);
+  return {
+    id: after.id,
+    fields: changedFields(before.body, after.body, { expandSchemas: verbose, hideValues }),
+    sides: hideValues || after.id.kind === 'Secret' ? undefined : () => masked([before.body, after.body]),
+  };
 }
 
 export function buildReport(
@@ -81,13 +104,7 @@ export function buildReport(
       keptBecause: fateOf(object).reason,
     })),
     added: added.map(({ id }) => id),
-    changed: changed.map((pair) => ({
-      id: pair.after.id,
-      fields: changedFields(pair.before.body, pair.after.body, {
-        expandSchemas: settings.verbose,
-        hideValues: pair.before.isSensitive === true || pair.after.isSensitive === true,
-      }),
-    })),
+    changed: changed.map((pair) => changeOf(pair, settings)),
     present: after.map(({ id }) => id),
     images: imageChanges(before.filter(isShown), after.filter(isShown)),
     findings: [...more, ...RULES.flatMap((rule) => rule(comparison))].sort(bySeverity),

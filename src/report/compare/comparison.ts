@@ -16,6 +16,7 @@ export interface ReportSettings extends Cluster {
 
 export interface VersionMove {
   addon: string;
+  upstream?: string;
   from: string | undefined;
   to: string | undefined;
   /** The releases on each side. A branch or commit is given as the release that it points at. */
@@ -133,4 +134,9 @@ export function matchObjects(old: ReadonlyMap<string, Deployed>, next: ReadonlyM
 export function compare({ before, after }: Sides, settings: ReportSettings): Matches {
   const clusterScoped = clusterScopedTypes([...before, ...after].map(({ body }) => body));
   return matchObjects(indexObjects(before, clusterScoped, settings), indexObjects(after, clusterScoped, settings));
+}
+
+/** Whether either side was rendered with the values of a Secret, so that none of its fields may be quoted. */
+export function isSensitive({ before, after }: { before?: Manifest | undefined; after: Manifest }): boolean {
+  return before?.isSensitive === true || after.isSensitive === true;
 }

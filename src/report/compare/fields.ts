@@ -1,7 +1,8 @@
 // Which fields of an object changed.
 import { isDeepStrictEqual } from 'node:util';
-import { truncate, unique } from '../../base/collections.ts';
-import { at, isMapping, textAt, type Mapping } from '../../yaml/data.ts';
+import { groupBy, truncate, unique } from '../../base/collections.ts';
+import { at, isMapping, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
+import { HIDDEN, masked, withoutPlaceholders } from './masking.ts';
 
 export interface FieldChange {
   path: string;
@@ -12,7 +13,6 @@ export interface FieldChange {
 
 type Path = readonly string[];
 
-const HIDDEN = '(hidden)';
 const LONGEST_VALUE = 2000;
 const CONTEXT = 100;
 const VERSION_LABEL =
@@ -21,7 +21,7 @@ const VERSION_LABEL =
 export const BOOKKEEPING = 'version labels or status';
 
 /** `spec.template.spec.containers[web].env[MODE].value` reads as `env`. */
-function shortName({ path }: FieldChange): string {
+export function shortName({ path }: FieldChange): string {
   if (VERSION_LABEL.test(path) || /^status\b|creationTimestamp$/.test(path)) return BOOKKEEPING;
   if (path.includes('openAPIV3Schema')) return 'schema';
   const inner = path
@@ -53,16 +53,6 @@ function asMappings(before: unknown, after: unknown): [Mapping, Mapping] | undef
   return before.length === after.length && before.every(isMapping) ? [byIndex(before), byIndex(after)] : undefined;
 }
 
-function holdsSecret(value: unknown): boolean {
-  if (typeof value === 'string') return /\bkind"?: *["']?Secret\b/.test(value) && /\b(data|stringData)"?:/.test(value);
-  return (
-    typeof value === 'object' &&
-    value !== null &&
-    ((at(value, 'kind') === 'Secret' && ('data' in value || 'stringData' in value)) ||
-      Object.values(value).some(holdsSecret))
-  );
-}
-
 /** Cuts two long texts down to the lines that differ, with a little context. */
 function differingParts(before: string, after: string): string[] {
   let [start, end] = [0, 0];
@@ -77,11 +67,13 @@ function differingParts(before: string, after: string): string[] {
 }
 
 function show(values: readonly [unknown, unknown], isSecret: boolean): (string | undefined)[] {
-  if (isSecret || holdsSecret(values)) return values.map((value) => (value === undefined ? undefined : HIDDEN));
-  const plain = values.map((value) =>
+  if (isSecret) return values.map((value) => (value === undefined ? undefined : HIDDEN));
+  const written = values.map((value) =>
     typeof value === 'string' ? value : (JSON.stringify(value) as string | undefined),
   );
+  const plain = written.map((text) => text && withoutPlaceholders(text));
   const [before, after] = plain;
+  if (before === after && written[0] !== written[1]) return before?.includes('\n') ? [HIDDEN, HIDDEN] : plain;
   const isLong = plain.some((text = '') => text.length > LONGEST_VALUE || text.includes('\n'));
   const parts = isLong && before && after ? differingParts(before, after) : plain;
   // Quotes tell "1" from 1, and show a change of white space.
@@ -92,32 +84,59 @@ function show(values: readonly [unknown, unknown], isSecret: boolean): (string |
   });
 }
 
+/** A container's arguments by their flags, each with its value. A repeated flag has all of its values. */
+function byFlag(list: unknown): Mapping | undefined {
+  if (!Array.isArray(list) || !list.every((item) => typeof item === 'string')) return undefined;
+  const entries: string[] = [];
+  for (const item of list) {
+    const isValue = /^-[\w.-]+$/.test(entries.at(-1) ?? '') && !item.startsWith('-');
+    entries.push(isValue ? `${entries.pop()} ${item}` : item);
+  }
+  const groups = groupBy(entries, (entry) => `[${/^-[\w.-]+/.exec(entry)?.[0] ?? ''}]`);
+  return Object.fromEntries([...groups].map(([flag, group]) => [flag, group.join(' ')]));
+}
+
+function byVariable(list: unknown): Mapping | undefined {
+  const entries = Array.isArray(list) ? byName(list) : undefined;
+  const unnamed = ({ name: _name, ...rest }: Mapping): Mapping => rest;
+  return (
+    entries && Object.fromEntries(Object.entries(entries).map(([name, entry]) => [name, unnamed(mappingAt(entry))]))
+  );
+}
+
+/** `args` and `env` as mappings of their entries, unless only their order has changed. */
+function asEntries(key: string | undefined, before: unknown = [], after: unknown = []): [Mapping, Mapping] | undefined {
+  const read = key === 'args' ? byFlag : key === 'env' ? byVariable : undefined;
+  const [old, next] = [read?.(before), read?.(after)];
+  return old && next && !isDeepStrictEqual(old, next) ? [old, next] : undefined;
+}
+
 function walk(before: unknown, after: unknown, path: Path, isSecret: boolean, expandSchemas: boolean): FieldChange[] {
   if (isDeepStrictEqual(before, after)) return [];
-  const name = path.join('.').replaceAll('.[', '[');
+  const name = withoutPlaceholders(path.join('.').replaceAll('.[', '['));
   if (path.at(-1) === 'openAPIV3Schema' && !expandSchemas) {
     return [{ path: name, before: before ? '(schema)' : undefined, after: after ? '(schema)' : undefined }];
   }
-  // When a whole map of labels or data is added or removed, its keys are still listed one by one.
-  const blank = /^(labels|annotations|data|stringData)$/.test(path.at(-1) ?? '') ? {} : undefined;
-  const [old, next] = asMappings(before ?? blank, after ?? blank) ?? [];
+  // When a whole map of labels or data, or an env entry, is added or removed, its keys are still listed one by one.
+  const blank =
+    /^(labels|annotations|data|stringData)$/.test(path.at(-1) ?? '') || path.at(-2) === 'env' ? {} : undefined;
+  const entries = isSecret ? undefined : asEntries(path.at(-1), before, after);
+  const [old, next] = entries ?? asMappings(before ?? blank, after ?? blank) ?? [];
   if (!old || !next || isDeepStrictEqual(old, next)) {
     const [was, now] = show([before, after], isSecret);
     return [{ path: name, before: was, after: now }];
   }
-  const isOfSecret = [old, next].some((one) => one.kind === 'Secret' && (one.metadata ?? one.data ?? one.stringData));
-  return unique([...Object.keys(old), ...Object.keys(next)]).flatMap((key) => {
-    // An annotation of a Secret can hold its last applied values.
-    const hides = isSecret || (isOfSecret && !['type', 'immutable', 'apiVersion', 'kind', 'name'].includes(key));
-    return walk(at(old, key), at(next, key), [...path, key], hides, expandSchemas);
-  });
+  return unique([...Object.keys(old), ...Object.keys(next)]).flatMap((key) =>
+    walk(at(old, key), at(next, key), [...path, key], isSecret, expandSchemas),
+  );
 }
 
-/** List items are matched by name. The values of a Secret are hidden, even in a nested or embedded one. */
+/** List items are matched by name. Credentials are hidden, and so are the values of a Secret, even an embedded one. */
 export function changedFields(
   before: unknown,
   after: unknown,
   { expandSchemas = false, hideValues = false } = {},
 ): FieldChange[] {
-  return walk(before, after, [], hideValues, expandSchemas);
+  const [old, next] = hideValues ? [before, after] : masked([before, after]);
+  return walk(old, next, [], hideValues, expandSchemas);
 }

@@ -9,6 +9,7 @@ import { floatingImage } from './floating-image.ts';
 import { hookOrder } from './hook-order.ts';
 import { immutableField } from './immutable-field.ts';
 import { invalidObject } from './invalid-object.ts';
+import { unlessLeftAlone } from './left-alone.ts';
 import { mixedVersions } from './mixed-versions.ts';
 import { newWebhook } from './new-webhook.ts';
 import { notApplied } from './not-applied.ts';
@@ -31,9 +32,9 @@ export const RULES: readonly Rule[] = [
   recreated,
   immutableField,
   crdVersionDropped,
-  tooLarge,
+  unlessLeftAlone(tooLarge),
   invalidObject,
-  apiRemoved,
+  unlessLeftAlone(apiRemoved),
   downgrade,
   mixedVersions,
   crdBreaking,
@@ -43,6 +44,6 @@ export const RULES: readonly Rule[] = [
   rbacBindings,
   rbacAggregation,
   rbacUnbound,
-  floatingImage,
+  unlessLeftAlone(floatingImage),
   notApplied,
 ];

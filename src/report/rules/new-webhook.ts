@@ -2,7 +2,7 @@ import { truncate, unique } from '../../base/collections.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textAt, textsAt } from '../../yaml/data.ts';
-import { arrivals, type Rule } from '../compare/comparison.ts';
+import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
 
 const REMEDY = 'Unless its failurePolicy is Ignore, those requests fail whenever the webhook is down.';
 
@@ -42,7 +42,7 @@ export const newWebhook: Rule = (comparison) => {
   return arrivals(comparison).flatMap(({ before, after }): Finding[] => {
     const finding = (what: string): Finding => warningOn(after.id, 'new-webhook', what, REMEDY);
     if (converts(after) && !converts(before)) return [finding('converts its versions through a webhook')];
-    return webhooksOf(after).flatMap((webhook) => {
+    const findings = webhooksOf(after).flatMap((webhook) => {
       const [name, policy] = [textAt(webhook, 'name'), policyOf(webhook)];
       const own = before && webhooksOf(before).find((one) => textAt(one, 'name') === name);
       const old = own ?? known.get(keyOf(after, webhook));
@@ -55,5 +55,6 @@ export const newWebhook: Rule = (comparison) => {
         ? [finding(`gives the webhook ${name} failurePolicy Fail`)]
         : [];
     });
+    return findings.length > 0 && isSensitive({ before, after }) ? [finding('adds or extends a webhook')] : findings;
   });
 };

@@ -3,7 +3,7 @@ import { warningOn, type Finding } from '../../kube/finding.ts';
 import type { KubeObject } from '../../kube/identity.ts';
 import { containersOf, podSpecsOf } from '../../kube/pods.ts';
 import { at, listAt, textAt, textsAt } from '../../yaml/data.ts';
-import { arrivals, type Rule } from '../compare/comparison.ts';
+import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
 
 /** Lists a privilege once for each container or pod that has it. */
 function privilegesOf(object: KubeObject | undefined): string[] {
@@ -39,5 +39,6 @@ export const privileged: Rule = (comparison) =>
     });
     if (gained.length === 0) return [];
     const remedy = "Check that you want this, and that the namespace's Pod Security level admits it.";
-    return [warningOn(after.id, 'privileged', `now runs with ${gained.join(', ')}`, remedy)];
+    const what = isSensitive({ before, after }) ? 'more privileges' : gained.join(', ');
+    return [warningOn(after.id, 'privileged', `now runs with ${what}`, remedy)];
   });

@@ -1,7 +1,7 @@
 import type { Finding } from '../../kube/finding.ts';
 import type { KubeObject } from '../../kube/identity.ts';
 import { listAt, mappingAt } from '../../yaml/data.ts';
-import { arrivals, type Rule } from '../compare/comparison.ts';
+import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
 import { isRole, widened } from './rbac-roles.ts';
 
 function aggregationsOf(role: KubeObject | undefined): string[] {
@@ -17,5 +17,6 @@ function aggregationsOf(role: KubeObject | undefined): string[] {
 export const rbacAggregation: Rule = (comparison) =>
   arrivals(comparison).flatMap(({ before, after }): Finding[] => {
     const gained = isRole(after) ? aggregationsOf(after).filter((one) => !aggregationsOf(before).includes(one)) : [];
-    return gained.length > 0 ? [widened(after.id, `now ${gained.join(', and ')}`)] : [];
+    const what = isSensitive({ before, after }) ? 'is aggregated with more roles' : gained.join(', and ');
+    return gained.length > 0 ? [widened(after.id, `now ${what}`)] : [];
   });

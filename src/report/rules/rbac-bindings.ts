@@ -2,7 +2,7 @@ import { truncate } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textAt } from '../../yaml/data.ts';
-import { arrivals, type Rule } from '../compare/comparison.ts';
+import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
 import { isRole, widened } from './rbac-roles.ts';
 
 function roleOf({ body }: KubeObject): string {
@@ -24,21 +24,27 @@ function grantsOf(binding: KubeObject): [key: string, subject: string][] {
 export const rbacBindings: Rule = (comparison) => {
   const granted = new Set(comparison.before.flatMap(grantsOf).map(([key]) => key));
   const newRoles = new Set(comparison.added.filter(isRole).map(({ id }) => `${id.kind} ${id.name}`));
-  return arrivals(comparison).flatMap(({ after }): Finding[] => {
+  return arrivals(comparison).flatMap(({ before, after }): Finding[] => {
     const subjects = grantsOf(after).flatMap(([key, who]) => (granted.has(key) ? [] : [who]));
     // A new role is already reported with its rules, so its binding matters only for users and groups.
     const isCovered = newRoles.has(roleOf(after)) && subjects.every((who) => who.startsWith('ServiceAccount '));
     if (subjects.length === 0 || isCovered) return [];
-    return [widened(after.id, `gives ${roleOf(after)} to ${truncate(subjects)}`, 'subjects')];
+    const what = isSensitive({ before, after })
+      ? 'a role to a new subject'
+      : `${roleOf(after)} to ${truncate(subjects)}`;
+    return [widened(after.id, `gives ${what}`, 'subjects')];
   });
 };
 
 export const rbacUnbound: Rule = ({ after: all, changed }) => {
   const granted = new Set(all.flatMap(grantsOf).map(([key]) => key));
-  return changed.flatMap(({ before }): Finding[] => {
+  return changed.flatMap(({ before, after }): Finding[] => {
     const subjects = grantsOf(before).flatMap(([key, who]) => (granted.has(key) ? [] : [who]));
     if (subjects.length === 0) return [];
-    const message = `${describeObject(before.id)} takes ${roleOf(before)} from ${truncate(subjects)}.`;
+    const what = isSensitive({ before, after })
+      ? 'a role from a subject'
+      : `${roleOf(before)} from ${truncate(subjects)}`;
+    const message = `${describeObject(before.id)} takes ${what}.`;
     const remedy = 'Check your own workloads that run as these subjects.';
     return [{ rule: 'rbac-narrowed', severity: 'note', object: before.id, field: 'subjects', message, remedy }];
   });

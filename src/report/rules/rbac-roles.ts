@@ -1,8 +1,8 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
-import { typeOf, type KubeObject, type ObjectId } from '../../kube/identity.ts';
-import { listAt, textsAt } from '../../yaml/data.ts';
-import { arrivals, type Rule } from '../compare/comparison.ts';
+import { CRD, typeOf, type KubeObject, type ObjectId } from '../../kube/identity.ts';
+import { listAt, textAt, textsAt } from '../../yaml/data.ts';
+import { arrivals, isSensitive, type Comparison, type Deployed, type Rule } from '../compare/comparison.ts';
 
 interface Permission {
   verb: string;
@@ -14,6 +14,19 @@ interface Permission {
 
 /** These resources allow privilege escalation, so they are listed first. */
 const SENSITIVE = /^(\*|secrets|pods\/exec|nodes\/proxy|serviceaccounts\/token|(cluster)?role(binding)?s)\b|^\*/;
+
+/** Reading these shows how the cluster is laid out, and nothing that a workload keeps. */
+const LAYOUT = [
+  '/namespaces',
+  '/nodes',
+  '/services',
+  '/endpoints',
+  '/events',
+  'discovery.k8s.io/endpointslices',
+  'networking.k8s.io/ingressclasses',
+  'storage.k8s.io/storageclasses',
+  'apiextensions.k8s.io/customresourcedefinitions',
+];
 
 export function isRole({ id }: KubeObject): boolean {
   return /^rbac\.authorization\.k8s\.io\/(Cluster)?Role$/.test(typeOf(id));
@@ -75,20 +88,57 @@ function describe(permissions: readonly Permission[], most: number): string {
   return resources.length > most ? `${text}; and verbs on ${resources.length - most} more resources` : text;
 }
 
+/** Whether the permission only reads the cluster's layout, or reads or reports on a kind that the render defines. */
+function isRoutine({ verb, group, resource }: Permission, { after, skipped }: Comparison): boolean {
+  const [plural, subresource] = resource.split('/');
+  const isOwn = [...after, ...skipped.map((one) => one.after)].some(
+    ({ id }) => typeOf(id) === CRD && id.name === `${plural}.${group}`,
+  );
+  const reads = ['get', 'list', 'watch'].includes(verb);
+  return isOwn ? reads || subresource === 'status' : reads && LAYOUT.includes(`${group}/${resource}`);
+}
+
+/** Who holds the role, and where. */
+function holdersOf(role: KubeObject, objects: readonly KubeObject[]): string[] {
+  return objects
+    .filter(
+      ({ body }) =>
+        textAt(body, 'roleRef', 'kind') === role.id.kind && textAt(body, 'roleRef', 'name') === role.id.name,
+    )
+    .filter(({ id }) => role.id.kind === 'ClusterRole' || id.namespace === role.id.namespace)
+    .flatMap(({ id, body }) =>
+      listAt(body, 'subjects').map((subject) =>
+        JSON.stringify([id.kind, id.namespace, ...['kind', 'namespace', 'name'].map((key) => textAt(subject, key))]),
+      ),
+    );
+}
+
+/** The removed role that all holders of a new role had. Renaming a role gives nobody more access. */
+function predecessorOf(role: Deployed, { before, after, removed }: Comparison): Deployed | undefined {
+  const holders = holdersOf(role, after);
+  const candidates = holders.length > 0 ? removed.filter(isRole) : [];
+  return candidates.find((old) => holders.every((holder) => holdersOf(old, before).includes(holder)));
+}
+
 export const rbacRoles: Rule = (comparison) =>
   arrivals(comparison)
     .filter(({ after }) => isRole(after))
-    .flatMap(({ before, after }) => {
+    .flatMap(({ before: own, after }): Finding[] => {
+      const before = own ?? predecessorOf(after, comparison);
       const [old, next] = [permissionsOf(before), permissionsOf(after)];
       const beyond = (some: Permission[], others: Permission[]): Permission[] =>
         some.filter((wanted) => !others.some((held) => covers(held, wanted)));
-      const [gained, lost] = [beyond(next, old), beyond(old, next)];
-      const most = comparison.settings.verbose ? Infinity : 12;
-      const gains = `${before ? 'gains' : 'is new, with'} ${describe(gained, most)}`;
+      const [gained, lost] = [beyond(next, old), own ? beyond(old, next) : []];
+      const list = (permissions: Permission[], most: number): string =>
+        isSensitive({ before, after })
+          ? 'permissions'
+          : describe(permissions, comparison.settings.verbose ? Infinity : most);
+      const gain = widened(after.id, `${before ? 'gains' : 'is new, with'} ${list(gained, 12)}`, 'rules');
+      const severity = gained.every((one) => isRoutine(one, comparison)) ? 'note' : 'warning';
       const remedy = 'Check your own workloads that are bound to this role.';
-      const loss = warningOn(after.id, 'rbac-narrowed', `loses ${describe(lost, most)}`, remedy, 'rules');
+      const loss = warningOn(after.id, 'rbac-narrowed', `loses ${list(lost, 4)}`, remedy, 'rules');
       return [
-        ...(gained.length > 0 ? [widened(after.id, gains, 'rules')] : []),
-        ...(lost.length > 0 ? [{ ...loss, severity: 'note' as const }] : []),
+        ...(gained.length > 0 ? [{ ...gain, severity } as const] : []),
+        ...(lost.length > 0 ? [{ ...loss, severity: 'note' } as const] : []),
       ];
     });

@@ -37,7 +37,7 @@ export async function versionMoves(old: readonly InUse[], next: readonly InUse[]
       const [before, after] = await Promise.all(
         sides.map(async (uses) => (from && to ? unique((await Promise.all(uses.map(numberOf))).flat()) : [])),
       );
-      return [{ addon: remote.addon, from, to, before, after }];
+      return [{ addon: remote.addon, upstream, from, to, before, after }];
     },
   );
   return (await Promise.all(moves)).flat();
