@@ -24,6 +24,7 @@ const ARGO = {
 
 const withFlux = (charts) => ({
   'cluster/sync.yaml': documents(fluxKustomization('flux-system', { path: './cluster' })),
+  'cluster/kustomization.yaml': 'resources: [sync.yaml, db.yaml]\n',
   'cluster/db.yaml': documents(fluxKustomization('db', { path: './db', targetNamespace: 'sea' })),
   'db/release.yaml': documents(helmRepository(charts), {
     ...helmRelease('db', '1.0.0', { values: { keep: true } }),
@@ -68,20 +69,30 @@ renderTest('an app of apps that gains a parent loses nothing', async () => {
 });
 
 testWith('kustomize', 'helm')('deleting a Flux Kustomization uninstalls the releases whose files remain', async () => {
-  expect(await claimsLostBy(withFlux, (box) => box.remove('cluster/db.yaml'))).toEqual(['data-loss db-data']);
+  const unlist = (box) => {
+    box.edit('cluster/kustomization.yaml', ', db.yaml', '');
+    box.remove('cluster/db.yaml');
+  };
+  expect(await claimsLostBy(withFlux, unlist)).toEqual(['data-loss db-data']);
 });
 
 testWith('kustomize', 'helm')(
   'a release that moves with the path of its Flux Kustomization loses nothing',
   async () => {
-    const files = (charts) => ({
-      ...withFlux(charts),
-      'cluster/kustomization.yaml': 'resources: [sync.yaml, db.yaml]\n',
-    });
     const move = (box) => {
       box.git('mv', 'db', 'moved');
       box.edit('cluster/db.yaml', './db', './moved');
     };
-    expect(await claimsLostBy(files, move)).toEqual([]);
+    expect(await claimsLostBy(withFlux, move)).toEqual([]);
   },
 );
+
+renderTest('deleting a Flux Kustomization deletes the nested ones whose files remain', async () => {
+  const files = () => ({
+    'cluster/sync.yaml': documents(fluxKustomization('flux-system', { path: './cluster' })),
+    'cluster/tenants.yaml': documents(fluxKustomization('tenants', { path: './tenants' })),
+    'tenants/db.yaml': documents(fluxKustomization('db', { path: './db', targetNamespace: 'sea' })),
+    'db/claim.yaml': ARGO['db/claim.yaml'],
+  });
+  expect(await claimsLostBy(files, (box) => box.remove('cluster/tenants.yaml'))).toEqual(['data-loss shells']);
+});
