@@ -193,7 +193,7 @@ test('what a module block passes is the version, and a computed argument is refu
   box.write({ 'main.tf': call('"1.1.0"') });
   await box.ok(`pin --addon kelp --version 2.0.0 ${MODULE}`);
   expect([box.read('main.tf'), box.read(VARIABLES).includes('"1.0.0"')]).toEqual([call('"2.0.0"'), true]);
-  box.write({ 'main.tf': call('var.kelp_version') });
+  box.write({ 'main.tf': call('data.external.kelp.result.version') });
   await box.refuses(`pin --addon kelp --version 1.1.0 ${MODULE}`, /computed, at main.tf:3/);
 });
 

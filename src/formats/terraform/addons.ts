@@ -1,21 +1,28 @@
-// The addons of a module: its `helm_release`s, and the Applications and other objects that it applies.
+// The addons of a module and of the modules that it calls: releases, Applications, manifests and other objects.
 import { once } from '../../base/collections.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import { ofManifest } from './application.ts';
-import type { Evaluator } from './evaluate.ts';
+import { downloadsOf, ofDownload } from './download.ts';
+import { Evaluator } from './evaluate.ts';
 import { ofRelease } from './helm-release.ts';
+import { ofModuleInputs } from './module-inputs.ts';
+import { calleeOf, type Module } from './module.ts';
 import { objectDeployment } from './objects.ts';
-import { unknownAttributes } from './opaque.ts';
-import { addressOf } from './resource.ts';
+import { unknownAttributes, usesRootVariable } from './opaque.ts';
+import { addressOf, disabledBy, instancesOf } from './resource.ts';
 import type { Installed } from './version.ts';
 
 export interface Addon extends Installed {
+  /** The address within its own module. */
   address: string;
-  /** The address with the key of its `for_each`. */
+  /** The address from the root module, with the key of its `for_each`. */
   instance: string;
   block: Block;
+  evaluator: Evaluator;
   isEnabled: boolean;
+  /** False where it is switched off by something that no tfvars file can change. */
+  mayBeEnabled: boolean;
 }
 
 function installedBy(evaluator: Evaluator, block: Block): Installed | undefined {
@@ -32,29 +39,90 @@ function installedBy(evaluator: Evaluator, block: Block): Installed | undefined 
   };
 }
 
+/** The unknown parts of what decides the instances of a block, and of the calls of its module. */
+function unknownInstances(evaluator: Evaluator, block: Block): string[] {
+  // Of a `for_each` with known keys, each instance covers the values that it uses.
+  const names = ['count', ...(evaluator.each('key') === undefined ? ['for_each'] : [])];
+  const { call } = evaluator;
+  return [...unknownAttributes(evaluator, block, names), ...(call ? unknownInstances(call.caller, call.block) : [])];
+}
+
 /** All resources of a module are taken to share one cluster, and no other deployer patches them. */
 function asResource(evaluator: Evaluator, block: Block, { origin: _origin, ...deployment }: Deployment): Deployment {
-  // Of a `for_each` with known keys, each instance covers the values that it uses.
-  const names = ['count', 'yaml_body', 'manifest', ...(evaluator.each('key') === undefined ? ['for_each'] : [])];
   return {
     ...deployment,
     destination: deployment.destination ?? '',
-    opaque: [deployment.opaque, ...unknownAttributes(evaluator, block, names)],
+    opaque: [
+      deployment.opaque,
+      ...unknownInstances(evaluator, block),
+      ...unknownAttributes(evaluator, block, ['yaml_body', 'manifest']),
+    ],
   };
 }
 
-export function addonsOf(evaluator: Evaluator): Addon[] {
-  return [...evaluator.module.resources].flatMap(([address, block]) => {
-    if (!/^(kubectl_manifest|kubernetes_manifest|helm_release)\./.test(address)) return [];
-    const [count, forEach] = ['count', 'for_each'].map((name) => block.attributes.get(name)?.value);
-    const instances = forEach && evaluator.instances(forEach);
-    const isEnabled = instances?.length !== 0 && (!count || evaluator.value(count) !== 0);
-    // A disabled resource is still read once, since it can be pinned.
-    return (instances?.length ? instances : [evaluator]).flatMap((instance) => {
-      const found = installedBy(instance, block);
-      if (!found) return [];
-      const deployments = once(() => found.deployments().map((one) => asResource(instance, block, one)));
-      return [{ ...found, deployments, address, instance: addressOf(instance, block), block, isEnabled }];
-    });
+function addonOf(evaluator: Evaluator, block: Block, found: Installed): Addon {
+  const switches = [...disabledBy(evaluator, block), ...(found.disabledBy ?? [])];
+  // With an empty `for_each`, what `each` would name is not a version that anyone has written.
+  const forEach = block.attributes.get('for_each')?.value;
+  const isEmpty = forEach !== undefined && evaluator.instances(forEach)?.length === 0;
+  const isOwnResource = block.type === 'resource' && !evaluator.call;
+  return {
+    ...found,
+    versions: found.versions.filter(
+      ({ remote, holder }) => !(isEmpty && remote.kind === 'unsupported' && holder.kind === 'computed'),
+    ),
+    deployments: once(() => found.deployments().map((one) => asResource(evaluator, block, one))),
+    address: (block.type === 'resource' ? block.labels : [block.type, ...block.labels]).join('.'),
+    instance: addressOf(evaluator, block) + (found.key ? `.${found.key}` : ''),
+    block,
+    evaluator,
+    isEnabled: switches.length === 0,
+    mayBeEnabled: isOwnResource || switches.every((one) => usesRootVariable(evaluator, one)),
+  };
+}
+
+function isInside({ module, call }: Evaluator, other: Module): boolean {
+  return module === other || (call !== undefined && isInside(call.caller, other));
+}
+
+/** The root module's evaluator, then one for each instance of each module of this project that it calls. */
+export function withCallees(evaluator: Evaluator): Evaluator[] {
+  const { view, module } = evaluator;
+  const callees = module.calls.flatMap((block) => {
+    const callee = calleeOf(view, module, block);
+    if (!callee || isInside(evaluator, callee)) return [];
+    return instancesOf(evaluator, block).map(
+      (caller) => new Evaluator(view, callee, block.attributes, { caller, block }),
+    );
   });
+  return [evaluator, ...callees.flatMap(withCallees)];
+}
+
+/** The `module` blocks whose code cannot be read here. */
+export function foreignCalls({ view, module }: Evaluator): Block[] {
+  return module.calls.filter((block) => !calleeOf(view, module, block));
+}
+
+export function addonsOf(evaluator: Evaluator): Addon[] {
+  const read = (block: Block, installed: (instance: Evaluator) => Installed[] | Installed | undefined): Addon[] =>
+    instancesOf(evaluator, block).flatMap((instance) =>
+      [installed(instance) ?? []].flat().map((found) => addonOf(instance, block, found)),
+    );
+  const downloads = downloadsOf(evaluator);
+  const resources = [...evaluator.module.resources.values()].filter(
+    (block) =>
+      ['kubectl_manifest', 'kubernetes_manifest', 'helm_release'].includes(block.labels[0] ?? '') &&
+      !downloads.some(({ appliedBy }) => appliedBy.includes(block)),
+  );
+  return [
+    ...resources.flatMap((block) => read(block, (instance) => installedBy(instance, block))),
+    ...foreignCalls(evaluator).flatMap((block) => read(block, (instance) => ofModuleInputs(instance, block))),
+    ...downloads.flatMap((download) =>
+      read(download.source, (instance) => ofDownload(instance, download, downloads)).map((addon) => {
+        // Terraform's state holds the objects under the address of the resource that applies them.
+        const [resource] = download.appliedBy;
+        return resource ? { ...addon, instance: addressOf(addon.evaluator, resource) } : addon;
+      }),
+    ),
+  ];
 }

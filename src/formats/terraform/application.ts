@@ -10,11 +10,11 @@ import type { Expression } from '../../hcl/syntax.ts';
 import { BuildFailure, type Deployment } from '../../model/deployment.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import type { KeyPath } from '../../yaml/data.ts';
+
 import { lineOf, rangeOf } from '../../yaml/source.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy } from './files.ts';
-import { resolve } from './resolve.ts';
+import { memberAt, resolve } from './resolve.ts';
 import { traceVersion } from './trace.ts';
 import { asText, UNKNOWNS } from './values.ts';
 import { versionOf, type Installed, type Version } from './version.ts';
@@ -67,21 +67,6 @@ function versionsInText(evaluator: Evaluator, file: string, masked: string, scop
 function heredocOnly(text: string, { start, end }: Expression): string {
   const [first, last] = [text.indexOf('\n', start), text.lastIndexOf('\n', end - 1)];
   return text.slice(0, first).replace(/[^\n]/g, ' ') + withoutPlaceholders(text.slice(first, last + 1));
-}
-
-function memberAt(object: Expression, path: KeyPath): Expression {
-  const { file, start, end } = object;
-  return path.reduce<Expression>(
-    (outer, value) => ({
-      kind: 'member',
-      object: outer,
-      key: { kind: 'literal', value, file, start, end },
-      file,
-      start,
-      end,
-    }),
-    object,
-  );
 }
 
 /** A HelmRelease that is written in Terraform's own text is listed, but cannot be pinned. */

@@ -1,7 +1,7 @@
 // Resources that Terraform destroys although their objects are still in the render, so that no comparison shows it.
 import { asFailure, describeFailure, Failure } from '../../base/failure.ts';
 import { manifestsOf, render } from '../../engines/render.ts';
-import type { Block } from '../../hcl/syntax.ts';
+
 import type { Finding } from '../../kube/finding.ts';
 import { clusterScopedTypes, describeObjects, identify, objectKey } from '../../kube/identity.ts';
 import { fateOf, heldBy } from '../../kube/lifecycle/removal.ts';
@@ -11,31 +11,35 @@ import type { View } from '../../project/project.ts';
 import type { Addon } from './addons.ts';
 import type { Evaluator } from './evaluate.ts';
 import { codeOf } from './opaque.ts';
-import { attributeValue } from './resource.ts';
+import { addressOf, attributeValue, modulePrefix } from './resource.ts';
 import { configurationOf, renderedAddons } from './target.ts';
 
-/** The address that the module's `moved` blocks give an instance. Undefined if a `removed` block forgets it. */
-function movedAddress(evaluator: Evaluator, instance: string): string | undefined {
-  // Terraform moves between `name` and `name[0]` by itself.
-  const addressIn = ({ attributes }: Block, name: string): string => {
-    const value = attributes.get(name)?.value;
-    return value ? codeOf(evaluator, value).replace(/\[0\]$/, '') : '';
-  };
-  const pending = new Set(evaluator.module.refactorings);
+/** The address that `moved` blocks give an instance. Undefined if a `removed` block forgets it. */
+function movedAddress(evaluators: readonly Evaluator[], instance: string): string | undefined {
+  const moves = evaluators.flatMap((evaluator) =>
+    evaluator.module.refactorings.map(({ type, attributes, blocks }) => {
+      const [from = '', to = ''] = ['from', 'to'].map((name) => {
+        const value = attributes.get(name)?.value;
+        // Terraform moves between `name` and `name[0]` by itself.
+        return value && modulePrefix(evaluator) + codeOf(evaluator, value).replaceAll('[0]', '');
+      });
+      const isForgotten = blocks.some((inner) => attributeValue(evaluator, inner, 'destroy') === false);
+      return { type, from, to, isForgotten };
+    }),
+  );
+  const pending = new Set(moves);
   for (let address = instance; ;) {
-    const block = [...pending].find((one) => `${address}[`.startsWith(`${addressIn(one, 'from')}[`));
-    if (!block) return address;
-    if (block.type === 'removed') {
-      return block.blocks.some((inner) => attributeValue(evaluator, inner, 'destroy') === false) ? undefined : address;
-    }
-    pending.delete(block);
-    address = addressIn(block, 'to') + address.slice(addressIn(block, 'from').length);
+    const move = [...pending].find(({ from }) => ['[', '.'].some((next) => (address + next).startsWith(from + next)));
+    if (!move) return address;
+    if (move.type === 'removed') return move.isForgotten ? undefined : address;
+    pending.delete(move);
+    address = move.to + address.slice(move.from.length);
   }
 }
 
 /** A new name or namespace replaces a release, even at the same address. */
 function isSameRelease(old: Addon, next: Addon): boolean {
-  return old.block.labels[0] !== 'helm_release' || old.deployments()[0]?.id === next.deployments()[0]?.id;
+  return !old.isRelease || old.deployments()[0]?.id === next.deployments()[0]?.id;
 }
 
 async function objectsOf(addons: readonly Addon[], view: View, fetcher: Fetcher) {
@@ -79,12 +83,16 @@ export async function destroyedResources(states: States, target: string): Promis
   if (!old || !evaluator || old.problems.length + next.problems.length > 0) return [];
   const others = new Set(renderedAddons(states.after, target));
   const destroyed = old.addons.filter((addon) => {
-    const address = movedAddress(evaluator, addon.instance);
+    const address = movedAddress(next.evaluators, addon.instance);
     const kept = next.addons.find(
       (one) => one.instance === address && one.isEnabled === addon.isEnabled && isSameRelease(addon, one),
     );
     if (kept) others.delete(kept);
-    return addon.isEnabled && !kept && address !== undefined && !address.startsWith('module.');
+    // The addresses inside a module that is not in this project are unknown.
+    const isMovedAway = address !== addon.instance && address?.startsWith('module.') === true;
+    // A download that no resource applies has nothing in the state.
+    const isInState = addon.instance !== addressOf(addon.evaluator, addon.block) || addon.block.type !== 'data';
+    return addon.isEnabled && isInState && !kept && address !== undefined && !isMovedAway;
   });
   if (others.size === 0) return [];
   const findings = destroyed.map(async (addon): Promise<Finding[]> => {

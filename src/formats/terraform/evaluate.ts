@@ -3,17 +3,18 @@ import { memoize, unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
-import type { Attribute, Expression, Span } from '../../hcl/syntax.ts';
+import type { Attribute, Block, Expression, Span } from '../../hcl/syntax.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import type { View } from '../../project/project.ts';
+import { relative } from '../../tree/paths.ts';
 import { at, isMapping, type Mapping } from '../../yaml/data.ts';
 import { lineAt } from '../../yaml/source.ts';
 import { decodeYaml, fileNamedBy, fileSet } from './files.ts';
 import type { Module } from './module.ts';
 import { resolve } from './resolve.ts';
 import { fillIn } from './template.ts';
-import { asText, FUNCTIONS, isUnknown, operate, UNKNOWN } from './values.ts';
+import { asText, FUNCTIONS, isUnknown, memberOf, operate, UNKNOWN } from './values.ts';
 
 /** The variables inside a template file, and the argument of `templatefile` that passed them. */
 export interface Scope {
@@ -26,31 +27,50 @@ function withOptionals(value: Expression | undefined, type: Expression | undefin
   const [fields] = type?.kind === 'call' && type.name === 'object' ? type.args : [];
   if (value?.kind !== 'object' || fields?.kind !== 'object') return value;
   const defaults = fields.entries.flatMap(([key, field]): [Expression, Expression][] =>
-    field.kind === 'call' && field.name === 'optional' && field.args[1] ? [[key, field.args[1]]] : [],
+    field.kind === 'call' && field.name === 'optional' ? [[key, field.args[1] ?? field]] : [],
   );
   return { ...value, entries: [...defaults, ...value.entries] };
+}
+
+/** The `module` block that calls a module, and the evaluator of the module that holds that block. */
+export interface Call {
+  caller: Evaluator;
+  block: Block;
 }
 
 export class Evaluator {
   readonly view: View;
   readonly module: Module;
-  /** What the tfvars files set. */
+  /** Undefined for the root module. */
+  readonly call: Call | undefined;
+  /** What the tfvars files set, or the arguments of the call. */
   readonly settings: ReadonlyMap<string, Attribute>;
   /** Errors found during evaluation, which would break `terraform plan` or the Application. */
   readonly faults: Finding[];
   readonly filesRead: Set<string>;
-  readonly #named: Map<string, unknown>;
+  #named = new Map<string, unknown>();
   /** `each.key` and `each.value`, in an instance of a resource. */
   #each = new Map<string, Expression>();
   #depth = 0;
 
-  constructor(view: View, module: Module, settings: ReadonlyMap<string, Attribute>, outer?: Evaluator) {
+  constructor(view: View, module: Module, settings: ReadonlyMap<string, Attribute>, call?: Call, outer = call?.caller) {
+    this.call = call;
     this.view = view;
     this.module = module;
     this.settings = settings;
     this.faults = outer?.faults ?? [];
     this.filesRead = outer?.filesRead ?? new Set();
-    this.#named = outer ? outer.#named : new Map();
+  }
+
+  /** Terraform reads relative paths from the directory of the root module. */
+  get rootDir(): string {
+    return this.call?.caller.rootDir ?? this.module.dir;
+  }
+
+  /** The evaluator of the module in which an expression is written. For an argument, that is a caller. */
+  homeOf(span: Span): Evaluator {
+    const home = this.module.files.includes(span.file) ? undefined : this.call?.caller.homeOf(span);
+    return home?.module.files.includes(span.file) ? home : this;
   }
 
   /** The value of `each.key` or `each.value`. Undefined outside an instance of a `for_each`. */
@@ -71,7 +91,8 @@ export class Evaluator {
       const value: Expression = Array.isArray(items)
         ? key
         : { kind: 'member', object: this.#chosen(forEach), key, file, start, end };
-      const instance = new Evaluator(this.view, this.module, this.settings, this);
+      const instance = new Evaluator(this.view, this.module, this.settings, this.call, this);
+      instance.#named = this.#named;
       instance.#each = new Map(Object.entries({ key, value }));
       return instance;
     });
@@ -100,6 +121,8 @@ export class Evaluator {
   /** The expression that defines `var.x`, `local.x` or `each.x`. */
   definitionOf(expression: Expression, scope?: Scope): { name: string; value: Expression | undefined } | undefined {
     if (scope || expression.kind !== 'member') return undefined;
+    const home = this.homeOf(expression);
+    if (home !== this) return home.definitionOf(expression);
     if (expression.object.kind !== 'name' || expression.key.kind !== 'literal') return undefined;
     const [root, name] = [expression.object.name, String(expression.key.value)];
     if (root === 'each') return { name: `each.${name}`, value: this.#each.get(name) };
@@ -115,7 +138,7 @@ export class Evaluator {
   }
 
   /** Whether an argument of `try` or `can` evaluates. Its errors are discarded, as in Terraform. */
-  #works(expression: Expression, scope?: Scope): boolean {
+  works(expression: Expression, scope?: Scope): boolean {
     const { length } = this.faults;
     const value = this.value(expression, scope);
     return this.faults.splice(length).length === 0 && value !== undefined;
@@ -131,7 +154,7 @@ export class Evaluator {
       return name === 'file' ? text : this.value(parseTemplate(text, file), this.scopeOf(second, scope));
     }
     if (name === 'try' || name === 'can') {
-      const works = args.find((argument) => this.#works(argument, scope));
+      const works = args.find((argument) => this.works(argument, scope));
       const value = works && this.value(works, scope);
       return name === 'try' ? (works ? value : UNKNOWN) : isUnknown(value) ? UNKNOWN : works !== undefined;
     }
@@ -164,7 +187,10 @@ export class Evaluator {
         return isBare ? this.value(only.value) : expression.parts.map((part) => fillIn(this, part, scope)).join('');
       }
       case 'name':
-        if (!scope) return expression.name === 'path' ? { module: '.', root: '.', cwd: '.' } : UNKNOWN;
+        if (!scope) {
+          const module = this.call ? `./${relative(this.rootDir, this.module.dir)}` : '.';
+          return expression.name === 'path' ? { module, root: '.', cwd: '.' } : UNKNOWN;
+        }
         if (Object.hasOwn(scope.values, expression.name) || UNKNOWN in scope.values || !scope.given) {
           return at(scope.values, expression.name) ?? UNKNOWN;
         }
@@ -176,7 +202,7 @@ export class Evaluator {
         );
       case 'member': {
         const [object, key] = all([expression.object, expression.key]);
-        return isUnknown(object) || isUnknown(key) ? UNKNOWN : at(object, asText(key));
+        return memberOf(object, key);
       }
       case 'call':
         return this.#call(expression, scope);
@@ -197,6 +223,8 @@ export class Evaluator {
   }
 
   value(expression: Expression, scope?: Scope): unknown {
+    const home = this.homeOf(expression);
+    if (home !== this) return home.value(expression, scope);
     const overLimit = (what: string): Failure =>
       new Failure(`This expression ${what}.`, { cause: 'unreadable', place: this.placeOf(expression) });
     if (this.#depth > LIMITS.nestingDepth * 4) throw overLimit('refers to itself, or nests too deep');

@@ -7,8 +7,8 @@ import { parseTyped } from '../../yaml/typed.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { asText, isUnknown, UNKNOWN } from './values.ts';
 
-export function fileSet({ module, view }: Evaluator, from: string, pattern: string): unknown {
-  const dir = join(module.dir, from);
+export function fileSet({ rootDir, view }: Evaluator, from: string, pattern: string): unknown {
+  const dir = join(rootDir, from);
   if ([from, pattern].some(isUnknown) || !pattern || from.startsWith('/') || leavesTree(dir)) return UNKNOWN;
   const matches = picomatch(pattern.replace(/^\.\//, ''), { dot: true });
   const below = view.tree.files().filter((file) => isWithin(file, dir));
@@ -21,7 +21,7 @@ export function fileSet({ module, view }: Evaluator, from: string, pattern: stri
 /** The file that the first argument of `file` or `templatefile` names, if it is in the project. */
 export function fileNamedBy(evaluator: Evaluator, argument: Expression | undefined, scope?: Scope): string | undefined {
   const name = asText(argument && evaluator.value(argument, scope));
-  const path = join(evaluator.module.dir, name);
+  const path = join(evaluator.rootDir, name);
   if (!argument || isUnknown(name) || name.startsWith('/') || leavesTree(path)) return undefined;
   const found = evaluator.view.tree.locate(path);
   if (!found) {

@@ -58,7 +58,7 @@ function opaqueSettings(evaluator: Evaluator, block: Block): string[] {
   ];
 }
 
-function releaseDeployment(evaluator: Evaluator, block: Block, content: Deployment['content']): Deployment {
+export function releaseDeployment(evaluator: Evaluator, block: Block, content: Deployment['content']): Deployment {
   const valueOf = (name: string, from = block): unknown => attributeValue(evaluator, from, name);
   const known = (name: string): string | undefined => {
     const value = valueOf(name);
@@ -114,9 +114,9 @@ function releaseDeployment(evaluator: Evaluator, block: Block, content: Deployme
   };
 }
 
-function localChart({ module, view }: Evaluator, path: string): Deployment['content'] {
+function localChart({ rootDir, view }: Evaluator, path: string): Deployment['content'] {
   if (isUnknown(path)) return { remote: unsupportedRemote('The chart', SKIP.terraformState('chart')), dir: '.' };
-  const dir = join(module.dir, path);
+  const dir = join(rootDir, path);
   return { dir: view.tree.locate(dir)?.path ?? dir };
 }
 
@@ -128,11 +128,16 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
   });
   if (!chart || !name) return undefined;
   // Without a repository, a chart is a path in this one, unless it is an address or has the alias of a repository.
-  const isAlias = /^\w[\w-]*\/[\w-]+$/.test(name) && !evaluator.view.tree.locate(join(evaluator.module.dir, name));
+  const isAlias = /^\w[\w-]*\/[\w-]+$/.test(name) && !evaluator.view.tree.locate(join(evaluator.rootDir, name));
   const isInDirectory = repoURL?.startsWith('.') === true;
   if (isInDirectory || name.startsWith('.') || (!repoURL && !isAlias && !/^(oci|https?):\/\//.test(name))) {
     const content = localChart(evaluator, isInDirectory ? `${repoURL}/${name}` : name);
-    return { isApplication: false, versions: [], deployments: () => [releaseDeployment(evaluator, block, content)] };
+    return {
+      isApplication: false,
+      isRelease: true,
+      versions: [],
+      deployments: () => [releaseDeployment(evaluator, block, content)],
+    };
   }
   const source = { repoURL: repoURL ?? dirname(name), chart: repoURL ? name : basename(name), targetRevision: written };
   const isNamed = repoURL ? repoURL.includes('://') || isUnknown(repoURL) : name.startsWith('oci://');
@@ -148,6 +153,7 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
   );
   return {
     isApplication: false,
+    isRelease: true,
     versions: [found],
     deployments: () => [releaseDeployment(evaluator, block, { remote: found.remote, dir: '.' })],
   };

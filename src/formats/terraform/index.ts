@@ -8,6 +8,7 @@ import { BuildFailure, type Deployment } from '../../model/deployment.ts';
 import { defineFormat, type Reach, type Reading, type States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { destroyedResources } from './destroyed.ts';
+import { changedAddonModules } from './foreign-modules.ts';
 import { lint } from './lint.ts';
 import { addonModules, mentionsTerraform, TFVARS } from './module.ts';
 import { moveTerraform, unpinTerraform } from './move.ts';
@@ -64,7 +65,19 @@ function reach(view: View, target: string, upstream: string): Reach {
     .filter((one) => !ownedBy(view, one, upstream)[0] || usesOfAddon(one).some((use) => use.reference.owner !== one));
   // A variable can feed a second addon, which a tfvars file may enable alone.
   const dependents = inheriting.filter((one) => usesOfAddon(one).some((use) => use.isActive));
-  return { dependents, parts: inheriting.filter((one) => !dependents.includes(one)) };
+  const parts = inheriting.filter((one) => !dependents.includes(one));
+  if (target !== dir) return { dependents, parts };
+  // The callers of a module, and the modules that it calls, may use the very same string.
+  const own = new Set(usesOfAddon(target).map((use) => use.reference));
+  const sharing = terraformTargets(view).filter(
+    (one) => one !== target && !inheriting.includes(one) && usesOfAddon(one).some((use) => own.has(use.reference)),
+  );
+  const isDeployed = (one: string): boolean =>
+    configurationOf(view, one)?.addons.length !== 0 && usesOfAddon(one).some((use) => use.isActive);
+  return {
+    dependents: [...dependents, ...sharing.filter(isDeployed)],
+    parts: [...parts, ...sharing.filter((one) => !isDeployed(one))],
+  };
 }
 
 /** Notes the addons that move while they are disabled, and the tfvars files that keep a version of their own. */
@@ -111,5 +124,5 @@ export const terraform = defineFormat({
     removeOverride: unpinTerraform,
   },
   checks: [(view, targets) => targets.flatMap((target) => lint(view, target))],
-  reviews: [notMoved, destroyedResources],
+  reviews: [notMoved, destroyedResources, changedAddonModules],
 });

@@ -25,7 +25,10 @@ function missingDependencies(evaluator: Evaluator, { addons }: Configuration): F
     }
     return reached.has(argoCd ?? address);
   };
-  return uniqueBy(addons, ({ address }) => address)
+  const own = addons.filter(
+    (addon) => addon.evaluator.module === evaluator.module && addon.evaluator.call === evaluator.call,
+  );
+  return uniqueBy(own, ({ address }) => address)
     .filter(({ address, isApplication }) => isApplication && !waitsForArgoCd(address))
     .map(({ address, block }) => ({
       rule: 'missing-depends-on',
@@ -64,7 +67,10 @@ export function lint(view: View, target: string): Finding[] {
     target === evaluator.module.dir || configuration.uses.length === 0
       ? []
       : undeclaredVariables(view, evaluator, target);
-  return [...evaluator.faults, ...missingDependencies(evaluator, configuration), ...doubled, ...undeclared].map(
-    (finding) => ({ ...finding, targets: [target] }),
-  );
+  return [
+    ...evaluator.faults,
+    ...configuration.evaluators.flatMap((one) => missingDependencies(one, configuration)),
+    ...doubled,
+    ...undeclared,
+  ].map((finding) => ({ ...finding, targets: [target] }));
 }

@@ -69,6 +69,7 @@ function readModule(tree: Tree, dir: string): Module {
     refactorings: [],
     problems: [],
   };
+  const calls = new Map<string, Block>();
   const add = (blocks: Map<string, Block>, key: string, block: Block): void => {
     const earlier = blocks.get(key) ?? block;
     blocks.set(key, { ...earlier, attributes: new Map([...earlier.attributes, ...block.attributes]) });
@@ -78,13 +79,14 @@ function readModule(tree: Tree, dir: string): Module {
     if (body instanceof Failure) module.problems.push(body);
     for (const block of body instanceof Failure ? [] : body.blocks) {
       if (block.type === 'variable') add(module.variables, block.labels.join(), block);
-      if (block.type === 'module') module.calls.push(block);
+      if (block.type === 'module') add(calls, block.labels.join(), block);
       if (block.type === 'data') add(module.dataSources, ['data', ...block.labels].join('.'), block);
       if (block.type === 'moved' || block.type === 'removed') module.refactorings.push(block);
       if (block.type === 'resource') add(module.resources, block.labels.join('.'), block);
       if (block.type === 'locals') for (const [name, attribute] of block.attributes) module.locals.set(name, attribute);
     }
   }
+  module.calls = [...calls.values()];
   // Of Terraform's JSON syntax, only the variables are read.
   for (const jsonFile of namesIn(tree, dir).filter((name) => /\.(tf|tofu)\.json$/.test(name))) {
     const file = join(dir, jsonFile);
@@ -105,42 +107,66 @@ export function moduleAt(view: View, dir: string): Module {
   return memoize(modules(view), dir, () => readModule(view.tree, dir));
 }
 
+const MAY_APPLY = /resource\s+"?(kubectl_manifest|kubernetes_manifest|helm_release)\b|data\s+"?http\b/;
+const MAY_NAME_CHART = /chart_version|\bchart(_name)?"?\s*[=:]|helm_config|eks-blueprints-addon|gitops-bridge/;
+
 /** A quick scan of the text of every module, so that only those with addons need parsing. */
 const survey = perView(({ tree }) => {
   const files = tree.files().filter((file) => CODE.test(file));
   tree.prefetch(files);
-  return [...groupBy(files, dirname)].map(([dir, own]) => {
+  const found = [...groupBy(files, dirname)].map(([dir, own]) => {
     const text = own.map((file) => tree.read(file)?.toString()).join('\n');
     const declared = new Set([...text.matchAll(/^\W?\s*variable\s+"?([\w-]+)/gm)].map(([, name]) => name));
     return {
       dir,
       declared,
-      callsLocal: /\bsource\s*=\s*"\./.test(text),
-      mayHaveAddons: /resource\s+"?(kubectl_manifest|kubernetes_manifest|helm_release)\b/.test(text),
+      callees: [...text.matchAll(/\bsource\s*=\s*"(\.[^"]*)"/g)].map(([, path = '']) => calleeDir(dir, path)),
+      mayHaveAddons: MAY_APPLY.test(text) || (/\bmodule\s/.test(text) && MAY_NAME_CHART.test(text)),
     };
   });
+  // A module also has the addons of those that it calls.
+  const withAddons = new Set(found.filter(({ mayHaveAddons }) => mayHaveAddons));
+  for (const callee of withAddons) {
+    callee.mayHaveAddons = true;
+    for (const caller of found) if (caller.callees.includes(callee.dir)) withAddons.add(caller);
+  }
+  return found;
 });
 
 export function addonModules(view: View): string[] {
   return survey(view).flatMap(({ dir, mayHaveAddons }) => (mayHaveAddons ? [dir] : []));
 }
 
-/** The arguments that `module` blocks pass to this module. Only a literal from a single call is a known value. */
-export function argumentsFor(view: View, dir: string): Map<string, Attribute> {
-  const callers = survey(view).filter(({ callsLocal }) => callsLocal);
-  const calls = callers.flatMap((caller) =>
-    moduleAt(view, caller.dir).calls.filter(({ attributes }) => {
-      const source = attributes.get('source')?.value;
-      const path = source?.kind === 'literal' ? String(source.value) : '';
-      return path.startsWith('.') && join(caller.dir, path) === dir;
-    }),
-  );
-  const passed = new Map(calls.flatMap(({ attributes }) => [...attributes]));
-  for (const [name, attribute] of passed) {
-    const isKnown = calls.length === 1 && attribute.value.kind === 'literal';
-    if (!isKnown) passed.set(name, { ...attribute, value: { ...attribute.value, kind: 'opaque' } });
+function calleeDir(dir: string, source: string): string {
+  return join(dir, source.replace(/\/+$/, ''));
+}
+
+export function sourceOf({ attributes }: Block): string {
+  const source = attributes.get('source')?.value;
+  return source?.kind === 'literal' ? String(source.value) : '';
+}
+
+/** The module of this project that a `module` block calls, if it may have addons. */
+export function calleeOf(view: View, caller: Module, call: Block): Module | undefined {
+  const dir = calleeDir(caller.dir, sourceOf(call));
+  return sourceOf(call).startsWith('.') && addonModules(view).includes(dir) ? moduleAt(view, dir) : undefined;
+}
+
+/** The modules that call this one, directly or through others. */
+export function callersOf(view: View, dir: string): string[] {
+  const reached = new Set([dir]);
+  for (const callee of reached) {
+    for (const { dir: caller } of survey(view).filter(({ callees }) => callees.includes(callee))) {
+      const module = moduleAt(view, caller);
+      if (module.calls.some((call) => calleeOf(view, module, call)?.dir === callee)) reached.add(caller);
+    }
   }
-  return passed;
+  return [...reached].slice(1);
+}
+
+/** Whether the module is applied by itself. A caller inside its own directory is only an example or a test of it. */
+export function isRoot(view: View, dir: string): boolean {
+  return callersOf(view, dir).every((caller) => isWithin(caller, dir));
 }
 
 function jsonValues(text: string, file: string): Map<string, Attribute> {

@@ -1,12 +1,13 @@
 import { unique } from '../../base/collections.ts';
-import { Failure } from '../../base/failure.ts';
+import { Failure, type Place } from '../../base/failure.ts';
 import { appended, hclString, lineAfter, withoutLines } from '../../hcl/edit.ts';
 import type { Destination, PlanContext, VersionChange } from '../../model/format.ts';
 import type { DraftView } from '../../project/project.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { bareVersion, respell } from '../../versions/version.ts';
 import { lineEnding, splice, valueSplices, type Splice } from '../../yaml/source.ts';
-import { TFVARS } from './module.ts';
+import { callersOf, isRoot, TFVARS } from './module.ts';
+import type { Override } from './trace.ts';
 import { configurationOf, type Use } from './target.ts';
 
 type Written = [file: string, text: string];
@@ -15,12 +16,33 @@ function spliced({ tree }: DraftView, file: string, ...splices: Splice[]): Writt
   return [file, splice(tree.text(file), splices)];
 }
 
-function withSetting(view: DraftView, file: string, variable: string, value: string): Written {
+function withSetting(view: DraftView, file: string, { variable, key }: Override, value: string): Written {
   const text = view.tree.text(file);
-  if (!file.endsWith('.json')) return [file, appended(text, `${variable} = ${hclString(value)}\n`)];
+  const setting = key ? `{ ${key} = ${hclString(value)} }` : hclString(value);
+  if (!file.endsWith('.json')) return [file, appended(text, `${variable} = ${setting}\n`)];
   const start = text.indexOf('{') + 1;
-  const pair = `${lineEnding(text)}  ${JSON.stringify(variable)}: ${JSON.stringify(value)}${/^\s*\}/.test(text.slice(start)) ? '' : ','}`;
+  const pair = `${lineEnding(text)}  ${JSON.stringify(variable)}: ${JSON.stringify(key ? { [key]: value } : value)}${/^\s*\}/.test(text.slice(start)) ? '' : ','}`;
   return spliced(view, file, { start, end: start, text: pair });
+}
+
+/** Sets the variable, or its key, that the module prefers to the default of a `try`, `lookup` or `coalesce`. */
+function withOverride(view: DraftView, target: string, override: Override, value: string, place: Place): Written {
+  const { variable, key } = override;
+  const evaluator = configurationOf(view, target)?.evaluator;
+  const given =
+    evaluator?.settings.get(variable) ?? evaluator?.module.variables.get(variable)?.attributes.get('default');
+  const now = given?.value;
+  const isEmpty = now?.kind === 'literal' || (now?.kind === 'object' && now.entries.length === 0);
+  if (now?.file !== target && (!now || isEmpty)) return withSetting(view, target, override, value);
+  if (!key || now?.file !== target || now.kind !== 'object' || target.endsWith('.json')) {
+    const remedy = `Set ${key ? `${key} in ` : ''}${variable} in ${target} by hand, then run again.`;
+    throw new Failure(`The variable ${variable} already has a value, which this would replace.`, { place, remedy });
+  }
+  const start = now.start + 1;
+  const [lineStart] = /^\r?\n[ \t]*(?=[^\s}])/.exec(view.tree.text(target).slice(start)) ?? [];
+  const pair = `${key} = ${hclString(value)}`;
+  const text = lineStart ? `${lineStart}${pair}${lineEnding(lineStart)}` : ` ${pair}${isEmpty ? ' ' : ','}`;
+  return spliced(view, target, { start, end: start, text });
 }
 
 function written(
@@ -33,6 +55,9 @@ function written(
   const { tree } = view;
   const variable = holder.kind === 'written' || holder.kind === 'unset' ? holder.variable : undefined;
   if (TFVARS.test(target) && reference.owner !== target) {
+    if (holder.kind === 'written' && holder.override && !variable) {
+      return withOverride(view, target, holder.override, value, reference);
+    }
     const declared = configurationOf(view, target)?.evaluator?.module.variables.get(variable ?? '');
     if (/object|tuple/.test(declared?.attributes.get('default')?.value.kind ?? '')) {
       throw new Failure(
@@ -40,11 +65,26 @@ function written(
         { place: reference, remedy: `Copy its default into ${target}, then run again.` },
       );
     }
-    if (variable) return withSetting(view, target, variable, value);
+    if (variable) return withSetting(view, target, { variable }, value);
     throw new Failure(`The version of ${remote.addon} is not a variable, so one tfvars file cannot set it.`, {
       place: reference,
       remedy: `Pin ${reference.owner}, or make it a variable.`,
     });
+  }
+  const { owner } = reference;
+  if (owner !== target && !TFVARS.test(target) && !callersOf(view, target).includes(owner)) {
+    const other = [owner, ...callersOf(view, owner)].find(
+      (one) => one !== target && isRoot(view, one) && !callersOf(view, target).includes(one),
+    );
+    if (other !== undefined) {
+      throw new Failure(
+        `The version of ${remote.addon} is written in the module ${owner}, which is also used outside ${target}.`,
+        {
+          place: reference,
+          remedy: `Pin ${owner}, or pass the version as an argument of the module block.`,
+        },
+      );
+    }
   }
   if (holder.kind === 'yaml') {
     return spliced(
@@ -84,11 +124,22 @@ function moveOne(view: DraftView, target: string, position: number, to: Destinat
   if (!use) return;
   const { holder } = use.version;
   const old = holder.kind === 'written' && holder.literal.kind === 'literal' ? String(holder.literal.value) : version;
-  for (const value of unique([respell(version, old), bareVersion(version), version])) {
+  const { remote } = use.version;
+  // The string may be a whole URL, or a part of one.
+  const inUrl = remote.kind === 'file' && old.includes('/');
+  const values = inUrl
+    ? [
+        to.remote.text,
+        old.replaceAll(bareVersion(remote.version ?? ''), bareVersion(version)),
+        old.replaceAll(remote.version ?? '', version),
+      ]
+    : [respell(version, old), bareVersion(version), version];
+  for (const value of unique(values)) {
     const [file, text] = written(view, target, use, value, to);
     const before = view.tree.text(file);
     view.tree.write(file, text);
-    if (current()?.version.remote.version === version) return;
+    const now = current()?.version.remote;
+    if (remote.kind === 'file' ? now?.text === to.remote.text : now?.version === version) return;
     view.tree.write(file, before);
   }
   throw new Failure(`No value here gives ${use.version.remote.addon} the version ${version}.`, {
@@ -111,7 +162,10 @@ export async function moveTerraform({ view }: PlanContext, move: VersionChange):
     const to = destinations.get(remote.text);
     const now = configurationOf(view, target)?.uses[position];
     // One variable can feed several Applications. In a tfvars file, a pin holds the version even where the default has it.
-    const isSet = !TFVARS.test(target) || now?.reference.owner === target || !('variable' in holder && holder.variable);
+    const isSet =
+      !TFVARS.test(target) ||
+      now?.reference.owner === target ||
+      !(('variable' in holder && holder.variable) || ('override' in holder && holder.override));
     if (to && (now?.version.remote.text !== to.remote.text || !isSet)) moveOne(view, target, position, to);
   });
   uses.forEach(({ version: { remote } }, position) => {

@@ -32,8 +32,19 @@ function inMemory(name: string, text: string): Remote {
   return remote;
 }
 
-export function objectDeployment(evaluator: Evaluator, block: Block, body: Expression): Deployment {
+/** How a `kubectl_manifest` or `kubernetes_manifest` applies its objects. */
+export function applySettings(evaluator: Evaluator, block: Block): Pick<Deployment, 'commonMetadata' | 'deployer'> {
   const valueOf = (name: string): unknown => attributeValue(evaluator, block, name);
+  const namespace = valueOf('override_namespace');
+  const removal = valueOf('apply_only') === true ? 'stays' : 'deleted';
+  const isServerSide = block.labels[0] === 'kubernetes_manifest' || valueOf('server_side_apply') === true;
+  return {
+    commonMetadata: typeof namespace === 'string' ? { namespace } : undefined,
+    deployer: { tool: 'kubectl', apply: isServerSide ? 'server-side' : 'client-side', removal, deletion: removal },
+  };
+}
+
+export function objectDeployment(evaluator: Evaluator, block: Block, body: Expression): Deployment {
   const name = addressOf(evaluator, block);
   const value = evaluator.value(body);
   const text = typeof value === 'object' ? dumpYaml(value, { skipInvalid: true }) : asText(value);
@@ -44,9 +55,6 @@ export function objectDeployment(evaluator: Evaluator, block: Block, body: Expre
   // Without its kind and name nothing of the object can be compared, so every change to it counts as unknown.
   const isOpaque = !isIdentified && isUnknown(text);
   if (!isOpaque && object instanceof Failure) throw new BuildFailure(describeFailure(object));
-  const namespace = valueOf('override_namespace');
-  const removal = valueOf('apply_only') === true ? 'stays' : 'deleted';
-  const isServerSide = block.labels[0] === 'kubernetes_manifest' || valueOf('server_side_apply') === true;
   return {
     id: name,
     name,
@@ -54,8 +62,7 @@ export function objectDeployment(evaluator: Evaluator, block: Block, body: Expre
     content: { remote: inMemory(name, isOpaque ? '' : text), dir: '.' },
     settings: () => ({ tool: 'directory', recurse: false }),
     declared: null,
-    commonMetadata: typeof namespace === 'string' ? { namespace } : undefined,
-    deployer: { tool: 'kubectl', apply: isServerSide ? 'server-side' : 'client-side', removal, deletion: removal },
+    ...applySettings(evaluator, block),
     unknowns: isUnknown(text)
       ? [`${name} depends on ${UNKNOWNS.origin}, so ${isOpaque ? 'it is' : 'some of its values are'} left out.`]
       : [],

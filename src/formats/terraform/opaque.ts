@@ -2,7 +2,8 @@
 import type { Block, Expression, Span, TemplatePart } from '../../hcl/syntax.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import { sha256 } from '../../system/cache.ts';
-import { join, leavesTree } from '../../tree/paths.ts';
+import { unique } from '../../base/collections.ts';
+import { join, leavesTree, relative } from '../../tree/paths.ts';
 import { isMapping } from '../../yaml/data.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy, fileSet } from './files.ts';
@@ -23,41 +24,62 @@ export function codeOf({ view }: Evaluator, { file, start, end }: Span): string 
 
 /** The files of the project that the strings in `code` may name. An interpolation stands for any name. */
 function filesNamedIn(evaluator: Evaluator, code: string): string[] {
-  const { module, view } = evaluator;
+  const { module, rootDir, view } = evaluator;
   if (!/file\w*\(|pattern=|binary_path=/.test(code)) return [];
   return [...code.matchAll(/"(?:\$\{path\.\w+\}\/)?([^"]*\.[^"]+)"/g)].flatMap(([, name = '']) => {
     const pattern = name.replace(/\$\{[^}]*\}/g, '*');
     const matches =
       pattern.includes('*') && /\.\w+$/.test(pattern)
-        ? fileSet(evaluator, '.', `**/${pattern.replace(/^\.\//, '')}`)
+        ? fileSet(evaluator, relative(rootDir, module.dir), `**/${pattern.replace(/^\.\//, '')}`)
         : [pattern];
     return (Array.isArray(matches) ? matches : [])
-      .map((match) => join(module.dir, asText(match)))
+      .flatMap((match) => unique([module.dir, rootDir]).map((dir) => join(dir, asText(match))))
       .filter((file) => !leavesTree(file) && view.tree.locate(file)?.type === 'file');
   });
 }
 
-/** Covers the code, and the variables, locals, data sources and files that it mentions. */
-export function checksumOf(evaluator: Evaluator, span: Span): string {
-  const { module, settings, view } = evaluator;
+function mentionsIn(evaluator: Evaluator, span: Span) {
+  const found = codeOf(evaluator, span).matchAll(/(var|local|each|data\.[\w-]+)\.([\w-]+)/g);
+  return [...found].map(([address, root, name = '']) => ({ address, root, name }));
+}
+
+/** The code, and the variables, locals and data sources that it mentions, at any depth and across module calls. */
+export function reachedFrom(evaluator: Evaluator, span: Span, except: readonly Span[] = []): Set<Span> {
   const reached = new Set([span]);
-  const parts: unknown[] = [];
   for (const one of reached) {
-    const code = codeOf(evaluator, one);
-    parts.push(code);
-    for (const [address, root, name = ''] of code.matchAll(/(var|local|each|data\.[\w-]+)\.([\w-]+)/g)) {
+    const { module, settings } = evaluator.homeOf(one);
+    for (const { address, root, name } of mentionsIn(evaluator, one)) {
       const variable =
         root === 'var' ? (settings.get(name) ?? module.variables.get(name)?.attributes.get('default')) : undefined;
       const next =
         variable?.value ?? (root === 'local' ? module.locals.get(name)?.value : module.dataSources.get(address));
-      if (next) reached.add(next);
-      if (root === 'each') parts.push(evaluator.each(name === 'key' ? 'key' : 'value'));
-    }
-    for (const file of filesNamedIn(evaluator, code)) {
-      evaluator.filesRead.add(file);
-      parts.push(sha256(view.tree.read(file) ?? ''));
+      if (next && !except.includes(next)) reached.add(next);
     }
   }
+  return reached;
+}
+
+/** Whether a tfvars file could change the value of this code. */
+export function usesRootVariable(evaluator: Evaluator, span: Span): boolean {
+  return [...reachedFrom(evaluator, span)].some(
+    (one) => !evaluator.homeOf(one).call && mentionsIn(evaluator, one).some(({ root }) => root === 'var'),
+  );
+}
+
+/** Covers the code, and the variables, locals, data sources and files that it mentions. */
+export function checksumOf(evaluator: Evaluator, span: Span, except: readonly Span[] = []): string {
+  const parts = [...reachedFrom(evaluator, span, except)].map((one) => {
+    const home = evaluator.homeOf(one);
+    const code = codeOf(home, one);
+    const each = mentionsIn(home, one).filter(({ root }) => root === 'each');
+    const files = filesNamedIn(home, code);
+    for (const file of files) evaluator.filesRead.add(file);
+    return [
+      code,
+      each.map(({ name }) => home.each(name === 'key' ? 'key' : 'value')),
+      files.map((file) => sha256(evaluator.view.tree.read(file) ?? '')),
+    ];
+  });
   return sha256(JSON.stringify(parts));
 }
 

@@ -1,5 +1,6 @@
 import { LIMITS } from '../../base/limits.ts';
 import type { Expression } from '../../hcl/syntax.ts';
+import type { KeyPath } from '../../yaml/data.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 
 function entriesOf(
@@ -19,21 +20,54 @@ function entriesOf(
   return isPlain ? parts.flatMap((part) => entriesOf(evaluator, part.expression, scope, depth + 1)) : [];
 }
 
-/** Follows `expression` through variables, locals and object keys to the expression that defines it. */
-export function resolve(
-  evaluator: Evaluator,
-  expression: Expression,
-  scope?: Scope,
-  depth = 0,
-): { expression: Expression; scope?: Scope | undefined; variable?: string | undefined } {
+/** The expression `object.a.b`, for the path `['a', 'b']`. */
+export function memberAt(object: Expression, path: KeyPath): Expression {
+  const { file, start, end } = object;
+  const span = { file, start, end };
+  return path.reduce<Expression>(
+    (outer, value) => ({ kind: 'member', object: outer, key: { kind: 'literal', value, ...span }, ...span }),
+    object,
+  );
+}
+
+/** The alternatives of a `try`, `lookup` or `coalesce`, up to the one that gives its value. */
+function alternativesOf(evaluator: Evaluator, call: Expression, scope: Scope | undefined): Expression[] {
+  if (call.kind !== 'call' || !['try', 'lookup', 'coalesce'].includes(call.name)) return [];
+  const [object, key, ...fallback] = call.args;
+  const all: Expression[] =
+    call.name === 'lookup' && object && key ? [{ ...call, kind: 'member', object, key }, ...fallback] : call.args;
+  const isEmpty = (value: unknown): boolean => call.name === 'coalesce' && (value === null || value === '');
+  const chosen = all.findIndex((one) => evaluator.works(one, scope) && !isEmpty(evaluator.value(one, scope)));
+  return all.slice(0, chosen + 1);
+}
+
+export interface Resolved {
+  expression: Expression;
+  scope?: Scope | undefined;
+  /** The variable of the root module whose value it is. */
+  variable?: string | undefined;
+  /** For the default of a `try`, `lookup` or `coalesce`: the first choice, which is not set. */
+  preferred?: Expression | undefined;
+}
+
+/** Follows `expression` through variables, arguments, locals, object keys and defaults to the expression that defines it. */
+export function resolve(evaluator: Evaluator, expression: Expression, scope?: Scope, depth = 0): Resolved {
   const definition = evaluator.definitionOf(expression, scope);
-  const follow = (next: Expression | undefined, nextScope: Scope | undefined, variable?: string) => {
+  const follow = (next: Expression | undefined, nextScope: Scope | undefined, variable?: string): Resolved => {
     if (!next || depth > LIMITS.nestingDepth) return { expression, scope, variable };
     const resolved = resolve(evaluator, next, nextScope, depth + 1);
     return { ...resolved, variable: variable ?? resolved.variable };
   };
-  if (definition) return follow(definition.value, undefined, /^var\.(.*)/.exec(definition.name)?.[1]);
-  const lookUp = (parent: ReturnType<typeof resolve>, key: unknown) => {
+  if (definition) {
+    const variable = evaluator.homeOf(expression).call ? undefined : /^var\.(.*)/.exec(definition.name)?.[1];
+    return follow(definition.value, undefined, variable);
+  }
+  const [first, ...defaults] = alternativesOf(evaluator, expression, scope);
+  if (first) {
+    const found = follow(defaults.at(-1) ?? first, scope);
+    return defaults.length > 0 && !scope ? { ...found, preferred: first } : found;
+  }
+  const lookUp = (parent: Resolved, key: unknown) => {
     const entries = entriesOf(evaluator, parent.expression, parent.scope, depth);
     const [, value] = entries.findLast(([name]) => evaluator.value(name, parent.scope) === key) ?? [];
     return follow(value, parent.scope, parent.variable);

@@ -1,4 +1,4 @@
-import type { Block } from '../../hcl/syntax.ts';
+import type { Block, Expression } from '../../hcl/syntax.ts';
 import type { Evaluator } from './evaluate.ts';
 
 export function attributeValue(evaluator: Evaluator, block: Block, name: string): unknown {
@@ -6,8 +6,31 @@ export function attributeValue(evaluator: Evaluator, block: Block, name: string)
   return attribute && evaluator.value(attribute.value);
 }
 
-/** The address of one instance of a resource, such as `helm_release.addon["kelp"]`. */
-export function addressOf(evaluator: Evaluator, { labels }: Block): string {
+/** The start of every address in a called module, such as `module.addons.`. */
+export function modulePrefix({ call }: Evaluator): string {
+  return call ? `${addressOf(call.caller, call.block)}.` : '';
+}
+
+/** The address of one instance of a block, such as `helm_release.addon["kelp"]` or `module.kelp`. */
+export function addressOf(evaluator: Evaluator, { type, labels }: Block): string {
   const key = evaluator.each('key');
-  return labels.join('.') + (key === undefined ? '' : `[${JSON.stringify(key)}]`);
+  const name = (type === 'resource' ? labels : [type, ...labels]).join('.');
+  return modulePrefix(evaluator) + name + (key === undefined ? '' : `[${JSON.stringify(key)}]`);
+}
+
+/** An evaluator for each instance of a block. A block with none is still read once, since it can be pinned. */
+export function instancesOf(evaluator: Evaluator, block: Block): Evaluator[] {
+  const forEach = block.attributes.get('for_each')?.value;
+  const instances = forEach && evaluator.instances(forEach);
+  return instances?.length ? instances : [evaluator];
+}
+
+/** The `count` or `for_each` that leaves a block with no instance, on the block or on a call of its module. */
+export function disabledBy(evaluator: Evaluator, { attributes }: Block): Expression[] {
+  const [count, forEach] = ['count', 'for_each'].map((name) => attributes.get(name)?.value);
+  return [
+    ...(count && evaluator.value(count) === 0 ? [count] : []),
+    ...(forEach && evaluator.instances(forEach)?.length === 0 ? [forEach] : []),
+    ...(evaluator.call ? disabledBy(evaluator.call.caller, evaluator.call.block) : []),
+  ];
 }

@@ -5,9 +5,10 @@ import { inspectDeployed } from '../../engines/render.ts';
 import type { Attribute } from '../../hcl/syntax.ts';
 import type { Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
-import { addonsOf, type Addon } from './addons.ts';
+import { dirname } from '../../tree/paths.ts';
+import { addonsOf, withCallees, type Addon } from './addons.ts';
 import { Evaluator } from './evaluate.ts';
-import { addonModules, argumentsFor, automaticFiles, moduleAt, modulesFor, TFVARS, valuesIn } from './module.ts';
+import { addonModules, automaticFiles, callersOf, isRoot, moduleAt, modulesFor, TFVARS, valuesIn } from './module.ts';
 import type { Version } from './version.ts';
 
 export interface Use {
@@ -20,6 +21,8 @@ export interface Use {
 
 export interface Configuration {
   evaluator: Evaluator | undefined;
+  /** The root module and each instance of a module that it calls. */
+  evaluators: Evaluator[];
   addons: Addon[];
   uses: Use[];
   problems: Failure[];
@@ -48,15 +51,16 @@ function evaluate(view: View, target: string, dir: string): Configuration {
   const module = moduleAt(view, dir);
   const automatic = target === dir ? [] : automaticFiles(view, dir);
   const files = target === dir || automatic.includes(target) ? automatic : [...automatic, target];
-  const settings =
-    target === dir
-      ? argumentsFor(view, dir)
-      : new Map<string, Attribute>(files.flatMap((file) => [...valuesIn(view, file)]));
+  const settings = new Map<string, Attribute>(files.flatMap((file) => [...valuesIn(view, file)]));
   const evaluator = new Evaluator(view, module, settings);
-  const addons = addonsOf(evaluator);
+  const evaluators = withCallees(evaluator);
+  const modules = unique(evaluators.map((one) => one.module));
+  const addons = evaluators.flatMap(addonsOf);
   const uses = addons.flatMap((addon) =>
     addon.versions.map((version) => {
-      const owner = files.includes(version.place.file) ? version.place.file : dir;
+      const { file } = version.place;
+      const holder = modules.find((one) => one.dir === dirname(file)) ?? addon.evaluator.module;
+      const owner = files.includes(file) ? file : holder.dir;
       return {
         addon,
         version,
@@ -69,13 +73,36 @@ function evaluate(view: View, target: string, dir: string): Configuration {
     evaluator,
     addons,
     uses,
-    problems: module.problems,
+    evaluators,
+    problems: modules.flatMap((one) => one.problems),
     inputs: unique([
       ...files,
-      ...module.files,
+      ...modules.flatMap((one) => one.files),
       ...evaluator.filesRead,
       ...[...settings.values()].map(({ file }) => file),
     ]),
+  };
+}
+
+function isCalledThrough({ module, call }: Evaluator, dir: string): boolean {
+  return module.dir === dir || (call !== undefined && isCalledThrough(call.caller, dir));
+}
+
+/** A module that others call has the versions that they use of it. Only they are rendered, with their arguments. */
+function asCalled(view: View, dir: string): Configuration {
+  const module = moduleAt(view, dir);
+  const roots = callersOf(view, dir).filter((caller) => isRoot(view, caller));
+  const callers = roots.flatMap((root) => configurationOf(view, root) ?? []);
+  const calls = callers.flatMap(({ evaluators }) => evaluators.filter((one) => one.module === module));
+  const uses = callers.flatMap((one) => one.uses).filter(({ addon }) => isCalledThrough(addon.evaluator, dir));
+  return {
+    evaluator: new Evaluator(view, module, new Map()),
+    evaluators: [],
+    addons: [],
+    // Of several calls, each keeps the version that it passes.
+    uses: uses.filter(({ reference }) => calls.length === 1 || !callersOf(view, dir).includes(reference.owner)),
+    problems: module.problems,
+    inputs: module.files,
   };
 }
 
@@ -90,10 +117,13 @@ function configure(view: View, target: string): Configuration | undefined {
     place: { file: target },
     remedy,
   });
-  const found = candidates.length > 1 ? unclear : attempt(() => evaluate(view, target, dir));
+  const isCalled = target === dir && !isRoot(view, dir);
+  const found =
+    candidates.length > 1 ? unclear : attempt(() => (isCalled ? asCalled(view, dir) : evaluate(view, target, dir)));
   if (found instanceof Failure) {
     return {
       evaluator: undefined,
+      evaluators: [],
       addons: [],
       uses: [],
       problems: [found],
@@ -101,7 +131,9 @@ function configure(view: View, target: string): Configuration | undefined {
       inputs: unique([target, ...moduleAt(view, dir).files]),
     };
   }
-  return found.addons.length + found.problems.length + (found.evaluator?.faults.length ?? 0) > 0 ? found : undefined;
+  return found.addons.length + found.uses.length + found.problems.length + (found.evaluator?.faults.length ?? 0) > 0
+    ? found
+    : undefined;
 }
 
 const configurations = perView(() => new Map<string, Configuration | undefined>());
@@ -127,7 +159,7 @@ export function blueprintsOf(view: View, dir: string): string[] {
 /** Whether the reference is the chart of a `helm_release`, and not the source of an Application. */
 export function isHelmRelease(view: View, reference: Reference): boolean {
   const uses = configurationOf(view, reference.owner)?.uses ?? [];
-  return uses.some((use) => use.reference === reference && use.addon.block.labels[0] === 'helm_release');
+  return uses.some((use) => use.reference === reference && use.addon.isRelease);
 }
 
 /** The provider keeps such a release at the version that it first installed. */
@@ -138,5 +170,7 @@ export function isUnversionedRelease(view: View, reference: Reference): boolean 
 /** A module's report also covers its disabled addons, since a tfvars file elsewhere may enable them. */
 export function renderedAddons(view: View, target: string): Addon[] {
   const { addons = [], evaluator } = configurationOf(view, target) ?? {};
-  return addons.filter(({ isEnabled }) => isEnabled || evaluator?.module.dir === target);
+  return addons.filter(
+    ({ isEnabled, mayBeEnabled }) => isEnabled || (mayBeEnabled && evaluator?.module.dir === target),
+  );
 }

@@ -19,6 +19,13 @@ export function asText(value: unknown): string {
       : UNKNOWN;
 }
 
+/** Undefined where the key is missing. A map that was merged with an unknown one may have any key. */
+export function memberOf(object: unknown, key: unknown): unknown {
+  if (isUnknown(object) || isUnknown(key)) return UNKNOWN;
+  const value = at(object, asText(key));
+  return value === undefined && isMapping(object) && UNKNOWN in object ? UNKNOWN : value;
+}
+
 type Implementation = (...args: unknown[]) => unknown;
 
 function ofText(work: (...texts: string[]) => unknown): Implementation {
@@ -62,7 +69,9 @@ export const FUNCTIONS: Record<string, Implementation> = {
   contains: ofKnown((list, item) => listAt(list).includes(item)),
   length: ofKnown((value) => (typeof value === 'string' ? value.length : Object.keys(value ?? {}).length)),
   coalesce: (...values) => values.find((value) => value !== null && value !== '') ?? null,
-  lookup: ofKnown((map, key, fallback) => at(map, asText(key)) ?? fallback ?? null),
+  lookup: (map, key, fallback = null) => (memberOf(map, key) === undefined ? fallback : memberOf(map, key)),
+  // An attribute that a variable's type makes optional is null unless it is set.
+  optional: () => null,
   // The known part of merged values is still worth having.
   merge: (...maps) =>
     Object.assign({}, ...maps.map((map) => (isMapping(map) || map === null ? mappingAt(map) : { [UNKNOWN]: UNKNOWN }))),

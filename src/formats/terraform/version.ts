@@ -2,7 +2,7 @@
 import { formatPlace, type Place } from '../../base/failure.ts';
 import type { Source } from '../../gitops/argocd/schema.ts';
 import { ADDRESS_KEYS, unknownSource } from '../../gitops/argocd/sources.ts';
-import type { Span } from '../../hcl/syntax.ts';
+import type { Expression, Span } from '../../hcl/syntax.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
@@ -28,7 +28,13 @@ export interface Installed {
   /** The Application's file. */
   file?: string | undefined;
   isApplication: boolean;
+  /** Whether the Helm provider installs it. */
+  isRelease?: boolean;
   versions: Version[];
+  /** The flags that switch it off, such as `create = false`. */
+  disabledBy?: Expression[];
+  /** Tells apart several releases of one `module` block. */
+  key?: string;
   deployments(): Deployment[];
 }
 

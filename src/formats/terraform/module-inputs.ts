@@ -1,0 +1,214 @@
+// The charts that a `module` block names in its arguments, where the module's own code is not in this project.
+import type { Attribute, Block, Expression } from '../../hcl/syntax.ts';
+import type { Deployment } from '../../model/deployment.ts';
+import { unsupportedRemote } from '../../sources/remote.ts';
+import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
+import { sha256 } from '../../system/cache.ts';
+import { basename } from '../../tree/paths.ts';
+import { isMapping } from '../../yaml/data.ts';
+import type { Evaluator } from './evaluate.ts';
+import { ofRelease, releaseDeployment } from './helm-release.ts';
+import { knownInput, type KnownInput } from './known-modules.ts';
+import { sourceOf } from './module.ts';
+import { codeOf, unknownParts } from './opaque.ts';
+import { memberAt, resolve } from './resolve.ts';
+import { addressOf } from './resource.ts';
+import { traceVersion } from './trace.ts';
+import { asText, isUnknown } from './values.ts';
+import { versionOf, type Installed } from './version.ts';
+
+type Inputs = Map<string, Expression>;
+
+/** The inputs that describe one release: the arguments of the block, or the keys of an object in them. */
+interface Group {
+  path: string[];
+  inputs: Inputs;
+  known?: KnownInput | undefined;
+}
+
+/** The names that modules give to the attributes of their `helm_release`. */
+const SPELLINGS = {
+  chart: ['chart', 'chart_name', 'helm_chart', 'helm_chart_name'],
+  repository: ['repository', 'chart_repository', 'helm_repository', 'helm_repo_url'],
+  version: ['chart_version', 'helm_chart_version', 'version'],
+  name: ['release_name', 'helm_release_name', 'name'],
+  namespace: ['namespace', 'kubernetes_namespace'],
+};
+const SAME_NAME = [
+  'values',
+  'set',
+  'set_list',
+  'set_sensitive',
+  'postrender',
+  'devel',
+  'skip_crds',
+  'force_update',
+  'disable_webhooks',
+  'take_ownership',
+];
+const FLAGS = ['create', 'create_release', 'create_kubernetes_resources', 'enabled'];
+const META_ARGUMENTS = ['source', 'version', 'count', 'for_each', 'providers', 'depends_on'];
+/** Inputs that change no object of a release. */
+const HARMLESS = /^(description|tags|timeout|wait|wait_for_jobs|atomic|max_history|repository_(username|password))$/;
+
+function argumentsOf({ attributes }: Block): Inputs {
+  return new Map(
+    [...attributes].flatMap(([name, { value }]) => (META_ARGUMENTS.includes(name) ? [] : [[name, value]])),
+  );
+}
+
+function firstOf(inputs: Inputs, names: readonly string[]): string | undefined {
+  return names.find((name) => inputs.has(name));
+}
+
+function groupsIn(evaluator: Evaluator, source: string, path: string[], inputs: Inputs): Group[] {
+  const known = path.length === 1 ? knownInput(source, path[0] ?? '') : undefined;
+  // These modules read `chart_version` and ignore `version`.
+  if (known) return inputs.has('chart_version') ? [{ path, inputs: without(inputs, 'version'), known }] : [];
+  const [chart, repository, version] = [SPELLINGS.chart, SPELLINGS.repository, SPELLINGS.version].map((names) =>
+    firstOf(inputs, names),
+  );
+  const namesChart =
+    version === 'version' ? chart || path.at(-1)?.endsWith('helm_config') : version || (chart && repository);
+  const inner = [...inputs].flatMap(([name, expression]): Group[] => {
+    if (name === version || SAME_NAME.includes(name)) return [];
+    const value = evaluator.value(expression);
+    if (typeof value === 'object' && value !== null) {
+      const keys = (isMapping(value) ? Object.keys(value) : [...Object.values(value).keys()]).filter(
+        (key) => !isUnknown(key),
+      );
+      const members = new Map(keys.map((key) => [String(key), memberAt(expression, [key])]));
+      return groupsIn(evaluator, source, [...path, name], members);
+    }
+    // A version such as `argocd_chart_version`, or one inside a `for` expression.
+    const isHidden =
+      isUnknown(value) && codeOf(evaluator, resolve(evaluator, expression).expression).includes('chart_version=');
+    const isVersion = isHidden || (name.endsWith('_chart_version') && value !== null);
+    return isVersion ? [{ path: [...path, name], inputs: new Map([['chart_version', expression]]) }] : [];
+  });
+  return namesChart ? [{ path, inputs }, ...inner] : inner;
+}
+
+function without(inputs: Inputs, ...names: string[]): Inputs {
+  return new Map([...inputs].filter(([name]) => !names.includes(name)));
+}
+
+function groupsOf(evaluator: Evaluator, call: Block): Group[] {
+  return groupsIn(evaluator, sourceOf(call), [], argumentsOf(call));
+}
+
+/** Stands for inputs whose effect is unknown. It is a checksum, since an input may be a secret. */
+function checksumOfInputs(evaluator: Evaluator, inputs: Inputs): string {
+  const relevant = [...inputs].filter(([name]) => !HARMLESS.test(name)).sort(([a], [b]) => (a < b ? -1 : 1));
+  return sha256(
+    JSON.stringify(relevant.map(([name, one]) => [name, evaluator.value(one), unknownParts(evaluator, one)])),
+  );
+}
+
+/** A checksum of the arguments that belong to no release. Undefined where the whole block is one release. */
+export function otherArguments(evaluator: Evaluator, call: Block): string | undefined {
+  const groups = groupsOf(evaluator, call);
+  if (groups.some(({ path }) => path.length === 0)) return undefined;
+  const covered = groups.flatMap(({ path, known }) => [path[0] ?? '', known?.enabledBy ?? '']);
+  return checksumOfInputs(evaluator, without(argumentsOf(call), ...covered));
+}
+
+/** The `helm_release` that the module is taken to make of these inputs. */
+function releaseBlock(evaluator: Evaluator, call: Block, { path, inputs, known }: Group): Block {
+  const { file, start, end } = call;
+  const attributes = new Map<string, Attribute>();
+  const set = (name: string, value: Expression): unknown => attributes.set(name, { ...value, value });
+  for (const [name, value] of Object.entries(known?.defaults ?? {}))
+    set(name, { kind: 'literal', value, file, start, end });
+  for (const [name, spellings] of [...Object.entries(SPELLINGS), ...SAME_NAME.map((one) => [one, [one]] as const)]) {
+    const expression = inputs.get(firstOf(inputs, spellings) ?? '');
+    const value = expression && evaluator.value(expression);
+    const isEmpty = value === null || (typeof value === 'object' && Object.keys(value).length === 0);
+    // Some modules take values as one object or string, where the provider takes a list of strings.
+    const isSingle = name === 'values' && !Array.isArray(value);
+    if (!expression || isEmpty) continue;
+    const text: Expression = isMapping(value)
+      ? { ...expression, kind: 'call', name: 'yamlencode', args: [expression] }
+      : expression;
+    set(name, isSingle ? { ...expression, kind: 'tuple', items: [text] } : expression);
+  }
+  const written = attributes.get('chart');
+  const chart = asText(written && evaluator.value(written.value));
+  const name = path.length === 2 ? path[1] : isUnknown(chart) ? [...call.labels, ...path].join('.') : basename(chart);
+  return { ...call, labels: ['helm_release', name ?? ''], attributes, blocks: [] };
+}
+
+/** A version with no chart to go with it, or the reverse. It is listed, and a change to it cannot be rendered. */
+function unidentified(evaluator: Evaluator, block: Block, name: string, reason: SkipReason): Installed {
+  const written = block.attributes.get('version')?.value;
+  const value = written && asText(evaluator.value(written));
+  const remote = { ...unsupportedRemote(name, reason, block.labels[1]), version: isUnknown(value) ? undefined : value };
+  const holder = written ? traceVersion(evaluator, written) : ({ kind: 'absent', after: block } as const);
+  return {
+    isApplication: false,
+    versions: [{ ...versionOf(evaluator, {}, remote, holder), remote }],
+    deployments: () => [releaseDeployment(evaluator, block, { remote, dir: '.' })],
+  };
+}
+
+function switchesOf(call: Block, { inputs, known }: Group): Expression[] {
+  const given = argumentsOf(call);
+  const { file, start } = call;
+  const unset: Expression = { kind: 'literal', value: false, file, start, end: start };
+  const flags = FLAGS.flatMap((name) => [given.get(name) ?? [], inputs.get(name) ?? []].flat());
+  return known?.enabledBy ? [...flags, given.get(known.enabledBy) ?? unset] : flags;
+}
+
+function ofGroup(evaluator: Evaluator, call: Block, group: Group): Installed {
+  const block = releaseBlock(evaluator, call, group);
+  const address = [addressOf(evaluator, call), ...group.path].join('.');
+  const valueOf = (name: string): string | undefined => {
+    const attribute = block.attributes.get(name);
+    return attribute && asText(evaluator.value(attribute.value));
+  };
+  const chart = valueOf('chart');
+  // Without a repository, only an address or a path names a chart. For a bare name, the module has the repository.
+  const isNamed = chart !== undefined && (block.attributes.has('repository') || /^\.|:\/\//.test(chart));
+  const hasVersion = block.attributes.has('version') || chart?.startsWith('.') === true;
+  const missing = isNamed
+    ? "the module's default version"
+    : `the ${chart ? 'repository' : 'chart'} that the module uses`;
+  const found =
+    (isNamed && hasVersion ? ofRelease(evaluator, block) : undefined) ??
+    unidentified(evaluator, block, address, SKIP.notEvaluated(missing));
+  const flags = switchesOf(call, group);
+  const used = [
+    ...Object.values(SPELLINGS).flatMap((names) => firstOf(group.inputs, names) ?? []),
+    ...SAME_NAME,
+    ...FLAGS,
+  ];
+  const withModule = (deployment: Deployment): Deployment => ({
+    ...deployment,
+    unknowns: [
+      ...deployment.unknowns,
+      `${address} is rendered from its inputs alone. Its module may add values of its own.`,
+    ],
+    opaque: [
+      deployment.opaque,
+      group.path.length === 0 ? moduleVersion(evaluator, call) : undefined,
+      checksumOfInputs(evaluator, without(group.inputs, ...used)),
+      flags.flatMap((flag) => unknownParts(evaluator, flag)),
+    ],
+  });
+  return {
+    ...found,
+    key: group.path.join('.'),
+    disabledBy: flags.filter((flag) => asText(evaluator.value(flag)) === 'false'),
+    deployments: () => found.deployments().map(withModule),
+  };
+}
+
+/** A checksum of the `source` and `version` of the module itself. */
+export function moduleVersion(evaluator: Evaluator, call: Block): string {
+  const version = call.attributes.get('version')?.value;
+  return sha256(JSON.stringify([sourceOf(call), version && evaluator.value(version)]));
+}
+
+export function ofModuleInputs(evaluator: Evaluator, call: Block): Installed[] {
+  return groupsOf(evaluator, call).map((group) => ofGroup(evaluator, call, group));
+}
