@@ -235,3 +235,23 @@ test('a download that is no manifest is no reference, even where an object quote
   const { findings } = await box.json('check --offline', 1);
   expect(findings.map(({ rule, line }) => [rule, line])).toEqual([['floating', 8]]);
 });
+
+helmTest('a default that only an example overrides is still compared', async () => {
+  const { box, repo } = await withCharts();
+  box.write({
+    'modules/kelp/main.tf': addon(repo, 'chart_version = var.kelp') + block('variable "kelp"', 'default = "1.1.0"'),
+    'examples/new/main.tf': block('module "kelp"', 'source = "../../modules/kelp/"', 'kelp = "2.0.0"'),
+  });
+  expect(removals(await gate(box, 'modules/kelp/main.tf', '1.1.0', '2.0.0'))).toEqual([
+    ['modules/kelp', ['Service/kelp-gauges']],
+  ]);
+});
+
+test('a missing file in the arguments of an unrelated module is no finding', async () => {
+  const { box, repo } = await withCharts();
+  box.write({
+    'main.tf':
+      addon(repo, 'chart_version = "1.0.0"') + block('module "key"', 'source = "sea/key/aws"', 'key = file("id.pub")'),
+  });
+  expect((await box.json('check --offline', 1)).findings.map(({ rule }) => rule)).toEqual(['unlocked']);
+});

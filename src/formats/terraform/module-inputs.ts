@@ -94,7 +94,11 @@ function without(inputs: Inputs, ...names: string[]): Inputs {
 }
 
 function groupsOf(evaluator: Evaluator, call: Block): Group[] {
-  return groupsIn(evaluator, sourceOf(call), [], argumentsOf(call));
+  // Most arguments have nothing to do with an addon, so their errors are not for `check` to report.
+  const { length } = evaluator.faults;
+  const groups = groupsIn(evaluator, sourceOf(call), [], argumentsOf(call));
+  evaluator.faults.splice(length);
+  return groups;
 }
 
 /** Stands for inputs whose effect is unknown. It is a checksum, since an input may be a secret. */
@@ -118,8 +122,9 @@ function releaseBlock(evaluator: Evaluator, call: Block, { path, inputs, known }
   const { file, start, end } = call;
   const attributes = new Map<string, Attribute>();
   const set = (name: string, value: Expression): unknown => attributes.set(name, { ...value, value });
-  for (const [name, value] of Object.entries(known?.defaults ?? {}))
+  for (const [name, value] of Object.entries(known?.defaults ?? {})) {
     set(name, { kind: 'literal', value, file, start, end });
+  }
   for (const [name, spellings] of [...Object.entries(SPELLINGS), ...SAME_NAME.map((one) => [one, [one]] as const)]) {
     const expression = inputs.get(firstOf(inputs, spellings) ?? '');
     const value = expression && evaluator.value(expression);

@@ -27,6 +27,7 @@ export interface Module {
   problems: Failure[];
 }
 
+const EXAMPLE = /(^|\/)(examples?|tests)(\/|$)/;
 const CODE = /\.(tf|tofu)$/;
 export const TFVARS = /\.tfvars(\.json)?$/;
 
@@ -164,9 +165,9 @@ export function callersOf(view: View, dir: string): string[] {
   return [...reached].slice(1);
 }
 
-/** Whether the module is applied by itself. A caller inside its own directory is only an example or a test of it. */
+/** Whether the module is applied by itself. Its own examples and tests do not count as callers. */
 export function isRoot(view: View, dir: string): boolean {
-  return callersOf(view, dir).every((caller) => isWithin(caller, dir));
+  return callersOf(view, dir).every((caller) => isWithin(caller, dir) || (EXAMPLE.test(caller) && !EXAMPLE.test(dir)));
 }
 
 function jsonValues(text: string, file: string): Map<string, Attribute> {
