@@ -8,7 +8,7 @@ import { hydrateBranches, type HydrateOptions } from '../../workflows/hydrate/hy
 import { promoteBranch, type BranchOptions } from '../../workflows/hydrate/promote-branch.ts';
 import type { BranchResult } from '../../workflows/hydrate/result.ts';
 import { needsAttention, resultsAsJson, resultsAsText } from '../views/branches.ts';
-import { printReports, reportsAsJson, type OutputOptions } from '../views/reports.ts';
+import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 
 /** Updates the prune file, prints the results and returns the exit code. */
 async function finish(
@@ -20,8 +20,10 @@ async function finish(
   const reports = results.flatMap((result) => result.reports);
   const written = results.flatMap((result) => (['committed', 'promoted'].includes(result.state) ? result.reports : []));
   project.apply(await pruneFileChange(project, written, options));
-  if (options.json) printJson({ targets: reportsAsJson(reports), branches: resultsAsJson(results) });
-  else printReports(project, reports, options, resultsAsText(results) + footer);
+  const failed = results.find(({ failure }) => failure);
+  const run = { reports, notes: results.flatMap(({ findings }) => findings), failure: failed?.failure?.message };
+  if (options.json) printJson({ ...runAsJson(run), branches: resultsAsJson(results) });
+  else printRun(project, run, options, resultsAsText(results) + footer);
   for (const { branch, failure } of results) {
     if (failure) logFailure([`${branch}: ${describeFailure(failure)}`, failure.remedy ?? []].flat().join('\n'));
   }

@@ -11,7 +11,7 @@ import { planUpdate } from '../../workflows/changes/update.ts';
 import type { PlanOptions } from '../../workflows/plan/plan.ts';
 import { writePlan, type PlanResult } from '../../workflows/plan/result.ts';
 import { fileActions, planAsText, unifiedDiff } from '../views/plan.ts';
-import { printReports, reportsAsJson, type OutputOptions } from '../views/reports.ts';
+import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 
 export interface WriteOptions extends OutputOptions, PlanOptions {
   dryRun?: boolean;
@@ -27,10 +27,11 @@ export async function writeAndPrint(
   const { changes, reports, notes, unchanged, refusal, isGated } = result;
   const written = !options.dryRun && writePlan(project, result);
   const diff = options.dryRun ? await unifiedDiff(result) : undefined;
+  const run = { reports, notes, unchanged, failure: refusal?.message };
   if (options.json) {
     const files = fileActions(changes);
-    printJson({ targets: reportsAsJson(reports), files, findings: notes, unchanged, written, diff, ...extraJson });
-  } else printReports(project, reports, options, written || options.dryRun ? planAsText(result, diff) : undefined);
+    printJson({ ...runAsJson(run), files, findings: notes, unchanged, written, diff, ...extraJson });
+  } else printRun(project, run, options, written || options.dryRun ? planAsText(result, diff) : undefined);
   if (refusal) throw new Failure(refusal.message, refusal);
   if (isGated) log(`The report fails --fail-on ${options.failOn}, so nothing was changed.`);
   return Number(isGated);

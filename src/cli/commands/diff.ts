@@ -1,8 +1,8 @@
 import { Project } from '../../project/project.ts';
-import { print, printJson } from '../../system/terminal.ts';
+import { printJson } from '../../system/terminal.ts';
 import { diffOperands, diffSinceRef } from '../../workflows/diff/diff.ts';
 import { failsGate, type ReportOptions } from '../../workflows/diff/report-options.ts';
-import { printReports, reportsAsJson, type OutputOptions } from '../views/reports.ts';
+import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 
 export async function diff(
   args: string[],
@@ -14,8 +14,8 @@ export async function diff(
     ? diffOperands(project, args, options)
     : diffSinceRef(project, base, args, options));
 
-  if (json) printJson({ targets: reportsAsJson(reports) });
-  else if (reports.length === 0 && format === 'text') print(`No target renders differently from ${base}.`);
-  else printReports(project, reports, options);
+  const summary = reports.length === 0 && format === 'text' ? `No target renders differently from ${base}.` : undefined;
+  if (json) printJson(runAsJson({ reports }));
+  else printRun(project, { reports }, options, summary);
   return Number(failsGate(reports, options));
 }

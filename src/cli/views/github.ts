@@ -2,6 +2,7 @@
 import { truncate } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Report } from '../../report/report.ts';
+import { verdictOf } from '../../report/verdict.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
 import { join } from '../../tree/paths.ts';
 import { groupReports, headingOf, summaryOf } from './outline.ts';
@@ -34,7 +35,11 @@ export function reportsAsAnnotations(reports: readonly Report[], top: string): s
   return groupReports(reports)
     .flatMap(({ paths, report }) => [
       ...report.findings.map((finding) => findingAsAnnotation({ ...finding, targets: paths }, top)),
-      command('notice', { title: headingOf(paths, report) }, summaryOf(report)),
+      command(
+        'notice',
+        { title: headingOf(paths, report) },
+        `${summaryOf(report)} Verdict: ${verdictOf(report.findings)}.`,
+      ),
     ])
     .join('');
 }

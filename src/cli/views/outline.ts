@@ -1,9 +1,12 @@
 // A report as headings and lines. Text and Markdown only differ in how they mark those up.
-import { count, groupBy, truncate, unique } from '../../base/collections.ts';
+import { count, groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import type { Finding, Severity } from '../../kube/finding.ts';
-import { describeObject, objectKey, type ObjectId } from '../../kube/identity.ts';
-import { BOOKKEEPING, summarise, type FieldChange } from '../../report/compare/fields.ts';
-import type { ImageChange, Report } from '../../report/report.ts';
+import { CRD, describeObject, objectKey, typeOf, type ObjectId } from '../../kube/identity.ts';
+
+import { BOOKKEEPING, shortName } from '../../report/compare/fields.ts';
+import type { ChangedObject, ImageChange, RemovedObject, Report, ReportFinding } from '../../report/report.ts';
+import { verdictOf } from '../../report/verdict.ts';
+import { changedLines, isBookkeeping, limit, nameObjects } from './changed-lines.ts';
 import { statement } from './findings.ts';
 
 export interface Section {
@@ -11,6 +14,13 @@ export interface Section {
   tone: Severity | 'removed' | 'plain';
   lines: string[];
   remedy?: string | undefined;
+}
+
+/** Targets that change alike. `report` is that of the first. */
+export interface ReportGroup {
+  paths: string[];
+  report: Report;
+  all: Report[];
 }
 
 export interface Outline {
@@ -24,33 +34,8 @@ export interface Detail {
   most: number;
   /** The limit for removed objects and errors. */
   mostUrgent?: number;
-}
-
-function limit(lines: readonly string[], most: number): string[] {
-  return lines.length > most ? [...lines.slice(0, most), `… and ${lines.length - most} more`] : [...lines];
-}
-
-/** Lists objects of one kind, naming the kind only once. */
-function nameObjects(ids: readonly ObjectId[], most: number): string {
-  const names = ids.map((id) => describeObject(id).slice(id.kind.length + 1));
-  return `${ids[0]?.kind} ${truncate(names, most)}`;
-}
-
-function changedLines({ changed }: Report, most: number): string[] {
-  if (most === Infinity) {
-    const line = ({ path, before = '(none)', after = '(none)' }: FieldChange): string =>
-      `    ${path}: ${before} -> ${after}`;
-    return changed.flatMap(({ id, fields }) => [`~ ${describeObject(id)}`, ...fields.map(line)]);
-  }
-  const summaries = changed.map(({ id, fields }) => ({ id, summary: summarise(fields) }));
-  const real = summaries.filter(({ summary }) => summary !== BOOKKEEPING);
-  const groups = [...groupBy(real, ({ id, summary }) => `${id.kind} ${summary}`).values()];
-  const lines = groups.map((group) => {
-    const ids = group.map(({ id }) => id);
-    return `~ ${nameObjects(ids, 3)}: ${group[0].summary}`;
-  });
-  const rest = summaries.length - real.length;
-  return [...limit(lines, most), ...(rest > 0 ? [`~ ${count(rest, 'object')}: only ${BOOKKEEPING}`] : [])];
+  /** Set where a diff shows the entries of args and env. */
+  hasDiff?: boolean;
 }
 
 function imageLine({ name, before, after }: ImageChange, most: number): string {
@@ -62,30 +47,82 @@ function imageLine({ name, before, after }: ImageChange, most: number): string {
   return `~ ${name} ${tags(before)} -> ${tags(after)}`;
 }
 
-function findingSections(findings: readonly Finding[], severity: Severity, most: number): Section[] {
+/** Findings that say the same of several objects of one kind share a line. */
+function statements(findings: readonly Finding[], mostNames: number): string[] {
+  const parts = findings.map((finding) => {
+    const [text, { object }] = [statement(finding), finding];
+    const subject = object && `${describeObject(object)} `;
+    return subject && text.startsWith(subject) ? { text, object, rest: text.slice(subject.length) } : { text };
+  });
+  const groups = groupBy(
+    uniqueBy(parts, ({ text }) => text),
+    ({ text, object, rest }) => (object ? `${object.kind} ${rest}` : text),
+  );
+  return [...groups.values()].map((group) => {
+    const ids = group.flatMap(({ object }) => object ?? []);
+    return ids.length > 1 ? `${nameObjects(ids, mostNames)}: each ${group[0].rest}` : group[0].text;
+  });
+}
+
+export function findingSections(findings: readonly ReportFinding[], severity: Severity, most: number): Section[] {
   const own = findings.filter((finding) => finding.severity === severity && finding.rule !== 'removed');
   return [...groupBy(own, ({ rule, remedy }) => `${rule} ${remedy}`).values()].map((group) => ({
     title: `${severity} ${group[0].rule}`,
     tone: severity,
-    lines: limit(unique(group.map(statement)), most),
+    lines: limit(statements(group, most === Infinity ? most : 3), most),
     remedy: group[0].remedy,
   }));
 }
 
-/** One section for each thing that can become of a removed object. */
+/** The CRDs of one API group share a line once there are more than two. */
+function removedLines(removed: readonly RemovedObject[]): string[] {
+  const apiGroupOf = ({ id }: RemovedObject): string => id.name.slice(id.name.indexOf('.') + 1);
+  const groups = groupBy(removed, (one) => (typeOf(one.id) === CRD && !one.hint ? apiGroupOf(one) : one));
+  return [...groups.values()].flatMap((group) => {
+    if (group.length <= 2) return group.map(({ id, hint }) => `- ${describeObject(id)}${hint ? ` (${hint})` : ''}`);
+    const plurals = group.map(({ id }) => id.name.split('.')[0]);
+    return [`- ${count(group.length, group[0].id.kind)} of ${apiGroupOf(group[0])}: ${plurals.join(', ')}`];
+  });
+}
+
+/** One section for each thing that can become of a removed object. An object that data-loss names is not repeated. */
 function removedSections({ removed, findings }: Report, most: number): Section[] {
-  const remedies = new Map(
-    findings.flatMap(({ rule, object, remedy }) => (rule === 'removed' && object ? [[objectKey(object), remedy]] : [])),
-  );
-  return [...groupBy(removed, ({ id }) => remedies.get(objectKey(id)))].map(([remedy, group]) => ({
+  const remediesOf = (wanted: Finding['rule']) =>
+    new Map(
+      findings.flatMap(({ rule, object, remedy }) => (rule === wanted && object ? [[objectKey(object), remedy]] : [])),
+    );
+  const [remedies, losses] = [remediesOf('removed'), remediesOf('data-loss')];
+  const rest = removed.filter(({ id, hint }) => hint ?? !losses.has(objectKey(id)));
+  return [...groupBy(rest, ({ id }) => remedies.get(objectKey(id)))].map(([remedy, group]) => ({
     title: 'REMOVED',
     tone: 'removed',
-    lines: limit(
-      group.map(({ id, hint }) => `- ${describeObject(id)}${hint ? ` (${hint})` : ''}`),
-      most,
-    ),
+    lines: limit(removedLines(group), most),
     remedy,
   }));
+}
+
+/** Kinds whose new objects have the same names share a line, as a role and its binding often do. */
+function addedLines(added: readonly ObjectId[], most: number): string[] {
+  const kinds = [...groupBy(added, ({ kind }) => kind).values()];
+  const groups = groupBy(kinds, (ids) => JSON.stringify(ids.map(({ namespace, name }) => [namespace, name])));
+  return [...groups.values()].map((group) => {
+    const [ids = [], ...others] = group.toReversed();
+    return `+ ${[...others.toReversed().map(([{ kind }]) => kind), nameObjects(ids, most)].join(', ')}`;
+  });
+}
+
+/** The changed objects, less the roles and bindings whose whole change an RBAC finding describes. */
+function notYetTold({ changed, findings }: Report): ChangedObject[] {
+  const told = new Set(
+    findings.flatMap(({ rule, object, field }) =>
+      rule.startsWith('rbac-') && object ? [`${objectKey(object)} ${field}`] : [],
+    ),
+  );
+  return changed.filter(
+    (one) =>
+      isBookkeeping(one) ||
+      one.fields.map(shortName).some((name) => name !== BOOKKEEPING && !told.has(`${objectKey(one.id)} ${name}`)),
+  );
 }
 
 export function summaryOf({ removed, added, changed, findings, isRendered }: Report): string {
@@ -105,19 +142,31 @@ export function headingOf(paths: readonly string[], { versions }: Report): strin
   return [truncate(paths, 12), ...(moves.length > 0 ? [truncate(moves, 8)] : [])].join(': ');
 }
 
-function outlineOf(paths: readonly string[], report: Report, { most, mostUrgent = Infinity }: Detail): Outline {
+export function outlineOf({ paths, report }: ReportGroup, { most, mostUrgent = Infinity, hasDiff }: Detail): Outline {
   const { added, images, findings } = report;
-  const byKind = [...groupBy(added, ({ kind }) => kind).values()].map((ids) => `+ ${nameObjects(ids, most)}`);
 
   const imageLines = images.map((image) => imageLine(image, most));
   const sections: Section[] = [
     ...findingSections(findings, 'error', mostUrgent),
     ...removedSections(report, mostUrgent),
     ...findingSections(findings, 'warning', most),
+    ...findingSections(
+      findings.filter(({ allowedBy }) => allowedBy),
+      'note',
+      mostUrgent,
+    ),
     { title: 'Images', tone: 'plain', lines: limit(imageLines, most) },
-    { title: 'Added', tone: 'plain', lines: limit(byKind, most) },
-    { title: 'Changed', tone: 'plain', lines: changedLines(report, most) },
-    ...findingSections(findings, 'note', most),
+    { title: 'Added', tone: 'plain', lines: limit(addedLines(added, most), most) },
+    {
+      title: 'Changed',
+      tone: 'plain',
+      lines: changedLines(most === Infinity ? report.changed : notYetTold(report), most, !hasDiff),
+    },
+    ...findingSections(
+      findings.filter(({ allowedBy }) => !allowedBy),
+      'note',
+      most,
+    ),
   ];
   return {
     heading: headingOf(paths, report),
@@ -126,19 +175,24 @@ function outlineOf(paths: readonly string[], report: Report, { most, mostUrgent 
   };
 }
 
-/** Sorts reports with errors first, then those with removals. */
+/** Sorts reports by their verdict, and those with removals first. */
 function weightOf({ findings, removed }: Report): number {
-  return (findings.some(({ severity }) => severity === 'error') ? 2 : 0) + Number(removed.length > 0);
+  return { blocked: 4, review: 2, clear: 0 }[verdictOf(findings)] + Number(removed.length > 0);
 }
 
-/** Groups targets with equal reports, the most severe first. */
-export function groupReports(reports: readonly Report[]): { paths: string[]; report: Report }[] {
-  const groups = groupBy(reports, (report) => JSON.stringify({ ...report, path: '', present: [] }));
-  return [...groups.values()]
-    .map((group) => ({ paths: group.map(({ path }) => path), report: group[0] }))
+function likenessOf(report: Report): string {
+  // The size in a too-large finding differs with every label that an overlay adds.
+  const findings = report.findings.map((one) => (one.rule === 'too-large' ? { ...one, message: '' } : one));
+  return JSON.stringify({ ...report, findings, path: '', present: [] });
+}
+
+/** Groups targets that change alike, the most severe first. */
+export function groupReports(reports: readonly Report[]): ReportGroup[] {
+  return [...groupBy(reports, likenessOf).values()]
+    .map((all) => ({ paths: all.map(({ path }) => path), report: all[0], all }))
     .sort((a, b) => weightOf(b.report) - weightOf(a.report));
 }
 
 export function outlinesOf(reports: readonly Report[], detail: Detail): Outline[] {
-  return groupReports(reports).map(({ paths, report }) => outlineOf(paths, report, detail));
+  return groupReports(reports).map((group) => outlineOf(group, detail));
 }

@@ -1,9 +1,11 @@
 import { Project } from '../../project/project.ts';
 import type { Report } from '../../report/report.ts';
+import { verdictOf } from '../../report/verdict.ts';
 import { log, print, printVerbatim } from '../../system/terminal.ts';
 import { reportsAsAnnotations } from './github.ts';
-import { reportsAsMarkdown } from './markdown.ts';
-import { reportsAsText } from './text.ts';
+import { runAsMarkdown } from './markdown.ts';
+import { verdictOfRun, type Run } from './run.ts';
+import { reportsAsText, verdictAsText } from './text.ts';
 
 export interface OutputOptions {
   json?: boolean;
@@ -12,21 +14,30 @@ export interface OutputOptions {
 }
 
 /** Prints the reports, then `summary`. Markdown and annotations must be alone on stdout, so it then goes to stderr. */
-export function printReports(
+export function printRun(
   project: Project,
-  reports: readonly Report[],
+  run: Run,
   { format = 'text', verbose }: OutputOptions,
   summary?: string,
 ): void {
-  if (format === 'github') printVerbatim(reportsAsAnnotations(reports, project.top));
-  else if (format === 'markdown') printVerbatim(`${reportsAsMarkdown(reports, verbose) || 'No target changes.'}\n`);
-  else if (reports.length > 0) print(reportsAsText(reports, verbose));
-  if (summary) (format === 'text' ? print : log)((reports.length > 0 ? '\n' : '') + summary);
+  const { reports } = run;
+  if (format === 'text') {
+    const parts = [reportsAsText(reports, verbose), summary, verdictAsText(run)];
+    print(parts.filter(Boolean).join('\n\n'));
+    return;
+  }
+  printVerbatim(format === 'github' ? reportsAsAnnotations(reports, project.top) : `${runAsMarkdown(run, verbose)}\n`);
+  if (summary) log((reports.length > 0 ? '\n' : '') + summary);
 }
 
-export function reportsAsJson(reports: readonly Report[]): object[] {
+export function runAsJson(run: Run): object {
+  return { verdict: verdictOfRun(run), targets: reportsAsJson(run.reports) };
+}
+
+function reportsAsJson(reports: readonly Report[]): object[] {
   return reports.map(({ path, versions, removed, added, changed, images, findings }) => ({
     path,
+    verdict: verdictOf(findings),
     versions: versions.map(({ addon, from = null, to = null }) => ({ addon, from, to })),
     removed: removed.map(({ id }) => id),
     added,

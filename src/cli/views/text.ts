@@ -2,6 +2,7 @@ import type { Report } from '../../report/report.ts';
 import { oneLine, paint } from '../../system/terminal.ts';
 import { COLOURS } from './findings.ts';
 import { outlinesOf, type Section } from './outline.ts';
+import { groundsOf, verdictOfRun, type Run } from './run.ts';
 
 const USUAL_LINES = 15;
 
@@ -18,9 +19,14 @@ function sectionAsText({ title, tone, lines, remedy }: Section): string {
 export function reportsAsText(reports: readonly Report[], verbose = false): string {
   const outlines = outlinesOf(reports, { most: verbose ? Infinity : USUAL_LINES });
   return outlines
-    .flatMap(({ heading, summary, sections }) => [
-      `${paint('bold', oneLine(heading))}\n${summary}`,
-      ...sections.map(sectionAsText),
-    ])
+    .map(({ heading, summary, sections }) =>
+      [paint('bold', oneLine(heading)), summary, ...sections.map(sectionAsText)].join('\n'),
+    )
     .join('\n\n');
+}
+
+export function verdictAsText(run: Run): string {
+  const verdict = verdictOfRun(run);
+  const colour = ({ blocked: 'red', review: 'yellow', clear: 'green' } as const)[verdict];
+  return [paint([colour, 'bold'], `Verdict: ${verdict}.`), ...groundsOf(run)].join(' ');
 }

@@ -20,13 +20,21 @@ const VERSION_LABEL =
 
 export const BOOKKEEPING = 'version labels or status';
 
-/** `spec.template.spec.containers[web].env[MODE].value` reads as `env`. */
-export function shortName({ path }: FieldChange): string {
-  if (VERSION_LABEL.test(path) || /^status\b|creationTimestamp$/.test(path)) return BOOKKEEPING;
-  if (path.includes('openAPIV3Schema')) return 'schema';
-  const inner = path
+/** `spec.template.spec.containers[web].env[MODE].value` reads as `env[MODE].value`. */
+export function innerPath({ path }: FieldChange): string {
+  return path
     .replace(/^spec\.(jobTemplate\.spec\.)?(template\.spec\.)?/, '')
     .replace(/^(init)?containers\[[^\]]*\]\./i, '');
+}
+
+/** `spec.template.spec.containers[web].env[MODE].value` reads as `env`. */
+export function shortName(field: FieldChange): string {
+  const { path } = field;
+  if (VERSION_LABEL.test(path) || /^status\b|creationTimestamp$/.test(path)) return BOOKKEEPING;
+  const isBlank = (text = '{}'): boolean => text === '{}' || text === 'null';
+  if (/metadata\.(labels|annotations)$/.test(path) && isBlank(field.before) && isBlank(field.after)) return BOOKKEEPING;
+  if (path.includes('openAPIV3Schema')) return 'schema';
+  const inner = innerPath(field);
   const [, pod = '', name] = /^(template\.)?metadata\.(\w+)/.exec(inner) ?? [];
   return name ? `${pod && 'pod '}${name}` : (/^(data|stringData|binaryData)\..*|^[^.[]*/.exec(inner)?.[0] ?? inner);
 }

@@ -15,6 +15,8 @@ interface Break {
   path: string[];
   /** The fields that the new schema has there. */
   known?: string[];
+  /** Whether it is deep in a copy of Kubernetes' own pod schema, which follows the version of the client library. */
+  isInPod?: boolean;
 }
 
 function typeIn(schema: Mapping): string {
@@ -43,7 +45,13 @@ function breaksIn(old: unknown, next: unknown, path: string[]): Omit<Break, 'ver
     ...Object.entries(mappingAt(old, 'properties')).flatMap(([name, schema]) => {
       if (path.length === 0 && SERVER_FIELDS.includes(name)) return [];
       const nextSchema = at(next, 'properties', name);
-      if (nextSchema) return breaksIn(schema, nextSchema, [...path, name]);
+      if (nextSchema) {
+        const isPod = ['containers', 'restartPolicy', 'dnsPolicy'].every((key) => at(nextSchema, 'properties', key));
+        const inner = breaksIn(schema, nextSchema, [...path, name]);
+        return isPod && path.length > 0
+          ? inner.map((one) => ({ ...one, isInPod: one.path.length > path.length + 2 }))
+          : inner;
+      }
       return keepsUnknown(next) ? [] : [{ how: 'removes' as const, path: [...path, name] }];
     }),
     ...['items', 'additionalProperties'].flatMap((key) => breaksIn(old[key], next[key], [...path, EACH])),
@@ -119,7 +127,8 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
       ? 'Update your objects: once the new CRD is in place, the server refuses them as they are.'
       : 'Check the stored objects: removed fields are dropped from them, and others can fail their next update.';
     const found = finding(`${how} ${truncate(fields, 3)}`, hit, remedy, fields[0] ?? '');
-    return isRefused ? { ...found, severity: 'error' as const } : found;
+    if (isRefused) return { ...found, severity: 'error' as const };
+    return hit.length === 0 && group.every(({ isInPod }) => isInPod) ? { ...found, severity: 'note' as const } : found;
   });
   return [...ofVersions, ...ofFields];
 }

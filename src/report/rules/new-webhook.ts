@@ -47,10 +47,14 @@ export const newWebhook: Rule = (comparison) => {
       const own = before && webhooksOf(before).find((one) => textAt(one, 'name') === name);
       const old = own ?? known.get(keyOf(after, webhook));
       const gained = resourcesOf(webhook).filter((one) => !resourcesOf(old).some((had) => covers(had, one)));
-      if (!old) return [finding(`adds the webhook ${name} on ${truncate(gained)} (failurePolicy ${policy})`)];
-      if (gained.length > 0) {
-        return [finding(`extends the webhook ${name} to ${truncate(gained)} (failurePolicy ${policy})`)];
-      }
+      // A validating webhook that is ignored when it is down can neither stop requests by failing nor change objects.
+      const isMild = policy === 'Ignore' && after.id.kind === 'ValidatingWebhookConfiguration';
+      const reaching = (what: string): Finding[] => {
+        const found = finding(`${what} ${truncate(gained)} (failurePolicy ${policy})`);
+        return [isMild ? { ...found, severity: 'note', remedy: undefined } : found];
+      };
+      if (!old) return reaching(`adds the webhook ${name} on`);
+      if (gained.length > 0) return reaching(`extends the webhook ${name} to`);
       return policy === 'Fail' && policyOf(old) !== policy
         ? [finding(`gives the webhook ${name} failurePolicy Fail`)]
         : [];

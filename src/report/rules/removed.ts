@@ -18,7 +18,7 @@ function remedyFor(object: Deployed): string {
 
 export const removed: Rule = (comparison) => {
   const losesData = comparison.removed.some((object) => heldBy(object) && fateOf(object).removal !== 'stays');
-  const caution = losesData ? ' Deal with the data-loss error first.' : '';
+  const caution = losesData ? ' Read the data-loss finding first.' : '';
   return comparison.removed.map((object) => ({
     rule: 'removed',
     severity: 'warning',

@@ -1,0 +1,34 @@
+// The changed objects as a unified diff of their YAML.
+import { structuredPatch } from 'diff';
+import yaml from 'js-yaml';
+import { describeObject } from '../../kube/identity.ts';
+import { withoutPlaceholders } from '../../report/compare/masking.ts';
+import type { ChangedObject } from '../../report/report.ts';
+import { limit } from './changed-lines.ts';
+
+/** Comparing takes time by the square of this, and a longer diff would not fit a comment. */
+const MOST_EDITS = 2000;
+
+function asYaml(body: unknown): string {
+  const replacer = (key: string, value: unknown): unknown => (key === 'openAPIV3Schema' ? '(left out)' : value);
+  return yaml.dump(body, {
+    replacer,
+    sortKeys: true,
+    lineWidth: -1,
+    noRefs: true,
+    noArrayIndent: true,
+    skipInvalid: true,
+  });
+}
+
+/** At most `most` lines below the object's name. Empty if only secrets or a CRD's schema differ. */
+export function objectDiff({ id, sides }: ChangedObject, most: number): string[] {
+  if (!sides) return [];
+  const [old = '', next = ''] = sides().map(asYaml);
+  const patch = structuredPatch('', '', old, next, undefined, undefined, { context: 3, maxEditLength: MOST_EDITS });
+  const lines = patch?.hunks.flatMap((hunk) => [
+    `@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`,
+    ...hunk.lines.map(withoutPlaceholders),
+  ]) ?? ['… too many lines differ to show them'];
+  return lines.length > 0 ? [`# ${describeObject(id)}`, ...limit(lines, most)] : [];
+}

@@ -1,0 +1,40 @@
+// The outcome of a whole run, over all of its reports.
+import { truncate, unique } from '../../base/collections.ts';
+import type { Report, ReportFinding } from '../../report/report.ts';
+import { verdictOf, type Verdict } from '../../report/verdict.ts';
+
+export interface Run {
+  reports: readonly Report[];
+  /** Findings that are not about one target. */
+  notes?: readonly ReportFinding[];
+  /** The targets that were proven to render as before. */
+  unchanged?: readonly string[];
+  /** Why the command refuses or fails. It blocks the run whatever the findings are. */
+  failure?: string | undefined;
+}
+
+function findingsOf({ reports, notes = [] }: Run): ReportFinding[] {
+  return [...reports.flatMap(({ findings }) => findings), ...notes];
+}
+
+export function verdictOfRun(run: Run): Verdict {
+  return run.failure === undefined ? verdictOf(findingsOf(run)) : 'blocked';
+}
+
+/** The rules that decide the verdict, and those that would have counted if they had not been allowed. */
+export function groundsOf(run: Run): string[] {
+  const [findings, verdict] = [findingsOf(run), verdictOfRun(run)];
+  const sentence = (lead: string, some: readonly ReportFinding[]): string[] =>
+    some.length > 0 ? [`${lead}: ${truncate(unique(some.map(({ rule }) => rule)))}.`] : [];
+  const [severity, lead] = verdict === 'blocked' ? ['error', 'Errors'] : ['warning', 'Warnings'];
+  return [
+    ...sentence(
+      lead,
+      findings.filter((finding) => finding.severity === severity),
+    ),
+    ...sentence(
+      'Allowed',
+      findings.filter(({ allowedBy }) => allowedBy),
+    ),
+  ];
+}
