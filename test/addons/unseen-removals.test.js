@@ -87,3 +87,14 @@ test('the signature of a guarded object follows the defaults that name it, and n
   expect(signature('{{- if .Values.on -}}', 'a')).toBe(signature('{{ if .Values.on }}', 'a'));
   expect(signature('{{ if .Values.on }}', 'a')).not.toBe(signature('{{ if .Values.on }}', 'b'));
 });
+
+test('a changed version in a file of an unknown format fails the gate, unless a target reads the file', async () => {
+  const { box } = await fleetBox();
+  const text = (version) => `addon: { chart: kelp, version: ${version} }\n`;
+  const reader = 'configMapGenerator: [{ name: settings, files: [addons.yaml] }]\n';
+  box.write({ 'addons.yaml': text('1.0.0'), 'app/addons.yaml': text('1.0.0'), 'app/kustomization.yaml': reader });
+  box.commit();
+  box.write({ 'addons.yaml': text('2.0.0'), 'app/addons.yaml': text('2.0.0') });
+  const unproven = findingsOf(await box.json('diff --base HEAD')).filter(({ rule }) => rule === 'unproven');
+  expect(unproven).toMatchObject([{ severity: 'error', file: 'addons.yaml' }]);
+});

@@ -11,6 +11,7 @@ import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import { isWithin } from '../../tree/paths.ts';
 import { gateTargets, redeployedDirectories } from './deployed-targets.ts';
 import { roleOf } from './instances.ts';
+import { notUnderstood } from './not-understood.ts';
 import { haveSameFiles, openFleets } from './pairs.ts';
 import { reportTarget } from './targets.ts';
 import { isFragmentOf, readsAny, relockedBetween } from './touched.ts';
@@ -48,14 +49,14 @@ function withMoveHints({ before, after }: States, reported: readonly Reported[])
 }
 
 /** The targets that are or are deployed from below the path or, if there are none, the targets that read it. */
-function targetsIn(views: readonly View[], all: readonly Target[], scope: string): Target[] {
+function targetsIn(views: readonly View[], all: readonly Target[], scope: string, strays: readonly Report[]): Target[] {
   const isInScope = (file: string): boolean => isWithin(file, scope);
   const deployerFiles = (path: string) =>
     views.flatMap((view) => deploymentsOfDirectory(view, path)).map(({ place }) => place.file);
   const below = all.filter(({ path }) => [path, ...deployerFiles(path)].some(isInScope));
   if (below.length > 0 || scope === '.') return below;
   const readers = all.filter((target) => views.some((view) => readsAny(view, target, isInScope)));
-  if (readers.length > 0) return readers;
+  if (readers.length > 0 || strays.some(({ path }) => isInScope(path))) return readers;
   throw new Failure(`${scope} holds no target, and no target reads it.`, {
     remedy: 'For plain manifests, use `addonpin diff OLD NEW`.',
   });
@@ -83,8 +84,27 @@ async function reportOrExplain(
   return { ...buildReport(target.path, { before: [], after: [] }, settings, [...noted, finding]), isRendered: false };
 }
 
+/** A report for each changed file that names an upstream version and that no target reads. */
+function strayReports(
+  { before, after }: States,
+  targets: readonly Target[],
+  files: Iterable<string>,
+  settings: ReportSettings,
+): Report[] {
+  const found = [...files].flatMap((file) => notUnderstood(before, after, file) ?? []);
+  if (found.length === 0) return [];
+  const known = new Set(targets.flatMap((target) => [before, after].flatMap((view) => read(view, target).inputs())));
+  return found.flatMap((finding) => {
+    const { file = '' } = finding;
+    return known.has(file)
+      ? []
+      : [{ ...buildReport(file, { before: [], after: [] }, settings, [finding]), isRendered: false }];
+  });
+}
+
 export async function reportChanges(
   states: States,
+  changedFiles: Iterable<string>,
   scopes: readonly string[],
   settings: ReportSettings,
 ): Promise<Report[]> {
@@ -92,8 +112,13 @@ export async function reportChanges(
   const fleets = await openFleets(states);
   const relocked = relockedBetween(...views);
   const redeployed = await redeployedDirectories(fleets);
-  const all = gateTargets(fleets).filter((target) => roleOf(fleets, target) !== 'fragment');
-  const named = new Set(scopes.flatMap((scope) => targetsIn(views, all, scope)));
+  const targets = gateTargets(fleets);
+  const all = targets.filter((target) => roleOf(fleets, target) !== 'fragment');
+  const inScope = [...changedFiles].filter(
+    (file) => scopes.length === 0 || scopes.some((scope) => isWithin(file, scope)),
+  );
+  const strays = strayReports(states, targets, inScope, settings);
+  const named = new Set(scopes.flatMap((scope) => targetsIn(views, all, scope, strays)));
   const isTouched = (target: Target): boolean => {
     const [old, next] = [read(views[0], target), read(views[1], target)];
     return (
@@ -112,5 +137,5 @@ export async function reportChanges(
       (scopes.length === 0 || views.some((view) => isFragmentOf(view, target, touched)));
     return isCovered ? [] : [{ target, report }];
   });
-  return withMoveHints(states, (await Promise.all(reporting)).flat()).filter(hasContent);
+  return [...withMoveHints(states, (await Promise.all(reporting)).flat()).filter(hasContent), ...strays];
 }

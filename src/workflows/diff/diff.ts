@@ -56,7 +56,7 @@ export async function diffSinceRef(
   const before = await prepared({ tree, config: after.config, lock: readLock(tree) });
   const scopes = args.map((argument) => project.pathOf(argument));
   const states = { before, after, fetcher: new Fetcher() };
-  const reports = await reportChanges(states, scopes, settingsFor(options, after.config));
+  const reports = await reportChanges(states, tree.changes, scopes, settingsFor(options, after.config));
   project.apply(await pruneFileChange(project, reports, options, states));
   return reports;
 }

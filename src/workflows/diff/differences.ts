@@ -18,6 +18,9 @@ export interface Difference extends Sides {
   failure?: { before?: Failure; after?: Failure };
 }
 
+/** The repository does not say enough of the content to fetch it, as for a Flux source that nothing here uses. */
+export class Unfetchable extends BuildFailure {}
+
 /** The working tree is taken for any revision of this repository, unless the change is to deploy another. */
 function atPublishedRevision(deployment: Deployment, others: readonly Deployment[]): Deployment {
   const { published } = deployment.content;
@@ -32,7 +35,7 @@ function atPublishedRevision(deployment: Deployment, others: readonly Deployment
 
 async function renderSide(fleet: Fleet, deployments: readonly Deployment[], facts: Omit<ClusterFacts, 'project'>) {
   const unknown = deployments.find(({ content }) => content.remote?.kind === 'unsupported')?.content.remote;
-  if (unknown) return new BuildFailure(`${unknown.url} cannot be fetched, since ${unknown.unpinnable}.`, true);
+  if (unknown) return new Unfetchable(`${unknown.url} cannot be fetched, since ${unknown.unpinnable}.`, true);
   const rendering = async () => {
     const renders = await Promise.all(deployments.map((one) => fleet.render(one, facts)));
     return { renders, manifests: (await Promise.all(renders.map((one) => manifestsByOwner(fleet, one)))).flat() };

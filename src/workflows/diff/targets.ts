@@ -11,7 +11,7 @@ import { exists, read, type States, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { ReportSettings, Sides } from '../../report/compare/comparison.ts';
 import { buildReport, type Report } from '../../report/report.ts';
-import { differencesOf, type Difference, type NamedDifference } from './differences.ts';
+import { differencesOf, Unfetchable, type Difference, type NamedDifference } from './differences.ts';
 import { instancesOfTarget, roleOf } from './instances.ts';
 import { openFleets, pairUp } from './pairs.ts';
 import { versionMoves, versionsOf } from './versions.ts';
@@ -61,7 +61,7 @@ function notRendered(
   const cause = after ?? before;
   const message = `${subject} cannot be rendered${after ? '' : ' as it was before'}: ${cause && describeFailure(cause)}`;
   // A pin must be able to leave a version that upstream has deleted.
-  const isTolerable = (hasOutline || !after) && !movesChart;
+  const isTolerable = (hasOutline || !after || after instanceof Unfetchable) && !movesChart;
   return { rule: 'unproven', severity: isTolerable ? 'warning' : 'error', message, remedy: basis };
 }
 
