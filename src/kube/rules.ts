@@ -56,6 +56,15 @@ export const RULE_NAMES = [
   'pinned',
   'overridden',
   'template',
+  'dead-value',
+  'upgrade-note',
+  'exposed',
+  'image-registry',
+  'version-jump',
+  'cluster-unread',
+  'rollout',
+  'wave-order',
+  'image-missing',
 ] as const;
 
 export type RuleName = (typeof RULE_NAMES)[number];

@@ -20,6 +20,9 @@ function section<T extends v.ObjectEntries>(entries: T, description: string) {
 
 const addon = described(v.optional(text), 'The name of an addon, or its upstream. Absent means every addon.');
 const path = described(v.optional(text), 'A directory or glob of targets. Absent means every target.');
+const duration = v.optional(
+  v.pipe(text, v.regex(/^\d+ ?(h|hours?|d|days?|w|weeks?)$/, 'must be a duration, such as 12h, 7d or 2w')),
+);
 const paths = v.array(text, 'must be a list');
 
 export const configSchema = v.strictObject({
@@ -33,13 +36,15 @@ export const configSchema = v.strictObject({
     { addon, path, range: v.pipe(text, v.check(isRange, 'must be a version range, such as ~2.8 or ">=1.2 <2"')) },
     'The versions that targets may use. Every entry that matches applies.',
   ),
-  minimumReleaseAge: described(
-    v.optional(
-      v.pipe(text, v.regex(/^\d+ ?(h|hours?|d|days?|w|weeks?)$/, 'must be a duration, such as 12h, 7d or 2w')),
-    ),
-    'update skips releases that are younger than this.',
+  minimumReleaseAge: described(duration, 'update skips releases that are younger than this.'),
+  waves: section(
+    {
+      name: text,
+      targets: paths,
+      soak: described(duration, 'How long the wave holds a version before update gives it to the next.'),
+    },
+    'Groups of targets, in the order of rollout.',
   ),
-  waves: section({ name: text, targets: paths }, 'Groups of targets, in the order of rollout.'),
   exceptions: section(
     {
       rule: text,
@@ -48,13 +53,17 @@ export const configSchema = v.strictObject({
         'The name of an addon, its upstream, or a glob of either. Absent means every addon.',
       ),
       path,
+      object: described(
+        v.optional(text),
+        'For a finding of a report: Kind/name or Kind/namespace/name, or a glob of either. Absent means every object.',
+      ),
       reason: text,
       expires: described(
         v.optional(v.pipe(text, v.isoDate(DATE), v.check(exists, DATE))),
         'The last day on which the exception applies. Absent means that it never expires.',
       ),
     },
-    'Findings that do not fail check. pin and update leave a reference that is excepted from floating.',
+    'Findings that do not fail check or a report. pin and update leave a reference that is excepted from floating.',
   ),
   cluster: described(
     v.optional(

@@ -64,6 +64,6 @@ export function hasExpired({ expires }: Exception, now: Date): boolean {
 
 const HOURS: Record<string, number> = { h: 1, d: 24, w: 168 };
 
-export function minimumAgeMs({ minimumReleaseAge = '0h' }: Config): number {
-  return Number.parseInt(minimumReleaseAge, 10) * (HOURS[/[hdw]/.exec(minimumReleaseAge)?.[0] ?? 'h'] ?? 1) * 3_600_000;
+export function durationMs(duration = '0h'): number {
+  return Number.parseInt(duration, 10) * (HOURS[/[hdw]/.exec(duration)?.[0] ?? 'h'] ?? 1) * 3_600_000;
 }

@@ -21,7 +21,7 @@ export async function resolveCommit(checkout: string, ref: string): Promise<stri
  */
 export class TreeAtRef extends Tree {
   /** The paths that differ between the commit and the working tree. */
-  readonly #changes: ReadonlySet<string>;
+  readonly changes: ReadonlySet<string>;
   readonly #changedDirectories = new Set<string>();
   readonly #disk: DiskTree;
   readonly #commit: GitTree;
@@ -47,8 +47,8 @@ export class TreeAtRef extends Tree {
     });
     this.#commit.prefetch(alike);
     const same = new Set(alike.filter((path) => disk.readEntry(path).equals(this.#commit.readEntry(path))));
-    this.#changes = new Set(paths.filter((path) => !same.has(path)));
-    for (const path of this.#changes) {
+    this.changes = new Set(paths.filter((path) => !same.has(path)));
+    for (const path of this.changes) {
       for (let dir = dirname(path); dir !== '.'; dir = dirname(dir)) this.#changedDirectories.add(dir);
     }
   }
@@ -60,7 +60,7 @@ export class TreeAtRef extends Tree {
 
   /** Whether this directory, or one above it, is itself a changed path: a file, a link or a submodule on one side. */
   #isReplaced(dir: string): boolean {
-    return dir !== '.' && (this.#changes.has(dir) || this.#isReplaced(dirname(dir)));
+    return dir !== '.' && (this.changes.has(dir) || this.#isReplaced(dirname(dir)));
   }
 
   list(dir: string): Listing | undefined {
@@ -69,7 +69,7 @@ export class TreeAtRef extends Tree {
       const listing = new Map(this.#commit.list(dir));
       for (const [name, type] of this.#onDisk(dir) ?? []) {
         const path = join(dir, name);
-        if (listing.has(name) || this.#changes.has(path)) continue;
+        if (listing.has(name) || this.changes.has(path)) continue;
         // A directory that holds only new files is new itself.
         if (!this.#changedDirectories.has(path) || this.list(path)) listing.set(name, type);
       }
@@ -78,7 +78,7 @@ export class TreeAtRef extends Tree {
   }
 
   readEntry(path: string): Buffer {
-    const isOnDisk = !this.#changes.has(path) && this.#onDisk(dirname(path))?.has(basename(path));
+    const isOnDisk = !this.changes.has(path) && this.#onDisk(dirname(path))?.has(basename(path));
     return (isOnDisk ? this.#disk : this.#commit).readEntry(path);
   }
 

@@ -71,7 +71,7 @@ renderTest('--base sees no change in a split, and does see a new hash under an o
   box.publish('buoy', { 'v1.0.0': { 'install.yaml': manifests('buoy', 'v1.0.0-rebuilt') } });
   await box.ok('sync --accept upstream-changed');
   const [report] = (await box.json('diff --base HEAD dev')).targets;
-  expect([rulesOf(report), report.changed.length]).toEqual([['upstream-changed'], 2]);
+  expect([rulesOf(report), report.changed.length]).toEqual([['upstream-changed'], 0]);
 });
 
 test('--fail-on stops a pin before it writes', async () => {

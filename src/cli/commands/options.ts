@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { SEVERITIES } from '../../kube/finding.ts';
-import { ACCEPTABLE, type Acceptable } from '../../model/accepted-risks.ts';
+import { ACCEPTABLE } from '../../model/accepted-risks.ts';
 import { KUBE_VERSION } from '../../versions/version.ts';
 
 export const json = (): Option => new Option('--json', 'print one JSON document');
@@ -8,7 +8,7 @@ export const addon = (): Option => new Option('--addon <name>', 'which addon, wh
 export const prerelease = (): Option => new Option('--prerelease', 'take pre-releases too');
 
 /** Repeatable, and takes commas too. A variadic option would swallow the targets after it. */
-export function accept(rules: readonly Acceptable[]): Option {
+export function accept(rules: readonly string[]): Option {
   const option = new Option('--accept <rule>', 'accept a risk that is refused by default').choices(rules);
   return option.argParser((value, earlier: string[] | undefined) => {
     const named = value.split(',').map((rule) => rule.trim());

@@ -1,4 +1,5 @@
 import { Option } from 'commander';
+import { RULE_NAMES } from '../../kube/rules.ts';
 import { LEVELS } from '../../versions/version.ts';
 import {
   accept,
@@ -142,6 +143,7 @@ export const COMMANDS: readonly CommandSpec[] = [
         '--base <ref>',
         'report on each target that differs from this git ref; arguments then limit the paths',
       ),
+      accept(RULE_NAMES),
       ...reportOptions(),
     ],
     examples: {

@@ -1,7 +1,7 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import { NO_INHERITANCE, read, type Destination } from '../../model/format.ts';
-import { minimumAgeMs, rangesFor, violatedRange } from '../../project/policy.ts';
+import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
 import { atLevel, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
@@ -28,7 +28,7 @@ async function newestEligible(
   note: Note,
 ): Promise<Map<string, Destination> | undefined> {
   const [{ remote }] = references;
-  const minimumAge = minimumAgeMs(view.config);
+  const minimumAge = durationMs(view.config.minimumReleaseAge);
   const [young, lacking]: [string[], string[]] = [[], []];
   let found: Resolution | undefined;
   for (const release of candidates) {

@@ -23,7 +23,7 @@ export function relockedBetween(before: View, after: View): (target: Target) => 
         const [old, next] = [changed.get(lockKey(remote)), after.lock.get(remote)];
         if (!old || !next) return [];
         const message = describeChange(remote, old.content, next.content);
-        const remedy = 'Find out why. The report shows the difference only if the old content is still available.';
+        const remedy = 'Find out why. Deployers already get the new content, so the report shows no difference.';
         return [{ rule: 'upstream-changed', severity: 'warning', file: 'addonpin.lock', message, remedy }];
       });
   };
