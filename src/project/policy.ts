@@ -1,5 +1,6 @@
 import picomatch from 'picomatch';
 import { memoize } from '../base/collections.ts';
+import type { ObjectId } from '../kube/identity.ts';
 import type { RuleName } from '../kube/rules.ts';
 import type { Remote } from '../sources/remote.ts';
 import { isWithin, join } from '../tree/paths.ts';
@@ -43,17 +44,32 @@ export function violatedRange(ranges: readonly string[], release: string | undef
 export type Exception = Config['exceptions'][number];
 
 /** An exception may also name addons by a glob, such as `harbour/*` for all repositories of one owner. */
-function matchesAddonGlob(pattern: string | undefined, remote: Remote): boolean {
+function matchesAddonGlob(pattern: string | undefined, remote: Pick<Remote, 'addon' | 'upstream'>): boolean {
   if (pattern === undefined || !picomatch.scan(pattern).isGlob) return matchesAddon(pattern, remote);
   const matches = picomatch([pattern, `**/${pattern}`], { nocase: true, dot: true, nonegate: true });
   return matches(remote.addon) || matches(remote.upstream);
 }
 
-export function exceptionsFor(config: Config, rule: RuleName, target: string, remote: Remote | undefined): Exception[] {
+/** `Kind/name` stands for that name in any namespace. An exception that names an object covers nothing else. */
+function matchesObject(pattern: string | undefined, object: ObjectId | undefined): boolean {
+  if (pattern === undefined || !object) return pattern === undefined;
+  const { kind, namespace, name } = object;
+  const names = [`${kind}/${name}`, ...(namespace ? [`${kind}/${namespace}/${name}`] : [])];
+  return names.some((one) => picomatch.isMatch(one, pattern, { dot: true, nonegate: true }));
+}
+
+export function exceptionsFor(
+  config: Config,
+  rule: RuleName,
+  target: string,
+  remote: Pick<Remote, 'addon' | 'upstream'> | undefined,
+  object?: ObjectId,
+): Exception[] {
   return config.exceptions.filter(
     (one) =>
       one.rule === rule &&
       matchesPath(one.path, target) &&
+      matchesObject(one.object, object) &&
       (remote ? matchesAddonGlob(one.addon, remote) : one.addon === undefined),
   );
 }

@@ -10,6 +10,7 @@ import { planUnpin } from '../../workflows/changes/unpin.ts';
 import { planUpdate } from '../../workflows/changes/update.ts';
 import type { PlanOptions } from '../../workflows/plan/plan.ts';
 import { writePlan, type PlanResult } from '../../workflows/plan/result.ts';
+import { exceptionsAsYaml } from '../views/exceptions.ts';
 import { fileActions, planAsText, unifiedDiff } from '../views/plan.ts';
 import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 
@@ -24,14 +25,27 @@ export async function writeAndPrint(
   options: WriteOptions,
   extraJson?: object,
 ): Promise<number> {
-  const { changes, reports, notes, unchanged, refusal, isGated } = result;
+  const { changes, reports, notes, unchanged, refusal, isGated, toCommit } = result;
   const written = !options.dryRun && writePlan(project, result);
   const diff = options.dryRun ? await unifiedDiff(result) : undefined;
   const run = { reports, notes, unchanged, failure: refusal?.message };
   if (options.json) {
     const files = fileActions(changes);
-    printJson({ ...runAsJson(run), files, findings: notes, unchanged, written, diff, ...extraJson });
-  } else printRun(project, run, options, written || options.dryRun ? planAsText(result, diff) : undefined);
+    printJson({
+      ...runAsJson(run),
+      files,
+      findings: notes,
+      unchanged,
+      written,
+      diff,
+      exceptions: toCommit?.exceptions.length ? toCommit.exceptions : undefined,
+      ...extraJson,
+    });
+  } else {
+    const exceptions = toCommit?.exceptions.length ? [exceptionsAsYaml(toCommit.exceptions, toCommit.hasOthers)] : [];
+    const summary = written || options.dryRun ? [planAsText(result, diff), ...exceptions].join('\n\n') : undefined;
+    printRun(project, run, options, summary);
+  }
   if (refusal) throw new Failure(refusal.message, refusal);
   if (isGated) log(`The report fails --fail-on ${options.failOn}, so nothing was changed.`);
   return Number(isGated);

@@ -56,8 +56,9 @@ function describeChange({ fields }: ChangedObject, withEntries: boolean): string
   const parts = groups.map(([name, group]) => {
     // What is dropped or changed matters more than what is new, so it comes first.
     const entries = unique(group.toSorted((a, b) => Number(!a.before) - Number(!b.before)).flatMap(entryOf));
-    if (entries.length > 0)
+    if (entries.length > 0) {
       return { names: [name], entries: withEntries ? `    ${name}: ${truncate(entries, MOST_ENTRIES)}` : [] };
+    }
     const values = unique(group.map((field) => `${labelOf(field)} ${oldAndNew(field)}`));
     const isShown = values.length <= 2 && group.every(isShort) && !TOLD_ELSEWHERE.includes(name);
     return { names: isShown ? values : [name], entries: [] };

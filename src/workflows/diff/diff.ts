@@ -8,6 +8,7 @@ import { Project, viewOf } from '../../project/project.ts';
 import { buildReport, type Report } from '../../report/report.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { reportChanges } from './changes.ts';
+import { withExceptions } from './exceptions.ts';
 import { readOperands } from './operand.ts';
 import { pruneFileChange } from './prune.ts';
 import { settingsFor, withCluster, type ReportOptions } from './report-options.ts';
@@ -32,12 +33,13 @@ export async function diffOperands(
     after: next.objects,
     versions: (await versionMoves(old.versions, next.versions)).filter((move) => move.from && move.to),
   };
-  const settings = settingsFor(options, readConfig(project.tree));
+  const config = readConfig(project.tree);
+  const settings = settingsFor(options, config);
 
   const findings = uniqueBy([...old.findings, ...next.findings], ({ message }) => message);
   const reports = [buildReport(next.label, sides, settings, findings)];
   project.apply(await pruneFileChange(project, reports, options));
-  return reports;
+  return reports.map((report) => withExceptions(report, { config, accept: options.accept }));
 }
 
 export async function diffSinceRef(
@@ -58,5 +60,6 @@ export async function diffSinceRef(
   const states = { before, after, fetcher: new Fetcher() };
   const reports = await reportChanges(states, tree.changes, scopes, settingsFor(options, after.config));
   project.apply(await pruneFileChange(project, reports, options, states));
-  return reports;
+  // The working tree's exceptions count, since they are committed with the change that needs them.
+  return reports.map((report) => withExceptions(report, { config: after.config, accept: options.accept }));
 }

@@ -9,6 +9,7 @@ import { KUBE_VERSION } from '../../versions/version.ts';
 export interface ReportOptions extends ReportSettings {
   failOn?: Severity | 'none';
   pruneFile?: string;
+  accept?: readonly string[];
 }
 
 export function settingsFor(

@@ -14,7 +14,7 @@ import { baseOf, changedApps, lacksMetadata, restoration, updateFor, type Render
 import { readDryCommit, type DryCommit } from './dry-commit.ts';
 import { foreignContent, isByHand, isEdited } from './foreign.ts';
 import { hasCurrentSettings, overtakenBy, ownsBranch, requireOnDryBranch } from './freshness.ts';
-import { requireNoLoss } from './losses.ts';
+import { requireNoLoss, withAppExceptions } from './losses.ts';
 import { requireUnpatched } from './patched.ts';
 import { renderApp } from './render-app.ts';
 import { failsGate, settingsFor, type ReportOptions } from '../diff/report-options.ts';
@@ -75,13 +75,13 @@ async function renderBranch(context: Run, group: Group): Promise<RenderedBranch>
   return { group, dry, apps };
 }
 
-async function compareBranch({ appIndex, settings }: Run, branchRefs: BranchRefs, work: Work) {
+async function compareBranch({ appIndex, settings, options }: Run, branchRefs: BranchRefs, work: Work) {
   const { group, result } = work;
   const changed = await changedApps(branchRefs, work);
   const compared = await Promise.all(
     changed.map(async (rendered) => {
       const [report] = await reportApp(appIndex, baseOf(branchRefs, group), rendered, settings);
-      return { rendered, report };
+      return { rendered, report: report && withAppExceptions(appIndex, rendered.app, report, options.accept) };
     }),
   );
   result.findings = await foreignContent(appIndex, branchRefs, group);

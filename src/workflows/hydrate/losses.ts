@@ -3,18 +3,38 @@ import type { BranchRefs } from '../../git/branch-refs.ts';
 import { AcceptedRisks } from '../../model/accepted-risks.ts';
 import { exceptionsFor, hasExpired } from '../../project/policy.ts';
 import type { Report } from '../../report/report.ts';
+import { withExceptions } from '../diff/exceptions.ts';
 import type { AppIndex } from './app-index.ts';
-import { manifestPath } from './apps.ts';
+import { manifestPath, type App } from './apps.ts';
 import { baseOf } from './branch.ts';
 import { sourceDirectory, type RenderedApp } from './render-app.ts';
 
-/** An exception names the app by its source directory or its Application's file. One for an addon needs that to move. */
-function isExcepted({ head: { view, top } }: AppIndex, { app, versions }: RenderedApp, report?: Report): boolean {
+/** An exception names the app by its source directory or its Application's file. */
+function pathsOf({ head: { top } }: AppIndex, app: App): string[] {
+  return [sourceDirectory(app, top), app.place.file];
+}
+
+/** `app` is undefined for an app that is gone, which only an exception without a path can cover. */
+export function withAppExceptions(
+  appIndex: AppIndex,
+  app: App | undefined,
+  report: Report,
+  accept: readonly string[] | undefined,
+): Report {
+  return withExceptions(report, {
+    config: appIndex.head.view.config,
+    accept,
+    paths: app ? pathsOf(appIndex, app) : ['.'],
+  });
+}
+
+/** An exception for an addon needs that addon to move. */
+function isExcepted(appIndex: AppIndex, { app, versions }: RenderedApp, report?: Report): boolean {
   const moved = versions.filter(({ remote }) => report?.versions.some(({ addon }) => addon === remote.addon));
-  return [sourceDirectory(app, top), app.place.file]
+  return pathsOf(appIndex, app)
     .flatMap((path) =>
       [undefined, ...moved.map(({ remote }) => remote)].flatMap((remote) =>
-        exceptionsFor(view.config, 'data-loss', path, remote),
+        exceptionsFor(appIndex.head.view.config, 'data-loss', path, remote),
       ),
     )
     .some((exception) => !hasExpired(exception, new Date()));
@@ -34,7 +54,7 @@ export async function requireNoLoss(
     if (objects.length === 0 && (await branchRefs.repository.files(baseOf(branchRefs, [app]))).has(manifestPath(app))) {
       lines.push(`${app.name} now renders no objects, so a pruning sync would delete all that it has.`);
     }
-    const losses = report?.findings.filter(({ rule }) => rule === 'data-loss') ?? [];
+    const losses = report?.findings.filter(({ rule, allowedBy }) => rule === 'data-loss' && !allowedBy) ?? [];
     lines.push(...losses.map(({ message }) => `${app.name}: ${message}`));
   }
   if (lines.length === 0) return;

@@ -9,6 +9,7 @@ import { Project } from '../../project/project.ts';
 import { AppIndex, type Group } from './app-index.ts';
 import { checkBranch } from './apps.ts';
 import { ownsBranch } from './freshness.ts';
+import { withAppExceptions } from './losses.ts';
 import { readPromotion, reportPromotion, updateOf } from './promotion.ts';
 import { earlierApps, requireEarlierWave, waveOfApp } from './waves.ts';
 import { failsGate, settingsFor, type ReportOptions } from '../diff/report-options.ts';
@@ -35,17 +36,21 @@ async function prepare(
     if (result.state !== 'promoted') result.state = 'current';
     return options.dryRun ? NO_UPDATE : updateOf(branchRefs, promotion);
   }
-  result.reports = await reportPromotion(appIndex, promotion, settingsFor(options, appIndex.head.view.config));
+  const reports = await reportPromotion(appIndex, promotion, settingsFor(options, appIndex.head.view.config));
+  result.reports = reports.map((report) =>
+    withAppExceptions(
+      appIndex,
+      group.find(({ name }) => name === report.path),
+      report,
+      options.accept,
+    ),
+  );
   if (options.push !== false && !options.dryRun && !(await ownsBranch(appIndex, branchRefs, group))) {
     result.state = 'overtaken';
     return NO_UPDATE;
   }
   await requireEarlierWave(appIndex, branchRefs, group, promotion.drySha);
-  const unaccepted = result.reports.map((report) => ({
-    ...report,
-    findings: report.findings.filter(({ rule }) => !options.accept?.some((one) => one === rule)),
-  }));
-  const isGated = failsGate(unaccepted, { failOn: options.failOn ?? 'error' });
+  const isGated = failsGate(result.reports, { failOn: options.failOn ?? 'error' });
   result.state = isGated ? 'gated' : options.dryRun ? 'ready' : 'promoted';
   return result.state === 'promoted' ? updateOf(branchRefs, promotion) : NO_UPDATE;
 }

@@ -9,6 +9,7 @@ import { draftOf, type View } from '../../project/project.ts';
 import { buildReport, hasRule, type Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
 import { describeChange } from '../../upstream/locking.ts';
+import { withAccepted, withExceptions } from '../diff/exceptions.ts';
 import { roleOf } from '../diff/instances.ts';
 import { openFleets } from '../diff/pairs.ts';
 import { pruneFileChange } from '../diff/prune.ts';
@@ -16,6 +17,7 @@ import { failsGate, settingsFor } from '../diff/report-options.ts';
 import { reportTarget } from '../diff/targets.ts';
 import { isFragmentOf, readsAny, relockedBetween } from '../diff/touched.ts';
 import { versionMoves, versionsOf } from '../diff/versions.ts';
+import { exceptionsToCommit } from './exceptions-to-commit.ts';
 import { guardPaths, movesIn, relocations } from './guards.ts';
 import type { Plan } from './plan.ts';
 import { gapsIn } from './proof-gaps.ts';
@@ -155,9 +157,11 @@ export async function conclude(
     reported.length > plan.named.size ? await openFleets({ before, after: view, fetcher: plan.fetcher }) : undefined;
   const isNeverApplied = (target: Target | undefined): boolean =>
     Boolean(fleets && target && !plan.named.has(target.path) && roleOf(fleets, target) === 'fragment');
-  const reports = allReports.filter(
-    (report) => !(hasRule(report, 'unproven') && isFragment(report.path)) && !isNeverApplied(byPath.get(report.path)),
-  );
+  const reports = allReports
+    .filter(
+      (report) => !(hasRule(report, 'unproven') && isFragment(report.path)) && !isNeverApplied(byPath.get(report.path)),
+    )
+    .map((report) => withExceptions(report, { config: view.config, accept: options.accept }));
   const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes), ...gaps];
   const refusal = attempt(() => requireAcceptance(plan, reports, allowDowngrade));
   return {
@@ -166,7 +170,8 @@ export async function conclude(
       ...(await pruneFileChange(project, reports, options, { before, after: view, fetcher: plan.fetcher })),
     ],
     reports,
-    notes,
+    notes: notes.map((note) => withAccepted(note, options.accept)),
+    toCommit: { exceptions: exceptionsToCommit(reports, new Date()), hasOthers: view.config.exceptions.length > 0 },
     vendored: [...before.lock.vendored(), ...view.lock.vendored()],
     refusal: refusal ? { message: refusal.message, place: refusal.place, remedy: refusal.remedy } : undefined,
     isGated: failsGate(reports, options),

@@ -1,4 +1,4 @@
-import { uniqueBy } from '../../base/collections.ts';
+import { count, uniqueBy } from '../../base/collections.ts';
 import { targetAt } from '../../formats/targets.ts';
 import { read } from '../../model/format.ts';
 import { exceptionsFor, hasExpired, rangesFor, violatedRange } from '../../project/policy.ts';
@@ -44,11 +44,16 @@ export function requireAcceptance(plan: Plan, reports: readonly Report[], allowD
   ] as const) {
     const found = reports.flatMap(({ path, findings }) =>
       findings
-        .filter((finding) => finding.rule === rule && (rule !== 'unproven' || finding.severity === 'error'))
+        .filter(
+          (finding) =>
+            finding.rule === rule && !finding.allowedBy && (rule !== 'unproven' || finding.severity === 'error'),
+        )
         .map(({ message }) => ({ path, message })),
     );
-    const lines = uniqueBy(found, ({ message }) => message).map(({ path, message }) => `${path}: ${message}`);
-    if (lines.length > 0) plan.risks.require(rule, lines.join('\n'));
+    // The report is printed with the refusal, and has the whole list.
+    const [first, ...others] = uniqueBy(found, ({ message }) => message);
+    const more = others.length > 0 ? ` The report has ${count(others.length, `more ${rule} finding`)}.` : '';
+    if (first) plan.risks.require(rule, `${first.path}: ${first.message}${more}`);
   }
   for (const report of reports) requirePolicy(plan, report);
 }

@@ -1,6 +1,7 @@
 import { Failure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Vendored } from '../../project/lock.ts';
+import type { Exception } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
 import type { Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
@@ -17,6 +18,8 @@ export interface PlanResult {
   vendored: Vendored[];
   /** A risk in the reports that the user has not accepted. The reports are kept, so that the user can decide. */
   refusal: Pick<Failure, 'message' | 'place' | 'remedy'> | undefined;
+  /** The exceptions that would allow what --accept has allowed, and whether .addonpinrc has others. */
+  toCommit?: { exceptions: Exception[]; hasOthers: boolean };
   /** Whether the reports fail --fail-on. */
   isGated: boolean;
 }
