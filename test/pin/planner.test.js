@@ -63,7 +63,9 @@ renderTest('a planner returns its changes and reports, and writes and prints not
 renderTest('a refusal is returned with its report, and a refused or gated plan is not written', async () => {
   const settings = configMap('buoy-settings');
   const { box, project, files } = await openProject({
-    'v1.0.0': { 'install.yaml': `${settings}---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: sea\n` },
+    'v1.0.0': {
+      'install.yaml': `${settings}---\n${configMap('old')}---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: sea\n`,
+    },
     'v2.0.0': { 'install.yaml': settings },
   });
   const plan = (options) => planUpdate(project, ['base'], { level: 'latest', ...options });
@@ -72,7 +74,7 @@ renderTest('a refusal is returned with its report, and a refused or gated plan i
   expect(refused.refusal.message).toContain('Namespace sea');
   expect(refused.refusal.remedy).toContain('--accept data-loss');
   expect(rulesOf(refused.reports[0])).toContain('data-loss');
-  const gated = await plan({ accept: ['data-loss'], failOn: 'error' });
+  const gated = await plan({ accept: ['data-loss'], failOn: 'warning' });
   expect(gated).toMatchObject({ refusal: undefined, isGated: true });
   expect([writePlan(project, refused), writePlan(project, gated)]).toEqual([false, false]);
   expect(box.files()).toEqual(files);

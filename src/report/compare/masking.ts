@@ -66,6 +66,8 @@ function scopeOfValue(parent: Mapping, parentKey: string, key: string, scope: Sc
     const isData = root === 'data' || root === 'stringData';
     if (isData || names.some((name) => name && namesCredential(name))) return 'credential';
   }
+  // A container's env that is not a list has no names to judge its values by.
+  if (key === 'env' && /containers$/i.test(parentKey) && !Array.isArray(parent.env)) return 'credential';
   // In a selector, a toleration or a reference, `key` is the name of a label or of an entry.
   const isKeyName = key === 'key' && ('operator' in parent || 'effect' in parent || /Ref$|^items$/.test(parentKey));
   if (isKeyName) return 'open';

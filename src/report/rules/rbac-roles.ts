@@ -1,7 +1,7 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, typeOf, type KubeObject, type ObjectId } from '../../kube/identity.ts';
-import { listAt, textAt, textsAt } from '../../yaml/data.ts';
+import { listAt, mappingAt, textAt, textsAt } from '../../yaml/data.ts';
 import { arrivals, isSensitive, type Comparison, type Deployed, type Rule } from '../compare/comparison.ts';
 
 interface Permission {
@@ -98,6 +98,14 @@ function isRoutine({ verb, group, resource }: Permission, { after, skipped }: Co
   return isOwn ? reads || subresource === 'status' : reads && LAYOUT.includes(`${group}/${resource}`);
 }
 
+function isAggregated({ body }: KubeObject, objects: readonly KubeObject[]): boolean {
+  const selectors = objects.flatMap((one) => listAt(one.body, 'aggregationRule', 'clusterRoleSelectors'));
+  const selected = selectors.flatMap((one) => Object.keys(mappingAt(one, 'matchLabels')));
+  return Object.keys(mappingAt(body, 'metadata', 'labels')).some(
+    (key) => key.includes('/aggregate-to-') || selected.includes(key),
+  );
+}
+
 /** Who holds the role, and where. */
 function holdersOf(role: KubeObject, objects: readonly KubeObject[]): string[] {
   return objects
@@ -120,6 +128,18 @@ function predecessorOf(role: Deployed, { before, after, removed }: Comparison): 
   return candidates.find((old) => holders.every((holder) => holdersOf(old, before).includes(holder)));
 }
 
+/** Whether every holder of the role had these permissions before, through other roles. */
+function wereHeld(permissions: readonly Permission[], role: Deployed, { before, after }: Comparison): boolean {
+  const holders = holdersOf(role, after);
+  // A role that is aggregated has holders that no binding in the render shows.
+  if (holders.length === 0 || isAggregated(role, after)) return false;
+  const roles = before.filter(isRole).map((old) => ({ old, holders: holdersOf(old, before) }));
+  return holders.every((holder) => {
+    const held = roles.flatMap((one) => (one.holders.includes(holder) ? permissionsOf(one.old) : []));
+    return permissions.every((wanted) => held.some((one) => covers(one, wanted)));
+  });
+}
+
 export const rbacRoles: Rule = (comparison) =>
   arrivals(comparison)
     .filter(({ after }) => isRole(after))
@@ -134,7 +154,8 @@ export const rbacRoles: Rule = (comparison) =>
           ? 'permissions'
           : describe(permissions, comparison.settings.verbose ? Infinity : most);
       const gain = widened(after.id, `${before ? 'gains' : 'is new, with'} ${list(gained, 12)}`, 'rules');
-      const severity = gained.every((one) => isRoutine(one, comparison)) ? 'note' : 'warning';
+      const notable = gained.filter((one) => !isRoutine(one, comparison));
+      const severity = notable.length === 0 || wereHeld(notable, after, comparison) ? 'note' : 'warning';
       const remedy = 'Check your own workloads that are bound to this role.';
       const loss = warningOn(after.id, 'rbac-narrowed', `loses ${list(lost, 4)}`, remedy, 'rules');
       return [

@@ -25,10 +25,12 @@ export function settingsFor(
   };
 }
 
-/** Whether any finding is at least as severe as --fail-on. */
+/** Whether any finding that has not been allowed is at least as severe as --fail-on. */
 export function failsGate(reports: readonly Report[], { failOn }: ReportOptions): boolean {
   const failing = failOn && failOn !== 'none' ? SEVERITIES.slice(0, SEVERITIES.indexOf(failOn) + 1) : [];
-  return reports.some(({ findings }) => findings.some(({ severity }) => failing.includes(severity)));
+  return reports.some(({ findings }) =>
+    findings.some(({ severity, allowedBy }) => !allowedBy && failing.includes(severity)),
+  );
 }
 
 /** The view with --kube-version in its config, where the helm engine looks for the cluster's version. */

@@ -1,4 +1,5 @@
 // Refuses to push manifests whose sync would delete data, or everything that an app has.
+import { count } from '../../base/collections.ts';
 import type { BranchRefs } from '../../git/branch-refs.ts';
 import { AcceptedRisks } from '../../model/accepted-risks.ts';
 import { exceptionsFor, hasExpired } from '../../project/policy.ts';
@@ -55,7 +56,8 @@ export async function requireNoLoss(
       lines.push(`${app.name} now renders no objects, so a pruning sync would delete all that it has.`);
     }
     const losses = report?.findings.filter(({ rule, allowedBy }) => rule === 'data-loss' && !allowedBy) ?? [];
-    lines.push(...losses.map(({ message }) => `${app.name}: ${message}`));
+    const more = losses.length > 1 ? ` Its report has ${count(losses.length - 1, 'more data-loss finding')}.` : '';
+    if (losses[0]) lines.push(`${app.name}: ${losses[0].message}${more}`);
   }
   if (lines.length === 0) return;
   risks.require('data-loss', lines.join('\n'), { otherwise: 'Add an exception for data-loss to .addonpinrc' });
