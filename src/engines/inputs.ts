@@ -4,7 +4,7 @@ import { attempt, Failure } from '../base/failure.ts';
 import type { Content, Deployment, DirectorySettings, KustomizeSettings } from '../model/deployment.ts';
 import { perView, type View } from '../project/project.ts';
 import { join } from '../tree/paths.ts';
-import { Tree, type Listing } from '../tree/tree.ts';
+import { Tree, type Listing, type Located } from '../tree/tree.ts';
 import { textsAt } from '../yaml/data.ts';
 import { generatedResources } from './flux/build.ts';
 import { chartFiles } from './helm/chart-files.ts';
@@ -35,6 +35,12 @@ class RecordingTree extends Tree {
     return this.#base.files();
   }
 
+  override locate(path: string, links?: number): Located | undefined {
+    const found = super.locate(path, links);
+    if (found?.type === 'submodule') this.paths.add(found.path);
+    return found;
+  }
+
   override outside(path: string): string | undefined {
     return this.#base.outside(path);
   }
@@ -52,10 +58,13 @@ function kustomizeInputs(content: Content, { overrides, flux }: KustomizeSetting
 }
 
 function directoryInputs({ view: { tree }, dir }: Content, { recurse }: DirectorySettings): string[] {
-  const files = recurse ? tree.walk(dir) : [...(tree.list(dir)?.keys() ?? [])].map((name) => join(dir, name));
-  return files
+  const below = (parent: string): string[] =>
+    [...(tree.list(parent) ?? [])].flatMap(([name, type]) =>
+      recurse && type === 'directory' && name !== '.git' ? below(join(parent, name)) : [join(parent, name)],
+    );
+  return below(dir)
     .flatMap((file) => [tree.locate(file) ?? []].flat())
-    .flatMap(({ type, path }) => (type === 'file' ? [path] : []));
+    .flatMap(({ type, path }) => (type === 'file' || (recurse && type === 'submodule') ? [path] : []));
 }
 
 /** Where the settings cannot be worked out, everything in the directory counts. */

@@ -5,6 +5,7 @@ import { git, writeFiles } from '../../fixtures/forge.mjs';
 import { DiskTree } from '../../src/tree/disk-tree.ts';
 import { TreeAtRef } from '../../src/tree/tree-at-ref.ts';
 import { configMap } from '../support/addons.js';
+import { applicationWith } from '../support/charts.js';
 import { rulesOf, sandbox } from '../support/sandbox.js';
 import { renderTest } from '../support/tools.js';
 
@@ -78,8 +79,8 @@ async function withLibrary() {
   return box;
 }
 
-function recordUnknownCommit(box) {
-  box.git('update-index', '--cacheinfo', `160000,${'1'.repeat(40)},lib`);
+function recordUnknownCommit(box, path = 'lib') {
+  box.git('update-index', '--cacheinfo', `160000,${'1'.repeat(40)},${path}`);
   box.git('commit', '--quiet', '--message=Bump');
 }
 
@@ -93,3 +94,40 @@ renderTest('a submodule commit that is not available makes only its readers unpr
   expect(rules.user).toContain('unproven');
   expect(rules.other).not.toContain('unproven');
 });
+
+for (const isCheckedOut of [true, false]) {
+  renderTest(`every reader of an unavailable submodule is unproven; checked out: ${isCheckedOut}`, async () => {
+    const box = await withLibrary();
+    addSubmodule(box, box.root, 'above/lib', { 'a.yaml': configMap('a') });
+    addSubmodule(box, box.root, 'flux/lib', { 'a.yaml': configMap('a') });
+    const app = (name, source) => ({
+      [`apps/${name}.yaml`]: applicationWith(
+        `  source: {repoURL: 'https://forge.example/harbour/fleet.git', ${source}}\n`,
+        name,
+      ),
+    });
+    box
+      .write({
+        ...app('inside', 'path: lib/db'),
+        ...app('above', 'path: above, directory: {recurse: true}'),
+        ...app('chart', 'path: chart, helm: {valueFiles: [../lib/db/a.yaml], ignoreMissingValueFiles: true}'),
+        'chart/Chart.yaml': 'apiVersion: v2\nname: own\nversion: 1.0.0\n',
+        'apps/flux.yaml': JSON.stringify({
+          apiVersion: 'kustomize.toolkit.fluxcd.io/v1',
+          kind: 'Kustomization',
+          metadata: { name: 'flux', namespace: 'flux-system' },
+          spec: { path: './flux', prune: true, sourceRef: { kind: 'GitRepository', name: 'flux-system' } },
+        }),
+      })
+      .commit();
+    for (const path of ['lib', 'above/lib', 'flux/lib']) recordUnknownCommit(box, path);
+    const base = box.git('rev-parse', 'HEAD');
+    box.commit();
+    if (!isCheckedOut) box.git('submodule', 'deinit', '--quiet', '--force', '--all');
+    const { targets } = await box.json(`diff --base ${base} --fail-on error`, 1);
+    const unproven = targets.filter((target) => rulesOf(target).includes('unproven')).map(({ path }) => path);
+    expect(unproven).toEqual(expect.arrayContaining(['above', 'chart', 'flux', expect.stringMatching(/^lib/), 'user']));
+    expect(unproven).not.toContain('other');
+    await box.ok('diff --base HEAD --fail-on error');
+  });
+}

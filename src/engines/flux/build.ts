@@ -39,6 +39,8 @@ export function generatedResources({ view: { tree }, dir, root, fromRoot }: Cont
       .flatMap(([name, type]) => {
         const path = join(parent, name);
         if (name === '.git' || isIgnored(path, type === 'directory' ? '/' : '')) return [];
+        // Listing a submodule whose files are not available makes the build fail.
+        if (type === 'submodule') return [path];
         if (type !== 'directory') return /\.ya?ml$/.test(name) ? [path] : [];
         return kustomizationFiles(tree, path).length > 0 ? [path] : scan(path);
       });

@@ -4,6 +4,7 @@ import type { ClusterFacts, Content, HelmSettings, Rendering } from '../../model
 import { join } from '../../tree/paths.ts';
 import type { Mapping } from '../../yaml/data.ts';
 
+import { refuseLfsPointer } from '../lfs/pointer.ts';
 import { actionsIn, canVary, withSubcharts } from './chart-source.ts';
 import { IN_CRDS, splitOutput } from './crds.ts';
 import { mergedDefaults } from './defaults.ts';
@@ -21,7 +22,9 @@ export async function renderChart(
 ): Promise<Rendering> {
   const files = await withDependencies(view.tree, dir, fetchDependency);
   for (const file of [...settings.values, ...(settings.parameters ?? []).map(({ value }) => value)]) {
-    if (typeof file !== 'string') files.set(join(file.path), file.bytes);
+    if (typeof file === 'string') continue;
+    refuseLfsPointer(file.source ?? file.path, file.bytes);
+    files.set(join(file.path), file.bytes);
   }
   if (settings.defaults?.length) files.set('chart/values.yaml', mergedDefaults(settings.defaults));
   const { release, postRenderers = [] } = settings;

@@ -3,6 +3,7 @@ import picomatch from 'picomatch';
 import { byText, uniqueBy } from '../../base/collections.ts';
 import { BuildFailure, type Content, type HelmFile } from '../../model/deployment.ts';
 import { basename, dirname, join, leavesTree, relative } from '../../tree/paths.ts';
+import type { Located, Tree } from '../../tree/tree.ts';
 import { splitValuesFile } from './sources.ts';
 
 /** The values files that other sources of the Application lend, by their `$ref/path` spelling. */
@@ -22,8 +23,15 @@ function pathOf({ dir, root }: Content, name: string): string {
   return join(name.startsWith('/') ? root : dir, `./${name}`);
 }
 
+/** A file in a submodule that cannot be read must not pass as a missing one, which may be ignored. */
+function locate(tree: Tree, path: string): Located | undefined {
+  const found = tree.locate(path);
+  if (found?.type === 'submodule') throw new BuildFailure(`${path} lies in a submodule whose files are not available.`);
+  return found;
+}
+
 function readFile({ view: { tree }, fromRoot }: Content, path: string): HelmFile | undefined {
-  const source = tree.locate(path)?.path;
+  const source = locate(tree, path)?.path;
   const bytes = source && !leavesTree(fromRoot(source)) ? tree.read(source) : undefined;
   return source && bytes ? { path: `./repository/${fromRoot(source)}`, bytes, source } : undefined;
 }
@@ -46,7 +54,7 @@ function globFiles(content: Content, pattern: string): HelmFile[] {
       .map((segment) => `${segment}/`)
       .join(''),
   );
-  const found = content.view.tree.locate(base);
+  const found = locate(content.view.tree, base);
   if (found?.type !== 'directory' || leavesTree(content.fromRoot(found.path))) return [];
   const matches = picomatch(segments.slice(fixed).join('/'), {
     dot: true,

@@ -1,9 +1,6 @@
 // Renders one app at one dry commit, and refuses if the result is not reproducible.
 import { Failure } from '../../base/failure.ts';
-
 import { helmFlags } from '../../engines/helm/flags.ts';
-import { contentFiles } from '../../engines/inputs.ts';
-import { refuseLfsPointer } from '../../engines/lfs/pointer.ts';
 import { overridden } from '../../engines/kustomize/build/render.ts';
 import { openContent, render, type Rendered } from '../../engines/render.ts';
 import { chart } from '../../formats/chart/index.ts';
@@ -14,7 +11,7 @@ import { placeOf } from '../../kube/finding.ts';
 import { clusterScopedTypes, describeObjects, identify } from '../../kube/identity.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { AcceptedRisks } from '../../model/accepted-risks.ts';
-import { plainDeployment, type Content, type Deployment, type Settings } from '../../model/deployment.ts';
+import { plainDeployment, type Content, type Deployment } from '../../model/deployment.ts';
 import { read } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
@@ -158,17 +155,6 @@ function requireNoSecretData(rendered: Buffer, name: string, risks: AcceptedRisk
   });
 }
 
-/** Git's objects hold only a pointer for each file in Git LFS. The engines check charts and plain directories. */
-function refusePointers(deployment: Deployment, settings: Settings, view: View): void {
-  if (settings.tool === 'kustomize') {
-    for (const file of contentFiles(deployment, view)) refuseLfsPointer(file, view.tree.read(file));
-  } else if (settings.tool === 'helm') {
-    for (const file of [...settings.values, ...(settings.parameters ?? []).map(({ value }) => value)]) {
-      if (typeof file !== 'string') refuseLfsPointer(file.source ?? file.path, file.bytes);
-    }
-  }
-}
-
 export async function renderApp(
   app: App,
   state: DryState,
@@ -195,7 +181,6 @@ export async function renderApp(
   const content = await openContent(deployment, view, fetcher, state);
   const settings = deployment.settings(content);
   if (settings.tool === 'kustomize') await requireFixedContent(content, settings.overrides, fetcher);
-  refusePointers(deployment, settings, view);
   if (settings.tool === 'helm') refuseWrongCopies(content);
   const renderOnce = (): Promise<Rendered> =>
     render(deployment, view, fetcher, {

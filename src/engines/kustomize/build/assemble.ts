@@ -12,6 +12,7 @@ import { shortVersion } from '../../../versions/version.ts';
 import { editValues, type Edit } from '../../../yaml/source.ts';
 import { chartPaths } from '../../chart/chart-paths.ts';
 import { chartLimits, requireAllowedVersion } from '../../chart/kube-version.ts';
+import { refuseLfsPointer } from '../../lfs/pointer.ts';
 import { chartDirectory } from '../read/charts.ts';
 import { isResource } from '../read/fields.ts';
 import { graphOf } from '../read/graph.ts';
@@ -73,6 +74,7 @@ export class Assembly {
   #copy({ view, prefix }: Mount, path: string): void {
     const to = join(prefix, path);
     // A plugin config may have been added already, with its paths rewritten.
+    refuseLfsPointer(path, view.tree.read(path));
     if (!this.files.has(to)) this.files.set(to, view.tree.read(path) ?? Buffer.alloc(0));
   }
 

@@ -137,7 +137,8 @@ export class Graph {
     const loaded = kustomization.entries.flatMap((entry) => {
       const { local, reference, chartHome } = entry;
       if (reference?.vendored) return tree.walk(reference.vendored);
-      return !local ? [] : chartHome ? tree.walk(local.path) : local.type === 'file' ? [local.path] : [];
+      // A submodule whose files are not available counts as one file, so that a change of its commit is noticed.
+      return !local ? [] : local.type !== 'directory' ? [local.path] : chartHome ? tree.walk(local.path) : [];
     });
     return [tree.locate(kustomization.file)?.path ?? kustomization.file, ...loaded];
   }

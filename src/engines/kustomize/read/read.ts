@@ -96,7 +96,11 @@ function resolveEntry(view: View, parent: Kustomization, entry: Entry): Entry {
   const lacksKustomization = local?.type === 'directory' && kustomizationFiles(view.tree, local.path).length === 0;
   if (entry.accepts !== 'file' && (!local || lacksKustomization || local.type === 'submodule')) {
     const isSubmodule = local?.type === 'submodule';
-    const why = !local ? 'does not exist' : isSubmodule ? 'lies in a submodule' : 'holds no kustomization';
+    const why = !local
+      ? 'does not exist'
+      : isSubmodule
+        ? 'lies in a submodule whose files are not available'
+        : 'holds no kustomization';
     const template = local && templateIn(view.tree, local.path);
     const remedy = template && `Run \`addonpin pin --version V ${local.path}\` to create one from its template.`;
     const place = placeOfEntry(view, entry);
