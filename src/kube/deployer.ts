@@ -25,6 +25,8 @@ export interface Deployer {
   removal: Removal;
   /** What becomes of all its objects when the Application, Kustomization or release itself is deleted. */
   deletion: Removal;
+  /** For a generated Application: what becomes of its objects when its ApplicationSet stays, and stops making it. */
+  ungenerated?: Removal | undefined;
   /** On the old side of a report: whether the change deletes the Application, Kustomization or release itself. */
   isDeleted?: boolean | undefined;
   /** Whether it deletes an object whose update is refused, and creates it again. */

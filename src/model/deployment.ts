@@ -87,6 +87,10 @@ export interface ObjectName {
 export interface Deployment {
   /** The same in two states for the same Application, release or Kustomization of one cluster. */
   id: string;
+  /** For an override of a merge generator: the id of the deployment that its clusters get without it. */
+  baseId?: string | undefined;
+  /** Whether it is a target's only because that target is the file of a git generator that holds its version. */
+  isFromGeneratorFile?: boolean;
   /** What messages call it, such as `HelmRelease kelp`. */
   name: string;
   place: Place;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { CHART_VERSIONS, publishCharts } from '../support/charts.js';
+import { applicationWith, CHART_VERSIONS, publishCharts } from '../support/charts.js';
 import { ids, sandbox } from '../support/sandbox.js';
 import { testWith } from '../support/tools.js';
 
@@ -239,6 +239,7 @@ const VOLUME = 'apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: { name: "
 for (const [policy, isLost] of [
   ['{}', true],
   ['{ preserveResourcesOnDeletion: true }', false],
+  ['{ applicationsSync: create-update }', false],
 ]) {
   helmTest(`a removed list element is a deleted Application under the syncPolicy ${policy}`, async () => {
     const { box, set, gate } = await withSets();
@@ -312,3 +313,35 @@ test('the generators in a kustomize patch are read with the template of the set 
     ['dev/patch.yaml:8', '2.0.0'],
   ]);
 });
+
+helmTest('an override that comes or goes is compared with the base that its clusters get without it', async () => {
+  const { set, gate } = await withSets();
+  const text = (base, prod, name) => ({ 'set.yaml': set(merge(base, prod, name), MERGED) });
+  const reports = await gate(text('2.0.0', '1.0.0', 'prod'), text('2.0.0', '2.0.0', 'lab'));
+  expect(removed(reports)).toEqual(['Service/buoy-gauges']);
+  expect(reports[0].added).toEqual([]);
+});
+
+helmTest(
+  'under a parent that does not prune, each site is reported once, and a removed one loses its data',
+  async () => {
+    const { box, set } = await withSets();
+    publishCharts(box, { buoy: CHART_VERSIONS }, { templates: { 'templates/volume.yaml': VOLUME } });
+    const root = applicationWith(
+      `  source: { repoURL: '${OWN}', path: sets }\n  syncPolicy: { syncOptions: [Prune=false] }\n`,
+      'root',
+    );
+    box.write({ 'root.yaml': root, 'sets/set.yaml': set(files('sites/*.yaml')) });
+    box.write({ 'sites/eu.yaml': 'site: eu\nversion: 1.0.0\n', 'sites/us.yaml': 'site: us\nversion: 2.0.0\n' });
+    box.commit();
+    box.git('rm', '--quiet', 'sites/us.yaml');
+    box.write({ 'sites/eu.yaml': 'site: eu\nversion: 2.0.0\n' });
+    const { targets } = JSON.parse((await box.run('diff --base HEAD --json')).stdout);
+    expect(removed(targets).sort()).toEqual([
+      'ConfigMap/buoy-us-settings',
+      'PersistentVolumeClaim/buoy-us',
+      'Service/buoy-eu-gauges',
+    ]);
+    expect(findings(targets, 'error')).toEqual(['data-loss']);
+  },
+);

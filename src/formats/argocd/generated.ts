@@ -74,7 +74,10 @@ function sourcesOfSet(view: View, set: GitopsObject, sets: readonly GitopsObject
       field: fieldOf(set, one),
       deployment: () =>
         (!base || one.holder?.file !== set.file) && isDeployed(one.source)
-          ? generatedDeployment(view, one.generated, one.source)
+          ? {
+              ...generatedDeployment(view, one.generated, one.source),
+              isFromGeneratorFile: (one.holder?.file ?? set.file) !== set.file,
+            }
           : undefined,
     }));
 }

@@ -26,8 +26,12 @@ export function generatedDeployer(deployer: Deployer, { set, isOverride }: Gener
   // Without the override, its clusters keep the Application, with the settings of the merge's base.
   if (isOverride) return { ...deployer, deletion: 'stays' };
   const policy = textAt(set.body, 'spec', 'syncPolicy', 'applicationsSync');
-  if (deployer.deletion === 'stays' || (policy !== 'create-only' && policy !== 'create-update')) return deployer;
-  // The controller deletes no Application. Deleting the set still does, unless the set has the finalizer.
+  const neverDeletes = policy === 'create-only' || policy === 'create-update';
+  // Deleting the set deletes its Applications under any policy, unless the set has the finalizer.
   const isProtected = textsAt(set.body, 'metadata', 'finalizers').some((name) => FINALIZERS.includes(name));
-  return { ...deployer, deletion: isProtected ? 'stays' : 'if-pruned' };
+  return {
+    ...deployer,
+    ungenerated: neverDeletes ? 'stays' : deployer.deletion,
+    deletion: neverDeletes && isProtected ? 'stays' : deployer.deletion,
+  };
 }

@@ -143,6 +143,7 @@ export function generatedDeployment(view: View, generated: Generated, source: Ap
   const deployment = deploymentOf(view, source, hasPlaceholders ? FROM_GENERATOR : undefined, set.name);
   const isNamed = !FROM_GENERATOR.pattern.test(object.name) && object.name !== '' && !qualifier;
   const isPlaced = !FROM_GENERATOR.pattern.test(deployment.destination ?? '');
+  const baseId = `ApplicationSet ${set.namespace ?? ''}/${set.name} ${object.name} `;
   const name = `ApplicationSet ${set.name}${qualifier && ` (${qualifier})`}`;
   const notes = [
     ...generated.notes,
@@ -152,7 +153,8 @@ export function generatedDeployment(view: View, generated: Generated, source: Ap
   ];
   return {
     ...deployment,
-    ...(!isNamed && { id: `ApplicationSet ${set.namespace ?? ''}/${set.name} ${object.name} ${qualifier}`, name }),
+    ...(!isNamed && { id: baseId + qualifier, name }),
+    baseId: generated.isOverride ? baseId : undefined,
     origin: { kind: set.kind, name: set.name },
     destination: isPlaced && !qualifier ? deployment.destination : `clusters with ${qualifier || 'unknown names'}`,
     inputs: [...(deployment.inputs ?? []), ...generated.files],

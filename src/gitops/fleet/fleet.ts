@@ -200,6 +200,9 @@ export class Fleet {
       parents.map(async (parent) => {
         const ofKind = (await this.children(parent)).filter((one) => one.deployment.origin?.kind === origin.kind);
         const exact = ofKind.filter((one) => isNamed(one.deployment, origin));
+        // The file of a git generator stands for only some of the Applications of its set.
+        const same = exact.filter((one) => one.deployment.name === deployment.name);
+        if (same.length > 0 && deployment.isFromGeneratorFile) return same;
         // A prefix, a patch or a variable may have changed its name.
         const files = [...this.filesOf(parent)].flatMap((file) => gitopsFile(this.view, file).objects);
         return exact.length > 0

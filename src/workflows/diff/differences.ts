@@ -99,8 +99,11 @@ export async function differencesOf(
   { isForced, isShallow, seen }: Walk,
 ): Promise<NamedDifference[]> {
   const [first] = [...whole.after, ...whole.before];
-  if (!first || seen.has(keyOfInstance(first))) return [];
-  seen.add(keyOfInstance(first));
+  // The base of a merge generator is also compared with each override that goes.
+  const [old] = whole.before;
+  const key = first && keyOfInstance(old?.deployment.baseId ? old : first);
+  if (!first || !key || seen.has(key)) return [];
+  seen.add(key);
   const pair = isForced ? whole : await withoutEqual(fleets, whole);
   if (pair.before.length + pair.after.length === 0) return [];
   const own = { ...(await compareInstances(fleets, pair, whole)), name: first.deployment.name };

@@ -55,6 +55,8 @@ async function namesakes(instance: Instance, here: Fleet, there: Fleet): Promise
     (one) => one.deployment.id === deployment.id && one.deployment.destination === deployment.destination,
   );
   if (same.length > 0) return same;
+  const bases = (parent ? siblings : there.instances).filter((one) => one.deployment.id === deployment.baseId);
+  if (bases.length > 0) return bases;
   const moved = there.instances.filter(
     (one) =>
       one.deployment.id === deployment.id &&

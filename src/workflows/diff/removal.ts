@@ -2,6 +2,7 @@
 import { asFailure, Failure } from '../../base/failure.ts';
 import { manifestsOf, openContent, type Rendered } from '../../engines/render.ts';
 import type { Fleet, Instance } from '../../gitops/fleet/fleet.ts';
+import { writtenObjects } from '../../gitops/read/objects.ts';
 import type { Deployer, Manifest, Removal } from '../../kube/deployer.ts';
 import { fateOf } from '../../kube/lifecycle/removal.ts';
 import { join } from '../../tree/paths.ts';
@@ -20,6 +21,19 @@ async function objectOf(fleet: Fleet, parent: Instance, { deployment: { origin }
   return manifests instanceof Failure ? undefined : manifests.find(isOwn);
 }
 
+/** An ApplicationSet's controller deletes what it no longer makes, whether or not the set's own deployer prunes. */
+async function keepsItsSet(fleets: Fleets, instance: Instance): Promise<boolean> {
+  const { parent, deployment } = instance;
+  if (!parent) {
+    return writtenObjects(fleets.after.view).some(
+      ({ kind, name, file }) =>
+        kind === deployment.origin?.kind && name === deployment.origin.name && file === deployment.place.file,
+    );
+  }
+  const [now] = await counterparts(parent, fleets.before, fleets.after);
+  return now !== undefined && (await objectOf(fleets.after, now, instance)) !== undefined;
+}
+
 /** `now` is the instance in the new state, where the caller knows it. */
 export async function removalUnder(
   fleets: Fleets,
@@ -29,6 +43,8 @@ export async function removalUnder(
   const next = now ?? (await counterparts(instance, fleets.before, fleets.after))[0];
   if (next) return { removal: next.deployment.deployer.removal };
   const { parent, deployment } = instance;
+  const { ungenerated } = deployment.deployer;
+  if (ungenerated && (await keepsItsSet(fleets, instance))) return { removal: ungenerated, isDeleted: true };
   if (!parent) return { removal: deployment.deployer.deletion, isDeleted: true };
   // A deleted Application or release deletes nothing unless its parent prunes it.
   const above = await removalUnder(fleets, parent);
