@@ -3,11 +3,13 @@ import { count } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { Project } from '../../project/project.ts';
 import { log, print, printJson, printVerbatim, type JsonError } from '../../system/terminal.ts';
+import { downloadedCopies } from '../../workflows/check/downloaded-copies.ts';
 import type { OutdatedOptions } from '../../workflows/check/outdated.ts';
 import { skewOf } from '../../workflows/check/skew.ts';
 import { isUndecided, surveyPath } from '../../workflows/check/survey.ts';
 import { findingAsText } from '../views/findings.ts';
 import { findingAsAnnotation } from '../views/github.ts';
+import { copiesAsText } from '../views/list-summary.ts';
 import { referenceAsJson, referencesAsText } from '../views/list.ts';
 import { outdatedAsText } from '../views/outdated.ts';
 import type { OutputOptions } from '../views/reports.ts';
@@ -23,16 +25,20 @@ function errorOf(causes: readonly Finding[]): { error?: JsonError } {
 }
 
 export async function list([path]: string[], options: OutputOptions): Promise<number> {
-  const { view, targets, references, problems } = await surveyPath(await Project.open({ named: path }), path);
+  const { view, where, targets, references, problems } = await surveyPath(await Project.open({ named: path }), path);
+  const copies = downloadedCopies(view, where);
   if (options.json) {
     const listed = [...references].map(([reference, reached]) => referenceAsJson(view, reference, reached));
     printJson({
       references: listed,
       skew: skewOf(view, references),
-      findings: problems,
+      findings: [...problems, ...copies],
       ...errorOf(problems.filter(isUndecided)),
     });
-  } else print(referencesAsText(view, references, targets));
+  } else {
+    print(referencesAsText(view, references, targets, options.verbose));
+    if (copies.length > 0) print(`\n${copiesAsText(copies, options.verbose)}`);
+  }
   for (const problem of problems) log(findingAsText(problem));
   return problems.some(isUndecided) ? 2 : 0;
 }

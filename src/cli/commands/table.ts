@@ -59,7 +59,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'list [path]',
     summary: 'show the addons of each target, offline',
-    options: () => [json()],
+    options: () => [new Option('--verbose', 'show every target and place, however wide'), json()],
     examples: { list: 'The whole project', 'list overlays/prod --json': 'One overlay, for a script' },
     load: async () => (await import('./inspect.ts')).list,
   },

@@ -1,4 +1,5 @@
 import { groupBy, unique } from '../../base/collections.ts';
+import { referencesLoadedBy } from '../../formats/targets.ts';
 import { read, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { VersionMove } from '../../report/compare/comparison.ts';
@@ -12,7 +13,8 @@ export interface InUse {
 }
 
 export function versionsOf(view: View, target: Target): InUse[] {
-  return read(view, target).references.map(({ remote }) => ({ remote, release: view.lock.releaseOf(remote) }));
+  const references = [...read(view, target).references, ...referencesLoadedBy(view, target)];
+  return references.map(({ remote }) => ({ remote, release: view.lock.releaseOf(remote) }));
 }
 
 /** The version tag that points at the same commit as this branch or commit, if upstream lists one. */

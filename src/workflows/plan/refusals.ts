@@ -1,6 +1,5 @@
 import { count, uniqueBy } from '../../base/collections.ts';
 import { targetAt } from '../../formats/targets.ts';
-import { read } from '../../model/format.ts';
 import { exceptionsFor, hasExpired, rangesFor, violatedRange } from '../../project/policy.ts';
 import type { Report } from '../../report/report.ts';
 import { versionsOf } from '../diff/versions.ts';
@@ -10,9 +9,7 @@ function requirePolicy({ view, before, risks }: Plan, { path, versions, removed,
   const { config, lock } = view;
   const target = config.ranges.length > 0 ? targetAt(view, path) : undefined;
   if (!target) return;
-  const moved = read(view, target).references.filter(({ remote }) =>
-    versions.some(({ addon }) => addon === remote.addon),
-  );
+  const moved = versionsOf(view, target).filter(({ remote }) => versions.some(({ addon }) => addon === remote.addon));
   for (const { remote } of moved) {
     const release = lock.releaseOf(remote);
     const range = violatedRange(rangesFor(config, path, remote), release);
