@@ -5,7 +5,7 @@ import { read, type Reference, type Target } from '../model/format.ts';
 import { suggestion } from '../project/config.ts';
 import { matchesPath } from '../project/policy.ts';
 import { perView, requireOneProject, viewOf, type Project, type View } from '../project/project.ts';
-import { dirname, isWithin } from '../tree/paths.ts';
+import { basename, dirname, isWithin } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
 import { FORMATS } from './index.ts';
 import { kustomize } from './kustomize/index.ts';
@@ -30,7 +30,7 @@ export const allTargets = perView((view): Target[] => {
 });
 
 export function targetAt(view: View, named: string): Target | undefined {
-  const paths = isKustomizationFile(named) ? [dirname(named), named] : [named];
+  const paths = isKustomizationFile(named) || basename(named) === 'Chart.yaml' ? [dirname(named), named] : [named];
   return paths.flatMap((path) =>
     FORMATS.filter((format) => format.read(view, path)).map((format) => ({ path, format })),
   )[0];

@@ -7,7 +7,6 @@ import { planPin } from '../../workflows/changes/pin.ts';
 import { planPromote } from '../../workflows/changes/promote.ts';
 import { planSync } from '../../workflows/changes/sync.ts';
 import { planUnpin } from '../../workflows/changes/unpin.ts';
-import { planUpdate } from '../../workflows/changes/update.ts';
 import type { PlanOptions } from '../../workflows/plan/plan.ts';
 import { writePlan, type PlanResult } from '../../workflows/plan/result.ts';
 import { exceptionsAsYaml } from '../views/exceptions.ts';
@@ -51,7 +50,7 @@ export async function writeAndPrint(
   return Number(isGated);
 }
 
-function command<Options>(planner: (project: Project, args: string[], options: Options) => Promise<PlanResult>) {
+export function command<Options>(planner: (project: Project, args: string[], options: Options) => Promise<PlanResult>) {
   return async (args: string[], options: Options & WriteOptions): Promise<number> => {
     const project = await Project.open({ exclusive: !options.dryRun, named: args[0] });
     return writeAndPrint(project, await planner(project, args, options), options);
@@ -60,7 +59,7 @@ function command<Options>(planner: (project: Project, args: string[], options: O
 
 export const pin = command(planPin);
 export const unpin = command(planUnpin);
-export const update = command(planUpdate);
+
 export const sync = command(planSync);
 
 export async function promote(args: string[], options: WriteOptions & { branch?: string }): Promise<number> {

@@ -57,6 +57,13 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./changes.ts')).unpin,
   },
   {
+    usage: 'split <base>',
+    summary: 'prepare a base so that its overlays can have their own versions, changing no render',
+    options: () => [new Option('--undo', 'restore a plain base, once no overlay overrides it'), ...planOptions()],
+    examples: { 'split base': 'Restructure in a change of its own', 'split --undo base': 'Go back to a plain base' },
+    load: async () => (await import('./split.ts')).split,
+  },
+  {
     usage: 'list [path]',
     summary: 'show the addons of each target, offline',
     options: () => [new Option('--verbose', 'show every target and place, however wide'), json()],
@@ -66,7 +73,12 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'check [path]',
     summary: 'fail on references that float, are unlocked or have drifted',
-    options: () => [new Option('--offline', 'do not ask upstream'), json(), format('github')],
+    options: () => [
+      new Option('--offline', 'do not ask upstream'),
+      new Option('--images', 'also ask the registries whether each rendered image exists').conflicts('offline'),
+      json(),
+      format('github'),
+    ],
     examples: {
       check: 'In CI: compare with upstream too',
       'check --offline overlays/prod': 'Only what prod reaches, with no network',
@@ -74,7 +86,7 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./inspect.ts')).check,
   },
   {
-    usage: 'sync',
+    usage: 'sync [path]',
     summary: 'make the lock, vendored files and split copies agree with the references',
     options: planOptions,
     examples: {
@@ -97,13 +109,15 @@ export const COMMANDS: readonly CommandSpec[] = [
       addon(),
       new Option('--level <level>', 'the largest version step to take').choices(LEVELS).default('latest'),
       prerelease(),
+      new Option('--branches', "commit each addon's step to the branch addonpin/ADDON, and leave the checkout alone"),
+      new Option('--pr', 'as --branches, and also push and open or refresh a pull request, with gh or glab'),
       ...planOptions(),
     ],
     examples: {
       'update --level patch': 'Update every addon in the file that sets its version',
       'update --addon argo-cd overlays/dev': 'One addon of one overlay',
     },
-    load: async () => (await import('./changes.ts')).update,
+    load: async () => (await import('./update.ts')).update,
   },
   {
     usage: 'promote [from] [to...]',

@@ -1,7 +1,7 @@
 // The findings about inputs of a deployment that the repository does not hold.
 import { isDeepStrictEqual } from 'node:util';
 import { truncate, unique } from '../../base/collections.ts';
-import { chartFiles } from '../../engines/helm/chart-files.ts';
+import { withDependencies } from '../../engines/helm/chart-files.ts';
 import { withSubcharts } from '../../engines/helm/chart-source.ts';
 import { guardedObjects, type GuardedObject } from '../../engines/helm/guards.ts';
 import { openContent, type Rendered } from '../../engines/render.ts';
@@ -18,7 +18,11 @@ async function guardedBy({ view, fetcher }: Fleet, renders: readonly Rendered[])
   const charts = renders.filter(({ settings }) => settings.tool === 'helm');
   const found = charts.map(async ({ deployment }) => {
     const content = await openContent(deployment, view, fetcher);
-    return guardedObjects(await withSubcharts(chartFiles(content.view.tree, content.dir, 'chart').files));
+    return guardedObjects(
+      await withSubcharts(
+        await withDependencies(content.view.tree, content.dir, (remote) => fetcher.built(remote, view.lock)),
+      ),
+    );
   });
   return (await Promise.all(found)).flat();
 }

@@ -1,0 +1,5 @@
+import { Failure } from '../../base/failure.ts';
+
+export function split(): Promise<number> {
+  throw new Failure('split is not available yet.');
+}

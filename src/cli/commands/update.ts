@@ -1,0 +1,4 @@
+import { planUpdate } from '../../workflows/changes/update.ts';
+import { command } from './changes.ts';
+
+export const update = command(planUpdate);
