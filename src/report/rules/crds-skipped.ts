@@ -6,7 +6,7 @@ import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, typeOf } from '../../kube/identity.ts';
 import { isUnmanagedCrd } from '../../kube/lifecycle/release.ts';
 import { arrivals, type Comparison, type Deployed, type Rule, type Skipped } from '../compare/comparison.ts';
-import { fieldsMissingFrom } from './crd-breaking.ts';
+import { fieldsMissingFrom } from '../../kube/schema/breaks.ts';
 
 function remedyFor({ deployer: { release } }: Deployed): string {
   const byHand = "apply the new chart's CRDs first: helm show crds CHART | kubectl apply --server-side -f -";
