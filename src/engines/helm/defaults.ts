@@ -2,7 +2,7 @@ import type { HelmFile } from '../../model/deployment.ts';
 import { decodeText, isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 
-function mergeValues(weaker: Mapping, stronger: Mapping): Mapping {
+export function mergeValues(weaker: Mapping, stronger: Mapping): Mapping {
   const merged = Object.entries(stronger).map(([key, value]) => [
     key,
     isMapping(value) ? mergeValues(mappingAt(weaker, key), value) : value,
