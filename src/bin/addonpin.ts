@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { launch } from './launch.ts';
+import { main } from '../cli/main.ts';
 
-launch(process.argv.slice(2));
+void main(process.argv.slice(2));

@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { launch } from './launch.ts';
+import { main } from '../cli/main.ts';
 
-launch(['pin', ...process.argv.slice(2)]);
+void main(['pin', ...process.argv.slice(2)]);

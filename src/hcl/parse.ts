@@ -11,19 +11,17 @@ import fs from 'node:fs';
 
 let parser: Parser | undefined;
 
-/** The build copies both WebAssembly files beside the bundle. When run from source, they come from their packages. */
-function wasm(specifier: string): string {
+/** Both WebAssembly files lie beside the bundle, also inside the binary. From source, they come from their packages. */
+function readWasm(specifier: string): Buffer {
   const bundled = fileURLToPath(new URL(specifier.split('/').at(-1) ?? '', import.meta.url));
-  return fs.existsSync(bundled) ? bundled : createRequire(import.meta.url).resolve(specifier);
+  return fs.readFileSync(fs.existsSync(bundled) ? bundled : createRequire(import.meta.url).resolve(specifier));
 }
 
 /** Loads the parser. Await it before calling `parseHcl` or `parseTemplate`. */
 export const loadHcl = once(async () => {
   const { Language, Parser: TreeSitter } = await import('web-tree-sitter');
-  await TreeSitter.init({ locateFile: () => wasm('web-tree-sitter/web-tree-sitter.wasm') });
-  const grammar = await Language.load(
-    fs.readFileSync(wasm('@tree-sitter-grammars/tree-sitter-hcl/tree-sitter-hcl.wasm')),
-  );
+  await TreeSitter.init({ wasmBinary: readWasm('web-tree-sitter/web-tree-sitter.wasm') });
+  const grammar = await Language.load(readWasm('@tree-sitter-grammars/tree-sitter-hcl/tree-sitter-hcl.wasm'));
   parser = new TreeSitter().setLanguage(grammar);
 });
 

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import tls from 'node:tls';
-import { EnvHttpProxyAgent, type Dispatcher } from 'undici';
+import { EnvHttpProxyAgent, fetch as undiciFetch, type Dispatcher } from 'undici';
 import { errorMessage, Failure } from '../base/failure.ts';
 import { LIMITS } from '../base/limits.ts';
 
@@ -34,7 +34,7 @@ function keepEncoded(hiddenAs: string): Dispatcher.DispatcherComposeInterceptor 
     });
 }
 
-export function createDispatcher(encodingHeader: string): Dispatcher {
+function createDispatcher(encodingHeader: string): Dispatcher {
   const timeout = LIMITS.stallSeconds * 1000;
   const connect = { ...trust(), timeout };
   try {
@@ -53,4 +53,12 @@ export function createDispatcher(encodingHeader: string): Dispatcher {
       remedy: 'Check HTTPS_PROXY and HTTP_PROXY.',
     });
   }
+}
+
+/** A `fetch` with addonpin's proxies and CAs, whose replies carry their Content-Encoding as `encodingHeader`. */
+export function createFetch(encodingHeader: string): (url: URL, init: RequestInit) => Promise<Response> {
+  const dispatcher = createDispatcher(encodingHeader);
+  // Node's global fetch is undici's, and tests can intercept it. Bun's would ignore the dispatcher.
+  const send = (): typeof fetch => (process.versions.bun ? (undiciFetch as unknown as typeof fetch) : fetch);
+  return (url, init) => send()(url, { ...init, dispatcher } as unknown as RequestInit);
 }

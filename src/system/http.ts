@@ -31,7 +31,7 @@ const PERMANENT_ERRORS =
   /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ENOTFOUND|ERR_INVALID|bad port|wrong.version|packet.length/i;
 
 // undici takes longer to load than an offline command takes to run.
-const dispatcher = once(async () => (await import('./http-dispatcher.ts')).createDispatcher(ENCODING_HEADER));
+const loadFetch = once(async () => (await import('./http-dispatcher.ts')).createFetch(ENCODING_HEADER));
 
 function tooLarge(url: URL): Failure {
   return new Failure(`${url.href} is larger than the limit of ${megabytes(LIMITS.downloadBytes)}.`);
@@ -59,7 +59,7 @@ function decode(url: URL, { headers, body }: Pick<Reply, 'headers' | 'body'>): B
 }
 
 async function exchange(url: URL, headers: Record<string, string>, form?: URLSearchParams) {
-  const agent = await dispatcher();
+  const fetch = await loadFetch();
   const controller = new AbortController();
   const giveUp = (seconds: number, why: string) =>
     setTimeout(
@@ -70,8 +70,7 @@ async function exchange(url: URL, headers: Record<string, string>, form?: URLSea
   const deadline = giveUp(LIMITS.transferSeconds, 'took longer than');
   try {
     const post = form && { method: 'POST', body: form };
-    const init = { headers, redirect: 'manual', signal: controller.signal, dispatcher: agent, ...post };
-    const response = await fetch(url, init as unknown as RequestInit);
+    const response = await fetch(url, { headers, redirect: 'manual', signal: controller.signal, ...post });
     const body = await readBody(url, response, () => stall.refresh());
     return { status: response.status, headers: response.headers, body };
   } catch (error) {

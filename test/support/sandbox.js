@@ -10,6 +10,9 @@ import { RENDERER, which } from './tools.js';
 
 export const CLI = path.join(import.meta.dirname, '../../dist/addonpin.js');
 
+/** The standalone binary that ADDONPIN_BINARY names. Where it is set, sandboxes run it in place of Node. */
+export const BINARY = process.env.ADDONPIN_BINARY && path.resolve(process.env.ADDONPIN_BINARY);
+
 export const ids = (objects) => objects.map(({ kind, name }) => `${kind}/${name}`).sort();
 export const rulesOf = ({ findings }) => [...new Set(findings.map(({ rule }) => rule))].sort();
 
@@ -108,7 +111,10 @@ class Sandbox {
   }
 
   run(line, options) {
-    return this.exec(process.execPath, [CLI, ...(Array.isArray(line) ? line : line.split(' '))], options);
+    const args = Array.isArray(line) ? line : line.split(' ');
+    // A test that sets NODE_OPTIONS preloads a fault or caps V8's heap, which only Node can do.
+    const isBinary = BINARY && !options?.env?.NODE_OPTIONS;
+    return isBinary ? this.exec(BINARY, args, options) : this.exec(process.execPath, [CLI, ...args], options);
   }
 
   async exits(code, line, options) {
