@@ -77,7 +77,7 @@ export function waveOf(view: View, target: string): string | undefined {
 }
 
 /** A target that several waves match belongs to the first. */
-function waveTargets(view: View, wave: string): Target[] {
+export function waveTargets(view: View, wave: string): Target[] {
   const members = allTargets(view).filter(({ path }) => waveOf(view, path) === wave);
   const paths = new Set(members.map(({ path }) => path));
   const isPiece = (target: Target): boolean => {

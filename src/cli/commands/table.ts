@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import { RULE_NAMES } from '../../kube/rules.ts';
-import { LEVELS } from '../../versions/version.ts';
+import { STEPS } from '../../versions/step.ts';
 import {
   accept,
   addon,
@@ -104,10 +104,10 @@ export const COMMANDS: readonly CommandSpec[] = [
   },
   {
     usage: 'update [target...]',
-    summary: 'move to the newest releases that .addonpinrc allows',
+    summary: 'move to the newest releases that .addonpinrc allows; with waves, take one step of each rollout',
     options: () => [
       addon(),
-      new Option('--level <level>', 'the largest version step to take').choices(LEVELS).default('latest'),
+      new Option('--level <level>', 'the largest version step to take').choices(STEPS).default('latest'),
       prerelease(),
       new Option('--branches', "commit each addon's step to the branch addonpin/ADDON, and leave the checkout alone"),
       new Option('--pr', 'as --branches, and also push and open or refresh a pull request, with gh or glab'),
@@ -139,6 +139,13 @@ export const COMMANDS: readonly CommandSpec[] = [
       'promote --branch env/prod --fail-on warning': 'Release what hydrate has staged',
     },
     load: async () => (await import('./changes.ts')).promote,
+  },
+  {
+    usage: 'finish [base]',
+    summary: 'end a rollout: write the version that every overlay has into the base, and remove the overrides',
+    options: () => [addon(), ...planOptions()],
+    examples: { 'finish base': 'After the last overlay has been promoted' },
+    load: async () => (await import('./finish.ts')).finish,
   },
   {
     usage: 'build <target>',

@@ -6,8 +6,10 @@ import type { Reference, Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
 import { shortVersion } from '../../versions/version.ts';
-import { skewOf } from '../../workflows/check/skew.ts';
+import { skewOf, wavesAsText } from '../../workflows/check/skew.ts';
 import type { Survey } from '../../workflows/check/survey.ts';
+import { finishHints } from '../../workflows/rollout/overlays.ts';
+import { findingAsText } from './findings.ts';
 import { COLUMNS, summaryAsText } from './list-summary.ts';
 
 const MOST_ROWS = 50;
@@ -71,14 +73,20 @@ export function referencesAsText(
     ),
   );
   if (rows.length === 0) return 'No remote references.';
-  const skews = skewOf(view, reached).map(({ addon, waves, outOfOrder }) => {
-    const steps = waves.map(({ wave, versions }) => `${wave} ${versions.join(' and ')}`).join(', ');
-    return `${paint('yellow', 'skew')}  ${oneLine(`${addon}: ${steps}`)}${outOfOrder ? paint('red', ' (a later wave is ahead)') : ''}`;
+  const skews = skewOf(view, reached).map((skew) => {
+    const warning = skew.outOfOrder ? paint('red', ' (a later wave is ahead)') : '';
+    return `${paint('yellow', 'skew')}  ${oneLine(`${skew.addon}: ${wavesAsText(skew)}`)}${warning}`;
   });
+  const hints = finishHints(
+    view,
+    [...reached.keys()].map(({ remote }) => remote.upstream),
+  ).map((hint) => `\n${findingAsText(hint)}`);
   const header = ['TARGET', 'ADDON', 'VERSION', 'WRITTEN IN'].map((title) => paint('bold', title));
   const full = table([header, ...rows]);
   const fits =
     rows.length <= MOST_ROWS && full.split('\n').every((line) => stripVTControlCharacters(line).length <= COLUMNS);
   const isShort = !verbose && !fits && rows.length > FEW_ROWS;
-  return [isShort ? summaryAsText(view, reached) : full, ...(skews.length > 0 ? ['', ...skews] : [])].join('\n');
+  return [isShort ? summaryAsText(view, reached) : full, ...(skews.length > 0 ? ['', ...skews] : []), ...hints].join(
+    '\n',
+  );
 }

@@ -1,107 +1,15 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
-import { asFailure, Failure } from '../../base/failure.ts';
-import type { Destination, Reference } from '../../model/format.ts';
-import { lockKey } from '../../project/lock.ts';
-import { Project, type View } from '../../project/project.ts';
-import { describeChange } from '../../upstream/locking.ts';
-import { resolveVersion, type References } from '../../upstream/resolve.ts';
-import { damageOf } from '../../upstream/vendor.ts';
-import { isHash, shortVersion } from '../../versions/version.ts';
+import { Failure } from '../../base/failure.ts';
+import { Project } from '../../project/project.ts';
 import { conclude } from '../plan/conclude.ts';
-import { requirePinnable } from '../plan/destinations.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
+import { preparePromotion } from '../plan/promotion.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
+import { finishHints } from '../rollout/overlays.ts';
 
 interface PromoteOptions extends PlanOptions {
   vendor?: boolean;
-}
-
-/** The version that FROM runs. Refuses floating references, mixed versions and edited vendored copies. */
-function releaseOfSource({ tree, lock }: View, from: string, references: References): string {
-  const [{ remote }] = references;
-  const floating = references.find((one) => !one.vendored && lock.isFloating(one.remote));
-  if (floating) {
-    throw new Failure(`${remote.addon} floats in ${from}, so it has no version to promote.`, {
-      place: floating,
-      remedy: 'Freeze it first, with `addonpin pin`.',
-    });
-  }
-  for (const { vendored: dir, remote: own } of references) {
-    const vendored = lock.get(own)?.vendored;
-    const [damaged] = dir && vendored ? Object.values(damageOf(tree, dir, vendored)).flat() : [];
-    if (damaged) {
-      throw new Failure(`${damaged} was edited or deleted after it was vendored (vendor-modified).`, {
-        remedy: 'Run `addonpin check` and fix it first.',
-      });
-    }
-  }
-  const releases = unique(references.map((one) => lock.releaseOf(one.remote)));
-  if (releases.length === 1) return releases[0] ?? '';
-  throw new Failure(`${from} runs ${remote.addon} at several versions: ${truncate(releases.map(shortVersion))}.`, {
-    remedy: 'Promote from one target, or pin them to one version first.',
-  });
-}
-
-async function destinationFor(
-  plan: Plan,
-  reference: Reference,
-  sources: References,
-  release: string,
-  isOnlyOne: boolean,
-): Promise<Destination> {
-  const { fetcher, view } = plan;
-  const { remote } = reference;
-  const candidates = sources.map((source) => ({
-    source: source.remote,
-    own: source.remote.version && !reference.unpinnable ? remote.at(source.remote.version) : remote,
-  }));
-  const match = candidates.find(({ source, own }) => lockKey(source) === lockKey(own));
-  if (match && (isHash(match.own.version) || !isHash(remote.version))) return { remote: match.own, release };
-  requirePinnable([reference]);
-  try {
-    const { destinations } = await resolveVersion([reference], release, { fetcher, lock: view.lock });
-    const to = destinations.get(remote.text) ?? { remote, release };
-    // The resolved tag must still have the content that FROM has locked.
-    const [locked, now] = [match && view.lock.get(match.source)?.content, (await fetcher.current(to.remote)).id];
-    if (match && locked && locked !== now) {
-      plan.risks.require('upstream-changed', describeChange(match.source, locked, now));
-    }
-    return to;
-  } catch (error) {
-    // The file's path differs between the two versions, so use the URL that FROM has.
-    if (asFailure(error).cause === 'missing-path' && isOnlyOne) return { remote: sources[0].remote, release };
-    throw error;
-  }
-}
-
-async function prepare(plan: Plan, use: Use, sources: References, from: string, options: PromoteOptions) {
-  const { lock } = plan.view;
-  const release = releaseOfSource(plan.view, from, sources);
-  const isOnlyOne = unique([...use.references, ...sources].map(({ remote }) => remote.text)).length <= 2;
-  const pairs = await Promise.all(
-    use.references.map(
-      async (reference) =>
-        [reference.remote.text, await destinationFor(plan, reference, sources, release, isOnlyOne)] as const,
-    ),
-  );
-  const destinations = new Map(pairs);
-  const vendor =
-    options.vendor ??
-    (sources.some(({ vendored }) => vendored) && use.references.every(({ canVendor }) => canVendor) ? true : undefined);
-
-  const isVendored = ({ vendored }: Reference): boolean => vendor ?? vendored !== undefined;
-  const changing = use.references.filter(
-    (one) =>
-      lockKey(destinations.get(one.remote.text)?.remote ?? one.remote) !== lockKey(one.remote) ||
-      isVendored(one) !== Boolean(one.vendored),
-  );
-  // A vendored copy is made from the locked content. A URL is fetched at build time, so upstream must still match.
-  const fresh = changing.filter(
-    (one) => !isVendored(one) || !lock.get(destinations.get(one.remote.text)?.remote ?? one.remote),
-  );
-  await plan.lock(use.target, fresh, destinations);
-  return { ...use, move: changing.length > 0 && { destinations, vendor, isCarried: fresh.length < changing.length } };
 }
 
 export async function planPromote(
@@ -131,8 +39,11 @@ export async function planPromote(
   // Skip addons that FROM and TO inherit from the same reference, so that they cannot block the others.
   const differing = shared.filter(({ use, given }) => use.references.some((one) => !given.includes(one)));
   const prepared = await Promise.all(
-    (differing.length > 0 ? differing : shared).map(({ use, given }) => prepare(plan, use, given, from, options)),
+    (differing.length > 0 ? differing : shared).map(({ use, given }) =>
+      preparePromotion(plan, use, given, from, options),
+    ),
   );
   for (const { move, ...use } of inPinningOrder(view, prepared)) if (move) await plan.move(use, move);
+  plan.notes.push(...finishHints(view, unique(shared.map(({ use }) => use.upstream))));
   return conclude(plan);
 }

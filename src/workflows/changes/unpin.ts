@@ -1,10 +1,11 @@
 import { truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { Project } from '../../project/project.ts';
-import { namedTargets, selectAddon, usesOf } from '../plan/uses.ts';
 import { conclude } from '../plan/conclude.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
+import { namedTargets, selectAddon, usesOf } from '../plan/uses.ts';
+import { finishHints } from '../rollout/overlays.ts';
 
 export async function planUnpin(project: Project, args: readonly string[], options: PlanOptions): Promise<PlanResult> {
   const plan = await Plan.open(project, options);
@@ -32,5 +33,15 @@ export async function planUnpin(project: Project, args: readonly string[], optio
     plan.allowChange(target, upstream);
     await target.format.inheritance.removeOverride(plan, target.path, upstream);
   }
-  return conclude(plan);
+  const result = await conclude(plan);
+  const { refusal } = result;
+  const [hint] = refusal
+    ? finishHints(
+        plan.before,
+        pinned.map(({ upstream }) => upstream),
+      )
+    : [];
+  return refusal && hint
+    ? { ...result, refusal: { ...refusal, remedy: `${refusal.remedy}\n${hint.message} ${hint.remedy}` } }
+    : result;
 }

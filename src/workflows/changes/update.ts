@@ -1,101 +1,14 @@
-import { groupBy, truncate, unique } from '../../base/collections.ts';
-import type { RuleName } from '../../kube/rules.ts';
-import { NO_INHERITANCE, read, type Destination } from '../../model/format.ts';
-import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
-import { Project } from '../../project/project.ts';
-import { atLevel, newerReleases } from '../../upstream/newer.ts';
-import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
-import type { Numbered } from '../../versions/select.ts';
-import type { Level } from '../../versions/version.ts';
+import { unique } from '../../base/collections.ts';
+import { NO_INHERITANCE } from '../../model/format.ts';
+import type { Project } from '../../project/project.ts';
 import { conclude } from '../plan/conclude.ts';
 import { withoutLeftFloating } from '../plan/left-floating.ts';
-import { Plan, type PlanOptions } from '../plan/plan.ts';
+import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
+import { Plan } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
-import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
-
-interface UpdateOptions extends PlanOptions {
-  level: Level;
-  prerelease?: boolean;
-}
-
-type Note = (rule: RuleName, message: string) => void;
-
-/** The newest of `candidates` that is old enough and has every file. */
-async function newestEligible(
-  { view, fetcher }: Plan,
-  references: References,
-  candidates: readonly Numbered[],
-  note: Note,
-): Promise<Map<string, Destination> | undefined> {
-  const [{ remote }] = references;
-  const minimumAge = durationMs(view.config.minimumReleaseAge);
-  const [young, lacking]: [string[], string[]] = [[], []];
-  let found: Resolution | undefined;
-  for (const release of candidates) {
-    const date = minimumAge > 0 ? await remote.releaseDate?.(release.name) : undefined;
-    if (date && Date.now() - date.getTime() < minimumAge) {
-      young.push(release.name);
-      continue;
-    }
-    found = await firstAvailable(references, [release], fetcher);
-    if (found && minimumAge > 0 && !date) {
-      note('passed-over', `${remote.addon} ${release.name} has no known date, so minimumReleaseAge is not applied.`);
-    }
-    if (found || lacking.push(release.name) === MAX_SKIPPED) break;
-  }
-  if (young.length > 0) note('passed-over', `${remote.addon} ${truncate(young)} is younger than minimumReleaseAge.`);
-  if (lacking.length > 0) {
-    note('passed-over', `${remote.addon} ${truncate(lacking)} was skipped: it lacks a file that is used here.`);
-  }
-  return found?.destinations;
-}
-
-async function choose(
-  plan: Plan,
-  { target, scope }: Use,
-  references: References,
-  options: UpdateOptions,
-): Promise<Map<string, Destination> | undefined> {
-  const { view } = plan;
-  const [{ remote, unpinnable, vendored, variable }] = references;
-  const note: Note = (rule, message) => {
-    plan.name(target);
-    plan.note(target.path, { rule, severity: 'note', message });
-  };
-  const newer = unpinnable ? undefined : await newerReleases(references, view.lock, options.prerelease);
-  if (
-    !newer?.releases ||
-    !newer.version ||
-    (view.lock.isFloating(remote) && !vendored && newer.version.numbers.length < 3)
-  ) {
-    const why =
-      unpinnable ??
-      (newer?.releases
-        ? 'it does not point at a release; choose one with `addonpin pin --version`'
-        : 'its host does not list versions');
-    note('unmanaged', `${remote.addon} is left alone: ${why}.`);
-    return undefined;
-  }
-  // Dependents move with the target, as do the kustomizations that hold its other references to this addon.
-  const all = read(view, target).references;
-  const holders = all.filter((one) => scope && one.remote.upstream === remote.upstream);
-  const affected = unique([target.path, ...holders.map(({ owner }) => owner)]).flatMap((path) => [
-    path,
-    ...target.format.inheritance.reach(view, path, remote.upstream).dependents,
-  ]);
-  const ranges = unique(affected.flatMap((path) => rangesFor(view.config, path, remote)));
-  const allowed = atLevel(newer, options.level).filter(({ name }) => !violatedRange(ranges, name));
-  const [newest] = atLevel(newer, options.level);
-  if (newest && allowed[0] !== newest) {
-    const message = `${remote.addon} ${newest.name} lies outside the range ${ranges.join(' and ')} of ${target.path} or a dependent target.`;
-    plan.notes.push({ rule: 'passed-over', severity: 'note', message });
-  }
-  // One variable can hold the version of several charts, and each must have the release.
-  const sameVariable = all.filter((one) => variable && one.variable === variable && !references.includes(one));
-  const found = await newestEligible(plan, [...references, ...sameVariable], allowed, note);
-  for (const other of sameVariable) if (other.remote.upstream !== remote.upstream) found?.delete(other.remote.text);
-  return found;
-}
+import { inPinningOrder, namedTargets, selectAddon, usesOf } from '../plan/uses.ts';
+import { deployedUses } from '../rollout/overlays.ts';
+import { finishAfterWaves, prepareStep, takeStep, wavesOf } from '../rollout/waves.ts';
 
 export async function planUpdate(
   project: Project,
@@ -103,29 +16,40 @@ export async function planUpdate(
   options: UpdateOptions,
 ): Promise<PlanResult> {
   const plan = await Plan.open(project, options);
-  const { view } = plan;
+  const { before, view } = plan;
   const where = args.length > 0 ? args : [plan.project.root];
   const named = namedTargets(plan, where, { wholeProject: true });
-  const uses = selectAddon(usesOf(view, named), options.addon, args.length > 0 ? args : ['The project'], {
+  const selected = selectAddon(usesOf(view, named), options.addon, args.length > 0 ? args : ['The project'], {
     single: false,
   });
+  const uses = await withoutLeftFloating(plan, selected, args);
 
-  const chosen = await Promise.all(
-    (await withoutLeftFloating(plan, uses, args)).map(async (use) => {
-      // Each reference is updated from its own version, so that none is downgraded or exceeds --level.
-      const byRelease = groupBy(use.references, ({ remote }) => view.lock.releaseOf(remote));
-      const found = await Promise.all(
-        [...byRelease.values()].map((references) => choose(plan, use, references, options)),
-      );
-      const destinations = new Map(found.flatMap((one) => [...(one ?? [])]));
-      await plan.lock(use.target, use.references, destinations);
-      return { ...use, destinations };
-    }),
+  // Targets that the user names move at once. Only an update of the whole project follows the waves.
+  const followsWaves = view.config.waves.length > 0 && where.every((argument) => project.pathOf(argument) === '.');
+  const left = new Set(
+    selected.filter((use) => !uses.includes(use)).map(({ target, upstream }) => `${target.path}\n${upstream}`),
   );
-  for (const use of inPinningOrder(view, chosen).filter(({ destinations }) => destinations.size > 0)) {
+  const rollouts = (followsWaves ? unique(uses.map(({ upstream }) => upstream)) : []).flatMap((upstream) => {
+    const deployed = deployedUses(before).get(upstream) ?? [];
+    const waves = wavesOf(
+      before,
+      deployed.filter(({ references }) => !references.some(({ owner }) => left.has(`${owner}\n${upstream}`))),
+    );
+    return waves.length > 0 ? [{ upstream, waves }] : [];
+  });
+  const direct = uses.filter(({ upstream }) => !rollouts.some((one) => one.upstream === upstream));
+  const [chosen, steps] = await Promise.all([
+    Promise.all(direct.map((use) => prepareUpdate(plan, use, options))),
+    Promise.all(rollouts.map(async (one) => ({ ...one, step: await prepareStep(plan, one.waves, options) }))),
+  ]);
+
+  for (const { move, ...use } of inPinningOrder(view, chosen)) {
+    if (!move) continue;
     plan.name(use.target);
     if (use.target.format.inheritance !== NO_INHERITANCE) plan.noteOverride(use);
-    await plan.move(use, { destinations: use.destinations, vendor: undefined });
+    await plan.move(use, move);
   }
+  for (const { waves, step } of steps) if (step.length > 0) await takeStep(plan, waves, step);
+  for (const { upstream, waves, step } of steps) if (step.length === 0) await finishAfterWaves(plan, waves, upstream);
   return conclude(plan);
 }

@@ -6,6 +6,7 @@ import { applyExceptions } from './exceptions.ts';
 import { OFFLINE_RULES, unusedRanges } from './offline.ts';
 import { compareWithUpstream } from './online.ts';
 import { refusedFields } from './refused-fields.ts';
+import { waveOrderFindings } from './skew.ts';
 import { surveyPath } from './survey.ts';
 
 /** Merges equal findings from several targets or references into one. */
@@ -38,7 +39,11 @@ export async function checkProject(project: Project, argument: string | undefine
     const found = format.checks.map(async (check) => check(view, paths, options.offline ? undefined : fetcher));
     return (await Promise.all(found)).flat();
   });
-  const ofFormats = [...refusedFields(view, targets), ...(await Promise.all(checking)).flat()];
+  const ofFormats = [
+    ...refusedFields(view, targets),
+    ...waveOrderFindings(view, references),
+    ...(await Promise.all(checking)).flat(),
+  ];
   const findings = merge([
     ...problems,
     ...ofReferences.flat(),

@@ -48,7 +48,7 @@ const floating: ReferenceRule = (view, reference) => {
   const message = `${remote.addon} floats ${remote.version ? `at ${remote.ref ?? remote.version}` : 'with no version'}: it can change with no edit here.`;
   const remedy = !unpinnable
     ? `Freeze it with ${pinCommand(reference, isUnversionedRelease(view, reference) ? ' --version VERSION' : '')}.`
-    : remote.kind === 'file'
+    : remote.kind === 'file' && reference.canVendor
       ? `Vendor it with ${pinCommand(reference, ' --vendor')}.`
       : `It cannot be pinned: ${unpinnable}.`;
   return [error('floating', message, remedy)];

@@ -1,5 +1,6 @@
 import { groupBy, unique } from '../../base/collections.ts';
-import { waveOf } from '../../formats/targets.ts';
+import { allTargets, referencesLoadedBy, waveOf } from '../../formats/targets.ts';
+import type { Finding } from '../../kube/finding.ts';
 import type { Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { isDowngrade, shortVersion } from '../../versions/version.ts';
@@ -13,9 +14,18 @@ export interface Skew {
 
 /** The addons whose version differs between waves. */
 export function skewOf(view: View, reached: ReadonlyMap<Reference, string[]>): Skew[] {
-  const uses = [...reached].flatMap(([{ remote }, targets]) =>
-    targets.map((target) => ({ remote, wave: waveOf(view, target) })),
-  );
+  if (view.config.waves.length === 0) return [];
+  const upstreams = new Set([...reached.keys()].map(({ remote }) => remote.upstream));
+  // An overlay may take its version from the Application or Flux file of a base, which is in no wave.
+  const loaded = allTargets(view).flatMap((target) => {
+    const wave = waveOf(view, target.path);
+    return (wave ? referencesLoadedBy(view, target) : []).flatMap(({ remote }) =>
+      upstreams.has(remote.upstream) ? [{ remote, wave }] : [],
+    );
+  });
+  const uses = [...reached]
+    .flatMap(([{ remote }, targets]) => targets.map((target) => ({ remote, wave: waveOf(view, target) })))
+    .concat(loaded);
   return [...groupBy(uses, ({ remote }) => remote.upstream).values()].flatMap((group) => {
     const versionsIn = (wave: string): string[] =>
       unique(group.filter((use) => use.wave === wave).map(({ remote }) => shortVersion(view.lock.releaseOf(remote))));
@@ -31,4 +41,19 @@ export function skewOf(view: View, reached: ReadonlyMap<Reference, string[]>): S
       ? [{ addon: group[0].remote.addon, waves, outOfOrder }]
       : [];
   });
+}
+
+export function wavesAsText({ waves }: Skew): string {
+  return waves.map(({ wave, versions }) => `${wave} ${versions.join(' and ')}`).join(', ');
+}
+
+export function waveOrderFindings(view: View, reached: ReadonlyMap<Reference, string[]>): Finding[] {
+  return skewOf(view, reached)
+    .filter(({ outOfOrder }) => outOfOrder)
+    .map((skew) => ({
+      rule: 'wave-order',
+      severity: 'warning',
+      message: `A later wave is ahead of an earlier one in ${skew.addon}: ${wavesAsText(skew)}.`,
+      remedy: 'Give the earlier wave that version, with `addonpin promote`.',
+    }));
 }

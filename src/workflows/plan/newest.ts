@@ -1,0 +1,106 @@
+// Chooses the newest release that the config and --level allow.
+import { groupBy, truncate, unique } from '../../base/collections.ts';
+import type { RuleName } from '../../kube/rules.ts';
+import { read, type Destination } from '../../model/format.ts';
+import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
+import { newerReleases } from '../../upstream/newer.ts';
+import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
+import type { Numbered } from '../../versions/select.ts';
+import { withinStep, type Step } from '../../versions/step.ts';
+import { Plan, type PlanOptions } from './plan.ts';
+import type { Use } from './uses.ts';
+
+export interface UpdateOptions extends PlanOptions {
+  level: Step;
+  prerelease?: boolean;
+}
+
+type Note = (rule: RuleName, message: string) => void;
+
+/** The newest of `candidates` that is old enough and has every file. */
+async function newestEligible(
+  { view, fetcher }: Plan,
+  references: References,
+  candidates: readonly Numbered[],
+  note: Note,
+): Promise<Map<string, Destination> | undefined> {
+  const [{ remote }] = references;
+  const minimumAge = durationMs(view.config.minimumReleaseAge);
+  const [young, lacking]: [string[], string[]] = [[], []];
+  let found: Resolution | undefined;
+  for (const release of candidates) {
+    const date = minimumAge > 0 ? await remote.releaseDate?.(release.name) : undefined;
+    if (date && Date.now() - date.getTime() < minimumAge) {
+      young.push(release.name);
+      continue;
+    }
+    found = await firstAvailable(references, [release], fetcher);
+    if (found && minimumAge > 0 && !date) {
+      note('passed-over', `${remote.addon} ${release.name} has no known date, so minimumReleaseAge is not applied.`);
+    }
+    if (found || lacking.push(release.name) === MAX_SKIPPED) break;
+  }
+  if (young.length > 0) note('passed-over', `${remote.addon} ${truncate(young)} is younger than minimumReleaseAge.`);
+  if (lacking.length > 0) {
+    note('passed-over', `${remote.addon} ${truncate(lacking)} was skipped: it lacks a file that is used here.`);
+  }
+  return found?.destinations;
+}
+
+async function choose(
+  plan: Plan,
+  { target, scope }: Use,
+  references: References,
+  options: UpdateOptions,
+): Promise<Map<string, Destination> | undefined> {
+  const { view } = plan;
+  const [{ remote, unpinnable, vendored, variable }] = references;
+  const note: Note = (rule, message) => {
+    plan.name(target);
+    plan.note(target.path, { rule, severity: 'note', message });
+  };
+  const newer = unpinnable ? undefined : await newerReleases(references, view.lock, options.prerelease);
+  if (
+    !newer?.releases ||
+    !newer.version ||
+    (view.lock.isFloating(remote) && !vendored && newer.version.numbers.length < 3)
+  ) {
+    const why =
+      unpinnable ??
+      (newer?.releases
+        ? 'it does not point at a release; choose one with `addonpin pin --version`'
+        : 'its host does not list versions');
+    note('unmanaged', `${remote.addon} is left alone: ${why}.`);
+    return undefined;
+  }
+  // Dependents move with the target, as do the kustomizations that hold its other references to this addon.
+  const all = read(view, target).references;
+  const holders = all.filter((one) => scope && one.remote.upstream === remote.upstream);
+  const affected = unique([target.path, ...holders.map(({ owner }) => owner)]).flatMap((path) => [
+    path,
+    ...target.format.inheritance.reach(view, path, remote.upstream).dependents,
+  ]);
+  const ranges = unique(affected.flatMap((path) => rangesFor(view.config, path, remote)));
+  const candidates = withinStep(newer.version, newer.releases, options.level);
+  const allowed = candidates.filter(({ name }) => !violatedRange(ranges, name));
+  const [newest] = candidates;
+  if (newest && allowed[0] !== newest) {
+    const message = `${remote.addon} ${newest.name} lies outside the range ${ranges.join(' and ')} of ${target.path} or a dependent target.`;
+    plan.notes.push({ rule: 'passed-over', severity: 'note', message });
+  }
+  // One variable can hold the version of several charts, and each must have the release.
+  const sameVariable = all.filter((one) => variable && one.variable === variable && !references.includes(one));
+  const found = await newestEligible(plan, [...references, ...sameVariable], allowed, note);
+  for (const other of sameVariable) if (other.remote.upstream !== remote.upstream) found?.delete(other.remote.text);
+  return found;
+}
+
+/** Chooses and locks the newest releases that the use may have. It has no destinations if it is up to date. */
+export async function prepareUpdate(plan: Plan, use: Use, options: UpdateOptions) {
+  // Each reference is updated from its own version, so that none is downgraded or exceeds --level.
+  const byRelease = groupBy(use.references, ({ remote }) => plan.view.lock.releaseOf(remote));
+  const found = await Promise.all([...byRelease.values()].map((references) => choose(plan, use, references, options)));
+  const destinations = new Map(found.flatMap((one) => [...(one ?? [])]));
+  await plan.lock(use.target, use.references, destinations);
+  return { ...use, move: destinations.size > 0 && { destinations, vendor: undefined } };
+}

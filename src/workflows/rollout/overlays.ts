@@ -1,0 +1,150 @@
+// Which targets of a project are deployed, and which of them share a base for an addon.
+import { groupBy, truncate, unique } from '../../base/collections.ts';
+import { attempt, Failure } from '../../base/failure.ts';
+import { graphOf } from '../../engines/kustomize/read/graph.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
+import { allTargets, targetsLoadedBy, waveOf, waveTargets } from '../../formats/targets.ts';
+import { deployedDirectories } from '../../gitops/deployments.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { read, type Target } from '../../model/format.ts';
+import { perView, type View } from '../../project/project.ts';
+import { shortVersion } from '../../versions/version.ts';
+import { usesOf, type Use } from '../plan/uses.ts';
+
+/** The files that the target reads, and those that it would read if it had no copy of a base. */
+function lineageOf(view: View, target: Target): Set<string> {
+  const graph = graphOf(view);
+  const reachable = new Set(target.format === kustomize ? graph.reachable(target.path) : []);
+  for (const one of reachable) {
+    const original = graph.originalOf(one);
+    for (const next of original ? graph.reachable(original.dir) : []) reachable.add(next);
+  }
+  return new Set([...read(view, target).inputs(), ...[...reachable].flatMap((one) => graph.filesOf(one))]);
+}
+
+/** The overlays, tfvars files and the like: what a wave or a deployer names, and what nothing else builds on. */
+export const deployedTargets = perView((view): Target[] => {
+  const graph = graphOf(view);
+  const all = allTargets(view);
+  const waves = unique(all.flatMap(({ path }) => waveOf(view, path) ?? []));
+  const inWaves = new Set(waves.flatMap((wave) => waveTargets(view, wave)));
+  const originals = new Set(graph.overlayCopies().map((copy) => graph.originalOf(copy)?.dir));
+  const loaded = new Set(targetsLoadedBy(view, all));
+  const overriding = all.filter(
+    ({ format, path }) => format !== kustomize && format.inheritance.overridden(view, path)[0],
+  );
+  const isBase = (target: Target): boolean => {
+    const { format, path } = target;
+    if (format === kustomize) {
+      const isIncluded =
+        graph.usersOf(path).length > 0 || originals.has(path) || graph.kustomization(path)?.isComponent === true;
+      return isIncluded && !deployedDirectories(view).includes(path);
+    }
+    const isInherited = read(view, target).references.some(
+      ({ owner, file, remote }) =>
+        owner === path &&
+        (format.inheritance.reach(view, path, remote.upstream).dependents.length > 0 ||
+          overriding.some((other) => other !== target && read(view, other).inputs().includes(file))),
+    );
+    return loaded.has(target) || isInherited;
+  };
+  return all.filter((target) => inWaves.has(target) || !isBase(target));
+});
+
+/** A target that cannot be read has none. The command that needs the target says so. */
+export function usesIn(view: View, target: Target): Use[] {
+  const uses = attempt(() => usesOf(view, [{ target }]));
+  return uses instanceof Failure ? [] : uses.filter(({ isDisabled }) => !isDisabled);
+}
+
+/** The addons of the deployed targets, by upstream. */
+export const deployedUses = perView((view) =>
+  groupBy(
+    deployedTargets(view).flatMap((target) => usesIn(view, target)),
+    ({ upstream }) => upstream,
+  ),
+);
+
+export function releasesOf({ lock }: View, uses: readonly Use[]): (string | undefined)[] {
+  return unique(uses.flatMap(({ references }) => references.map(({ remote }) => lock.releaseOf(remote))));
+}
+
+/** One addon, with the bases that hold its version and the targets that have their own instead. */
+export interface Rollout {
+  upstream: string;
+  addon: string;
+  bases: Use[];
+  overriding: Target[];
+  /** The deployed targets that build on those bases, with or without an override. */
+  overlays: Use[];
+}
+
+function rolloutsOfAddon(view: View, upstream: string, overriding: readonly Target[]): Rollout[] {
+  const overlays = deployedUses(view).get(upstream) ?? [];
+  const holders = allTargets(view).flatMap((target) => {
+    const { references, disabled = [] } = read(view, target);
+    const [first, ...more] = [...references, ...disabled].filter(
+      ({ owner, remote }) => owner === target.path && remote.upstream === upstream,
+    );
+    return first && !overriding.includes(target)
+      ? [{ target, upstream, references: [first, ...more] } satisfies Use]
+      : [];
+  });
+  const basesOf = new Map(
+    unique([...overriding, ...overlays.map(({ target }) => target)]).map((target): [Target, Use[]] => {
+      const files = lineageOf(view, target);
+      return [target, holders.filter(({ references }) => references.some(({ file }) => files.has(file)))];
+    }),
+  );
+  // One override can stand for several bases, such as one with the CRDs and one with the controller.
+  let groups: Use[][] = [];
+  for (const own of overriding.map((target) => basesOf.get(target) ?? [])) {
+    const joined = groups.filter((group) => group.some((base) => own.includes(base)));
+    groups = [...groups.filter((group) => !joined.includes(group)), unique([...joined.flat(), ...own])];
+  }
+  return groups.flatMap((bases) => {
+    const isOver = (target: Target): boolean => basesOf.get(target)?.some((base) => bases.includes(base)) ?? false;
+    const addon = bases[0]?.references[0].remote.addon;
+    const own = overlays.filter(({ target }) => isOver(target));
+    return addon && own.length > 0
+      ? [{ upstream, addon, bases, overriding: overriding.filter(isOver), overlays: own }]
+      : [];
+  });
+}
+
+/** The rollouts that are under way: wherever a target overrides the version of its base. */
+export const rolloutsOf = perView((view): Rollout[] => {
+  const overrides = allTargets(view).flatMap((target) =>
+    unique(target.format.inheritance.overridden(view, target.path)).map((upstream) => ({ target, upstream })),
+  );
+  return [...groupBy(overrides, ({ upstream }) => upstream)].flatMap(([upstream, group]) =>
+    rolloutsOfAddon(
+      view,
+      upstream,
+      group.map(({ target }) => target),
+    ),
+  );
+});
+
+export function isComplete(view: View, { overlays }: Rollout): boolean {
+  const floats = overlays.some(({ references }) =>
+    references.some(({ remote, vendored }) => !vendored && view.lock.isFloating(remote)),
+  );
+  return !floats && releasesOf(view, overlays).length === 1;
+}
+
+export function basesAsText({ bases }: Rollout): string {
+  return truncate(bases.map(({ target }) => target.path));
+}
+
+/** A note for each rollout of these upstreams, or of any, that `finish` could end. */
+export function finishHints(view: View, upstreams?: readonly string[]): Finding[] {
+  return rolloutsOf(view)
+    .filter((rollout) => (upstreams?.includes(rollout.upstream) ?? true) && isComplete(view, rollout))
+    .map((rollout) => ({
+      rule: 'rollout',
+      severity: 'note',
+      message: `Every overlay of ${basesAsText(rollout)} has ${rollout.addon} ${shortVersion(releasesOf(view, rollout.overlays)[0])}.`,
+      remedy: '`addonpin finish` writes that version into the base and removes the overrides.',
+    }));
+}

@@ -1,0 +1,162 @@
+// One step of an addon through the waves.
+import { truncate } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import { waveOf } from '../../formats/targets.ts';
+import { NO_INHERITANCE, type VersionChange } from '../../model/format.ts';
+import { rangesFor, violatedRange } from '../../project/policy.ts';
+import type { View } from '../../project/project.ts';
+import { newerReleases } from '../../upstream/newer.ts';
+import { isSameMinor, withinStep } from '../../versions/step.ts';
+import { isDowngrade, isHash, parseVersion, shortVersion } from '../../versions/version.ts';
+import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
+import type { Plan } from '../plan/plan.ts';
+import { preparePromotion } from '../plan/promotion.ts';
+import { inPinningOrder, type Use } from '../plan/uses.ts';
+import { finishRollout } from './finish.ts';
+import { isComplete, releasesOf, rolloutsOf, usesIn } from './overlays.ts';
+import { soakingUntil } from './soak.ts';
+
+export interface Wave {
+  /** What messages call it. */
+  name: string;
+  soak: string | undefined;
+  uses: Use[];
+}
+
+export type Prepared = Use & { move: false | Omit<VersionChange, 'target' | 'upstream'> };
+
+/** The waves that have the addon, and then its other targets as a last wave. Empty if no wave has it. */
+export function wavesOf(view: View, uses: readonly Use[]): Wave[] {
+  const waves = view.config.waves
+    .map(({ name, soak }) => ({
+      name: `the wave ${name}`,
+      soak,
+      uses: uses.filter(({ target }) => waveOf(view, target.path) === name),
+    }))
+    .filter((wave) => wave.uses.length > 0);
+  // A kustomization that only lists the file of a wave's Application is part of that wave.
+  const files = new Set(waves.flatMap((wave) => wave.uses.map(({ target }) => target.path)));
+  const rest = uses.filter(
+    ({ target, references, isLoaded }) =>
+      !files.has(target.path) && !(isLoaded && references.every(({ owner }) => files.has(owner))),
+  );
+  return waves.length > 0 && rest.length > 0
+    ? [...waves, { name: 'what is in no wave', soak: undefined, uses: rest }]
+    : waves;
+}
+
+function note(plan: Plan, message: string): void {
+  plan.notes.push({ rule: 'rollout', severity: 'note', message });
+}
+
+/** Why the config or --level keeps the release from this target. */
+async function obstacle({ view }: Plan, { target, references }: Use, release: string, { level }: UpdateOptions) {
+  const range = violatedRange(rangesFor(view.config, target.path, references[0].remote), release);
+  if (range) return `it lies outside the range ${range}`;
+  const wanted = parseVersion(release);
+  if (level === 'latest' || !wanted) return undefined;
+  const { version, releases = [] } = await newerReleases(references, view.lock, true);
+  const isNear = !version || withinStep(version, releases, level).some((one) => isSameMinor(one.version, wanted));
+  return isNear ? undefined : `that is more than --level ${level} allows`;
+}
+
+async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOptions): Promise<Prepared[]> {
+  const { view } = plan;
+  const releases = releasesOf(view, earlier.uses);
+  const [[source], [release]] = [earlier.uses, releases];
+  if (!source || !release) return [];
+  const { addon } = source.references[0].remote;
+  const sources = earlier.uses.flatMap(({ references }) => references);
+  if (releases.length > 1 || sources.some(({ remote, vendored }) => !vendored && view.lock.isFloating(remote))) {
+    note(plan, `${addon} does not advance to ${wave.name}, because ${earlier.name} has no single fixed version of it.`);
+    return [];
+  }
+  // Commits have no order that their names could show, so a later wave follows the one before.
+  const isBehind = (own: string | undefined): boolean =>
+    isDowngrade(release, own) || (own !== release && isHash(own) && isHash(release));
+  const behind = wave.uses.filter(
+    (use) =>
+      releasesOf(view, [use]).some(isBehind) && !releasesOf(view, [use]).some((own) => isDowngrade(own, release)),
+  );
+  if (behind.length === 0) return [];
+  const waiting = await soakingUntil(plan, earlier.uses, release, earlier.soak);
+  if (waiting) {
+    note(plan, `${addon} ${shortVersion(release)} is in ${earlier.name}, so ${wave.name} waits ${waiting}.`);
+    return [];
+  }
+  const preparing = behind.map(async (use): Promise<Prepared[]> => {
+    const reason = await obstacle(plan, use, release, options);
+    if (reason) note(plan, `${use.target.path} does not get ${addon} ${release}: ${reason}.`);
+    return reason ? [] : [await preparePromotion(plan, use, source.references, source.target.path)];
+  });
+  return (await Promise.all(preparing)).flat();
+}
+
+/** The first wave gets the newest release, and each later one what the wave before it has held for long enough. */
+export async function prepareStep(plan: Plan, waves: readonly Wave[], options: UpdateOptions): Promise<Prepared[]> {
+  const [first, ...later] = waves;
+  if (!first) return [];
+  const versions = releasesOf(
+    plan.view,
+    waves.flatMap(({ uses }) => uses),
+  ).flatMap((one) => parseVersion(one) ?? []);
+  // If the first wave ran ahead, a later one would have to skip a minor version to follow it.
+  const mustWait = options.level === 'next-minor' && versions.some((one) => !isSameMinor(one, versions[0] ?? one));
+  const steps = await Promise.all([
+    Promise.all(first.uses.map((use) => prepareUpdate(plan, use, mustWait ? { ...options, level: 'patch' } : options))),
+    ...later.map((wave, index) => advance(plan, waves[index] ?? first, wave, options)),
+  ]);
+  return steps.flat().filter(({ move }) => move);
+}
+
+/** Drafts the step. A target that only inherits from a moving one first gets an override that keeps its version. */
+export async function takeStep(plan: Plan, waves: readonly Wave[], step: readonly Prepared[]): Promise<void> {
+  const { before, view } = plan;
+  const moving = new Set(step.map(({ target }) => target.path));
+  const staying = waves.flatMap(({ uses }) => uses).filter(({ target }) => !moving.has(target.path));
+  const heirs = new Set(
+    step.flatMap(({ target, upstream }) => target.format.inheritance.reach(view, target.path, upstream).dependents),
+  );
+  const held = staying
+    .filter(({ target }) => heirs.has(target.path) && target.format.inheritance !== NO_INHERITANCE)
+    .map((use): Prepared => {
+      const destinations = new Map(use.references.map(({ remote }) => [remote.text, { remote, release: undefined }]));
+      return { ...use, move: { destinations, vendor: undefined } };
+    });
+  for (const { target } of step) plan.name(target);
+  for (const { move, ...use } of inPinningOrder(view, [...held, ...step])) if (move) await plan.move(use, move);
+
+  const dragged = staying.filter((use) => {
+    const now = usesIn(view, use.target).filter(({ upstream }) => upstream === use.upstream);
+    return releasesOf(view, now).join() !== releasesOf(before, [use]).join();
+  });
+  const [first] = dragged;
+  if (!first) return;
+  throw new Failure(
+    `${truncate(dragged.map(({ target }) => target.path))} would get ${first.references[0].remote.addon} before its turn: it shares the version with an earlier wave.`,
+    {
+      place: first.references[0],
+      remedy: 'Give each wave a version of its own, or put these targets into one wave.',
+    },
+  );
+}
+
+/** Ends the addon's rollouts once the last wave has soaked. */
+export async function finishAfterWaves(plan: Plan, waves: readonly Wave[], upstream: string): Promise<void> {
+  const { before } = plan;
+  const last = waves.at(-1);
+  for (const rollout of rolloutsOf(before).filter((one) => one.upstream === upstream && isComplete(before, one))) {
+    const [release = ''] = releasesOf(before, rollout.overlays);
+    const own = last?.uses.filter((use) => rollout.overlays.includes(use)) ?? [];
+    // A base that changes in another addon too could not be proven, so that change goes first.
+    const waiting = rollout.bases.some(({ target }) => plan.reached.has(target.path))
+      ? 'for the next run'
+      : own.length > 0 && (await soakingUntil(plan, own, release, last?.soak));
+    if (waiting)
+      note(
+        plan,
+        `${rollout.addon} ${shortVersion(release)} is in every wave, and the end of its rollout waits ${waiting}.`,
+      );
+    else await finishRollout(plan, rollout);
+  }
+}
