@@ -11,6 +11,7 @@ import { exists, read, type States, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { ReportSettings, Sides } from '../../report/compare/comparison.ts';
 import { buildReport, type Report } from '../../report/report.ts';
+import { usersOfChangedCrds } from './crd-users.ts';
 import { differencesOf, Unfetchable, type Difference, type NamedDifference } from './differences.ts';
 import { instancesOfTarget, roleOf } from './instances.ts';
 import { openFleets, pairUp } from './pairs.ts';
@@ -131,6 +132,7 @@ export async function reportTarget(
       .map((one) => notRendered(one, path, outline !== undefined, movesChart(states, target)));
     return [cluster, buildReport(path, sides, settings, [...unrendered, ...own.flatMap(({ findings }) => findings)])];
   });
-  const base = buildReport(path, { before: [], after: [], versions }, settings, [...noted, ...reviewed.flat()]);
+  const findings = [...noted, ...reviewed.flat(), ...(await usersOfChangedCrds(states, differences))];
+  const base = buildReport(path, { before: [], after: [], versions }, settings, findings);
   return { ...merged(new Map(reports), base), isRendered: failed.length === 0 };
 }
