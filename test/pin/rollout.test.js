@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { documents, fleetBox, helmRelease, helmRepository } from '../support/flux.js';
 import { sandbox } from '../support/sandbox.js';
 import { testWith } from '../support/tools.js';
-import { manifests } from '../support/upstreams.js';
+import { manifests } from '../support/addons.js';
 
 const test = testWith('kustomize', 'helm');
 const VERSIONS = ['v1.0.0', 'v1.1.0', 'v1.1.1', 'v1.2.0'];
@@ -39,10 +39,10 @@ async function walk(box, flags, ...targets) {
   return steps;
 }
 
-function commitDaysAgo(box, days) {
+async function commitDaysAgo(box, days) {
   box.git('add', '--all');
   const date = new Date(Date.now() - days * 86_400_000).toISOString();
-  box.run('git', ['commit', '--quiet', '--message', 'A step'], { env: { GIT_COMMITTER_DATE: date } });
+  await box.exec('git', ['commit', '--quiet', '--message', 'A step'], { env: { GIT_COMMITTER_DATE: date } });
 }
 
 test('a target in no wave goes last, and the rollout ends with the overlays as they began', async () => {
@@ -75,17 +75,17 @@ test('an overlay of an earlier wave keeps its version until its own turn', async
 test('a soak counts from the commit of the version, and never in a shallow clone', async () => {
   const box = await start(waves('dev 2d', 'prod'));
   await box.ok('update');
-  expect(await box.ok('update')).toMatchObject({ stdout: expect.stringContaining('until 2d after that is committed') });
-  commitDaysAgo(box, 1);
+  expect(await box.ok('update')).toContain('until 2d after that is committed');
+  await commitDaysAgo(box, 1);
   const tomorrow = new Date(Date.now() + 86_400_000).toISOString().slice(0, 8);
-  expect((await box.ok('update')).stdout).toContain(`the wave w-prod waits until ${tomorrow}`);
+  expect(await box.ok('update')).toContain(`the wave w-prod waits until ${tomorrow}`);
   box.git('reset', '--soft', 'HEAD~1');
-  commitDaysAgo(box, 3);
+  await commitDaysAgo(box, 3);
   box.write({ 'dev/kustomization.yaml': `${box.read('dev/kustomization.yaml')}# A later edit.\n` });
   box.commit();
   expect((await box.json('update --dry-run')).targets.map(({ path }) => path)).toEqual(['prod']);
   box.write({ '.git/shallow': `${box.git('rev-parse', 'HEAD~1')}\n` });
-  expect((await box.ok('update')).stdout).toContain('shallow');
+  expect(await box.ok('update')).toContain('shallow');
   expect(await versions(box, 'prod')).toBe('v1.0.0');
 });
 
@@ -101,10 +101,12 @@ test('finish names who lags, is pointed to when nobody does, and proves the over
   await box.refuses('finish', 'no rollout to finish');
   await box.ok('pin --version 1.1.0 --vendor dev');
   await box.refuses('finish base', 'prod at v1.0.0');
-  for (const command of ['promote dev prod', 'list']) expect((await box.ok(command)).stdout).toContain('addonpin finish');
+  for (const command of ['promote dev prod', 'list']) expect(await box.ok(command)).toContain('addonpin finish');
   await box.refuses('unpin dev', 'addonpin finish');
   expect((await box.json('finish base')).unchanged).toEqual(['dev', 'prod']);
-  expect((await box.json('list')).references).toMatchObject([{ file: 'base/kustomization.yaml', version: 'v1.1.0', vendored: true }]);
+  expect((await box.json('list')).references).toMatchObject([
+    { file: 'base/kustomization.yaml', version: 'v1.1.0', vendored: true },
+  ]);
   await box.ok('check');
 });
 

@@ -1,5 +1,5 @@
 import { unique } from '../../base/collections.ts';
-import { NO_INHERITANCE } from '../../model/format.ts';
+import { NO_INHERITANCE, type Reference } from '../../model/format.ts';
 import type { Project } from '../../project/project.ts';
 import { conclude } from '../plan/conclude.ts';
 import { withoutLeftFloating } from '../plan/left-floating.ts';
@@ -9,6 +9,10 @@ import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf } from '../plan/uses.ts';
 import { deployedUses } from '../rollout/overlays.ts';
 import { finishAfterWaves, prepareStep, takeStep, wavesOf } from '../rollout/waves.ts';
+
+function placeKey({ file, remote }: Reference): string {
+  return `${file}\n${remote.text}`;
+}
 
 export async function planUpdate(
   project: Project,
@@ -26,14 +30,13 @@ export async function planUpdate(
 
   // Targets that the user names move at once. Only an update of the whole project follows the waves.
   const followsWaves = view.config.waves.length > 0 && where.every((argument) => project.pathOf(argument) === '.');
-  const left = new Set(
-    selected.filter((use) => !uses.includes(use)).map(({ target, upstream }) => `${target.path}\n${upstream}`),
-  );
+  const left = new Set(selected.flatMap(({ references }) => references.map(placeKey)));
+  for (const reference of uses.flatMap(({ references }) => references)) left.delete(placeKey(reference));
   const rollouts = (followsWaves ? unique(uses.map(({ upstream }) => upstream)) : []).flatMap((upstream) => {
     const deployed = deployedUses(before).get(upstream) ?? [];
     const waves = wavesOf(
       before,
-      deployed.filter(({ references }) => !references.some(({ owner }) => left.has(`${owner}\n${upstream}`))),
+      deployed.filter(({ references }) => !references.some((one) => left.has(placeKey(one)))),
     );
     return waves.length > 0 ? [{ upstream, waves }] : [];
   });
