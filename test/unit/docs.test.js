@@ -36,8 +36,9 @@ async function exampleProject(page) {
     'infra/ray/terraform/blueprint.tfvars': 'enable_kuberay_operator = true\n',
     '.addonpinrc': 'hydrate: [{ name: prod, source: overlays/prod, branch: env/prod, stagingBranch: env/next }]\n',
   });
+  if (page === 'docs/rollout.md') box.write({ '.addonpinrc': /^```yaml\n([^]*?)^```/m.exec(read(page))[1] });
   await box.ok('sync');
-  box.commit();
+  box.git('update-ref', 'refs/remotes/origin/main', box.commit());
   if (page === 'docs/hydrate.md') {
     const remote = box.directory();
     box.git('init', '--quiet', '--bare', remote);
@@ -60,6 +61,10 @@ for (const page of PAGES) {
       const script = [prelude, ...lines].join('\n').replace('https://charts.jetstack.io', repo);
       const { code, stdout, stderr } = await box.exec('bash', ['-c', script], { env: { ARGOCD_VERSION: '2.9.0' } });
       expect(code, stdout + stderr).toBe(0);
+      if (page === 'docs/rollout.md') {
+        expect(box.git('status', '--short', 'overlays')).toBe('');
+        expect(box.read('base/kustomization.yaml')).not.toContain('v2.5.0');
+      }
     });
   });
 }
