@@ -1,8 +1,11 @@
 import { withLocation } from '../base/failure.ts';
+import type { Destination } from '../model/format.ts';
 import type { Lock } from '../project/lock.ts';
+import { branchTipOf, type BranchTip } from '../sources/git/branch-tip.ts';
 import { familyOf, numbered, type Numbered } from '../versions/select.ts';
 import {
   compareVersions,
+  isCommit,
   isPrerelease,
   isShortCommit,
   parseVersion,
@@ -35,4 +38,21 @@ export async function newerReleases([reference]: References, lock: Lock, prerele
 export function atLevel({ version, releases = [] }: Newer, level: Level): Numbered[] {
   const fixedPlaces = { patch: [0, 1], minor: [0], latest: [] }[level];
   return releases.filter((tag) => fixedPlaces.every((place) => tag.version.numbers[place] === version?.numbers[place]));
+}
+
+/** For references to a commit that has no release tag: the tip of its branch, which is or descends from that commit. */
+export async function tipOfUntagged(references: References, lock: Lock): Promise<BranchTip | undefined> {
+  const [reference] = references;
+  const { version = '' } = reference.remote;
+  if (reference.unpinnable || !(isCommit(version) || isShortCommit(version))) return undefined;
+  if ((await newerReleases(references, lock)).version) return undefined;
+  return withLocation(reference, branchTipOf(reference.remote));
+}
+
+/** Where references to an untagged commit go next. Undefined if their branch is unknown, and empty at its tip. */
+export async function newerCommit(references: References, lock: Lock): Promise<Map<string, Destination> | undefined> {
+  const tip = await tipOfUntagged(references, lock);
+  if (!tip) return undefined;
+  const behind = references.filter(({ remote }) => !tip.commit.startsWith(remote.version ?? ''));
+  return new Map(behind.map(({ remote }) => [remote.text, { remote: remote.at(tip.commit), release: undefined }]));
 }

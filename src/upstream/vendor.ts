@@ -7,8 +7,10 @@ import { basename, dirname, freeName, join, safeName } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
 import { shortVersion } from '../versions/version.ts';
 
-function attributesFor(url: string): string {
-  return `# These are the bytes of ${encodeURI(url)}\n# Git must not convert their line ends.\n* -text\n`;
+/** The .gitattributes of a copy. An existing copy keeps the shorter text of earlier releases, whose digest is locked. */
+function attributesFor(url: string, existingDigest: string | undefined): Buffer {
+  const earlier = `# These are the bytes of ${encodeURI(url)}\n# Git must not convert their line ends.\n* -text\n`;
+  return Buffer.from(existingDigest === sha256(earlier) ? earlier : `${earlier}* linguist-generated\n`);
 }
 
 export interface Damage {
@@ -86,13 +88,20 @@ export function removeVendored(context: PlanContext, dir: string, vendored: Vend
 type Bundler = (remote: Remote, context: PlanContext) => Promise<Map<string, Buffer>>;
 
 /** The locked bytes: from an intact copy elsewhere in the project, else from the cache or upstream. */
-async function obtain(context: PlanContext, bundle: Bundler, remote: Remote): Promise<Map<string, Buffer>> {
+async function obtain(
+  context: PlanContext,
+  bundle: Bundler,
+  remote: Remote,
+  dir: string,
+): Promise<Map<string, Buffer>> {
   const { tree, lock } = context.view;
   const { vendored, content } = entryOf(lock, remote);
   const copy = vendored?.content === content && copiesOf(tree, vendored).find((dir) => isIntact(tree, dir, vendored));
   if (copy) return new Map(Object.keys(vendored.files).map((name) => [name, tree.readEntry(join(copy, name))]));
 
-  return (await bundle(remote, context)).set('.gitattributes', Buffer.from(attributesFor(remote.url)));
+  const present = tree.read(join(dir, '.gitattributes'));
+  const digest = vendored?.files['.gitattributes'] ?? (present && digestOf('.gitattributes', present));
+  return (await bundle(remote, context)).set('.gitattributes', attributesFor(remote.url, digest));
 }
 
 /** Makes `dir` an exact copy of the locked remote, and records it. */
@@ -107,7 +116,7 @@ export async function vendorInto(
   const { vendored: known, content } = entryOf(lock, remote);
   if (known?.content === content && isIntact(tree, dir, known)) return;
 
-  const files = await obtain(context, bundle, remote);
+  const files = await obtain(context, bundle, remote, dir);
   const digests = Object.fromEntries([...files].map(([file, bytes]) => [file, digestOf(file, bytes)]));
   if (known?.content === content && Object.entries(known.files).some(([file, digest]) => digests[file] !== digest)) {
     const message = `${remote.url} no longer serves the bytes that were vendored from it.`;

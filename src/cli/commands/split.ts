@@ -1,5 +1,4 @@
-import { Failure } from '../../base/failure.ts';
+import { planSplit } from '../../workflows/changes/split.ts';
+import { command } from './changes.ts';
 
-export function split(): Promise<number> {
-  throw new Failure('split is not available yet.');
-}
+export const split = command(planSplit);

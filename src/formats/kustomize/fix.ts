@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure } from '../../base/failure.ts';
 import { isImage } from '../../engines/kustomize/read/fields.ts';
+import { textOf } from '../../engines/kustomize/read/file.ts';
 import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
 import { placeOfStep, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
 import type { Finding } from '../../kube/finding.ts';
@@ -12,6 +13,7 @@ import type { Remote } from '../../sources/remote.ts';
 import { bareVersion, isDowngrade } from '../../versions/version.ts';
 import { currentImages, imageEntriesIn, imageName, tagNumber } from './images/addon-images.ts';
 import { setImageTags, tagWarning } from './images/image-tags.ts';
+import { commitIn, repeatsCommit } from './images/tags.ts';
 import { ownTagHolders, withDependents } from './move.ts';
 import type { KeepsOwnFile } from './split/carry-over.ts';
 import { refreshCopiedFiles } from './split/copied-files.ts';
@@ -127,7 +129,29 @@ async function fixTagsOf(context: PlanContext, history: History, reference: Refe
     }
     if (behind.length === 0) continue;
     const isBehind = (image: unknown): boolean => behind.some(({ value }) => isDeepStrictEqual(value, image));
-    setImageTags(context, [overlay], addon?.version, isBehind);
+    setImageTags(context, [overlay], { version: addon?.version, commit: undefined }, isBehind);
+    fixes.changed.push(...dependentsOf(graphOf(view), [graphOf(view).existing(overlay.dir)]));
+  }
+}
+
+/** After a bot has edited a commit in a URL, moves the image tags that repeated the commit that the lock had. */
+function fixCommitTagsOf(context: PlanContext, { before }: History, { remote, owner }: Reference, fixes: Fixes): void {
+  const { view } = context;
+  const commit = commitIn(remote.version);
+  if (!commit) return;
+  const locked = [...before.lock.entries.keys()].map((key) => JSON.parse(key) as [string, string]);
+  const others = locked.flatMap(([upstream, version]) =>
+    upstream === remote.upstream && version !== commit ? (commitIn(version) ?? []) : [],
+  );
+  if (others.length === 0) return;
+  const inUse = new Set(referencesIn(graphOf(view).all()).map((one) => one.remote.version));
+  for (const overlay of ownTagHolders(view, withDependents(view, owner, remote.upstream))) {
+    // A tag at a commit that is still in use may be a choice, unless a split has tied the tag to the version.
+    const left = others.filter((old) => overlay.marks.holds === remote.upstream || !inUse.has(old));
+    const isBehind = (image: unknown): boolean =>
+      !textOf(image, 'digest') && left.some((old) => repeatsCommit(textOf(image, 'newTag'), old));
+    if (!imageEntriesIn([overlay]).some(isBehind)) continue;
+    setImageTags(context, [overlay], { version: undefined, commit }, isBehind);
     fixes.changed.push(...dependentsOf(graphOf(view), [graphOf(view).existing(overlay.dir)]));
   }
 }
@@ -137,5 +161,6 @@ export async function fixKustomizations(context: PlanContext, history: History):
   const scope = graphOf(context.view).all();
   const references = imageEntriesIn(scope).some(tagNumber) ? referencesIn(scope) : [];
   for (const reference of references) await fixTagsOf(context, history, reference, fixes);
+  for (const reference of referencesIn(scope)) fixCommitTagsOf(context, history, reference, fixes);
   return { ...fixes, findings: uniqueBy(fixes.findings, ({ file, line }) => `${file}:${line}`) };
 }

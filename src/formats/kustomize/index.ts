@@ -12,6 +12,8 @@ import { tagsLeftBehind } from './images/image-tags.ts';
 import { moveKustomization, pinnedUpstreams, reachOfKustomization, unpinKustomization } from './move.ts';
 import { patchReferences } from './objects/versions.ts';
 import { deadOverrides } from './overrides/dead-overrides.ts';
+import { lostPatchTargets } from './overrides/lost-patch-targets.ts';
+import { pluginChanges } from './overrides/plugin-changes.ts';
 import { versionPatches } from './overrides/version-patches.ts';
 import { imageOwnerOfOriginals } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
@@ -76,5 +78,10 @@ export const kustomize = defineFormat({
     removeOverride: unpinKustomization,
   },
   checks: [checkKustomizations, checkSharedTags],
-  reviews: [deadOverrides, (states, target) => tagsLeftBehind(states, target, states.fetcher)],
+  reviews: [
+    deadOverrides,
+    pluginChanges,
+    lostPatchTargets,
+    (states, target) => tagsLeftBehind(states, target, states.fetcher),
+  ],
 });

@@ -1,7 +1,12 @@
-import { Failure } from '../../base/failure.ts';
+import { uniqueBy } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
 import { adoptTemplate } from '../../formats/kustomize/envsubst/template.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
+import { read } from '../../model/format.ts';
+import { lockKey } from '../../project/lock.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
+import { lockCurrent } from '../../upstream/locking.ts';
 import { conclude } from '../plan/conclude.ts';
 import { toFrozen, toUrl, toVersion, type Destinations } from '../plan/destinations.ts';
 import { noteFrozenRanges, withoutLeftFloating } from '../plan/left-floating.ts';
@@ -9,6 +14,7 @@ import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
 import { isAdoptable, planAdoption } from './adopt.ts';
+import { noteFirstSplit } from './split.ts';
 
 interface PinOptions extends PlanOptions {
   version?: string;
@@ -56,6 +62,25 @@ async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boole
   };
 }
 
+/** Locks the versions that stay in the target's base, so that `check` passes. The report fetches them anyway. */
+async function lockInherited(plan: Plan, { target, references }: Use): Promise<void> {
+  const { before, view } = plan;
+  const fetched = target.format === kustomize ? read(before, target).references : references;
+  const wanted = fetched.filter(
+    ({ remote, vendored, owner }) =>
+      (owner !== target.path || remote.upstream !== references[0].remote.upstream) &&
+      remote.kind !== 'unsupported' &&
+      !vendored &&
+      !view.lock.isFloating(remote) &&
+      !view.lock.get(remote),
+  );
+  // A pin must be able to leave a version that upstream has deleted. The report names such a failure.
+  const locking = uniqueBy(wanted, ({ remote }) => lockKey(remote)).map((reference) =>
+    lockCurrent(plan, reference, { remote: reference.remote, release: undefined }).catch(asFailure),
+  );
+  await Promise.all(locking);
+}
+
 export async function planPin(project: Project, args: readonly string[], options: PinOptions): Promise<PlanResult> {
   const { addon, version, url } = options;
   if (version?.trim() === '') {
@@ -87,5 +112,7 @@ export async function planPin(project: Project, args: readonly string[], options
   const wanted = isTyped ? uses : await withoutLeftFloating(plan, uses, args);
   const prepared = await Promise.all(wanted.map((use) => prepare(plan, use, options, isTyped)));
   for (const { move, ...use } of inPinningOrder(plan.view, prepared)) if (move) await plan.move(use, move);
+  for (const { target } of uses) if (target.format === kustomize) noteFirstSplit(plan, target.path);
+  if (isTyped) await Promise.all(uses.map((use) => lockInherited(plan, use)));
   return conclude(plan, { allowDowngrade: true });
 }

@@ -6,7 +6,7 @@ import { suggestion } from '../../project/config.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project, type View } from '../../project/project.ts';
-import { atLevel, newerReleases } from '../../upstream/newer.ts';
+import { atLevel, newerReleases, tipOfUntagged } from '../../upstream/newer.ts';
 import { firstAvailable, type References } from '../../upstream/resolve.ts';
 import { LEVELS, type Level } from '../../versions/version.ts';
 import { failureAsFinding, surveyPath } from './survey.ts';
@@ -51,6 +51,11 @@ async function rowOf(
     latest: null,
     links: {},
   };
+  const tip = newer?.releases && (await tipOfUntagged(references, view.lock));
+  if (tip) {
+    const isBehind = !tip.commit.startsWith(remote.version ?? '');
+    return { row: { ...row, latest: isBehind ? tip.commit : null }, findings: [] };
+  }
   if (!newer?.releases || (!newer.version && newer.releases.length === 0)) {
     const remedy =
       remote.kind === 'file' && !newer?.releases ? 'Describe the host under upstreams in .addonpinrc.' : undefined;

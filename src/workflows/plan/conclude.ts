@@ -32,6 +32,8 @@ interface ConcludeOptions {
   /** Prunes every unused lock entry and vendored copy, not only those that this plan stopped using. */
   pruneAll?: boolean;
   rewriteLock?: boolean;
+  /** Set when the plan restructures kustomizations, even if it creates no file. */
+  needsProof?: boolean;
 }
 
 /** The targets whose files or locked content differ. */
@@ -75,8 +77,7 @@ async function claimsOf(plan: Plan, touched: readonly Target[]): Promise<Claim[]
 
 function judgeUnproven({ risks }: Plan, unproven: readonly Unproven[], changes: readonly Change[]): Finding[] {
   const [first] = unproven;
-  // Only a plan that creates files, as a split or vendoring does, needs a proof.
-  if (!first || !changes.some(({ before, path }) => !before && path.includes('/'))) return [];
+  if (!first) return [];
   const message = `The render of ${truncate(unproven.map(({ name }) => name))} could not be compared: ${first.reason}`;
   const moved = relocations(changes).map(({ origin = '' }) => origin);
   if (moved.length > 0) {
@@ -121,7 +122,7 @@ async function reportOn(plan: Plan, target: Target, isTouched: boolean): Promise
 /** Completes the draft, proves that other targets render as before, and builds the reports. Writes nothing. */
 export async function conclude(
   plan: Plan,
-  { allowDowngrade = false, pruneAll, rewriteLock }: ConcludeOptions = {},
+  { allowDowngrade = false, pruneAll, rewriteLock, needsProof }: ConcludeOptions = {},
 ): Promise<PlanResult> {
   const { project, before, view, options } = plan;
   // In a sparse checkout, the missing files may use any lock entry or vendored copy.
@@ -162,7 +163,11 @@ export async function conclude(
       (report) => !(hasRule(report, 'unproven') && isFragment(report.path)) && !isNeverApplied(byPath.get(report.path)),
     )
     .map((report) => withExceptions(report, { config: view.config, accept: options.accept }));
-  const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, unproven, changes), ...gaps];
+  // A plan that creates files, as a split or vendoring does, always needs a proof.
+  const isRestructuring = needsProof
+    ? changes.length > 0
+    : changes.some(({ before, path }) => !before && path.includes('/'));
+  const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, isRestructuring ? unproven : [], changes), ...gaps];
   const refusal = attempt(() => requireAcceptance(plan, reports, allowDowngrade));
   return {
     changes: [

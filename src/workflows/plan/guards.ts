@@ -123,7 +123,7 @@ function guardSubmodules({ project, risks }: Plan, changes: readonly Change[]): 
 
 export async function guardPaths(plan: Plan, changes: readonly Change[]): Promise<Finding[]> {
   const created = changes.filter(({ before, path }) => !before && path !== LOCK_FILE);
-  if (created.length === 0) return [];
+  if (created.length === 0 && !changes.some(({ cutFrom }) => cutFrom)) return [];
   const { project } = plan;
   guardSubmodules(plan, changes);
   const git = await gitFor(project);

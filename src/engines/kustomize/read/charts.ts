@@ -4,7 +4,7 @@ import type { View } from '../../../project/project.ts';
 import { chartRemote } from '../../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../../sources/remote.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
-import { join } from '../../../tree/paths.ts';
+import { join, relative } from '../../../tree/paths.ts';
 import type { KeyPath } from '../../../yaml/data.ts';
 import { lazyPlace, type Edit } from '../../../yaml/source.ts';
 import { passesNamespaceToCharts } from '../run/run.ts';
@@ -72,14 +72,21 @@ export function readChart({ tree }: View, parent: Kustomization, { step, file, c
   return { entry: { ...entry, text: version ?? '', path: versionPath, local }, remote, vendored };
 }
 
-/** The edits that keep charts rendering the same once their entries move into a subdirectory. */
-export function chartEdits({ data, steps }: Kustomization): Edit[] {
+/** Keeps a chart home outside the kustomization in its place, when the charts' entries move to `to`. */
+export function chartHomeEdits({ data, dir }: Kustomization, to: string): Edit[] {
   const globals = valueOf(data, 'helmGlobals');
   const [key, homeKey, home] = [keyOf(data, 'helmGlobals'), keyOf(globals, 'chartHome'), textOf(globals, 'chartHome')];
+  if (!key || !homeKey || !home?.startsWith('..')) return [];
+  return [{ path: [0, key, homeKey], value: relative(to, join(dir, home)) }];
+}
+
+/** The edits that keep charts rendering the same once their entries move into a subdirectory. */
+export function chartEdits(base: Kustomization): Edit[] {
+  const { data, steps } = base;
   const without = steps.filter(({ field, value }) => field === 'helmCharts' && !textOf(value, 'namespace'));
   const namespace = without.length > 0 && passesNamespaceToCharts() ? textOf(data, 'namespace') : undefined;
   return [
-    ...(key && homeKey && home?.startsWith('..') ? [{ path: [0, key, homeKey], value: join('..', home) }] : []),
+    ...chartHomeEdits(base, join(base.dir, 'part')),
     ...(namespace ? without.map((step) => ({ path: [...pathOfStep(step), 'namespace'], value: namespace })) : []),
   ];
 }

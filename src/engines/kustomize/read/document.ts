@@ -13,7 +13,7 @@ import {
   type Pair,
 } from 'yaml';
 import { Failure } from '../../../base/failure.ts';
-import { firstDocument, yamlString } from '../../../yaml/data.ts';
+import { firstDocument, yamlString, type KeyPath } from '../../../yaml/data.ts';
 import { lineEnding, SOURCE_OPTIONS } from '../../../yaml/source.ts';
 import { withMarks, withoutMarks, type Marks } from './marks.ts';
 
@@ -141,9 +141,38 @@ export class KustomizationDocument {
     Object.assign(this.#document, { comment: null, commentBefore: null });
   }
 
-  nodeAt(path: readonly (string | number)[]): Node | undefined {
-    const node: unknown = this.#document.getIn(path, true);
-    return isNode(node) ? node : undefined;
+  /** Every line of every comment, without its `#`. */
+  comments(): string[] {
+    const found = [...this.#preamble.matchAll(/#([^\r\n]*)/g)].map(([, line]) => line) as (string | null | undefined)[];
+    visit(this.#document, { Node: (_key, node) => void found.push(node.commentBefore, node.comment) });
+    found.push(this.#document.commentBefore, this.#document.comment);
+    return found.flatMap((comment) => comment?.split('\n') ?? []).filter((line) => line.trim() !== '');
+  }
+
+  appendComments(lines: readonly string[]): void {
+    this.#document.comment = [this.#document.comment ?? [], lines].flat().join('\n') || null;
+  }
+
+  /** The nodes that can hold a comment about the value at `path`: each list item and key on the way, and the value. */
+  #nodesAlong([field, ...inner]: KeyPath): Node[] {
+    this.items(String(field));
+    let node: unknown = this.pair(String(field))?.value;
+    const nodes = inner.flatMap((name) => {
+      const pair = isMap(node) ? node.items.find((one) => nameOf(one) === name) : undefined;
+      node = isSeq(node) ? node.get(name, true) : pair?.value;
+      return [pair?.key, node];
+    });
+    return nodes.filter(isNode);
+  }
+
+  /** Gives the value at `path` the comments above and beside the value at `fromPath` of another document. */
+  copyComments(path: KeyPath, from: KustomizationDocument, fromPath: KeyPath, keeps: (line: string) => boolean): void {
+    const kept = (comment: string | null | undefined) => comment?.split('\n').filter(keeps).join('\n') || null;
+    const sources = from.#nodesAlong(fromPath);
+    this.#nodesAlong(path).forEach((node, index) => {
+      const source = sources[index];
+      Object.assign(node, { commentBefore: kept(source?.commentBefore), comment: kept(source?.comment) });
+    });
   }
 
   body(): string {

@@ -4,7 +4,6 @@ import type { View } from '../../../project/project.ts';
 import { unsupportedRemote, type Remote } from '../../../sources/remote.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
 import { parseRemote, type Accepts } from '../../../sources/url/parse.ts';
-import { keepSecret } from '../../../system/secrets.ts';
 import { dirname, join } from '../../../tree/paths.ts';
 import { parseLoose } from '../../../yaml/data.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
@@ -14,15 +13,14 @@ import {
   isPlugin,
   isResource,
   pathOfStep,
-  stepsOf,
   pathsInPlugin,
   pathsInStep,
+  stepsOf,
   type Step,
   type Written,
 } from './fields.ts';
 import {
   kustomizationFiles,
-  listOf,
   newKustomizationFile,
   readKustomizationFile,
   templateIn,
@@ -194,10 +192,6 @@ export function readKustomization(graph: Graph, dir: string): Kustomization | un
     const place = isList ? undefined : lazyPlace(tree, file, pathOfStep(step));
     if (place) kustomization.problems.push(new Failure(`${step.key} must be a list.`, { cause: 'unreadable', place }));
     kustomization.entries.push(...entriesOfStep(graph, kustomization, step));
-    // Register the literals for redaction, since a file diff or a kustomize error could show them.
-    if (step.field === 'secretGenerator') {
-      listOf(step.value, 'literals').forEach((literal) => keepSecret(String(literal)));
-    }
   }
   return kustomization;
 }

@@ -13,6 +13,7 @@ import { Tree } from '../../../tree/tree.ts';
 import { copiesOf } from '../../../upstream/vendor.ts';
 import { bareVersion, parseVersion } from '../../../versions/version.ts';
 import { isUnset } from '../envsubst/template.ts';
+import { commitIn, repeatsCommit, type Revision } from './tags.ts';
 
 export interface Context {
   view: View;
@@ -20,11 +21,10 @@ export interface Context {
 }
 
 /** The images of an addon at one version. */
-export interface AddonImages {
+export interface AddonImages extends Revision {
   upstream: string;
   addon: string;
-  /** The version without its prefix. Undefined for a branch or an untagged commit. */
-  version: string | undefined;
+
   /** The tags under which upstream's files name the image; undefined if they do not name it. */
   tagsOf(name: string): string[] | undefined;
 }
@@ -95,7 +95,8 @@ export async function readImages(
   const version = uses
     .map(({ release }) => parseVersion(release))
     .find((one) => one && !one.family.startsWith('release'))?.bare;
-  return { upstream: first.remote.upstream, addon: first.remote.addon, version, tagsOf };
+  const commit = uses.map(({ remote }) => commitIn(remote.version)).find(Boolean);
+  return { upstream: first.remote.upstream, addon: first.remote.addon, version, commit, tagsOf };
 }
 
 export function currentImages(
@@ -111,8 +112,10 @@ export function currentImages(
 /** The addons whose version may be repeated by an `images` entry of these kustomizations. */
 export async function addonsWithTags(context: Context, scope: readonly Kustomization[]): Promise<AddonImages[]> {
   const tags = new Set(imageEntriesIn(scope).flatMap((image) => tagNumber(image) ?? []));
-  const candidates = referencesIn(scope).filter(({ remote }) =>
-    tags.has(bareVersion(context.view.lock.releaseOf(remote) ?? '')),
+  const candidates = referencesIn(scope).filter(
+    ({ remote }) =>
+      tags.has(bareVersion(context.view.lock.releaseOf(remote) ?? '')) ||
+      imageEntriesIn(scope).some((image) => repeatsCommit(textOf(image, 'newTag'), commitIn(remote.version))),
   );
   const groups = groupBy(candidates, ({ remote }) => `${remote.upstream} ${remote.version}`);
   const addons = await Promise.all([...groups.values()].map((group) => currentImages(context, scope, group)));
@@ -121,7 +124,10 @@ export async function addonsWithTags(context: Context, scope: readonly Kustomiza
 
 export function repeatsVersion(image: unknown, addon: AddonImages, next?: AddonImages): boolean {
   const tag = tagNumber(image);
-  if (!tag || textOf(image, 'digest')) return false;
+  if (textOf(image, 'digest')) return false;
+  // Unlike a version number, a hash does not match by chance, so the image's name need not be known.
+  if (repeatsCommit(textOf(image, 'newTag'), addon.commit)) return true;
+  if (!tag) return false;
   const upstreamTags = addon.tagsOf(imageName(image));
   if (addon.version) return tag === addon.version && (upstreamTags !== undefined || isUnset(tag));
   // A branch has no version. If upstream tags this image with the next version, its current tag counts as one.

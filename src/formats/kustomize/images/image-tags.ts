@@ -14,14 +14,15 @@ import type { Finding } from '../../../kube/finding.ts';
 import type { PlanContext } from '../../../model/format.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import type { View } from '../../../project/project.ts';
-import { bareVersion, replaceVersion, respell } from '../../../versions/version.ts';
+import { bareVersion, replaceVersion } from '../../../versions/version.ts';
 import { editValues, lineAt, type Edit } from '../../../yaml/source.ts';
 import { currentImages, imageName, repeatsVersion, type Upgrade } from './addon-images.ts';
+import { mentionsCommit, tagAt, type Revision } from './tags.ts';
 
 export function setImageTags(
   { view }: PlanContext,
   scope: readonly Kustomization[],
-  version: string | undefined,
+  revision: Revision,
   isWanted: (image: unknown) => boolean,
 ): void {
   for (const { dir } of scope) {
@@ -29,14 +30,15 @@ export function setImageTags(
     const images = steps.filter((step) => isImage(step) && isWanted(step.value));
     const edits = images.flatMap((step): Edit[] => {
       const [key, tag] = [keyOf(step.value, 'newTag'), textOf(step.value, 'newTag')];
-      return key && tag && version ? [{ path: [...pathOfStep(step), key], value: respell(version, tag) }] : [];
+      const value = tag && tagAt(revision, tag);
+      return key && value ? [{ path: [...pathOfStep(step), key], value }] : [];
     });
     if (edits.length > 0) view.tree.write(file, editValues(text, file, edits));
   }
 }
 
 export function moveImageTags(context: PlanContext, scope: readonly Kustomization[], { from, to }: Upgrade): void {
-  setImageTags(context, scope, to.version, (image) => repeatsVersion(image, from, to));
+  setImageTags(context, scope, to, (image) => repeatsVersion(image, from, to));
 }
 
 export function tagWarning(place: Place, message: string, remedy: string): Finding {
@@ -48,7 +50,8 @@ function staleOverride(overlay: Kustomization, step: Step, { from, to }: Upgrade
   const held = textOf(step.value, 'digest') ?? textOf(step.value, 'newTag');
   const isTaggedByVersion = to.tagsOf(name)?.some((tag) => bareVersion(tag) === to.version);
   const isDerived = from.version && from.tagsOf(name) && held && replaceVersion(held, from.version, '') !== held;
-  if (!held || bareVersion(held) === to.version || !(isTaggedByVersion || isDerived)) return [];
+  if (!held || bareVersion(held) === to.version || mentionsCommit(held, to.commit)) return [];
+  if (!isTaggedByVersion && !isDerived && !mentionsCommit(held, from.commit)) return [];
   const message = `The image ${name} stays at ${held}, while ${to.addon} moves${to.version ? ` to ${to.version}` : ''}.`;
   const remedy = 'Set the tag that goes with the new version, or remove the override.';
   return [tagWarning(placeOfStep(overlay, step), message, remedy)];
@@ -66,7 +69,10 @@ function tagsInPatches(view: View, overlay: Kustomization, { from }: Upgrade): F
         ? /(?:image|value)"?: *["']?[\w./:-]{1,300}:([\w.-]+)/g
         : /(?:(?:image|value)"?: *["']?[\w./:-]{1,300}:|newTag"?: *["']?)([\w.-]+)/g;
     return [...text.matchAll(pattern)]
-      .filter(([, tag = '']) => from.version && replaceVersion(tag, from.version, '') !== tag)
+      .filter(
+        ([, tag = '']) =>
+          (from.version && replaceVersion(tag, from.version, '') !== tag) || mentionsCommit(tag, from.commit),
+      )
       .map(({ 1: tag, index }): Finding => {
         const message = `This line sets an image tag to ${tag}, the old version of ${from.addon}.`;
         const remedy = 'Set the tag under images, where it moves with the pin.';

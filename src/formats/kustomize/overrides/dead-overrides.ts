@@ -10,7 +10,6 @@ import type { States } from '../../../model/format.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import type { View } from '../../../project/project.ts';
 import { basename, join } from '../../../tree/paths.ts';
-import { pluginChanges } from './plugin-changes.ts';
 import { Prober } from './probes.ts';
 
 const OVERRIDES = /^(patches|image|replacements|transformers)/;
@@ -79,7 +78,8 @@ async function compareProbes({ before, after, fetcher }: States, target: string)
   return uniqueBy(findings, (finding) => JSON.stringify(finding));
 }
 
-async function probeOverrides(sides: States, target: string): Promise<Finding[]> {
+/** The overrides that matched an object before, and match none now. */
+export async function deadOverrides(sides: States, target: string): Promise<Finding[]> {
   if (
     !graphOf(sides.after)
       .closure(target)
@@ -102,9 +102,4 @@ async function probeOverrides(sides: States, target: string): Promise<Finding[]>
       },
     ];
   }
-}
-
-/** The overrides that stop matching, and the plugins whose effect cannot be probed. */
-export async function deadOverrides(sides: States, target: string): Promise<Finding[]> {
-  return (await Promise.all([probeOverrides(sides, target), pluginChanges(sides, target)])).flat();
 }

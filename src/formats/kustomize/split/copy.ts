@@ -9,9 +9,10 @@ import { writtenAs, type Entry, type Kustomization } from '../../../engines/kust
 import { markLines, NO_MARKS, withoutMarks, type Marks } from '../../../engines/kustomize/read/marks.ts';
 import { basename, freeName, isWithin, join, relative, safeName } from '../../../tree/paths.ts';
 import { Tree } from '../../../tree/tree.ts';
-import { parseVersion, respell } from '../../../versions/version.ts';
+import { parseVersion, replaceVersion } from '../../../versions/version.ts';
 import { firstDocument, parseLoose } from '../../../yaml/data.ts';
-import { commentBeside, editValues, type Edit } from '../../../yaml/source.ts';
+import { editValues, type Edit } from '../../../yaml/source.ts';
+import { commitIn, tagAt } from '../images/tags.ts';
 import { carryOver, type Carried, type KeepsOwnFile } from './carry-over.ts';
 import { copyMark } from './copied-files.ts';
 import { canonical, checksumOfCopy, editableIn, nestedCopies, versionlessPath } from './overlay-copy.ts';
@@ -73,24 +74,31 @@ function imageEdits({ dir, original: { steps, marks } }: Node, copies: readonly 
   return steps.filter(isImage).flatMap((step) => {
     const [key, tag] = [keyOf(step.value, 'newTag'), textOf(step.value, 'newTag')];
     const kept = textOf(old.find(({ value }) => textOf(value, 'name') === textOf(step.value, 'name'))?.value, 'newTag');
-    const value = kept ?? (tag && release ? respell(release, tag) : tag);
+    const value =
+      kept ?? (tag && (tagAt({ version: parseVersion(release)?.bare, commit: commitIn(version) }, tag) ?? tag));
     return key && value ? [{ path: [...pathOfStep(step), key], value }] : [];
   });
 }
 
-/** The original's fields with the edits made, and with no comment but those beside the references. */
+/** The original's fields with the edits made, and with no comment but those on the references. */
 function fieldsOf(original: Kustomization, edits: readonly Edit[], carried: CarriedVersions): string {
   const { file, text } = original;
   const document = new KustomizationDocument(editValues(firstDocument(text), file, edits), file);
   document.dropComments();
   for (const name of OUTER_FIELDS) document.remove(name);
   for (const [entry, { from, remote }] of carried) {
-    const node = entry.path && document.nodeAt(entry.path.slice(1));
-    // Drop the original's comment, which is about its own version, unless it names the release of a commit.
-    const isKept = from && (from.kustomization !== original || /[\da-f]{40}/.test(remote.text));
-    if (node && isKept && from.entry.path) node.comment = commentBeside(from.kustomization.text, from.entry.path);
+    if (!entry.path || !from?.entry.path) continue;
+    const source = new KustomizationDocument(from.kustomization.text, from.kustomization.file);
+    // A comment that names the original's version would be false in the copy. One beside a commit moves with it.
+    const version = from.kustomization === original ? parseVersion(remote.version)?.bare : undefined;
+    const keeps = (line: string): boolean => !version || replaceVersion(line, version, '') === line;
+    document.copyComments(entry.path.slice(1), source, from.entry.path.slice(1), keeps);
   }
   return document.body().replaceAll('\r\n', '\n');
+}
+
+function commentLines(text: string): string[] {
+  return (text.match(/^[ \t]*#.*/gm) ?? []).map((line) => line.trim());
 }
 
 function buildCopy(tree: Tree, node: Node, carried: CarriedVersions, copies: readonly Kustomization[]): Copy {
@@ -109,14 +117,15 @@ function buildCopy(tree: Tree, node: Node, carried: CarriedVersions, copies: rea
   }
 
   const fields = fieldsOf(original, edits, carried);
-  const notes = withoutMarks(copies.find((old) => old.dir === dir)?.text ?? '').match(/^[ \t]*#.*/gm) ?? [];
+  const oldText = withoutMarks(copies.find((old) => old.dir === dir)?.text ?? '');
+  const notes = commentLines(oldText).filter((note) => !commentLines(fields).includes(note));
   const remotes = [...carried.values()].map(({ remote }) => remote);
   const checksum = checksumOfCopy(parseLoose(fields, original.file)[0], relative(dir, original.dir), remotes);
   const paths = [...carried].map(([{ reference }, { remote }]) => ({
     own: versionlessPath(remote),
     original: versionlessPath(reference?.remote ?? remote),
   }));
-  copy.body = notes.map((note) => `${note.trim()}\n`).join('') + typeHeader(original.isComponent) + fields;
+  copy.body = notes.map((note) => `${note}\n`).join('') + typeHeader(original.isComponent) + fields;
   copy.marks = {
     copyOf: { original: relative(dir, original.dir), checksum },
     holds: original.marks.holds,

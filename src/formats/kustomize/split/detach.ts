@@ -17,7 +17,7 @@ import { divergenceOf, sharedTagsOf } from './divergence.ts';
 import { isEdited, isRootOverlayCopy, nestedCopies, pinnedBy, requireOriginal, rootOf } from './overlay-copy.ts';
 import { ownKustomizations } from './ownership.ts';
 import { split } from './split.ts';
-import { reachesAny, unsharedStep } from './steps.ts';
+import { reachesAny, unsharedStep, upstreamsIn } from './steps.ts';
 
 export interface SplitContext extends PlanContext {
   imageOwner: ImageOwner;
@@ -88,8 +88,9 @@ function writeOverlayCopy(
     for (const { file, original } of copy.marks.copies) tree.copy(join(copy.dir, original), join(copy.dir, file));
     for (const { from, to } of copy.vendored) copyVendored(tree, from, to);
     const text = existing && current.has(copy.dir) ? withMarks(existing.text, copy.marks) : textOfCopy(copy);
-    // A copy needs its original's ignore and encryption rules only if one of its URLs holds credentials.
-    const source = redact(text) === text ? undefined : copy.original.file;
+    // A copy needs its original's ignore and encryption rules only if it holds a Secret or a URL with credentials.
+    const hasSecret = redact(text) !== text || copy.original.steps.some(({ field }) => field === 'secretGenerator');
+    const source = hasSecret ? copy.original.file : undefined;
     tree.write(existing?.file ?? newKustomizationFile(copy.dir), text, source);
   }
 }
@@ -182,6 +183,20 @@ export function detach(context: SplitContext, target: string, upstream: string):
     writeOverlayCopy(context, child.dir, dir, new Set([upstream]));
     repoint(context, graphOf(context.view).existing(user.dir), child.dir, dir);
   }
+}
+
+/** Splits the base as far as a pin of any of its addons in an overlay would. */
+export async function splitBase(context: PlanContext, dir: string): Promise<void> {
+  const { view } = context;
+  const imageOwner = imageOwnerOf(await addonsWithTags(context, graphOf(view).reachable(dir)));
+  const splitContext: SplitContext = { ...context, imageOwner, keepsOwnFile: () => true };
+  const upstreams = upstreamsIn(graphOf(view), graphOf(view).existing(dir));
+  if (upstreams.length === 0) {
+    throw new Failure(`${dir} lists no remote file, git base or chart, so a pin of an overlay needs no split.`);
+  }
+  await restructure(splitContext, dir, async () => {
+    for (const upstream of upstreams) splitIncludePath(splitContext, dir, new Set([upstream]));
+  });
 }
 
 export function ownCopies(graph: Graph, target: string): Kustomization[] {

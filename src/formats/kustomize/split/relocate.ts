@@ -1,4 +1,4 @@
-// What has to happen to a step's files and paths when the step moves into a directory below its kustomization.
+// What has to happen to a step's files and paths when the step moves between a base and one of its parts.
 import { Failure } from '../../../base/failure.ts';
 import { chartDirectory } from '../../../engines/kustomize/read/charts.ts';
 import type { Step } from '../../../engines/kustomize/read/fields.ts';
@@ -11,7 +11,8 @@ import { isWithin, join, relative } from '../../../tree/paths.ts';
 import type { Edit } from '../../../yaml/source.ts';
 import { copyMark, copyVendored } from './copied-files.ts';
 
-function filesOf({ view: { tree } }: Graph, { local, chartHome, reference }: Entry): string[] {
+/** The files that move with an entry. */
+export function filesOf({ view: { tree } }: Graph, { local, chartHome, reference }: Entry): string[] {
   if (!local || reference?.vendored) return [];
   return chartHome ? tree.walk(local.path) : local.type === 'file' ? [local.path] : [];
 }
