@@ -21,8 +21,7 @@ export function helmUpgrade(deletion: Removal, { force, skipCrds, takeOwnership,
     removal: 'deleted',
     deletion,
     release: {
-      // Terraform's provider is the runner that adds nothing to Helm's own behaviour.
-      runner: 'terraform',
+      runner: 'helm',
       install: { ...options, crds: skipCrds ? 'skip' : 'create' },
       upgrade: { ...options, crds: 'skip' },
     },

@@ -1,4 +1,7 @@
+import { unique } from '../base/collections.ts';
+import { Failure } from '../base/failure.ts';
 import { at, listAt, textAt, type Mapping } from '../yaml/data.ts';
+import type { LiveCluster } from './live-cluster.ts';
 
 export interface CrdVersion {
   name: string;
@@ -29,4 +32,17 @@ export function droppedStorageVersion(old: Mapping, next: Mapping): string | und
   const storage =
     old.kind === 'CustomResourceDefinition' ? crdVersions(old).find(({ isStorage }) => isStorage) : undefined;
   return crdVersions(next).some(({ name }) => name === storage?.name) ? undefined : storage?.name;
+}
+
+/** The versions that the new CRD lacks, of those that the old manifest or the cluster shows its objects to be stored in. */
+export function droppedStoredVersions(
+  old: Mapping | undefined,
+  next: Mapping,
+  live: LiveCluster | undefined,
+): string[] {
+  if (next.kind !== 'CustomResourceDefinition') return [];
+  const byName = live?.storedVersions();
+  const stored = byName instanceof Failure ? [] : (byName?.get(textAt(next, 'metadata', 'name') ?? '') ?? []);
+  const dropped = stored.filter((version) => !crdVersions(next).some(({ name }) => name === version));
+  return unique([...dropped, (old && droppedStorageVersion(old, next)) ?? []].flat());
 }

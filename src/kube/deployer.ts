@@ -9,7 +9,7 @@ export type CrdPolicy = 'skip' | 'create' | 'replace';
 /** The options of a Helm release that decide what an install or an upgrade does. */
 export interface ReleaseOptions {
   /** What runs Helm. Remedies name the options as it spells them. */
-  runner: 'flux' | 'terraform';
+  runner: 'flux' | 'terraform' | 'helm';
   /** The namespace of Helm's record of the release, where that can be chosen. */
   storage?: string | undefined;
   /** Whether a chart of another name is installed anew, after the old one has been uninstalled. */

@@ -10,6 +10,7 @@ import { isSensitive, type Pair, type ReportSettings, type Sides, type VersionMo
 import { changedFields, type FieldChange } from './compare/fields.ts';
 import { masked } from './compare/masking.ts';
 import { predict } from './compare/predict.ts';
+import { withLiveCluster } from './live.ts';
 import { RULES } from './rules/index.ts';
 
 export interface ImageChange {
@@ -107,7 +108,13 @@ export function buildReport(
     changed: changed.map((pair) => changeOf(pair, settings)),
     present: after.map(({ id }) => id),
     images: imageChanges(before.filter(isShown), after.filter(isShown)),
-    findings: [...more, ...RULES.flatMap((rule) => rule(comparison))].sort(bySeverity),
+    findings: [
+      ...more,
+      ...withLiveCluster(
+        RULES.flatMap((rule) => rule(comparison)),
+        comparison,
+      ),
+    ].sort(bySeverity),
     isRendered: true,
   };
 }

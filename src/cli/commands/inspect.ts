@@ -1,6 +1,6 @@
 // The commands that only read references.
 import { count } from '../../base/collections.ts';
-import type { Finding } from '../../kube/finding.ts';
+import { bySeverity, type Finding } from '../../kube/finding.ts';
 import { Project } from '../../project/project.ts';
 import { log, print, printJson, printVerbatim, type JsonError } from '../../system/terminal.ts';
 import { downloadedCopies } from '../../workflows/check/downloaded-copies.ts';
@@ -43,12 +43,20 @@ export async function list([path]: string[], options: OutputOptions): Promise<nu
   return problems.some(isUndecided) ? 2 : 0;
 }
 
-export async function check([path]: string[], options: OutputOptions & { offline?: boolean }): Promise<number> {
+export async function check(
+  [path]: string[],
+  options: OutputOptions & { offline?: boolean; images?: boolean },
+): Promise<number> {
   const { checkProject } = await import('../../workflows/check/check.ts');
   const project = await Project.open({ named: path });
-  const { findings, references, targets } = await checkProject(project, path, options);
+  const { references, targets, ...checked } = await checkProject(project, path, options);
+  const ofImages = options.images
+    ? await (await import('../../workflows/check/images.ts')).checkImages(project, path)
+    : undefined;
+  const findings = [...checked.findings, ...(ofImages?.findings ?? [])].sort(bySeverity);
+  const images = ofImages ? ` and ${count(ofImages.images, 'image')}` : '';
   const errors = findings.filter(({ severity }) => severity === 'error');
-  const scope = `${count(references, 'reference')} in ${count(targets, 'target')}${options.offline ? ', offline' : ''}`;
+  const scope = `${count(references, 'reference')}${images} in ${count(targets, 'target')}${options.offline ? ', offline' : ''}`;
   const summary = `Checked ${scope}: ${errors.length === 0 ? 'no errors' : count(errors.length, 'error')}.`;
   if (options.json) printJson({ findings, ...errorOf(errors.filter(isUndecided)) });
   else if (options.format !== 'github') print([...findings.map(findingAsText), summary].join('\n\n'));

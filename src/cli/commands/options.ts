@@ -39,6 +39,12 @@ function parseKubeVersion(value: string): number {
   return Number(minor);
 }
 
+/** To kubectl, an empty name means the current context, which an unset variable must not select. */
+function parseContext(value: string): string {
+  if (value.trim() === '') throw new InvalidArgumentError('Name a context of your kubeconfig.');
+  return value;
+}
+
 export function reportOptions(): Option[] {
   return [
     json(),
@@ -50,6 +56,9 @@ export function reportOptions(): Option[] {
     ]),
     new Option('--prune-file <file>', 'add the removed objects to this file, for kubectl delete -f'),
     new Option('--kube-version <version>', "the cluster's version, such as 1.34").argParser(parseKubeVersion),
+    new Option('--context <name>', 'read the cluster of this kubectl context: its version, APIs and CRDs').argParser(
+      parseContext,
+    ),
     new Option('--server-side', 'the cluster gets its objects by server-side apply'),
     new Option('--namespace <name>', 'the namespace of objects that do not set one'),
   ].map((option) => option.helpGroup('Report options:'));

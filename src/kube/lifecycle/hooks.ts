@@ -51,3 +51,14 @@ export function runsIn(hook: Hook, operation: Operation): boolean {
 export function lingers(hook: Hook): boolean {
   return !hook.isTransient && (['install', 'upgrade', 'sync'] as const).some((operation) => runsIn(hook, operation));
 }
+
+/** Whether only `helm test` creates the object. */
+export function isTestHook(manifest: Manifest): boolean {
+  return hookOf(manifest)?.events.every((event) => event.startsWith('test')) ?? false;
+}
+
+/** Hooks of one event run in rising order of this number. Argo CD takes Helm's weight where there is no sync wave. */
+export function weightOf({ body, deployer }: Manifest): number {
+  const [wave] = deployer.tool === 'argocd' ? annotationItems(body, 'argocd.argoproj.io/sync-wave') : [];
+  return Number(wave ?? annotationItems(body, 'helm.sh/hook-weight')[0]) || 0;
+}

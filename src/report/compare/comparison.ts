@@ -5,6 +5,7 @@ import { isHelmCrd, type Manifest } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { clusterScopedTypes, identify, objectKey, type KubeObject } from '../../kube/identity.ts';
 import type { Operation } from '../../kube/lifecycle/hooks.ts';
+import type { LiveCluster } from '../../kube/live-cluster.ts';
 import { textAt } from '../../yaml/data.ts';
 import { successorHints } from './successors.ts';
 
@@ -12,6 +13,8 @@ export interface ReportSettings extends Cluster {
   /** Whether to assume server-side apply for objects that default to client-side apply. */
   serverSide?: boolean | undefined;
   verbose?: boolean | undefined;
+  /** The cluster that --context names. */
+  live?: LiveCluster | undefined;
 }
 
 export interface VersionMove {

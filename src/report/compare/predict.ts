@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { simulateApply } from '../../kube/api-server/apply.ts';
 import { VALIDATORS } from '../../kube/api-server/validation.ts';
-import { droppedStorageVersion } from '../../kube/crd.ts';
+import { droppedStoredVersions } from '../../kube/crd.ts';
 import { isHelmCrd, type Manifest } from '../../kube/deployer.ts';
 import { clusterScopedTypes, CRD, identify, objectKey, typeOf } from '../../kube/identity.ts';
 import { deployerFor, fluxExclusion, hasFluxPolicy } from '../../kube/lifecycle/annotations.ts';
@@ -44,7 +44,9 @@ function whyForced({ before, after }: Pair, settings: ReportSettings): string | 
   if (!force) return undefined;
   // Argo CD updates CRDs and Namespaces in place, whatever the options say.
   if (apply === 'replace') return [CRD, '/Namespace'].includes(type) ? undefined : 'it has Force=true and is replaced';
-  if (droppedStorageVersion(before.body, after.body)) return 'it drops its storage version and the apply is forced';
+  if (droppedStoredVersions(before.body, after.body, settings.live).length > 0) {
+    return 'it drops its storage version and the apply is forced';
+  }
   const [refused] = VALIDATORS[type]?.(simulateApply(type, before.body, after, settings)) ?? [];
   return refused && `${refused.field} cannot be updated and the apply is forced`;
 }

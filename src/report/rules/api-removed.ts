@@ -12,7 +12,9 @@ function finding({ id, apiVersion }: KubeObject, isCertain: boolean, why: string
     : warningOn(id, 'api-removed', uses, remedy, 'apiVersion');
 }
 
-export const apiRemoved: Rule = ({ after, skipped, settings: { kubeVersion } }) => {
+export const apiRemoved: Rule = ({ after, skipped, settings: { kubeVersion, live } }) => {
+  // With another --kube-version, the cluster's own list does not say what Kubernetes will serve.
+  const isCurrent = live?.version.startsWith(`1.${kubeVersion}.`);
   const crds = new Map(
     after.filter(({ id }) => typeOf(id) === CRD).map(({ body }) => [definedType(body), crdVersions(body)]),
   );
@@ -26,6 +28,12 @@ export const apiRemoved: Rule = ({ after, skipped, settings: { kubeVersion } }) 
     if (served && !served.includes(apiVersion)) {
       const remedy = `Change its apiVersion to ${served.join(' or ') || 'a served version'}.`;
       return [finding(object, true, 'its CRD does not serve', remedy)];
+    }
+    if (isCurrent && live?.apis.has(`${apiVersion}/${id.kind}`)) return [];
+    if (live && !live.discoveryFailure && !served && !isBuiltIn(id) && !live.apis.has(`${apiVersion}/${id.kind}`)) {
+      // Only a warning, since another target may install the CRD first.
+      const remedy = 'Install or upgrade its CRD first, or turn the object off.';
+      return [finding(object, false, `the cluster ${live.context} does not serve for this kind`, remedy)];
     }
     const [gone, first] = [goneFrom(object), servedFrom(object)];
     if (kubeVersion !== undefined && first !== undefined && kubeVersion < first) {

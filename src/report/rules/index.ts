@@ -5,8 +5,10 @@ import { crdVersionDropped } from './crd-version-dropped.ts';
 import { crdsSkipped } from './crds-skipped.ts';
 import { dataLoss } from './data-loss.ts';
 import { downgrade } from './downgrade.ts';
+import { exposed } from './exposed.ts';
 import { floatingImage } from './floating-image.ts';
 import { hookOrder } from './hook-order.ts';
+import { imageRegistry } from './image-registry.ts';
 import { immutableField } from './immutable-field.ts';
 import { invalidObject } from './invalid-object.ts';
 import { unlessLeftAlone } from './left-alone.ts';
@@ -21,6 +23,7 @@ import { rbacRoles } from './rbac-roles.ts';
 import { recreated } from './recreated.ts';
 import { removed } from './removed.ts';
 import { tooLarge } from './too-large.ts';
+import { versionJump } from './version-jump.ts';
 
 /** Within one severity, findings appear in this order. */
 export const RULES: readonly Rule[] = [
@@ -38,6 +41,8 @@ export const RULES: readonly Rule[] = [
   downgrade,
   mixedVersions,
   crdBreaking,
+  exposed,
+  imageRegistry,
   privileged,
   newWebhook,
   rbacRoles,
@@ -46,4 +51,5 @@ export const RULES: readonly Rule[] = [
   rbacUnbound,
   unlessLeftAlone(floatingImage),
   notApplied,
+  versionJump,
 ];

@@ -19,10 +19,11 @@ function refusals({ updated, operationOf }: Comparison): Finding[] {
       ({ before, after }) => needsAdoption(before, after) && !optionsFor(after, operationOf(after))?.takesOwnership,
     )
     .map(({ before, after }) => {
-      const option =
-        after.deployer.release?.runner === 'flux'
-          ? `Remove ${operationOf(after)}.disableTakeOwnership`
-          : 'Set take_ownership = true';
+      const option = {
+        flux: `Remove ${operationOf(after)}.disableTakeOwnership`,
+        terraform: 'Set take_ownership = true',
+        helm: 'Set takeOwnership: true',
+      }[after.deployer.release?.runner ?? 'helm'];
       const why = `it ${origin(before)}, and Helm does not adopt it`;
       return rejectionOf(after.id, 'ownership', why, `${option}, or ${ADOPT}`, 'metadata.annotations');
     });

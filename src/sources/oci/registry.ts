@@ -10,6 +10,14 @@ import { registryLogin, TOKEN_USER, type Login } from '../login.ts';
 
 const MAX_PAGES = 1000;
 
+/** A registry answers 404 for an image whose type the client does not accept. */
+const IMAGE_TYPES = [
+  'application/vnd.oci.image.index.v1+json',
+  'application/vnd.oci.image.manifest.v1+json',
+  'application/vnd.docker.distribution.manifest.list.v2+json',
+  'application/vnd.docker.distribution.manifest.v2+json',
+];
+
 const origins = new Map<string, Promise<string>>();
 
 /** Like Docker, this falls back to plain HTTP only for a registry on loopback. */
@@ -86,6 +94,13 @@ export class Registry {
       cause: 'unauthorised',
       remedy: `Check the name. If it is private, run \`helm registry login ${this.#host}\`.`,
     });
+  }
+
+  /** Throws where the registry does not say, as when it wants a login or limits the rate. */
+  async hasManifest(reference: string): Promise<boolean> {
+    const reply = await this.get(`manifests/${reference}`, { accept: IMAGE_TYPES.join(', ') }).catch(asFailure);
+    if (reply instanceof Failure && !reply.isMissing) throw reply;
+    return !(reply instanceof Failure);
   }
 
   async tags(): Promise<string[]> {
