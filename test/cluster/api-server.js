@@ -20,7 +20,7 @@ export async function startApiServer(box) {
     `etcd --data-dir=etcd --listen-client-urls=${etcd} --advertise-client-urls=${etcd} --listen-peer-urls=http://127.0.0.1:${peer}`,
     `kube-apiserver --etcd-servers=${etcd} --cert-dir=certs --secure-port=${port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1
       --endpoint-reconciler-type=none --service-account-key-file=key --service-account-signing-key-file=key --service-account-issuer=https://127.0.0.1
-      --token-auth-file=tokens --service-cluster-ip-range=10.96.0.0/16 --disable-admission-plugins=ServiceAccount,ResourceQuota,StorageObjectInUseProtection`,
+      --authorization-mode=RBAC --token-auth-file=tokens --service-cluster-ip-range=10.96.0.0/16 --disable-admission-plugins=ServiceAccount,ResourceQuota,StorageObjectInUseProtection`,
   ];
   for (const [command, ...args] of commands.map((line) => line.split(/\s+/))) {
     const child = spawn(command, args, { cwd, stdio: 'ignore' });

@@ -25,7 +25,7 @@ renderTest('an object in another directory that uses the version that goes is an
 
 renderTest('a removed field is found at its line, unless a patch takes it out', async () => {
   const next = tideCrd(version('v1beta1'), version('v1', STORED, { properties: {} }));
-  const patch = "patches: [{ target: { name: low }, patch: '[{ op: remove, path: /spec/depth }]' }]\n";
+  const patch = "patches: [{ target: { name: low }, patch: '- { op: remove, path: /spec/depth }' }]\n";
   const files = {
     'apps/tides.yaml': documents(tide('high'), tide('low')),
     'apps/kustomization.yaml': `resources: [tides.yaml]\nnamePrefix: my-\n${patch}`,
