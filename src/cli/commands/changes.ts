@@ -7,9 +7,11 @@ import { planPin } from '../../workflows/changes/pin.ts';
 import { planPromote } from '../../workflows/changes/promote.ts';
 import { planSync } from '../../workflows/changes/sync.ts';
 import { planUnpin } from '../../workflows/changes/unpin.ts';
+import { planPastFailures } from '../../workflows/plan/isolate.ts';
 import type { PlanOptions } from '../../workflows/plan/plan.ts';
 import { writePlan, type PlanResult } from '../../workflows/plan/result.ts';
 import { exceptionsAsYaml } from '../views/exceptions.ts';
+import { failureAsJson, failureAsLine, logFailures } from '../views/failures.ts';
 import { fileActions, planAsText, unifiedDiff } from '../views/plan.ts';
 import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 
@@ -24,10 +26,15 @@ export async function writeAndPrint(
   options: WriteOptions,
   extraJson?: object,
 ): Promise<number> {
-  const { changes, reports, notes, unchanged, refusal, isGated, toCommit } = result;
+  const { changes, reports, notes, unchanged, refusal, isGated, toCommit, failures = [] } = result;
   const written = !options.dryRun && writePlan(project, result);
   const diff = options.dryRun ? await unifiedDiff(result) : undefined;
-  const run = { reports, notes, unchanged, failure: refusal?.message };
+  const run = {
+    reports,
+    notes,
+    unchanged,
+    failure: refusal?.message ?? (failures.map(failureAsLine).join(' ') || undefined),
+  };
   if (options.json) {
     const files = fileActions(changes);
     printJson({
@@ -38,6 +45,7 @@ export async function writeAndPrint(
       written,
       diff,
       exceptions: toCommit?.exceptions.length ? toCommit.exceptions : undefined,
+      failures: failures.length > 0 ? failures.map(failureAsJson) : undefined,
       ...extraJson,
     });
   } else {
@@ -45,22 +53,37 @@ export async function writeAndPrint(
     const summary = written || options.dryRun ? [planAsText(result, diff), ...exceptions].join('\n\n') : undefined;
     printRun(project, run, options, summary);
   }
+  logFailures(failures, !options.json);
+  if (failures.length > 0 && written && changes.length > 0) log('The changes to the other addons were written.');
   if (refusal) throw new Failure(refusal.message, refusal);
   if (isGated) log(`The report fails --fail-on ${options.failOn}, so nothing was changed.`);
-  return Number(isGated);
+  return failures.length > 0 ? 2 : Number(isGated);
 }
 
-export function command<Options>(planner: (project: Project, args: string[], options: Options) => Promise<PlanResult>) {
+type Planner<Options> = (project: Project, args: string[], options: Options) => Promise<PlanResult>;
+
+export function command<Options>(planner: Planner<Options>) {
   return async (args: string[], options: Options & WriteOptions): Promise<number> => {
     const project = await Project.open({ exclusive: !options.dryRun, named: args[0] });
     return writeAndPrint(project, await planner(project, args, options), options);
   };
 }
 
-export const pin = command(planPin);
+/** A command over many addons, in which one that fails does not stop the others. */
+export function commandPastFailures<Options extends PlanOptions>(planner: Planner<Options>) {
+  return command<Options>((project, args, options) =>
+    planPastFailures((subset) => planner(project, args, { ...options, subset })),
+  );
+}
+
+export function pin(args: string[], options: WriteOptions & { version?: string; url?: string }): Promise<number> {
+  const isOneAddon = options.version !== undefined || options.url !== undefined;
+  return (isOneAddon ? command(planPin) : commandPastFailures(planPin))(args, options);
+}
+
 export const unpin = command(planUnpin);
 
-export const sync = command(planSync);
+export const sync = commandPastFailures(planSync);
 
 export async function promote(args: string[], options: WriteOptions & { branch?: string }): Promise<number> {
   if (options.branch !== undefined && !args[0]) return (await import('./branches.ts')).promote(options.branch, options);

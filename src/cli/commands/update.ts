@@ -1,4 +1,4 @@
 import { planUpdate } from '../../workflows/changes/update.ts';
-import { command } from './changes.ts';
+import { commandPastFailures } from './changes.ts';
 
-export const update = command(planUpdate);
+export const update = commandPastFailures(planUpdate);

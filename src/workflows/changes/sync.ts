@@ -2,7 +2,8 @@ import { uniqueBy } from '../../base/collections.ts';
 import { asFailure, withLocation } from '../../base/failure.ts';
 import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
 import { fixKustomizations } from '../../formats/kustomize/fix.ts';
-import { allTargets, requireReadable } from '../../formats/targets.ts';
+import { skippedFindings } from '../../formats/skipped.ts';
+import { allTargets, requireReadable, targetsReached } from '../../formats/targets.ts';
 import type { Reference } from '../../model/format.ts';
 import { readConfig } from '../../project/config.ts';
 import { Lock, lockKey, readLockSides } from '../../project/lock.ts';
@@ -15,7 +16,9 @@ import { readsAny } from '../diff/touched.ts';
 import { conclude } from '../plan/conclude.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
+import { admit } from '../plan/uses.ts';
 import { chartsToVendor, restoreLostEntries } from './lost-copies.ts';
+import { repairCharts } from './repair-charts.ts';
 
 /** Merges both sides of a git conflict in the lock. `disputed` lists the entries whose content differs. */
 function mergeLocks(sides: readonly Lock[]): { lock: Lock; disputed: Set<string> } {
@@ -29,14 +32,21 @@ function mergeLocks(sides: readonly Lock[]): { lock: Lock; disputed: Set<string>
   return { lock, disputed };
 }
 
-function referencesOf({ view }: Plan): Reference[] {
-  const all = new Set(allTargets(view).flatMap((target) => requireReadable(view, target)));
-  return [...all].filter(({ remote }) => remote.kind !== 'unsupported');
+/** The references of the targets that `path` reaches, without those of addons that are left out. */
+function referencesOf({ view, options }: Plan, path: string): Reference[] {
+  const all = new Set(targetsReached(view, path).flatMap((target) => requireReadable(view, target)));
+  return [...all].filter(({ remote }) => remote.kind !== 'unsupported' && admit(options.subset, remote));
 }
 
-async function lockAll(plan: Plan, disputed: ReadonlySet<string>): Promise<void> {
+/** The merged lock can only be written with every dispute settled, so a dispute counts whatever is left out. */
+function disputedReferences({ view }: Plan, disputed: ReadonlySet<string>): Reference[] {
+  const all = disputed.size > 0 ? allTargets(view).flatMap((target) => requireReadable(view, target)) : [];
+  return all.filter(({ remote }) => disputed.has(lockKey(remote)));
+}
+
+async function lockAll(plan: Plan, path: string, disputed: ReadonlySet<string>): Promise<void> {
   const { lock } = plan.view;
-  const wanted = referencesOf(plan).filter(({ remote, vendored }) => {
+  const wanted = [...referencesOf(plan, path), ...disputedReferences(plan, disputed)].filter(({ remote, vendored }) => {
     // A branch is not locked to any content, and a vendored copy of a branch is deliberately left as it is.
     if (lock.isFloating(remote) && (vendored ? lock.get(remote) : !lock.get(remote) && !/\d/.test(remote.ref ?? ''))) {
       return false;
@@ -56,14 +66,24 @@ async function lockAll(plan: Plan, disputed: ReadonlySet<string>): Promise<void>
   );
 }
 
-async function restoreVendored(plan: Plan): Promise<void> {
+/** Lets the targets that read a repaired file render differently. */
+function expectReaders(plan: Plan, repaired: readonly string[]): void {
+  const { view } = plan;
+  const isRepaired = (file: string): boolean => repaired.some((one) => isWithin(file, one));
+  const readers = repaired.length > 0 ? allTargets(view).filter((target) => readsAny(view, target, isRepaired)) : [];
+  plan.expectChange(readers.map(({ path }) => path));
+}
+
+async function restoreVendored(plan: Plan, path: string): Promise<void> {
   const { view } = plan;
   const restored: string[] = [];
+  const keys = new Set(referencesOf(plan, path).map(({ remote }) => lockKey(remote)));
   for (const { reference, dir } of chartsToVendor(view, plan.before.lock)) {
+    if (!keys.has(lockKey(reference.remote))) continue;
     await withLocation(reference, vendorInto(plan, bundleUpstream, reference.remote, dir, basename(dir)));
     restored.push(dir);
   }
-  for (const reference of uniqueBy(referencesOf(plan), ({ vendored }) => vendored)) {
+  for (const reference of uniqueBy(referencesOf(plan, path), ({ vendored }) => vendored)) {
     const { vendored: dir, remote } = reference;
     if (!dir) continue;
     const { revision } = view.tree;
@@ -72,12 +92,7 @@ async function restoreVendored(plan: Plan): Promise<void> {
     await withLocation(reference, vendorInto(plan, bundleUpstream, remote, dir, name));
     if (view.tree.revision !== revision) restored.push(dir);
   }
-  const isRestored = (file: string): boolean => restored.some((dir) => isWithin(file, dir));
-  plan.expectChange(
-    allTargets(view)
-      .filter((target) => restored.length > 0 && readsAny(view, target, isRestored))
-      .map(({ path }) => path),
-  );
+  expectReaders(plan, restored);
 }
 
 async function lastCommits({ project: { checkout, tree }, before }: Plan): Promise<View[]> {
@@ -85,21 +100,52 @@ async function lastCommits({ project: { checkout, tree }, before }: Plan): Promi
   return (await Promise.all(opening)).flatMap((one) => (one instanceof TreeAtRef ? [{ ...before, tree: one }] : []));
 }
 
-export async function planSync(project: Project, _args: readonly string[], options: PlanOptions): Promise<PlanResult> {
+/** Image tags are repaired by the versions that were locked before, so an addon that is absent there keeps its tags. */
+function lockedBefore({ before, options, outOfScope }: Plan): View {
+  const entries = [...before.lock.entries].filter(
+    ([key]) => !outOfScope.has(upstreamOf(key)) && !options.subset?.leavesOut(upstreamOf(key)),
+  );
+  return { ...before, lock: new Lock(entries) };
+}
+
+function upstreamOf(key: string): string {
+  return (JSON.parse(key) as [string])[0];
+}
+
+export async function planSync(
+  project: Project,
+  [argument]: readonly string[],
+  options: PlanOptions,
+): Promise<PlanResult> {
+  const path = argument === undefined ? '.' : project.pathOf(argument);
   const { tree } = project;
   const config = readConfig(tree);
   const sides = readLockSides(tree);
   const { lock, disputed } = mergeLocks(sides);
   const hasLostEntries = await restoreLostEntries(project, { tree, config, lock });
   const plan = await Plan.open(project, options, { tree, config, lock });
-  requireOneProject(plan.view, '.');
-  await lockAll(plan, disputed);
-  await restoreVendored(plan);
-  const history = { before: plan.before, committed: await lastCommits(plan) };
+  requireOneProject(plan.view, path);
+  const targets = targetsReached(plan.view, path);
+  plan.notes.push(...skippedFindings(plan.view, targets));
+  const used = new Set(referencesOf(plan, path).map(({ remote }) => remote.upstream));
+  if (path !== '.') {
+    for (const upstream of [...lock.entries.keys()].map(upstreamOf)) {
+      if (!used.has(upstream)) plan.outOfScope.add(upstream);
+    }
+  }
+  // Chart.lock decides which version a range stands for, so it is repaired before that version is locked.
+  await repairCharts(plan, targets);
+  expectReaders(
+    plan,
+    plan.view.tree.changes().map((change) => change.path),
+  );
+  await lockAll(plan, path, disputed);
+  await restoreVendored(plan, path);
+  const history = { before: lockedBefore(plan), committed: await lastCommits(plan) };
   const fixes = await fixKustomizations(plan, history);
   plan.expectChange(fixes.changed);
   plan.notes.push(...fixes.findings);
   // Fixing an overlay copy can add a reference.
-  await lockAll(plan, new Set());
+  await lockAll(plan, path, new Set());
   return conclude(plan, { allowDowngrade: true, pruneAll: true, rewriteLock: sides.length > 1 || hasLostEntries });
 }

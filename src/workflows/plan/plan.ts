@@ -22,7 +22,19 @@ import { withCluster, type ReportOptions } from '../diff/report-options.ts';
 import { readsAny } from '../diff/touched.ts';
 import type { Use } from './uses.ts';
 
+/** Limits a plan to some of the command's addons. The plans of one run share what they have read and fetched. */
+export interface Subset {
+  /** Whether this upstream's references, lock entries and copies must stay as they are. */
+  leavesOut(upstream: string): boolean;
+  /** Collects the name of each addon that the command covers, by upstream, whether or not it is left out. */
+  found: Map<string, string>;
+  fetcher: Fetcher;
+  /** The files to start from, in place of those on disk. */
+  view?: View;
+}
+
 export interface PlanOptions extends ReportOptions {
+  subset?: Subset;
   accept?: Acceptable[];
   addon?: string;
 }
@@ -32,7 +44,7 @@ export class Plan implements PlanContext {
   readonly project: Project;
   readonly before: View;
   readonly view: DraftView;
-  readonly fetcher = new Fetcher();
+  readonly fetcher: Fetcher;
   readonly options: PlanOptions;
   readonly risks: AcceptedRisks;
   /** The targets that get a report, whether or not they change. */
@@ -44,16 +56,23 @@ export class Plan implements PlanContext {
   readonly findings = new Map<string, Finding[]>();
   /** Findings that are not about one target. */
   readonly notes: Finding[] = [];
+  /** Upstreams outside the command's path. Their unused lock entries and copies are not pruned. */
+  readonly outOfScope = new Set<string>();
 
   private constructor(project: Project, before: View, options: PlanOptions) {
     this.project = project;
     this.before = before;
     this.view = draftOf(before);
     this.options = options;
+    this.fetcher = options.subset?.fetcher ?? new Fetcher();
     this.risks = new AcceptedRisks(options.accept);
   }
 
-  static async open(project: Project, options: PlanOptions, view = viewOf(project.tree)): Promise<Plan> {
+  static async open(
+    project: Project,
+    options: PlanOptions,
+    view = options.subset?.view ?? viewOf(project.tree),
+  ): Promise<Plan> {
     return new Plan(project, await prepared(withCluster(view, options)), options);
   }
 

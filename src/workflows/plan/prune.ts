@@ -1,11 +1,13 @@
+import { isSkipped } from '../../formats/skipped.ts';
 import { allTargets } from '../../formats/targets.ts';
 import { deployedThrough } from '../../gitops/deployed-files.ts';
-import { isWithin } from '../../tree/paths.ts';
+import { basename, isWithin } from '../../tree/paths.ts';
 import { read, type PlanContext } from '../../model/format.ts';
 import { LOCK_FILE, lockKey, type Vendored } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import { copiesOf, removeVendored } from '../../upstream/vendor.ts';
 import { lineEnding } from '../../yaml/source.ts';
+import type { Plan } from './plan.ts';
 
 interface Usage {
   keys: Set<string>;
@@ -45,11 +47,38 @@ function usageOf(view: View): Usage {
   return usage;
 }
 
+/** The text of the files that are skipped. Their references are unknown, so a mention of an upstream counts as a use. */
+function skippedText(view: View): string {
+  const files = allTargets(view)
+    .filter((target) => isSkipped(view, target))
+    .flatMap((target) => {
+      const reading = read(view, target);
+      return [target.path, ...reading.inputs(), ...reading.problems.flatMap(({ place }) => place?.file ?? [])];
+    });
+  return files
+    .map((file) => (view.tree.locate(file)?.type === 'file' ? view.tree.read(file) : ''))
+    .join('\n')
+    .toLowerCase();
+}
+
+/** The keys of the entries that this plan cannot judge, and of the remotes inside them. */
+function protectedKeys({ view, options, outOfScope }: Plan): Set<string> {
+  const skipped = skippedText(view);
+  const keys = [...view.lock.entries.keys()].flatMap((key) => {
+    const [upstream = '', version, path = ''] = JSON.parse(key) as string[];
+    const isLeftOut = outOfScope.has(upstream) || options.subset?.leavesOut(upstream);
+    if (!isLeftOut && !skipped.includes(basename(upstream).toLowerCase())) return [];
+    return [key, ...view.lock.chainsBelow({ upstream, version, path }).flat().map(lockKey)];
+  });
+  return new Set(keys);
+}
+
 /** Removes unused lock entries and vendored copies. With `before`, removes only those that were in use then. */
-export function prune(context: PlanContext, before?: View): void {
+export function prune(context: Plan, before?: View): void {
   const { tree, lock } = context.view;
   const now = usageOf(context.view);
   if (!now.isComplete) return;
+  const kept = protectedKeys(context);
   const then = before && usageOf(before);
   const wasUsed = (key: string): boolean => !then || then.keys.has(key) || !before?.lock.entries.has(key);
   const everything = withIgnored(context.view);
@@ -67,6 +96,7 @@ export function prune(context: PlanContext, before?: View): void {
   };
 
   for (const [key, entry] of lock.entries) {
+    if (kept.has(key)) continue;
     const isKept = entry.vendored !== undefined && keepsCopy(key, entry.vendored);
     if (isKept) continue;
     if (now.keys.has(key) || !wasUsed(key)) lock.entries.set(key, { ...entry, vendored: undefined });

@@ -6,6 +6,14 @@ import { Project } from '../../project/project.ts';
 import type { Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
 
+/** An addon that a command left as it was, while it went on with the others. */
+export interface AddonFailure extends Pick<Failure, 'message' | 'place' | 'remedy'> {
+  addon: string;
+  upstream: string;
+  /** The reports on a change that was refused. */
+  reports: Report[];
+}
+
 /** What a command would change, as plain data. Computing it writes nothing to the project. */
 export interface PlanResult {
   changes: Change[];
@@ -22,6 +30,8 @@ export interface PlanResult {
   toCommit?: { exceptions: Exception[]; hasOthers: boolean };
   /** Whether the reports fail --fail-on. */
   isGated: boolean;
+  /** The addons that `changes` and `reports` leave out. */
+  failures?: AddonFailure[];
 }
 
 /** Writes the changes to disk in one transaction, unless the plan is refused or gated. Returns whether it did. */

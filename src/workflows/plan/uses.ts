@@ -15,10 +15,16 @@ import { matchesAddon } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { isWithin } from '../../tree/paths.ts';
 import type { References } from '../../upstream/resolve.ts';
-import type { Plan } from './plan.ts';
+import type { Remote } from '../../sources/remote.ts';
+import type { Plan, Subset } from './plan.ts';
+
+interface Selected extends Named {
+  /** The plan's subset, which `selectAddon` applies. */
+  subset?: Subset | undefined;
+}
 
 /** One addon as one target uses it. */
-export interface Use extends Named {
+export interface Use extends Selected {
   upstream: string;
   references: References;
   isDisabled?: boolean;
@@ -26,11 +32,17 @@ export interface Use extends Named {
   isLoaded?: boolean;
 }
 
+/** Records that the command covers this addon, and says whether this plan does. */
+export function admit(subset: Subset | undefined, { upstream, addon }: Remote): boolean {
+  subset?.found.set(upstream, addon);
+  return !subset?.leavesOut(upstream);
+}
+
 export function namedTargets(
-  { project, view, notes }: Plan,
+  { project, view, notes, options: { subset } }: Plan,
   args: readonly string[],
   options: { wholeProject?: boolean } = {},
-): Named[] {
+): Selected[] {
   const named = args.flatMap((argument) => resolveArgument(project, view, argument, options));
   const paths = args.map((argument) => project.pathOf(argument));
   const scopes = paths.filter(
@@ -38,16 +50,16 @@ export function namedTargets(
   );
   const inScope = allTargets(view).filter(({ path }) => scopes.some((scope) => isWithin(path, scope)));
   notes.push(...skippedFindings(view, inScope));
-  return uniqueBy(named, ({ target }) => target.path);
+  return uniqueBy(named, ({ target }) => target.path).map((one) => ({ ...one, subset }));
 }
 
-export function usesOf(view: View, named: readonly Named[]): Use[] {
+export function usesOf(view: View, named: readonly Selected[]): Use[] {
   const paths = new Set(named.map(({ target }) => target.path));
   // A file that is named too is edited in place, and needs no patch.
   const loadedBy = ({ target, scope }: Named): Reference[] =>
     scope === '.' ? [] : referencesLoadedBy(view, target).filter(({ owner }) => !paths.has(owner));
   const patchable = new Set(named.flatMap(loadedBy).map(({ file }) => file));
-  return named.flatMap(({ target, scope }) => {
+  return named.flatMap(({ target, scope, subset }) => {
     const loaded = loadedBy({ target, scope });
     // An overlay's release may use a source of the base. The overlay then patches that source, instead of editing it.
     const isLeftToOverlay = (one: Reference): boolean => patchable.has(one.owner) && !loaded.includes(one);
@@ -75,6 +87,7 @@ export function usesOf(view: View, named: readonly Named[]): Use[] {
     return [...new Map([...disabled, ...groups])].map(([upstream, references]) => ({
       target,
       scope,
+      subset,
       upstream,
       references,
       isDisabled: !groups.has(upstream),
@@ -126,7 +139,7 @@ export function selectAddon(
       remedy: 'Name one with --addon.',
     });
   }
-  return selected;
+  return selected.filter(({ subset, references }) => admit(subset, references[0].remote));
 }
 
 /**
