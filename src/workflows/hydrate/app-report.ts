@@ -6,7 +6,7 @@ import { parseManifests } from '../../kube/parse.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { buildReport, type Report } from '../../report/report.ts';
 import { join } from '../../tree/paths.ts';
-import { textAt, type Mapping } from '../../yaml/data.ts';
+import { textAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { versionMoves, type InUse } from '../diff/versions.ts';
 import type { AppIndex } from './app-index.ts';
@@ -15,8 +15,7 @@ import { manifestPath, outputPath, type App } from './apps.ts';
 export interface NextManifest {
   app: App;
   manifest: Buffer;
-  /** The manifest's objects, if they are already parsed. */
-  objects?: readonly Mapping[];
+
   versions: InUse[] | undefined;
 }
 
@@ -46,7 +45,7 @@ export async function reportApp(
   const { app } = next;
   const settings = { ...given, namespace: given.namespace ?? app.application.spec.destination.namespace };
   const deployer = argoDeployer(app.application);
-  const after = appliedBy(next.objects ?? parseManifests(next.manifest, app.name), deployer);
+  const after = appliedBy(parseManifests(next.manifest, app.name), deployer);
   const before = await lastReadable(repository, commit, manifestPath(app));
   if (!before) {
     const report = buildReport(app.name, { before: [], after }, settings);
@@ -56,10 +55,5 @@ export async function reportApp(
   const metadata = await repository.read(commit, join(outputPath(app), 'hydrator.metadata'));
   const old = next.versions && (await appIndex.versionsOf(app, textAt(parseJson(metadata ?? ''), 'drySha')));
   const versions = old && next.versions ? await versionMoves(old, next.versions) : [];
-  const sides = {
-    before: appliedBy(before, deployer),
-    after: appliedBy(parseManifests(next.manifest, app.name), deployer),
-    versions,
-  };
-  return [buildReport(app.name, sides, settings)];
+  return [buildReport(app.name, { before: appliedBy(before, deployer), after, versions }, settings)];
 }

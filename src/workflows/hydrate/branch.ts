@@ -27,9 +27,11 @@ export interface RenderedBranch {
   apps: RenderedApp[];
 }
 
-function isBlob(content: Buffer, id: string | undefined): boolean {
+function isBlob(read: () => Buffer, id: string | undefined): boolean {
+  if (!id) return false;
+  const content = read();
   return (
-    createHash(id?.length === 64 ? 'sha256' : 'sha1')
+    createHash(id.length === 64 ? 'sha256' : 'sha1')
       .update(`blob ${content.length}\0`)
       .update(content)
       .digest('hex') === id
@@ -50,7 +52,7 @@ export async function changedApps(branchRefs: BranchRefs, { group, apps }: Rende
     );
     if (conflict) throw new Failure(`The branch has a file ${conflict}, which blocks the output of ${app.name}.`);
   }
-  return apps.filter(({ app, manifest }) => !isBlob(manifest, files.get(manifestPath(app))));
+  return apps.filter(({ app, readManifest }) => !isBlob(readManifest, files.get(manifestPath(app))));
 }
 
 /** GitOps Promoter reads the dry commit from the root hydrator.metadata, and stops if it is missing. */
@@ -97,8 +99,8 @@ export async function updateFor(
   const files = [
     { path: 'hydrator.metadata', content: rootMetadata(repoURL, dry) },
     { path: '.gitattributes', content: withAttributes(attributes?.toString()) },
-    ...changed.flatMap(({ app, manifest, commands }) => [
-      { path: manifestPath(app), content: manifest, isExecutable: true },
+    ...changed.flatMap(({ app, readManifest, commands }) => [
+      { path: manifestPath(app), content: readManifest(), isExecutable: true },
       { path: join(outputPath(app), 'hydrator.metadata'), content: appMetadata(repoURL, dry, commands) },
       {
         path: join(outputPath(app), 'README.md'),

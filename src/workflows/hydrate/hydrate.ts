@@ -1,3 +1,5 @@
+import os from 'node:os';
+import pLimit from 'p-limit';
 import { groupBy, memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { BranchRefs } from '../../git/branch-refs.ts';
@@ -41,6 +43,9 @@ interface Work extends RenderedBranch {
   result: BranchResult;
 }
 
+/** Limits how many apps are in memory at once, and leaves enough in progress to keep every core busy. */
+const appSlot = pLimit(os.availableParallelism() * 3);
+
 async function dryCommitOf({ appIndex, options, dryCommits }: Run, app: App): Promise<DryCommit> {
   appIndex.destinationOf(app);
   return memoize(dryCommits, `${app.dryRepository} ${app.dryRevision}`, async () =>
@@ -65,7 +70,7 @@ async function renderBranch(context: Run, group: Group): Promise<RenderedBranch>
   const risks = new AcceptedRisks(options.check ? ['secret-data'] : options.accept);
   const state = await appIndex.stateAt(dry.sha);
   const rendering = group.map((app) =>
-    renderApp(app, state, fetcher, risks).catch((error) => {
+    appSlot(renderApp, app, state, fetcher, risks).catch((error) => {
       const { message, cause, place, remedy } = asFailure(error);
       throw new Failure(`${app.name}: ${message}`, { cause, place: place ?? app.place, remedy });
     }),
@@ -78,12 +83,11 @@ async function renderBranch(context: Run, group: Group): Promise<RenderedBranch>
 async function compareBranch({ appIndex, settings, options }: Run, branchRefs: BranchRefs, work: Work) {
   const { group, result } = work;
   const changed = await changedApps(branchRefs, work);
-  const compared = await Promise.all(
-    changed.map(async (rendered) => {
-      const [report] = await reportApp(appIndex, baseOf(branchRefs, group), rendered, settings);
-      return { rendered, report: report && withAppExceptions(appIndex, rendered.app, report, options.accept) };
-    }),
-  );
+  const compared = await appSlot.map(changed, async (rendered) => {
+    const next = { ...rendered, manifest: rendered.readManifest() };
+    const [report] = await reportApp(appIndex, baseOf(branchRefs, group), next, settings);
+    return { rendered, report: report && withAppExceptions(appIndex, rendered.app, report, options.accept) };
+  });
   result.findings = await foreignContent(appIndex, branchRefs, group);
   return { changed, compared, reports: compared.flatMap(({ report }) => report ?? []) };
 }

@@ -51,8 +51,8 @@ export async function requireNoLoss(
   const lines: string[] = [];
   for (const { rendered, report } of changed) {
     if (isExcepted(appIndex, rendered, report)) continue;
-    const { app, objects } = rendered;
-    if (objects.length === 0 && (await branchRefs.repository.files(baseOf(branchRefs, [app]))).has(manifestPath(app))) {
+    const { app, isEmpty } = rendered;
+    if (isEmpty && (await branchRefs.repository.files(baseOf(branchRefs, [app]))).has(manifestPath(app))) {
       lines.push(`${app.name} now renders no objects, so a pruning sync would delete all that it has.`);
     }
     const losses = report?.findings.filter(({ rule, allowedBy }) => rule === 'data-loss' && !allowedBy) ?? [];

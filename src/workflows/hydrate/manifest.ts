@@ -1,4 +1,3 @@
-import { parseManifests } from '../../kube/parse.ts';
 import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
 import { goYaml } from './go-yaml.ts';
 
@@ -12,6 +11,6 @@ function withoutTracking(body: Mapping): Mapping {
 }
 
 /** Formats a render as manifest.yaml, without Argo CD's tracking annotation. */
-export function manifestOf(rendered: Buffer, label: string): Buffer {
-  return Buffer.from(goYaml(parseManifests(rendered, label, 'exact').map(withoutTracking)));
+export function manifestOf(objects: readonly Mapping[]): Buffer {
+  return Buffer.from(goYaml(objects.map(withoutTracking)));
 }

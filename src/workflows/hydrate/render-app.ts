@@ -26,6 +26,7 @@ import { versionsOf, type InUse } from '../diff/versions.ts';
 import type { App } from './apps.ts';
 import { chartsToBuild, fetchLocked, refuseWrongCopies } from './chart-dependencies.ts';
 import { manifestOf } from './manifest.ts';
+import { spool } from './spool.ts';
 
 export interface DryState {
   sha: string;
@@ -36,8 +37,8 @@ export interface DryState {
 
 export interface RenderedApp {
   app: App;
-  manifest: Buffer;
-  objects: readonly Mapping[];
+  readManifest: () => Buffer;
+  isEmpty: boolean;
   commands: string[];
   versions: InUse[];
   isChart: boolean;
@@ -140,8 +141,8 @@ function requireSameOutput(first: Buffer, second: Buffer, name: string): void {
   });
 }
 
-function requireNoSecretData(rendered: Buffer, name: string, risks: AcceptedRisks): void {
-  const secrets = parseManifests(rendered, name).filter(
+function requireNoSecretData(objects: readonly Mapping[], risks: AcceptedRisks): void {
+  const secrets = objects.filter(
     (body) =>
       body.kind === 'Secret' &&
       ['data', 'stringData'].some((key) =>
@@ -191,12 +192,13 @@ export async function renderApp(
   const rendered = await renderOnce();
   const result = rendered.output;
   if (result.mayVary) requireSameOutput(result.text, (await renderOnce()).output.text, app.name);
-  requireNoSecretData(result.text, app.name, risks);
+  const objects = parseManifests(result.text, app.name, 'exact');
+  requireNoSecretData(objects, risks);
   const commands = commandsOf(content, rendered).map(redact);
   return {
     app,
-    manifest: manifestOf(result.text, app.name),
-    objects: parseManifests(result.text, app.name),
+    readManifest: spool(manifestOf(objects)),
+    isEmpty: objects.length === 0,
     commands,
     versions: versionsAt(state, app),
     isChart: settings.tool === 'helm',
