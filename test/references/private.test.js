@@ -39,7 +39,7 @@ test.for([
   [
     'GitLab, raw',
     '/harbour/buoy/-/raw/v1.0.0/k8s/a.yaml',
-    '/api/v4/projects/harbour%2Fbuoy/repository/files/k8s%2Fa.yaml/raw?ref=v1.0.0',
+    '/api/v4/projects/harbour%2Fbuoy/repository/files/k8s%2Fa.yaml/raw?ref=v1.0.0&lfs=true',
   ],
 ])('a private file on %s comes through the API', async ([, path, api]) => {
   const box = await sandbox();

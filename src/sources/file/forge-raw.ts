@@ -25,6 +25,8 @@ interface RawFile {
   /** Builds the URL for another ref or file. `isBranch` matters for URL forms that say whether the ref is a branch. */
   spell(ref: string, file: string, isBranch: boolean): string;
   tokenUrl?: string;
+  /** GitLab's API also takes a project's number, under which git cannot reach it. */
+  isNumbered?: boolean;
 }
 
 const LAYOUTS = [
@@ -49,9 +51,10 @@ function qualify(qualifier: string, ref: string, isBranch: boolean): string {
   return isCommit(ref) ? 'commit/' : FLOATING_NAMES.defaultBranch.test(ref) ? 'branch/' : 'tag/';
 }
 
+/** Without `lfs`, the API answers with the pointer of a file in Git LFS. */
 function gitlabFileApi(origin: string, slug: string, file: string, ref: string): string {
   const [project, name] = [slug, decodeSegments(file)].map(encodeURIComponent);
-  return `${origin}/api/v4/projects/${project}/repository/files/${name}/raw?ref=${encodeRef(ref)}`;
+  return `${origin}/api/v4/projects/${project}/repository/files/${name}/raw?ref=${encodeRef(ref)}&lfs=true`;
 }
 
 function parsePathForm({ origin, host, path, query }: HttpUrl): RawFile | undefined {
@@ -96,6 +99,7 @@ function parseApiForm({ origin, path, query }: HttpUrl): RawFile | undefined {
     ref: new URLSearchParams(query).get('ref') || 'HEAD',
     file,
     isBranch: false,
+    isNumbered: /^\d+$/.test(slug),
     spell(next, nextFile) {
       const withRef = parameter.test(query)
         ? query
@@ -112,7 +116,7 @@ function minorOf(version: string): string {
 export function parseForgeRaw(url: HttpUrl): FileAddress | undefined {
   const raw = parseApiForm(url) ?? parsePathForm(url);
   if (!raw) return undefined;
-  const { repository, ref, file, isBranch, tokenUrl } = raw;
+  const { repository, ref, file, isBranch, tokenUrl, isNumbered } = raw;
   const upstream = repositoryName(repository);
   const floating = isBranch || looksFloating(ref);
   const refVersion = parseVersion(ref);
@@ -128,7 +132,7 @@ export function parseForgeRaw(url: HttpUrl): FileAddress | undefined {
   return {
     upstream,
     addon: basename(upstream),
-    repository,
+    repository: isNumbered ? undefined : repository,
     path: inFile ? `${ref}/${file}` : file,
     version: inFile ?? ref,
     ref,
@@ -144,6 +148,7 @@ export function parseForgeRaw(url: HttpUrl): FileAddress | undefined {
       return raw.spell(version, refNamesRelease ? fileAt(ref, version) : file, staysBranch);
     },
     async lookalikes() {
+      if (isNumbered) return [];
       const { tree } = await openRef(repository, ref);
       const files = tree.files().filter((path) => /\.(ya?ml|json)$/.test(path));
       return lookalikePaths(file, files).map((path) => withoutCredentials(raw.spell(ref, path, isBranch)));

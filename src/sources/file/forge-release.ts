@@ -36,7 +36,8 @@ export function parseForgeRelease({ origin, host, path, query }: HttpUrl): FileA
     // Gitea accepts a token on the download URL itself.
     const direct = host === 'github.com' ? undefined : await send(origin + path + query, { authorization });
     if (direct && isSuccess(direct) && !direct.headers.get('content-type')?.includes('html')) return direct;
-    const api = host === 'github.com' ? 'https://api.github.com' : `${origin}/api/v3`;
+    // GitHub's own cloud has a host for its API, and Enterprise Server a path.
+    const api = host === 'github.com' || host.endsWith('.ghe.com') ? `https://api.${host}` : `${origin}/api/v3`;
     const release = `${api}/repos/${slug}/releases/${written ? `tags/${written}` : 'latest'}`;
     return throughGitHubApi(release, decodeSegments(asset ?? ''), authorization);
   }
