@@ -2,30 +2,59 @@ name: addonpin
 description: Check pinned addons for drift, and report what a pull request does to the cluster
 inputs:
   base:
-    description: The commit to compare with. If empty, only the check runs.
-    default: ${{ github.event.pull_request.base.sha }}
+    description: The branch, tag or commit whose merge base the checkout is compared with. If empty, only the check runs.
+    default: ${{ github.base_ref || github.event.merge_group.base_sha }}
   fail-on:
     description: The least severity of a report finding that fails the job (error, warning or note). If empty, none does.
     default: error
+  accept:
+    description: Rules whose report findings are allowed, separated by commas or white space.
+    default: ''
+  kube-version:
+    description: The cluster's version, such as '1.30'. Quote it, or YAML reads 1.3.
+    default: ''
+  verbose:
+    description: Whether the report shows every changed field.
+    default: 'false'
+  comment:
+    description: Whether to keep the report in a comment on the pull request.
+    default: 'true'
+  comment-key:
+    description: Tells apart the comments of several runs on one pull request. By default, the working directory does.
+    default: ''
+  token:
+    description: The token that writes the comment.
+    default: ${{ github.token }}
   working-directory:
     description: The project's directory in the repository.
     default: .
 outputs:
   report:
-    description: The path of the Markdown report, which fits a pull-request comment.
+    description: The path of the Markdown report.
     value: ${{ steps.run.outputs.report }}
+  json:
+    description: The path of the JSON report.
+    value: ${{ steps.run.outputs.json }}
+  verdict:
+    description: The verdict of the report.
+    value: ${{ steps.run.outputs.verdict }}
 runs:
   using: composite
   steps:
     - name: Build addonpin
       shell: bash
-      working-directory: ${{ github.action_path }}
-      run: npm ci --no-audit --no-fund
+      run: cd "$GITHUB_ACTION_PATH" && npm ci --include=dev --no-audit --no-fund
     - name: Check and report
       id: run
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
-        BASE: ${{ inputs.base }}
-        FAIL_ON: ${{ inputs.fail-on }}
-      run: bash "$GITHUB_ACTION_PATH/ci/github-action.sh"
+        ADDONPIN_BASE: ${{ inputs.base }}
+        ADDONPIN_FAIL_ON: ${{ inputs.fail-on }}
+        ADDONPIN_ACCEPT: ${{ inputs.accept }}
+        ADDONPIN_KUBE_VERSION: ${{ inputs.kube-version }}
+        ADDONPIN_VERBOSE: ${{ inputs.verbose }}
+        ADDONPIN_COMMENT: ${{ inputs.comment }}
+        ADDONPIN_COMMENT_KEY: ${{ inputs.comment-key }}
+        ADDONPIN_COMMENT_TOKEN: ${{ inputs.token }}
+      run: node "$GITHUB_ACTION_PATH/ci/github.mjs"

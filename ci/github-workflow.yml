@@ -6,6 +6,11 @@ on:
     - cron: '17 5 * * *'
 permissions:
   contents: read
+  pull-requests: write
+# An older run must not overwrite the comment of a newer one.
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
 jobs:
   addonpin:
     runs-on: ubuntu-latest

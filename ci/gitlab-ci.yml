@@ -1,18 +1,23 @@
 # Set ADDONPIN_SOURCE to the git+https URL that you take addonpin from, with #COMMIT at its end.
+# Optional variables: ADDONPIN_COMMENT_TOKEN, ADDONPIN_COMMENT_KEY, ADDONPIN_FAIL_ON, ADDONPIN_ACCEPT,
+# ADDONPIN_KUBE_VERSION and ADDONPIN_VERBOSE. See docs/ci.md.
 addonpin:
   image: node:24-alpine
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-  variables:
-    GIT_DEPTH: '0'
+  # An older pipeline must not overwrite the comment of a newer one.
+  interruptible: true
   before_script:
     - apk add --no-cache git kustomize helm
-    - (cd /tmp && npm install --global "./$(npm pack --silent "$ADDONPIN_SOURCE")")
+    - |
+      addonpin_url="${ADDONPIN_SOURCE#git+}"
+      addonpin_dir="$(mktemp -d)"
+      git clone --quiet -- "${addonpin_url%%#*}" "$addonpin_dir"
+      case "$addonpin_url" in *#*) git -C "$addonpin_dir" checkout --quiet "${addonpin_url#*#}" -- ;; esac
+    - (cd "$addonpin_dir" && npm ci --include=dev --no-audit --no-fund)
   script:
-    - addonpin diff --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --format markdown > addonpin-report.md
-    - addonpin diff --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --fail-on error
-    - addonpin check
+    - node "$addonpin_dir/ci/gitlab.mjs"
   artifacts:
     when: always
     expose_as: addonpin report
-    paths: [addonpin-report.md]
+    paths: [addonpin-report.md, addonpin-report.json]

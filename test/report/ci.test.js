@@ -38,54 +38,45 @@ testWith('actionlint')(
   },
 );
 
-renderTest('the action annotates and reports in a shallow clone, and fails on drift', async () => {
-  const { box, base } = await upgraded();
-  const [cwd, temp] = [box.directory(), box.directory()];
-  box.git('clone', '--quiet', '--depth=1', `file://${box.root}`, cwd);
-  const env = {
-    BASE: base,
-    FAIL_ON: 'error',
-    GITHUB_ACTION_PATH: TOP,
-    RUNNER_TEMP: temp,
-    GITHUB_STEP_SUMMARY: `${temp}/summary`,
-    GITHUB_OUTPUT: `${temp}/output`,
-  };
-  const { code, stdout } = await box.exec('bash', [`${TOP}/ci/github-action.sh`], { cwd, env });
-  expect(code).toBe(1);
-  expect(stdout).toMatch(
-    /^::error file=base\/kustomization.yaml,line=2,title=unlocked[^]*^::warning title=removed.*buoy-gauges/m,
-  );
-  expect(fs.readFileSync(`${temp}/summary`, 'utf8')).toContain('### base, dev/eu, prod/eu: buoy v1.0.0');
+renderTest("the pre-commit hook fails until Renovate's command has run", async () => {
+  const { box } = await upgraded();
+  const argumentsOf = (command) => command.replace(/^addonpin /, '');
+  const hook = argumentsOf(parse(read('.pre-commit-hooks.yaml'))[0].entry);
+  await box.exits(1, hook);
+  await box.ok(argumentsOf(JSON.parse(read('ci/renovate.json')).packageRules[0].postUpgradeTasks.commands[0]));
+  await box.ok(hook);
 });
 
-renderTest("the GitLab job and the pre-commit hook fail until Renovate's command has run", async () => {
+renderTest('diff writes to files what --format markdown and --json print', async () => {
   const { box, base } = await upgraded();
-  const shell = async (lines) => {
-    const script = [`addonpin() { node "${TOP}/dist/addonpin.js" "$@"; }`, ...lines].join('\n');
-    return (await box.exec('sh', ['-ec', script], { env: { CI_MERGE_REQUEST_DIFF_BASE_SHA: base } })).code;
-  };
-  const both = async () => [
-    await shell(parse(read('ci/gitlab-ci.yml')).addonpin.script),
-    await shell([parse(read('.pre-commit-hooks.yaml'))[0].entry]),
-  ];
-  expect(await both()).toEqual([1, 1]);
-  await shell(JSON.parse(read('ci/renovate.json')).packageRules[0].postUpgradeTasks.commands);
-  expect(await both()).toEqual([0, 0]);
-  expect(box.read('addonpin-report.md')).toContain('buoy-gauges');
+  const [line, out] = [`diff --base ${base} --verbose`, box.directory()];
+  expect(await box.ok(`${line} --markdown-file ${out}/a.md --json-file ${out}/a.json`)).toBe(await box.ok(line));
+  expect(fs.readFileSync(`${out}/a.md`, 'utf8')).toBe(await box.ok(`${line} --format markdown`));
+  expect(fs.readFileSync(`${out}/a.json`, 'utf8')).toBe(await box.ok(`${line} --json`));
+  await box.refuses(`${line} --json-file ${out}/missing/a.json`, 'The report could not be written');
 });
 
 test('the Renovate preset finds file URLs with their tag family', () => {
-  const [{ matchStrings }] = JSON.parse(read('ci/renovate.json')).customManagers;
-  const found = (url) => ({ ...matchStrings.map((pattern) => new RegExp(pattern).exec(url)).find(Boolean)?.groups });
+  const { customManagers } = JSON.parse(read('ci/renovate.json'));
+  const found = (url) =>
+    customManagers.flatMap(({ matchStrings, datasourceTemplate: datasource }) =>
+      matchStrings
+        .flatMap((pattern) => new RegExp(pattern).exec(url)?.groups ?? [])
+        .map((groups) => ({ ...groups, datasource })),
+    )[0];
+  expect(found('https://github.com/o/r/raw/refs/tags/v1.2.3/a.yaml')).toMatchObject({ currentValue: '1.2.3' });
   expect(found('https://raw.githubusercontent.com/o/r/controller-v1.9.4/a.yaml')).toEqual({
     depName: 'o/r',
     prefix: 'controller-v',
     currentValue: '1.9.4',
+    datasource: 'github-tags',
   });
   expect(found('https://github.com/o/r/releases/download/1.2.3/a.yaml')).toEqual({
     depName: 'o/r',
     prefix: '',
     currentValue: '1.2.3',
+    // A tag may have no release, and so no such file.
+    datasource: 'github-releases',
   });
-  expect(found('https://raw.githubusercontent.com/o/r/main/1.2.3/a.yaml')).toEqual({});
+  expect(found('https://raw.githubusercontent.com/o/r/main/1.2.3/a.yaml')).toBeUndefined();
 });

@@ -2,11 +2,12 @@ import { Project } from '../../project/project.ts';
 import { printJson } from '../../system/terminal.ts';
 import { diffOperands, diffSinceRef } from '../../workflows/diff/diff.ts';
 import { failsGate, type ReportOptions } from '../../workflows/diff/report-options.ts';
+import { writeReportFiles, type ReportFiles } from '../views/report-files.ts';
 import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 
 export async function diff(
   args: string[],
-  options: ReportOptions & OutputOptions & { base?: string },
+  options: ReportOptions & OutputOptions & ReportFiles & { base?: string },
 ): Promise<number> {
   const { base, json, format = 'text', pruneFile } = options;
   const project = await Project.open({ exclusive: pruneFile !== undefined, named: args[0] });
@@ -17,5 +18,6 @@ export async function diff(
   const summary = reports.length === 0 && format === 'text' ? `No target renders differently from ${base}.` : undefined;
   if (json) printJson(runAsJson({ reports }));
   else printRun(project, { reports }, options, summary);
+  writeReportFiles({ reports }, options);
   return Number(failsGate(reports, options));
 }

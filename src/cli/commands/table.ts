@@ -166,6 +166,10 @@ export const COMMANDS: readonly CommandSpec[] = [
       ),
       accept(RULE_NAMES),
       ...reportOptions(),
+      new Option('--markdown-file <file>', 'also write the report to this file, as Markdown').helpGroup(
+        'Report options:',
+      ),
+      new Option('--json-file <file>', 'also write the report to this file, as JSON').helpGroup('Report options:'),
     ],
     examples: {
       'diff old.yaml new.yaml': 'Each side is a file, a directory, a URL, a target, or - for standard input',
