@@ -14,7 +14,15 @@ export interface StagedChart {
   actions: string[];
 }
 
+/** One run of `helm template`. */
+export interface HelmRun {
+  files: ReadonlyMap<string, Buffer>;
+  settings: HelmSettings;
+  flags: string[];
+}
+
 export interface HelmOutput {
+  run: HelmRun;
   output: Buffer;
   assumptions: string[];
 }
@@ -35,7 +43,7 @@ export async function runHelm(
 ): Promise<HelmOutput> {
   const { release } = settings;
   const output = await helmTemplate({ files, chart: 'chart', release, flags: [...helmFlags(settings), ...flags] });
-  return { output, assumptions: [] };
+  return { run: { files, settings, flags }, output, assumptions: [] };
 }
 
 /** On upgrade, many charts demand a password that they `lookup` in the cluster, where `helm template` finds nothing. */
@@ -43,11 +51,11 @@ async function runAsUpgrade(chart: StagedChart, settings: HelmSettings): Promise
   const upgrade = await outcomeOf(runHelm(chart, settings, '--is-upgrade'));
   if (!(upgrade instanceof BuildFailure)) return upgrade;
   if (!usesLookup(chart.actions) || !chart.actions.some((code) => /\.Is(Upgrade|Install)\b/.test(code))) throw upgrade;
-  const { output } = await runHelm(chart, settings);
+  const install = await runHelm(chart, settings);
   const assumption =
     `The release ${settings.release} was rendered as an install, because its chart looks up live objects ` +
     `and fails as an upgrade without them: ${upgrade.message.trim().split('\n')[0]}`;
-  return { output, assumptions: [assumption] };
+  return { ...install, assumptions: [assumption] };
 }
 
 /** A set of the candidates with which the chart renders, and from which none can be left out. */
@@ -95,13 +103,13 @@ export async function renderForCluster(
         : runHelm(chart, told),
     );
   };
-  const finish = ({ output, assumptions }: HelmOutput, more: string[]): HelmOutput => {
+  const finish = ({ assumptions, ...result }: HelmOutput, more: string[]): HelmOutput => {
     const assumed = [...inherited, ...more].sort().join(', ');
     const aboutApis =
       assumed &&
       `The cluster is assumed to serve ${assumed}, without which the release ${settings.release} does not render. ` +
         'List its APIs under cluster.apiVersions in .addonpinrc.';
-    return { output, assumptions: [kube.assumption, aboutApis, ...assumptions].flatMap((one) => one || []) };
+    return { ...result, assumptions: [kube.assumption, aboutApis, ...assumptions].flatMap((one) => one || []) };
   };
 
   const first = await renderWith([]);

@@ -8,9 +8,20 @@ import { refuseLfsPointer } from '../lfs/pointer.ts';
 import { actionsIn, canVary, withSubcharts } from './chart-source.ts';
 import { IN_CRDS, splitOutput } from './crds.ts';
 import { mergedDefaults } from './defaults.ts';
-import { renderForCluster, runHelm } from './for-cluster.ts';
+import { renderForCluster, runHelm, type HelmRun } from './for-cluster.ts';
 import { postRender } from './post-render.ts';
 import { withDependencies, type FetchDependency } from './chart-files.ts';
+
+export interface ChartRendering extends Rendering {
+  /** The run of helm that succeeded, so that it can be repeated with other values. */
+  run: HelmRun;
+  /** What the templates gave in that run, before any post-renderer. */
+  templates: Buffer;
+}
+
+export function isChartRendering(output: Rendering): output is ChartRendering {
+  return 'run' in output;
+}
 
 /** Without `cluster`, the chart gets only its settings. `isUpgrade` says that Helm itself deploys the release. */
 export async function renderChart(
@@ -19,7 +30,7 @@ export async function renderChart(
   fetchDependency: FetchDependency,
   cluster?: ClusterFacts,
   isUpgrade = false,
-): Promise<Rendering> {
+): Promise<ChartRendering> {
   const files = await withDependencies(view.tree, dir, fetchDependency);
   for (const file of [...settings.values, ...(settings.parameters ?? []).map(({ value }) => value)]) {
     if (typeof file === 'string') continue;
@@ -36,7 +47,7 @@ export async function renderChart(
     ...(settings.parameters ?? []).flatMap(({ value }) => (typeof value === 'string' ? value : [])),
   ];
   const chart = { files, texts, actions: actionsIn(texts) };
-  const { output, assumptions } = await (cluster
+  const { run, output, assumptions } = await (cluster
     ? renderForCluster(chart, settings, cluster, isUpgrade)
     : runHelm(chart, settings));
   const parts = splitOutput(output, sources);
@@ -44,6 +55,8 @@ export async function renderChart(
   const text = postRenderers.length > 0 ? Buffer.concat([parts.crds, Buffer.from('---\n'), templates]) : output;
   return {
     text,
+    run,
+    templates: parts.templates,
     get fromCrds() {
       const parse = (bytes: Buffer) => parseManifests(bytes, `the render of ${release}`);
       if (parts.crds.length === 0) return new Set<Mapping>();

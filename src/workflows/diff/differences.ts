@@ -8,6 +8,7 @@ import type { Sides } from '../../report/compare/comparison.ts';
 import { pairUp, withoutEqual, type Fleets, type InstancePair } from './pairs.ts';
 import { manifestsByOwner, removalUnder } from './removal.ts';
 import { unknownsOf } from './unknowns.ts';
+import { valueFindings } from './values/findings.ts';
 import { withoutVarying } from './varying.ts';
 
 /** What one Application, release or kustomization gives its cluster, before and after. */
@@ -78,7 +79,11 @@ async function compareInstances(fleets: Fleets, pair: InstancePair, whole: Insta
   const renderAgain = async (side: keyof Fleets) =>
     anew(side).then((again) => (again instanceof Failure ? rendered[side] : again.manifests));
   const sides = mayVary ? await withoutVarying(rendered, renderAgain) : rendered;
-  return { cluster, ...sides, findings: await unknownsOf(fleets, old.renders, next.renders, sides) };
+  const findings = await Promise.all([
+    unknownsOf(fleets, old.renders, next.renders, sides),
+    valueFindings(fleets, pair.after, old.renders, next.renders),
+  ]);
+  return { cluster, ...sides, findings: findings.flat() };
 }
 
 export interface Walk {

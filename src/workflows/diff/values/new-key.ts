@@ -1,0 +1,61 @@
+// Where the new chart takes a value that it no longer reads under the old key.
+import { isDeepStrictEqual } from 'node:util';
+import { uniqueBy } from '../../../base/collections.ts';
+import { at, isMapping } from '../../../yaml/data.ts';
+import { dotted, leavesOf, startsWith, type Leaf, type ValuePath } from './paths.ts';
+import { rootedPaths, type ChartReads } from './reads.ts';
+import type { Side } from './side.ts';
+
+const MOST_TRIALS = 3;
+
+function keysOf(chart: ChartReads): ValuePath[] {
+  const withParents = (path: ValuePath) => path.map((_key, index) => path.slice(0, index + 1));
+  const inValues = (value: unknown, path: ValuePath): ValuePath[] =>
+    isMapping(value)
+      ? Object.entries(value).flatMap(([key, child]) => [[...path, key], ...inValues(child, [...path, key])])
+      : [];
+  return uniqueBy([...inValues(chart.defaults, []), ...rootedPaths(chart).flatMap(withParents)], dotted);
+}
+
+/** `tideDepth`, `tide-depth` and `tide.depth` have the same words. */
+function wordsOf(path: ValuePath): string[] {
+  return path.flatMap((key) => key.split(/(?<=[a-z\d])(?=[A-Z])|[^A-Za-z\d]+/)).map((word) => word.toLowerCase());
+}
+
+/** From 0 to 1. Zero unless one path has all the words of the other, or both have the same telling default. */
+function likeness(from: ValuePath, to: ValuePath, was: ChartReads, now: ChartReads): number {
+  const [a, b] = [new Set(wordsOf(from)), new Set(wordsOf(to))];
+  const shared = [...a].filter((word) => b.has(word)).length;
+  const overlap = shared / (a.size + b.size - shared);
+  const endsAlike = wordsOf(from).at(-1) === wordsOf(to).at(-1);
+  if (overlap === 1 || (endsAlike && shared === Math.min(a.size, b.size))) return overlap;
+  const fallback = at(was.defaults, ...from);
+  const isTelling = typeof fallback === 'string' ? fallback !== '' : typeof fallback === 'number' && fallback > 1;
+  const hasSameDefault = isTelling && isDeepStrictEqual(fallback, at(now.defaults, ...to));
+  return hasSameDefault && (endsAlike || shared > 0) ? overlap / 2 : 0;
+}
+
+/** Gives a function that finds the new key of a dead value. It names one only if a render shows that the key is read. */
+export function newKeyFinder(old: Side, next: Side): (leaf: Leaf) => Promise<ValuePath | undefined> {
+  const [was, now] = [old.reads(), next.reads()];
+  const known = new Set(keysOf(was).map(dotted));
+  const added = keysOf(now).filter((path) => !known.has(dotted(path)));
+  return async ({ path, value }) => {
+    // The key that moved may be a mapping above the value, such as one of annotations.
+    const candidates = path.flatMap((_key, index) => {
+      const [from, rest] = [path.slice(0, index + 1), path.slice(index + 1)];
+      return added.map((to) => ({ path: [...to, ...rest], score: likeness(from, to, was, now) }));
+    });
+    const fits = (to: ValuePath): boolean =>
+      !startsWith(to, path) && leavesOf(at(now.defaults, ...to) ?? null).every((one) => one.path.length === 0);
+    const ranked = candidates.filter((one) => one.score > 0 && fits(one.path)).sort((a, b) => b.score - a.score);
+    const distinct = uniqueBy(ranked, (one) => dotted(one.path)).slice(0, MOST_TRIALS);
+    const confirmed: typeof distinct = [];
+    for (const candidate of distinct) {
+      if (confirmed.some(({ score }) => score > candidate.score)) break;
+      const { isChanged, text } = await next.probe().try({ set: [{ path: candidate.path, value }] });
+      if (isChanged && text !== undefined) confirmed.push(candidate);
+    }
+    return confirmed.length === 1 ? confirmed[0]?.path : undefined;
+  };
+}

@@ -1,0 +1,273 @@
+import { expect } from 'vitest';
+import { archiveOf, sha256 } from '../support/charts.js';
+import {
+  application,
+  configMap,
+  documents,
+  findingsOf,
+  helmRelease,
+  helmRepository,
+  object,
+  OWN,
+} from '../support/flux.js';
+import { sandbox } from '../support/sandbox.js';
+import { testWith } from '../support/tools.js';
+
+const test = testWith('helm', 'kustomize');
+
+const settings = (...lines) =>
+  `apiVersion: v1\nkind: ConfigMap\nmetadata: { name: buoy }\ndata:\n  ${lines.join('\n  ')}\n`;
+const RENAMED = [
+  {
+    'values.yaml': 'tideDepth: 1\ncolour: green\n',
+    'templates/a.yaml': settings('a: "{{ .Values.tideDepth }}"', 'b: {{ .Values.colour }}'),
+  },
+  {
+    'values.yaml': 'tide: { depth: 1 }\ncolour: green\n',
+    'templates/a.yaml': settings('a: "{{ .Values.tide.depth }}"', 'b: {{ .Values.colour }}'),
+  },
+];
+const VALUES = { colour: 'red', unused: true, tideDepth: 9 };
+
+/** Publishes the two charts as 1.0.0 and 2.0.0, and gives the findings on values for a pin from one to the other. */
+async function upgrade(charts, filesFor, target) {
+  const box = await sandbox();
+  box.git('remote', 'add', 'origin', OWN);
+  const url = `${box.forge.url}/charts`;
+  const entries = charts.map((files, index) => {
+    const version = `${index + 1}.0.0`;
+    const metadata = `apiVersion: v2\nname: buoy\nversion: ${version}\nappVersion: v${index + 7}.1.0\n`;
+    const archive = archiveOf(box, 'buoy', { 'Chart.yaml': metadata, ...files });
+    box.route(`${url}/buoy-${version}.tgz`, (_request, response) => response.end(archive));
+    return { apiVersion: 'v2', name: 'buoy', version, digest: sha256(archive), urls: [`buoy-${version}.tgz`] };
+  });
+  box.route(`${url}/index.yaml`, (_request, response) =>
+    response.end(documents({ apiVersion: 'v1', entries: { buoy: entries } })),
+  );
+  const files = filesFor(url);
+  box.write(files);
+  box.commit();
+  const report = await box.json(`pin --version 2.0.0 --dry-run ${target ?? Object.keys(files)[0]}`);
+  expect(findingsOf(report).filter(({ rule }) => rule === 'unproven' || rule === 'build-broken')).toEqual([]);
+  // A base and its overlay are both reported, and the last target is the one that deploys.
+  return report.targets
+    .at(-1)
+    .findings.filter(({ rule }) => rule === 'dead-value' || rule === 'image-tag')
+    .map((finding) => ({ ...finding, written: files[finding.file]?.split('\n')[finding.line - 1] }));
+}
+
+const flux =
+  (spec, ...more) =>
+  (url) => ({ 'buoy.yaml': documents(helmRepository(url), helmRelease('buoy', '1.0.0', spec), ...more) });
+const source = (url, helm) => ({ repoURL: url, chart: 'buoy', targetRevision: '1.0.0', helm });
+const argo = (helm) => (url) => ({ 'buoy.yaml': documents(application('buoy', source(url, helm))) });
+const inflated = (url, entry) =>
+  documents({ helmCharts: [{ name: 'buoy', repo: url, version: '1.0.0', releaseName: 'buoy', ...entry }] });
+const terraform = (url, body) =>
+  `resource "helm_release" "buoy" {\n  name = "buoy"\n  repository = "${url}"\n  chart = "buoy"\n  version = "1.0.0"\n  ${body}\n}\n`;
+const helmfile = (url, release) =>
+  documents({
+    repositories: [{ name: 'sea', url }],
+    releases: [{ name: 'buoy', chart: 'sea/buoy', version: '1.0.0', ...release }],
+  });
+
+const FORMS = [
+  ['HelmRelease values', 'buoy.yaml', flux({ values: VALUES })],
+  [
+    'HelmRelease valuesFrom',
+    'data.yaml',
+    (url) => ({
+      ...flux({ valuesFrom: [{ kind: 'ConfigMap', name: 'given' }] })(url),
+      'data.yaml': documents(configMap('given', { 'values.yaml': documents(VALUES) })),
+    }),
+  ],
+  [
+    'a patch of a HelmRelease',
+    'prod/patch.yaml',
+    (url) => ({
+      'base/buoy.yaml': flux({})(url)['buoy.yaml'],
+      'base/kustomization.yaml': 'resources: [buoy.yaml]\n',
+      'prod/kustomization.yaml': 'resources: [../base]\npatches: [{ path: patch.yaml }]\n',
+      'prod/patch.yaml': documents(
+        object('helm.toolkit.fluxcd.io/v2', 'HelmRelease', 'buoy', { spec: { values: VALUES } }),
+      ),
+    }),
+  ],
+  ['Application values', 'buoy.yaml', argo({ values: documents(VALUES) })],
+  ['Application valuesObject', 'buoy.yaml', argo({ valuesObject: VALUES })],
+  [
+    'Application parameters',
+    'buoy.yaml',
+    argo({
+      parameters: [
+        { name: 'colour', value: 'red' },
+        { name: 'tideDepth', value: '9' },
+      ],
+    }),
+  ],
+  [
+    'Application valueFiles',
+    'given.yaml',
+    (url) => ({
+      'buoy.yaml': documents(
+        application(
+          'buoy',
+          {},
+          {
+            source: undefined,
+            sources: [source(url, { valueFiles: ['$own/given.yaml'] }), { repoURL: OWN, ref: 'own' }],
+          },
+        ),
+      ),
+      'given.yaml': documents(VALUES),
+    }),
+  ],
+  [
+    'an ApplicationSet',
+    'buoy.yaml',
+    (url) => ({
+      'buoy.yaml': documents(
+        object('argoproj.io/v1alpha1', 'ApplicationSet', 'buoys', {
+          spec: {
+            generators: [{ list: { elements: [{ shore: 'north' }] } }],
+            template: {
+              metadata: { name: 'buoy-{{shore}}' },
+              spec: application('buoy', source(url, { valuesObject: VALUES })).spec,
+            },
+          },
+        }),
+      ),
+    }),
+  ],
+  [
+    'helmCharts valuesInline',
+    'app/kustomization.yaml',
+    (url) => ({ 'app/kustomization.yaml': inflated(url, { valuesInline: VALUES }) }),
+    'app',
+  ],
+  [
+    'helmCharts valuesFile',
+    'app/given.yaml',
+    (url) => ({
+      'app/kustomization.yaml': inflated(url, { valuesFile: 'given.yaml' }),
+      'app/given.yaml': documents(VALUES),
+    }),
+    'app',
+  ],
+  [
+    'Terraform set',
+    'infra/main.tf',
+    (url) => ({ 'infra/main.tf': terraform(url, 'set = [\n{ name = "tideDepth", value = "9" },\n]') }),
+    'infra',
+  ],
+  [
+    'Terraform yamlencode',
+    'infra/main.tf',
+    (url) => ({ 'infra/main.tf': terraform(url, 'values = [yamlencode({\ncolour = "red"\ntideDepth = 9\n})]') }),
+    'infra',
+  ],
+  [
+    'a Terraform values file',
+    'infra/given.yaml',
+    (url) => ({
+      'infra/main.tf': terraform(url, 'values = [file("${path.module}/given.yaml")]'),
+      'infra/given.yaml': documents(VALUES),
+    }),
+    'infra',
+  ],
+  ['helmfile values', 'helmfile.yaml', (url) => ({ 'helmfile.yaml': helmfile(url, { values: [VALUES] }) })],
+  [
+    'a helmfile values file',
+    'given.yaml',
+    (url) => ({ 'helmfile.yaml': helmfile(url, { values: ['given.yaml'] }), 'given.yaml': documents(VALUES) }),
+  ],
+  [
+    'a wrapper chart',
+    'wrapper/values.yaml',
+    (url) => ({
+      'wrapper/Chart.yaml': documents({
+        apiVersion: 'v2',
+        name: 'wrapper',
+        version: '0.1.0',
+        dependencies: [{ name: 'buoy', alias: 'float', version: '1.0.0', repository: url }],
+      }),
+      'wrapper/values.yaml': documents({ float: VALUES }),
+    }),
+    'wrapper',
+  ],
+];
+
+for (const [form, file, files, target] of FORMS) {
+  test(`a renamed value is named with its place and its new key, in ${form}`, async () => {
+    expect(await upgrade(RENAMED, files, target)).toMatchObject([
+      {
+        rule: 'dead-value',
+        severity: 'warning',
+        file,
+        written: expect.stringContaining('tideDepth'),
+        message: expect.stringMatching(/tideDepth.*tide\.depth/),
+      },
+    ]);
+  });
+}
+
+const chart = (values, ...lines) => ({ 'values.yaml': values, 'templates/a.yaml': settings(...lines) });
+const messages = async (charts, values) => (await upgrade(charts, flux({ values }))).map(({ message }) => message);
+
+test('a value is dead though its key stays in values.yaml', async () => {
+  const charts = [chart('lamp: false', 'a: "{{ .Values.lamp }}"'), chart('lamp: false', 'a: b')];
+  expect(await messages(charts, { lamp: true })).toEqual([expect.stringContaining('lamp')]);
+});
+
+test('a value is dead behind a new switch that is off', async () => {
+  const charts = [
+    chart('lamp: false', 'a: "{{ .Values.lamp }}"'),
+    chart('lamp: false', 'a: "{{ if .Values.power }}{{ .Values.lamp }}{{ end }}"'),
+  ];
+  expect(await messages(charts, { lamp: true })).toEqual([expect.stringContaining('lamp')]);
+});
+
+test('a value that has become the default, or is read in another way, is not dead', async () => {
+  const charts = [
+    chart('a: 1\nb: 1\nc: { d: 1 }', 'a: "{{ .Values.a }} {{ .Values.b }} {{ .Values.c.d }}"'),
+    chart('a: 5', 'a: "{{ .Values.a }} {{ index .Values "b" | default 5 }} {{ range .Values.c }}{{ . }}{{ end }}"'),
+  ];
+  expect(await messages(charts, { a: 5, b: 5, c: { d: 5 } })).toEqual([]);
+});
+
+test('random output neither hides a dead value nor makes one', async () => {
+  const random = 'key: {{ randAlpha 20 }}';
+  const charts = [chart('lamp: 1\nidle: 1', random, 'a: "{{ .Values.lamp }}"'), chart('{}', random, 'a: b')];
+  expect(await messages(charts, { lamp: 2, idle: 2 })).toEqual([expect.stringMatching(/value lamp of/)]);
+});
+
+test('the values of a mapping that moves share one finding', async () => {
+  const charts = [
+    chart('podLabels: {}', 'a: {{ toJson .Values.podLabels | quote }}'),
+    chart('pod: { labels: {} }', 'a: {{ toJson .Values.pod.labels | quote }}'),
+  ];
+  expect(await messages(charts, { podLabels: { tier: 'edge', team: 'sea' } })).toEqual([
+    expect.stringMatching(/podLabels\.tier, podLabels\.team .* under pod\.labels/),
+  ]);
+});
+
+test('a dead value from a Secret is named by its key alone', async () => {
+  const secret = object('v1', 'Secret', 'given', { stringData: { 'values.yaml': 'tideDepth: hunter2hunter2\n' } });
+  const [{ written, ...finding }] = await upgrade(
+    RENAMED,
+    flux({ valuesFrom: [{ kind: 'Secret', name: 'given' }] }, secret),
+  );
+  expect(written).toContain('tideDepth');
+  expect(JSON.stringify(finding)).not.toContain('hunter2');
+});
+
+test('an image tag is reported only if it repeats the old version', async () => {
+  const side = chart(
+    'image: { tag: "" }',
+    'image: registry.test/buoy:{{ .Values.image.tag | default .Chart.AppVersion }}',
+  );
+  expect(await upgrade([side, side], flux({ values: { image: { tag: '7.1.0' } } }))).toMatchObject([
+    { rule: 'image-tag', written: expect.stringContaining('tag: 7.1.0'), remedy: expect.stringContaining('v8.1.0') },
+  ]);
+  expect(await messages([side, side], { image: { tag: 'nightly' } })).toEqual([]);
+});
