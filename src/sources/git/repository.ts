@@ -53,6 +53,11 @@ function lsRemote(url: string, ref?: string): Promise<string> {
   });
 }
 
+/** Whether this run has asked the repository for its tags. */
+export function wasListed(url: string): boolean {
+  return listings.has(`${url} `);
+}
+
 export async function listReleases(url: string): Promise<Release[]> {
   return [...parseRefs(await lsRemote(url))].map(([name, commit]) => ({
     name: name.replace(/^refs\/(heads|tags)\//, ''),

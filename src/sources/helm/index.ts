@@ -12,6 +12,8 @@ export interface IndexEntry {
   url: string | undefined;
   digest: string | undefined;
   created: string | undefined;
+  /** The annotation `artifacthub.io/changes`, which is YAML text. */
+  changes: string | undefined;
 }
 
 /** Cuts one chart's entries out of the text. An index can be 30 MB, nearly all of it about other charts. */
@@ -43,7 +45,8 @@ function entriesOf(text: string, chart: string, url: string): unknown[] {
 export function parseIndex(text: string, chart: string, url: string): IndexEntry[] {
   return entriesOf(text, chart, url).flatMap((entry) => {
     const [version, digest, created] = ['version', 'digest', 'created'].map((key) => textAt(entry, key));
-    return version ? [{ version, digest, created, url: textAt(entry, 'urls', 0) }] : [];
+    const changes = textAt(entry, 'annotations', 'artifacthub.io/changes');
+    return version ? [{ version, digest, created, changes, url: textAt(entry, 'urls', 0) }] : [];
   });
 }
 
@@ -59,11 +62,20 @@ export function archiveUrl(repository: string, url: string): string {
   return Object.assign(new URL(url, base), { search: new URL(base).search }).href;
 }
 
+function indexAddress(repository: string): string {
+  return repositoryBase(repository).replace(/\/(\?.*)?$/s, '/index.yaml$1');
+}
+
 const texts = new Map<string, Promise<string>>();
 const charts = new Map<string, Promise<IndexEntry[]>>();
 
+/** The chart's entries, if this run has read the index. Nothing is downloaded. */
+export function entriesIfRead(repository: string, chart: string): Promise<IndexEntry[]> | undefined {
+  return charts.get(`${indexAddress(repository)} ${chart}`);
+}
+
 export function readIndex(repository: string, chart: string): Promise<IndexEntry[]> {
-  const address = repositoryBase(repository).replace(/\/(\?.*)?$/s, '/index.yaml$1');
+  const address = indexAddress(repository);
   const url = withoutCredentials(address);
   return memoize(charts, `${address} ${chart}`, async () => {
     const text = await memoize(texts, address, async () => {

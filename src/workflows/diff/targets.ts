@@ -6,7 +6,7 @@ import { kustomize } from '../../formats/kustomize/index.ts';
 import { Fleet, type Instance } from '../../gitops/fleet/fleet.ts';
 import { appliedBy } from '../../kube/deployer.ts';
 import { bySeverity, type Finding } from '../../kube/finding.ts';
-import { BuildFailure } from '../../model/deployment.ts';
+import { BuildFailure, type Deployment } from '../../model/deployment.ts';
 import { exists, read, type States, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { ReportSettings, Sides } from '../../report/compare/comparison.ts';
@@ -14,6 +14,7 @@ import { buildReport, type Report } from '../../report/report.ts';
 import { usersOfChangedCrds } from './crd-users.ts';
 import { differencesOf, Unfetchable, type Difference, type NamedDifference } from './differences.ts';
 import { instancesOfTarget, roleOf } from './instances.ts';
+import { gatherUpgradeNotes } from './notes/findings.ts';
 import { openFleets, pairUp } from './pairs.ts';
 import { versionMoves, versionsOf } from './versions.ts';
 
@@ -108,6 +109,14 @@ async function differencesOfTarget(states: States, target: Target): Promise<Name
   return (await Promise.all(pairs.map((pair) => differencesOf(fleets, pair, walk)))).flat();
 }
 
+/** What the target deploys after the change, with the releases that its kustomization holds. */
+async function deploymentsOfTarget(states: States, target: Target): Promise<Deployment[]> {
+  const { after: fleet } = await openFleets(states);
+  const own = await instancesOfTarget(fleet, target);
+  const held = target.format === kustomize ? await Promise.all(own.map((one) => fleet.children(one))) : [];
+  return Promise.all([...own, ...held.flat()].map((one) => fleet.settle(one)));
+}
+
 export async function reportTarget(
   states: States,
   target: Target,
@@ -116,8 +125,10 @@ export async function reportTarget(
 ): Promise<Report> {
   const { format, path } = target;
   const isKept = exists(states.before, target) && exists(states.after, target);
+  const moves = versionMoves(versionsOf(states.before, target), versionsOf(states.after, target));
+  const upgradeNotes = gatherUpgradeNotes(states, target, moves, () => deploymentsOfTarget(states, target));
   const [versions, differences, ...reviewed] = await Promise.all([
-    versionMoves(versionsOf(states.before, target), versionsOf(states.after, target)),
+    moves,
     differencesOfTarget(states, target),
     ...(isKept ? format.reviews.map((review) => review(states, path)) : []),
   ]);
@@ -132,7 +143,12 @@ export async function reportTarget(
       .map((one) => notRendered(one, path, outline !== undefined, movesChart(states, target)));
     return [cluster, buildReport(path, sides, settings, [...unrendered, ...own.flatMap(({ findings }) => findings)])];
   });
-  const findings = [...noted, ...reviewed.flat(), ...(await usersOfChangedCrds(states, differences))];
+  const findings = [
+    ...noted,
+    ...reviewed.flat(),
+    ...(await usersOfChangedCrds(states, differences)),
+    ...(await upgradeNotes()),
+  ];
   const base = buildReport(path, { before: [], after: [], versions }, settings, findings);
   return { ...merged(new Map(reports), base), isRendered: failed.length === 0 };
 }
