@@ -12,6 +12,8 @@ export interface NewCommit {
   files?: { path: string; content: Buffer | string; isExecutable?: boolean }[];
   /** Paths to copy from another commit. A path that the other commit lacks is deleted. */
   taken?: { from: string; paths: readonly string[] };
+  /** Blobs that the repository already holds. A path without one is deleted. */
+  blobs?: { paths: readonly string[]; entries: Entries };
   notes?: { commit: string; text: string }[];
 }
 
@@ -45,11 +47,12 @@ export function importStream(
 ): Buffer {
   const scratch = `refs/addonpin/import-${process.pid}`;
   const parent = (one: string | number): string => (typeof one === 'number' ? `:${one + 1}` : one);
-  const stream = commits.flatMap(({ parents, message, date, taken, files = [], notes = [] }, index) => [
+  const stream = commits.flatMap(({ parents, message, date, taken, blobs, files = [], notes = [] }, index) => [
     `reset ${scratch}\ncommit ${scratch}\nmark :${index + 1}\ncommitter ${identity} ${date}\n`,
     ...data(message),
     ...parents.map((one, position) => `${position === 0 ? 'from' : 'merge'} ${parent(one)}\n`),
     ...takenLines(taken?.paths ?? [], sources[index]),
+    ...takenLines(blobs?.paths ?? [], blobs?.entries),
     ...files.flatMap(({ path, content, isExecutable }) => [
       `M ${isExecutable ? 100755 : 100644} inline ${quoted(path)}\n`,
       ...data(content),

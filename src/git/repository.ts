@@ -52,6 +52,29 @@ export class Repository {
     return (await this.#git(['rev-list', '--max-count=1', '--format=%s', commit])).split('\n')[1] ?? '';
   }
 
+  async treeOf(commit: string): Promise<string> {
+    return this.#git(['rev-parse', `${commit}^{tree}`]);
+  }
+
+  /** The commit's headers and message as git stores them, which a shallow clone does not alter. */
+  rawCommit(commit: string): Promise<string> {
+    return this.#git(['cat-file', 'commit', commit]);
+  }
+
+  /** Stores a file's content as `git add` would: through the path's clean filter and line-end conversion. */
+  storeFiltered(path: string, content: Buffer): Promise<string> {
+    return this.#git(['hash-object', '-w', '--stdin', `--path=${path}`], content);
+  }
+
+  async isCheckedOut(ref: string): Promise<boolean> {
+    return (await this.#git(['worktree', 'list', '--porcelain'])).split('\n').includes(`branch ${ref}`);
+  }
+
+  /** Fails unless the local ref is still at `old`, or still absent. */
+  async moveRef(ref: string, commit: string, old: string | undefined): Promise<void> {
+    await this.#git(['update-ref', '-m', 'addonpin', ref, commit, old ?? '']);
+  }
+
   mergeBase(one: string, other: string): Promise<string | undefined> {
     return this.#outputIfOk(['merge-base', one, other]);
   }
@@ -109,7 +132,7 @@ export class Repository {
     await gitWithRetries(url, args, { cwd: this.checkout, input: `${refs.join('\n')}\n` });
   }
 
-  #entriesOf(commit: string): Promise<Entries> {
+  entriesOf(commit: string): Promise<Entries> {
     return memoize(this.#entries, commit, async () => {
       const lines = nulSeparated(await this.#git(['ls-tree', '-r', '-z', '--full-tree', commit]));
       return new Map(
@@ -123,11 +146,11 @@ export class Repository {
 
   /** The id of each file of a commit, by path. */
   async files(commit: string | undefined): Promise<Map<string, string>> {
-    return new Map([...(commit ? await this.#entriesOf(commit) : [])].map(([path, { id }]) => [path, id]));
+    return new Map([...(commit ? await this.entriesOf(commit) : [])].map(([path, { id }]) => [path, id]));
   }
 
   async read(commit: string | undefined, path: string): Promise<Buffer | undefined> {
-    const id = commit && (await this.#entriesOf(commit)).get(path)?.id;
+    const id = commit && (await this.entriesOf(commit)).get(path)?.id;
     const blob = id ? await tryGit(['cat-file', 'blob', id], { cwd: this.checkout }) : undefined;
     return blob?.status === 0 ? blob.stdout : undefined;
   }
@@ -140,17 +163,30 @@ export class Repository {
   /** Writes the commits in one batch without moving a branch, and returns their ids. */
   async write(commits: readonly NewCommit[]): Promise<string[]> {
     if (commits.length === 0) return [];
-    const sources = await Promise.all(commits.map(async ({ taken }) => taken && this.#entriesOf(taken.from)));
+    const sources = await Promise.all(commits.map(async ({ taken }) => taken && this.entriesOf(taken.from)));
     const input = importStream(commits, sources, await this.#identity());
     return (await this.#git(['fast-import', '--quiet', '--date-format=raw'], input)).split('\n');
   }
 
-  /** Pushes without force, and returns the reason for each ref that was rejected. */
-  async push({ name }: GitRemote, updates: Refs): Promise<Map<string, string>> {
+  /**
+   * Returns the reason for each ref that was rejected. Only a ref in `leases` is forced, and only while the remote has
+   * it at that commit. An empty lease says that the remote must not have the ref.
+   */
+  async push({ name }: GitRemote, updates: Refs, leases: Refs = new Map()): Promise<Map<string, string>> {
     if (updates.size === 0) return new Map();
     progress(`Pushing to ${name}`);
     const refspecs = [...updates].map(([ref, id]) => `${id}:${ref}`);
-    const args = ['push', '--porcelain', '--no-follow-tags', '--recurse-submodules=no', '--', name, ...refspecs];
+    const forced = [...leases].map(([ref, id]) => `--force-with-lease=${ref}:${id}`);
+    const args = [
+      'push',
+      '--porcelain',
+      '--no-follow-tags',
+      '--recurse-submodules=no',
+      ...forced,
+      '--',
+      name,
+      ...refspecs,
+    ];
     const { stdout, stderr } = await tryRemoteGit(args, { cwd: this.checkout });
     const lines = stdout.toString().matchAll(/^(.)\t\w+:(\S+)\t(.*)$/gm);
     const results = new Map([...lines].map(([, flag, ref = '', summary = '']) => [ref, { flag, summary }]));

@@ -27,7 +27,7 @@ for (const [line, version] of [
       ['lost', 'lost/kustomization.yaml'],
     ]);
     expect([written, verdict]).toEqual([true, 'blocked']);
-    expect(error.message).toMatch(/gone is left as it was[^]*lost is left as it was/);
+    expect(error.message).toMatch(/gone failed[^]*lost failed/);
     expect(box.read('addonpin.lock')).not.toMatch(/gone|lost/);
     for (const name of ['kelp', 'reef']) {
       expect(box.read(`${name}/kustomization.yaml`)).toBe(listing(box.raw(name, version)));
@@ -49,7 +49,7 @@ renderTest('a refused update leaves no trace in the files or the lock, beside on
   expect(box.read('base/kustomization.yaml')).toContain(box.raw('kelp', 'v1.0.0'));
 
   const { stderr } = await box.exits(2, 'update');
-  expect(stderr).toMatch(/tide is left as it was: .*Namespace[^]*--accept data-loss/);
+  expect(stderr).toMatch(/tide failed: .*Namespace[^]*--accept data-loss/);
   expect(box.read('base/kustomization.yaml')).toBe(
     `${listing(box.raw('kelp', 'v2.0.0'))}- ${box.raw('tide', 'v1.0.0')}\n`,
   );

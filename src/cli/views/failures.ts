@@ -1,4 +1,4 @@
-// The addons that a command left as they were.
+// The addons that failed while a command went on with the others.
 import { describeFailure, Failure } from '../../base/failure.ts';
 import { log, logFailure } from '../../system/terminal.ts';
 import type { AddonFailure } from '../../workflows/plan/result.ts';
@@ -6,7 +6,7 @@ import { runAsJson } from './reports.ts';
 import { reportsAsText } from './text.ts';
 
 export function failureAsLine({ addon, message, place }: AddonFailure): string {
-  return `${addon} is left as it was: ${describeFailure(new Failure(message, { place }))}`;
+  return `${addon} failed:  ${describeFailure(new Failure(message, { place }))}`;
 }
 
 export function failureAsJson({ addon, upstream, message, remedy, place, reports }: AddonFailure): object {

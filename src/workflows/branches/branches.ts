@@ -1,0 +1,97 @@
+// `update --branches` and `--pr`: a branch for each addon's step, made without touching the checkout.
+import { uniqueBy } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
+import { openView } from '../../formats/targets.ts';
+import { forgeAt } from '../../git/forges/index.ts';
+import { remoteFor } from '../../git/remotes.ts';
+import { headRef, Repository } from '../../git/repository.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { Project } from '../../project/project.ts';
+import { resolveCommit, TreeAtRef } from '../../tree/tree-at-ref.ts';
+import type { AddonFailure, PlanResult } from '../plan/result.ts';
+import { deliver, type Delivery, type Site } from './deliver.ts';
+import { branchNames } from './names.ts';
+import { baseBranch, contentOf } from './pull-request.ts';
+import { digestOf, openSteps, type Planner, type Step } from './steps.ts';
+
+interface BranchOptions {
+  pr?: boolean;
+  dryRun?: boolean;
+  /** The report on a step, for the body of its pull request. */
+  describe(result: PlanResult): { markdown: string; isBlocked: boolean };
+}
+
+export interface BranchesResult {
+  branches: (Step & Delivery & { branch: string })[];
+  /** The findings on addons that have no step to take, such as a wave that waits. */
+  notes: Finding[];
+  failures: AddonFailure[];
+  /** What the user should know about the run as a whole. */
+  warnings: string[];
+}
+
+async function openSite({ checkout, top }: Project, { pr, dryRun }: BranchOptions, warnings: string[]): Promise<Site> {
+  if (!checkout) throw new Failure('--branches and --pr need a git checkout.');
+  const [repository, remote] = [new Repository(checkout), remoteFor(undefined)];
+  const head = await resolveCommit(checkout, 'HEAD');
+  const site = { repository, head, top, local: await repository.localRefs(), isDryRun: Boolean(dryRun) };
+  const offline = { ...site, published: new Map(), review: undefined };
+  if (!remote) {
+    if (pr) throw new Failure('This repository has no remote to push to.');
+    return offline;
+  }
+  const forge = pr ? await forgeAt(remote.url) : undefined;
+  const advertised = await repository.remoteRefs(remote).catch(asFailure);
+  if (advertised instanceof Failure) {
+    if (pr) throw advertised;
+    warnings.push(
+      `The branches on ${remote.name} could not be checked for other people's commits: ${advertised.message}`,
+    );
+    return offline;
+  }
+  const published = new Map([...advertised.refs].filter(([ref]) => ref.startsWith(headRef('addonpin/'))));
+  await repository.fetch(remote, published);
+  const review = forge && { forge, remote, base: await baseBranch(repository, remote, advertised, head) };
+  return { ...site, published, review };
+}
+
+export async function updateBranches(
+  project: Project,
+  planner: Planner,
+  options: BranchOptions,
+): Promise<BranchesResult> {
+  const outcome: BranchesResult = { branches: [], notes: [], failures: [], warnings: [] };
+  const site = await openSite(project, options, outcome.warnings);
+  const { repository, head } = site;
+  const tree = await TreeAtRef.open(repository.checkout, project.tree, head);
+  if (tree.changes.size > 0) outcome.warnings.push('The branches start from HEAD, without your uncommitted changes.');
+  const view = await openView(tree);
+  const { found, plan } = await openSteps(planner, view);
+  const delivered = new Set<string>();
+
+  const take = async (upstream: string, addon: string, branch: string): Promise<void> => {
+    const step = { addon, upstream, result: await plan(upstream) };
+    const { changes, notes, reports, refusal, isGated } = step.result;
+    if (changes.length === 0) {
+      if (refusal) throw new Failure(refusal.message, refusal);
+      outcome.notes.push(...notes, ...reports.flatMap(({ findings }) => findings));
+      return;
+    }
+    // Addons that take their version from one variable have the same step.
+    if (delivered.has(digestOf(changes))) return;
+    delivered.add(digestOf(changes));
+    const { markdown, isBlocked } = options.describe(step.result);
+    const delivery: Delivery = isGated
+      ? { action: 'left-alone', reason: 'its report fails --fail-on' }
+      : await deliver(site, step, branch, contentOf(step, markdown, isBlocked));
+    outcome.branches.push({ ...step, ...delivery, branch });
+  };
+  for (const [upstream, branch] of branchNames(view, found, (await repository.entriesOf(head)).keys())) {
+    const addon = found.get(upstream) ?? upstream;
+    await take(upstream, addon, branch).catch((error) => {
+      const { message, place, remedy } = asFailure(error);
+      outcome.failures.push({ addon, upstream, message, place, remedy, reports: [] });
+    });
+  }
+  return { ...outcome, notes: uniqueBy(outcome.notes, (note) => JSON.stringify(note)) };
+}

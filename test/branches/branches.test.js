@@ -1,0 +1,99 @@
+import { expect } from 'vitest';
+import { fleet, release } from '../support/addons.js';
+import { addRemote, ciClone } from '../support/pull-requests.js';
+import { sandbox } from '../support/sandbox.js';
+import { renderTest } from '../support/tools.js';
+
+const listing = (...urls) => `resources:\n${urls.map((url) => `- ${url}\n`).join('')}`;
+const actions = ({ branches }) => branches.map(({ branch, action }) => `${branch} ${action}`);
+
+async function project(...names) {
+  const box = await sandbox(...names);
+  box.write({ 'base/kustomization.yaml': listing(...names.map((name) => box.raw(name, 'v1.0.0'))) });
+  await box.ok('sync');
+  box.commit();
+  return box;
+}
+
+renderTest(
+  'each branch holds what update writes for its addon, from HEAD, and the checkout is left alone',
+  async () => {
+    const box = await project('kelp', 'reef');
+    box.edit('base/kustomization.yaml', 'resources', '# Staged.\nresources');
+    box.git('add', '--all');
+    box.write({ 'draft/kustomization.yaml': listing(box.raw('kelp', 'v1.1.0')) });
+    const state = () => [box.files(), box.git('status', '--short', '--branch')];
+    const before = state();
+    await box.ok('update --branches --dry-run');
+    expect(box.git('branch', '--list', 'addonpin/*')).toBe('');
+    expect(actions(await box.json('update --branches'))).toEqual(['addonpin/kelp created', 'addonpin/reef created']);
+    expect(state()).toEqual(before);
+    expect(actions(await box.json('update --branches'))).toEqual([
+      'addonpin/kelp unchanged',
+      'addonpin/reef unchanged',
+    ]);
+
+    box.git('reset', '--quiet', '--hard');
+    box.remove('draft');
+    await box.ok('update --addon kelp');
+    expect(box.git('diff', 'addonpin/kelp')).toBe('');
+    expect(box.git('log', '--format=%s', 'main..addonpin/kelp')).toBe('Update kelp to v2.0.0');
+    const head = box.commit();
+    expect(actions(await box.json('update --branches'))).toEqual(['addonpin/reef updated']);
+    expect(box.git('rev-parse', 'addonpin/reef^')).toBe(head);
+  },
+);
+
+renderTest('a branch that someone has amended is left alone, here and from a fresh clone', async () => {
+  const box = await project('kelp');
+  const bare = addRemote(box);
+  await box.ok('update --branches');
+  box.git('checkout', '--quiet', 'addonpin/kelp');
+  box.edit('base/kustomization.yaml', 'resources', '# Mine.\nresources');
+  box.git('commit', '--quiet', '--all', '--amend', '--no-edit');
+  const tip = box.git('rev-parse', 'HEAD');
+  box.git('checkout', '--quiet', 'main');
+  expect(await box.ok('update --branches')).toMatch(/left alone +because someone has committed to it here/);
+  expect(box.git('rev-parse', 'addonpin/kelp')).toBe(tip);
+  box.git('push', '--quiet', 'origin', 'addonpin/kelp');
+  expect(await box.ok('update --branches', { cwd: ciClone(box, bare) })).toMatch('committed to it on the remote');
+});
+
+renderTest('addons of one name get a branch each, whichever target is named', async () => {
+  const box = await sandbox();
+  for (const owner of ['north', 'south']) {
+    box.forge.publish(`${owner}/kelp.lock`, {
+      'v1.0.0': release('kelp', 'v1.0.0'),
+      'v1.1.0': release('kelp', 'v1.1.0'),
+    });
+    box.write({
+      [`${owner}/kustomization.yaml`]: listing(`${box.forge.url}/${owner}/kelp.lock/raw/v1.0.0/install.yaml`),
+    });
+  }
+  box.commit();
+  const [north] = (await box.json('update --branches north')).branches;
+  const { branches } = await box.json('update --branches');
+  expect(branches).toMatchObject([{ branch: north.branch, action: 'unchanged' }, { action: 'created' }]);
+  expect(box.git('diff', '--name-only', 'main', branches[1].branch)).toBe('addonpin.lock\nsouth/kustomization.yaml');
+});
+
+renderTest("a split is committed through git's filters, and without the files that git ignores", async () => {
+  const box = await sandbox('kelp');
+  const generator = 'secretGenerator:\n- name: keys\n  envs: [local.env, shared.key]\n';
+  box.git('config', 'filter.scramble.clean', 'tr a-z n-za-m');
+  box.git('config', 'filter.scramble.smudge', 'tr a-z n-za-m');
+  box.write({
+    ...fleet((listing(box.raw('kelp', 'v1.0.0')) + generator).replaceAll('\n', '\r\n')),
+    '.gitignore': '*.env\n',
+    '.gitattributes': '*.key filter=scramble\n*.yaml text eol=crlf\n',
+    'base/local.env': 'local=hidden\n',
+    'base/shared.key': 'shared=hidden\n',
+  });
+  box.git('config', 'core.safecrlf', 'false');
+  box.commit();
+  await box.ok('update --branches dev/eu');
+  expect(box.git('show', 'addonpin/kelp')).not.toMatch(/hidden|\r/);
+  await box.ok('update dev/eu');
+  box.commit();
+  expect(box.git('diff', 'main', 'addonpin/kelp')).toBe('');
+});

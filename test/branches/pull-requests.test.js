@@ -1,0 +1,101 @@
+import fs from 'node:fs';
+import { expect } from 'vitest';
+import { configMap } from '../support/addons.js';
+import { addRemote, ciClone, startPullRequests } from '../support/pull-requests.js';
+import { sandbox } from '../support/sandbox.js';
+import { renderTest, testWith } from '../support/tools.js';
+
+const NAMESPACE = '---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: tide\n';
+const ODD_TEXT = '$(touch ran) `touch ran` {owner} :id';
+const tide = (text, more = NAMESPACE) => ({ 'install.yaml': `${configMap('tide')}data:\n  text: '${text}'\n${more}` });
+
+/** tide v2.0.0 drops a Namespace, which blocks it, and v3.0.0 has it again. The range says which one is proposed. */
+async function project() {
+  const box = await sandbox();
+  box.publish('tide', {
+    'v1.0.0': tide('one'),
+    'v1.1.0': tide(ODD_TEXT),
+    'v2.0.0': tide('two', ''),
+    'v3.0.0': tide('three'),
+  });
+  box.write({ 'base/kustomization.yaml': `resources:\n- ${box.raw('tide', 'v1.0.0')}\n` }).commit();
+  const bare = addRemote(box);
+  const allow = (range) => {
+    box.write({ '.addonpinrc': `ranges:\n- addon: tide\n  range: '${range}'\n` }).commit();
+    box.git('push', '--quiet', 'origin', 'main');
+  };
+  return {
+    box,
+    bare,
+    allow,
+    published: () => box.git('-C', bare, 'for-each-ref', '--format=%(objectname) %(subject)', 'refs/heads/addonpin'),
+  };
+}
+
+for (const program of ['gh', 'glab']) {
+  const forgeTest = testWith('kustomize', program);
+
+  forgeTest(`${program} opens one pull request and keeps it current, as a draft while it is blocked`, async () => {
+    const { box, bare, allow, published } = await project();
+    const { pulls, writes } = await startPullRequests(box, program);
+    allow('1.x');
+    await box.ok('update --pr --dry-run');
+    expect([published(), writes]).toEqual(['', []]);
+    await box.ok('update --pr');
+    expect(pulls).toMatchObject([
+      { head: 'addonpin/tide', base: 'main', title: 'Update tide to v1.1.0', draft: false },
+    ]);
+    expect(pulls[0].body).toContain((await box.ok('update --dry-run --format markdown')).trimEnd());
+    expect(pulls[0].body).toContain(ODD_TEXT);
+
+    const first = published();
+    await box.ok('update --pr', { cwd: ciClone(box, bare) });
+    expect([published(), writes.length]).toEqual([first, 1]);
+
+    allow('2.x');
+    await box.ok('update --pr', { cwd: ciClone(box, bare) });
+    expect(pulls).toMatchObject([
+      { title: 'Update tide to v2.0.0', draft: true, body: expect.stringContaining('data-loss') },
+    ]);
+    allow('3.x');
+    await box.ok('update --pr');
+    expect(pulls).toMatchObject([{ title: 'Update tide to v3.0.0', draft: false }]);
+    expect(published()).toContain('v3.0.0');
+  });
+
+  forgeTest(`${program} does not propose a closed version again, and recovers from a refusal`, async () => {
+    const { box, allow, published } = await project();
+    const api = await startPullRequests(box, program);
+    allow('1.x');
+    api.refusesWrites = true;
+    await box.refuses('update --pr', /tide failed: .*Not permitted/s);
+    api.refusesWrites = false;
+    await box.ok('update --pr');
+    api.pulls[0].state = 'closed';
+    box.git('push', '--quiet', 'origin', ':addonpin/tide');
+    expect(await box.ok('update --pr')).toContain('was closed for the same version');
+    expect(published()).toBe('');
+    allow('2.x');
+    await box.ok('update --pr');
+    expect(api.pulls).toMatchObject([{ state: 'closed' }, { state: 'open', draft: true }]);
+  });
+}
+
+renderTest('--pr pushes neither local commits nor over a commit that arrives during the run', async () => {
+  const { box, bare, published } = await project();
+  const bin = box.directory();
+  const race = `git -C ${bare} update-ref refs/heads/addonpin/tide main`;
+  fs.writeFileSync(`${bin}/gh`, `#!/bin/sh\n${race}\necho '[]'\n`, { mode: 0o755 });
+  const env = { PATH: `${bin}:${box.env.PATH}`, GH_HOST: 'forge.test' };
+  box.commit('Local');
+  await box.refuses('update --pr', /is not on origin's main/, { env });
+  box.git('push', '--quiet', 'origin', 'main');
+  await box.refuses('update --pr', /push of addonpin\/tide was refused: .*stale info/, { env });
+  expect(published()).toMatch(/ Local$/);
+});
+
+testWith('actionlint')('actionlint passes the scheduled job', async () => {
+  const workflow = fs.readFileSync(new URL('../../ci/update.yml', import.meta.url), 'utf8');
+  const box = (await sandbox()).write({ '.github/workflows/update.yml': workflow });
+  expect(await box.exec('actionlint', [])).toMatchObject({ code: 0, stdout: '' });
+});
