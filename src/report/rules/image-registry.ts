@@ -64,7 +64,9 @@ export const imageRegistry: Rule = ({ before, after }) => {
     ...[...strangers].map(([registry, uses]) =>
       findingFor(
         uses,
-        (isShown) => `${isShown ? `${registry}, ` : ''}a registry that is new to this target`,
+        // An image of Docker Hub need not name its registry.
+        (isShown) =>
+          `${isShown && !uses[0].name.startsWith(registry) ? `${registry}, ` : ''}a registry that is new to this target`,
         'Check that your nodes may pull from it, and that your mirrors and image policies cover it.',
       ),
     ),
