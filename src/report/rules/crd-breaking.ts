@@ -40,7 +40,7 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
     if (isRefused) return { ...found, severity: 'error' as const };
     return hit.length === 0 && group.every(({ isInPod }) => isInPod) ? { ...found, severity: 'note' as const } : found;
   });
-  return [...ofVersions, ...ofFields];
+  return [...ofFields, ...ofVersions];
 }
 
 export const crdBreaking: Rule = ({ changed, after }) =>
