@@ -2,17 +2,8 @@
 import fs from 'node:fs';
 import { writeFiles } from '../../fixtures/forge.mjs';
 import { generateAddon } from './addon.mjs';
-import { commit } from './stage.mjs';
-
-async function medians(runs, ...measures) {
-  const samples = measures.map(() => []);
-  for (let run = 0; run < runs; run++) {
-    for (const [index, measure] of measures.entries()) samples[index].push((await measure()).seconds);
-  }
-  return samples.map((list) => list.toSorted((a, b) => a - b)[list.length >> 1]);
-}
-
-const names = (count) => Array.from({ length: count }, (_, index) => `i${index}`);
+import { apps, chart } from './flux.mjs';
+import { commit, medians, names } from './stage.mjs';
 
 async function pin({ project, addonpin, shell }, { runs }) {
   const fresh = () => project('v1.0.0', ['dev', 'prod']);
@@ -23,7 +14,7 @@ async function pin({ project, addonpin, shell }, { runs }) {
     () => addonpin(fresh(), 'pin --version 2.0.0 --accept data-loss overlays/dev'),
     () => shell(fresh(), script),
   );
-  return [{ name: 'pin, cold cache', work, baseline, against: 'build, sed, build, diff', goal: 0.6 }];
+  return [{ name: 'pin, cold cache', work, baseline, against: 'build, sed, build, diff', goal: 0.5 }];
 }
 
 async function diff({ directory, addonpin, shell }, { runs, old, next }) {
@@ -34,7 +25,7 @@ async function diff({ directory, addonpin, shell }, { runs, old, next }) {
     () => addonpin(dir, 'diff old.yaml new.yaml'),
     () => shell(dir, 'kustomize build .'),
   );
-  return [{ name: 'diff of two files', work, baseline, against: 'one build', goal: 0.4 }];
+  return [{ name: 'diff of two files', work, baseline, against: 'one build', goal: 0.25 }];
 }
 
 async function check({ project, addonpin, time, memoryOf }, { runs }) {
@@ -48,7 +39,7 @@ async function check({ project, addonpin, time, memoryOf }, { runs }) {
     () => addonpin(large, line),
   );
   return [
-    { name: 'check --offline, 1,000', work: few, baseline: node, against: 'node -e 0', goal: 8 },
+    { name: 'check --offline, 1,000', work: few, baseline: node, against: 'node -e 0', goal: 3 },
     {
       name: 'check --offline, 10,000',
       work: many,
@@ -60,24 +51,37 @@ async function check({ project, addonpin, time, memoryOf }, { runs }) {
   ];
 }
 
-/** Once only: its baseline is fifty builds. */
-async function hydrate({ project, directory, addonpin, shell }) {
-  const apps = names(50).map((name, index) => ({ name, source: `overlays/${name}`, branch: `env/wave-${index % 6}` }));
-  const [dir, cache] = [
-    project('v2.0.0', names(50), { '.addonpinrc': JSON.stringify({ hydrate: apps }) }),
-    directory(),
-  ];
+/** A locked project whose overlays are hydrated to six branches. */
+async function hydratable({ project, addonpin }, count) {
+  const hydrate = names(count).map((name, index) => ({
+    name,
+    source: `overlays/${name}`,
+    branch: `env/wave-${index % 6}`,
+  }));
+  const dir = project('v2.0.0', names(count), { '.addonpinrc': JSON.stringify({ hydrate }) });
   await addonpin(dir, 'sync');
   commit(dir);
+  return dir;
+}
+
+/** Once only: its baseline is fifty builds. */
+async function hydrate(stage) {
+  const { directory, addonpin, shell } = stage;
+  const [dir, cache] = [await hydratable(stage, 50), directory()];
   const { seconds: baseline } = await shell(dir, 'for overlay in overlays/*; do kustomize build $overlay; done');
   const first = await addonpin(dir, 'hydrate', cache);
   fs.appendFileSync(`${dir}/overlays/i7/kustomization.yaml`, 'labels:\n- pairs: { changed: once }\n');
   commit(dir);
   const again = await addonpin(dir, 'hydrate', cache);
   return [
-    { name: 'first hydrate, 50 instances', work: first.seconds, baseline, against: '50 builds', goal: 0.6 },
-    { name: 'hydrate after one change', work: again.seconds, baseline, against: '50 builds', goal: 0.1 },
+    { name: 'first hydrate, 50 instances', work: first.seconds, baseline, against: '50 builds', goal: 0.15 },
+    { name: 'hydrate after one change', work: again.seconds, baseline, against: '50 builds', goal: 0.05 },
   ];
+}
+
+async function memory(stage) {
+  const megabytes = await stage.memoryOf(await hydratable(stage, 200), 'hydrate');
+  return [{ name: 'peak memory of hydrate, 200', megabytes, goal: 400 }];
 }
 
 /** Always on generated input, which can be made at any size. */
@@ -99,4 +103,4 @@ async function growth({ directory, addonpin, memoryOf }, { runs }) {
   ];
 }
 
-export const GROUPS = { pin, diff, check, hydrate, growth };
+export const GROUPS = { pin, diff, check, chart, apps, hydrate, memory, growth };
