@@ -73,3 +73,12 @@ test('outdated follows an untagged commit to the tip of its branch', async () =>
     ['d', null],
   ]);
 });
+
+renderTest('update moves an untagged commit to the tip of its branch, unless --level limits the step', async () => {
+  const { box, commit } = await upstream();
+  const [old, tip] = [commit('old'), commit('tip')];
+  box.write({ 'base/kustomization.yaml': baseAt(box, old, old) });
+  expect((await box.json('update --level patch')).files).toEqual([]);
+  await box.ok('update');
+  expect(box.read('base/kustomization.yaml')).toBe(baseAt(box, tip, tip));
+});

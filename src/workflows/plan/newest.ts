@@ -3,7 +3,7 @@ import { groupBy, truncate, unique } from '../../base/collections.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import { read, type Destination } from '../../model/format.ts';
 import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
-import { newerReleases } from '../../upstream/newer.ts';
+import { newerCommit, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
 import type { Numbered } from '../../versions/select.ts';
 import { withinStep, type Step } from '../../versions/step.ts';
@@ -59,6 +59,13 @@ async function choose(
     plan.name(target);
     plan.note(target.path, { rule, severity: 'note', message });
   };
+  // A commit with no tag has no number that --level or a range could be held against.
+  const takesAnyCommit = options.level === 'latest' && rangesFor(view.config, target.path, remote).length === 0;
+  const tip = takesAnyCommit ? await newerCommit(references, view.lock) : undefined;
+  if (tip?.size && view.config.minimumReleaseAge) {
+    note('passed-over', `${remote.addon} follows a branch by commit, so minimumReleaseAge is not applied.`);
+  }
+  if (tip) return tip;
   const newer = unpinnable ? undefined : await newerReleases(references, view.lock, options.prerelease);
   if (
     !newer?.releases ||
