@@ -78,12 +78,15 @@ async function compareInstances(fleets: Fleets, pair: InstancePair, whole: Insta
   const mayVary = next.renders.length > 0 && old.renders.some(({ output }) => output.mayVary);
   const renderAgain = async (side: keyof Fleets) =>
     anew(side).then((again) => (again instanceof Failure ? rendered[side] : again.manifests));
-  const sides = mayVary ? await withoutVarying(rendered, renderAgain) : rendered;
-  const findings = await Promise.all([
-    unknownsOf(fleets, old.renders, next.renders, sides),
+  const [sides, ofValues] = await Promise.all([
+    mayVary ? withoutVarying(rendered, renderAgain) : rendered,
     valueFindings(fleets, pair.after, old.renders, next.renders),
   ]);
-  return { cluster, ...sides, findings: findings.flat() };
+  return {
+    cluster,
+    ...sides,
+    findings: [...(await unknownsOf(fleets, old.renders, next.renders, sides)), ...ofValues],
+  };
 }
 
 export interface Walk {

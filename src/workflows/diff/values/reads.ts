@@ -1,5 +1,5 @@
 // Which values a chart reads, as far as its text shows. This only chooses what to test: a render decides.
-import { groupBy, unique } from '../../../base/collections.ts';
+import { groupBy, memoize, unique } from '../../../base/collections.ts';
 import { fieldOf } from '../../../engines/chart/dependencies.ts';
 import { actionsIn } from '../../../engines/helm/chart-source.ts';
 import { mergeValues } from '../../../engines/helm/defaults.ts';
@@ -21,7 +21,8 @@ interface Read {
 export interface ChartReads {
   /** With those of the subcharts, each under its key. */
   defaults: Mapping;
-  reads: Read[];
+  /** By the last key of each chain. */
+  reads: ReadonlyMap<string | undefined, Read[]>;
 }
 
 const CHAIN_OR_KEY = /((?:\.[A-Za-z_]\w*)+)|"([\w.-]+)"/g;
@@ -76,10 +77,13 @@ export function chartReads(
       const own = switches.map((keys) => [...scope, ...keys]);
       const inner = chartReads(files, `${dir}/${subchart}`, [...scope, key], [...conditions, ...own]);
       inherited = withValue(inherited, [key], inner.defaults);
-      reads.push(...switches.map((keys) => ({ scope, keys, isRooted: true, guards: conditions })), ...inner.reads);
+      reads.push(
+        ...switches.map((keys) => ({ scope, keys, isRooted: true, guards: conditions })),
+        ...[...inner.reads.values()].flat(),
+      );
     }
   }
-  return { defaults: mergeValues(inherited, parse('values.yaml')), reads };
+  return { defaults: mergeValues(inherited, parse('values.yaml')), reads: groupBy(reads, ({ keys }) => keys.at(-1)) };
 }
 
 function concerns({ scope, keys, isRooted }: Read, path: ValuePath): boolean {
@@ -90,12 +94,17 @@ function concerns({ scope, keys, isRooted }: Read, path: ValuePath): boolean {
 
 /** The paths that the templates spell out from `.Values`. */
 export function rootedPaths({ reads }: ChartReads): ValuePath[] {
-  return reads.filter(({ isRooted }) => isRooted).map(({ scope, keys }) => [...scope, ...keys]);
+  return [...reads.values()]
+    .flat()
+    .filter(({ isRooted }) => isRooted)
+    .map(({ scope, keys }) => [...scope, ...keys]);
 }
 
 /** Whether a template names this very value. */
-export function isNamedIn(chart: ChartReads, path: ValuePath): boolean {
-  return rootedPaths(chart).some((one) => one.length === path.length && startsWith(path, one));
+export function isNamedIn({ reads }: ChartReads, path: ValuePath): boolean {
+  return (reads.get(path.at(-1)) ?? []).some(
+    (read) => read.isRooted && read.scope.length + read.keys.length === path.length && concerns(read, path),
+  );
 }
 
 /** Whether the value, or a mapping above it, has left the chart's values.yaml. */
@@ -106,20 +115,29 @@ export function leavesDefaults(old: ChartReads, next: ChartReads, path: ValuePat
   });
 }
 
+const described = new WeakMap<Read, string[]>();
+
+/** A guard whose default is flipped counts as another guard. */
+function guardsOf(read: Read, { defaults }: ChartReads): string[] {
+  return memoize(described, read, () =>
+    read.guards.map((guard) => `${guard.join('.')}=${Boolean(at(defaults, ...guard))}`),
+  );
+}
+
 /** Whether the old chart reads the value in a way that the new one does not, or only under further conditions. */
 export function losesRead(old: ChartReads, next: ChartReads, path: ValuePath): boolean {
   const byChain = ({ reads }: ChartReads) =>
     groupBy(
-      reads.filter((read) => concerns(read, path)),
-      ({ scope, keys, isRooted }) => JSON.stringify([scope, keys, isRooted]),
+      unique(path)
+        .flatMap((key) => reads.get(key) ?? [])
+        .filter((read) => concerns(read, path)),
+      ({ scope, keys, isRooted }) => `${scope.join('.')} ${keys.join('.')} ${isRooted}`,
     );
-  const guardsOf = ({ guards }: Read, { defaults }: ChartReads): string[] =>
-    unique(guards.map((guard) => JSON.stringify([guard, at(defaults, ...guard) ? 'on' : 'off'])));
   const kept = byChain(next);
-  return [...byChain(old)].some(([chain, reads]) =>
-    reads.some((read) => {
-      const before = guardsOf(read, old);
-      return !kept.get(chain)?.some((one) => guardsOf(one, next).every((guard) => before.includes(guard)));
-    }),
-  );
+  return [...byChain(old)].some(([chain, reads]) => {
+    const after = (kept.get(chain) ?? []).map((read) => guardsOf(read, next));
+    return reads
+      .map((read) => guardsOf(read, old))
+      .some((before) => !after.some((guards) => guards.every((guard) => before.includes(guard))));
+  });
 }
