@@ -97,3 +97,18 @@ renderTest("a split is committed through git's filters, and without the files th
   box.commit();
   expect(box.git('diff', 'main', 'addonpin/kelp')).toBe('');
 });
+
+renderTest('merging the branch of each run walks an addon through the waves', async () => {
+  const box = await sandbox('kelp');
+  const waves = 'waves:\n- name: canary\n  targets: [dev/*]\n- name: rest\n  targets: [prod/*]\n';
+  box.write(fleet(listing(box.raw('kelp', 'v1.1.0')), { '.addonpinrc': waves })).commit();
+  const titles = [];
+  while ((await box.json('update --branches')).branches.length > 0 && titles.length < 5) {
+    box.git('merge', '--quiet', '--ff-only', 'addonpin/kelp');
+    titles.push(box.git('log', '--max-count=1', '--format=%s'));
+    if (titles.length === 1) expect(await box.build('prod/eu')).toContain('kelp:v1.1.0');
+  }
+  expect(titles).toEqual(['Update kelp to v2.0.0', 'Update kelp to v2.0.0', 'Finish the rollout of kelp']);
+  expect(box.read('base/kustomization.yaml')).toContain('v2.0.0');
+  await box.ok('check');
+});

@@ -6,7 +6,7 @@ import { runAsJson } from './reports.ts';
 import { reportsAsText } from './text.ts';
 
 export function failureAsLine({ addon, message, place }: AddonFailure): string {
-  return `${addon} failed:  ${describeFailure(new Failure(message, { place }))}`;
+  return `${addon} failed: ${describeFailure(new Failure(message, { place }))}`;
 }
 
 export function failureAsJson({ addon, upstream, message, remedy, place, reports }: AddonFailure): object {

@@ -11,8 +11,8 @@ const SSH_HOSTS: Record<string, string> = { 'ssh.github.com': 'github.com', 'alt
 async function addressOf(url: string): Promise<Address | undefined> {
   const [, written, path] = /^(\w[\w.-]*)(?::\d+)?\/([\w.-]+(?:\/[\w.-]+)+)$/.exec(repositoryName(url)) ?? [];
   if (!written || !path) return undefined;
-  // A host without a dot is likely an alias from ~/.ssh/config.
-  const isAlias = !/^https?:/i.test(url) && !written.includes('.');
+  // A host such as `work` or `github.com-work` is an alias from ~/.ssh/config.
+  const isAlias = !/^https?:/i.test(url) && !/\.[a-z\d]+$/.test(written);
   const settings = isAlias ? (await run('ssh', ['-G', written])).stdout.toString() : '';
   const host = /^hostname (\S+)$/m.exec(settings)?.[1] ?? written;
   return { host: SSH_HOSTS[host] ?? host, path };
