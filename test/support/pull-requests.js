@@ -89,7 +89,7 @@ function gitlab(pulls, method, { pathname, searchParams }, sent) {
 /** Starts the API for `program`, and points the sandbox's `program` at it. `writes` lists each request that is no GET. */
 export async function startPullRequests(box, program) {
   const api = { pulls: [], writes: [], refusesWrites: false };
-  const server = http.createServer(async (request, response) => {
+  const respond = async (request, response) => {
     const { method, url, headers } = request;
     const text = Buffer.concat(await request.toArray()).toString();
     if (method !== 'GET') api.writes.push(`${method} ${url}`);
@@ -106,7 +106,8 @@ export async function startPullRequests(box, program) {
       );
     response.writeHead(answer ? 200 : 403, { 'content-type': 'application/json' });
     response.end(JSON.stringify(answer || { message: 'Not permitted' }));
-  });
+  };
+  const server = http.createServer((request, response) => void respond(request, response));
   onTestFinished(() => server.close());
   const config = box.directory();
   if (program === 'gh') {

@@ -30,7 +30,7 @@ export function github({ host, path }: Address): Forge {
   return {
     list(branch) {
       const query = new URLSearchParams({ head: `${path.split('/')[0]}:${branch}`, state: 'all', per_page: '100' });
-      return callApi('gh', host, { endpoint: `${pulls}?${query}` }, v.array(pullSchema));
+      return callApi('gh', host, { endpoint: `${pulls}?${query.toString()}` }, v.array(pullSchema));
     },
 
     create(head, base, { title, body, isDraft: draft }) {

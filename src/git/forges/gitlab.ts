@@ -37,7 +37,7 @@ export function gitlab({ host, path }: Address): Forge {
   return {
     async list(branch) {
       const query = new URLSearchParams({ source_branch: branch, state: 'all', per_page: '100' });
-      const all = await callApi('glab', host, { endpoint: `${requests}?${query}` }, v.array(requestSchema));
+      const all = await callApi('glab', host, { endpoint: `${requests}?${query.toString()}` }, v.array(requestSchema));
       // A fork may have a branch of the same name.
       return all.filter((one) => one.source_project_id === one.target_project_id).map(toPullRequest);
     },
