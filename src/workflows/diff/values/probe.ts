@@ -115,8 +115,8 @@ export class Probe {
     if (baseline === undefined || text === undefined) return { isChanged: true, text };
     const [before, after] = [linesOf(baseline), linesOf(text)];
     const shows = (leaf: Leaf): boolean => timesIn(baseline, leaf) !== timesIn(text, leaf);
-    if (before.length !== after.length || [...(trial.omit ?? []), ...(trial.set ?? [])].some(shows))
-      return { isChanged: true, text };
+    const tried = [...(trial.omit ?? []), ...(trial.set ?? [])];
+    if (before.length !== after.length || tried.some(shows)) return { isChanged: true, text };
     const differs = (): boolean => after.some((line, index) => line !== before[index] && !this.#random.has(index));
     if (this.#mayVary && differs()) await this.#findRandomLines(before);
     return { isChanged: differs(), text };
