@@ -42,9 +42,8 @@ async function mockApi() {
     const comment = api.comments[edit.exec(line)?.[1] - 1];
     return comment ? [200, Object.assign(comment, await json(request))] : [404];
   };
-  const server = http.createServer(async (request, response) => {
-    const [status, body = {}] = await answer(request);
-    response.writeHead(status).end(JSON.stringify(body));
+  const server = http.createServer((request, response) => {
+    void answer(request).then(([status, body = {}]) => response.writeHead(status).end(JSON.stringify(body)));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
