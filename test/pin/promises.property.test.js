@@ -121,12 +121,96 @@ const shapes = fc.record({
   }),
 });
 
-const commands = fc.record({
-  target: fc.constantFrom(...DIRS),
-  addon: fc.nat(1),
-  version: fc.option(fc.constantFrom(...VERSIONS), { nil: undefined, freq: 4 }),
+const SITES = DIRS.filter((dir) => dir.startsWith('sites/'));
+const BASES = DIRS.filter((dir) => !SITES.includes(dir));
+
+function drawn(name, weight, fields) {
+  return { weight, arbitrary: fc.record({ name: fc.constant(name), addon: fc.nat(1), ...fields }) };
+}
+
+const release = {
+  version: fc.constantFrom(...VERSIONS),
   mode: fc.constantFrom('', '', ' --vendor', ' --no-vendor'),
-});
+};
+
+const commands = fc.oneof(
+  drawn('pin', 5, { target: fc.constantFrom(...DIRS), ...release }),
+  drawn('unpin', 2, { target: fc.constantFrom(...DIRS.slice(1)) }),
+  drawn('split', 2, { target: fc.constantFrom(...BASES) }),
+  drawn('undo', 2, { target: fc.constantFrom(...BASES) }),
+  drawn('finish', 2, { ...release, promotes: fc.boolean(), undoes: fc.boolean() }),
+  drawn('merge', 2, {
+    sites: fc.shuffledSubarray(SITES, { minLength: 2, maxLength: 2 }),
+    sides: fc.array(fc.record({ addon: fc.nat(1), ...release }), { minLength: 2, maxLength: 2 }),
+    splitsFirst: fc.boolean(),
+  }),
+);
+
+function includes(dir, base) {
+  return PARENTS[dir] !== undefined && (PARENTS[dir] === base || includes(PARENTS[dir], base));
+}
+
+/** Each step runs its commands, and records in `pins` the versions that each kustomization now sets itself. */
+const STEPS = {
+  async pin({ box, pins, nameOf }, { target, addon, version, mode }) {
+    await box.ok(`pin --addon ${nameOf(addon)} --version ${version}${mode} ${target}`);
+    pins[target][nameOf(addon)] = version;
+  },
+  async unpin({ box, pins, nameOf }, { target, addon }) {
+    await box.ok(`unpin --addon ${nameOf(addon)} --accept downgrade ${target}`);
+    delete pins[target][nameOf(addon)];
+  },
+  async split({ box }, { target }) {
+    await box.ok(`split ${target}`);
+    expect(box.read(`${target}/kustomization.yaml`)).toContain('# addonpin:');
+  },
+  async undo({ box, pins, plainNames }, { target }) {
+    const overriding = DIRS.find((dir) => includes(dir, target) && Object.keys(pins[dir]).length > 0);
+    if (overriding) return box.refuses(`split --undo ${target}`, overriding);
+    await box.ok(`split --undo ${target}`);
+    expect(box.read(`${target}/kustomization.yaml`)).not.toContain('# addonpin:');
+    const isOwn = (name) => name.startsWith(`${target}/`) && !/\/(vendor|base)\//.test(name);
+    expect(box.names().filter(isOwn)).toEqual(plainNames.filter(isOwn));
+  },
+  async finish(world, { addon: index, version, mode, promotes, undoes }) {
+    const { box, pins, nameOf, versionsOf } = world;
+    const addon = nameOf(index);
+    for (const target of promotes ? SITES : []) {
+      if (versionsOf(target)[addon] !== version) await STEPS.pin(world, { target, addon: index, version, mode });
+    }
+    const [last, other] = new Set(SITES.map((site) => versionsOf(site)[addon]));
+    if (!DIRS.slice(1).some((dir) => pins[dir][addon])) return box.refuses(`finish --addon ${addon}`, /no rollout/);
+    if (other) return box.refuses(`finish --addon ${addon}`, /sites\//);
+    await box.ok(`finish --addon ${addon} base`);
+    for (const dir of DIRS) delete pins[dir][addon];
+    pins.base[addon] = last;
+    if (undoes) await STEPS.undo(world, { target: 'base' });
+  },
+  /** Two branches each pin one site. Over a base that was split first, only the lock may conflict. */
+  async merge(world, { sites, sides, splitsFirst }) {
+    const { box, pins } = world;
+    if (splitsFirst) await STEPS.split(world, { target: 'regions/north' });
+    const fork = box.commit();
+    const earlier = { ...pins[sites[0]] };
+    await STEPS.pin(world, { ...sides[0], target: sites[0] });
+    const theirs = box.commit();
+    box.git('reset', '--quiet', '--hard', fork);
+    await STEPS.pin(world, { ...sides[1], target: sites[1] });
+    box.commit();
+
+    const { code, stderr } = await box.exec('git', ['merge', '--no-edit', theirs]);
+    const conflicts = box.git('diff', '--name-only', '--diff-filter=U').split('\n').filter(Boolean);
+    expect(code, stderr).toBe(Number(conflicts.length > 0));
+    if (!splitsFirst && conflicts.some((name) => name !== 'addonpin.lock')) {
+      box.git('merge', '--abort');
+      pins[sites[0]] = earlier;
+      return;
+    }
+    expect(conflicts.filter((name) => name !== 'addonpin.lock')).toEqual([]);
+    await box.ok('sync');
+    box.commit();
+  },
+};
 
 async function play(box, shape, history) {
   const start = { buoy: VERSIONS[0], sonar: VERSIONS[0] };
@@ -142,15 +226,9 @@ async function play(box, shape, history) {
   for (const name of new Set(box.names().map((file) => file.split('/')[0]))) box.remove(name);
   box.write(treeAt(box, shape, start));
   await box.ok('sync');
-  for (const { target, addon: index, version, mode } of history) {
-    const addon = ADDONS[index % shape.addons];
-    if (version) {
-      await box.ok(`pin --addon ${addon} --version ${version}${mode} ${target}`);
-      pins[target][addon] = version;
-    } else if (target !== 'base') {
-      await box.ok(`unpin --addon ${addon} --accept downgrade ${target}`);
-      delete pins[target][addon];
-    }
+  const world = { box, pins, versionsOf, plainNames: box.names(), nameOf: (index) => ADDONS[index % shape.addons] };
+  for (const command of history) {
+    await STEPS[command.name](world, command);
     await Promise.all(DIRS.map(async (dir) => expect(await box.build(dir), dir).toBe(await expectedRender(dir))));
   }
   await box.ok('check --offline');
@@ -173,5 +251,5 @@ renderTest(
       includeErrorInReport: true,
     });
   },
-  numRuns * 60_000,
+  numRuns * 120_000,
 );

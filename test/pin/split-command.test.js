@@ -1,7 +1,8 @@
 import { expect } from 'vitest';
 import { COMPONENT, configMap, fleet, settingsPatch } from '../support/addons.js';
+import { CHART_VERSIONS, publishCharts } from '../support/charts.js';
 import { sandbox } from '../support/sandbox.js';
-import { renderTest } from '../support/tools.js';
+import { renderTest, testWith } from '../support/tools.js';
 
 const PATCH = { 'base/patch.yaml': settingsPatch('buoy', { tuned: 'yes' }) };
 const linesOf = (text) => text.split('\n').sort();
@@ -136,4 +137,17 @@ renderTest('a vendored copy is marked as generated, and one from an earlier rele
   box.remove(dir);
   await box.ok('sync');
   expect(box.files('base')).toEqual(earlier);
+});
+
+testWith('kustomize', 'helm')('an undo brings back a chart with its values and its vendored copy', async () => {
+  const box = await sandbox();
+  const repo = publishCharts(box, { buoy: CHART_VERSIONS });
+  const base = `namespace: sea\nhelmCharts:\n- name: buoy\n  repo: ${repo}\n  version: 1.0.0\n  releaseName: buoy\n  valuesFile: values.yaml\n`;
+  await box.write(fleet(base, { 'base/values.yaml': 'depth: deep\n' })).ok('pin --vendor base');
+  const plain = box.files();
+  await box.ok('split base');
+  expect(box.names()).toContain('base/buoy/values.yaml');
+  await box.ok('split --undo base');
+  expect(box.names()).toEqual(Object.keys(plain).sort());
+  expect(linesOf(box.read('base/kustomization.yaml'))).toEqual(linesOf(base));
 });
