@@ -82,3 +82,12 @@ renderTest('update moves an untagged commit to the tip of its branch, unless --l
   await box.ok('update');
   expect(box.read('base/kustomization.yaml')).toBe(baseAt(box, tip, tip));
 });
+
+renderTest('update takes an untagged commit and its image tag to the tip, and then has nothing to do', async () => {
+  const { box, commit } = await upstream();
+  const [old, next] = [commit('old'), commit('next')];
+  box.write({ 'base/kustomization.yaml': baseAt(box, old, `sha-${old.slice(0, 7)}`) });
+  await box.ok('update --level latest');
+  expect(box.read('base/kustomization.yaml')).toBe(baseAt(box, next, `sha-${next.slice(0, 7)}`));
+  expect((await box.json('update --level latest')).files).toEqual([]);
+});
