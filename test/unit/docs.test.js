@@ -6,9 +6,10 @@ import { createProgram } from '../../src/cli/program.ts';
 import { RULE_NAMES } from '../../src/kube/rules.ts';
 import { release } from '../support/addons.js';
 import { publishCharts } from '../support/charts.js';
+import { documents, helmRelease, helmRepository } from '../support/flux.js';
 import { CLI, sandbox } from '../support/sandbox.js';
 import { withModule } from '../support/terraform.js';
-import { renderTest, testWith } from '../support/tools.js';
+import { testWith } from '../support/tools.js';
 
 const TOP = path.join(import.meta.dirname, '../..');
 const read = (name) => fs.readFileSync(path.join(TOP, name), 'utf8');
@@ -19,7 +20,8 @@ async function exampleProject(page) {
   const { box } = await withModule();
   const repo = publishCharts(box, {
     'argo-cd': ['1.0.0'],
-    'cert-manager': ['v1.19.2'],
+    'cert-manager': ['v1.19.1', 'v1.19.2'],
+    traefik: ['34.0.0', '40.3.0'],
     'kuberay-operator': ['1.4.0', '1.4.2'],
   });
   await box.ok(`add kuberay-operator --pattern B --repo ${repo} --chart kuberay-operator --version 1.4.0`);
@@ -36,6 +38,19 @@ async function exampleProject(page) {
     'infra/ray/terraform/blueprint.tfvars': 'enable_kuberay_operator = true\n',
     '.addonpinrc': 'hydrate: [{ name: prod, source: overlays/prod, branch: env/prod, stagingBranch: env/next }]\n',
   });
+  const flux = (chart, version) => {
+    const spec = { chart, version, sourceRef: { kind: 'HelmRepository', name: 'charts' } };
+    return documents(helmRepository(repo), helmRelease(chart, version, { chart: { spec } }));
+  };
+  if (page === 'README.md') box.write({ 'apps/traefik.yaml': flux('traefik', '34.0.0') });
+  if (page === 'docs/adopt-flux.md') {
+    box.write({
+      'apps/base/kustomization.yaml': 'resources: [release.yaml]\n',
+      'apps/base/release.yaml': flux('cert-manager', 'v1.19.1'),
+      'apps/staging/kustomization.yaml': 'resources: [../base]\n',
+      'apps/production/kustomization.yaml': 'resources: [../base]\n',
+    });
+  }
   if (page === 'docs/rollout.md') box.write({ '.addonpinrc': /^```yaml\n([^]*?)^```/m.exec(read(page))[1] });
   await box.ok('sync');
   box.git('update-ref', 'refs/remotes/origin/main', box.commit());
@@ -55,7 +70,7 @@ for (const page of PAGES) {
   );
   blocks.forEach((lines, index) => {
     if (lines.length === 0) return;
-    renderTest(`example ${index + 1} of ${page} runs`, async () => {
+    testWith('kustomize', 'helm')(`example ${index + 1} of ${page} runs`, async () => {
       const { box, repo } = await exampleProject(page);
       const prelude = `set -eo pipefail; addonpin() { node "${CLI}" "$@"; }; pin() { addonpin pin "$@"; }; kubectl() { grep -q kind:; }`;
       const script = [prelude, ...lines].join('\n').replace('https://charts.jetstack.io', repo);
