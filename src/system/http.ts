@@ -18,6 +18,8 @@ export interface Request {
   accept?: string;
   /** Sent to the first origin only. */
   authorization?: string | undefined;
+  /** Asks for the status and the headers only. */
+  isHead?: boolean;
   /** A form to POST. */
   form?: URLSearchParams;
   /** Takes the body as it is sent. Some hosts label a stored .tgz with `Content-Encoding: gzip`. */
@@ -58,7 +60,7 @@ function decode(url: URL, { headers, body }: Pick<Reply, 'headers' | 'body'>): B
   }
 }
 
-async function exchange(url: URL, headers: Record<string, string>, form?: URLSearchParams) {
+async function exchange(url: URL, headers: Record<string, string>, { form, isHead }: Request) {
   const fetch = await loadFetch();
   const controller = new AbortController();
   const giveUp = (seconds: number, why: string) =>
@@ -69,8 +71,8 @@ async function exchange(url: URL, headers: Record<string, string>, form?: URLSea
   const stall = giveUp(LIMITS.stallSeconds, 'sent nothing for');
   const deadline = giveUp(LIMITS.transferSeconds, 'took longer than');
   try {
-    const post = form && { method: 'POST', body: form };
-    const response = await fetch(url, { headers, redirect: 'manual', signal: controller.signal, ...post });
+    const method = isHead ? { method: 'HEAD' } : form && { method: 'POST', body: form };
+    const response = await fetch(url, { headers, redirect: 'manual', signal: controller.signal, ...method });
     const body = await readBody(url, response, () => stall.refresh());
     return { status: response.status, headers: response.headers, body };
   } catch (error) {
@@ -109,8 +111,8 @@ async function followRedirects(address: string, request: Request): Promise<Reply
     const headers = { accept: request.accept ?? '*/*', 'accept-encoding': encoding, 'user-agent': 'addonpin' };
     const reply =
       url.origin === origin
-        ? await exchange(url, authorization ? { ...headers, authorization } : headers, request.form)
-        : await exchange(url, headers);
+        ? await exchange(url, authorization ? { ...headers, authorization } : headers, request)
+        : await exchange(url, headers, { isHead: request.isHead });
     const location = reply.headers.get('location');
     if (!REDIRECTS.has(reply.status) || !location) {
       return { ...reply, body: request.isArchive ? reply.body : decode(url, reply), visited };

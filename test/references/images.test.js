@@ -101,17 +101,17 @@ renderTest("a refusal is not a missing image, and Docker's login is used", async
 renderTest('a registry that limits the rate gets one finding, and is not asked about the other images', async () => {
   const box = await sandbox();
   const tags = Array.from({ length: 12 }, (_, index) => index);
-  let asked = 0;
+  const asked = [];
   for (const tag of tags) {
-    box.route(`${box.forge.url}/v2/busy/manifests/${tag}`, (_request, response) => {
-      asked++;
+    box.route(`${box.forge.url}/v2/busy/manifests/${tag}`, (request, response) => {
+      asked.push(request.method);
       response.writeHead(429, { 'retry-after': '3600' }).end();
     });
   }
   box.write(running(...tags.map((tag) => `${new URL(box.forge.url).host}/busy:${tag}`)));
   const { findings } = await box.json('check --images', 2);
   expect(findings).toMatchObject([{ rule: 'unreachable', message: expect.stringMatching(/^12 images .*429/) }]);
-  expect(asked).toBe(4);
+  expect(asked).toEqual(['HEAD', 'HEAD', 'HEAD', 'HEAD']);
 });
 
 renderTest('what does not render, or has no name yet, is said to be unchecked', async () => {

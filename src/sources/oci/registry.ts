@@ -70,7 +70,7 @@ export class Registry {
     this.#name = path.join('/');
   }
 
-  async get(path: string, request: Pick<Request, 'accept' | 'isArchive'> = {}): Promise<Reply> {
+  async get(path: string, request: Pick<Request, 'accept' | 'isArchive' | 'isHead'> = {}): Promise<Reply> {
     const origin = await originOf(this.#host);
     const url = new URL(path, `${origin}/v2/${this.#name}/`);
     if (url.origin !== origin) throw new Failure(`${origin} links its next page of tags to another host, ${url.host}.`);
@@ -98,7 +98,9 @@ export class Registry {
 
   /** Throws where the registry does not say, as when it wants a login or limits the rate. */
   async hasManifest(reference: string): Promise<boolean> {
-    const reply = await this.get(`manifests/${reference}`, { accept: IMAGE_TYPES.join(', ') }).catch(asFailure);
+    // Docker Hub counts a GET of a manifest as a pull, but not a HEAD.
+    const request = { accept: IMAGE_TYPES.join(', '), isHead: true };
+    const reply = await this.get(`manifests/${reference}`, request).catch(asFailure);
     if (reply instanceof Failure && !reply.isMissing) throw reply;
     return !(reply instanceof Failure);
   }
