@@ -78,4 +78,6 @@ test('--context reports what only the cluster knows, and says what it may not re
   const { gitVersion } = JSON.parse(await must('get --raw /version'));
   const { targets } = await box.json('pin --version 1.1.0 --dry-run --context nobody app.yaml');
   expect(targets[0].added.map((id) => id.name)).toEqual([`1.1.0-${/v[\d.]+/.exec(gitVersion)[0]}-true`]);
+  box.write({ 'next.yaml': box.read('app.yaml').replace('1.0.0', '1.1.0') });
+  expect((await box.json('diff app.yaml next.yaml --context nobody')).targets[0].added).toEqual(targets[0].added);
 });

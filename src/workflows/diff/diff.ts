@@ -24,7 +24,7 @@ export async function diffOperands(
     throw new Failure('diff takes OLD and NEW, or --base REF.');
   }
   if (from === '-' && to === '-') throw new Failure('Only one side can come from standard input.');
-  const [old, next] = await readOperands(project, from, to);
+  const [old, next] = await readOperands(project, from, to, options);
   if (next.objects.length === 0) {
     throw new Failure(`${next.label} holds no objects.`, { remedy: 'Check the command that made it.' });
   }

@@ -5,7 +5,7 @@ import { truncate } from '../../base/collections.ts';
 import { asFailure, errorCode, Failure } from '../../base/failure.ts';
 import { LIMITS, megabytes } from '../../base/limits.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
-import { openView, targetAt } from '../../formats/targets.ts';
+import { prepared, targetAt } from '../../formats/targets.ts';
 import { terraform } from '../../formats/terraform/index.ts';
 import { isGitopsObject } from '../../gitops/read/objects.ts';
 import { appliedBy, type Manifest } from '../../kube/deployer.ts';
@@ -15,13 +15,14 @@ import type { Target } from '../../model/format.ts';
 import { parseConfig } from '../../project/config.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { Lock } from '../../project/lock.ts';
-import { draftOf, type Project, type View } from '../../project/project.ts';
+import { draftOf, viewOf, type Project, type View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { parseRemote } from '../../sources/url/parse.ts';
 import { toTreePath } from '../../tree/disk-tree.ts';
 import { MemoryTree } from '../../tree/memory-tree.ts';
 import { dumpYaml, type Mapping } from '../../yaml/data.ts';
 import { manifestsIn, renderDeployed, tryRender, unknownFindings, withNested } from './rendering.ts';
+import { withCluster, type ReportOptions } from './report-options.ts';
 import { versionsOf, type InUse } from './versions.ts';
 
 export interface Operand {
@@ -86,7 +87,12 @@ async function fromRemote(remote: Remote, fetcher: Fetcher): Promise<Operand> {
   return rendered(remote.url, view, target, fetcher);
 }
 
-async function readOperand(project: Project, fetcher: Fetcher, argument: string): Promise<Operand> {
+async function readOperand(
+  project: Project,
+  fetcher: Fetcher,
+  argument: string,
+  options: ReportOptions,
+): Promise<Operand> {
   if (argument === '-') {
     return plain('standard input', parseManifests(await readBytes(process.stdin, 'standard input'), 'standard input'));
   }
@@ -103,7 +109,10 @@ async function readOperand(project: Project, fetcher: Fetcher, argument: string)
   const objects = stat.isDirectory() ? [] : await readObjects(argument).catch(asFailure);
   const mayBeTarget =
     objects instanceof Failure || objects.every((body) => body.kind === 'Kustomization' || isGitopsObject(body));
-  const view = mayBeTarget && (stat.isFile() || stat.isDirectory()) ? await openView(project.tree) : undefined;
+  const view =
+    mayBeTarget && (stat.isFile() || stat.isDirectory())
+      ? await prepared(withCluster(viewOf(project.tree), options))
+      : undefined;
   const target = view && targetAt(view, toTreePath(project.root, fs.realpathSync(argument)));
   if (view && target) return rendered(target.path, view, target, fetcher);
   if (objects instanceof Failure) throw objects;
@@ -128,9 +137,17 @@ async function renderLike(side: Operand, { source }: Operand, fetcher: Fetcher):
   return rendered(side.label, draft, source.target, fetcher);
 }
 
-export async function readOperands(project: Project, from: string, to: string): Promise<[Operand, Operand]> {
+export async function readOperands(
+  project: Project,
+  from: string,
+  to: string,
+  options: ReportOptions,
+): Promise<[Operand, Operand]> {
   const fetcher = new Fetcher();
-  const sides = await Promise.all([readOperand(project, fetcher, from), readOperand(project, fetcher, to)]);
+  const sides = await Promise.all([
+    readOperand(project, fetcher, from, options),
+    readOperand(project, fetcher, to, options),
+  ]);
   const [old, next] = await Promise.all([
     renderLike(sides[0], sides[1], fetcher),
     renderLike(sides[1], sides[0], fetcher),
