@@ -109,7 +109,10 @@ test('packages, subscriptions and templates are listed with a reason, and do not
   box.commit();
   box.edit('a.yaml', 'v1.2.0', 'v2.0.0');
   const gate = JSON.parse((await box.run('diff --base HEAD --json')).stdout);
-  expect(findingsOf(gate)).toMatchObject([{ rule: 'unproven', message: expect.stringMatching('provider-tide') }]);
+  expect(findingsOf(gate)).toMatchObject([
+    { rule: 'unproven', message: expect.stringMatching('provider-tide') },
+    { rule: 'version-jump' },
+  ]);
 });
 
 helmTest('a resource in a file of Flux objects is pinned and reported too', async () => {

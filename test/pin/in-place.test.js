@@ -103,7 +103,7 @@ test('a pin can move away from a version that upstream has deleted', async () =>
   const box = await sandbox('buoy');
   box.write(app(`resources:\n- ${box.raw('buoy', 'v0.9.0')}\n`));
   const [report] = (await box.json('pin --version 2.0.0 app')).targets;
-  expect([report.removed, report.added, rulesOf(report)]).toEqual([[], [], ['unproven']]);
+  expect([report.removed, report.added, rulesOf(report)]).toEqual([[], [], ['unproven', 'version-jump']]);
   expect(box.read('app/kustomization.yaml')).toContain('v2.0.0');
 });
 

@@ -59,7 +59,7 @@ test('a loss that pin has accepted passes the gate with --accept, or with the ex
 
   const printed = await box.ok('pin --version 2.0.0 --accept data-loss --fail-on warning app');
   await box.exits(1, 'diff --base HEAD --fail-on error');
-  await box.ok('diff --base HEAD --fail-on note --accept data-loss');
+  await box.ok('diff --base HEAD --fail-on warning --accept data-loss');
   box.write({ '.addonpinrc': /^# To let[^]*?\n\n/m.exec(printed)[0] });
   expect(await box.ok('diff --base HEAD --fail-on warning')).toContain('Verdict: clear. Allowed: data-loss');
 });
