@@ -48,8 +48,9 @@ export async function soakingUntil(
   const { checkout, root } = plan.project;
   if (duration === 0) return undefined;
   if (!checkout) return 'for a git history to measure the soak by';
-  if (await new Repository(checkout).isShallow())
+  if (await new Repository(checkout).isShallow()) {
     return 'for a full clone, since a shallow one cannot show how long it has soaked';
+  }
   const files = unique(uses.flatMap(({ target }) => read(plan.before, target).inputs()));
   if (!holds(await viewAt(plan, checkout, 'HEAD'), uses, release)) return `until ${soak} after that is committed`;
   // The first parents are the states of this branch, so a version counts from its merge.

@@ -152,11 +152,11 @@ export async function finishAfterWaves(plan: Plan, waves: readonly Wave[], upstr
     const waiting = rollout.bases.some(({ target }) => plan.reached.has(target.path))
       ? 'for the next run'
       : own.length > 0 && (await soakingUntil(plan, own, release, last?.soak));
-    if (waiting)
+    if (waiting) {
       note(
         plan,
         `${rollout.addon} ${shortVersion(release)} is in every wave, and the end of its rollout waits ${waiting}.`,
       );
-    else await finishRollout(plan, rollout);
+    } else await finishRollout(plan, rollout);
   }
 }
