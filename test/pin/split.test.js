@@ -361,7 +361,7 @@ renderTest('a move that git cannot carry is pointed out, and one into another re
     '.gitignore': '*.env\n',
     'base/s.env': 'a=b\n',
   });
-  expect((await box.json(`${PIN} --dry-run`)).findings).toMatchObject([{ rule: 'moved-path' }]);
+  expect((await box.json(`${PIN} --dry-run`)).findings).toMatchObject([{ rule: 'rollout' }, { rule: 'moved-path' }]);
   git(`${box.root}/base`, 'init', '--quiet');
   await box.refuses(PIN, /files in base, a repository of its own[^]*--accept submodule/);
 });
