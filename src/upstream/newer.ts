@@ -1,7 +1,7 @@
 import { withLocation } from '../base/failure.ts';
 import type { Destination } from '../model/format.ts';
 import type { Lock } from '../project/lock.ts';
-import { branchTipOf, type BranchTip } from '../sources/git/branch-tip.ts';
+import { branchTipOf, type BranchTip } from '../sources/url/branch-tip.ts';
 import { familyOf, numbered, type Numbered } from '../versions/select.ts';
 import {
   compareVersions,

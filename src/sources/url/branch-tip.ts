@@ -7,8 +7,8 @@ import { progress } from '../../system/terminal.ts';
 import { parseForgeRaw } from '../file/forge-raw.ts';
 import { splitHttpUrl } from '../file/remote.ts';
 import type { Remote } from '../remote.ts';
-import { gitWithRetries } from './repository.ts';
-import { parseGitUrl } from './url.ts';
+import { gitWithRetries } from '../git/repository.ts';
+import { parseGitUrl } from '../git/url.ts';
 
 export interface BranchTip {
   branch: string;
