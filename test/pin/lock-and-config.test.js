@@ -64,6 +64,7 @@ test('a file that does not parse hides no other result, and the lock keeps the e
   const box = await start();
   await box.ok('pin --version 2.0.0 --vendor dev/eu prod/eu');
   box.write({ 'prod/eu/base/kustomization.yaml': 'resources: [oops\n' });
+  box.edit('base/kustomization.yaml', 'v1.0.0', 'v1.1.0');
   expect(rulesOf(await box.json('check --offline', 2))).toEqual(['unlocked', 'unreadable']);
   expect((await box.json('list', 2)).references).toHaveLength(2);
   await box.ok('pin --no-vendor dev/eu');

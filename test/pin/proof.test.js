@@ -44,7 +44,8 @@ for (const [name, files, message] of [
   renderTest(`an overlay that ${name} is not called proven`, async () => {
     const { unchanged, findings } = await (await start(files)).json(PIN);
     expect(unchanged).toEqual(['base']);
-    expect(findings.map((finding) => finding.message)).toEqual([expect.stringMatching(message)]);
+    const gaps = findings.filter(({ rule }) => rule !== 'rollout');
+    expect(gaps.map((finding) => finding.message)).toEqual([expect.stringMatching(message)]);
   });
 }
 
@@ -55,7 +56,10 @@ renderTest('many overlays over a plain base are not built, and are not called pr
   ]);
   const { unchanged, findings } = await (await start(Object.fromEntries(sites))).json(PIN);
   expect(unchanged).toEqual(['base']);
-  expect(findings).toMatchObject([{ severity: 'note', message: expect.stringMatching(/^26 overlays were not built/) }]);
+  expect(findings).toMatchObject([
+    { rule: 'rollout' },
+    { severity: 'note', message: expect.stringMatching(/^26 overlays were not built/) },
+  ]);
 });
 
 renderTest('an overlay is rendered without its plugin, though it patches what the plugin makes', async () => {

@@ -121,7 +121,7 @@ renderTest('a moved file keeps its mode, and files that name it are listed', asy
   fs.chmodSync(`${box.root}/base/patch.yaml`, 0o600);
   const { files, findings } = await box.json(PIN);
   expect(files).toContainEqual({ action: 'move', from: 'base/patch.yaml', path: 'base/common/patch.yaml' });
-  expect(findings).toMatchObject([{ rule: 'moved-path', file: 'CODEOWNERS' }]);
+  expect(findings).toMatchObject([{ rule: 'rollout' }, { rule: 'moved-path', file: 'CODEOWNERS' }]);
   expect(fs.statSync(`${box.root}/base/common/patch.yaml`).mode & 0o777).toBe(0o600);
 });
 
