@@ -66,6 +66,8 @@ export interface ClusterFacts {
   isOld: boolean;
   /** The APIs that the deployed state cannot render without. The old and the new render share this set. */
   assumedApis: Set<string>;
+  /** Renders that are given the same object share one run of helm for the same chart and flags, random values included. */
+  batch?: object | undefined;
 }
 
 export interface DirectorySettings {

@@ -21,7 +21,12 @@ export function isWithin(path: string, dir: string): boolean {
 /** Deep enough that no `..` of a real path runs out of parents. */
 const ANCHOR = '/_'.repeat(64);
 
+/** A relative path with no empty segment, and none that starts with a dot. */
+const PLAIN_PATH = /^[^./][^/]*(?:\/[^./][^/]*)*$/;
+
 export function relative(from: string, to: string): string {
+  if (from === '.' && PLAIN_PATH.test(to)) return to;
+  if (to.startsWith(`${from}/`) && PLAIN_PATH.test(to)) return to.slice(from.length + 1);
   return posix.relative(`${ANCHOR}/${from}`, `${ANCHOR}/${to}`) || '.';
 }
 

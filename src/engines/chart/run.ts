@@ -2,8 +2,8 @@ import path from 'node:path';
 import { once } from '../../base/collections.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { withFiles } from '../../system/cleanup.ts';
-import { NOT_INSTALLED, run } from '../../system/process.ts';
-import { renderSlot } from '../../system/render-slots.ts';
+import { NOT_INSTALLED, run, type Outcome } from '../../system/process.ts';
+import { GO_TUNING, renderSlot } from '../../system/render-slots.ts';
 import { progress } from '../../system/terminal.ts';
 import { secretsOfRelease, withoutValues } from './tool-errors.ts';
 
@@ -14,23 +14,28 @@ export interface HelmTemplate {
   release: string;
 
   flags: readonly string[];
+  /** Set where only the fact of a failure matters. Taking secrets out of helm's message is slow. */
+  omitsReason?: boolean;
 }
 
-export const requireHelm = once(async () => {
-  if ((await run('helm', ['version'])).status === NOT_INSTALLED) throw new BuildFailure('helm is not installed.', true);
-});
+function refuseMissingHelm({ status }: Outcome): void {
+  if (status === NOT_INSTALLED) throw new BuildFailure('helm is not installed.', true);
+}
 
-export async function helmTemplate({ files, chart, release, flags }: HelmTemplate): Promise<Buffer> {
-  await requireHelm();
+export const requireHelm = once(async () => refuseMissingHelm(await run('helm', ['version'])));
+
+export async function helmTemplate({ files, chart, release, flags, omitsReason }: HelmTemplate): Promise<Buffer> {
   return renderSlot(() =>
     withFiles(files, async (top) => {
       progress(`Rendering ${release}`);
-      const { status, stdout, stderr } = await run(
-        'helm',
-        ['template', ...flags, '--', release, path.join(top, chart)],
-        { cwd: top },
-      );
+      const outcome = await run('helm', ['template', ...flags, '--', release, path.join(top, chart)], {
+        cwd: top,
+        env: GO_TUNING,
+      });
+      refuseMissingHelm(outcome);
+      const { status, stdout, stderr } = outcome;
       if (status === 0) return stdout;
+      if (omitsReason) throw new BuildFailure(`The release ${release} does not render.`);
       const message = stderr.replaceAll(top + path.sep, '').replace(/^Error: |\s*Use --debug.*/g, '');
       throw new BuildFailure(withoutValues(message, secretsOfRelease(files, chart, flags)).slice(0, 1500));
     }),

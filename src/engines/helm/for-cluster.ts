@@ -1,5 +1,7 @@
 // Renders a chart as its deployer would for the cluster, assuming as little as possible about that cluster.
+import { memoize } from '../../base/collections.ts';
 import { BuildFailure, type ClusterFacts, type HelmSettings } from '../../model/deployment.ts';
+import { sha256 } from '../../system/cache.ts';
 import { chartLimits } from '../chart/kube-version.ts';
 import { helmTemplate } from '../chart/run.ts';
 import { groupVersionOf, knownApis, kubeVersionFor, withGroupVersions, withOnlyApis } from './capabilities.ts';
@@ -12,6 +14,7 @@ export interface StagedChart {
   /** Every text that helm could run as a template, and the code in those texts. */
   texts: string[];
   actions: string[];
+  batch?: ClusterFacts['batch'];
 }
 
 /** One run of `helm template`. */
@@ -36,14 +39,24 @@ async function outcomeOf(rendering: Promise<HelmOutput>): Promise<Outcome> {
   });
 }
 
+const digests = new WeakMap<Buffer, string>();
+const runsByBatch = new WeakMap<object, Map<string, Promise<HelmOutput>>>();
+
 export async function runHelm(
-  { files }: Pick<StagedChart, 'files'>,
+  { files, batch }: StagedChart,
   settings: HelmSettings,
   ...flags: string[]
 ): Promise<HelmOutput> {
   const { release } = settings;
-  const output = await helmTemplate({ files, chart: 'chart', release, flags: [...helmFlags(settings), ...flags] });
-  return { run: { files, settings, flags }, output, assumptions: [] };
+  const allFlags = [...helmFlags(settings), ...flags];
+  const start = async (): Promise<HelmOutput> => {
+    const output = await helmTemplate({ files, chart: 'chart', release, flags: allFlags });
+    return { run: { files, settings, flags }, output, assumptions: [] };
+  };
+  if (!batch) return start();
+  const listing = [...files].map(([name, bytes]) => [name, memoize(digests, bytes, () => sha256(bytes))]);
+  const runs = memoize(runsByBatch, batch, () => new Map<string, Promise<HelmOutput>>());
+  return memoize(runs, sha256(JSON.stringify([release, allFlags, listing])), start);
 }
 
 /** On upgrade, many charts demand a password that they `lookup` in the cluster, where `helm template` finds nothing. */

@@ -1,3 +1,4 @@
+import { once } from '../../base/collections.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { ClusterFacts, Content, HelmSettings, Rendering } from '../../model/deployment.ts';
 
@@ -46,22 +47,25 @@ export async function renderChart(
     ),
     ...(settings.parameters ?? []).flatMap(({ value }) => (typeof value === 'string' ? value : [])),
   ];
-  const chart = { files, texts, actions: actionsIn(texts) };
+  const chart = { files, texts, actions: actionsIn(texts), batch: cluster?.batch };
   const { run, output, assumptions } = await (cluster
     ? renderForCluster(chart, settings, cluster, isUpgrade)
     : runHelm(chart, settings));
   const parts = splitOutput(output, sources);
   const templates = await postRender(parts.templates, postRenderers, release);
   const text = postRenderers.length > 0 ? Buffer.concat([parts.crds, Buffer.from('---\n'), templates]) : output;
+  const fromCrds = once(() => {
+    const parse = (bytes: Buffer) => parseManifests(bytes, `the render of ${release}`);
+    if (parts.crds.length === 0) return new Set<Mapping>();
+    // The templates are counted, because the CRDs are far larger.
+    return new Set(parse(text).slice(0, parse(text).length - parse(templates).length));
+  });
   return {
     text,
     run,
     templates: parts.templates,
     get fromCrds() {
-      const parse = (bytes: Buffer) => parseManifests(bytes, `the render of ${release}`);
-      if (parts.crds.length === 0) return new Set<Mapping>();
-      // The templates are counted, because the CRDs are far larger.
-      return new Set(parse(text).slice(0, parse(text).length - parse(templates).length));
+      return fromCrds();
     },
     assumptions,
     mayVary: canVary(chart.actions),

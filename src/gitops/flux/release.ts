@@ -24,10 +24,15 @@ function releaseName({ name, spec }: FluxObject): string {
   return whole.length > LONGEST_NAME ? `${whole.slice(0, 40)}-${sha256(whole).slice(0, 12)}` : whole;
 }
 
+function holdsVariable(value: unknown): boolean {
+  if (typeof value === 'string') return value.includes('${');
+  return typeof value === 'object' && value !== null && Object.entries(value).flat().some(holdsVariable);
+}
+
 /** A release that no known Flux Kustomization builds may still be built by one, which would fill in its variables. */
 export function withDefaultVariables(release: FluxObject): FluxObject {
+  if (!holdsVariable(release.body)) return release;
   const text = dumpYaml(release.body);
-  if (!text.includes('${')) return release;
   const filled = attempt(() =>
     parseObjects(substitute(text, { values: {}, isComplete: false }, new Set()), release.file),
   );

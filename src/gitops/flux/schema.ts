@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { memoize } from '../../base/collections.ts';
 import { at } from '../../yaml/data.ts';
 import type { GitopsObject } from '../read/objects.ts';
 import { flag, list, mapping, section, text, texts } from '../read/schema.ts';
@@ -42,8 +43,13 @@ export interface FluxObject extends GitopsObject {
   chart: v.InferOutput<typeof chartSchema>;
 }
 
+const fieldsByBody = new WeakMap<object, Pick<FluxObject, 'spec' | 'chart'>>();
+
 export function asFluxObject(object: GitopsObject): FluxObject {
-  const { spec } = object.body;
-  const chart = object.kind === 'HelmChart' ? spec : at(spec, 'chart', 'spec');
-  return { ...object, spec: v.parse(specSchema, spec), chart: v.parse(chartSchema, chart) };
+  const fields = memoize(fieldsByBody, object.body, () => {
+    const { spec } = object.body;
+    const chart = object.kind === 'HelmChart' ? spec : at(spec, 'chart', 'spec');
+    return { spec: v.parse(specSchema, spec), chart: v.parse(chartSchema, chart) };
+  });
+  return { ...object, ...fields };
 }

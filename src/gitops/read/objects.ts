@@ -39,14 +39,15 @@ export function isGitopsObject(body: unknown): boolean {
 /** Helm values and the elements of a list generator are data for templates, which see their types. */
 const TYPED_KEYS = new Set(['values', 'valuesObject', 'elements']);
 
-function numbersAsText(value: unknown, source: unknown): unknown {
-  if (typeof value === 'number') return textAt(source) ?? String(value);
-  if (Array.isArray(value)) return value.map((item, index) => numbersAsText(item, at(source, index)));
+/** Few objects hold a number, so `source` is asked only then. */
+function numbersAsText(value: unknown, source: () => unknown): unknown {
+  if (typeof value === 'number') return textAt(source()) ?? String(value);
+  if (Array.isArray(value)) return value.map((item, index) => numbersAsText(item, () => at(source(), index)));
   if (!isMapping(value)) return value;
   return Object.fromEntries(
     Object.entries(value).map(([key, child]) => [
       key,
-      TYPED_KEYS.has(key) ? child : numbersAsText(child, at(source, key)),
+      TYPED_KEYS.has(key) ? child : numbersAsText(child, () => at(source(), key)),
     ]),
   );
 }
@@ -63,7 +64,7 @@ export function objectsAmong(documents: readonly unknown[], file: string, source
       );
     }
     if (!tool) return [];
-    const body = mappingAt(numbersAsText(document, at(source(), ...path)));
+    const body = mappingAt(numbersAsText(document, () => at(source(), ...path)));
     const [name = '', namespace] = ['name', 'namespace'].map((key) => textAt(body, 'metadata', key));
     return [{ tool, kind, name, namespace, body, file, path }];
   };
@@ -84,11 +85,20 @@ const MAY_HOLD_OBJECTS = /argoproj|fluxcd|\\[xuU\r\n]/;
 const LOOKS_MEANT =
   /argoproj\.io[^]*kind\W+Application(Set)?\b|kind\W+Application(Set)?\b[^]*argoproj\.io|apiVersion\W+\w+\.toolkit\.fluxcd\.io/;
 
+/** Two states of a project share the bytes of each file that is the same in both. */
+const byContent = new WeakMap<Buffer, Map<string, GitopsFile>>();
+
 function readFile(view: View, file: string): GitopsFile {
   const bytes = attempt(() => (isManifestFile(view, file) ? view.tree.read(file) : undefined));
+  if (!(bytes instanceof Buffer)) return { objects: [] };
   // With its zero bytes left out, a file in UTF-16 gets its error instead of being skipped.
-  const raw = bytes instanceof Buffer ? bytes.toString('latin1').replaceAll('\0', '') : '';
+  const raw = bytes.toString('latin1').replaceAll('\0', '');
   if (!MAY_HOLD_OBJECTS.test(raw)) return { objects: [] };
+  const known = memoize(byContent, bytes, () => new Map<string, GitopsFile>());
+  return memoize(known, file, () => parseFile(view, file, raw));
+}
+
+function parseFile(view: View, file: string, raw: string): GitopsFile {
   const objects = attempt(() => parseObjects(view.tree.text(file), file));
   if (!(objects instanceof Failure)) return { objects };
   const filled = attempt(() => parseObjects(withoutPlaceholders(view.tree.text(file)), file));

@@ -32,6 +32,7 @@ export function mayBeIn(body: Mapping, wanted: string | undefined): boolean {
 
 /** Each cluster can have its own object of a name, so those in the directories nearest to `file` are taken. */
 export function nearest<T extends { file: string }>(file: string, candidates: readonly T[]): T[] {
+  if (candidates.length < 2) return [...candidates];
   const distance = (other: T): number =>
     other.file === file ? 0 : relative(dirname(file), other.file).split('/').length;
   const least = Math.min(...candidates.map(distance));

@@ -1,9 +1,11 @@
 // Renders the deployments that differ between two states, and those that they deploy in turn.
+import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { Fleet, keyOfInstance } from '../../gitops/fleet/fleet.ts';
 import { isGitopsObject } from '../../gitops/read/objects.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure, type ClusterFacts, type Deployment } from '../../model/deployment.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
 import type { Sides } from '../../report/compare/comparison.ts';
 import { pairUp, withoutEqual, type Fleets, type InstancePair } from './pairs.ts';
 import { manifestsByOwner, removalUnder } from './removal.ts';
@@ -44,6 +46,9 @@ async function renderSide(fleet: Fleet, deployments: readonly Deployment[], fact
   return rendering().catch(asFailure);
 }
 
+/** Several targets can reach one release. A control render shows what is random, so it shares no run with a first one. */
+const batches = new WeakMap<Fetcher, Record<'first' | 'control', object>>();
+
 async function compareInstances(fleets: Fleets, pair: InstancePair, whole: InstancePair): Promise<Difference> {
   const { cluster } = pair;
   const settled = (side: keyof Fleets) => Promise.all(pair[side].map((one) => fleets[side].settle(one)));
@@ -53,18 +58,19 @@ async function compareInstances(fleets: Fleets, pair: InstancePair, whole: Insta
     after: now.map((one) => atPublishedRevision(one, was)),
   };
   const assumedApis = new Set<string>();
+  const batch = memoize(batches, fleets.after.fetcher, () => ({ first: {}, control: {} }));
   const [old, first] = await Promise.all([
-    renderSide(fleets.before, deployments.before, { isOld: true, assumedApis }),
-    renderSide(fleets.after, deployments.after, { isOld: was.length === 0, assumedApis }),
+    renderSide(fleets.before, deployments.before, { isOld: true, assumedApis, batch: batch.first }),
+    renderSide(fleets.after, deployments.after, { isOld: was.length === 0, assumedApis, batch: batch.first }),
   ]);
   // A copy of a deployment is rendered anew, here with the APIs that the old side has shown the cluster to have.
-  const anew = (side: keyof Fleets) =>
+  const anew = (side: keyof Fleets, purpose: keyof typeof batch) =>
     renderSide(
       fleets[side],
       deployments[side].map((one) => ({ ...one })),
-      { isOld: side === 'before', assumedApis },
+      { isOld: side === 'before', assumedApis, batch: batch[purpose] },
     );
-  const next = assumedApis.size > 0 && was.length > 0 ? await anew('after') : first;
+  const next = assumedApis.size > 0 && was.length > 0 ? await anew('after', 'first') : first;
   if (old instanceof Failure || next instanceof Failure) {
     const failure = { ...(old instanceof Failure && { before: old }), ...(next instanceof Failure && { after: next }) };
     return { cluster, before: [], after: [], findings: [], failure };
@@ -77,7 +83,7 @@ async function compareInstances(fleets: Fleets, pair: InstancePair, whole: Insta
   };
   const mayVary = next.renders.length > 0 && old.renders.some(({ output }) => output.mayVary);
   const renderAgain = async (side: keyof Fleets) =>
-    anew(side).then((again) => (again instanceof Failure ? rendered[side] : again.manifests));
+    anew(side, 'control').then((again) => (again instanceof Failure ? rendered[side] : again.manifests));
   const [sides, ofValues] = await Promise.all([
     mayVary ? withoutVarying(rendered, renderAgain) : rendered,
     valueFindings(fleets, pair.after, old.renders, next.renders),

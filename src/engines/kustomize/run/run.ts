@@ -4,7 +4,7 @@ import { BuildFailure } from '../../../model/deployment.ts';
 import { readCache, sha256, writeCache } from '../../../system/cache.ts';
 import { withFiles } from '../../../system/cleanup.ts';
 import { run, runSync } from '../../../system/process.ts';
-import { renderSlot } from '../../../system/render-slots.ts';
+import { GO_TUNING, renderSlot } from '../../../system/render-slots.ts';
 import { progress } from '../../../system/terminal.ts';
 import { secretsOfFiles, withoutValues } from '../../chart/tool-errors.ts';
 
@@ -72,9 +72,6 @@ function innermostCause(stderr: string, dir: string, files: Build['files']): str
     .trim();
   return withoutValues(cause, secretsOfFiles(files)).slice(0, 1500);
 }
-
-/** A build is short, and has one core to itself. Collecting garbage less often saves a third of its time. */
-const GO_TUNING = { GOGC: '800', GOMEMLIMIT: process.env.GOMEMLIMIT ?? '400MiB', GOMAXPROCS: '1' };
 
 const SECRET_VALUES = /^(data|stringData):\n(?: .*\n|\n)*(?:immutable: .*\n)?kind: Secret$|^stringData:/m;
 

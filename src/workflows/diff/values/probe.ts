@@ -1,8 +1,10 @@
 // Renders one release again with other values, and tells whether that changes its output.
-import { once } from '../../../base/collections.ts';
+import { memoize, once } from '../../../base/collections.ts';
+import { helmTemplate } from '../../../engines/chart/run.ts';
 import { actionsIn, canVary } from '../../../engines/helm/chart-source.ts';
 import { IN_CRDS } from '../../../engines/helm/crds.ts';
-import { runHelm, type HelmRun } from '../../../engines/helm/for-cluster.ts';
+import { helmFlags } from '../../../engines/helm/flags.ts';
+import type { HelmRun } from '../../../engines/helm/for-cluster.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
 import { join } from '../../../tree/paths.ts';
 import { at, type Mapping } from '../../../yaml/data.ts';
@@ -47,6 +49,7 @@ export class Probe {
   readonly #mayVary: boolean;
   /** The numbers of the lines that differ between two renders with the same values. */
   readonly #random = new Set<number>();
+  readonly #outcomes = new Map<string, Promise<Outcome>>();
   #control: { second: number; done: Promise<void> } | undefined;
   readonly baseline: () => Promise<string | undefined>;
 
@@ -91,7 +94,9 @@ export class Probe {
     );
     const changed = { ...settings, includeCrds: false, values: [...settings.values, trial], parameters };
     try {
-      return (await runHelm({ files }, changed, ...flags)).output.toString();
+      const allFlags = [...helmFlags(changed), ...flags];
+      const { release } = settings;
+      return (await helmTemplate({ files, chart: 'chart', release, flags: allFlags, omitsReason: true })).toString();
     } catch (error) {
       if (error instanceof BuildFailure) return undefined;
       throw error;
@@ -110,7 +115,12 @@ export class Probe {
     return this.#control.done;
   }
 
-  async try(trial: Trial): Promise<Outcome> {
+  try(trial: Trial): Promise<Outcome> {
+    const leaves = [trial.omit, trial.set].map((some) => some?.map(({ path, value }) => [path, value]));
+    return memoize(this.#outcomes, valuesFile({ leaves }).toString(), () => this.#outcomeOf(trial));
+  }
+
+  async #outcomeOf(trial: Trial): Promise<Outcome> {
     const [baseline, text] = await Promise.all([this.baseline(), this.#render(trial)]);
     if (baseline === undefined || text === undefined) return { isChanged: true, text };
     const [before, after] = [linesOf(baseline), linesOf(text)];

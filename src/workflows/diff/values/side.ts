@@ -1,5 +1,5 @@
 // One release in one state: its chart, its values, and the means to render it again.
-import { once } from '../../../base/collections.ts';
+import { memoize, once } from '../../../base/collections.ts';
 import { chartPaths } from '../../../engines/chart/chart-paths.ts';
 import { withSubcharts } from '../../../engines/helm/chart-source.ts';
 import type { HelmRun } from '../../../engines/helm/for-cluster.ts';
@@ -32,24 +32,31 @@ async function inflationRun({ view, fetcher }: Fleet, { entry, settings }: Relea
   return { files, settings, flags: [] };
 }
 
+const sides = new WeakMap<HelmRun, Map<string, Promise<Side>>>();
+
+/** Renders that share a run of helm share a side, and with it the outcome of each trial. */
 export async function openSide(fleet: Fleet, { output }: Rendered, release: Release): Promise<Side | undefined> {
   const own = isChartRendering(output) ? output : undefined;
   const run = own?.run ?? (await inflationRun(fleet, release));
   if (!run) return undefined;
+  const wrapped = Object.keys(release.wrapped);
+  const known = memoize(sides, run, () => new Map<string, Promise<Side>>());
+  return memoize(known, JSON.stringify(wrapped), () => sideOf(run, wrapped, own?.templates));
+}
+
+async function sideOf(run: HelmRun, wrapped: readonly string[], templates: Buffer | undefined): Promise<Side> {
   const sources = await withSubcharts(run.files);
   const files = new Map([...sources].filter(([file]) => file.startsWith('chart/')));
-  const isWrapper = Object.keys(release.wrapped).length > 0;
+  const isWrapper = wrapped.length > 0;
   // What a wrapper gives to its dependencies is the user's setting, not a default of the chart.
   if (isWrapper) {
-    const rest = Object.entries(parseValues(files.get('chart/values.yaml'))).filter(
-      ([key]) => !(key in release.wrapped),
-    );
+    const rest = Object.entries(parseValues(files.get('chart/values.yaml'))).filter(([key]) => !wrapped.includes(key));
     files.set('chart/values.yaml', valuesFile(Object.fromEntries(rest)));
   }
   return {
     files,
     reads: once(() => chartReads(files)),
-    probe: once(() => new Probe(run, sources, isWrapper, own?.templates)),
+    probe: once(() => new Probe(run, sources, isWrapper, templates)),
   };
 }
 
