@@ -3,6 +3,3 @@ import pLimit from 'p-limit';
 
 /** Limits concurrent renders to one per CPU core. */
 export const renderSlot = pLimit(os.availableParallelism());
-
-/** A run of kustomize or helm is short, and has one core to itself. Collecting garbage less often saves a third of its time. */
-export const GO_TUNING = { GOGC: '800', GOMEMLIMIT: process.env.GOMEMLIMIT ?? '400MiB', GOMAXPROCS: '1' };

@@ -3,8 +3,9 @@ import { once } from '../../base/collections.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { withFiles } from '../../system/cleanup.ts';
 import { NOT_INSTALLED, run, type Outcome } from '../../system/process.ts';
-import { GO_TUNING, renderSlot } from '../../system/render-slots.ts';
+import { renderSlot } from '../../system/render-slots.ts';
 import { progress } from '../../system/terminal.ts';
+import { GO_TUNING } from './go-tuning.ts';
 import { secretsOfRelease, withoutValues } from './tool-errors.ts';
 
 export interface HelmTemplate {

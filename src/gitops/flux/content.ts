@@ -1,10 +1,10 @@
 // The chart or directory that a HelmRelease or a Flux Kustomization deploys.
-import { unique } from '../../base/collections.ts';
+import { memoize, unique } from '../../base/collections.ts';
 import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';
-import { unsupportedRemote } from '../../sources/remote.ts';
+import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { join } from '../../tree/paths.ts';
 import { locateInRepository, pathInProject } from '../read/files.ts';
@@ -19,10 +19,17 @@ function unknown(name: string, reason: SkipReason): Found {
   return { dir: '.', remote: unsupportedRemote(name, reason) };
 }
 
+const remotes = new Map<string, Remote>();
+
+/** Each directory is described several times: as written and as rendered, in both states. */
+function publishedAt(url: string, dir: string, revision: string): Remote {
+  return memoize(remotes, JSON.stringify([url, dir, revision]), () => argoGitRemote(url, dir, revision));
+}
+
 function inProject(view: View, path: string, source: FluxObject | undefined): Found {
   const { url, ref } = source?.spec ?? {};
   const revision = ref?.commit ?? ref?.name ?? ref?.semver ?? ref?.tag ?? ref?.branch;
-  const published = url && revision ? argoGitRemote(url, join(`./${path}`), revision) : undefined;
+  const published = url && revision ? publishedAt(url, join(`./${path}`), revision) : undefined;
   return { dir: pathInProject(view, path), published };
 }
 

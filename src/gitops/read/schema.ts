@@ -1,6 +1,7 @@
 // Building blocks for the schemas of Argo CD and Flux objects. A field of the wrong type reads as absent,
 // because templates put placeholders in any field, and the API server refuses the rest.
 import * as v from 'valibot';
+import { once } from '../../base/collections.ts';
 import { isMapping, type Mapping } from '../../yaml/data.ts';
 
 export const text = v.fallback(
@@ -24,5 +25,8 @@ export const texts = list(v.string());
 /** A nested object, which reads as empty where it is absent. Keys that the schema does not name are kept. */
 export function section<T extends v.ObjectEntries>(entries: T) {
   const schema = v.looseObject(entries);
-  return v.fallback(schema, () => v.parse(schema, {}));
+  return v.fallback(
+    schema,
+    once(() => v.parse(schema, {})),
+  );
 }

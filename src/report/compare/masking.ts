@@ -46,10 +46,14 @@ function credentialsIn(text: string): SecretSpan[] {
   if (/\bkind"?: *["']?Secret\b/.test(text) && /\b(data|stringData)"?:/.test(text)) {
     return [{ start: 0, end: text.length }];
   }
-  const matched = IN_TEXT.flatMap((pattern) => [...text.matchAll(pattern)]).flatMap(({ groups, indices }) => {
-    const [start = 0, end = 0] = indices?.groups?.value ?? [];
-    return groups?.name === undefined || namesCredential(groups.name) ? [{ start, end }] : [];
-  });
+  // Most texts match nothing, and `search` tells that without copying the pattern as `matchAll` does.
+  const patterns = IN_TEXT.filter((pattern) => text.search(pattern) >= 0);
+  const matched = patterns
+    .flatMap((pattern) => [...text.matchAll(pattern)])
+    .flatMap(({ groups, indices }) => {
+      const [start = 0, end = 0] = indices?.groups?.value ?? [];
+      return groups?.name === undefined || namesCredential(groups.name) ? [{ start, end }] : [];
+    });
   const parsed = /[\n{]/.test(text) ? secretValuesIn(text) : [];
   return [...matched, ...parsed].filter(({ start, end }) => !isSwitch(text.slice(start, end)));
 }

@@ -4,8 +4,9 @@ import { BuildFailure } from '../../../model/deployment.ts';
 import { readCache, sha256, writeCache } from '../../../system/cache.ts';
 import { withFiles } from '../../../system/cleanup.ts';
 import { run, runSync } from '../../../system/process.ts';
-import { GO_TUNING, renderSlot } from '../../../system/render-slots.ts';
+import { renderSlot } from '../../../system/render-slots.ts';
 import { progress } from '../../../system/terminal.ts';
+import { GO_TUNING } from '../../chart/go-tuning.ts';
 import { secretsOfFiles, withoutValues } from '../../chart/tool-errors.ts';
 
 export interface Build {
