@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { CHART_VERSIONS, publishCharts } from '../support/charts.js';
-import { documents, findingsOf, helmRelease, helmRepository, object, removedIn } from '../support/flux.js';
+import { documents, findingsOf, fleetBox, helmRelease, helmRepository, object, removedIn } from '../support/flux.js';
 import { sandbox } from '../support/sandbox.js';
 import { testWith } from '../support/tools.js';
 
@@ -122,3 +122,34 @@ helmTest('a resource in a file of Flux objects is pinned and reported too', asyn
   expect(removedIn(await box.json('pin --version 2.0.0 all.yaml'))).toEqual(['sea/buoy-gauges']);
   expect(box.read('all.yaml')).toBe(text.replace('version: 1.0.0', 'version: 2.0.0'));
 });
+
+const OVERLAID = {
+  'a patch of a HelmChart': [
+    'patches: [{ path: own.yaml }]',
+    (keep) => resource('helm.cattle.io/v1', 'HelmChart', { values: { keep } }),
+  ],
+  'a HelmChartConfig': ['', (keep) => resource('helm.cattle.io/v1', 'HelmChartConfig', { values: { keep } })],
+};
+
+for (const [name, [patches, own]] of Object.entries(OVERLAID)) {
+  testWith('helm', 'kustomize')(`the gate sees the claim that ${name} gives to one overlay`, async () => {
+    const { box, charts } = await fleetBox();
+    box
+      .write({
+        'base/kustomization.yaml': 'resources: [buoy.yaml]\n',
+        'base/buoy.yaml': documents(k3s(charts)),
+        'dev/kustomization.yaml': 'resources: [../base]\n',
+        'prod/kustomization.yaml': `resources: [../base${patches ? '' : ', own.yaml'}]\n${patches}\n`,
+        'prod/own.yaml': documents(own(true)),
+      })
+      .commit();
+    box.write({ 'prod/own.yaml': documents(own(false)) });
+    expect(removedIn(await box.json('diff --base HEAD --fail-on error', 1))).toEqual(['sea/buoy-data']);
+
+    box.write({ 'prod/own.yaml': documents(own(true)) }).edit('base/buoy.yaml', '1.0.0', '2.0.0');
+    const { targets } = await box.json('diff --base HEAD --fail-on error', 1);
+    const removedFrom = (dir) => removedIn({ targets: targets.filter(({ path }) => path === dir) });
+    expect(removedFrom('prod')).toEqual(['sea/buoy-data', 'sea/buoy-gauges']);
+    expect(removedFrom('dev')).toEqual(['sea/buoy-gauges']);
+  });
+}

@@ -1,69 +1,18 @@
 // Other resources that name an addon's version: those of k3s, Crossplane, OLM, Rancher Fleet and Flux v1.
 import { memoize, once, unique } from '../../base/collections.ts';
-import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
-
-import { plainDeployment, type Deployment } from '../../model/deployment.ts';
 import { defineFormat, type Format, type Reading, type Reference, type VersionChange } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { basename } from '../../tree/paths.ts';
 import { editValues, lazyPlace, type Edit } from '../../yaml/source.ts';
-import type { Addon, Reader, Resource } from './addon.ts';
-import { crossplaneRelease, fleetBundle, fluxV1Release, k3sChart } from './charts.ts';
-import { candidateFiles, FLEET, resourceFile } from './files.ts';
-import { crossplanePackage, olmSubscription } from './packages.ts';
-
-const READERS = new Map<string, Reader>([
-  ['helm.cattle.io/HelmChart', k3sChart],
-  ['helm.crossplane.io/Release', crossplaneRelease],
-  ['helm.m.crossplane.io/Release', crossplaneRelease],
-  ['helm.fluxcd.io/HelmRelease', fluxV1Release],
-  ['flux.weave.works/HelmRelease', fluxV1Release],
-  ['pkg.crossplane.io/Provider', crossplanePackage],
-  ['pkg.crossplane.io/Configuration', crossplanePackage],
-  ['pkg.crossplane.io/Function', crossplanePackage],
-  ['operators.coreos.com/Subscription', olmSubscription],
-  [FLEET, fleetBundle],
-]);
+import { addonsIn, isKnownType, resourceDeployments } from '../../gitops/resources/deployments.ts';
+import { candidateFiles, resourceFile } from '../../gitops/resources/files.ts';
 
 const inspect: Reference['inspect'] = ({ tree, entry }) => ({ files: tree.walk(entry), references: [] });
 
-function addonsIn(view: View, file: string) {
-  return resourceFile(view, file).resources.flatMap((resource) =>
-    (READERS.get(resource.type)?.(resource, view) ?? []).map((addon) => ({
-      resource,
-      addon,
-      path: [...resource.path, ...addon.field],
-    })),
-  );
-}
-
-function deploymentOf(resource: Resource, { remote, release: describe }: Addon): Deployment {
-  const name = `${basename(resource.type)} ${resource.name}`;
-  const common = {
-    id: `${resource.type} ${resource.namespace ?? ''}/${resource.name}`,
-    name,
-    place: { file: resource.file },
-    content: { remote, dir: '.' },
-  };
-  const release = describe?.();
-  if (!release) return { ...plainDeployment(resource.file), ...common };
-  const { namespace, parameters, values, unread, inputs, destination } = release;
-  const deployment = upgradeDeployment({
-    ...common,
-    settings: { release: release.name, namespace, parameters },
-    values,
-    // The controller uninstalls the release once its resource is deleted, which is up to whatever applies the file.
-    deployer: helmUpgrade(resource.type === FLEET ? 'deleted' : 'if-pruned', release),
-    unknowns: Object.keys(unread).map((key) => `${name} is rendered without its ${key}.`),
-  });
-  return { ...deployment, opaque: unread, inputs, destination };
-}
-
 function readFile(view: View, file: string): Reading | undefined {
   const addons = addonsIn(view, file);
-  const templated = resourceFile(view, file).templated.filter(({ type }) => READERS.has(type));
+  const templated = resourceFile(view, file).templated.filter(({ type }) => isKnownType(type));
   if (addons.length + templated.length === 0) return undefined;
   // The customizations of a Fleet bundle can share one version.
   const distinct = new Map(addons.map((one) => [`${one.path.join()} ${one.addon.remote.text}`, one]));
@@ -74,7 +23,7 @@ function readFile(view: View, file: string): Reading | undefined {
     const remote = unsupportedRemote(type, SKIP.inTemplate);
     return { file, line, remote, owner: file, unpinnable: remote.unpinnable, inspect };
   });
-  const deployments = once(() => addons.map(({ resource, addon }) => deploymentOf(resource, addon)));
+  const deployments = once(() => resourceDeployments(view, file));
   return {
     references: [...written, ...unread],
     problems: [],

@@ -16,6 +16,8 @@ import { fluxObjects } from '../flux/objects.ts';
 import { chartTemplates } from '../read/files.ts';
 import { gitopsFile, objectsAmong } from '../read/objects.ts';
 import { nearest, surroundedBy, type Surroundings } from '../read/surroundings.ts';
+import { chartDeploymentsAmong, chartObjectsIn, resourceDeployments } from '../resources/deployments.ts';
+import { resourceFile } from '../resources/files.ts';
 import { outermost, rootCandidates } from './roots.ts';
 
 /** A deployment in one cluster. */
@@ -152,6 +154,19 @@ export class Fleet {
     });
   }
 
+  /** The releases of k3s, Crossplane and Flux v1 among `bodies`. */
+  #chartsIn(parent: Instance, bodies: readonly Mapping[]): Deployment[] {
+    const fileOf = (wanted: ObjectName): string =>
+      [...this.filesOf(parent)].find((file) =>
+        resourceFile(this.view, file).resources.some(
+          ({ body, name }) => body.kind === wanted.kind && name === wanted.name,
+        ),
+      ) ?? parent.deployment.place.file;
+    const reachesCluster = (file: string): boolean =>
+      this.readersOf(file).length === 0 || this.readersOf(file).some(({ cluster }) => cluster === parent.cluster);
+    return chartDeploymentsAmong(bodies, this.view, fileOf, reachesCluster);
+  }
+
   /** What the Applications and Flux objects among `bodies` deploy, which `parent` has rendered. */
   instancesIn(parent: Instance, bodies: readonly Mapping[]): Instance[] {
     const surroundings = surroundedBy(bodies, parent.surroundings, parent.deployment.deployer.tool === 'flux');
@@ -161,12 +176,14 @@ export class Fleet {
       ...object,
       file: files.get(`${object.kind}/${object.name}`) ?? object.file,
     }));
-    return deploymentsIn(objects, this.view, surroundings).map((deployment) => ({
-      deployment: parent.deployment.isSensitive ? { ...deployment, isSensitive: true } : deployment,
-      cluster: deployment.destination ?? parent.cluster,
-      parent,
-      surroundings,
-    }));
+    return [...deploymentsIn(objects, this.view, surroundings), ...this.#chartsIn(parent, bodies)].map(
+      (deployment) => ({
+        deployment: parent.deployment.isSensitive ? { ...deployment, isSensitive: true } : deployment,
+        cluster: deployment.destination ?? parent.cluster,
+        parent,
+        surroundings,
+      }),
+    );
   }
 
   /** Where the parent does not render, its objects count as they are written, and say so. */
@@ -182,7 +199,10 @@ export class Fleet {
       }
       const reason = `${parent.deployment.name} cannot be rendered, so its patches and variables are left out: ${manifests.message}`;
       return [...this.filesOf(parent)]
-        .flatMap((file) => deploymentsOfFile(this.view, file))
+        .flatMap((file) => [
+          ...deploymentsOfFile(this.view, file),
+          ...resourceDeployments(this.view, file).filter(({ origin }) => origin),
+        ])
         .map((one) => ({
           deployment: { ...one, unknowns: [...one.unknowns, reason], lookups: undefined },
           cluster: one.destination ?? parent.cluster,
@@ -204,7 +224,10 @@ export class Fleet {
         const same = exact.filter((one) => one.deployment.name === deployment.name);
         if (same.length > 0 && deployment.isFromGeneratorFile) return same;
         // A prefix, a patch or a variable may have changed its name.
-        const files = [...this.filesOf(parent)].flatMap((file) => gitopsFile(this.view, file).objects);
+        const files = [...this.filesOf(parent)].flatMap((file) => [
+          ...gitopsFile(this.view, file).objects,
+          ...chartObjectsIn(this.view, file),
+        ]);
         return exact.length > 0
           ? exact
           : ofKind.filter((one) => !files.some((object) => isNamed(one.deployment, object)));

@@ -1,5 +1,5 @@
 // Where the deployment of a repository starts: the kustomizations and files that nothing in it deploys.
-import { memoize } from '../../base/collections.ts';
+import { memoize, unique } from '../../base/collections.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../engines/kustomize/read/kustomization.ts';
@@ -7,7 +7,9 @@ import { plainDeployment, type Deployment } from '../../model/deployment.ts';
 import { matchesPath } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { deploymentsOfDirectory, deploymentsOfFile } from '../deployments.ts';
+import { manifestFiles } from '../read/files.ts';
 import { gitopsFile, gitopsFiles } from '../read/objects.ts';
+import { chartObjectsIn, resourceDeployments } from '../resources/deployments.ts';
 
 /** A kustomization that no other includes and that holds Argo CD or Flux objects, or such a file in no kustomization. */
 export interface Root {
@@ -22,7 +24,12 @@ export function rootCandidates(view: View): Root[] {
   const graph = graphOf(view);
   const held = new Map<Kustomization, string[]>();
   const localOf = (file: string) => deploymentsOfFile(view, file).filter(({ content }) => !content.remote);
-  const files = gitopsFiles(view).filter(
+  const writtenIn = (file: string) => [
+    ...deploymentsOfFile(view, file),
+    ...resourceDeployments(view, file).filter(({ origin }) => origin),
+  ];
+  const withCharts = manifestFiles(view).filter((file) => chartObjectsIn(view, file).length > 0);
+  const files = unique([...gitopsFiles(view), ...withCharts]).filter(
     (file) => !gitopsFile(view, file).isTemplate && !view.config.ignore.some((pattern) => matchesPath(pattern, file)),
   );
   const loose = files.flatMap((file): Root[] => {
@@ -30,7 +37,7 @@ export function rootCandidates(view: View): Root[] {
     for (const user of users.filter(({ dir }) => graph.usersOf(dir).length === 0)) {
       memoize(held, user, () => []).push(file);
     }
-    return users.length > 0 ? [] : [{ file, deployments: deploymentsOfFile(view, file), deploys: localOf(file) }];
+    return users.length > 0 ? [] : [{ file, deployments: writtenIn(file), deploys: localOf(file) }];
   });
   const kustomizations = [...held]
     .filter(([{ isComponent }]) => !isComponent)

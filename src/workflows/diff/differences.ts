@@ -3,6 +3,7 @@ import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { Fleet, keyOfInstance } from '../../gitops/fleet/fleet.ts';
 import { isGitopsObject } from '../../gitops/read/objects.ts';
+import { installsChart } from '../../gitops/resources/deployments.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure, type ClusterFacts, type Deployment } from '../../model/deployment.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
@@ -123,7 +124,7 @@ export async function differencesOf(
   const own = { ...(await compareInstances(fleets, pair, whole)), name: first.deployment.name };
   if (own.failure || isShallow) return [own];
   const childrenOf = async (side: keyof Fleets) =>
-    own[side].some(({ body }) => isGitopsObject(body))
+    own[side].some(({ body }) => isGitopsObject(body) || installsChart(body))
       ? (await Promise.all(pair[side].map((one) => fleets[side].children(one)))).flat()
       : [];
   const pairs = await pairUp(fleets, await childrenOf('before'), await childrenOf('after'));

@@ -7,6 +7,7 @@ import { deploymentsIn } from '../../gitops/deployments.ts';
 import { fleetOf } from '../../gitops/fleet/fleet.ts';
 import { objectsAmong } from '../../gitops/read/objects.ts';
 import { surroundedBy } from '../../gitops/read/surroundings.ts';
+import { chartDeploymentsAmong } from '../../gitops/resources/deployments.ts';
 import type { Manifest } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure, type ClusterFacts, type Deployment } from '../../model/deployment.ts';
@@ -99,13 +100,18 @@ export async function withNested(
   dir: string,
   sides: Sides,
 ): Promise<Sides & { findings: Finding[] }> {
+  const file = join(dir, 'its render');
   const bodiesOf = (manifests: readonly Manifest[]) => manifests.map(({ body }) => body);
   const nested = (view: View, manifests: readonly Manifest[]): Deployment[] =>
-    deploymentsIn(
-      objectsAmong(bodiesOf(manifests), join(dir, 'its render')),
-      view,
-      surroundedBy(bodiesOf(manifests)),
-    ).filter(({ content }) => content.remote);
+    [
+      ...deploymentsIn(objectsAmong(bodiesOf(manifests), file), view, surroundedBy(bodiesOf(manifests))),
+      ...chartDeploymentsAmong(
+        bodiesOf(manifests),
+        view,
+        () => file,
+        () => false,
+      ),
+    ].filter(({ content }) => content.remote);
   const [was, now] = [nested(before, sides.before), nested(after, sides.after)];
   const rendered = await Promise.all([
     renderAll(differing(was, now, [before, after]), before, fetcher),

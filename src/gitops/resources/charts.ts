@@ -1,11 +1,12 @@
 // The kinds that install a Helm chart.
 import { attempt } from '../../base/failure.ts';
-import { nearest } from '../../gitops/read/surroundings.ts';
+import { nearest } from '../read/surroundings.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import { at, listAt, mappingAt, textAt, textsAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
 import { chartAt, listedOnly, type Addon, type Reader, type Release } from './addon.ts';
-import { allResources } from './files.ts';
+
+export const K3S_CONFIG = 'helm.cattle.io/HelmChartConfig';
 
 function fieldsOf(spec: unknown, ...keys: string[]): Mapping {
   return Object.fromEntries(keys.flatMap((key) => (at(spec, key) ? [[key, at(spec, key)]] : [])));
@@ -18,14 +19,14 @@ function patchOf(kind: string, name: string, version: string | undefined, field:
 }
 
 /** The HelmChart of k3s and RKE2. A HelmChartConfig of the same name overrides its values. */
-export const k3sChart: Reader = ({ file, name, namespace, body, source }, view) => {
+export const k3sChart: Reader = ({ file, name, namespace, body, source }, _view, neighbours) => {
   const [repo, chart, version] = ['repo', 'chart', 'version'].map((key) => textAt(source, 'spec', key) || undefined);
   const field = ['spec', 'version'];
   if (at(body, 'spec', 'chartContent')) return [];
   if (!chart) return patchOf('HelmChart', name, version, field);
   const release = (): Release => {
-    const configs = allResources(view).filter(
-      (one) => one.type === 'helm.cattle.io/HelmChartConfig' && one.name === name && one.namespace === namespace,
+    const configs = neighbours().filter(
+      (one) => one.type === K3S_CONFIG && one.name === name && one.namespace === namespace,
     );
     const [config] = nearest(file, configs);
     const specs = [body, config?.body].map((one) => mappingAt(one, 'spec'));

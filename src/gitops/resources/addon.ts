@@ -1,4 +1,4 @@
-import type { UpgradeFlags } from '../../gitops/helm-upgrade.ts';
+import type { UpgradeFlags } from '../helm-upgrade.ts';
 import type { HelmSettings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
@@ -41,7 +41,8 @@ export interface Addon {
   release?: () => Release;
 }
 
-export type Reader = (resource: Resource, view: View) => Addon[];
+/** `neighbours` gives the other resources that the same cluster may get. */
+export type Reader = (resource: Resource, view: View, neighbours: () => readonly Resource[]) => Addon[];
 
 /** An addon that is listed with its version, and cannot be fetched. */
 export function listedOnly(name: string, version: string | undefined, reason: SkipReason): Remote {

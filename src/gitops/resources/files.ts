@@ -1,10 +1,10 @@
 // Finds the resources of these kinds. Only a file that names one of their API groups is parsed.
 import { memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
-import { chartTemplates, isManifestFile, manifestFiles } from '../../gitops/read/files.ts';
+import { chartTemplates, isManifestFile, manifestFiles } from '../read/files.ts';
 import { perView, type View } from '../../project/project.ts';
 import { basename, dirname } from '../../tree/paths.ts';
-import { at, listAt, mappingAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
+import { at, listAt, mappingAt, parseLoose, textAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { Resource } from './addon.ts';
 
@@ -23,14 +23,18 @@ function isFleetFile(file: string): boolean {
   return /^fleet\.ya?ml$/.test(basename(file));
 }
 
-function parseResources(text: string, file: string): Resource[] {
+export function typeOf(body: Mapping): string {
+  return `${dirname(textAt(body, 'apiVersion') ?? '')}/${textAt(body, 'kind')}`;
+}
+
+export function parseResources(text: string, file: string): Resource[] {
   const [typed, loose] = [parseTyped(text, file), parseLoose(text, file)];
   const find = (path: KeyPath): Resource[] => {
     const [body, source] = [mappingAt(typed, ...path), mappingAt(loose, ...path)];
     const kind = textAt(body, 'kind');
     if (kind === 'List') return listAt(body, 'items').flatMap((_item, index) => find([...path, 'items', index]));
     const isFleet = !kind && isFleetFile(file);
-    const type = isFleet ? FLEET : `${dirname(textAt(body, 'apiVersion') ?? '')}/${kind}`;
+    const type = isFleet ? FLEET : typeOf(body);
     const name = isFleet ? (textAt(source, 'name') ?? dirname(file)) : (textAt(source, 'metadata', 'name') ?? '');
     return [{ file, type, name, namespace: textAt(source, 'metadata', 'namespace'), body, source, path }];
   };

@@ -1,0 +1,108 @@
+// What the resources of k3s, Crossplane, OLM, Rancher Fleet and Flux v1 deploy, as written or as rendered.
+import { plainDeployment, type Deployment, type ObjectName } from '../../model/deployment.ts';
+import type { View } from '../../project/project.ts';
+import { basename } from '../../tree/paths.ts';
+import { dumpYaml, type Mapping } from '../../yaml/data.ts';
+import { helmUpgrade, upgradeDeployment } from '../helm-upgrade.ts';
+import type { Addon, Reader, Resource } from './addon.ts';
+import { crossplaneRelease, fleetBundle, fluxV1Release, K3S_CONFIG, k3sChart } from './charts.ts';
+import { allResources, FLEET, parseResources, resourceFile, typeOf } from './files.ts';
+import { crossplanePackage, olmSubscription } from './packages.ts';
+
+/** The objects that install a chart. Whatever deploys one may patch it first. */
+const CHART_READERS = new Map<string, Reader>([
+  ['helm.cattle.io/HelmChart', k3sChart],
+  ['helm.crossplane.io/Release', crossplaneRelease],
+  ['helm.m.crossplane.io/Release', crossplaneRelease],
+  ['helm.fluxcd.io/HelmRelease', fluxV1Release],
+  ['flux.weave.works/HelmRelease', fluxV1Release],
+]);
+
+const READERS = new Map<string, Reader>([
+  ...CHART_READERS,
+  ['pkg.crossplane.io/Provider', crossplanePackage],
+  ['pkg.crossplane.io/Configuration', crossplanePackage],
+  ['pkg.crossplane.io/Function', crossplanePackage],
+  ['operators.coreos.com/Subscription', olmSubscription],
+  [FLEET, fleetBundle],
+]);
+
+export function isKnownType(type: string): boolean {
+  return READERS.has(type);
+}
+
+export function installsChart(body: Mapping): boolean {
+  return CHART_READERS.has(typeOf(body));
+}
+
+function originOf({ type, name }: Resource): ObjectName {
+  return { kind: basename(type), name };
+}
+
+/** The objects of a file that install a chart, or that patch one which does. */
+export function chartObjectsIn(view: View, file: string): ObjectName[] {
+  return resourceFile(view, file)
+    .resources.filter(({ type }) => CHART_READERS.has(type))
+    .map(originOf);
+}
+
+export function addonsIn(view: View, file: string) {
+  return resourceFile(view, file).resources.flatMap((resource) =>
+    (READERS.get(resource.type)?.(resource, view, () => allResources(view)) ?? []).map((addon) => ({
+      resource,
+      addon,
+      path: [...resource.path, ...addon.field],
+    })),
+  );
+}
+
+function deploymentOf(resource: Resource, { remote, release: describe }: Addon): Deployment {
+  const name = `${basename(resource.type)} ${resource.name}`;
+  const common = {
+    id: `${resource.type} ${resource.namespace ?? ''}/${resource.name}`,
+    name,
+    place: { file: resource.file },
+    ...(CHART_READERS.has(resource.type) && { origin: originOf(resource) }),
+    content: { remote, dir: '.' },
+  };
+  const release = describe?.();
+  if (!release) return { ...plainDeployment(resource.file), ...common };
+  const { namespace, parameters, values, unread, inputs, destination } = release;
+  const deployment = upgradeDeployment({
+    ...common,
+    settings: { release: release.name, namespace, parameters },
+    values,
+    // The controller uninstalls the release once its resource is deleted, which is up to whatever applies the file.
+    deployer: helmUpgrade(resource.type === FLEET ? 'deleted' : 'if-pruned', release),
+    unknowns: Object.keys(unread).map((key) => `${name} is rendered without its ${key}.`),
+  });
+  return { ...deployment, opaque: unread, inputs, destination };
+}
+
+/** What the resources of a file deploy as they are written. */
+export function resourceDeployments(view: View, file: string): Deployment[] {
+  return addonsIn(view, file).map(({ resource, addon }) => deploymentOf(resource, addon));
+}
+
+/**
+ * The releases that rendered objects install. `fileOf` says where an object is written, and `reachesCluster` whether the
+ * cluster may also get a file that is no part of this render.
+ */
+export function chartDeploymentsAmong(
+  bodies: readonly Mapping[],
+  view: View,
+  fileOf: (object: ObjectName) => string,
+  reachesCluster: (file: string) => boolean,
+): Deployment[] {
+  const rendered = bodies
+    .filter((body) => installsChart(body) || typeOf(body) === K3S_CONFIG)
+    .flatMap((body) => parseResources(dumpYaml(body), ''))
+    .map((resource) => ({ ...resource, file: fileOf(originOf(resource)) }));
+  return rendered.flatMap((resource) => {
+    const configs = rendered.filter(({ type, name }) => type === K3S_CONFIG && name === resource.name);
+    const neighbours = () =>
+      configs.length > 0 ? configs : allResources(view).filter(({ file }) => reachesCluster(file));
+    const addons = CHART_READERS.get(resource.type)?.(resource, view, neighbours) ?? [];
+    return addons.map((addon) => deploymentOf(resource, addon));
+  });
+}
