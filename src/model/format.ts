@@ -57,6 +57,8 @@ export interface Destination {
   remote: Remote;
   /** The tag, where `remote` names a commit for it. */
   release: string | undefined;
+  /** The branch, where `remote` names an untagged commit of it. */
+  branch?: string | undefined;
 }
 
 /** One addon of one target, going to another version, or to or from a vendored copy. */

@@ -22,6 +22,8 @@ const entrySchema = v.object({
   content,
   /** The tag of a reference that is written as a commit. */
   release: v.optional(v.string()),
+  /** The branch that an untagged commit was taken from, which `update` follows. */
+  branch: v.optional(v.string()),
   /** Absent for a ref that looks fixed and is fixed. */
   ref: v.optional(v.picklist(['fixed', 'floating'])),
   /** The remote references inside this content. */

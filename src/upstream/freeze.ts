@@ -96,7 +96,10 @@ export async function freeze(references: References, fetcher: Fetcher): Promise<
   for (const ref of unique([reached ?? [], likelyReleases(releases, first, commit, text), commit ?? []].flat())) {
     if (!(await isSameAt(ref))) continue;
     const release = ref === commit ? undefined : ref;
-    return new Map(references.map(({ remote }) => [remote.text, { remote: fixedAt(remote, ref), release }]));
+    const branch = release
+      ? undefined
+      : releases.find(({ name, isBranch }) => isBranch && name === first.version)?.name;
+    return new Map(references.map(({ remote }) => [remote.text, { remote: fixedAt(remote, ref), release, branch }]));
   }
   return undefined;
 }

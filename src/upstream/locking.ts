@@ -66,6 +66,7 @@ export async function lockCurrent({ view, fetcher, risks }: PlanContext, top: Re
       content: snapshot.id,
       ref,
       release: isHash(remote.version) ? (release ?? known?.release) : undefined,
+      branch: (chain.length === 0 ? to.branch : undefined) ?? known?.branch,
       includes: includes.length > 0 ? includes : undefined,
       vendored: known?.vendored,
     });

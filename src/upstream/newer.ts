@@ -46,7 +46,7 @@ export async function tipOfUntagged(references: References, lock: Lock): Promise
   const { version = '' } = reference.remote;
   if (reference.unpinnable || !(isCommit(version) || isShortCommit(version))) return undefined;
   if ((await newerReleases(references, lock)).version) return undefined;
-  return withLocation(reference, branchTipOf(reference.remote));
+  return withLocation(reference, branchTipOf(reference.remote, lock.get(reference.remote)?.branch));
 }
 
 /** Where references to an untagged commit go next. Undefined if their branch is unknown, and empty at its tip. */
@@ -54,5 +54,6 @@ export async function newerCommit(references: References, lock: Lock): Promise<M
   const tip = await tipOfUntagged(references, lock);
   if (!tip) return undefined;
   const behind = references.filter(({ remote }) => !tip.commit.startsWith(remote.version ?? ''));
-  return new Map(behind.map(({ remote }) => [remote.text, { remote: remote.at(tip.commit), release: undefined }]));
+  const to = { release: undefined, branch: tip.branch };
+  return new Map(behind.map(({ remote }) => [remote.text, { ...to, remote: remote.at(tip.commit) }]));
 }

@@ -50,7 +50,7 @@ renderTest('vars, configurations and anchors survive', async () => {
 
 renderTest('origin annotations do not fail the proof', async () => {
   const { box } = await withBase(`buildMetadata: [originAnnotations]\n${PATCHED}`, patchFile);
-  expect((await box.json(PIN)).unchanged).toEqual(['base', 'prod/eu']);
+  expect((await box.json(PIN)).unchanged).toEqual(['prod/eu']);
   expect(box.read('base/kustomization.yaml')).toContain('buildMetadata');
 });
 

@@ -91,3 +91,16 @@ renderTest('update takes an untagged commit and its image tag to the tip, and th
   expect(box.read('base/kustomization.yaml')).toBe(baseAt(box, next, `sha-${next.slice(0, 7)}`));
   expect((await box.json('update --level latest')).files).toEqual([]);
 });
+
+test('a commit that was frozen from a branch follows that branch', async () => {
+  const { box, commit, inUpstream } = await upstream();
+  commit('frozen');
+  inUpstream('branch', 'stable');
+  const next = commit('next');
+  commit('unstable');
+  box.write({ 'base/kustomization.yaml': `resources:\n- ${box.base('buoy', 'stable')}\n` });
+  await box.ok('pin base');
+  expect((await box.json('outdated')).addons[0].latest).toBeNull();
+  inUpstream('branch', '--force', 'stable', next);
+  expect((await box.json('outdated')).addons[0].latest).toBe(next);
+});

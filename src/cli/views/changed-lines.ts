@@ -43,7 +43,7 @@ function entryOf(field: FieldChange): string[] {
   if (!list) return [];
   const [before, after] = [field.before, field.after].map((value) => {
     if (value === undefined) return undefined;
-    const text = list === 'args' ? value : rest === '.value' ? `${name}=${value}` : `${name}${rest}=${value}`;
+    const text = list === 'args' ? value : rest === '.value' ? `${name}=${value}` : `${name} (by reference)`;
     return text.length > SHORT_ENTRY ? `${text.slice(0, SHORT_ENTRY)}…` : text;
   });
   if (before === undefined || after === undefined) return [after === undefined ? `drops ${before}` : `adds ${after}`];

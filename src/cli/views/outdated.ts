@@ -16,7 +16,7 @@ export function outdatedAsText(rows: readonly OutdatedRow[], isComplete: boolean
     row.addon,
     row.path,
     shortVersion(row.current ?? undefined),
-    ...LEVELS.map((level) => row[level] ?? '-'),
+    ...LEVELS.map((level) => shortVersion(row[level] ?? '-')),
     row.links[row.latest ?? ''] ?? '',
   ];
   return table([header, ...behind.map((row) => cells(row).map(oneLine))]);

@@ -50,13 +50,14 @@ function repositoryOf({ kind, text }: Remote): string | undefined {
 
 /**
  * The tip of the branch that has the remote's commit in its history: the branch that Flux is told to clone, else
- * the default branch, else the only such branch.
+ * the one in the lock unless upstream has deleted it, else the default branch, else the only such branch.
  */
-export async function branchTipOf(remote: Remote): Promise<BranchTip | undefined> {
+export async function branchTipOf(remote: Remote, lockedBranch?: string): Promise<BranchTip | undefined> {
   const url = repositoryOf(remote);
   if (!url || !remote.version) return undefined;
   const tips = await descendantsOf(url, remote.version);
   const named = remote.variant === 'flux' ? /#(.+)/.exec(remote.text)?.[1] : undefined;
-  if (named) return tips.find(({ branch }) => branch === named);
+  const isLocked = (await remote.releases())?.some(({ name, isBranch }) => isBranch && name === lockedBranch);
+  if (named ?? isLocked) return tips.find(({ branch }) => branch === (named ?? lockedBranch));
   return tips.length === 1 ? tips[0] : tips.find(({ isDefault }) => isDefault);
 }

@@ -127,6 +127,6 @@ function inferredFromBases(paths: string[]): Gap[] {
   return gap(paths, {
     rule: 'partial-render',
     severity: 'note',
-    message: `${count(paths.length, 'overlay')} were not built: ${truncate(paths)}. Their own files are unchanged, and their bases render as before.`,
+    message: `${count(paths.length, 'overlay')} were not built. Their own files are unchanged, and their bases render as before.`,
   });
 }
