@@ -9,7 +9,8 @@ export interface NewCommit {
   message: string;
   /** In git's raw date format: seconds and a time zone offset. */
   date: string;
-  files?: { path: string; content: Buffer | string; isExecutable?: boolean }[];
+  /** Content that is a function is read only when git is ready for it. */
+  files?: { path: string; content: Buffer | string | (() => Buffer); isExecutable?: boolean }[];
   /** Paths to copy from another commit. A path that the other commit lacks is deleted. */
   taken?: { from: string; paths: readonly string[] };
   /** Blobs that the repository already holds. A path without one is deleted. */
@@ -21,9 +22,8 @@ export function now(): string {
   return `${Math.floor(Date.now() / 1000)} +0000`;
 }
 
-function data(content: Buffer | string): Buffer[] {
-  const bytes = Buffer.from(content);
-  return [Buffer.from(`data ${bytes.length}\n`), bytes, Buffer.from('\n')];
+function data(content: Buffer | string): (Buffer | string)[] {
+  return [`data ${Buffer.byteLength(content)}\n`, content, '\n'];
 }
 
 function quoted(path: string): string {
@@ -40,27 +40,26 @@ function takenLines(paths: readonly string[], source: Entries | undefined): stri
 }
 
 /** The stream makes git print each commit's id. `sources[i]` lists the files of `commits[i].taken.from`. */
-export function importStream(
+export function* importStream(
   commits: readonly NewCommit[],
   sources: readonly (Entries | undefined)[],
   identity: string,
-): Buffer {
+): Generator<Buffer | string> {
   const scratch = `refs/addonpin/import-${process.pid}`;
   const parent = (one: string | number): string => (typeof one === 'number' ? `:${one + 1}` : one);
-  const stream = commits.flatMap(({ parents, message, date, taken, blobs, files = [], notes = [] }, index) => [
-    `reset ${scratch}\ncommit ${scratch}\nmark :${index + 1}\ncommitter ${identity} ${date}\n`,
-    ...data(message),
-    ...parents.map((one, position) => `${position === 0 ? 'from' : 'merge'} ${parent(one)}\n`),
-    ...takenLines(taken?.paths ?? [], sources[index]),
-    ...takenLines(blobs?.paths ?? [], blobs?.entries),
-    ...files.flatMap(({ path, content, isExecutable }) => [
-      `M ${isExecutable ? 100755 : 100644} inline ${quoted(path)}\n`,
-      ...data(content),
-    ]),
-    ...notes.flatMap(({ commit, text }) => [`N inline ${commit}\n`, ...data(text)]),
-    `\nget-mark :${index + 1}\n`,
-  ]);
+  for (const [index, { parents, message, date, taken, blobs, files = [], notes = [] }] of commits.entries()) {
+    yield `reset ${scratch}\ncommit ${scratch}\nmark :${index + 1}\ncommitter ${identity} ${date}\n`;
+    yield* data(message);
+    yield* parents.map((one, position) => `${position === 0 ? 'from' : 'merge'} ${parent(one)}\n`);
+    yield* takenLines(taken?.paths ?? [], sources[index]);
+    yield* takenLines(blobs?.paths ?? [], blobs?.entries);
+    for (const { path, content, isExecutable } of files) {
+      yield `M ${isExecutable ? 100755 : 100644} inline ${quoted(path)}\n`;
+      yield* data(typeof content === 'function' ? content() : content);
+    }
+    yield* notes.flatMap(({ commit, text }) => [`N inline ${commit}\n`, ...data(text)]);
+    yield `\nget-mark :${index + 1}\n`;
+  }
   // Resetting the scratch ref at the end keeps git from creating it.
-  stream.push(`reset ${scratch}\n`);
-  return Buffer.concat(stream.map((part) => (typeof part === 'string' ? Buffer.from(part) : part)));
+  yield `reset ${scratch}\n`;
 }

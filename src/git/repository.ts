@@ -1,4 +1,5 @@
 // The user's repository, changed through git's plumbing only: no checkout, index or current branch is involved.
+import { Readable } from 'node:stream';
 import { memoize, once } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { gitWithRetries } from '../sources/git/repository.ts';
@@ -31,7 +32,7 @@ export class Repository {
     this.checkout = checkout;
   }
 
-  #git(args: string[], input?: string | Buffer): Promise<string> {
+  #git(args: string[], input?: string | Buffer | Readable): Promise<string> {
     return git(args, { cwd: this.checkout, input });
   }
 
@@ -164,7 +165,7 @@ export class Repository {
   async write(commits: readonly NewCommit[]): Promise<string[]> {
     if (commits.length === 0) return [];
     const sources = await Promise.all(commits.map(async ({ taken }) => taken && this.entriesOf(taken.from)));
-    const input = importStream(commits, sources, await this.#identity());
+    const input = Readable.from(importStream(commits, sources, await this.#identity()), { objectMode: false });
     return (await this.#git(['fast-import', '--quiet', '--date-format=raw'], input)).split('\n');
   }
 

@@ -1,6 +1,6 @@
 import { Failure } from '../base/failure.ts';
 import { LIMITS } from '../base/limits.ts';
-import { run, runSync, type Outcome, type RunOptions } from './process.ts';
+import { run, runSync, type Outcome, type RunOptions, type StreamOptions } from './process.ts';
 
 /** Git sets these when it runs a hook. They would point commands meant for a cached repository at the user's. */
 const REPOSITORY_VARIABLES = {
@@ -12,7 +12,7 @@ const REPOSITORY_VARIABLES = {
   GIT_PREFIX: undefined,
 };
 
-function settings(options: RunOptions): RunOptions {
+function settings<T extends StreamOptions>(options: T): T {
   return { ...options, env: { ...REPOSITORY_VARIABLES, LC_ALL: 'C', ...options.env } };
 }
 
@@ -29,11 +29,11 @@ export function gitSync(args: readonly string[], options: RunOptions = {}): Buff
   return output(args, tryGitSync(args, options));
 }
 
-export function tryGit(args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
+export function tryGit(args: readonly string[], options: StreamOptions = {}): Promise<Outcome> {
   return run('git', args, settings(options));
 }
 
-export async function git(args: readonly string[], options: RunOptions = {}): Promise<string> {
+export async function git(args: readonly string[], options: StreamOptions = {}): Promise<string> {
   return output(args, await tryGit(args, options))
     .toString()
     .trimEnd();

@@ -1,4 +1,5 @@
 import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
+import { Readable } from 'node:stream';
 import { errorCode, Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
 import { onExit } from './cleanup.ts';
@@ -9,6 +10,10 @@ export interface RunOptions {
   input?: string | Buffer;
   /** Lets the child ask the user for a passphrase. */
   terminal?: boolean;
+}
+
+export interface StreamOptions extends Omit<RunOptions, 'input'> {
+  input?: string | Buffer | Readable;
 }
 
 export interface Outcome {
@@ -24,7 +29,7 @@ function notInstalled(command: string): Outcome {
   return { status: NOT_INSTALLED, stdout: Buffer.alloc(0), stderr: `${command} is not installed` };
 }
 
-function environment(options: RunOptions): NodeJS.ProcessEnv {
+function environment(options: StreamOptions): NodeJS.ProcessEnv {
   // Windows would otherwise find a git.exe in the checkout before the one on PATH.
   return { ...process.env, NoDefaultCurrentDirectoryInExePath: '1', ...options.env };
 }
@@ -39,7 +44,7 @@ function kill(child: ChildProcess, wholeGroup: boolean): void {
 }
 
 /** Runs a program without a shell. A failing status is an outcome, not an error. */
-export function run(command: string, args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
+export function run(command: string, args: readonly string[], options: StreamOptions = {}): Promise<Outcome> {
   // A detached child has no terminal to prompt on, and can be killed together with its own children.
   const detached = !options.terminal && process.platform !== 'win32';
   return new Promise((resolve, reject) => {
@@ -61,7 +66,10 @@ export function run(command: string, args: readonly string[], options: RunOption
     const stderr: Buffer[] = [];
     child.stdout.on('data', collect(stdout));
     child.stderr.on('data', collect(stderr));
-    child.stdin.on('error', () => {}).end(options.input);
+    child.stdin.on('error', () => {});
+    if (options.input instanceof Readable) {
+      options.input.on('error', ({ message }) => abort(`did not get all of its input: ${message}`)).pipe(child.stdin);
+    } else child.stdin.end(options.input);
     child.on('error', (error) => (errorCode(error) === 'ENOENT' ? resolve(notInstalled(command)) : reject(error)));
     child.on('close', (status) => {
       clearTimeout(timer);

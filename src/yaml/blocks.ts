@@ -5,6 +5,8 @@ import { attempt, Failure } from '../base/failure.ts';
 import { hasAnchors, isMapping } from './data.ts';
 
 const MAX_DEPTH = 30;
+/** A cached block keeps its whole text in memory, so one that goes unused for this many characters is dropped. */
+const GENERATION = 6_000_000;
 const FIRST_LINE = /^(?:[ \t]*(?:#[^\n]*|\r)?\n)*( *)(?:(- )|[\w.-]+:\s)/;
 const HEADER = /^ *[\w.-]+: *\r?\n/;
 
@@ -35,7 +37,9 @@ function fragmentsOf(text: string, start: number, indent: number, isList: boolea
 
 /** Parsed values are shared between texts, so callers must not change them. */
 export class BlockParser {
-  readonly #known = new Map<string, unknown>();
+  #known = new Map<string, unknown>();
+  #older = new Map<string, unknown>();
+  #characters = 0;
   readonly #parse: (text: string) => unknown[];
   readonly #small: number;
 
@@ -47,7 +51,10 @@ export class BlockParser {
 
   /** Returns undefined if the text cannot be parsed in blocks. The caller must then parse it whole. */
   documents(text: string): unknown[] | undefined {
+    if (this.#characters > GENERATION) [this.#older, this.#known, this.#characters] = [this.#known, new Map(), 0];
+    const size = this.#known.size;
     const found = hasAnchors(text) ? undefined : attempt(() => documentsOf(text).map((one) => this.#block(one, 0)));
+    if (this.#known.size > size) this.#characters += text.length;
     return found instanceof Failure ? undefined : found;
   }
 
@@ -61,6 +68,7 @@ export class BlockParser {
 
   #block(text: string, depth: number): unknown {
     return memoize(this.#known, text, () => {
+      if (this.#older.has(text)) return this.#older.get(text);
       const [lead, indent = '', dash] = (text.length > this.#small && depth < MAX_DEPTH && FIRST_LINE.exec(text)) || [];
       if (lead === undefined) return this.#whole(text);
       const fragments = fragmentsOf(text, lead.lastIndexOf('\n', lead.length - 2) + 1, indent.length, Boolean(dash));

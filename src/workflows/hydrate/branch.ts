@@ -100,7 +100,7 @@ export async function updateFor(
     { path: 'hydrator.metadata', content: rootMetadata(repoURL, dry) },
     { path: '.gitattributes', content: withAttributes(attributes?.toString()) },
     ...changed.flatMap(({ app, readManifest, commands }) => [
-      { path: manifestPath(app), content: readManifest(), isExecutable: true },
+      { path: manifestPath(app), content: readManifest, isExecutable: true },
       { path: join(outputPath(app), 'hydrator.metadata'), content: appMetadata(repoURL, dry, commands) },
       {
         path: join(outputPath(app), 'README.md'),

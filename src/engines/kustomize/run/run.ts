@@ -86,6 +86,9 @@ function environmentOf(version: string): [string, string | undefined][] {
 
 const digests = new WeakMap<Buffer, string>();
 const builds = new Map<string, Promise<Buffer>>();
+/** Beyond this many bytes of output, a finished build is left to the cache on disk. */
+const KEPT_IN_MEMORY = 8_000_000;
+let outputBytes = 0;
 
 /** Runs the user's kustomize on the files, unless the same files have been built before. */
 export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }: Build): Promise<Buffer> {
@@ -106,5 +109,10 @@ export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }:
       return stdout;
     });
   if (!isRepeatable) return renderSlot(build);
-  return memoize(builds, key, async () => readCache(key) ?? renderSlot(build));
+  return memoize(builds, key, async () => {
+    const output = await (readCache(key) ?? renderSlot(build));
+    outputBytes += output.length;
+    if (outputBytes > KEPT_IN_MEMORY) builds.delete(key);
+    return output;
+  });
 }
