@@ -124,10 +124,23 @@ async function followRedirects(address: string, request: Request): Promise<Reply
   }
 }
 
-function retryAfterSeconds({ headers }: Reply): number | undefined {
-  const value = headers.get('retry-after') ?? '';
+/** GitHub's primary rate limit has no Retry-After, but says when it is reset. */
+function secondsUntilReset({ status, headers }: Reply): number | undefined {
+  const isLimited = (status === 403 || status === 429) && headers.get('x-ratelimit-remaining') === '0';
+  const seconds = Number(headers.get('x-ratelimit-reset')) - Date.now() / 1000;
+  return isLimited && seconds > 0 ? seconds : undefined;
+}
+
+/** GitHub forbids another request within a minute of a secondary rate limit that names no wait. */
+function isSecondaryLimit({ status, headers, body }: Reply): boolean {
+  if (!headers.has('x-github-request-id')) return false;
+  return status === 429 || (status === 403 && body.includes('secondary rate limit'));
+}
+
+function retryAfterSeconds(reply: Reply): number | undefined {
+  const value = reply.headers.get('retry-after') ?? '';
   const seconds = /^\d+$/.test(value) ? Number(value) : (Date.parse(value) - Date.now()) / 1000;
-  return Number.isNaN(seconds) ? undefined : Math.max(0, seconds);
+  return Number.isNaN(seconds) ? secondsUntilReset(reply) : Math.max(0, seconds);
 }
 
 function rootCause(error: unknown): string {
@@ -147,6 +160,7 @@ export async function send(url: string, request: Request = {}): Promise<Reply> {
       const asked = retryAfterSeconds(reply);
       // GitHub answers a secondary rate limit with 403 and Retry-After.
       const isTransient = TRANSIENT_STATUSES.has(reply.status) || (reply.status === 403 && asked !== undefined);
+      if (asked === undefined && isSecondaryLimit(reply)) return reply;
       if (!isTransient || isLast || (asked ?? 0) > LIMITS.retryAfterSeconds) return reply;
       wait = asked ?? wait;
     } catch (error) {
@@ -171,7 +185,7 @@ export function replyFailure(url: string, reply: Reply): Failure {
   const { status, headers } = reply;
   const message = `${withoutCredentials(url)} answered HTTP ${status}.`;
   if (status === 404 || status === 410) return new Failure(message, { cause: 'missing-path' });
-  const wait = retryAfterSeconds(reply);
+  const wait = retryAfterSeconds(reply) ?? (isSecondaryLimit(reply) ? 60 : undefined);
   if ((status === 401 || status === 403) && wait === undefined && headers.get('x-ratelimit-remaining') !== '0') {
     const remedy = `If it is private, put a token that can read it in ${tokenVariable(new URL(url).host)}.`;
     return new Failure(message, { cause: 'unauthorised', remedy });

@@ -75,3 +75,25 @@ test('a token belongs to one host', () => {
   );
   expect(others.filter(Boolean)).toEqual([]);
 });
+
+test.for([
+  [403, 'primary', { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': '9999999999' }, /wait of \d{9,} s/],
+  [429, 'primary', { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': '9999999999' }, /wait of \d{9,} s/],
+  [403, 'secondary', {}, /wait of 60 s/],
+  [429, 'secondary', {}, /wait of 60 s/],
+])(
+  "HTTP %i for GitHub's %s rate limit is not retried early, and names the wait",
+  async ([status, kind, headers, wait]) => {
+    const message = `You have exceeded a ${kind} rate limit.`;
+    const host = nock('https://files.example')
+      .get('/a')
+      .reply(status, { message }, { 'x-github-request-id': '1', ...headers })
+      .get('/a')
+      .reply(200);
+    await expect(download('https://files.example/a')).rejects.toMatchObject({
+      cause: 'unreachable',
+      remedy: expect.stringMatching(wait),
+    });
+    expect(host.isDone()).toBe(false);
+  },
+);
