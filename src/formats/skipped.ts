@@ -1,4 +1,5 @@
 // Files that only look like targets. They get a warning, so that they do not stop a command for the whole project.
+import { isUtf8 } from 'node:buffer';
 import { Failure } from '../base/failure.ts';
 import { contentFiles } from '../engines/inputs.ts';
 import { graphOf } from '../engines/kustomize/read/graph.ts';
@@ -26,7 +27,9 @@ function isDeployed(view: View, file: string): boolean {
 export function isSkipped(view: View, target: Target): boolean {
   const { references, problems } = read(view, target);
   if (problems.length === 0 || references.length > 0) return false;
-  if (target.format === argocd) return !isDeployed(view, target.path);
+  // A file that is only saved in another encoding is a real Application.
+  if (target.format === argocd)
+    return isUtf8(view.tree.read(target.path) ?? Buffer.alloc(0)) && !isDeployed(view, target.path);
   if (target.format !== terraform) return false;
   const isInTemplate = ({ place }: Failure): boolean => TEMPLATE_TAG.test(String(place && view.tree.read(place.file)));
   return configurationOf(view, target.path)?.isAmbiguous === true || problems.every(isInTemplate);

@@ -47,7 +47,7 @@ testWith('kustomize', 'helm')('no name in an Application or a chart entry become
     'base/kustomization.yaml': `helmCharts:\n- { name: buoy, repo: "${repo}", version: 1.0.0, releaseName: "${name}" }\n`,
   });
   for (const target of ['app.yaml', 'base']) {
-    const [{ findings }] = (await box.json(`pin --version 2.0.0 ${target}`)).targets;
+    const [{ findings }] = (await box.json(`pin --version 2.0.0 --accept unproven ${target}`)).targets;
     expect(findings.find(({ rule }) => rule === 'unproven').message).toMatch(/--output-dir|take for an option/);
   }
   expect(fs.readdirSync(dir)).toEqual([]);

@@ -34,7 +34,7 @@ test.for(Object.keys(HABITS))('every kind of file reads the same with %s, and is
   const saved = (files) => Object.fromEntries(Object.entries(files).map(([name, text]) => [name, HABITS[habit](text)]));
   const listed = async () => (await box.json('list')).references.map(({ line: _line, ...rest }) => rest);
   const [clean, references] = [box.files(), await listed()];
-  await box.ok('update', options);
+  await box.ok('update --accept unproven', options);
   const { 'addonpin.lock': lock, ...updated } = box.files();
   expect(
     [`${MODULE}/variables.tf`, TFVARS, 'app.yaml', 'release.yaml', 'base/kustomization.yaml'].filter(
@@ -45,7 +45,7 @@ test.for(Object.keys(HABITS))('every kind of file reads the same with %s, and is
   box.write(saved(clean));
   expect(await listed()).toEqual(references);
   expect((await box.json('check --offline')).findings).toEqual([]);
-  await box.ok('update', options);
+  await box.ok('update --accept unproven', options);
   expect(box.files()).toMatchObject(saved(updated));
   expect(box.read('addonpin.lock').replaceAll('\r', '')).toBe(lock);
 });
