@@ -25,8 +25,11 @@ interface Store<K, V> {
 }
 
 export function memoize<K, V>(store: Store<K, V>, key: K, make: () => V): V {
-  if (!store.has(key)) store.set(key, make());
-  return store.get(key) as V;
+  const known = store.get(key);
+  if (known !== undefined || store.has(key)) return known as V;
+  const made = make();
+  store.set(key, made);
+  return made;
 }
 
 export function once<T>(make: () => T): () => T {

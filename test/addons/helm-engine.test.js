@@ -49,6 +49,24 @@ helmTest('objects from crds/ are told apart, in subcharts too and despite header
   expect([names(true), names(false)]).toEqual([['own-1', 'own-2', 'reef-1', 'reef-2'], ['templated']]);
 });
 
+helmTest('renders share a run of helm only in one batch, and only for the same chart and settings', async () => {
+  const [batch, random] = [{}, showing('{{ randAlpha 32 }}')];
+  const shown = async (files, batch, settings) =>
+    (await render(files, { cluster: { ...clusterOf(), batch }, ...settings })).shown;
+  const values = (text) => ({ values: [{ path: 'v.yaml', bytes: Buffer.from(text) }] });
+  const first = await shown(random, batch, values('a: 1'));
+  expect(await shown(random, batch, values('a: 1'))).toBe(first);
+  const others = await Promise.all([
+    shown(random, {}, values('a: 1')),
+    shown(random, undefined, values('a: 1')),
+    shown(random, batch, values('a: 2')),
+    shown(random, batch, { ...values('a: 1'), release: 'reef' }),
+    shown(random, batch, { ...values('a: 1'), namespace: 'reef' }),
+    shown({ ...random, 'values.yaml': 'b: 1' }, batch, values('a: 1')),
+  ]);
+  expect(others).not.toContain(first);
+});
+
 helmTest("valuesFiles are merged, and replace the chart's values.yaml", async () => {
   const defaults = ['a: { b: yes, c: 1 }', 'a: { c: 2 }'].map((text) => ({ path: 'v.yaml', bytes: Buffer.from(text) }));
   const files = { 'values.yaml': 'a: { d: 3 }', ...showing('{{ .Values.a }}') };

@@ -7,7 +7,7 @@ import type { Finding } from '../../kube/finding.ts';
 import { plainDeployment } from '../../model/deployment.ts';
 import { defineFormat, type Reading } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
-import type { View } from '../../project/project.ts';
+import { perView, type View } from '../../project/project.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
 import { moveKustomization, pinnedUpstreams, reachOfKustomization, unpinKustomization } from './move.ts';
 import { patchReferences } from './objects/versions.ts';
@@ -30,6 +30,8 @@ function readTarget(view: View, dir: string): Reading | undefined {
     deployments: () => [plainDeployment(dir)],
   };
 }
+
+const readings = perView(() => new Map<string, Reading | undefined>());
 
 function checkKustomizations(view: View, targets: readonly string[]): Finding[] {
   const graph = graphOf(view);
@@ -70,7 +72,7 @@ export const kustomize = defineFormat({
     graphOf(view)
       .all()
       .flatMap(({ dir, marks }) => (isGenerated(marks) ? [] : [dir])),
-  read: readTarget,
+  read: (view, dir) => memoize(readings(view), dir, () => readTarget(view, dir)),
   setVersion: moveKustomization,
   inheritance: {
     reach: reachOfKustomization,
