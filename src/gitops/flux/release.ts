@@ -9,7 +9,7 @@ import { sha256 } from '../../system/cache.ts';
 import { join } from '../../tree/paths.ts';
 import { at, dumpYaml } from '../../yaml/data.ts';
 import { parseObjects } from '../read/objects.ts';
-import { withoutUnknowns } from '../read/placeholders.ts';
+import { holdsText, withoutUnknowns } from '../read/placeholders.ts';
 import type { Surroundings } from '../read/surroundings.ts';
 import { findData } from './data.ts';
 import { releaseDeployer } from './deployer.ts';
@@ -24,14 +24,9 @@ function releaseName({ name, spec }: FluxObject): string {
   return whole.length > LONGEST_NAME ? `${whole.slice(0, 40)}-${sha256(whole).slice(0, 12)}` : whole;
 }
 
-function holdsVariable(value: unknown): boolean {
-  if (typeof value === 'string') return value.includes('${');
-  return typeof value === 'object' && value !== null && Object.entries(value).flat().some(holdsVariable);
-}
-
 /** A release that no known Flux Kustomization builds may still be built by one, which would fill in its variables. */
 export function withDefaultVariables(release: FluxObject): FluxObject {
-  if (!holdsVariable(release.body)) return release;
+  if (!holdsText(release.body, /\$\{/)) return release;
   const text = dumpYaml(release.body);
   const filled = attempt(() =>
     parseObjects(substitute(text, { values: {}, isComplete: false }, new Set()), release.file),

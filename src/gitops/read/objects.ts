@@ -39,15 +39,19 @@ export function isGitopsObject(body: unknown): boolean {
 /** Helm values and the elements of a list generator are data for templates, which see their types. */
 const TYPED_KEYS = new Set(['values', 'valuesObject', 'elements']);
 
-/** Few objects hold a number, so `source` is asked only then. */
-function numbersAsText(value: unknown, source: () => unknown): unknown {
-  if (typeof value === 'number') return textAt(source()) ?? String(value);
-  if (Array.isArray(value)) return value.map((item, index) => numbersAsText(item, () => at(source(), index)));
+function holdsNumber(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return typeof value === 'number';
+  return Object.entries(value).some(([key, child]) => !TYPED_KEYS.has(key) && holdsNumber(child));
+}
+
+function numbersAsText(value: unknown, source: unknown): unknown {
+  if (typeof value === 'number') return textAt(source) ?? String(value);
+  if (Array.isArray(value)) return value.map((item, index) => numbersAsText(item, at(source, index)));
   if (!isMapping(value)) return value;
   return Object.fromEntries(
     Object.entries(value).map(([key, child]) => [
       key,
-      TYPED_KEYS.has(key) ? child : numbersAsText(child, () => at(source(), key)),
+      TYPED_KEYS.has(key) ? child : numbersAsText(child, at(source, key)),
     ]),
   );
 }
@@ -64,7 +68,8 @@ export function objectsAmong(documents: readonly unknown[], file: string, source
       );
     }
     if (!tool) return [];
-    const body = mappingAt(numbersAsText(document, () => at(source(), ...path)));
+    // Few objects hold a number. The others need no second parse, and no copy.
+    const body = mappingAt(holdsNumber(document) ? numbersAsText(document, at(source(), ...path)) : document);
     const [name = '', namespace] = ['name', 'namespace'].map((key) => textAt(body, 'metadata', key));
     return [{ tool, kind, name, namespace, body, file, path }];
   };
