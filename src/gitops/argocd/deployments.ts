@@ -107,7 +107,8 @@ function deploymentOf(
   const inputs = { source: parsed, namespace: written.spec.destination.namespace };
   const cluster = textAt(written.spec.destination, 'name') ?? textAt(written.spec.destination, 'server');
   return {
-    id: `${object.kind} ${object.namespace ?? ''}/${name}`,
+    // Writing out the usual namespace does not make it another Application.
+    id: `${object.kind} ${object.namespace ?? 'argocd'}/${name}`,
     name: `${object.kind} ${name}`,
     place: { file: object.file },
     origin: { kind: object.kind, name: object.name },
@@ -143,7 +144,7 @@ export function generatedDeployment(view: View, generated: Generated, source: Ap
   const deployment = deploymentOf(view, source, hasPlaceholders ? FROM_GENERATOR : undefined, set.name);
   const isNamed = !FROM_GENERATOR.pattern.test(object.name) && object.name !== '' && !qualifier;
   const isPlaced = !FROM_GENERATOR.pattern.test(deployment.destination ?? '');
-  const baseId = `ApplicationSet ${set.namespace ?? ''}/${set.name} ${object.name} `;
+  const baseId = `ApplicationSet ${set.namespace ?? 'argocd'}/${set.name} ${object.name} `;
   const name = `ApplicationSet ${set.name}${qualifier && ` (${qualifier})`}`;
   const notes = [
     ...generated.notes,

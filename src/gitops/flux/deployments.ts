@@ -29,7 +29,8 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
     ...(kind === 'HelmRelease'
       ? releaseSettings(view, object, template, surroundings)
       : kustomizationSettings(view, object, source, surroundings)),
-    id: `${kind} ${namespace ?? ''}/${name}`,
+    // Writing out the usual namespace does not make it another Kustomization.
+    id: `${kind} ${namespace ?? (kind === 'Kustomization' ? 'flux-system' : '')}/${name}`,
     name: `${kind} ${name}`,
     place: { file },
     origin: { kind, name },

@@ -29,13 +29,32 @@ function refusals({ updated, operationOf }: Comparison): Finding[] {
     });
 }
 
+const HANDOVERS = [
+  {
+    tool: 'helm',
+    what: 'Helm deletes what leaves a release, even though it is deployed again in another way',
+    remedy:
+      'Expect an outage, and let the old release go first: until then, a new release can be refused. Keep the name and namespace of a release to avoid this.',
+  },
+  {
+    tool: 'argocd',
+    what: 'Argo CD deletes the objects of a deleted or renamed Application, unless their new owner syncs first',
+    remedy:
+      'In an earlier change, remove the resources finalizer from the Application, or set preserveResourcesOnDeletion on its ApplicationSet.',
+  },
+  {
+    tool: 'flux',
+    what: 'Flux deletes the objects of a deleted or renamed Kustomization, unless their new owner syncs first',
+    remedy: 'In an earlier change, set prune: false or deletionPolicy: Orphan on the Kustomization.',
+  },
+] as const;
+
 function handovers({ recreated }: Comparison): Finding[] {
-  const moved = recreated.filter(({ cause }) => cause === 'owner').map(({ after }) => after);
-  if (moved.length === 0) return [];
-  const message = `Helm deletes what leaves a release, even though it is deployed again in another way: ${describeObjects(moved)}.`;
-  const remedy =
-    'Expect an outage, and let the old release go first: until then, a new release can be refused. Keep the name and namespace of a release to avoid this.';
-  return [{ rule: 'ownership', severity: 'warning', message, remedy }];
+  return HANDOVERS.flatMap(({ tool, what, remedy }): Finding[] => {
+    const moved = recreated.filter(({ cause, before }) => cause === 'owner' && before.deployer.tool === tool);
+    const message = `${what}: ${describeObjects(moved.map(({ after }) => after))}.`;
+    return moved.length > 0 ? [{ rule: 'ownership', severity: 'warning', message, remedy }] : [];
+  });
 }
 
 export const ownership: Rule = (comparison) => [...refusals(comparison), ...handovers(comparison)];
