@@ -10,12 +10,13 @@ import { UNRENDERED } from '../../gitops/read/surroundings.ts';
 import { setsVersion, versionPatch } from '../../gitops/version-patches.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { plainDeployment, type Deployment } from '../../model/deployment.ts';
-import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
+import { defineFormat, type Reading, type Reference, type States } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { at, listAt, type KeyPath } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
+import { keptByPatches } from './overridden.ts';
 import { tagMismatches } from './tag-mismatch.ts';
 
 interface Versioned {
@@ -92,11 +93,19 @@ function kustomizationPatches(view: View): Finding[] {
   );
 }
 
+function notReached(states: States, file: string): Promise<Finding[]> {
+  const [old = [], next = []] = [states.before, states.after].map((view) => readFile(view, file)?.deployments());
+  const isMoved = ({ id, content }: Deployment): boolean =>
+    old.some((one) => one.id === id && one.content.remote?.version !== content.remote?.version);
+  return keptByPatches(states, next.filter(isMoved));
+}
+
 export const flux = defineFormat({
   description: 'Flux file',
   targets: (view) => gitopsFiles(view).filter((file) => versionsIn(view, file).length > 0),
   read: readFile,
   checks: [tagMismatches, kustomizationPatches],
+  reviews: [notReached],
 
   async setVersion({ view }, { target, destinations }) {
     const edits = versionsIn(view, target).flatMap((found) => {

@@ -3,7 +3,9 @@ import type { Rule } from '../compare/comparison.ts';
 
 export const mixedVersions: Rule = ({ versions }) =>
   versions
-    .filter(({ after = [] }) => after.some((one) => after.some((other) => isDowngrade(one, other))))
+    .filter(
+      ({ after = [], isStaged }) => !isStaged && after.some((one) => after.some((other) => isDowngrade(one, other))),
+    )
     .map(({ addon, to }) => ({
       rule: 'mixed-versions',
       severity: 'warning',

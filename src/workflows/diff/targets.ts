@@ -16,7 +16,7 @@ import { differencesOf, Unfetchable, type Difference, type NamedDifference } fro
 import { instancesOfTarget, roleOf } from './instances.ts';
 import { gatherUpgradeNotes } from './notes/findings.ts';
 import { openFleets, pairUp } from './pairs.ts';
-import { versionMoves, versionsOf } from './versions.ts';
+import { versionMoves, versionsOf, withStaged } from './versions.ts';
 
 /** The manifests that a kustomization lists, which can be compared where it cannot be built. */
 async function outlineOf({ before, after, fetcher }: States, { format, path }: Target): Promise<Sides | undefined> {
@@ -149,6 +149,11 @@ export async function reportTarget(
     ...(await usersOfChangedCrds(states, differences)),
     ...(await upgradeNotes()),
   ];
-  const base = buildReport(path, { before: [], after: [], versions }, settings, findings);
+  const base = buildReport(
+    path,
+    { before: [], after: [], versions: withStaged(states.after, target, versions) },
+    settings,
+    findings,
+  );
   return { ...merged(new Map(reports), base), isRendered: failed.length === 0 };
 }

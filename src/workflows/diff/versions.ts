@@ -1,4 +1,5 @@
 import { groupBy, unique } from '../../base/collections.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import { referencesLoadedBy } from '../../formats/targets.ts';
 import { read, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
@@ -43,4 +44,17 @@ export async function versionMoves(old: readonly InUse[], next: readonly InUse[]
     },
   );
   return (await Promise.all(moves)).flat();
+}
+
+/** Marks the addons that the target has at several versions only because its clusters or environments differ. */
+export function withStaged(view: View, target: Target, moves: readonly VersionMove[]): VersionMove[] {
+  return moves.map((move) => {
+    const all = (move.after ?? []).length > 1 ? attempt(() => read(view, target).deployments()) : [];
+    const own = all instanceof Failure ? [] : all.filter(({ content }) => content.remote?.upstream === move.upstream);
+    const byCluster = [...groupBy(own, ({ destination }) => destination ?? '').values()];
+    const hasOneVersion = byCluster.every(
+      (group) => unique(group.map(({ content }) => content.remote?.version)).length === 1,
+    );
+    return byCluster.length > 1 && hasOneVersion ? { ...move, isStaged: true } : move;
+  });
 }

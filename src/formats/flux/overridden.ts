@@ -1,0 +1,30 @@
+import { uniqueBy } from '../../base/collections.ts';
+import { fleetOf, type Instance } from '../../gitops/fleet/fleet.ts';
+import { fluxObjects } from '../../gitops/flux/objects.ts';
+import { setsVersion } from '../../gitops/version-patches.ts';
+import type { Finding } from '../../kube/finding.ts';
+import type { Deployment } from '../../model/deployment.ts';
+import type { States } from '../../model/format.ts';
+import { listAt } from '../../yaml/data.ts';
+
+/** Notes each Flux Kustomization whose patches keep a version that has moved in its file from reaching the cluster. */
+export async function keptByPatches({ after, fetcher }: States, moved: readonly Deployment[]): Promise<Finding[]> {
+  const patching = fluxObjects(after).all.filter(
+    ({ kind, spec }) => kind === 'Kustomization' && listAt(spec, 'patches').some(setsVersion),
+  );
+  if (patching.length === 0 || moved.length === 0) return [];
+  const fleet = await fleetOf(after, fetcher);
+  const noteOn = (written: Deployment, { parent, deployment }: Instance): Finding[] => {
+    const { origin, place } = parent?.deployment ?? {};
+    const patcher = patching.find(({ name, file }) => name === origin?.name && file === place?.file);
+    const { remote } = deployment.content;
+    if (!patcher || !remote?.version || remote.version === written.content.remote?.version) return [];
+    const message = `A patch of Kustomization ${patcher.name} keeps ${deployment.name} at ${remote.version}, so the new version does not reach its cluster.`;
+    const remedy = 'Change the version in that patch, or remove the patch.';
+    return [{ rule: 'overridden', severity: 'note', message, remedy, file: patcher.file }];
+  };
+  const notes = await Promise.all(
+    moved.map(async (written) => (await fleet.instancesOf(written)).flatMap((one) => noteOn(written, one))),
+  );
+  return uniqueBy(notes.flat(), (note) => JSON.stringify(note));
+}
