@@ -28,8 +28,9 @@ export function isSkipped(view: View, target: Target): boolean {
   const { references, problems } = read(view, target);
   if (problems.length === 0 || references.length > 0) return false;
   // A file that is only saved in another encoding is a real Application.
-  if (target.format === argocd)
+  if (target.format === argocd) {
     return isUtf8(view.tree.read(target.path) ?? Buffer.alloc(0)) && !isDeployed(view, target.path);
+  }
   if (target.format !== terraform) return false;
   const isInTemplate = ({ place }: Failure): boolean => TEMPLATE_TAG.test(String(place && view.tree.read(place.file)));
   return configurationOf(view, target.path)?.isAmbiguous === true || problems.every(isInTemplate);

@@ -24,8 +24,9 @@ export type References = readonly [Reference, ...Reference[]];
 /** A reference that is written as a commit stays one. */
 export function destinationOf(remote: Remote, { name, commit, isBranch }: Release): Destination {
   const release = isHash(name) || isBranch ? undefined : name;
-  if (isCommit(remote.version) && commit)
+  if (isCommit(remote.version) && commit) {
     return { remote: remote.at(commit), release, branch: isBranch ? name : undefined };
+  }
   const next = remote.at(name);
   return { remote: isCommit(remote.ref) && commit && next.atRef ? next.atRef(commit) : next, release };
 }
