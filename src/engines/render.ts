@@ -78,7 +78,7 @@ async function runEngine(
   const fromRepository: FetchDependency = (remote) => fetcher.built(remote, view.lock);
   switch (settings.tool) {
     case 'kustomize':
-      if (settings.flux) return buildAsFlux(content, settings.overrides, settings.flux, fetcher);
+      if (settings.flux) return buildAsFlux(content, settings.overrides, settings.flux, fetcher, options.exact);
       return renderKustomization(view, dir, fetcher, { exact: options.exact, overrides: settings.overrides });
     case 'helm':
       return renderChart(

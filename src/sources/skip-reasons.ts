@@ -30,10 +30,10 @@ export const SKIP = {
   fluxInTerraform: reason('it is a Flux object inside Terraform'),
   terraformState: (key: string) => reason(`its ${key} depends on Terraform's state`),
   computed: (place: string) => reason(`its version is computed, at ${place}`),
-    notEvaluated: (what: string) => reason(`${what} cannot be evaluated from this repository`),
+  notEvaluated: (what: string) => reason(`${what} cannot be evaluated from this repository`),
   notOneString: (key: string) => reason(`no single string in this repository holds its ${key}`),
   sharedString: (users: string) => reason(`the string that holds its version is also used for ${users}`),
-  localChart: reason('its chart is in this repository'),
+
   chosenInCluster: (by: string) => reason(`${by} chooses its release inside the cluster`),
   noDefault: (variable: string) => reason(`the variable ${variable} has no default`),
 };

@@ -89,12 +89,6 @@ function commentSpan(text: string, valueEnd: number): Splice | undefined {
   return { start: valueEnd + lead.length, end: valueEnd + lead.length + comment.length, text: comment };
 }
 
-/** The comment that ends the line of the value at `path`, without its `#`. */
-export function commentBeside(text: string, path: KeyPath): string | undefined {
-  const end = nodeAt(text, path)?.range?.[1];
-  return end === undefined ? undefined : commentSpan(text, end)?.text;
-}
-
 export function lineEnding(text: string): string {
   return text.includes('\r\n') ? '\r\n' : '\n';
 }

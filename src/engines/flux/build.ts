@@ -71,9 +71,11 @@ export async function buildAsFlux(
   overrides: Mapping,
   flux: Flux,
   fetcher: Fetcher,
+  exact = false,
 ): Promise<Rendering> {
   const images = overrides.images && mergedImages(content, overrides);
   const built = await renderKustomization(withKustomization(content, flux), content.dir, fetcher, {
+    exact,
     overrides: { ...overrides, images },
   });
   if (!flux.variables || !built.text.includes('$')) return built;

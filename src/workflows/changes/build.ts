@@ -42,6 +42,11 @@ export async function buildTarget(
   await Promise.all(requireReadable(view, target).map((reference) => requireLockedContent(view, fetcher, reference)));
   const rendering = await tryRender(renderDeployed(view, target, fetcher, true));
   if (rendering instanceof BuildFailure) throw new Failure(`${target.path} cannot be built: ${rendering.message}`);
+  if (rendering.renders.length === 0) {
+    throw new Failure(`${target.path} has nothing to build. ${rendering.unknowns.join(' ')}`.trim(), {
+      remedy: 'If it deploys a directory of this repository, name that directory.',
+    });
+  }
   const documents = rendering.renders.flatMap(({ output: { text } }) =>
     target.format === kustomize || text.toString('latin1', 0, 4) === '---\n' ? [text] : [Buffer.from('---\n'), text],
   );

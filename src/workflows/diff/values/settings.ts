@@ -2,12 +2,11 @@
 import { once } from '../../../base/collections.ts';
 import type { Place } from '../../../base/failure.ts';
 import { mergeValues } from '../../../engines/helm/defaults.ts';
-import type { Rendered } from '../../../engines/render.ts';
 import type { HelmSettings } from '../../../model/deployment.ts';
 import type { View } from '../../../project/project.ts';
 import { leavesOf, pathOfParameter, withValue, type Leaf } from './paths.ts';
 import { findValue } from './places.ts';
-import { parseValues, releasesIn, type Release } from './releases.ts';
+import { parseValues, type Release } from './releases.ts';
 
 export interface SetValue extends Leaf {
   /** Searched for on first use. */
@@ -38,9 +37,4 @@ export function valuesOf(view: View, release: Release, patches: readonly string[
       },
     };
   });
-}
-
-/** Each value once, as the strongest file or parameter sets it. Any of them may be a secret. */
-export function valuesSetBy(view: View, rendered: Rendered): SetValue[] {
-  return releasesIn(view, rendered).flatMap((release) => valuesOf(view, release));
 }
