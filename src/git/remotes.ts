@@ -1,4 +1,4 @@
-import { once } from '../base/collections.ts';
+import { memoize, once } from '../base/collections.ts';
 import { repositoryName } from '../sources/git/url.ts';
 import { tryGitSync } from '../system/git.ts';
 
@@ -25,11 +25,16 @@ function isSameRepository(one: string, other: string): boolean {
   return short.lastIndexOf('/') > 0 && long.endsWith(short);
 }
 
+const remotesByUrl = new Map<string, GitRemote | undefined>();
+
 function remoteNamed(url: string): GitRemote | undefined {
   const remotes = ownRemotes();
-  return (
-    remotes.find((remote) => repositoryName(remote.url) === repositoryName(url)) ??
-    remotes.find((remote) => isSameRepository(remote.url, url))
+  return memoize(
+    remotesByUrl,
+    url,
+    () =>
+      remotes.find((remote) => repositoryName(remote.url) === repositoryName(url)) ??
+      remotes.find((remote) => isSameRepository(remote.url, url)),
   );
 }
 

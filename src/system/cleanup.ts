@@ -35,14 +35,18 @@ export function scratchDirectory(parent = os.tmpdir()): string {
 export async function withFiles<T>(files: ReadonlyMap<string, Buffer>, work: (dir: string) => Promise<T>): Promise<T> {
   const dir = scratchDirectory();
   try {
+    const made = new Set([dir]);
     for (const [name, bytes] of files) {
       const file = path.join(dir, name);
       if (!file.startsWith(dir + path.sep)) throw new Error(`${name} leads out of the scratch directory`);
-      fs.mkdirSync(path.dirname(file), { recursive: true });
+      const parent = path.dirname(file);
+      if (!made.has(parent)) fs.mkdirSync(parent, { recursive: true });
+      made.add(parent);
       fs.writeFileSync(file, bytes);
     }
     return await work(dir);
   } finally {
-    removeAll(dir);
+    // Removal waits for the disk, so it runs in the background. What it leaves is removed when the process ends.
+    fs.promises.rm(dir, { recursive: true, force: true }).catch(() => undefined);
   }
 }
