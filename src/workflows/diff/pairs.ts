@@ -1,4 +1,5 @@
 // Matches the deployments of two states, and tells which of them differ.
+import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
@@ -22,7 +23,8 @@ export interface InstancePair {
 }
 
 export async function openFleets({ before, after, fetcher }: States): Promise<Fleets> {
-  const [old, next] = await Promise.all([fleetOf(before, fetcher), fleetOf(after, fetcher)]);
+  // The pause lets the first state start its builds, which then run while the second state is read.
+  const [old, next] = await Promise.all([fleetOf(before, fetcher), setImmediate().then(() => fleetOf(after, fetcher))]);
   return { before: old, after: next };
 }
 
