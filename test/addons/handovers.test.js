@@ -9,6 +9,7 @@ import {
   fluxKustomization,
   helmRelease,
   helmRepository,
+  object,
 } from '../support/flux.js';
 import { rulesOf } from '../support/sandbox.js';
 import { testWith } from '../support/tools.js';
@@ -17,7 +18,20 @@ const toolTest = testWith('helm', 'kustomize');
 const rulesIn = (result) => rulesOf({ findings: findingsOf(result) });
 const withMetadata = (made, metadata) => ({ ...made, metadata: { ...made.metadata, ...metadata } });
 
+function applicationSet(syncPolicy) {
+  const template = { metadata: { name: '{{name}}' }, spec: application('', { path: 'store' }).spec };
+  const generators = [{ list: { elements: [{ name: 'store' }] } }];
+  return object(
+    'argoproj.io/v1alpha1',
+    'ApplicationSet',
+    'old',
+    { spec: { generators, template, syncPolicy } },
+    'argocd',
+  );
+}
+
 const OWNERS = {
+  ApplicationSet: { deleting: applicationSet(), sparing: applicationSet({ preserveResourcesOnDeletion: true }) },
   Application: {
     deleting: application('old', { path: 'store' }),
     sparing: withMetadata(application('old', { path: 'store' }), { finalizers: [] }),
@@ -42,6 +56,23 @@ for (const [kind, { deleting, sparing }] of Object.entries(OWNERS)) {
     expect(await gate(withMetadata(deleting, { namespace: undefined }), deleting)).toEqual([]);
   });
 }
+
+toolTest('a renamed Flux Kustomization uninstalls its releases, unless they are kept from pruning', async () => {
+  const { box, charts } = await fleetBox();
+  const gate = async (annotations) => {
+    const release = withMetadata(helmRelease('buoy', '1.0.0', { values: { keep: true } }), { annotations });
+    box
+      .write({
+        'cluster/infra.yaml': documents(fluxKustomization('old', { path: 'infra' })),
+        'infra/buoy.yaml': documents(helmRepository(charts), release),
+      })
+      .commit();
+    box.edit('cluster/infra.yaml', 'name: old', 'name: new');
+    return rulesIn(await box.json('diff --base HEAD'));
+  };
+  expect(await gate(undefined)).toEqual(['data-loss', 'ownership']);
+  expect(await gate({ 'kustomize.toolkit.fluxcd.io/prune': 'disabled' })).toEqual(['ownership']);
+});
 
 toolTest('versions count as mixed only within one cluster', async () => {
   const { box, charts } = await fleetBox();

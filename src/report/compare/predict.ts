@@ -62,6 +62,8 @@ function isLive(object: Deployed): boolean {
   return hook ? lingers(hook) : !isUnmanagedCrd(object);
 }
 
+const OWNER_GOES = 'what deploys it is deleted or renamed';
+
 /** Deleting an Application or a Flux Kustomization deletes its objects, unless their new owner happens to sync first. */
 function goesWithOwner({ before, after }: Pair): boolean {
   const { tool, isDeleted } = before.deployer;
@@ -122,8 +124,7 @@ export function predict({ before, after, versions = [] }: Sides, settings: Repor
     const forced = whyForced(pair, settings);
     if (isDropped(pair.before)) recreated.push({ ...pair, cause: 'owner', reason: 'it leaves its release' });
     else if (isRecreatedHook(pair.after)) recreated.push({ ...pair, cause: 'hook', reason: 'it is a hook' });
-    else if (goesWithOwner(pair))
-      recreated.push({ ...pair, cause: 'owner', reason: 'what deploys it is deleted or renamed' });
+    else if (goesWithOwner(pair)) recreated.push({ ...pair, cause: 'owner', reason: OWNER_GOES });
     else if (!forced) updated.push(pair);
     // Forcing an unchanged object is what every sync has done before.
     else if (matches.changed.includes(pair)) recreated.push({ ...pair, cause: 'force', reason: forced });

@@ -4,12 +4,13 @@ import { asFailure, Failure } from '../../base/failure.ts';
 import { Fleet, keyOfInstance } from '../../gitops/fleet/fleet.ts';
 import { isGitopsObject } from '../../gitops/read/objects.ts';
 import { installsChart } from '../../gitops/resources/deployments.ts';
+import type { Manifest } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure, type ClusterFacts, type Deployment } from '../../model/deployment.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { Sides } from '../../report/compare/comparison.ts';
 import { pairUp, withoutEqual, type Fleets, type InstancePair } from './pairs.ts';
-import { manifestsByOwner, removalUnder } from './removal.ts';
+import { manifestsByOwner, removalFromAbove, removalUnder } from './removal.ts';
 import { unknownsOf } from './unknowns.ts';
 import { valueFindings } from './values/findings.ts';
 import { withoutVarying } from './varying.ts';
@@ -77,9 +78,12 @@ async function compareInstances(fleets: Fleets, pair: InstancePair, whole: Insta
     return { cluster, before: [], after: [], findings: [], failure };
   }
 
-  const fate = pair.before[0] && (await removalUnder(fleets, pair.before[0], whole.after[0]));
+  const fromAbove = pair.before[0] && (await removalFromAbove(fleets, pair.before[0], whole.after[0]));
+  const fate = fromAbove ?? (pair.before[0] && (await removalUnder(fleets, pair.before[0], whole.after[0])));
+  // A deployment that is deleted and made again is another owner, although it has the same name.
+  const ownerOf = ({ owner }: Manifest) => (fromAbove ? `deleted ${owner}` : owner);
   const rendered = {
-    before: old.manifests.map((one) => ({ ...one, deployer: { ...one.deployer, ...fate } })),
+    before: old.manifests.map((one) => ({ ...one, owner: ownerOf(one), deployer: { ...one.deployer, ...fate } })),
     after: next.manifests,
   };
   const mayVary = next.renders.length > 0 && old.renders.some(({ output }) => output.mayVary);
@@ -116,10 +120,12 @@ export async function differencesOf(
   const [first] = [...whole.after, ...whole.before];
   // The base of a merge generator is also compared with each override that goes.
   const [old] = whole.before;
-  const key = first && keyOfInstance(old?.deployment.baseId ? old : first);
+  // What one parent drops and another adds has the same key twice, and the addition must not hide the removal.
+  const key = first && `${old ? 'had' : 'adds'} ${keyOfInstance(old?.deployment.baseId ? old : first)}`;
   if (!first || !key || seen.has(key)) return [];
   seen.add(key);
-  const pair = isForced ? whole : await withoutEqual(fleets, whole);
+  const isMadeAgain = old && (await removalFromAbove(fleets, old, whole.after[0]));
+  const pair = isForced || isMadeAgain ? whole : await withoutEqual(fleets, whole);
   if (pair.before.length + pair.after.length === 0) return [];
   const own = { ...(await compareInstances(fleets, pair, whole)), name: first.deployment.name };
   if (own.failure || isShallow) return [own];

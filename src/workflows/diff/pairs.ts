@@ -156,7 +156,8 @@ async function haveSameContent({ before, after }: Fleets, old: Deployment, next:
 
 /** Whether both would render the same and be applied the same way, as far as can be told without rendering. */
 export async function isSameDeployment(fleets: Fleets, old: Deployment, next: Deployment): Promise<boolean> {
-  const facts = ({ declared, namespace, commonMetadata, deployer, opaque }: Deployment) => [
+  const facts = ({ declared, namespace, commonMetadata, deployer, opaque, origin }: Deployment) => [
+    origin,
     declared,
     namespace,
     commonMetadata,
