@@ -25,8 +25,12 @@ export function isBookkeeping({ fields }: ChangedObject): boolean {
   return fields.every((field) => shortName(field) === BOOKKEEPING);
 }
 
-function oldAndNew({ before = '(none)', after = '(none)' }: FieldChange): string {
-  return `${before || '""'} -> ${after || '""'}`;
+/** The values of a ConfigMap are free text, so quotes show where each ends. */
+function oldAndNew(field: FieldChange): string {
+  const isText = innerPath(field).startsWith('data.');
+  const show = (value: string | undefined): string =>
+    value === undefined ? '(none)' : isText || value === '' ? `"${value}"` : value;
+  return `${show(field.before)} -> ${show(field.after)}`;
 }
 
 function labelOf(field: FieldChange): string {
