@@ -10,7 +10,7 @@ export interface NewCommit {
   /** In git's raw date format: seconds and a time zone offset. */
   date: string;
   /** Content that is a function is read only when git is ready for it. */
-  files?: { path: string; content: Buffer | string | (() => Buffer); isExecutable?: boolean }[];
+  files?: { path: string; content: Buffer | string | (() => Buffer[]); isExecutable?: boolean }[];
   /** Paths to copy from another commit. A path that the other commit lacks is deleted. */
   taken?: { from: string; paths: readonly string[] };
   /** Blobs that the repository already holds. A path without one is deleted. */
@@ -22,8 +22,12 @@ export function now(): string {
   return `${Math.floor(Date.now() / 1000)} +0000`;
 }
 
-function data(content: Buffer | string): (Buffer | string)[] {
-  return [`data ${Buffer.byteLength(content)}\n`, content, '\n'];
+export function sizeOf(chunks: readonly (Buffer | string)[]): number {
+  return chunks.reduce((size, chunk) => size + Buffer.byteLength(chunk), 0);
+}
+
+function data(...chunks: (Buffer | string)[]): (Buffer | string)[] {
+  return [`data ${sizeOf(chunks)}\n`, ...chunks, '\n'];
 }
 
 function quoted(path: string): string {
@@ -55,7 +59,7 @@ export function* importStream(
     yield* takenLines(blobs?.paths ?? [], blobs?.entries);
     for (const { path, content, isExecutable } of files) {
       yield `M ${isExecutable ? 100755 : 100644} inline ${quoted(path)}\n`;
-      yield* data(typeof content === 'function' ? content() : content);
+      yield* typeof content === 'function' ? data(...content()) : data(content);
     }
     yield* notes.flatMap(({ commit, text }) => [`N inline ${commit}\n`, ...data(text)]);
     yield `\nget-mark :${index + 1}\n`;

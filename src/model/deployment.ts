@@ -161,6 +161,8 @@ export interface Rendering {
   readonly text: Buffer;
   /** The text with a digest in place of each CRD schema, where the engine has made one. */
   brief?: Buffer;
+  /** The YAML of each schema that `brief` leaves out, by its digest. */
+  schemas?: ReadonlyMap<string, Buffer>;
   /** The objects of `text` that come from a chart's `crds/` directory, as `parseManifests` gives them. */
   fromCrds?: ReadonlySet<Mapping>;
   /** A sentence for each thing that the engine had to assume or leave out. */

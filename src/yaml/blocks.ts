@@ -7,6 +7,8 @@ import { hasAnchors, isMapping } from './data.ts';
 const MAX_DEPTH = 30;
 /** A cached block keeps its whole text in memory, so one that goes unused for this many characters is dropped. */
 const GENERATION = 6_000_000;
+/** Parsed values take several times the memory of their text. */
+const PARSED_WEIGHT = 4;
 const FIRST_LINE = /^(?:[ \t]*(?:#[^\n]*|\r)?\n)*( *)(?:(- )|[\w.-]+:\s)/;
 const HEADER = /^ *[\w.-]+: *\r?\n/;
 
@@ -59,6 +61,7 @@ export class BlockParser {
   }
 
   #whole(text: string): unknown {
+    this.#characters += PARSED_WEIGHT * text.length;
     const [value = null, second] = this.#parse(text);
     if (second !== undefined || /(^|\n)(---|\.\.\.)/.test(text)) {
       throw new Failure('The block holds more than one document.');

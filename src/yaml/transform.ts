@@ -12,7 +12,7 @@ export function mergePatch(target: unknown, patch: unknown): unknown {
 }
 
 /** The value with `change` applied to every string in it but the keys. */
-export function mapTexts(value: unknown, change: (text: string) => string): unknown {
+export function mapTexts(value: unknown, change: (text: string) => unknown): unknown {
   if (typeof value === 'string') return change(value);
   if (Array.isArray(value)) return value.map((item) => mapTexts(item, change));
   if (!isMapping(value)) return value;

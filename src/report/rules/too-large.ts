@@ -1,16 +1,30 @@
+import { memoize } from '../../base/collections.ts';
 import { rejectionOf, type Finding } from '../../kube/finding.ts';
 import { typeOf } from '../../kube/identity.ts';
-import { mappingAt } from '../../yaml/data.ts';
+import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
 import type { Comparison, Deployed, Rule } from '../compare/comparison.ts';
 
 const LIMIT = 262_144;
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
-/** Go's encoder writes these as six-byte escapes. */
-function goJsonBytes(value: unknown): number {
-  const json = JSON.stringify(value);
+function goJsonBytes(json: string): number {
+  // Go's encoder writes these characters as six-byte escapes.
   const escaped = json.match(/[<>&\u2028\u2029]/g) ?? [];
   return Buffer.byteLength(json) + 6 * escaped.length - Buffer.byteLength(escaped.join(''));
+}
+
+const schemaSizes = new WeakMap<object, number>();
+
+/** The size of the object as JSON. Many targets share a CRD's schema, so each schema is measured once. */
+function encodedSize(body: Mapping): number {
+  if (body.kind !== 'CustomResourceDefinition') return goJsonBytes(JSON.stringify(body));
+  let schemas = 0;
+  const rest = JSON.stringify(body, (key, value: unknown) => {
+    if (key !== 'openAPIV3Schema' || !isMapping(value)) return value;
+    schemas += memoize(schemaSizes, value, () => goJsonBytes(JSON.stringify(value))) - '{}'.length;
+    return {};
+  });
+  return goJsonBytes(rest) + schemas;
 }
 
 /** Client-side apply keeps the whole object, as one line of JSON, in one more annotation. */
@@ -23,7 +37,7 @@ function annotationBytes(
   if (deployer.apply !== 'client-side') return { own, total: own };
   const namespace = clusterScoped.has(typeOf(id)) ? undefined : id.namespace || 'default';
   const copy = { ...body, metadata: { ...mappingAt(body, 'metadata'), annotations, namespace } };
-  return { own, total: own + LAST_APPLIED.length + goJsonBytes(copy) + 1 };
+  return { own, total: own + LAST_APPLIED.length + encodedSize(copy) + 1 };
 }
 
 export const tooLarge: Rule = (comparison) =>

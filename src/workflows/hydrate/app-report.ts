@@ -6,7 +6,7 @@ import { parseManifests } from '../../kube/parse.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { buildReport, type Report } from '../../report/report.ts';
 import { join } from '../../tree/paths.ts';
-import { textAt } from '../../yaml/data.ts';
+import { textAt, type Mapping } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { versionMoves, type InUse } from '../diff/versions.ts';
 import type { AppIndex } from './app-index.ts';
@@ -14,8 +14,7 @@ import { manifestPath, outputPath, type App } from './apps.ts';
 
 export interface NextManifest {
   app: App;
-  manifest: Buffer;
-
+  objects: Mapping[];
   versions: InUse[] | undefined;
 }
 
@@ -45,7 +44,7 @@ export async function reportApp(
   const { app } = next;
   const settings = { ...given, namespace: given.namespace ?? app.application.spec.destination.namespace };
   const deployer = argoDeployer(app.application);
-  const after = appliedBy(parseManifests(next.manifest, app.name), deployer);
+  const after = appliedBy(next.objects, deployer);
   const before = await lastReadable(repository, commit, manifestPath(app));
   if (!before) {
     const report = buildReport(app.name, { before: [], after }, settings);

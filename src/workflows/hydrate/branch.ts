@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import type { BranchRefs } from '../../git/branch-refs.ts';
-import { now, type NewCommit } from '../../git/fast-import.ts';
+import { now, sizeOf, type NewCommit } from '../../git/fast-import.ts';
 import { NO_UPDATE, type Update } from '../../git/publish.ts';
 import { headRef } from '../../git/repository.ts';
 import { describeObject, describeObjects } from '../../kube/identity.ts';
@@ -27,15 +27,12 @@ export interface RenderedBranch {
   apps: RenderedApp[];
 }
 
-function isBlob(read: () => Buffer, id: string | undefined): boolean {
+function isBlob(read: () => Buffer[], id: string | undefined): boolean {
   if (!id) return false;
-  const content = read();
-  return (
-    createHash(id.length === 64 ? 'sha256' : 'sha1')
-      .update(`blob ${content.length}\0`)
-      .update(content)
-      .digest('hex') === id
-  );
+  const chunks = read();
+  const hash = createHash(id.length === 64 ? 'sha256' : 'sha1').update(`blob ${sizeOf(chunks)}\0`);
+  for (const chunk of chunks) hash.update(chunk);
+  return hash.digest('hex') === id;
 }
 
 /** A missing staging branch starts from the synced one. */
@@ -52,7 +49,7 @@ export async function changedApps(branchRefs: BranchRefs, { group, apps }: Rende
     );
     if (conflict) throw new Failure(`The branch has a file ${conflict}, which blocks the output of ${app.name}.`);
   }
-  return apps.filter(({ app, readManifest }) => !isBlob(readManifest, files.get(manifestPath(app))));
+  return apps.filter(({ app, manifest }) => !isBlob(manifest.chunks, files.get(manifestPath(app))));
 }
 
 /** GitOps Promoter reads the dry commit from the root hydrator.metadata, and stops if it is missing. */
@@ -99,8 +96,8 @@ export async function updateFor(
   const files = [
     { path: 'hydrator.metadata', content: rootMetadata(repoURL, dry) },
     { path: '.gitattributes', content: withAttributes(attributes?.toString()) },
-    ...changed.flatMap(({ app, readManifest, commands }) => [
-      { path: manifestPath(app), content: readManifest, isExecutable: true },
+    ...changed.flatMap(({ app, manifest, commands }) => [
+      { path: manifestPath(app), content: manifest.chunks, isExecutable: true },
       { path: join(outputPath(app), 'hydrator.metadata'), content: appMetadata(repoURL, dry, commands) },
       {
         path: join(outputPath(app), 'README.md'),

@@ -84,7 +84,7 @@ async function compareBranch({ appIndex, settings, options }: Run, branchRefs: B
   const { group, result } = work;
   const changed = await changedApps(branchRefs, work);
   const compared = await appSlot.map(changed, async (rendered) => {
-    const next = { ...rendered, manifest: rendered.readManifest() };
+    const next = { ...rendered, objects: rendered.manifest.objects() };
     const [report] = await reportApp(appIndex, baseOf(branchRefs, group), next, settings);
     return { rendered, report: report && withAppExceptions(appIndex, rendered.app, report, options.accept) };
   });

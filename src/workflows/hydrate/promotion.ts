@@ -4,6 +4,7 @@ import { Failure } from '../../base/failure.ts';
 import type { BranchRefs } from '../../git/branch-refs.ts';
 import { now } from '../../git/fast-import.ts';
 import type { Update } from '../../git/publish.ts';
+import { parseManifests } from '../../kube/parse.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import type { Report } from '../../report/report.ts';
 import { dirname, isWithin } from '../../tree/paths.ts';
@@ -79,7 +80,8 @@ export async function reportPromotion(
     const app = known ?? { ...group[0], name: dirname(path), path: dirname(path) };
     const manifest = (await appIndex.repository.read(staged, path)) ?? Buffer.alloc(0);
     const versions = known && (await appIndex.versionsOf(known, drySha));
-    reports.push(...(await reportApp(appIndex, synced, { app, manifest, versions }, settings)));
+    const objects = parseManifests(manifest, app.name);
+    reports.push(...(await reportApp(appIndex, synced, { app, objects, versions }, settings)));
   }
   return reports;
 }

@@ -25,8 +25,7 @@ import { CONTENT_RULES } from '../check/offline.ts';
 import { versionsOf, type InUse } from '../diff/versions.ts';
 import type { App } from './apps.ts';
 import { chartsToBuild, fetchLocked, refuseWrongCopies } from './chart-dependencies.ts';
-import { manifestOf } from './manifest.ts';
-import { spool } from './spool.ts';
+import { briefObjects, storeManifest, type StoredManifest } from './manifest.ts';
 
 export interface DryState {
   sha: string;
@@ -37,7 +36,7 @@ export interface DryState {
 
 export interface RenderedApp {
   app: App;
-  readManifest: () => Buffer;
+  manifest: StoredManifest;
   isEmpty: boolean;
   commands: string[];
   versions: InUse[];
@@ -192,12 +191,12 @@ export async function renderApp(
   const rendered = await renderOnce();
   const result = rendered.output;
   if (result.mayVary) requireSameOutput(result.text, (await renderOnce()).output.text, app.name);
-  const objects = parseManifests(result.text, app.name, 'exact');
+  const objects = briefObjects(result, app.name);
   requireNoSecretData(objects, risks);
   const commands = commandsOf(content, rendered).map(redact);
   return {
     app,
-    readManifest: spool(manifestOf(objects)),
+    manifest: storeManifest(objects, result.schemas, app.name),
     isEmpty: objects.length === 0,
     commands,
     versions: versionsAt(state, app),

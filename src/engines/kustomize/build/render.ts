@@ -94,6 +94,7 @@ async function buildFiles(label: string, { assembly, dir }: Staged, files: Files
       return unfold();
     },
     brief,
+    schemas,
     mayVary: needsHelm,
   };
 }
