@@ -6,6 +6,8 @@ import { perView, type View } from '../project/project.ts';
 import { join } from '../tree/paths.ts';
 import { Tree, type Listing, type Located } from '../tree/tree.ts';
 import { textsAt } from '../yaml/data.ts';
+import { jsonnetImports } from './directory/jsonnet.ts';
+import { ignoreFilesAbove } from './flux/artifact.ts';
 import { generatedResources } from './flux/build.ts';
 import { chartFiles } from './helm/chart-files.ts';
 import { kustomizationFiles } from './kustomize/read/file.ts';
@@ -50,11 +52,13 @@ function kustomizeInputs(content: Content, { overrides, flux }: KustomizeSetting
   const { view, dir } = content;
   const graph = graphOf(view);
   const roots = flux && kustomizationFiles(view.tree, dir).length === 0 ? generatedResources(content, flux) : [dir];
-  return [...roots, ...textsAt(overrides, 'components').map((path) => join(dir, path))].flatMap((path) => {
+  const files = [...roots, ...textsAt(overrides, 'components').map((path) => join(dir, path))].flatMap((path) => {
     const found = view.tree.locate(path);
     if (found?.type !== 'directory') return found?.path ?? [];
     return graph.reachable(found.path).flatMap((one) => graph.filesOf(one));
   });
+  const rules = flux ? files.flatMap((file) => ignoreFilesAbove(content, file).map(({ path }) => path)) : [];
+  return [...files, ...rules];
 }
 
 function directoryInputs({ view: { tree }, dir }: Content, { recurse }: DirectorySettings): string[] {
@@ -62,9 +66,10 @@ function directoryInputs({ view: { tree }, dir }: Content, { recurse }: Director
     [...(tree.list(parent) ?? [])].flatMap(([name, type]) =>
       recurse && type === 'directory' && name !== '.git' ? below(join(parent, name)) : [join(parent, name)],
     );
-  return below(dir)
+  const files = below(dir)
     .flatMap((file) => [tree.locate(file) ?? []].flat())
     .flatMap(({ type, path }) => (type === 'file' || (recurse && type === 'submodule') ? [path] : []));
+  return [...files, ...jsonnetImports(tree, files)];
 }
 
 /** Where the settings cannot be worked out, everything in the directory counts. */

@@ -43,9 +43,15 @@ function lacksAddress(): boolean {
   return ownRemotes().every(({ url }) => /^(file:\/\/|[./]|[A-Z]:)/.test(url));
 }
 
-/** Whether `url` names this checkout's repository. `looksOwn` decides if the checkout's own URL is unknown. */
+/** A cluster may read the repository from a mirror of the same name, or have its URL filled in by a script. */
+function mayStandForOwn(url: string): boolean {
+  const nameOf = (address: string) => repositoryName(address).toLowerCase().split('/').at(-1);
+  return /\$\{?\w/.test(url) || ownRemotes().some((remote) => nameOf(remote.url) === nameOf(url));
+}
+
+/** Whether `url` names this checkout's repository. `looksOwn` decides where the URLs alone do not. */
 export function isOwnRepository(url: string, looksOwn: () => boolean): boolean {
-  return remoteNamed(url) !== undefined || (lacksAddress() && looksOwn());
+  return remoteNamed(url) !== undefined || ((lacksAddress() || mayStandForOwn(url)) && looksOwn());
 }
 
 /** The git remote that points at `url`, or the default remote if no URL is given. */

@@ -20,8 +20,15 @@ export interface KustomizeSettings {
   tool: 'kustomize';
   /** Edits of the outer kustomization, under the keys of an Application's `kustomize` settings. */
   overrides: Mapping;
-  /** Builds as Flux does: a directory with no kustomization gets one, and these variables are substituted. */
-  flux?: { ignore: string; variables: Variables | undefined };
+  /** Builds as Flux does: a directory with no kustomization gets one, and variables are substituted. */
+  flux?: FluxSettings;
+}
+
+export interface FluxSettings {
+  /** The `ignore` rules and the `sparseCheckout` directories of the source. */
+  ignore: string;
+  sparseCheckout: readonly string[];
+  variables: Variables | undefined;
 }
 
 /** The variables of a Flux Kustomization's `postBuild`. */

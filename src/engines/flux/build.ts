@@ -1,7 +1,6 @@
 // A directory as Flux's kustomize-controller builds it.
-import ignore from 'ignore';
 import { byText, truncate } from '../../base/collections.ts';
-import type { Content, KustomizeSettings, Rendering } from '../../model/deployment.ts';
+import { BuildFailure, type Content, type FluxSettings, type Rendering } from '../../model/deployment.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { draftOf, type View } from '../../project/project.ts';
 import { join, relative } from '../../tree/paths.ts';
@@ -9,42 +8,40 @@ import { at, dumpYaml, listAt, mappingAt, textAt, type Mapping } from '../../yam
 import { renderKustomization } from '../kustomize/build/render.ts';
 import { kustomizationFiles, listOf, newKustomizationFile, textOf, typeHeader } from '../kustomize/read/file.ts';
 import { graphOf } from '../kustomize/read/graph.ts';
+import { isLeftOut } from './artifact.ts';
 import { substituteObjects } from './substitute.ts';
 
-/** The YAML files among those that the source controller leaves out of every artifact. */
-const ALWAYS_IGNORED = `.git/ .github/ .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml
-  codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml`.split(/\s+/);
-
-type Flux = NonNullable<KustomizeSettings['flux']>;
-
 /** What Flux lists in the kustomization that it generates: nested kustomizations, and all other YAML files. */
-export function generatedResources({ view: { tree }, dir, root, fromRoot }: Content, flux: Flux): string[] {
-  const own = ignore({ ignorecase: false }).add(flux.ignore || ALWAYS_IGNORED);
-  const isIgnored = (path: string, suffix: string): boolean => {
-    const segments = fromRoot(path).split('/');
-    const byFiles = segments.some((_segment, depth) => {
-      const rules = tree.read(join(root, ...segments.slice(0, depth), '.sourceignore'))?.toString();
-      return (
-        rules &&
-        ignore({ ignorecase: false })
-          .add(rules)
-          .ignores(segments.slice(depth).join('/') + suffix)
-      );
-    });
-    return byFiles || own.ignores(segments.join('/') + suffix);
-  };
+export function generatedResources(content: Content, flux: FluxSettings): string[] {
+  const { tree } = content.view;
+  const isKept = (file: string): boolean => !isLeftOut(content, flux, file);
   const scan = (parent: string): string[] =>
     [...(tree.list(parent) ?? [])]
       .sort(([a], [b]) => byText(a, b))
       .flatMap(([name, type]) => {
         const path = join(parent, name);
-        if (name === '.git' || isIgnored(path, type === 'directory' ? '/' : '')) return [];
+        if (name === '.git') return [];
         // Listing a submodule whose files are not available makes the build fail.
-        if (type === 'submodule') return [path];
-        if (type !== 'directory') return /\.ya?ml$/.test(name) ? [path] : [];
-        return kustomizationFiles(tree, path).length > 0 ? [path] : scan(path);
+        if (type === 'submodule') return isKept(join(path, 'any.yaml')) ? [path] : [];
+        if (type !== 'directory') return /\.ya?ml$/.test(name) && isKept(path) ? [path] : [];
+        return kustomizationFiles(tree, path).some(isKept) ? [path] : scan(path);
       });
-  return scan(dir);
+  return scan(content.dir);
+}
+
+/** A path or a listed file that the artifact lacks stops the sync, and nothing is pruned. */
+function requireInArtifact(content: Content, flux: FluxSettings, view: View): void {
+  const graph = graphOf(view);
+  const files = graph
+    .reachable(content.dir)
+    .flatMap((one) => graph.filesOf(one))
+    .filter((file) => content.view.tree.locate(file));
+  const lacksPath = files.length === 0 && isLeftOut(content, flux, join(content.dir, 'any'));
+  const missing = lacksPath ? content.dir : files.find((file) => isLeftOut(content, flux, file));
+  if (!missing) return;
+  throw new BuildFailure(
+    `The ignore rules or the sparseCheckout of its source leave out ${content.fromRoot(missing)}.`,
+  );
 }
 
 /** Flux changes only the fields that an entry sets, where `kustomize edit` would replace the whole entry. */
@@ -57,7 +54,7 @@ function mergedImages(content: Content, overrides: Mapping): Mapping[] {
   });
 }
 
-function withKustomization(content: Content, flux: Flux): View {
+function withKustomization(content: Content, flux: FluxSettings): View {
   const { view, dir } = content;
   if (kustomizationFiles(view.tree, dir).length > 0) return view;
   const draft = draftOf(view);
@@ -69,12 +66,14 @@ function withKustomization(content: Content, flux: Flux): View {
 export async function buildAsFlux(
   content: Content,
   overrides: Mapping,
-  flux: Flux,
+  flux: FluxSettings,
   fetcher: Fetcher,
   exact = false,
 ): Promise<Rendering> {
   const images = overrides.images && mergedImages(content, overrides);
-  const built = await renderKustomization(withKustomization(content, flux), content.dir, fetcher, {
+  const view = withKustomization(content, flux);
+  requireInArtifact(content, flux, view);
+  const built = await renderKustomization(view, content.dir, fetcher, {
     exact,
     overrides: { ...overrides, images },
   });

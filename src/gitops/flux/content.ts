@@ -59,9 +59,12 @@ function inSource(view: View, object: FluxObject, ref: ObjectRef, source: FluxOb
   }
   if (source && isOwnFluxSource(source)) return inProject(view, path, source);
   const remote = source && remoteOfObject(view, source);
-  if (remote) return { remote, dir: path };
+  const isHere = path !== '.' && locateInRepository(view, path) !== undefined;
+  // A cluster may sync from an OCI artifact that CI pushes from this repository.
+  const isPushedCopy = source?.kind === 'OCIRepository' && source.name === 'flux-system' && remote?.floating && isHere;
+  if (remote && !isPushedCopy) return { remote, dir: path };
   // The source that a cluster is bootstrapped with is often not in the repository that it names.
-  const isOwn = !source && (ref?.name === 'flux-system' || (path !== '.' && locateInRepository(view, path)));
+  const isOwn = isPushedCopy || (!source && (ref?.name === 'flux-system' || isHere));
   return isOwn ? inProject(view, path, undefined) : unknown(name, SKIP.notInProject(name));
 }
 

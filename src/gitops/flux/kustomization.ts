@@ -36,7 +36,8 @@ export function kustomizationSettings(
     ...Object.fromEntries(OVERRIDES.map((key) => [key, spec[key]])),
     namespace: spec.targetNamespace,
   };
-  const settings: Settings = { tool: 'kustomize', overrides, flux: { ignore: source?.spec.ignore ?? '', variables } };
+  const { ignore = '', sparseCheckout = [] } = source?.spec ?? {};
+  const settings: Settings = { tool: 'kustomize', overrides, flux: { ignore, sparseCheckout, variables } };
   return {
     settings: () => settings,
     declared: settings,

@@ -31,6 +31,7 @@ export const specSchema = section({
   commonMetadata: mapping,
   kubeConfig: section({ secretRef: objectRef, configMapRef: objectRef }),
   ignore: text,
+  sparseCheckout: texts,
   sources: list(section({ alias: text, kind: text, name: text, namespace: text })),
   artifacts: list(section({ name: text, copy: list(section({ from: text, to: text })) })),
 });

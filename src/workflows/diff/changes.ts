@@ -15,6 +15,7 @@ import { notUnderstood } from './not-understood.ts';
 import { haveSameFiles, openFleets } from './pairs.ts';
 import { reportTarget } from './targets.ts';
 import { isFragmentOf, readsAny, relockedBetween } from './touched.ts';
+import { undeployedLosses } from './undeployed.ts';
 
 interface Reported {
   target: Target;
@@ -84,14 +85,18 @@ async function reportOrExplain(
   return { ...buildReport(target.path, { before: [], after: [] }, settings, [...noted, finding]), isRendered: false };
 }
 
-/** A report for each changed file that names an upstream version and that no target reads. */
+/** A report for each changed file that no target reads, and that names an upstream version or loses data. */
 function strayReports(
-  { before, after }: States,
+  states: States,
   targets: readonly Target[],
-  files: Iterable<string>,
+  files: readonly string[],
   settings: ReportSettings,
 ): Report[] {
-  const found = [...files].flatMap((file) => notUnderstood(before, after, file) ?? []);
+  const { before, after } = states;
+  const found = [
+    ...files.flatMap((file) => notUnderstood(before, after, file) ?? []),
+    ...undeployedLosses(states, files),
+  ];
   if (found.length === 0) return [];
   const known = new Set(targets.flatMap((target) => [before, after].flatMap((view) => read(view, target).inputs())));
   return found.flatMap((finding) => {
@@ -114,10 +119,9 @@ export async function reportChanges(
   const redeployed = await redeployedDirectories(fleets);
   const targets = gateTargets(fleets);
   const all = targets.filter((target) => roleOf(fleets, target) !== 'fragment');
-  const inScope = [...changedFiles].filter(
-    (file) => scopes.length === 0 || scopes.some((scope) => isWithin(file, scope)),
+  const strays = strayReports(states, targets, [...changedFiles], settings).filter(
+    ({ path }) => scopes.length === 0 || scopes.some((scope) => isWithin(path, scope)),
   );
-  const strays = strayReports(states, targets, inScope, settings);
   const named = new Set(scopes.flatMap((scope) => targetsIn(views, all, scope, strays)));
   const isTouched = (target: Target): boolean => {
     const [old, next] = [read(views[0], target), read(views[1], target)];

@@ -9,6 +9,7 @@ import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure, type ClusterFacts, type Deployment } from '../../model/deployment.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { Sides } from '../../report/compare/comparison.ts';
+import { changedForeignDeployers } from './foreign-deployers.ts';
 import { pairUp, withoutEqual, type Fleets, type InstancePair } from './pairs.ts';
 import { manifestsByOwner, removalFromAbove, removalUnder } from './removal.ts';
 import { unknownsOf } from './unknowns.ts';
@@ -96,7 +97,11 @@ async function compareInstances(fleets: Fleets, pair: InstancePair, whole: Insta
   return {
     cluster,
     ...sides,
-    findings: [...(await unknownsOf(fleets, old.renders, next.renders, sides)), ...ofValues],
+    findings: [
+      ...(await unknownsOf(fleets, old.renders, next.renders, sides)),
+      ...changedForeignDeployers(sides),
+      ...ofValues,
+    ],
   };
 }
 
