@@ -98,7 +98,7 @@ export function parseHcl(text: string, file: string): Body {
 const END = 'ADDONPIN_END_OF_TEMPLATE';
 
 /** A template file has the syntax of a heredoc's body, so it is wrapped in a heredoc and parsed. */
-export function parseTemplate(text: string, file: string, start = 0): Expression {
+function toTemplate(text: string, file: string, start: number): Expression {
   const opening = `template = <<${END}\n`;
   const heredoc = `${opening}${text}${text.endsWith('\n') ? '' : '\n'}${END}\n`;
   const source = { file, text: heredoc, offset: opening.length - start };
@@ -107,4 +107,12 @@ export function parseTemplate(text: string, file: string, start = 0): Expression
   const last = value.parts.at(-1);
   if (text.endsWith('\n') || typeof last !== 'string') return value;
   return { ...value, parts: [...value.parts.slice(0, -1), last.slice(0, -1)].filter((part) => part !== '') };
+}
+
+const templates = new Map<string, Map<string, Expression>>();
+
+/** Each tfvars file of a module evaluates the same templates, so they are parsed once. */
+export function parseTemplate(text: string, file: string, start = 0): Expression {
+  const ofPlace = memoize(templates, `${file}:${start}`, () => new Map<string, Expression>());
+  return memoize(ofPlace, text, () => toTemplate(text, file, start));
 }

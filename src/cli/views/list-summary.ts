@@ -51,8 +51,8 @@ export function summaryAsText(view: View, reached: Survey['references']): string
       const [addon = '', version = '', note = ''] = cellsOf(group[0]);
       const more = group.length > 1 ? ` +${group.length - 1}` : '';
       return {
-        addon: shorten(addon, 30),
-        version: shorten(version, 16),
+        addon: shorten(addon, 36),
+        version: shorten(version, 24),
         note,
         more,
         place: oneLine(formatPlace(group[0])),

@@ -1,4 +1,5 @@
 // An Application that a resource applies: from a file, a template, a heredoc or an object.
+import { memoize } from '../../base/collections.ts';
 import { attempt, describeFailure, Failure } from '../../base/failure.ts';
 import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
 import { ADDRESS_KEYS, isOwnSource, remoteOfSource, sourcesOf } from '../../gitops/argocd/sources.ts';
@@ -19,9 +20,16 @@ import { traceVersion } from './trace.ts';
 import { asText, UNKNOWNS } from './values.ts';
 import { versionOf, type Installed, type Version } from './version.ts';
 
+const parsed = new Map<string, GitopsObject[]>();
+
+/** The tfvars files of a module mostly give the same Applications, so each text is parsed once. */
+function objectsIn(text: string, file: string): GitopsObject[] {
+  return memoize(parsed, `${file}\n${text}`, () => parseObjects(text, file));
+}
+
 function versionsInText(evaluator: Evaluator, file: string, masked: string, scope?: Scope): Version[] {
   const text = evaluator.view.tree.text(file);
-  return parseObjects(masked, file).flatMap((object) =>
+  return objectsIn(masked, file).flatMap((object) =>
     sourcesOf(object).flatMap((found): Version[] => {
       const fieldOf = (key: string) => {
         const [start = 0, end = 0] = rangeOf(masked, [...found.path, key]) ?? [];
@@ -96,7 +104,7 @@ export function ofManifest(evaluator: Evaluator, body: Expression): Installed | 
 
   const value = evaluator.value(expression);
   const text = typeof value === 'object' ? JSON.stringify(value) : asText(value);
-  const objects = attempt(() => parseObjects(text, file ?? body.file));
+  const objects = attempt(() => objectsIn(text, file ?? body.file));
   const deployments = (): Deployment[] => {
     if (objects instanceof Failure) throw new BuildFailure(describeFailure(objects));
     return objects.flatMap((one) => applicationDeployments(view, one, UNKNOWNS));
@@ -106,7 +114,7 @@ export function ofManifest(evaluator: Evaluator, body: Expression): Installed | 
   if (file) {
     const scope = call.name === 'templatefile' ? evaluator.scopeOf(call.args[1]) : undefined;
     const masked = scope ? withoutPlaceholders(view.tree.text(file)) : view.tree.text(file);
-    return parseObjects(masked, file).some(isApplication)
+    return objectsIn(masked, file).some(isApplication)
       ? { ...found, file, versions: versionsInText(evaluator, file, masked, scope) }
       : undefined;
   }

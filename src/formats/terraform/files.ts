@@ -1,5 +1,6 @@
 // The Terraform functions that read files of the project.
 import picomatch from 'picomatch';
+import { memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Expression } from '../../hcl/syntax.ts';
 import { isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
@@ -33,6 +34,14 @@ export function fileNamedBy(evaluator: Evaluator, argument: Expression | undefin
   return found.path;
 }
 
+const decoded = new Map<string, unknown[]>();
+
+/** Each tfvars file of a module decodes the same texts, so they are parsed once. */
+function documentsIn(text: string, file: string): unknown[] {
+  const plain = (_key: string, value: unknown) => (typeof value === 'bigint' ? Number(value) : value);
+  return memoize(decoded, text, () => JSON.parse(JSON.stringify(parseTyped(text, file, 'exact'), plain)) as unknown[]);
+}
+
 export function decodeYaml(
   evaluator: Evaluator,
   call: Expression,
@@ -43,7 +52,7 @@ export function decodeYaml(
   const file =
     source?.kind === 'call' && source.name.endsWith('file') ? fileNamedBy(evaluator, source.args[0], scope) : undefined;
   const place = file ? { file } : evaluator.placeOf(call);
-  const documents = attempt(() => parseTyped(text, place.file, 'exact'));
+  const documents = attempt(() => documentsIn(text, place.file));
   if (documents instanceof Failure) {
     if (isUnknown(text)) return UNKNOWN;
     return evaluator.fault('broken-template', documents.place ?? place, documents.message, 'Fix the YAML syntax.');
@@ -55,7 +64,5 @@ export function decodeYaml(
   if (documents.length > 1) {
     return evaluator.fault('broken-template', place, 'yamldecode fails on a file with several documents.', 'Keep one.');
   }
-  return JSON.parse(
-    JSON.stringify(documents[0] ?? null, (_key, value: unknown) => (typeof value === 'bigint' ? Number(value) : value)),
-  );
+  return documents[0] ?? null;
 }

@@ -1,5 +1,5 @@
 // Terraform's values and functions, as far as Applications and chart values need them.
-import { byText } from '../../base/collections.ts';
+import { byText, memoize } from '../../base/collections.ts';
 import { at, dumpYaml, isMapping, listAt, mappingAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 
@@ -36,12 +36,16 @@ function ofKnown(work: Implementation): Implementation {
   return (...args) => (args.some(isUnknown) ? UNKNOWN : work(...args));
 }
 
+const encoded = new Map<string, string>();
+
+function encodeYaml(value: unknown): string {
+  const style = { sortKeys: byText, forceQuotes: true, noArrayIndent: true, skipInvalid: true };
+  return memoize(encoded, JSON.stringify([value]), () => dumpYaml(value, style));
+}
+
 export const FUNCTIONS: Record<string, Implementation> = {
   indent: (width, text) => asText(text).replaceAll('\n', `\n${' '.repeat(Math.min(Number(width) || 0, 1000))}`),
-  yamlencode: (value) =>
-    value === UNKNOWN
-      ? value
-      : dumpYaml(value, { sortKeys: byText, forceQuotes: true, noArrayIndent: true, skipInvalid: true }),
+  yamlencode: (value) => (value === UNKNOWN ? value : encodeYaml(value)),
   jsonencode: (value) => (value === UNKNOWN ? value : JSON.stringify(value)),
   jsondecode: (text) => parseJson(asText(text)) ?? UNKNOWN,
   trimprefix: ofText((text = '', prefix = '') => (text.startsWith(prefix) ? text.slice(prefix.length) : text)),

@@ -11,7 +11,7 @@ import { gitWithRetries, listReleases } from './repository.ts';
 const histories = new Map<string, Promise<string[]>>();
 
 /** The commits that `git rev-list START` gives upstream. Only commits are downloaded, where the server allows that. */
-function listCommits(url: string, start: string): Promise<string[]> {
+export function listCommits(url: string, start: string): Promise<string[]> {
   return memoize(histories, `${url} ${start}`, async () => {
     progress(`Fetching the history of ${url}`);
     const cwd = cacheDirectory('git');

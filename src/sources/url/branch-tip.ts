@@ -2,11 +2,12 @@
 import { memoize } from '../../base/collections.ts';
 import { cacheDirectory } from '../../system/cache.ts';
 import { removeAll, scratchDirectory } from '../../system/cleanup.ts';
-import { git } from '../../system/git.ts';
+import { checkRef, git } from '../../system/git.ts';
 import { progress } from '../../system/terminal.ts';
 import { parseForgeRaw } from '../file/forge-raw.ts';
 import { splitHttpUrl } from '../file/remote.ts';
 import type { Remote } from '../remote.ts';
+import { listCommits } from '../git/history.ts';
 import { gitWithRetries } from '../git/repository.ts';
 import { parseGitUrl } from '../git/url.ts';
 
@@ -60,4 +61,11 @@ export async function branchTipOf(remote: Remote, lockedBranch?: string): Promis
   const isLocked = (await remote.releases())?.some(({ name, isBranch }) => isBranch && name === lockedBranch);
   if (named ?? isLocked) return tips.find(({ branch }) => branch === (named ?? lockedBranch));
   return tips.length === 1 ? tips[0] : tips.find(({ isDefault }) => isDefault);
+}
+
+/** Whether the remote's commit is in the history of `commit` upstream. Undefined if the repository is unknown. */
+export async function isAncestorOf(remote: Remote, commit: string): Promise<boolean | undefined> {
+  const [url, own] = [repositoryOf(remote), remote.version?.toLowerCase()];
+  if (!url || !own) return undefined;
+  return (await listCommits(url, checkRef(commit))).some((one) => one.startsWith(own));
 }
