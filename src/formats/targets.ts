@@ -5,8 +5,10 @@ import { read, type Reference, type Target } from '../model/format.ts';
 import { suggestion } from '../project/config.ts';
 import { matchesPath } from '../project/policy.ts';
 import { perView, requireOneProject, viewOf, type Project, type View } from '../project/project.ts';
-import { basename, dirname, isWithin } from '../tree/paths.ts';
+import { basename, dirname, isWithin, join } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
+import { ownCharts } from './chart/find.ts';
+import { chart } from './chart/index.ts';
 import { FORMATS } from './index.ts';
 import { kustomize } from './kustomize/index.ts';
 import { loadedReferences } from './kustomize/objects/versions.ts';
@@ -28,6 +30,16 @@ export const allTargets = perView((view): Target[] => {
     .filter(({ path }) => !claimed.has(path) && !view.config.ignore.some((pattern) => matchesPath(pattern, path)))
     .sort((a, b) => byText(a.path, b.path));
 });
+
+/** The charts with no remote dependency that no target installs or includes. Something outside the project may. */
+export function looseCharts(view: View): Target[] {
+  const known = new Set(allTargets(view).map(({ path }) => path));
+  const charts = [...ownCharts(view)].filter(
+    ([path, dir]) => !known.has(path) && view.tree.list(join(dir, 'templates')),
+  );
+  const inputs = new Set(charts.length > 0 ? allTargets(view).flatMap((target) => read(view, target).inputs()) : []);
+  return charts.flatMap(([path, dir]) => (inputs.has(join(dir, 'Chart.yaml')) ? [] : [{ path, format: chart }]));
+}
 
 export function targetAt(view: View, named: string): Target | undefined {
   const paths = isKustomizationFile(named) || basename(named) === 'Chart.yaml' ? [dirname(named), named] : [named];

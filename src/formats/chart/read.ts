@@ -1,9 +1,9 @@
 import { memoize, once, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
-import { fieldOf, localDirectory, readChart, remoteOf, type Chart } from '../../engines/chart/dependencies.ts';
+import { localDirectory, readChart, remoteOf, type Chart } from '../../engines/chart/dependencies.ts';
 import { contentFiles } from '../../engines/inputs.ts';
-import { KUBECTL } from '../../kube/deployer.ts';
-import { plainDeployment, type Deployment } from '../../model/deployment.ts';
+import { localChartDeployments } from '../../gitops/resources/local-charts.ts';
+import type { Deployment } from '../../model/deployment.ts';
 import type { Reading, Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { join } from '../../tree/paths.ts';
@@ -76,23 +76,6 @@ export const includedCharts = perView(
     new Set([...ownCharts(view).values()].flatMap((dir) => closureOf(view, dir).flatMap(({ locals }) => locals))),
 );
 
-/** The chart as `helm template --include-crds` renders it with its own values. */
-function ownDeployment(path: string, dir: string, chart: Chart | undefined): Deployment {
-  // Helm allows less in the name of a release than in the name of a chart.
-  const words = fieldOf(chart?.metadata, 'name')
-    .toLowerCase()
-    .slice(0, 53)
-    .match(/[a-z\d]+/g);
-  const release = words?.join('-') ?? 'release-name';
-  return {
-    ...plainDeployment(path),
-    content: { dir },
-    // Unlike kubectl, whatever deploys a chart runs its hooks. Argo CD also applies crds/, so nothing is left unseen.
-    deployer: { ...KUBECTL, tool: 'argocd' },
-    settings: () => ({ tool: 'helm', release, namespace: undefined, includeCrds: true, skipTests: true, values: [] }),
-  };
-}
-
 const readings = perView(() => new Map<string, Reading>());
 
 /** A chart with no dependency can be read too, so that losing the last one does not look like losing the chart. */
@@ -101,13 +84,19 @@ export function readTarget(view: View, path: string): Reading | undefined {
   if (dir === undefined) return undefined;
   return memoize(readings(view), path, () => {
     const closure = closureOf(view, dir);
-    const chart = closure[0]?.chart;
-    const deployment = ownDeployment(path, dir, chart);
+    const deployments = once(() => localChartDeployments(view, dir, path));
+    const filesOf = (own?: Deployment) => (own ? contentFiles(own, view) : view.tree.walk(dir));
     return {
       references: referencesIn(view, dir),
       problems: closure.flatMap(({ problems }) => problems),
-      inputs: once(() => unique([join(dir, 'Chart.yaml'), ...contentFiles(deployment, view)])),
-      deployments: () => (fieldOf(chart?.metadata, 'type') === 'library' ? [] : [deployment]),
+      inputs: once(() =>
+        unique([
+          join(dir, 'Chart.yaml'),
+          ...filesOf(deployments()[0]),
+          ...deployments().flatMap(({ inputs = [] }) => inputs),
+        ]),
+      ),
+      deployments,
     };
   });
 }
