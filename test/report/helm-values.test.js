@@ -271,3 +271,35 @@ test('an image tag is reported only if it repeats the old version', async () => 
   ]);
   expect(await messages([side, side], { image: { tag: 'nightly' } })).toEqual([]);
 });
+
+test('a switch that the chart reads only to refuse its other position is dead', async () => {
+  const charts = [
+    chart('selects: true', 'a: "{{ if .Values.selects }}mine{{ else }}all{{ end }}"'),
+    chart('{}', 'a: mine{{ if .Values.selects }}{{ fail "selects is gone" }}{{ end }}'),
+  ];
+  expect(await messages(charts, { selects: false })).toEqual([expect.stringContaining('value selects of')]);
+});
+
+test('a key inside the items of a list is dead, and its neighbours are not', async () => {
+  const hosts = (fields) => chart('hosts: []', `a: "{{ range .Values.hosts }}${fields}{{ end }}"`);
+  const charts = [hosts('{{ .name }}:{{ .port }}:{{ .tls }}'), hosts('{{ .name }}:{{ .number }}:{{ get . "tls" }}')];
+  expect(await messages(charts, { hosts: [{ name: 'north', port: 81, tls: true, unused: 1 }] })).toEqual([
+    'Your value hosts[].port of buoy has no effect with the new chart.',
+  ]);
+});
+
+test('a new key is not named if it reaches another kind of object, or has the words in another order', async () => {
+  const pod =
+    'apiVersion: v1\nkind: Pod\nmetadata: { name: probe }\nspec: { containers: [{ name: a, image: "a:{{ .Values.test.size }}" }] }\n';
+  const charts = [
+    chart('size: 1\ntideDepthLimit: 1', 'a: "{{ .Values.size }} {{ .Values.tideDepthLimit }}"'),
+    {
+      ...chart('test: { size: 2 }\ndepthOfTideLimit: 2', 'a: "{{ .Values.depthOfTideLimit }}"'),
+      'templates/b.yaml': pod,
+    },
+  ];
+  expect(await messages(charts, { size: 5, tideDepthLimit: 5 })).toEqual([
+    'Your value size of buoy has no effect with the new chart.',
+    'Your value tideDepthLimit of buoy has no effect with the new chart.',
+  ]);
+});

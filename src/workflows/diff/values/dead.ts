@@ -7,7 +7,7 @@ import { isNamedIn, leavesDefaults, losesRead } from './reads.ts';
 import type { Side } from './side.ts';
 
 /** A value of the same type that no chart has as a default. */
-function altered({ path, value }: Leaf, index: number): Leaf {
+export function altered({ path, value }: Leaf, index: number): Leaf {
   if (typeof value === 'boolean') return { path, value: !value };
   if (Array.isArray(value) && value.length > 0) return { path, value: [] };
   if (typeof value === 'number' || typeof value === 'bigint') return { path, value: 47_300 + index };
@@ -51,6 +51,14 @@ async function unread<T extends Leaf>(probe: Probe, groups: readonly T[][]): Pro
   return withoutEffect(unchanging.flat(), whenOmitted);
 }
 
+/** The switches that the chart reads only to refuse their other position, as it may after they are replaced. */
+async function retired<T extends Leaf>(probe: Probe, switches: readonly T[]): Promise<T[]> {
+  const isRetired = async (leaf: T): Promise<boolean> =>
+    (await probe.try({ set: [altered(leaf, 0)] })).text === undefined && !(await probe.try({ omit: [leaf] })).isChanged;
+  const answers = await Promise.all(switches.map(isRetired));
+  return switches.filter((_leaf, index) => answers[index]);
+}
+
 /** `values` are those that the user sets in both states. */
 export async function deadValues<T extends Leaf>(old: Side, next: Side, values: readonly T[]): Promise<T[]> {
   const [was, now] = [old.reads(), next.reads()];
@@ -65,7 +73,9 @@ export async function deadValues<T extends Leaf>(old: Side, next: Side, values: 
   const open = values.filter((leaf) => !isNewDefault(leaf) && !isOldDefault(leaf));
   const likely = open.filter((leaf) => leavesDefaults(was, now, leaf.path) || vanishes(leaf));
   const possible = open.filter((leaf) => !likely.includes(leaf) && losesRead(was, now, leaf.path));
-  const idle = (await unread(next.probe(), [likely, possible])).filter(
+  const unused = await unread(next.probe(), [likely, possible]);
+  const switches = likely.filter((leaf) => typeof leaf.value === 'boolean' && !unused.includes(leaf));
+  const idle = [...unused, ...(await retired(next.probe(), switches))].filter(
     ({ path }) => !(next.probe().hasRandomLines && isNamedIn(now, path)),
   );
   const outcomes = await Promise.all(idle.map((leaf) => old.probe().try({ omit: [leaf] })));

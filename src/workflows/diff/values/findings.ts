@@ -6,6 +6,7 @@ import type { Fleet, Instance } from '../../../gitops/fleet/fleet.ts';
 import { placeOf, type Finding } from '../../../kube/finding.ts';
 import { deadValues } from './dead.ts';
 import { staleTags, type StaleTag } from './image-tag.ts';
+import { deadItemKeys, type DeadItemKey } from './list-items.ts';
 import { newKeyFinder } from './new-key.ts';
 import { dotted, type ValuePath } from './paths.ts';
 import { isNamedIn } from './reads.ts';
@@ -19,6 +20,8 @@ interface DeadValue {
   /** Whether a template still names it, in a part that no longer runs or no longer prints it. */
   isStillNamed: boolean;
 }
+
+const FIND_REPLACEMENT = "Find the replacement in the chart's values.yaml or upgrade notes, or remove the value.";
 
 /** The messages name keys and never values, which may be secrets. */
 function deadFinding(group: [DeadValue, ...DeadValue[]], { name }: Release): Finding {
@@ -35,8 +38,21 @@ function deadFinding(group: [DeadValue, ...DeadValue[]], { name }: Release): Fin
       ? `Move ${it} there.`
       : isStillNamed
         ? `The chart still names ${it}. Check whether another value now has to turn ${it} on.`
-        : `Find what replaces ${it} in the chart's values.yaml or upgrade notes, or remove ${it}.`,
+        : FIND_REPLACEMENT,
+    settings: group.map((one) => one.leaf.path.join('.')),
     ...placeOf(leaf.place),
+  };
+}
+
+function itemsFinding(group: [DeadItemKey<SetValue>, ...DeadItemKey<SetValue>[]], { name }: Release): Finding {
+  const keys = truncate(group.map((one) => one.name));
+  const subject = group.length > 1 ? `values ${keys} of ${name} have` : `value ${keys} of ${name} has`;
+  return {
+    rule: 'dead-value',
+    severity: 'warning',
+    message: `Your ${subject} no effect with the new chart.`,
+    remedy: FIND_REPLACEMENT,
+    ...placeOf(group[0].list.place),
   };
 }
 
@@ -99,8 +115,10 @@ export async function valueFindings(
     const kept = values.filter(
       (one) => !dead.includes(one) && isDeepStrictEqual(previous.get(dotted(one.path)), one.value),
     );
+    const inLists = await deadItemKeys(was, now, kept);
     return [
       ...[...groupBy(moved, groupKey).values()].map((group) => deadFinding(group, release)),
+      ...[...groupBy(inLists, ({ list }) => list).values()].map((group) => itemsFinding(group, release)),
       ...(await staleTags(was, now, kept)).map((tag) => tagFinding(tag, release)),
     ];
   });
