@@ -18,6 +18,12 @@ export interface Finding {
   rejected?: boolean | undefined;
   /** The targets that the finding affects. */
   targets?: string[] | undefined;
+  /** The names of the user's settings that it is about. */
+  settings?: string[] | undefined;
+  /** The part of the message that quotes upstream's notes. */
+  quote?: string | undefined;
+  /** The addresses in the message or remedy that addonpin has made itself. No other text may become a link. */
+  links?: string[] | undefined;
 }
 
 /** Copies a place. Its line may be a lazy getter, which a spread would miss. */

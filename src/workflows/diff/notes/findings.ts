@@ -48,30 +48,40 @@ function isPatchRelease({ from, to }: Upgrade): boolean {
   return from[0] === to[0] && from[1] === to[1];
 }
 
-function addressOf(file: string, { reference: { remote }, release }: Upgrade): string {
-  if (remote.kind === 'chart') return file;
+/** The page's address on its git host, if that host's routes are known. */
+function linkTo(file: string, { reference: { remote }, release }: Upgrade): string | undefined {
+  if (remote.kind === 'chart') return undefined;
   const [host = ''] = remote.upstream.split('/');
   const route = /gitlab/.test(host)
     ? '-/blob'
     : /github/.test(host)
       ? 'blob'
       : /gitea|codeberg|forgejo/.test(host) && 'src/tag';
-  return route ? encodeURI(`https://${remote.upstream}/${route}/${release}/${file}`) : file;
+  return route ? encodeURI(`https://${remote.upstream}/${route}/${release}/${file}`) : undefined;
+}
+
+function linksTo(passages: readonly Passage[], upgrade: Upgrade): string[] | undefined {
+  const links = unique(passages.flatMap(({ file }) => linkTo(file, upgrade) ?? []));
+  return links.length > 0 ? links : undefined;
 }
 
 function warningsOf(mentions: readonly Mention[], upgrade: Upgrade): Finding[] {
   const { addon, kind } = upgrade.reference.remote;
   return [...groupBy(mentions, ({ sentence }) => sentence).values()].map((group) => {
     const [{ setting, passage, sentence }] = group;
-    const names = truncate(unique(group.map((one) => one.setting.name)), 3);
-    const quote = sentence.length > LONGEST_QUOTE ? `${sentence.slice(0, LONGEST_QUOTE)}…` : sentence;
-    const source = kind === 'chart' ? `the chart's ${passage.file}` : addressOf(passage.file, upgrade);
+    const settings = unique(group.map((one) => one.setting.name));
+    const excerpt = sentence.length > LONGEST_QUOTE ? `${sentence.slice(0, LONGEST_QUOTE)}…` : sentence;
+    const quote = oneLine(`The notes of ${addon} ${passage.version} say: "${excerpt}"`);
+    const source = kind === 'chart' ? `the chart's ${passage.file}` : (linkTo(passage.file, upgrade) ?? passage.file);
     return {
       rule: 'upgrade-note',
       severity: 'warning',
       ...placeOf(setting.place),
-      message: oneLine(`You set ${names}. The notes of ${addon} ${passage.version} say: "${quote}"`),
+      message: oneLine(`You set ${truncate(settings, 3)}. ${quote}`),
       remedy: oneLine(`Read the rest in ${source}.`),
+      settings,
+      quote,
+      links: linksTo([passage], upgrade),
     };
   });
 }
@@ -89,11 +99,10 @@ function pointerTo(passages: readonly Passage[], quoted: readonly Mention[], upg
   const ordered = rest.toSorted((a, b) => a.version.localeCompare(b.version, 'en', { numeric: true }));
   const { addon, kind } = upgrade.reference.remote;
   const versions = truncate(unique(ordered.map(({ version }) => version)), 8);
-  const pages = truncate(unique(ordered.map(({ file }) => addressOf(file, upgrade))), 6);
+  const pages = truncate(unique(ordered.map(({ file }) => linkTo(file, upgrade) ?? file)), 6);
   const where = kind === 'chart' ? ` in the chart's ${pages}.` : `: ${pages}`;
-  return [
-    { rule: 'upgrade-note', severity: 'note', message: oneLine(`${addon} has upgrade notes for ${versions}${where}`) },
-  ];
+  const message = oneLine(`${addon} has upgrade notes for ${versions}${where}`);
+  return [{ rule: 'upgrade-note', severity: 'note', message, links: linksTo(ordered, upgrade) }];
 }
 
 /** Leaves out what is set on the user's own objects, or on those of another addon. */

@@ -18,7 +18,7 @@ export interface Mention {
 const BREAKS =
   /\b(remov(e|ed|es|al)|renam(e|ed|es)|deprecat(e|ed|es|ion)|drop(s|ped)?|replace[ds]?|moved?|no longer|breaking|incompatible|not compatible|ignored|superseded)\b|^[\w ()./-]{1,60}!:/i;
 const CHANGES =
-  /\b(now|chang(e|ed|es)|switch(ed|es)|must|needs? to|(is|are|be) (affected|impacted)|instead|split|will (break|fail))\b/i;
+  /\b(now|chang(e|ed|es)|switch(ed|es)|must|(needs?|ha(ve|s)) to|(is|are|be) (affected|impacted)|instead|split|will (break|fail))\b/i;
 const ANNOUNCES =
   /\b(add(s|ed)?|introduc(e|ed|es)|new (option|field|flag|value|parameter|setting)|now (also )?(supports?|allows?|accepts?|possible|available)|(can|may) now|now (can|may))\b|^feat\b/i;
 const REASSURES = /\b(unaffected|unchanged|not (be )?(affected|impacted|changed)|can still|no (action|changes?) )/i;
@@ -87,6 +87,10 @@ export function mentionsOf(settings: readonly Setting[], passages: readonly Pass
     const found =
       ranked.find(({ names }) => names.some(({ name }) => name === setting.name)) ??
       ranked.find(({ names }) => names.some(isParent));
-    return found ? [{ setting, passage: found.passage, sentence: found.sentence }] : [];
+    if (!found) return [];
+    // The items of one list share its introduction, and so one finding.
+    const item = `: \`${setting.name}\``;
+    const sentence = found.sentence.endsWith(item) ? `${found.sentence.slice(0, -item.length)}: …` : found.sentence;
+    return [{ setting, passage: found.passage, sentence }];
   });
 }

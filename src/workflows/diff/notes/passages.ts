@@ -81,6 +81,8 @@ interface Block {
   /** The level of a heading, or 0 for a passage. */
   level: number;
   text: string;
+  /** The paragraph above the list that this is an item of. */
+  lead?: Block | undefined;
 }
 
 /** Code blocks are left out, since they show settings without saying what becomes of them. */
@@ -88,6 +90,7 @@ function blocksOf(markdown: string): Block[] {
   const blocks: Block[] = [];
   let open: Block | undefined;
   let fence: string | undefined;
+  let lead: Block | undefined;
   for (const whole of markdown.split(/\r?\n/)) {
     const line = whole.slice(0, LONGEST_PASSAGE).replace(/^[\s>]+/, '');
     const marks = /^(`{3,}(?!.*`)|~{3,})/.exec(line)?.[0];
@@ -99,18 +102,26 @@ function blocksOf(markdown: string): Block[] {
       [fence, open] = [marks, undefined];
     } else if (hashes) {
       blocks.push({ level: hashes.length, text: line.slice(hashes.length) });
-      open = undefined;
+      [open, lead] = [undefined, undefined];
     } else if (open && /^(={3,}|-{3,})\s*$/.test(line)) {
       open.level = line.startsWith('=') ? 1 : 2;
       open = undefined;
     } else if (open && !bullet) {
       open.text = `${open.text} ${line}`.slice(0, LONGEST_PASSAGE);
     } else {
-      open = { level: 0, text: line.slice(bullet?.length) };
+      open = { level: 0, text: line.slice(bullet?.length), lead: bullet ? lead : undefined };
+      if (!bullet) lead = open;
       blocks.push(open);
     }
   }
   return blocks;
+}
+
+/** A list item that is only a name says nothing without the sentence that introduces the list. */
+function withLead({ text, lead }: Block): string {
+  const introduction = withoutMarkup(lead?.text ?? '');
+  const isName = /^`[^`]+`[.,;]?\s*$/.test(text);
+  return isName && introduction.endsWith(':') ? `${introduction} ${text}` : text;
 }
 
 interface Heading {
@@ -127,7 +138,8 @@ export function passagesIn(file: string, markdown: string, span: Span): Passage[
   let headings: Heading[] = [];
   let release: string | undefined;
   let hasBoldGuidance = false;
-  for (const { level, text } of blocksOf(markdown.slice(0, LARGEST_DOCUMENT).replace(/^\uFEFF/, ''))) {
+  for (const block of blocksOf(markdown.slice(0, LARGEST_DOCUMENT).replace(/^\uFEFF/, ''))) {
+    const { level, text } = block;
     if (level > 0) {
       const title = withoutMarkup(text).slice(0, LONGEST_HEADING);
       const version = versionOfHeading(title);
@@ -143,7 +155,7 @@ export function passagesIn(file: string, markdown: string, span: Span): Passage[
     if (!version || !isWithin(version, span)) continue;
     const isUnderGuidance = hasBoldGuidance || headings.some(({ title }) => GUIDANCE.test(title));
     if (isReadme && !isUnderGuidance && !headings.some(({ title }) => /change/i.test(title))) continue;
-    passages.push({ file, version, text: withoutMarkup(text), isGuidance: !isChangelog || isUnderGuidance });
+    passages.push({ file, version, text: withoutMarkup(withLead(block)), isGuidance: !isChangelog || isUnderGuidance });
   }
   return passages;
 }
