@@ -21,7 +21,3 @@ export function containersOf(body: unknown): Mapping[] {
     .flatMap((spec) => [...listAt(spec, 'initContainers'), ...listAt(spec, 'containers')])
     .filter(isMapping);
 }
-
-export function imagesOf(body: unknown): string[] {
-  return containersOf(body).flatMap((container) => textAt(container, 'image') ?? []);
-}

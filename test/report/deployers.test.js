@@ -132,7 +132,13 @@ describe('an update that the server refuses', () => {
     ['Helm skips an install hook', helm(), hook('post-install'), ['note not-applied']],
     ['disableHooks', helm({ upgrade: { disableHooks: true } }), hook('pre-upgrade'), ['note not-applied']],
     ['Argo CD runs an install hook', argo(), hook('post-install'), []],
-    ['Argo CD skips a delete hook', argo(), hook('pre-delete'), ['note not-applied']],
+    ['a delete hook is not missed', argo(), hook('pre-delete'), []],
+    [
+      'nor is an install hook that has deleted itself',
+      helm(),
+      hook('post-install', { 'helm.sh/hook-delete-policy': 'hook-succeeded' }),
+      [],
+    ],
     ['Replace=true', argo(), options('Replace=true'), ['error immutable-field']],
     ['Force=true', argo(), options('Force=true,Replace=true'), ['note recreated']],
     ['force', flux({ force: true }), {}, ['note recreated']],
@@ -239,6 +245,25 @@ describe('a hook that runs before the upgrade', () => {
     const pod = { volumes: [{ name: 'a', secret: { secretName: 'needed', optional: true } }] };
     expect(upgrading([], [job('a:1', hook('pre-upgrade'), pod), core('Secret')])).toEqual([]);
   });
+});
+
+test('a claim that starts to name its class may be refused, or be recreated by force', () => {
+  const [old, next] = [{ ...claim(), spec: {} }, claim()];
+  expect(changing(flux(), old, next)).toEqual(['warning immutable-field']);
+  expect(changing(flux({ force: true }), old, next)).toEqual(['error data-loss']);
+});
+
+test('skipped CRDs are a note where a hook of the chart applies them', () => {
+  const containers = [{ name: 'a', image: 'a:1', args: ['kubectl apply -f /crds'] }];
+  const rules = [{ apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'], verbs: ['patch'] }];
+  const hooks = [
+    object('batch/v1', 'Job', 'upgrade-crds', { template: { spec: { containers } } }, hook('pre-upgrade')),
+    { ...object('rbac.authorization.k8s.io/v1', 'ClusterRole', 'crds', undefined, hook('pre-upgrade')), rules },
+  ];
+  const upgrade = (deployer) =>
+    found(...['v1', 'v2'].map((one) => [...by(deployer, [crd(one)], { isFromCrds: true }), ...by(deployer, hooks)]));
+  expect(upgrade(helm())).toEqual(['note crds-skipped']);
+  expect(upgrade(helm({ upgrade: { disableHooks: true } }))).toEqual(['warning crds-skipped']);
 });
 
 test('a sensitive object shows which fields changed, and no values', () => {

@@ -18,6 +18,9 @@ const HOLDERS = {
   'JSON in a command': (word) => ({ command: [`curl -d '{"password":"${word}"}'`] }),
   'an INI file': (word) => ({ config: `[smtp]\r\npassword = ${word}\r\n` }),
   'a Redis config': (word) => ({ config: `port 6379\nrequirepass ${word}\n` }),
+  'a token under an innocent key': (word) => ({ id: `sk_live_0123456789abcdef${word}` }),
+  'a chat webhook': (word) => ({ notify: `https://sea.webhook.office.com/webhookb2/${word}` }),
+  'a signed URL': (word) => ({ source: `https://example.test/a?sv=1&sig=${word}` }),
   XML: (word) => ({ config: `<password>${word}</password>` }),
   'a private key': (word) => ({ file: `-----BEGIN PRIVATE KEY-----\n${word}\n-----END PRIVATE KEY-----\n` }),
 };
@@ -33,6 +36,12 @@ test.each(Object.keys(HOLDERS))('a credential in %s is hidden, and its change is
     expect(fields).toHaveLength(1);
     expect(JSON.stringify(fields)).not.toMatch(/tide-|\uE000/);
   }
+});
+
+test('a private key in base64 is hidden, and a certificate is not', () => {
+  const pem = (type) => Buffer.from(`-----BEGIN ${type}-----\ntide\n`).toString('base64');
+  const fields = changedFields({}, { a: pem('RSA PRIVATE KEY'), b: pem('CERTIFICATE') });
+  expect(fields.map(({ after }) => after)).toEqual(['(hidden)', pem('CERTIFICATE')]);
 });
 
 test('names and switches that only sound like credentials are shown', () => {

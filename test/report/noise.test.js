@@ -48,9 +48,34 @@ test.for([
   ['reading namespaces', role('old', 'namespaces', 'list'), ['note']],
   ['deleting namespaces', role('old', 'namespaces', 'delete'), ['warning']],
   ["reading the addon's own kind", [crd(), ...role('old', 'shells', 'get', { group: 'sea.test' })], ['note']],
-  ["creating the addon's own kind", [crd(), ...role('old', 'shells', 'create', { group: 'sea.test' })], ['warning']],
+  ['creating a kind that is new', [crd(), ...role('old', 'shells', 'create', { group: 'sea.test' })], ['note']],
+  ['recording events', role('old', 'events', 'create'), ['note']],
+  ['taking leases in every namespace', role('old', 'leases', 'update', { group: 'coordination.k8s.io' }), ['warning']],
 ])('rbac-widened for %s', ([, after, expected]) => {
   expect(severities('rbac-widened', secrets, after)).toEqual(expected);
+});
+
+test('creating a kind that the addon already had is a warning', () => {
+  const after = [crd(), ...role('old', 'shells', 'create', { group: 'sea.test' })];
+  expect(severities('rbac-widened', [crd(), ...secrets], after)).toEqual(['warning']);
+});
+
+test('a webhook on a kind that comes with it is a note', () => {
+  const webhook = {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'MutatingWebhookConfiguration',
+    metadata: { name: 'shells' },
+    webhooks: [{ name: 'shells.sea.test', rules: [{ apiGroups: ['sea.test'], resources: ['shells'] }] }],
+  };
+  expect(severities('new-webhook', [], [crd(), webhook])).toEqual(['note']);
+  expect(severities('new-webhook', [crd()], [crd(), webhook])).toEqual(['warning']);
+});
+
+test('a CRD with one version never calls its conversion webhook', () => {
+  const one = { ...crd(), spec: { ...crd().spec, conversion: { strategy: 'Webhook' } } };
+  const two = { ...one, spec: { ...one.spec, versions: [...one.spec.versions, { name: 'v2', served: true }] } };
+  expect(severities('new-webhook', [crd()], [one])).toEqual([]);
+  expect(severities('new-webhook', [one], [two])).toEqual(['warning']);
 });
 
 test.for([

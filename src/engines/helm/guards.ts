@@ -9,10 +9,15 @@ export interface GuardedObject {
   kind: string;
   /** Equal for two versions of a template that render the object for the same values, and under the same name. */
   signature: string;
+  /** Whether it is rendered only while `lookup` does not find it, so that Helm deletes it on the next upgrade. */
+  isDroppedOnceFound: boolean;
 }
 
 const TOKEN =
   /\{\{-?\s*\/\*[^]*?\*\/|\{\{-?\s*(?<keyword>if|range|with|define|block|else|end)\b(?<condition>[^]*?)-?\}\}|^kind:(?<kind>.*)|^ {2}name:(?<name>.*)/gm;
+
+const IF_NOT_FOUND = /^if\s+(not|empty)\s*\(\s*lookup\b(?![^]* else )/;
+const STAYS = /helm\.sh\/(resource-policy|hook)/;
 
 function guardedIn(file: string, text: string, defaults: () => unknown): GuardedObject[] {
   const objects: GuardedObject[] = [];
@@ -29,7 +34,10 @@ function guardedIn(file: string, text: string, defaults: () => unknown): Guarded
         at(defaults(), ...path.slice(1).split('.')),
       );
       const signature = code.replace(/[\s-]+/g, '') + JSON.stringify(used);
-      if (pending.guards.length > 0) objects.push({ file, kind: pending.kind, signature });
+      const looksUp = `"${pending.kind}"`;
+      const isDroppedOnceFound =
+        pending.guards.some((guard) => IF_NOT_FOUND.test(guard) && guard.includes(looksUp)) && !STAYS.test(text);
+      if (pending.guards.length > 0) objects.push({ file, kind: pending.kind, signature, isDroppedOnceFound });
       pending = undefined;
     }
   }

@@ -145,6 +145,15 @@ export function claimGrowth({ live, next }: Update): number {
 
 const CLASS = 'volume.beta.kubernetes.io/storage-class';
 
+/** The fields that a claim now sets, and that the cluster has most likely filled in with a value of its own. */
+export function claimFieldsFilledIn({ live, next }: Update): string[] {
+  const hasClass = textAt(live, 'metadata', 'annotations', CLASS) !== undefined;
+  return ['storageClassName', 'volumeName']
+    .filter((field) => textAt(live, 'spec', field) === undefined && textAt(next, 'spec', field) !== undefined)
+    .filter((field) => (field === 'volumeName' ? textAt(next, 'spec', field) !== '' : !hasClass))
+    .map((field) => `spec.${field}`);
+}
+
 const claim: Validator = (update) => {
   const unset = ['storageClassName', 'volumeName'].filter((field) =>
     isSameField(field, at(update.live, 'spec', field), undefined),

@@ -62,6 +62,8 @@ export interface Skipped {
   /** What the cluster keeps instead, if anything. */
   before: Deployed | undefined;
   after: Deployed;
+  /** The object in the old render, whether or not the cluster has it. */
+  rendered: Deployed | undefined;
   /** A clause that can follow "because". */
   reason: string;
 }

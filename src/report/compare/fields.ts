@@ -18,7 +18,13 @@ const CONTEXT = 100;
 const VERSION_LABEL =
   /metadata\.(labels|annotations)\.(([\w.-]+\/)?((bundle-|app-?)?version|chart)|[\w.-]+\/release)$/i;
 
+/** Elsewhere an empty value can mean something, as an empty selector does. */
+const SAME_IF_EMPTY =
+  /(metadata\.(labels|annotations)|(^|\.)(securityContext|resources|imagePullSecrets|tolerations|affinity|volumes|volumeMounts))$/;
+
 export const BOOKKEEPING = 'version labels or status';
+/** The pod annotation by which a chart restarts its pods when their config changes. */
+export const CHECKSUM = 'config checksum';
 
 /** `spec.template.spec.containers[web].env[MODE].value` reads as `env[MODE].value`. */
 export function innerPath({ path }: FieldChange): string {
@@ -31,8 +37,12 @@ export function innerPath({ path }: FieldChange): string {
 export function shortName(field: FieldChange): string {
   const { path } = field;
   if (VERSION_LABEL.test(path) || /^status\b|creationTimestamp$/.test(path)) return BOOKKEEPING;
-  const isBlank = (text = '{}'): boolean => text === '{}' || text === 'null';
-  if (/metadata\.(labels|annotations)$/.test(path) && isBlank(field.before) && isBlank(field.after)) return BOOKKEEPING;
+  const isBlank = (text = '{}'): boolean => ['{}', '[]', 'null'].includes(text);
+  if (SAME_IF_EMPTY.test(path) && isBlank(field.before) && isBlank(field.after)) return BOOKKEEPING;
+  // Helm sets this label itself, whatever the chart says.
+  const managers = [field.before, field.after].map((text = 'Helm') => text);
+  if (path === 'metadata.labels.app.kubernetes.io/managed-by' && managers[0] === managers[1]) return BOOKKEEPING;
+  if (/template\.metadata\.annotations\.checksum\b/.test(path)) return CHECKSUM;
   if (path.includes('openAPIV3Schema')) return 'schema';
   const inner = innerPath(field);
   const [, pod = '', name] = /^(template\.)?metadata\.(\w+)/.exec(inner) ?? [];

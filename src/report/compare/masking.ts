@@ -3,6 +3,7 @@ import { isCredentialName, type SecretSpan } from '../../base/credentials.ts';
 import { memoize } from '../../base/collections.ts';
 import { isMapping, textAt, type Mapping } from '../../yaml/data.ts';
 import { secretValuesIn } from '../../yaml/secrets.ts';
+import { shapedCredentials } from './credential-shapes.ts';
 
 export const HIDDEN = '(hidden)';
 const PLACEHOLDER = /\uE000\d+\uE001/g;
@@ -16,21 +17,13 @@ const CREDENTIAL_WORD = /passw(or)?d|secret|token|credential|(api|access|private
 const ABOUT_CREDENTIAL =
   /(names?|namespace|kind|ref|file|path|dir|url|ttl|mode|seconds|port|enabled|version|existingSecret|topologyKey)$/i;
 
-/** In each pattern, the group `value` is a credential unless there is a group `name` that does not name one. */
+/** In each pattern, the group `value` is a credential if the group `name` names one. */
 const IN_TEXT = [
   /(?<![\w.-])(?<name>[\w.-]+)\\?["']?(?:[ \t]*=[ \t]*|(?<=["']):)(?=(?<value>\S[^\r\n]{0,9999}))/dg,
   /(?<![\w.-])(?<name>[\w.-]+)["']?:[ \t]+(?=(?<value>[^\s|>][^\r\n]{0,9999}))/dg,
   /(?<![\w-])--?(?<name>\w[\w.-]*)["']?,?[\s\\]+(?:- )?(?=(?<value>"[^"\n]*"|'[^'\n]*'|[^\s-]\S*))/dg,
   /^[ \t]*(?<name>[\w.-]+)[ \t]+(?<value>[^\s=:{]\S*)[ \t\r]*$/dgm,
   /<(?<name>[\w.-]+)>(?<value>[^<]+)/dg,
-  /:\/\/[^\s/:@]*:(?<value>[^\s@]{1,999}(?:@[^\s/@]*)?)@/dg,
-  /:\/\/(?<value>[^\s/:@]+)@/dg,
-  /:(?<value>[^\s:]+)@(?:tcp|unix)\(/dg,
-  /(?<!\S)(?:-u|--user)[ =][^\s:]+:(?<value>\S+)/dg,
-  /\b(?:Bearer|Basic) (?<value>[\w.~+/=-]{16,})/dg,
-  /\/\/(?:hooks\.slack\.com|discord\.com\/api\/webhooks)\/(?<value>\S+)/dg,
-  /(?<![\w-])(?<value>(?:gh[pousr]_|github_pat_|glpat-|xox[abps]-|AKIA|eyJ)[\w.-]{16,})/dg,
-  /PRIVATE KEY(?: BLOCK)?-----\s*(?<value>[^]*?)\s*(?:-----END|(?![^]))/dg,
 ];
 
 function namesCredential(name: string): boolean {
@@ -52,10 +45,12 @@ function credentialsIn(text: string): SecretSpan[] {
     .flatMap((pattern) => [...text.matchAll(pattern)])
     .flatMap(({ groups, indices }) => {
       const [start = 0, end = 0] = indices?.groups?.value ?? [];
-      return groups?.name === undefined || namesCredential(groups.name) ? [{ start, end }] : [];
+      return namesCredential(groups?.name ?? '') ? [{ start, end }] : [];
     });
   const parsed = /[\n{]/.test(text) ? secretValuesIn(text) : [];
-  return [...matched, ...parsed].filter(({ start, end }) => !isSwitch(text.slice(start, end)));
+  return [...matched, ...shapedCredentials(text), ...parsed].filter(
+    ({ start, end }) => !isSwitch(text.slice(start, end)),
+  );
 }
 
 function scopeOfValue(parent: Mapping, parentKey: string, key: string, scope: Scope): Scope {

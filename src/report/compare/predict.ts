@@ -1,7 +1,7 @@
 // Plays each object's deployer, so that the rules judge what reaches the cluster instead of what was rendered.
 import { isDeepStrictEqual } from 'node:util';
 import { simulateApply } from '../../kube/api-server/apply.ts';
-import { VALIDATORS } from '../../kube/api-server/validation.ts';
+import { claimFieldsFilledIn, VALIDATORS } from '../../kube/api-server/validation.ts';
 import { droppedStoredVersions } from '../../kube/crd.ts';
 import { isHelmCrd, type Manifest } from '../../kube/deployer.ts';
 import { clusterScopedTypes, CRD, identify, objectKey, typeOf } from '../../kube/identity.ts';
@@ -47,8 +47,13 @@ function whyForced({ before, after }: Pair, settings: ReportSettings): string | 
   if (droppedStoredVersions(before.body, after.body, settings.live).length > 0) {
     return 'it drops its storage version and the apply is forced';
   }
-  const [refused] = VALIDATORS[type]?.(simulateApply(type, before.body, after, settings)) ?? [];
-  return refused && `${refused.field} cannot be updated and the apply is forced`;
+  const validate = VALIDATORS[type];
+  if (!validate) return undefined;
+  const update = simulateApply(type, before.body, after, settings);
+  const [refused] = validate(update);
+  if (refused) return `${refused.field} cannot be updated and the apply is forced`;
+  const [filled] = type === '/PersistentVolumeClaim' ? claimFieldsFilledIn(update) : [];
+  return filled && `its new ${filled} may differ from the live one and the apply is forced`;
 }
 
 /** Helm never deletes a CRD to run it as a hook. */
@@ -107,7 +112,9 @@ export function predict({ before, after, versions = [] }: Sides, settings: Repor
     if (live && isDropped(live) && (reason || isEarlyHook)) {
       next.delete(key);
     } else if (reason) {
-      if (!isDeepStrictEqual(was?.body, object.body)) skipped.push({ before: live, after: object, reason });
+      if (!isDeepStrictEqual(was?.body, object.body)) {
+        skipped.push({ before: live, after: object, rendered: was, reason });
+      }
       if (live) next.set(key, live);
       else next.delete(key);
     }

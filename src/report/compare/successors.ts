@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { distance } from 'fastest-levenshtein';
+import { groupBy } from '../../base/collections.ts';
 import { describeObject, type KubeObject } from '../../kube/identity.ts';
 
 const RELATED_KINDS = [
@@ -12,6 +13,7 @@ const RELATED_KINDS = [
 const MOST_PAIRS = 250_000;
 
 function similarity(a: string, b: string): number {
+  if (a === b) return 1;
   if (a.includes(b) || b.includes(a)) return 0.9;
   const [words, others] = [a.split(/[-.:]/), b.split(/[-.:]/)];
   const shared = words.filter((word) => others.includes(word)).length;
@@ -41,8 +43,12 @@ export function successorHints(removed: readonly KubeObject[], added: readonly K
     .flatMap((old) => added.map((next) => ({ old, next, score: likeness(old, next) })))
     .filter(({ score }) => score > 0);
   const taken = new Set<KubeObject>();
-  for (const { old, next } of pairs.sort((a, b) => b.score - a.score)) {
+  const byOld = groupBy(pairs, ({ old }) => old);
+  for (const { old, next, score } of pairs.sort((a, b) => b.score - a.score)) {
     if (hints.has(old) || taken.has(next)) continue;
+    // A name that several new objects share as well, such as the release's, says nothing.
+    const rivals = byOld.get(old)?.filter((one) => one.score >= score && !taken.has(one.next)) ?? [];
+    if (score < 1 && rivals.length > 1) continue;
     taken.add(next);
     const how = old.id.kind !== next.id.kind ? 'changed kind' : old.id.name === next.id.name ? 'moved' : 'renamed';
     hints.set(old, `probably ${how}: now ${describeObject(next.id)}`);

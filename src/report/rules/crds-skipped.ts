@@ -4,7 +4,10 @@ import { crdVersions, definedType } from '../../kube/crd.ts';
 import { isHelmCrd } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, typeOf } from '../../kube/identity.ts';
-import { isUnmanagedCrd } from '../../kube/lifecycle/release.ts';
+import { hookOf, runsBefore } from '../../kube/lifecycle/hooks.ts';
+import { isUnmanagedCrd, optionsFor } from '../../kube/lifecycle/release.ts';
+import { containersOf } from '../../kube/pods.ts';
+import { listAt, textsAt } from '../../yaml/data.ts';
 import { arrivals, type Comparison, type Deployed, type Rule, type Skipped } from '../compare/comparison.ts';
 import { fieldsMissingFrom } from '../../kube/schema/breaks.ts';
 
@@ -21,6 +24,22 @@ export function needsSkippedVersion({ id, apiVersion }: Deployed, { before, afte
     crd !== undefined &&
     crdVersions(crd.body).some(({ name, isServed }) => isServed && apiVersion === `${id.group}/${name}`);
   return typeOf(after.id) === CRD && definedType(after.body) === typeOf(id) && serves(after) && !serves(before);
+}
+
+/** Some charts apply their own crds/, with a Job that runs before the upgrade under a role that may change CRDs. */
+function jobThatApplies(crd: Deployed, { after }: Comparison): Deployed | undefined {
+  if (optionsFor(crd, 'upgrade')?.runsHooks === false) return undefined;
+  const hooks = after.filter((one) => {
+    const hook = one.owner === crd.owner ? hookOf(one) : undefined;
+    return hook && runsBefore(hook, 'upgrade');
+  });
+  const mayChangeCrds = (rule: unknown): boolean =>
+    textsAt(rule, 'resources').includes('customresourcedefinitions') && textsAt(rule, 'verbs').includes('patch');
+  const applies = ({ id, body }: Deployed): boolean =>
+    id.kind === 'Job' &&
+    /crd/i.test(id.name) &&
+    containersOf(body).some((one) => /\bapply\b/.test(JSON.stringify([one.command, one.args])));
+  return hooks.some(({ body }) => listAt(body, 'rules').some(mayChangeCrds)) ? hooks.find(applies) : undefined;
 }
 
 /** The objects that were written for the new CRD, and meet the old one or none. */
@@ -56,6 +75,13 @@ export const crdsSkipped: Rule = (comparison) =>
           { ...warningOn(after.id, 'crds-skipped', what, 'Update it wherever you install it from.'), severity: 'note' },
         ];
       }
+      const job = jobThatApplies(after, comparison);
+      if (job) {
+        const what = `is new or changed in crds/, which Helm leaves to the chart's Job ${job.id.name}`;
+        // Helm looks up every kind before it runs a hook, so the Job comes too late for a new kind or version.
+        const refused = ofUsers(crd, comparison).filter(({ field }) => field === 'apiVersion');
+        return [{ ...warningOn(after.id, 'crds-skipped', what, ''), severity: 'note', remedy: undefined }, ...refused];
+      }
       const what = before
         ? 'changes in crds/, but Helm keeps the old one'
         : 'is new in crds/, but Helm does not create it in an upgrade';
@@ -67,5 +93,7 @@ export const crdsSkipped: Rule = (comparison) =>
           { ...before.body, metadata: null, status: null },
           { ...after.body, metadata: null, status: null },
         );
-      return isCosmetic ? [{ ...finding, severity: 'note' }] : [finding, ...ofUsers(crd, comparison)];
+      return isCosmetic
+        ? [{ ...finding, severity: 'note', remedy: undefined }]
+        : [finding, ...ofUsers(crd, comparison)];
     });

@@ -1,6 +1,7 @@
 import { unique } from '../../base/collections.ts';
 import { describeObject } from '../../kube/identity.ts';
-import { imagesOf, splitImage } from '../../kube/pods.ts';
+import { imagesOf } from '../../kube/image-uses.ts';
+import { splitImage } from '../../kube/pods.ts';
 import { FLOATING_NAMES } from '../../versions/floating.ts';
 import type { Rule } from '../compare/comparison.ts';
 

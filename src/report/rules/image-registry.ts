@@ -3,7 +3,8 @@ import type { Finding } from '../../kube/finding.ts';
 import { describeObjects } from '../../kube/identity.ts';
 import { isPlaceholderImage, leadingRegistry, parseImage, type ImageName } from '../../kube/images.ts';
 import { isTestHook } from '../../kube/lifecycle/hooks.ts';
-import { imagesOf, splitImage } from '../../kube/pods.ts';
+import { imagesOf } from '../../kube/image-uses.ts';
+import { splitImage } from '../../kube/pods.ts';
 import type { Deployed, Rule } from '../compare/comparison.ts';
 
 /** A mirror often keeps images under the name of their public registry, as in `mirror.example/quay.io/…`. */
@@ -43,9 +44,10 @@ export const imageRegistry: Rule = ({ before, after }) => {
   const old = usesIn(before);
   if (old.length === 0) return [];
   const known = new Set(old.map(({ registry }) => registry));
-  const mirrorIn = ({ repository }: Use): string | undefined => {
+  const mirrorIn = ({ registry, repository }: Use): string | undefined => {
     const inner = leadingRegistry(repository);
-    return inner && known.has(inner) && !PUBLIC_REGISTRY.test(inner) ? inner : undefined;
+    const isMirrored = PUBLIC_REGISTRY.test(inner ?? '') && !PUBLIC_REGISTRY.test(registry);
+    return inner && known.has(inner) && !isMirrored ? inner : undefined;
   };
   const arriving = usesIn(after).filter((use) => !old.some(({ name }) => name === use.name));
   const doubled = groupBy(arriving.filter(mirrorIn), mirrorIn);
@@ -57,8 +59,8 @@ export const imageRegistry: Rule = ({ before, after }) => {
     ...[...doubled].map(([mirror, uses]) =>
       findingFor(
         uses,
-        (isShown) => `a second registry that is put in front of your mirror${isShown ? ` ${mirror}` : ''}`,
-        "The pull will most likely fail. Set the mirror as the image's registry, and take it out of the repository's name.",
+        (isShown) => `a second registry that is put in front of ${isShown ? mirror : 'yours'}`,
+        "The pull will most likely fail. Set the registry in a value of its own, and take it out of the repository's name.",
       ),
     ),
     ...[...strangers].map(([registry, uses]) =>

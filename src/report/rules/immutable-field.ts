@@ -1,5 +1,5 @@
 import { simulateApply } from '../../kube/api-server/apply.ts';
-import { claimGrowth, VALIDATORS } from '../../kube/api-server/validation.ts';
+import { claimFieldsFilledIn, claimGrowth, VALIDATORS } from '../../kube/api-server/validation.ts';
 import type { Deployer } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
 import { typeOf } from '../../kube/identity.ts';
@@ -63,6 +63,11 @@ export const immutableField: Rule = ({ updated, settings }) =>
     if (update.isReplace && !at(body, 'spec', 'volumeName')) {
       const what = 'is replaced without its spec.volumeName, which the server refuses once the claim is bound';
       return [warningOn(id, 'immutable-field', what, 'Apply the claim instead of replacing it.', 'spec.volumeName')];
+    }
+    const [filled] = claimFieldsFilledIn(update);
+    if (filled) {
+      const what = `now sets ${filled}, which the server refuses unless the live claim has that very value`;
+      return [warningOn(id, 'immutable-field', what, 'Compare it with the live claim, and set that value.', filled)];
     }
     if (!(claimGrowth(update) > 0)) return [];
     const remedy = 'A claim can grow only if it is bound and its StorageClass has allowVolumeExpansion.';

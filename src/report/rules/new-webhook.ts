@@ -1,4 +1,5 @@
 import { truncate, unique } from '../../base/collections.ts';
+import { crdVersions } from '../../kube/crd.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, typeOf, type KubeObject } from '../../kube/identity.ts';
 import { listAt, textAt, textsAt } from '../../yaml/data.ts';
@@ -30,8 +31,19 @@ function converts(object: KubeObject | undefined): boolean {
   return (
     object !== undefined &&
     typeOf(object.id) === CRD &&
+    crdVersions(object.body).length > 1 &&
     textAt(object.body, 'spec', 'conversion', 'strategy') === 'Webhook'
   );
+}
+
+/** Whether the webhook gains only kinds that this change brings, of which no object exists yet. */
+function gainsOnlyNewKinds(webhook: unknown, gained: readonly string[], added: readonly KubeObject[]): boolean {
+  const names = listAt(webhook, 'rules').flatMap((rule) =>
+    textsAt(rule, 'resources')
+      .filter((resource) => gained.includes(resource))
+      .flatMap((resource) => textsAt(rule, 'apiGroups').map((group) => `${resource.split('/')[0]}.${group}`)),
+  );
+  return names.length > 0 && names.every((name) => added.some(({ id }) => typeOf(id) === CRD && id.name === name));
 }
 
 export const newWebhook: Rule = (comparison) => {
@@ -41,14 +53,18 @@ export const newWebhook: Rule = (comparison) => {
   );
   return arrivals(comparison).flatMap(({ before, after }): Finding[] => {
     const finding = (what: string): Finding => warningOn(after.id, 'new-webhook', what, REMEDY);
-    if (converts(after) && !converts(before)) return [finding('converts its versions through a webhook')];
+    if (converts(after) && !converts(before)) {
+      const remedy = 'Reading its objects in another version fails whenever the webhook is down.';
+      return [{ ...finding('converts its versions through a webhook'), remedy }];
+    }
     const findings = webhooksOf(after).flatMap((webhook) => {
       const [name, policy] = [textAt(webhook, 'name'), policyOf(webhook)];
       const own = before && webhooksOf(before).find((one) => textAt(one, 'name') === name);
       const old = own ?? known.get(keyOf(after, webhook));
       const gained = resourcesOf(webhook).filter((one) => !resourcesOf(old).some((had) => covers(had, one)));
       // A validating webhook that is ignored when it is down can neither stop requests by failing nor change objects.
-      const isMild = policy === 'Ignore' && after.id.kind === 'ValidatingWebhookConfiguration';
+      const isIgnored = policy === 'Ignore' && after.id.kind === 'ValidatingWebhookConfiguration';
+      const isMild = isIgnored || gainsOnlyNewKinds(webhook, gained, comparison.added);
       const reaching = (what: string): Finding[] => {
         const found = finding(`${what} ${truncate(gained)} (failurePolicy ${policy})`);
         return [isMild ? { ...found, severity: 'note', remedy: undefined } : found];

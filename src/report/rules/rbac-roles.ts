@@ -88,12 +88,18 @@ function describe(permissions: readonly Permission[], most: number): string {
   return resources.length > most ? `${text}; and verbs on ${resources.length - most} more resources` : text;
 }
 
-/** Whether the permission only reads the cluster's layout, or reads or reports on a kind that the render defines. */
-function isRoutine({ verb, group, resource }: Permission, { after, skipped }: Comparison): boolean {
+/**
+ * Whether every controller needs such a permission: to read the cluster's layout, record events, elect a leader in its
+ * namespace, read or report on its own kinds, and manage a kind that comes with this change.
+ */
+function isRoutine({ verb, group, resource }: Permission, role: Deployed, comparison: Comparison): boolean {
+  const { before, after, skipped } = comparison;
   const [plural, subresource] = resource.split('/');
-  const isOwn = [...after, ...skipped.map((one) => one.after)].some(
-    ({ id }) => typeOf(id) === CRD && id.name === `${plural}.${group}`,
-  );
+  const defines = ({ id }: KubeObject): boolean => id.name === `${plural}.${group}` && typeOf(id) === CRD;
+  const isOwn = after.some(defines) || skipped.some((one) => defines(one.after));
+  if (isOwn && !before.some(defines) && !isAggregated(role, after)) return true;
+  if (/^(events\.k8s\.io)?\/events$/.test(`${group}/${resource}`) && /^(create|patch|update)$/.test(verb)) return true;
+  if (role.id.kind === 'Role' && `${group}/${resource}` === 'coordination.k8s.io/leases') return true;
   const reads = ['get', 'list', 'watch'].includes(verb);
   return isOwn ? reads || subresource === 'status' : reads && LAYOUT.includes(`${group}/${resource}`);
 }
@@ -154,7 +160,7 @@ export const rbacRoles: Rule = (comparison) =>
           ? 'permissions'
           : describe(permissions, comparison.settings.verbose ? Infinity : most);
       const gain = widened(after.id, `${before ? 'gains' : 'is new, with'} ${list(gained, 12)}`, 'rules');
-      const notable = gained.filter((one) => !isRoutine(one, comparison));
+      const notable = gained.filter((one) => !isRoutine(one, after, comparison));
       const severity = notable.length === 0 || wereHeld(notable, after, comparison) ? 'note' : 'warning';
       const remedy = 'Check your own workloads that are bound to this role.';
       const loss = warningOn(after.id, 'rbac-narrowed', `loses ${list(lost, 4)}`, remedy, 'rules');

@@ -6,7 +6,7 @@ import { fleetOf, keyOfInstance, type Fleet, type Instance } from '../../gitops/
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { identify, type ObjectId } from '../../kube/identity.ts';
 import { isTestHook } from '../../kube/lifecycle/hooks.ts';
-import { imagesOf } from '../../kube/pods.ts';
+import { imagesOf } from '../../kube/image-uses.ts';
 import type { Target } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
