@@ -11,7 +11,7 @@ import { planPastFailures } from '../../workflows/plan/isolate.ts';
 import type { PlanOptions } from '../../workflows/plan/plan.ts';
 import { writePlan, type PlanResult } from '../../workflows/plan/result.ts';
 import { exceptionsAsYaml } from '../views/exceptions.ts';
-import { failureAsJson, failureAsLine, logFailures } from '../views/failures.ts';
+import { failureAsJson, failureAsLine, logFailures, refusalAfterReport } from '../views/failures.ts';
 import { fileActions, planAsText, unifiedDiff } from '../views/plan.ts';
 import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 
@@ -55,7 +55,9 @@ export async function writeAndPrint(
   }
   logFailures(failures, !options.json);
   if (failures.length > 0 && written && changes.length > 0) log('The changes to the other addons were written.');
-  if (refusal) throw new Failure(refusal.message, refusal);
+  if (refusal) {
+    throw new Failure(options.json ? refusal.message : refusalAfterReport(refusal.message, reports), refusal);
+  }
   if (isGated) log(`The report fails --fail-on ${options.failOn}, so nothing was changed.`);
   return failures.length > 0 ? 2 : Number(isGated);
 }

@@ -1,15 +1,17 @@
 // What changed in each object, in a line or three.
 import { count, groupBy, truncate, unique } from '../../base/collections.ts';
 import { describeObject, type ObjectId } from '../../kube/identity.ts';
-import { BOOKKEEPING, innerPath, shortName, type FieldChange } from '../../report/compare/fields.ts';
+import { namesImage } from '../../kube/image-uses.ts';
+import { BOOKKEEPING, CHECKSUM, innerPath, shortName, type FieldChange } from '../../report/compare/fields.ts';
 import { HIDDEN } from '../../report/compare/masking.ts';
 import type { ChangedObject } from '../../report/report.ts';
 
 const SHORT_VALUE = 40;
 const SHORT_ENTRY = 80;
 const MOST_ENTRIES = 6;
+const MOST_NAMES = 3;
 /** Images have a section of their own, and the RBAC findings say what a change of rules amounts to. */
-const TOLD_ELSEWHERE = ['image', 'rules', 'subjects', 'schema'];
+const TOLD_ELSEWHERE = ['image', 'rules', 'subjects', 'schema', CHECKSUM];
 
 /** Lists objects of one kind, naming the kind only once. */
 export function nameObjects(ids: readonly ObjectId[], most: number): string {
@@ -41,6 +43,13 @@ function isShort({ before = '', after = '' }: FieldChange): boolean {
   return [before, after].every((text) => text.length <= SHORT_VALUE && !text.includes('\n') && text !== HIDDEN);
 }
 
+/** An argument or variable that only moves an image, which the section on images shows. */
+function movesImage(field: FieldChange): boolean {
+  const [, name = ''] = /^(?:args|env)\[([^\]]*)\]/.exec(innerPath(field)) ?? [];
+  const isImage = (text = ''): boolean => namesImage(name, text.replace(/^-[\w.-]+[= ]/, ''));
+  return name !== '' && isImage(field.before) && isImage(field.after);
+}
+
 /** The argument or variable that the field is, or is in. A list that changes as a whole has none. */
 function entryOf(field: FieldChange): string[] {
   const [, list, name, rest] = /^(args|env)\[([^\]]*)\](.*)$/s.exec(innerPath(field)) ?? [];
@@ -54,29 +63,67 @@ function entryOf(field: FieldChange): string[] {
   return [before === after ? `changes ${after}` : `${before} -> ${after}`];
 }
 
-/** What follows the object's name, and then a line each for its args and env. */
-function describeChange({ fields }: ChangedObject, withEntries: boolean): string[] {
-  const groups = [...groupBy(fields, shortName)].filter(([name]) => name !== BOOKKEEPING);
-  const parts = groups.map(([name, group]) => {
+/** New variables that are read from elsewhere show no value, so they share one entry. */
+function withReferencesJoined(entries: readonly string[]): string[] {
+  const nameIn = (entry: string): string | undefined => /^adds (\S+) \(by reference\)$/.exec(entry)?.[1];
+  const names = entries.flatMap((entry) => nameIn(entry) ?? []);
+  const others = entries.filter((entry) => !nameIn(entry));
+  return names.length > 0 ? [...others, `adds ${truncate(names, 3)} (by reference)`] : others;
+}
+
+interface Description {
+  id: ObjectId;
+  /** The names of the changed fields, some with their values. */
+  parts: string[];
+  /** A line each for its args and env. */
+  entries: string[];
+}
+
+function describeChange({ id, fields }: ChangedObject, withEntries: boolean): Description {
+  const named = groupBy(fields, (field) => (movesImage(field) ? 'image' : shortName(field)));
+  named.delete(BOOKKEEPING);
+  if (named.size > 1) named.delete(CHECKSUM);
+  const parts = [...named].map(([name, group]) => {
+    if (TOLD_ELSEWHERE.includes(name)) return { names: [name], entries: [] };
     // What is dropped or changed matters more than what is new, so it comes first.
     const entries = unique(group.toSorted((a, b) => Number(!a.before) - Number(!b.before)).flatMap(entryOf));
     if (entries.length > 0) {
-      return { names: [name], entries: withEntries ? `    ${name}: ${truncate(entries, MOST_ENTRIES)}` : [] };
+      const line = `    ${name}: ${truncate(withReferencesJoined(entries), MOST_ENTRIES)}`;
+      return { names: [name], entries: withEntries ? line : [] };
     }
     const values = unique(group.map((field) => `${labelOf(field)} ${oldAndNew(field)}`));
-    const isShown = values.length <= 2 && group.every(isShort) && !TOLD_ELSEWHERE.includes(name);
-    return { names: isShown ? values : [name], entries: [] };
+    return { names: values.length <= 2 && group.every(isShort) ? values : [name], entries: [] };
   });
-  return [
-    truncate(
-      parts.flatMap(({ names }) => names),
-      8,
-    ),
-    ...parts.flatMap(({ entries }) => entries),
-  ];
+  return { id, parts: parts.flatMap(({ names }) => names), entries: parts.flatMap(({ entries }) => entries) };
 }
 
-/** `most` is the number of objects, with `Infinity` for every field. Objects that change alike count as one. */
+function isWorkload({ id }: Description): boolean {
+  return /^(Deployment|StatefulSet|DaemonSet)$/.test(id.kind);
+}
+
+/** Objects that change alike share a line. So do the many of one kind that have no value to show, such as dashboards. */
+function sharingLines(descriptions: readonly Description[]): [Description, ...Description[]][] {
+  const isBare = (one: Description): boolean => !isWorkload(one) && !/ -> /.test(one.parts.join()) && !one.entries[0];
+  const bare = groupBy(descriptions.filter(isBare), ({ id }) => id.kind);
+  const keyOf = (one: Description): string =>
+    isBare(one) && (bare.get(one.id.kind)?.length ?? 0) > MOST_NAMES
+      ? one.id.kind
+      : JSON.stringify([one.parts.toSorted(), one.entries]);
+  return [...groupBy(descriptions, keyOf).values()];
+}
+
+function linesOf(group: [Description, ...Description[]]): string[] {
+  const kinds = groupBy(
+    group.map(({ id }) => id),
+    ({ kind }) => kind,
+  );
+  const names = [...kinds.values()].map((ids) => nameObjects(ids, MOST_NAMES)).join('; ');
+  const parts = unique(group.flatMap((one) => one.parts));
+  const isUnion = group.some((one) => one.parts.length < parts.length);
+  return [`~ ${names}: ${isUnion ? 'some of ' : ''}${truncate(parts, isUnion ? 4 : 8)}`, ...group[0].entries];
+}
+
+/** `most` is the number of objects, with `Infinity` for every field. Objects that share a line count as one. */
 export function changedLines(changed: readonly ChangedObject[], most: number, withEntries: boolean): string[] {
   if (most === Infinity) {
     return changed.flatMap(({ id, fields }) => [
@@ -84,23 +131,12 @@ export function changedLines(changed: readonly ChangedObject[], most: number, wi
       ...fields.map((field) => `    ${field.path}: ${oldAndNew(field)}`),
     ]);
   }
-  const real = changed
-    .filter((one) => !isBookkeeping(one))
-    .map((one) => ({ id: one.id, lines: describeChange(one, withEntries) }));
-  const groups = [...groupBy(real, ({ id, lines }) => JSON.stringify([id.kind, lines])).values()];
-  const shown = groups.slice(0, most).flatMap((group) => {
-    const [summary, ...entries] = group[0].lines;
-    return [
-      `~ ${nameObjects(
-        group.map(({ id }) => id),
-        3,
-      )}: ${summary}`,
-      ...entries,
-    ];
-  });
+  const real = changed.filter((one) => !isBookkeeping(one)).map((one) => describeChange(one, withEntries));
+  // Workloads come first, so that they are never among what is cut.
+  const groups = sharingLines(real.toSorted((a, b) => Number(isWorkload(b)) - Number(isWorkload(a))));
   const [cut, rest] = [groups.slice(most).flat().length, changed.length - real.length];
   return [
-    ...shown,
+    ...groups.slice(0, most).flatMap(linesOf),
     ...(cut > 0 ? [`… and ${cut} more`] : []),
     ...(rest > 0 ? [`~ ${count(rest, 'object')}: only ${BOOKKEEPING}`] : []),
   ];

@@ -1,5 +1,7 @@
 // The addons that failed while a command went on with the others.
+import { fstatSync } from 'node:fs';
 import { describeFailure, Failure } from '../../base/failure.ts';
+import type { Report } from '../../report/report.ts';
 import { log, logFailure } from '../../system/terminal.ts';
 import type { AddonFailure } from '../../workflows/plan/result.ts';
 import { runAsJson } from './reports.ts';
@@ -7,6 +9,21 @@ import { reportsAsText } from './text.ts';
 
 export function failureAsLine({ addon, message, place }: AddonFailure): string {
   return `${addon} failed: ${describeFailure(new Failure(message, { place }))}`;
+}
+
+/** A refusal quotes its first finding, which need not be read twice where the report stands right above it. */
+function withoutFinding(message: string, reports: readonly Report[]): string {
+  const errors = reports.flatMap(({ findings }) => findings).filter(({ severity }) => severity !== 'note');
+  const quoted = errors.find((finding) => message.includes(finding.message));
+  if (!quoted) return message;
+  return `${message.slice(0, message.indexOf(quoted.message))}The change is refused for ${quoted.rule}, as reported above.`;
+}
+
+/** Where stderr is read apart from the report, the refusal has to say everything itself. */
+export function refusalAfterReport(message: string, reports: readonly Report[]): string {
+  const [out, error] = [fstatSync(1), fstatSync(2)];
+  const isOneStream = out.ino !== 0 && out.ino === error.ino && out.dev === error.dev;
+  return isOneStream ? withoutFinding(message, reports) : message;
 }
 
 export function failureAsJson({ addon, upstream, message, remedy, place, reports }: AddonFailure): object {
@@ -25,6 +42,7 @@ export function failureAsJson({ addon, upstream, message, remedy, place, reports
 export function logFailures(failures: readonly AddonFailure[], withReports: boolean): void {
   for (const failure of failures) {
     if (withReports && failure.reports.length > 0) log(`\n${reportsAsText(failure.reports)}\n`);
-    logFailure([failureAsLine(failure), failure.remedy ?? []].flat().join('\n'));
+    const message = withReports ? withoutFinding(failure.message, failure.reports) : failure.message;
+    logFailure([failureAsLine({ ...failure, message }), failure.remedy ?? []].flat().join('\n'));
   }
 }

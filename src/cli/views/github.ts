@@ -5,7 +5,8 @@ import type { Report } from '../../report/report.ts';
 import { verdictOf } from '../../report/verdict.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
 import { join } from '../../tree/paths.ts';
-import { groupReports, headingOf, summaryOf } from './outline.ts';
+import { headingOf, summaryOf } from './outline.ts';
+import { groupReports } from './report-groups.ts';
 
 function data(text: string): string {
   return withoutWorkflowCommands(oneLine(harmless(text))).replaceAll('%', '%25');

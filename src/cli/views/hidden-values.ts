@@ -3,6 +3,7 @@ import { assignedCredentials, hideSpans, isCredentialName, type SecretSpan } fro
 import { attempt, Failure } from '../../base/failure.ts';
 import { loadHcl, parseHcl } from '../../hcl/parse.ts';
 import type { Block, Body, Expression } from '../../hcl/syntax.ts';
+import { shapedCredentials } from '../../report/compare/credential-shapes.ts';
 import { basename } from '../../tree/paths.ts';
 import { allValuesIn, secretValuesIn } from '../../yaml/secrets.ts';
 
@@ -112,5 +113,5 @@ async function secretSpans(path: string, texts: readonly string[]): Promise<Secr
 /** `texts` are the file before and after the change. */
 export async function withHiddenValues(path: string, texts: readonly [string, string]): Promise<string[]> {
   const spans = await secretSpans(path, texts);
-  return texts.map((text, side) => hideSpans(text, spans[side] ?? []));
+  return texts.map((text, side) => hideSpans(text, [...(spans[side] ?? []), ...shapedCredentials(text)]));
 }

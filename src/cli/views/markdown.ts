@@ -4,7 +4,8 @@ import type { Report } from '../../report/report.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
 import { isBookkeeping } from './changed-lines.ts';
 import { objectDiff } from './object-diff.ts';
-import { findingSections, groupReports, outlineOf, type Detail, type ReportGroup, type Section } from './outline.ts';
+import { findingSections, outlineOf, type Detail, type Section } from './outline.ts';
+import { groupReports, type ReportGroup } from './report-groups.ts';
 import { groundsOf, verdictOfRun, type Run } from './run.ts';
 
 /** GitHub's limit on a comment, less the final newline. */
@@ -33,13 +34,25 @@ function escapeMarkdown(text: string): string {
     .replace(/[&<>]/g, (character) => ENTITIES[character] ?? '');
 }
 
-function sectionAsMarkdown({ title, tone, lines, remedy }: Section): string {
+/** Each of `links` becomes a link under the name of its file, and the text around them is escaped. */
+function withLinks(text: string, links: readonly string[]): string {
+  const link = links.find((one) => text.includes(one));
+  if (!link) return escapeMarkdown(text);
+  const address = link.replace(/[()&]/g, (character) => `%${character.charCodeAt(0).toString(16)}`);
+  const label = escapeMarkdown(link.slice(link.lastIndexOf('/') + 1));
+  return text
+    .split(link)
+    .map((part) => withLinks(part, links))
+    .join(`[${label}](${address})`);
+}
+
+function sectionAsMarkdown({ title, tone, lines, remedy, links = [] }: Section): string {
   const items = lines.map((line) => {
     const [, indent = '', sign, rest = ''] = /^( {4})?(?:([-+~]) )?(.*)$/s.exec(line) ?? [];
     const lead = title === 'Images' && sign !== '~' ? (sign === '+' ? 'new: ' : 'gone: ') : '';
-    return `${indent && '  '}- ${lead}${escapeMarkdown(rest).replace(/^([-+=]|\d+(?=[.)]))/, '\u200B$1')}`;
+    return `${indent && '  '}- ${lead}${withLinks(rest, links).replace(/^([-+=]|\d+(?=[.)]))/, '\u200B$1')}`;
   });
-  const body = [items.join('\n'), ...(remedy ? [escapeMarkdown(remedy)] : [])].join('\n\n');
+  const body = [items.join('\n'), ...(remedy ? [withLinks(remedy, links)] : [])].join('\n\n');
   const isDetail = tone === 'note' || title === 'Added';
   return isDetail ? collapsed(title, body) : `**${title}**\n\n${body}`;
 }
@@ -66,12 +79,13 @@ function countUnchanged({ present, added, changed, isRendered }: Report): number
 }
 
 function groupAsMarkdown(group: ReportGroup, detail: MarkdownDetail): string {
-  const { heading, summary, sections } = outlineOf(group, { ...detail, hasDiff: detail.diff !== undefined });
+  const { heading, summary, alsoFor, sections } = outlineOf(group, { ...detail, hasDiff: detail.diff !== undefined });
   const [unchanged = 0, other] = unique(group.all.map(countUnchanged));
   const rest = unchanged > 0 && other === undefined ? ` Unchanged: ${count(unchanged, 'object')}.` : '';
   return [
     `### ${escapeMarkdown(heading)}`,
     summary + rest,
+    ...(alsoFor ? [escapeMarkdown(alsoFor)] : []),
     ...sections.map(sectionAsMarkdown),
     ...diffAsMarkdown(group.report, detail),
   ].join('\n\n');

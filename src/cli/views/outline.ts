@@ -5,27 +5,22 @@ import { CRD, describeObject, objectKey, typeOf, type ObjectId } from '../../kub
 
 import { BOOKKEEPING, shortName } from '../../report/compare/fields.ts';
 import type { ChangedObject, ImageChange, RemovedObject, Report, ReportFinding } from '../../report/report.ts';
-import { verdictOf } from '../../report/verdict.ts';
 import { changedLines, isBookkeeping, limit, nameObjects } from './changed-lines.ts';
 import { statement } from './findings.ts';
+import { groupReports, type ReportGroup } from './report-groups.ts';
 
 export interface Section {
   title: string;
   tone: Severity | 'removed' | 'plain';
   lines: string[];
   remedy?: string | undefined;
-}
-
-/** Targets that change alike. `report` is that of the first. */
-export interface ReportGroup {
-  paths: string[];
-  report: Report;
-  all: Report[];
+  links?: string[];
 }
 
 export interface Outline {
   heading: string;
   summary: string;
+  alsoFor: string | undefined;
   sections: Section[];
 }
 
@@ -51,8 +46,8 @@ function imageLine({ name, before, after }: ImageChange, most: number): string {
 function statements(findings: readonly Finding[], mostNames: number): string[] {
   const parts = findings.map((finding) => {
     const [text, { object }] = [statement(finding), finding];
-    const subject = object && `${describeObject(object)} `;
-    return subject && text.startsWith(subject) ? { text, object, rest: text.slice(subject.length) } : { text };
+    const subject = object && [`${describeObject(object)} `, `CRD ${object.name} `].find((one) => text.startsWith(one));
+    return subject ? { text, object, rest: text.slice(subject.length) } : { text };
   });
   const groups = groupBy(
     uniqueBy(parts, ({ text }) => text),
@@ -71,6 +66,7 @@ export function findingSections(findings: readonly ReportFinding[], severity: Se
     tone: severity,
     lines: limit(statements(group, most === Infinity ? most : 3), most),
     remedy: group[0].remedy,
+    links: group.flatMap(({ links = [] }) => links),
   }));
 }
 
@@ -142,7 +138,17 @@ export function headingOf(paths: readonly string[], { versions }: Report): strin
   return [truncate(paths, 12), ...(moves.length > 0 ? [truncate(moves, 8)] : [])].join(': ');
 }
 
-export function outlineOf({ paths, report }: ReportGroup, { most, mostUrgent = Infinity, hasDiff }: Detail): Outline {
+/** One rule can have findings of several severities, with the same remedy. */
+function withRemediesOnce(sections: readonly Section[]): Section[] {
+  return sections.map((section, index) =>
+    sections.findIndex(({ remedy }) => remedy === section.remedy) < index ? { ...section, remedy: undefined } : section,
+  );
+}
+
+export function outlineOf(
+  { paths, report, alsoFor }: ReportGroup,
+  { most, mostUrgent = Infinity, hasDiff }: Detail,
+): Outline {
   const { added, images, findings } = report;
 
   const imageLines = images.map((image) => imageLine(image, most));
@@ -156,7 +162,11 @@ export function outlineOf({ paths, report }: ReportGroup, { most, mostUrgent = I
       mostUrgent,
     ),
     { title: 'Images', tone: 'plain', lines: limit(imageLines, most) },
-    { title: 'Added', tone: 'plain', lines: limit(addedLines(added, most), most) },
+    {
+      title: 'Added',
+      tone: 'plain',
+      lines: limit(addedLines(added, most === Infinity ? most : Math.min(most, 5)), most),
+    },
     {
       title: 'Changed',
       tone: 'plain',
@@ -171,26 +181,9 @@ export function outlineOf({ paths, report }: ReportGroup, { most, mostUrgent = I
   return {
     heading: headingOf(paths, report),
     summary: summaryOf(report),
-    sections: sections.filter(({ lines }) => lines.length > 0),
+    alsoFor: alsoFor.length > 0 ? `Also reported for: ${truncate(alsoFor, 12)}.` : undefined,
+    sections: withRemediesOnce(sections.filter(({ lines }) => lines.length > 0)),
   };
-}
-
-/** Sorts reports by their verdict, and those with removals first. */
-function weightOf({ findings, removed }: Report): number {
-  return { blocked: 4, review: 2, clear: 0 }[verdictOf(findings)] + Number(removed.length > 0);
-}
-
-function likenessOf(report: Report): string {
-  // The size in a too-large finding differs with every label that an overlay adds.
-  const findings = report.findings.map((one) => (one.rule === 'too-large' ? { ...one, message: '' } : one));
-  return JSON.stringify({ ...report, findings, path: '', present: [] });
-}
-
-/** Groups targets that change alike, the most severe first. */
-export function groupReports(reports: readonly Report[]): ReportGroup[] {
-  return [...groupBy(reports, likenessOf).values()]
-    .map((all) => ({ paths: all.map(({ path }) => path), report: all[0], all }))
-    .sort((a, b) => weightOf(b.report) - weightOf(a.report));
 }
 
 export function outlinesOf(reports: readonly Report[], detail: Detail): Outline[] {

@@ -23,6 +23,15 @@ function refuseMissingHelm({ status }: Outcome): void {
   if (status === NOT_INSTALLED) throw new BuildFailure('helm is not installed.', true);
 }
 
+/** Helm's error, without the warnings before it and the banners that charts draw around their own messages. */
+function reasonIn(stderr: string): string {
+  return stderr
+    .slice(Math.max(0, stderr.search(/^Error: /m)))
+    .replace(/^Error: |\s*Use --debug.*/g, '')
+    .replace(/ *[#=]{5,} */g, '')
+    .replace(/\n\s*\n/g, '\n');
+}
+
 export const requireHelm = once(async () => refuseMissingHelm(await run('helm', ['version'])));
 
 export async function helmTemplate({ files, chart, release, flags, omitsReason }: HelmTemplate): Promise<Buffer> {
@@ -37,7 +46,7 @@ export async function helmTemplate({ files, chart, release, flags, omitsReason }
       const { status, stdout, stderr } = outcome;
       if (status === 0) return stdout;
       if (omitsReason) throw new BuildFailure(`The release ${release} does not render.`);
-      const message = stderr.replaceAll(top + path.sep, '').replace(/^Error: |\s*Use --debug.*/g, '');
+      const message = reasonIn(stderr).replaceAll(top + path.sep, '');
       throw new BuildFailure(withoutValues(message, secretsOfRelease(files, chart, flags)).slice(0, 1500));
     }),
   );
