@@ -33,6 +33,15 @@ test('the loss of a claim is pushed only under a current exception for its app',
   expect(there('show', 'env/dev:buoy/manifest.yaml')).not.toMatch('logbook');
 });
 
+test('a new output path does not hide the loss of a claim', async () => {
+  const { box, land } = await hydrated({ ...plain(), 'plain/a.yaml': configMap('a'), 'plain/claim.yaml': CLAIM });
+  await box.ok('hydrate --push');
+  box.edit(Object.keys(plain())[0], 'buoy', 'beacon');
+  box.remove('plain/claim.yaml');
+  land();
+  await box.refuses('hydrate --push', /logbook[^]*--accept data-loss/);
+});
+
 test('an app that has become empty is pushed only once that is accepted', async () => {
   const { box, land, there } = await hydrated({ ...plain(), 'plain/a.yaml': configMap('a') });
   await box.ok('hydrate --push');

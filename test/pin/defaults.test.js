@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { KUSTOMIZATION_FIELDS } from '../../src/engines/kustomize/read/unknown-fields.ts';
 import { applicationWith, CHART_VERSIONS, publishCharts } from '../support/charts.js';
 import { rulesOf, sandbox } from '../support/sandbox.js';
-import { renderTest } from '../support/tools.js';
+import { RENDERER, renderTest } from '../support/tools.js';
 
 async function withUpstreams() {
   const box = await sandbox('buoy');
@@ -115,7 +115,7 @@ renderTest('check and kustomize refuse the same field names', async () => {
   const refused = [];
   for (const [dir, text] of Object.entries(cases)) {
     box.write({ [`${dir}/kustomization.yaml`]: text });
-    if ((await box.exec('kustomize', ['build', dir])).stderr.includes('unknown field')) refused.push(dir);
+    if ((await box.exec(RENDERER[0], [RENDERER[1], dir])).stderr.includes('unknown field')) refused.push(dir);
   }
   const { findings } = JSON.parse((await box.run('check --offline --json')).stdout);
   const broken = findings.filter(({ rule }) => rule === 'build-broken');

@@ -132,19 +132,30 @@ export class AppIndex {
     throw new Failure(`${app.dryRepository} has no revision ${revision}.`, { place: app.place });
   }
 
-  /** The app's addon versions at a dry commit, or undefined if that commit cannot be fetched. */
-  async versionsOf(app: App, sha: string | undefined): Promise<InUse[] | undefined> {
+  /** What `read` finds at an earlier dry commit of the app, or undefined if that commit cannot be fetched. */
+  async #atEarlier<T>(app: App, sha: string | undefined, read: (sha: string) => Promise<T>): Promise<T | undefined> {
     const { repository } = this;
     const remote = this.dryRemote(app);
     if (!sha || !isCommit(sha)) return undefined;
     try {
       const flags = (await repository.isShallow()) ? ['--depth=1'] : [];
       if (remote) await repository.fetch(remote, new Map([[sha, sha]]), flags);
-      return versionsAt(await this.stateAt(sha), app);
+      return await read(sha);
     } catch (error) {
       asFailure(error);
       return undefined;
     }
+  }
+
+  versionsOf(app: App, sha: string | undefined): Promise<InUse[] | undefined> {
+    return this.#atEarlier(app, sha, async (found) => versionsAt(await this.stateAt(found), app));
+  }
+
+  /** The app of the same name on the same branch, as an earlier dry commit defined it. */
+  formerSelf(app: App, sha: string | undefined): Promise<App | undefined> {
+    return this.#atEarlier(app, sha, async (found) =>
+      groupLike(await this.groupsAt(found), app)?.find(({ name }) => name === app.name),
+    );
   }
 }
 

@@ -33,6 +33,17 @@ async function lastReadable(repository: Repository, tip: string | undefined, pat
   return undefined;
 }
 
+async function dryShaAt(repository: Repository, commit: string | undefined, dir: string): Promise<string | undefined> {
+  return textAt(parseJson((await repository.read(commit, join(dir, 'hydrator.metadata'))) ?? ''), 'drySha');
+}
+
+/** An app whose output path has changed still owns what it deployed from the old path. */
+async function deployedAs(appIndex: AppIndex, commit: string | undefined, app: App): Promise<App> {
+  const { repository } = appIndex;
+  if (!commit || (await repository.files(commit)).has(manifestPath(app))) return app;
+  return (await appIndex.formerSelf(app, await dryShaAt(repository, commit, '.'))) ?? app;
+}
+
 /** Compares the app's manifest at `commit` with the next one. For a new app, only errors are reported. */
 export async function reportApp(
   appIndex: AppIndex,
@@ -45,14 +56,15 @@ export async function reportApp(
   const settings = { ...given, namespace: given.namespace ?? app.application.spec.destination.namespace };
   const deployer = argoDeployer(app.application);
   const after = appliedBy(next.objects, deployer);
-  const before = await lastReadable(repository, commit, manifestPath(app));
+  const deployed = await deployedAs(appIndex, commit, app);
+  const before = await lastReadable(repository, commit, manifestPath(deployed));
   if (!before) {
     const report = buildReport(app.name, { before: [], after }, settings);
     const findings = report.findings.filter(({ severity }) => severity === 'error');
     return findings.length > 0 ? [{ ...report, findings }] : [];
   }
-  const metadata = await repository.read(commit, join(outputPath(app), 'hydrator.metadata'));
-  const old = next.versions && (await appIndex.versionsOf(app, textAt(parseJson(metadata ?? ''), 'drySha')));
+  const drySha = await dryShaAt(repository, commit, outputPath(deployed));
+  const old = next.versions && (await appIndex.versionsOf(deployed, drySha));
   const versions = old && next.versions ? await versionMoves(old, next.versions) : [];
   return [buildReport(app.name, { before: appliedBy(before, deployer), after, versions }, settings)];
 }
