@@ -6,7 +6,7 @@ import { join } from '../../tree/paths.ts';
 import type { Mapping } from '../../yaml/data.ts';
 
 import { refuseLfsPointer } from '../lfs/pointer.ts';
-import { actionsIn, canVary, withSubcharts } from './chart-source.ts';
+import { actionsIn, canVary, usesLookup, withSubcharts } from './chart-source.ts';
 import { IN_CRDS, splitOutput } from './crds.ts';
 import { mergedDefaults } from './defaults.ts';
 import { renderForCluster, runHelm, type HelmRun } from './for-cluster.ts';
@@ -18,6 +18,8 @@ export interface ChartRendering extends Rendering {
   run: HelmRun;
   /** What the templates gave in that run, before any post-renderer. */
   templates: Buffer;
+  /** Whether the chart calls `lookup`, and so may render otherwise in a cluster. */
+  looksUp: boolean;
 }
 
 export function isChartRendering(output: Rendering): output is ChartRendering {
@@ -68,6 +70,7 @@ export async function renderChart(
       return fromCrds();
     },
     assumptions,
+    looksUp: usesLookup(chart.actions),
     mayVary: canVary(chart.actions),
   };
 }
