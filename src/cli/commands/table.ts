@@ -57,7 +57,7 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./changes.ts')).unpin,
   },
   {
-    usage: 'split <base>',
+    usage: 'split <bases...>',
     summary: 'prepare a base so that its overlays can have their own versions, changing no render',
     options: () => [new Option('--undo', 'restore a plain base, once no overlay overrides it'), ...planOptions()],
     examples: { 'split base': 'Restructure in a change of its own', 'split --undo base': 'Go back to a plain base' },
@@ -107,7 +107,9 @@ export const COMMANDS: readonly CommandSpec[] = [
     summary: 'move to the newest releases that .addonpinrc allows; with waves, take one step of each rollout',
     options: () => [
       addon(),
-      new Option('--level <level>', 'the largest version step to take').choices(STEPS).default('latest'),
+      new Option('--level <level>', 'the largest version step to take; next-minor skips no minor version')
+        .choices(STEPS)
+        .default('latest'),
       prerelease(),
       new Option('--branches', "commit each addon's step to the branch addonpin/ADDON, and leave the checkout alone"),
       new Option('--pr', 'as --branches, and also push and open or refresh a pull request, with gh or glab'),

@@ -26,12 +26,18 @@ export function refusalAfterReport(message: string, reports: readonly Report[]):
   return isOneStream ? withoutFinding(message, reports) : message;
 }
 
-export function failureAsJson({ addon, upstream, message, remedy, place, reports }: AddonFailure): object {
+/** A refusal speaks for a whole command, but here the command went on. */
+function remedyOf({ addon, remedy }: AddonFailure): string | undefined {
+  return remedy?.replace(/^Nothing was changed\./, () => `${addon} stays as it was.`);
+}
+
+export function failureAsJson(failure: AddonFailure): object {
+  const { addon, upstream, message, place, reports } = failure;
   return {
     addon,
     upstream,
     message,
-    remedy,
+    remedy: remedyOf(failure),
     file: place?.file,
     line: place?.line,
     ...runAsJson({ reports, failure: message }),
@@ -43,6 +49,6 @@ export function logFailures(failures: readonly AddonFailure[], withReports: bool
   for (const failure of failures) {
     if (withReports && failure.reports.length > 0) log(`\n${reportsAsText(failure.reports)}\n`);
     const message = withReports ? withoutFinding(failure.message, failure.reports) : failure.message;
-    logFailure([failureAsLine({ ...failure, message }), failure.remedy ?? []].flat().join('\n'));
+    logFailure([failureAsLine({ ...failure, message }), remedyOf(failure) ?? []].flat().join('\n'));
   }
 }

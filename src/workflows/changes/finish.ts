@@ -1,12 +1,12 @@
 import { Failure } from '../../base/failure.ts';
-import { targetsReached } from '../../formats/targets.ts';
+import { targetAt, targetsReached } from '../../formats/targets.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import type { Project } from '../../project/project.ts';
 import { conclude } from '../plan/conclude.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { finishRollout, lagging } from '../rollout/finish.ts';
-import { isComplete, rolloutsOf } from '../rollout/overlays.ts';
+import { isComplete, rolloutOver, rolloutsOf } from '../rollout/overlays.ts';
 
 export async function planFinish(
   project: Project,
@@ -17,13 +17,18 @@ export async function planFinish(
   const { before } = plan;
   const where = argument === undefined ? '.' : project.pathOf(argument);
   const named = new Set(targetsReached(before, where).map(({ path }) => path));
-  const rollouts = rolloutsOf(before).filter(({ bases }) =>
-    bases.some(({ target, references }) => named.has(target.path) && matchesAddon(options.addon, references[0].remote)),
-  );
+  const layer = targetAt(before, where);
+  const rollouts = rolloutsOf(before)
+    .filter(({ bases }) => bases.some(({ references }) => matchesAddon(options.addon, references[0].remote)))
+    .flatMap((rollout) =>
+      rollout.bases.some(({ target }) => named.has(target.path))
+        ? [rollout]
+        : ((layer && rolloutOver(before, rollout, layer)) ?? []),
+    );
   if (rollouts.length === 0) {
     const what = `No overlay overrides ${options.addon ?? 'a version'} of ${argument ?? 'a base'}, so there is no rollout to finish.`;
     throw new Failure(what, {
-      remedy: 'Name the base, and not an overlay. `addonpin list` shows where each version is written.',
+      remedy: `${argument === undefined ? '' : 'Name the base, and not an overlay. '}\`addonpin list\` shows where each version is written.`,
     });
   }
   const complete = rollouts.filter((rollout) => isComplete(before, rollout));

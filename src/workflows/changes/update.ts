@@ -1,4 +1,4 @@
-import { unique } from '../../base/collections.ts';
+import { groupBy, unique } from '../../base/collections.ts';
 import { NO_INHERITANCE, type Reference } from '../../model/format.ts';
 import type { Project } from '../../project/project.ts';
 import { conclude } from '../plan/conclude.ts';
@@ -7,8 +7,9 @@ import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
 import { Plan } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf } from '../plan/uses.ts';
+import { requireMatchingWaves, requireOneWave, wavesOf } from '../rollout/membership.ts';
 import { deployedUses } from '../rollout/overlays.ts';
-import { finishAfterWaves, prepareStep, takeStep, wavesOf } from '../rollout/waves.ts';
+import { finishAfterWaves, prepareStep, takeStep } from '../rollout/waves.ts';
 
 function placeKey({ file, remote }: Reference): string {
   return `${file}\n${remote.text}`;
@@ -30,6 +31,7 @@ export async function planUpdate(
 
   // Targets that the user names move at once. Only an update of the whole project follows the waves.
   const followsWaves = view.config.waves.length > 0 && where.every((argument) => project.pathOf(argument) === '.');
+  if (followsWaves) requireMatchingWaves(before);
   const left = new Set(selected.flatMap(({ references }) => references.map(placeKey)));
   for (const reference of uses.flatMap(({ references }) => references)) left.delete(placeKey(reference));
   const rollouts = (followsWaves ? unique(uses.map(({ upstream }) => upstream)) : []).flatMap((upstream) => {
@@ -40,12 +42,16 @@ export async function planUpdate(
     );
     return waves.length > 0 ? [{ upstream, waves }] : [];
   });
-  const direct = uses.filter(({ upstream }) => !rollouts.some((one) => one.upstream === upstream));
+  const direct = options.subset?.skipsNewReleases
+    ? []
+    : uses.filter(({ upstream }) => !rollouts.some((one) => one.upstream === upstream));
   const [chosen, steps] = await Promise.all([
     Promise.all(direct.map((use) => prepareUpdate(plan, use, options))),
     Promise.all(rollouts.map(async (one) => ({ ...one, step: await prepareStep(plan, one.waves, options) }))),
   ]);
 
+  const moving = followsWaves ? chosen.filter(({ move }) => move) : [];
+  for (const group of groupBy(moving, ({ upstream }) => upstream).values()) requireOneWave(before, group);
   for (const { move, ...use } of inPinningOrder(view, chosen)) {
     if (!move) continue;
     plan.name(use.target);

@@ -31,6 +31,8 @@ export interface Subset {
   fetcher: Fetcher;
   /** The files to start from, in place of those on disk. */
   view?: View;
+  /** Makes `update` only pass on the versions that a wave has already. */
+  skipsNewReleases?: boolean;
 }
 
 export interface PlanOptions extends ReportOptions {

@@ -84,7 +84,7 @@ function rolloutsOfAddon(view: View, upstream: string, overriding: readonly Targ
   const holders = allTargets(view).flatMap((target) => {
     const { references, disabled = [] } = read(view, target);
     const [first, ...more] = [...references, ...disabled].filter(
-      ({ owner, remote }) => owner === target.path && remote.upstream === upstream,
+      ({ owner, remote, unpinnable }) => owner === target.path && remote.upstream === upstream && !unpinnable,
     );
     return first && !overriding.includes(target)
       ? [{ target, upstream, references: [first, ...more] } satisfies Use]
@@ -125,6 +125,16 @@ export const rolloutsOf = perView((view): Rollout[] => {
     ),
   );
 });
+
+/** The part of a rollout that lies above a layer between the base and the overlays, such as a region. */
+export function rolloutOver(view: View, rollout: Rollout, layer: Target): Rollout | undefined {
+  const file = layer.format === kustomize ? graphOf(view).kustomization(layer.path)?.file : undefined;
+  const isOver = (target: Target): boolean => file !== undefined && lineageOf(view, target).has(file);
+  const bases = usesIn(view, layer).filter(({ upstream }) => upstream === rollout.upstream);
+  const overriding = rollout.overriding.filter((target) => target.path !== layer.path && isOver(target));
+  const overlays = rollout.overlays.filter(({ target }) => isOver(target));
+  return bases[0] && overriding[0] && overlays[0] ? { ...rollout, bases, overriding, overlays } : undefined;
+}
 
 export function isComplete(view: View, { overlays }: Rollout): boolean {
   const floats = overlays.some(({ references }) =>

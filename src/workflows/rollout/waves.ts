@@ -1,10 +1,11 @@
 // One step of an addon through the waves.
-import { truncate } from '../../base/collections.ts';
+import { truncate, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { waveOf } from '../../formats/targets.ts';
+import { helmfile } from '../../formats/helmfile/index.ts';
 import { NO_INHERITANCE, type VersionChange } from '../../model/format.ts';
 import { rangesFor, violatedRange } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
+import { shellWord } from '../../system/shell.ts';
 import { newerReleases } from '../../upstream/newer.ts';
 import { isSameMinor, withinStep } from '../../versions/step.ts';
 import { isDowngrade, isHash, parseVersion, shortVersion } from '../../versions/version.ts';
@@ -13,51 +14,34 @@ import type { Plan } from '../plan/plan.ts';
 import { preparePromotion } from '../plan/promotion.ts';
 import { inPinningOrder, type Use } from '../plan/uses.ts';
 import { finishRollout } from './finish.ts';
+import type { Wave } from './membership.ts';
 import { isComplete, releasesOf, rolloutsOf, usesIn } from './overlays.ts';
 import { soakingUntil } from './soak.ts';
 
-export interface Wave {
-  /** What messages call it. */
-  name: string;
-  soak: string | undefined;
-  uses: Use[];
-}
-
 export type Prepared = Use & { move: false | Omit<VersionChange, 'target' | 'upstream'> };
 
-/** The waves that have the addon, and then its other targets as a last wave. Empty if no wave has it. */
-export function wavesOf(view: View, uses: readonly Use[]): Wave[] {
-  const waves = view.config.waves
-    .map(({ name, soak }) => ({
-      name: `the wave ${name}`,
-      soak,
-      uses: uses.filter(({ target }) => waveOf(view, target.path) === name),
-    }))
-    .filter((wave) => wave.uses.length > 0);
-  // A kustomization that only lists the file of a wave's Application is part of that wave.
-  const files = new Set(waves.flatMap((wave) => wave.uses.map(({ target }) => target.path)));
-  const rest = uses.filter(
-    ({ target, references, isLoaded }) =>
-      !files.has(target.path) && !(isLoaded && references.every(({ owner }) => files.has(owner))),
-  );
-  return waves.length > 0 && rest.length > 0
-    ? [...waves, { name: 'what is in no wave', soak: undefined, uses: rest }]
-    : waves;
+function note(plan: Plan, message: string, remedy?: string): void {
+  plan.notes.push({ rule: 'rollout', severity: 'note', message, remedy });
 }
 
-function note(plan: Plan, message: string): void {
-  plan.notes.push({ rule: 'rollout', severity: 'note', message });
+function pathsOf(uses: readonly Use[]): string {
+  return truncate(uses.map(({ target }) => target.path));
 }
 
-/** Why the config or --level keeps the release from this target. */
+/** Why the config or --level keeps the release from this target, and what to do about it. */
 async function obstacle({ view }: Plan, { target, references }: Use, release: string, { level }: UpdateOptions) {
   const range = violatedRange(rangesFor(view.config, target.path, references[0].remote), release);
-  if (range) return `it lies outside the range ${range}`;
+  if (range) return { reason: `it lies outside the range ${range}`, remedy: 'Widen the range in .addonpinrc.' };
   const wanted = parseVersion(release);
   if (level === 'latest' || !wanted) return undefined;
   const { version, releases = [] } = await newerReleases(references, view.lock, true);
-  const isNear = !version || withinStep(version, releases, level).some((one) => isSameMinor(one.version, wanted));
-  return isNear ? undefined : `that is more than --level ${level} allows`;
+  if (!version || withinStep(version, releases, level).some((one) => isSameMinor(one.version, wanted)))
+    return undefined;
+  const { addon } = references[0].remote;
+  return {
+    reason: `that is more than --level ${level} allows`,
+    remedy: `Let it catch up, with \`addonpin update --level next-minor --addon ${shellWord(addon)} ${shellWord(target.path)}\`.`,
+  };
 }
 
 async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOptions): Promise<Prepared[]> {
@@ -68,7 +52,11 @@ async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOpt
   const { addon } = source.references[0].remote;
   const sources = earlier.uses.flatMap(({ references }) => references);
   if (releases.length > 1 || sources.some(({ remote, vendored }) => !vendored && view.lock.isFloating(remote))) {
-    note(plan, `${addon} does not advance to ${wave.name}, because ${earlier.name} has no single fixed version of it.`);
+    note(
+      plan,
+      `${addon} does not advance to ${wave.name}, because ${earlier.name} has no single fixed version of it.`,
+      'Give its targets one version, with `addonpin pin --version`.',
+    );
     return [];
   }
   // Commits have no order that their names could show, so a later wave follows the one before.
@@ -78,6 +66,17 @@ async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOpt
     (use) =>
       releasesOf(view, [use]).some(isBehind) && !releasesOf(view, [use]).some((own) => isDowngrade(own, release)),
   );
+  const isOrdered = (own: string | undefined): boolean =>
+    own === release || isBehind(own) || Boolean(parseVersion(own) && parseVersion(release));
+  const unordered = wave.uses.filter((use) => !behind.includes(use) && !releasesOf(view, [use]).every(isOrdered));
+  if (unordered.length > 0) {
+    const versions = truncate(releasesOf(view, unordered).map(shortVersion));
+    note(
+      plan,
+      `${pathsOf(unordered)} does not get ${addon} ${shortVersion(release)}, which may be older than its ${versions}.`,
+      `If it should, run \`addonpin promote --addon ${shellWord(addon)} ${shellWord(source.target.path)} TARGET\`.`,
+    );
+  }
   if (behind.length === 0) return [];
   const waiting = await soakingUntil(plan, earlier.uses, release, earlier.soak);
   if (waiting) {
@@ -85,9 +84,9 @@ async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOpt
     return [];
   }
   const preparing = behind.map(async (use): Promise<Prepared[]> => {
-    const reason = await obstacle(plan, use, release, options);
-    if (reason) note(plan, `${use.target.path} does not get ${addon} ${release}: ${reason}.`);
-    return reason ? [] : [await preparePromotion(plan, use, source.references, source.target.path)];
+    const found = await obstacle(plan, use, release, options);
+    if (found) note(plan, `${use.target.path} does not get ${addon} ${release}: ${found.reason}.`, found.remedy);
+    return found ? [] : [await preparePromotion(plan, use, source.references, source.target.path)];
   });
   return (await Promise.all(preparing)).flat();
 }
@@ -102,11 +101,24 @@ export async function prepareStep(plan: Plan, waves: readonly Wave[], options: U
   ).flatMap((one) => parseVersion(one) ?? []);
   // If the first wave ran ahead, a later one would have to skip a minor version to follow it.
   const mustWait = options.level === 'next-minor' && versions.some((one) => !isSameMinor(one, versions[0] ?? one));
+  if (mustWait) {
+    const addon = first.uses[0]?.references[0].remote.addon;
+    note(plan, `The next minor version of ${addon} waits until every wave has the same one.`);
+  }
+  const leading = options.subset?.skipsNewReleases ? [] : first.uses;
   const steps = await Promise.all([
-    Promise.all(first.uses.map((use) => prepareUpdate(plan, use, mustWait ? { ...options, level: 'patch' } : options))),
+    Promise.all(leading.map((use) => prepareUpdate(plan, use, mustWait ? { ...options, level: 'patch' } : options))),
     ...later.map((wave, index) => advance(plan, waves[index] ?? first, wave, options)),
   ]);
   return steps.flat().filter(({ move }) => move);
+}
+
+/** A helmfile also shows the releases of other waves, so only the files that the use began with count for it. */
+function releasesNow(view: View, { target, upstream, references }: Use): string {
+  const now = usesIn(view, target)
+    .flatMap((use) => (use.upstream === upstream ? use.references : []))
+    .filter(({ owner }) => target.format !== helmfile || references.some((one) => one.owner === owner));
+  return unique(now.map(({ remote }) => view.lock.releaseOf(remote))).join();
 }
 
 /** Drafts the step. A target that only inherits from a moving one first gets an override that keeps its version. */
@@ -118,22 +130,29 @@ export async function takeStep(plan: Plan, waves: readonly Wave[], step: readonl
     step.flatMap(({ target, upstream }) => target.format.inheritance.reach(view, target.path, upstream).dependents),
   );
   const held = staying
-    .filter(({ target }) => heirs.has(target.path) && target.format.inheritance !== NO_INHERITANCE)
+    .filter(
+      ({ target }) =>
+        heirs.has(target.path) && target.format !== helmfile && target.format.inheritance !== NO_INHERITANCE,
+    )
     .map((use): Prepared => {
       const destinations = new Map(use.references.map(({ remote }) => [remote.text, { remote, release: undefined }]));
       return { ...use, move: { destinations, vendor: undefined } };
     });
   for (const { target } of step) plan.name(target);
+  if (held[0]) {
+    note(
+      plan,
+      `${pathsOf(held)} inherits from a target that moves, but is not in its wave, so an override keeps its version of ${held[0].references[0].remote.addon}.`,
+      'To move them together, list both in one wave.',
+    );
+  }
   for (const { move, ...use } of inPinningOrder(view, [...held, ...step])) if (move) await plan.move(use, move);
 
-  const dragged = staying.filter((use) => {
-    const now = usesIn(view, use.target).filter(({ upstream }) => upstream === use.upstream);
-    return releasesOf(view, now).join() !== releasesOf(before, [use]).join();
-  });
+  const dragged = staying.filter((use) => releasesNow(view, use) !== releasesOf(before, [use]).join());
   const [first] = dragged;
   if (!first) return;
   throw new Failure(
-    `${truncate(dragged.map(({ target }) => target.path))} would get ${first.references[0].remote.addon} before its turn: it shares the version with an earlier wave.`,
+    `${pathsOf(dragged)} would get ${first.references[0].remote.addon} before its turn: it shares the version with an earlier wave.`,
     {
       place: first.references[0],
       remedy: 'Give each wave a version of its own, or put these targets into one wave.',

@@ -28,7 +28,10 @@ export interface SplitContext extends PlanContext {
 
 function repoint({ view }: PlanContext, user: Kustomization, from: string, to: string): void {
   const entries = user.entries.filter((entry) => includedDirectory(entry) === from);
-  const edits = entries.flatMap(({ path }) => (path ? [{ path, value: relative(user.dir, to) }] : []));
+  // A leading ./ and a trailing / stay, so that the entry comes back as the user wrote it.
+  const spelled = (text: string): string =>
+    `${text.startsWith('./') ? './' : ''}${relative(user.dir, to)}${text.endsWith('/') ? '/' : ''}`;
+  const edits = entries.flatMap(({ path, text }) => (path ? [{ path, value: spelled(text) }] : []));
   view.tree.write(user.file, editValues(user.text, user.file, edits));
 }
 

@@ -1,0 +1,112 @@
+// Which targets of an addon belong to which wave.
+import { truncate } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import { graphOf } from '../../engines/kustomize/read/graph.ts';
+import { helmfile } from '../../formats/helmfile/index.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
+import { allTargets, waveOf } from '../../formats/targets.ts';
+import { deploymentsOfFile } from '../../gitops/deployments.ts';
+import { gitopsFiles } from '../../gitops/read/objects.ts';
+import { read, type Reference } from '../../model/format.ts';
+import { matchesPath } from '../../project/policy.ts';
+import { perView, type View } from '../../project/project.ts';
+import { shellWord } from '../../system/shell.ts';
+import { isWithin } from '../../tree/paths.ts';
+import type { Use } from '../plan/uses.ts';
+
+export interface Wave {
+  /** What messages call it. */
+  name: string;
+  soak: string | undefined;
+  uses: Use[];
+}
+
+/** If a mistyped wave were passed over, the one after it would become the canary. */
+export function requireMatchingWaves(view: View): void {
+  const paths = [...allTargets(view).map(({ path }) => path), ...gitopsFiles(view)];
+  for (const { name, targets } of view.config.waves) {
+    if (targets.length === 0 || paths.some((path) => targets.some((pattern) => matchesPath(pattern, path)))) continue;
+    throw new Failure(`The wave ${name} matches no target, so the order of a rollout is not known.`, {
+      remedy: `Correct ${truncate(targets)} in .addonpinrc. \`addonpin list --verbose\` shows the targets.`,
+    });
+  }
+}
+
+/** A helmfile and its values file show the same release. It counts for the values file, unless only the helmfile is in a wave. */
+function oncePerRelease(view: View, uses: readonly Use[]): Use[] {
+  const isInWave = (path: string): boolean => waveOf(view, path) !== undefined;
+  const isReadByWave = (reference: Reference): boolean =>
+    uses.some(({ target, references }) => isInWave(target.path) && references.includes(reference));
+  return uses.flatMap((use) => {
+    const { format, path } = use.target;
+    if (format !== helmfile) return [use];
+    const [first, ...more] = use.references.filter((one) =>
+      one.owner === path ? isInWave(path) || !isReadByWave(one) : isInWave(path) && !isInWave(one.owner),
+    );
+    return first ? [{ ...use, references: [first, ...more] } satisfies Use] : [];
+  });
+}
+
+/** The waves that have the addon, and then its other targets as a last wave. Empty if no wave has it. */
+export function wavesOf(view: View, deployed: readonly Use[]): Wave[] {
+  const uses = oncePerRelease(view, deployed);
+  const waves = view.config.waves
+    .map(({ name, soak }) => ({
+      name: `the wave ${name}`,
+      soak,
+      uses: uses.filter(({ target }) => waveOf(view, target.path) === name),
+    }))
+    .filter((wave) => wave.uses.length > 0);
+  // A kustomization that only lists the file of a wave's Application is part of that wave.
+  const files = new Set(waves.flatMap((wave) => wave.uses.map(({ target }) => target.path)));
+  const rest = uses.filter(
+    ({ target, references, isLoaded }) =>
+      !files.has(target.path) && !(isLoaded && references.every(({ owner }) => files.has(owner))),
+  );
+  return waves.length > 0 && rest.length > 0
+    ? [...waves, { name: 'what is in no wave', soak: undefined, uses: rest }]
+    : waves;
+}
+
+/** The files that each wave reads, with those of the directories that its Applications and Flux Kustomizations deploy. */
+const filesByWave = perView((view) => {
+  const deployers = new Set(gitopsFiles(view));
+  const filesIn = (path: string): string[] =>
+    graphOf(view).kustomization(path)
+      ? read(view, { format: kustomize, path }).inputs()
+      : view.tree.files().filter((file) => isWithin(file, path));
+  return view.config.waves.map(({ name }) => {
+    const files = new Set([
+      ...allTargets(view).flatMap((target) => (waveOf(view, target.path) === name ? read(view, target).inputs() : [])),
+      ...[...deployers].filter((file) => waveOf(view, file) === name),
+    ]);
+    const seen = new Set<string>();
+    for (const file of files) {
+      for (const { content } of deployers.has(file) ? deploymentsOfFile(view, file) : []) {
+        if (content.remote || seen.has(content.dir)) continue;
+        seen.add(content.dir);
+        for (const next of filesIn(content.dir)) files.add(next);
+      }
+    }
+    return { name, files };
+  });
+});
+
+/** Targets in no wave are updated at once. That must not take several waves along, by way of what those deploy. */
+export function requireOneWave(view: View, moving: readonly Use[]): void {
+  const holds = (files: ReadonlySet<string>, { target: { format, path } }: Use): boolean =>
+    files.has(format === kustomize ? graphOf(view).existing(path).file : path);
+  const reached = filesByWave(view).filter(({ files }) => moving.some((use) => holds(files, use)));
+  const shared = moving.filter((use) => reached.some(({ files }) => holds(files, use)));
+  const [first] = shared;
+  if (!first || reached.length < 2) return;
+  const { addon } = first.references[0].remote;
+  const paths = shared.map(({ target }) => target.path);
+  throw new Failure(
+    `The waves ${truncate(reached.map(({ name }) => name))} would get ${addon} at once: they deploy ${truncate(paths)}, but no wave lists a target that has it.`,
+    {
+      place: first.references[0],
+      remedy: `In .addonpinrc, add the overlay or values file of each wave to its targets. If the waves have to share the version, add ${first.target.path} to one wave, or run \`addonpin update ${shellWord(first.target.path)}\`.`,
+    },
+  );
+}
