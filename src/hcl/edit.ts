@@ -38,3 +38,16 @@ export function withoutLines(text: string, { start, end }: Span): string {
   const before = text.slice(0, Math.max(text.lastIndexOf('\n', start) + 1, Number(text.startsWith('\uFEFF'))));
   return (rest === '' ? before.replace(/(?<=\n)\r?\n$/, '') : before) + rest;
 }
+
+/** Removes an entry of an HCL or JSON object with its comma, and its lines if it has them to itself. */
+export function withoutEntry(text: string, { start, end }: Span): string {
+  const [comma = ''] = /^[ \t]*,/.exec(text.slice(end)) ?? [];
+  const rest = text.slice(end + comma.length);
+  // JSON allows no comma after what becomes the last entry.
+  const before = comma || !/^\s*\}/.test(rest) ? text.slice(0, start) : text.slice(0, start).replace(/,(\s*)$/, '$1');
+  const [lineEnd] = /^[ \t]*(?:(?:#|\/\/).*)?\r?\n/.exec(rest) ?? [];
+  if (!lineEnd || !/\n[ \t]*$/.test(before))
+    {return comma ? before + rest.replace(/^[ \t]+/, '') : before.trimEnd() + rest;}
+  const after = rest.slice(lineEnd.length);
+  return before.replace(/[ \t]*$/, '') + (/\{\s*$/.test(before) ? after.replace(/^\r?\n/, '') : after);
+}

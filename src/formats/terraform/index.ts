@@ -11,8 +11,9 @@ import { destroyedResources } from './destroyed.ts';
 import { changedAddonModules } from './foreign-modules.ts';
 import { lint } from './lint.ts';
 import { addonModules, mentionsTerraform, TFVARS } from './module.ts';
-import { moveTerraform, unpinTerraform } from './move.ts';
+import { moveTerraform } from './move.ts';
 import { blueprintsOf, configurationOf, renderedAddons, terraformTargets, type Use } from './target.ts';
+import { overriddenUpstreams, unpinTerraform } from './unpin.ts';
 
 function usesIn(view: View, target: string): Use[] {
   return configurationOf(view, target)?.uses ?? [];
@@ -117,10 +118,7 @@ export const terraform = defineFormat({
   setVersion: moveTerraform,
   inheritance: {
     reach,
-    overridden: (view, target) =>
-      usesIn(view, target).flatMap(({ reference }) =>
-        TFVARS.test(target) && reference.owner === target ? [reference.remote.upstream] : [],
-      ),
+    overridden: overriddenUpstreams,
     removeOverride: unpinTerraform,
   },
   checks: [(view, targets) => targets.flatMap((target) => lint(view, target))],

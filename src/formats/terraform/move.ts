@@ -1,6 +1,6 @@
 import { unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
-import { appended, hclString, lineAfter, withoutLines } from '../../hcl/edit.ts';
+import { appended, hclString, lineAfter } from '../../hcl/edit.ts';
 import type { Destination, PlanContext, VersionChange } from '../../model/format.ts';
 import type { DraftView } from '../../project/project.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
@@ -172,30 +172,4 @@ export async function moveTerraform({ view }: PlanContext, move: VersionChange):
     const now = configurationOf(view, target)?.uses[position];
     if (now && now.version.remote.text !== remote.text) quotePlaceholder(view, now);
   });
-}
-
-export async function unpinTerraform(context: PlanContext, target: string, upstream: string): Promise<void> {
-  const { view } = context;
-  const { uses = [], evaluator } = configurationOf(view, target) ?? {};
-  const use = uses.find(({ reference }) => reference.owner === target && reference.remote.upstream === upstream);
-  if (!use) return;
-  const { holder } = use.version;
-  const variable = (holder.kind === 'written' && holder.variable) || '';
-  const setting = evaluator?.settings.get(variable);
-  if (setting?.value.kind !== 'literal' || target.endsWith('.json')) {
-    throw new Failure('This version is not on a line of its own, so it cannot be removed.', {
-      place: use.reference,
-      remedy: 'Remove it by hand, then run `addonpin sync`.',
-    });
-  }
-  view.tree.write(target, withoutLines(view.tree.text(target), setting));
-  const now = configurationOf(view, target)?.evaluator ?? evaluator;
-  if (
-    !now?.module.variables.get(variable)?.attributes.has('default') &&
-    (now === evaluator || !now?.settings.has(variable))
-  ) {
-    throw new Failure(`The variable ${variable} has no default to inherit.`, { place: use.reference });
-  }
-  // Another variable may feed another release of the same chart.
-  await unpinTerraform(context, target, upstream);
 }
