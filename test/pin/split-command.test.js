@@ -151,3 +151,38 @@ testWith('kustomize', 'helm')('an undo brings back a chart with its values and i
   expect(box.names()).toEqual(Object.keys(plain).sort());
   expect(linesOf(box.read('base/kustomization.yaml'))).toEqual(linesOf(base));
 });
+
+renderTest('an undo after a rollout gives back the committed layout, and the overlays their own spelling', async () => {
+  const { box, files } = await withBase(
+    (url, box) =>
+      `\uFEFF# Ours.\r\nnamespace: 'sea'   # agreed\r\n\r\nimages:\r\n  - name: registry.example/buoy\r\n    newTag: v1.0.0\r\n\r\nresources:\r\n  - map.yaml\r\n  # the addon\r\n  - "${url}"\r\n  - ${box.raw('sonar', 'v1.1.0')}\r\n  # - off.yaml\r\n\r\npatches: [ {path: patch.yaml} ]\r\n`,
+    { ...PATCH, 'base/map.yaml': configMap('own'), 'dev/eu/kustomization.yaml': 'resources:\n- ./../../base/\n' },
+  );
+  box.commit();
+  await box.ok('pin --addon buoy --version 1.1.0 dev/eu prod/eu');
+  box.commit();
+  await box.ok('finish');
+  await box.ok('split --undo base');
+  expect(box.read('base/kustomization.yaml')).toBe(files['base/kustomization.yaml'].replaceAll('v1.0.0', 'v1.1.0'));
+  expect(box.read('dev/eu/kustomization.yaml')).toBe(files['dev/eu/kustomization.yaml']);
+});
+
+renderTest(
+  'an undo keeps the committed order of fields around later edits, and the edited order of patches',
+  async () => {
+    const patches = (...names) => `patches:\n${names.map((name) => `- path: ${name}.yaml\n`).join('')}`;
+    const { box, files } = await withBase(
+      (url) => `${patches('patch', 'later')}namespace: sea\nresources:\n- ${url}\n`,
+      {
+        ...PATCH,
+        'base/later.yaml': settingsPatch('buoy', { tuned: 'later' }),
+      },
+    );
+    box.commit();
+    await box.ok('split base');
+    const swap = [patches('patch', 'later'), patches('later', 'patch')];
+    box.edit('base/common/kustomization.yaml', ...swap);
+    await box.ok('split --undo base');
+    expect(box.read('base/kustomization.yaml')).toBe(files['base/kustomization.yaml'].replace(...swap));
+  },
+);

@@ -3,12 +3,14 @@ import { Failure } from '../../base/failure.ts';
 import { isKustomizationFile } from '../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { readMarks } from '../../engines/kustomize/read/marks.ts';
 import { ownerOf } from '../../engines/kustomize/read/read.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { splitBase } from '../../formats/kustomize/split/detach.ts';
 import { undoSplit } from '../../formats/kustomize/split/undo.ts';
 import { requireReadable } from '../../formats/targets.ts';
 import type { Project } from '../../project/project.ts';
+import { tryGit } from '../../system/git.ts';
 import { shellWord } from '../../system/shell.ts';
 import { dirname } from '../../tree/paths.ts';
 import { conclude } from '../plan/conclude.ts';
@@ -26,13 +28,27 @@ function baseAt({ project, view }: Plan, argument: string): string {
   return base;
 }
 
-function undo(plan: Plan, dir: string): void {
+/** The last committed text of a kustomization from before its split, where git has one. */
+async function beforeSplit({ checkout, root }: Project, file: string): Promise<string | undefined> {
+  if (!checkout) return undefined;
+  const log = await tryGit(
+    ['log', '-1', '--no-textconv', '--format=%H', '-S# addonpin: make changes in ', 'HEAD', '--', `:(literal)${file}`],
+    { cwd: root },
+  );
+  for (const commit of ['HEAD', `${log.stdout.toString().trim()}^`]) {
+    const { status, stdout } = await tryGit(['cat-file', 'blob', `${commit}:./${file}`], { cwd: root });
+    if (status === 0 && !readMarks(stdout.toString()).splitInto) return stdout.toString();
+  }
+  return undefined;
+}
+
+async function undo(plan: Plan, dir: string): Promise<void> {
   if (plan.project.tree.isSparse()) {
     throw new Failure('This checkout is sparse, and an overlay outside it may still need the split.', {
       remedy: 'Run `git sparse-checkout disable` first.',
     });
   }
-  undoSplit(plan, dir);
+  await undoSplit(plan, dir, (file) => beforeSplit(plan.project, file));
   const below = graphOf(plan.view)
     .reachable(dir)
     .filter(({ marks }) => marks.splitInto);
@@ -59,7 +75,7 @@ export async function planSplit(
 ): Promise<PlanResult> {
   const plan = await Plan.open(project, options);
   for (const dir of args.map((argument) => baseAt(plan, argument))) {
-    if (options.undo) undo(plan, dir);
+    if (options.undo) await undo(plan, dir);
     else await splitBase(plan, dir);
   }
   return conclude(plan, { needsProof: true });

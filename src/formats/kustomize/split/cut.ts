@@ -101,12 +101,16 @@ function partName(base: Kustomization, { holds, isComponent, steps: [step] }: Pa
   return `${addon}-${step.field.startsWith('patches') ? 'patches' : step.field.replace(/(config|secret).*/, 'files')}`;
 }
 
+export function hasFifoOrder(graph: Graph): boolean {
+  return graph.all().some(({ data }) => valueOf(valueOf(data, 'sortOptions'), 'order') === 'fifo');
+}
+
 export function planCut(graph: Graph, base: Kustomization, imageOwner: ImageOwner): Cut {
   const hasOneAddon = upstreamsIn(graph, base, imageOwner).length < 2;
   const roles = new Map(base.steps.map((step) => [step, roleOf(graph, base, step, imageOwner, hasOneAddon)]));
   const cut: Cut = { resources: [], components: [] };
   // With fifo ordering, a resource that is listed before the last remote has to stay before it.
-  const keepsOrder = graph.all().some(({ data }) => valueOf(valueOf(data, 'sortOptions'), 'order') === 'fifo');
+  const keepsOrder = hasFifoOrder(graph);
   const lastVersioned = base.steps.findLastIndex((step) => isResource(step) && roles.get(step) !== SHARED);
 
   base.steps.forEach((step, position) => {

@@ -14,7 +14,9 @@ import type { PlanContext } from '../../../model/format.ts';
 import { shellWord } from '../../../system/shell.ts';
 import { dirname, isWithin, join, relative } from '../../../tree/paths.ts';
 import { editValues } from '../../../yaml/source.ts';
+import { hasFifoOrder } from './cut.ts';
 import { filesOf, Relocation } from './relocate.ts';
+import { withEarlierLayout } from './restore.ts';
 import { isIncludeField } from './steps.ts';
 
 interface OpenPart {
@@ -141,10 +143,11 @@ function mergeFields(base: Kustomization, outer: KustomizationDocument, opened: 
   }
 }
 
-function mergeParts(context: PlanContext, dir: string): void {
+function mergeParts(context: PlanContext, dir: string, earlier: string | undefined): void {
   const { tree } = context.view;
   const graph = graphOf(context.view);
   const base = graph.existing(dir);
+  const keepsOrder = hasFifoOrder(graph);
   const { opened, copies } = relocateParts(context, graph, base);
   const outer = new KustomizationDocument(base.text, base.file);
   const comments = unique([outer, ...opened.map(({ document }) => document)].flatMap((one) => one.comments()));
@@ -156,14 +159,25 @@ function mergeParts(context: PlanContext, dir: string): void {
 
   for (const { part } of opened) tree.remove(part.file);
   const common = opened.find(({ part }) => part.marks.isCommon && part.isComponent);
-  tree.write(base.file, outer.toText({ ...base.marks, splitInto: undefined, copies }), common?.part.file);
+  const merged = outer.toText({ ...base.marks, splitInto: undefined, copies });
+  tree.write(
+    base.file,
+    earlier ? withEarlierLayout(merged, earlier, base.file, keepsOrder) : merged,
+    common?.part.file,
+  );
 }
 
 /** Undoes the split of the base in `dir`, and of the kustomizations inside that directory that it includes. */
-export function undoSplit(context: PlanContext, dir: string): void {
+export async function undoSplit(
+  context: PlanContext,
+  dir: string,
+  beforeSplit: (file: string) => Promise<string | undefined>,
+): Promise<void> {
   const graph = graphOf(context.view);
   const bases = graph.reachable(dir).filter((one) => isWithin(one.dir, dir) && one.marks.splitInto);
   requireNoOverride(graph, dir, bases);
   // A part can be split itself, so the deepest directory goes first.
-  for (const base of bases.sort((a, b) => b.dir.length - a.dir.length)) mergeParts(context, base.dir);
+  for (const base of bases.sort((a, b) => b.dir.length - a.dir.length)) {
+    mergeParts(context, base.dir, await beforeSplit(base.file));
+  }
 }
