@@ -1,6 +1,6 @@
 // An addon that fails costs that addon only.
 import { expect } from 'vitest';
-import { configMap } from '../support/addons.js';
+import { COMPONENT, configMap } from '../support/addons.js';
 import { sandbox } from '../support/sandbox.js';
 import { publishCharts } from '../support/charts.js';
 import { renderTest, testWith } from '../support/tools.js';
@@ -122,3 +122,40 @@ testWith('helm')(
     await helm('dependency build ./buoy');
   },
 );
+
+renderTest('sync with a path repairs neither the vendored copies nor the splits of other overlays', async () => {
+  const box = await sandbox('kelp');
+  const overlay = listing('../base');
+  box.write({
+    'base/kustomization.yaml': listing(box.raw('kelp', 'v1.0.0')),
+    'other/kustomization.yaml': listing(box.raw('kelp', 'v2.0.0')),
+    'mixin/kustomization.yaml': `${COMPONENT}commonAnnotations: {mixin: set}\n`,
+    'dev/kustomization.yaml': overlay,
+    'prod/kustomization.yaml': overlay,
+  });
+  await box.ok('pin --version 1.1.0 dev prod');
+  await box.ok('pin --vendor other');
+  box.write({ 'other/kustomization.yaml': listing(box.raw('kelp', 'v2.0.0')) });
+  box.edit('base/kustomization.yaml', '- common\n', '- common\n- ../mixin\n');
+  const elsewhere = [box.files('other'), box.files('prod')];
+  await box.ok('sync dev');
+  expect([box.files('other'), box.files('prod')]).toEqual(elsewhere);
+  expect(await box.build('dev')).toContain('mixin: set');
+
+  box.edit('base/kustomization.yaml', /$/, 'commonAnnotations: {late: set}\n');
+  await box.ok('sync dev');
+  expect(await box.build('prod')).toContain('late: set');
+  await box.ok('sync other');
+  expect(box.names('other')).toEqual(['other/kustomization.yaml']);
+  await box.ok('check');
+});
+
+renderTest('the refusal of one addon does not say that nothing was changed', async () => {
+  const box = await project('v1.0.0', ['kelp', 'reef']);
+  box.publish('reef', {
+    'v1.0.0': { 'install.yaml': 'apiVersion: v1\nkind: Namespace\nmetadata: {name: reef}\n' },
+    'v3.0.0': { 'install.yaml': configMap('reef') },
+  });
+  const { written, failures } = await box.json('update', 2);
+  expect([written, failures]).toMatchObject([true, [{ remedy: expect.stringMatching(/^reef stays as it was\. To/) }]]);
+});

@@ -29,6 +29,9 @@ export interface History {
   committed: View[];
 }
 
+/** Whether a directory is among those to repair. */
+type Covers = (dir: string) => boolean;
+
 interface Fixes {
   /** The targets whose render is meant to change. */
   changed: string[];
@@ -63,27 +66,43 @@ async function filesToKeep(
   return ({ text }) => missing.includes(text);
 }
 
-async function fixSplits(context: PlanContext): Promise<string[]> {
+async function fixSplits(context: PlanContext, covers: Covers): Promise<string[]> {
   const { view } = context;
   const graph = graphOf(view);
-  const roots = graph.overlayCopies().filter((base) => isRootOverlayCopy(graph, base));
+  const roots = graph.overlayCopies().filter((base) => covers(base.dir) && isRootOverlayCopy(graph, base));
   const imageOwner = await imageOwnerOfOriginals(context, roots);
-  const diverged = graph
-    .all()
-    .filter((base) => [...divergenceOf(graph, base), ...sharedTagsOf(graph, base, imageOwner)].length > 0);
+  const isDiverged = (base: Kustomization): boolean =>
+    [...divergenceOf(graph, base), ...sharedTagsOf(graph, base, imageOwner)].length > 0;
+  const diverged = graph.all().filter((base) => covers(base.dir) && isDiverged(base));
   if (diverged.length === 0) return [];
 
-  const dependents = dependentsOf(graph, diverged);
   const around = unique(diverged.flatMap(({ dir }) => relatedCopies(graph, dir)));
-  const splitContext = { ...context, imageOwner, keepsOwnFile: await filesToKeep(context, graph, diverged) };
+  const [inside, outside] = [around.filter(({ dir }) => covers(dir)), around.filter(({ dir }) => !covers(dir))];
+  const alsoDiverged = outside.filter(isDiverged);
+  const dependents = [dependentsOf(graph, diverged), dependentsOf(graph, alsoDiverged)] as const;
+  const keepsOwnFile = await filesToKeep(context, graph, [...diverged, ...alsoDiverged]);
+  const refreshAll = (copies: readonly Kustomization[]): void => {
+    // Refreshing one overlay copy can split a base that another one copies, so a second round is needed.
+    for (const done of [new Set<string>(), new Set<string>()]) {
+      for (const { dir } of copies) refresh({ ...context, imageOwner, keepsOwnFile }, dir, done);
+    }
+  };
+  const originals = unique(
+    outside.flatMap((root) =>
+      graph
+        .lineage(root)
+        .slice(1)
+        .flatMap(({ dir }) => graph.reachable(dir)),
+    ),
+  );
   for (const { dir, marks } of diverged) {
     if (!marks.copyOf) refreshCopiedFiles(context, graphOf(view).existing(dir));
   }
-  // Refreshing one overlay copy can split a base that another one copies, so a second round is needed.
-  for (const done of [new Set<string>(), new Set<string>()]) {
-    for (const { dir } of around) refresh(splitContext, dir, done);
-  }
-  return dependents;
+  refreshAll(inside);
+  // A repair that rearranges a shared base reaches all its overlays, so their copies have to follow.
+  if (originals.every(({ dir, text }) => graphOf(view).kustomization(dir)?.text === text)) return dependents[0];
+  refreshAll(around);
+  return dependents.flat();
 }
 
 /** Whether the reference was just moved from version `old`, so that a tag at `old` is a leftover and not a choice. */
@@ -156,10 +175,11 @@ function fixCommitTagsOf(context: PlanContext, { before }: History, { remote, ow
   }
 }
 
-export async function fixKustomizations(context: PlanContext, history: History): Promise<Fixes> {
-  const fixes: Fixes = { changed: await fixSplits(context), findings: [] };
-  const scope = graphOf(context.view).all();
-  const references = imageEntriesIn(scope).some(tagNumber) ? referencesIn(scope) : [];
+export async function fixKustomizations(context: PlanContext, history: History, covers: Covers): Promise<Fixes> {
+  const fixes: Fixes = { changed: await fixSplits(context, covers), findings: [] };
+  const all = graphOf(context.view).all();
+  const scope = all.filter(({ dir }) => covers(dir));
+  const references = imageEntriesIn(all).some(tagNumber) ? referencesIn(scope) : [];
   for (const reference of references) await fixTagsOf(context, history, reference, fixes);
   for (const reference of referencesIn(scope)) fixCommitTagsOf(context, history, reference, fixes);
   return { ...fixes, findings: uniqueBy(fixes.findings, ({ file, line }) => `${file}:${line}`) };

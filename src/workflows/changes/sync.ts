@@ -1,10 +1,12 @@
 import { uniqueBy } from '../../base/collections.ts';
 import { asFailure, withLocation } from '../../base/failure.ts';
 import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
+import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { fixKustomizations } from '../../formats/kustomize/fix.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
 import { skippedFindings } from '../../formats/skipped.ts';
 import { allTargets, requireReadable, targetsReached } from '../../formats/targets.ts';
-import type { Reference } from '../../model/format.ts';
+import type { Reference, Target } from '../../model/format.ts';
 import { readConfig } from '../../project/config.ts';
 import { Lock, lockKey, readLockSides } from '../../project/lock.ts';
 import { Project, requireOneProject, type View } from '../../project/project.ts';
@@ -77,9 +79,9 @@ function expectReaders(plan: Plan, repaired: readonly string[]): void {
 async function restoreVendored(plan: Plan, path: string): Promise<void> {
   const { view } = plan;
   const restored: string[] = [];
-  const keys = new Set(referencesOf(plan, path).map(({ remote }) => lockKey(remote)));
+  const reached = new Set(referencesOf(plan, path));
   for (const { reference, dir } of chartsToVendor(view, plan.before.lock)) {
-    if (!keys.has(lockKey(reference.remote))) continue;
+    if (!reached.has(reference)) continue;
     await withLocation(reference, vendorInto(plan, bundleUpstream, reference.remote, dir, basename(dir)));
     restored.push(dir);
   }
@@ -112,6 +114,15 @@ function upstreamOf(key: string): string {
   return (JSON.parse(key) as [string])[0];
 }
 
+/** A path covers what lies below it, and the bases that its targets build on, with the copies that are vendored there. */
+function coverageOf(view: View, path: string, targets: readonly Target[]): (dir: string) => boolean {
+  const graph = graphOf(view);
+  const reached = targets.flatMap((target) => (target.format === kustomize ? graph.reachable(target.path) : []));
+  const bases = new Set(reached.flatMap((one) => graph.lineage(one)).map(({ dir }) => dir));
+  const holderOf = (dir: string): string => dir.replace(/(?:^|\/)(?:vendor\/[^/]+|charts)\/[^/]+$/, '');
+  return (dir) => isWithin(dir, path) || bases.has(dir) || bases.has(holderOf(dir) || '.');
+}
+
 export async function planSync(
   project: Project,
   [argument]: readonly string[],
@@ -132,6 +143,7 @@ export async function planSync(
     for (const upstream of [...lock.entries.keys()].map(upstreamOf)) {
       if (!used.has(upstream)) plan.outOfScope.add(upstream);
     }
+    plan.covers = coverageOf(plan.view, path, targets);
   }
   // Chart.lock decides which version a range stands for, so it is repaired before that version is locked.
   await repairCharts(plan, targets);
@@ -142,7 +154,7 @@ export async function planSync(
   await lockAll(plan, path, disputed);
   await restoreVendored(plan, path);
   const history = { before: lockedBefore(plan), committed: await lastCommits(plan) };
-  const fixes = await fixKustomizations(plan, history);
+  const fixes = await fixKustomizations(plan, history, plan.covers);
   plan.expectChange(fixes.changed);
   plan.notes.push(...fixes.findings);
   // Fixing an overlay copy can add a reference.

@@ -60,6 +60,8 @@ export class Plan implements PlanContext {
   readonly notes: Finding[] = [];
   /** Upstreams outside the command's path. Their unused lock entries and copies are not pruned. */
   readonly outOfScope = new Set<string>();
+  /** Whether the command's path covers this directory. Vendored copies elsewhere are not pruned. */
+  covers: (dir: string) => boolean = () => true;
 
   private constructor(project: Project, before: View, options: PlanOptions) {
     this.project = project;

@@ -87,7 +87,11 @@ export function prune(context: Plan, before?: View): void {
   const unlisted = [...lock.entries].flatMap(([key, { vendored }]) =>
     (vendored ? copiesOf(tree, vendored) : [])
       .filter((dir) => !now.vendored.has(dir))
-      .map((dir) => ({ key, dir, stays: isLeftover(dir) || isUsedIndirectly(everything, dir) })),
+      .map((dir) => ({
+        key,
+        dir,
+        stays: !context.covers(dir) || isLeftover(dir) || isUsedIndirectly(everything, dir),
+      })),
   );
   const keepsCopy = (key: string, vendored: Vendored): boolean => {
     const own = unlisted.filter((copy) => copy.key === key);
