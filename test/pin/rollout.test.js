@@ -141,3 +141,108 @@ test('a variable goes through the tfvars files, and ends as the default', async 
   ]);
   expect(box.read('tf/dev.tfvars')).toBe('name = "dev"\n');
 });
+
+test('next-minor goes on to the first minor version of the next major', async () => {
+  const box = await start('');
+  const later = ['v2.0.0', 'v2.0.1', 'v2.1.0'];
+  box.publish('buoy', Object.fromEntries(later.map((tag) => [tag, { 'install.yaml': manifests('buoy', tag) }])));
+  expect(await walk(box, ' --level next-minor', 'base')).toEqual(['v1.1.1', 'v1.2.0', 'v2.0.1', 'v2.1.0']);
+});
+
+test('a wave that cannot follow says so, with a remedy that lets it', async () => {
+  const box = await start(waves('dev', 'prod'));
+  const follow = async (flags) => {
+    const [, command] = /`addonpin ((?:update|promote) [^`]*)`/.exec(await box.ok(`update${flags}`));
+    await box.ok(command.replace('TARGET', 'prod'));
+    return versions(box, 'prod');
+  };
+  await box.ok('pin --version 1.2.0 dev');
+  expect(await box.ok('update --level next-minor')).toContain('waits until every wave has the same one');
+  expect(await follow(' --level next-minor')).toBe('v1.1.1');
+  box.edit('prod/base/kustomization.yaml', 'v1.1.1', 'main');
+  expect(await follow('')).toBe('v1.2.0');
+});
+
+test('a mistyped wave does not make the next one the canary', async () => {
+  const box = await start(waves('dve', 'prod'));
+  await box.refuses('update', 'The wave w-dve matches no target');
+});
+
+test('waves that only list their deployers do not all get a release at once', async () => {
+  const deployer = (path) =>
+    `apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: apps}\nspec:\n  path: ./${path}\n  sourceRef: {kind: GitRepository, name: flux-system}\n`;
+  const config = (more) =>
+    `waves:\n${['dev', 'prod'].map((one) => `- { name: w-${one}, targets: [clusters/${one}${more ? `, ${one}` : ''}] }\n`).join('')}`;
+  const box = await start(config(false), {
+    'clusters/dev/apps.yaml': deployer('dev'),
+    'clusters/prod/apps.yaml': deployer('prod'),
+  });
+  await box.refuses('update', 'The waves w-dev, w-prod would get buoy at once');
+  box.write({ '.addonpinrc': config(true) });
+  expect(await walk(box, '', 'dev', 'prod')).toEqual(['v1.2.0 v1.0.0', 'v1.2.0 v1.2.0', 'v1.2.0 v1.2.0']);
+});
+
+test('finish on a region gives it the version of its own clusters, and leaves the base', async () => {
+  const cluster = 'resources:\n- ../dev\n';
+  const box = await start('', { 'one/kustomization.yaml': cluster, 'two/kustomization.yaml': cluster });
+  await box.ok('pin --version 1.1.0 one');
+  await box.refuses('finish dev', 'two at v1.0.0');
+  await box.ok('promote one two');
+  expect((await box.json('finish dev')).unchanged).toEqual(['one', 'two']);
+  expect(await versions(box, 'base', 'prod', 'dev', 'one')).toBe('v1.0.0 v1.0.0 v1.1.0 v1.1.0');
+  expect(box.files('one')).toEqual({ 'one/kustomization.yaml': cluster });
+});
+
+test('the environments of a helmfile go through the waves', async () => {
+  const { box, charts } = await fleetBox();
+  box.write({
+    'helmfile.yaml.gotmpl': `environments:\n  dev: {values: [dev.yaml]}\n  prod: {values: [prod.yaml]}\n  lab: {values: [lab.yaml]}\n---\nrepositories:\n- {name: r, url: "${charts}"}\nreleases:\n- name: buoy\n  chart: r/buoy\n  version: {{ .Values.buoy }}\n`,
+    ...Object.fromEntries(['dev', 'prod', 'lab'].map((name) => [`${name}.yaml`, 'buoy: 1.0.0\n'])),
+    '.addonpinrc': waves('dev.yaml', 'prod.yaml'),
+  });
+  expect(await walk(box, ' --level minor', 'dev.yaml', 'prod.yaml', 'lab.yaml')).toEqual([
+    '1.1.0 1.0.0 1.0.0',
+    '1.1.0 1.1.0 1.0.0',
+    '1.1.0 1.1.0 1.1.0',
+  ]);
+});
+
+const releaseWith = (charts, variable, version) =>
+  `variable "name" {}\nvariable "buoy" {\n${variable}}\nresource "helm_release" "buoy" {\n  name = var.name\n  repository = "${charts}"\n  chart = "buoy"\n  version = ${version}\n}\n`;
+
+test('a key of an object in a tfvars file is removed again, in any layout', async () => {
+  const { box, charts } = await fleetBox();
+  const files = {
+    'tf/dev.tfvars': 'name = "dev"\n',
+    'tf/lines.tfvars': 'name = "lines"\r\nbuoy = {\r\n  wait = true # slow\r\n}\r\n',
+    'tf/inline.tfvars': 'buoy = { wait = true }\nname = "inline"\n',
+    'tf/plain.tfvars.json': '{\n  "name": "plain"\n}\n',
+  };
+  const main = releaseWith(charts, '  default = {}\n', 'try(var.buoy.chart_version, "1.0.0")');
+  box.write({ ...files, 'tf/main.tf': main, '.addonpinrc': waves('tf/dev.tfvars') });
+  box.write({ 'tf/last.tfvars.json': '{\n  "name": "last",\n  "buoy": {"wait": true, "chart_version": "1.0.0"}\n}\n' });
+  await box.ok('unpin tf/last.tfvars.json');
+  expect(box.read('tf/last.tfvars.json')).toBe('{\n  "name": "last",\n  "buoy": {"wait": true}\n}\n');
+  box.remove('tf/last.tfvars.json');
+  expect((await walk(box, ' --level minor', 'tf')).at(-1)).toBe('1.1.0');
+  expect(box.files('tf')).toEqual({ ...files, 'tf/main.tf': main.replace('1.0.0', '1.1.0') });
+});
+
+for (const [name, variable, version, setting] of [
+  ['has no default', '', 'var.buoy', 'buoy = "1.0.0"'],
+  ['is a map', '  default = { chart = "1.0.0", size = 1 }\n', 'var.buoy.chart', 'buoy = { chart = "1.0.0", size = 2 }'],
+]) {
+  test(`a rollout ends in the tfvars files where the variable ${name}`, async () => {
+    const { box, charts } = await fleetBox();
+    box.write({
+      'tf/main.tf': releaseWith(charts, variable, version),
+      'tf/dev.tfvars': `name = "dev"\n${setting}\n`,
+      'tf/prod.tfvars': `name = "prod"\n${setting}\n`,
+      '.addonpinrc': waves('tf/dev.tfvars', 'tf/prod.tfvars'),
+    });
+    const steps = await walk(box, ' --level minor', 'tf/dev.tfvars', 'tf/prod.tfvars');
+    expect(steps.slice(0, 2)).toEqual(['1.1.0 1.0.0', '1.1.0 1.1.0']);
+    expect(box.read('tf/prod.tfvars')).toBe(`name = "prod"\n${setting.replace('1.0.0', '1.1.0')}\n`);
+    expect(await box.ok('list')).not.toContain('addonpin finish');
+  });
+}

@@ -2,6 +2,7 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
+import { helmfile } from '../../formats/helmfile/index.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { allTargets, targetsLoadedBy, waveOf, waveTargets } from '../../formats/targets.ts';
 import { deployedDirectories } from '../../gitops/deployments.ts';
@@ -40,6 +41,8 @@ export const deployedTargets = perView((view): Target[] => {
         graph.usersOf(path).length > 0 || originals.has(path) || graph.kustomization(path)?.isComponent === true;
       return isIncluded && !deployedDirectories(view).includes(path);
     }
+    // A helmfile depends on its values files, but each of those stands for environments of its own.
+    if (format === helmfile) return false;
     const isInherited = read(view, target).references.some(
       ({ owner, file, remote }) =>
         owner === path &&

@@ -36,7 +36,7 @@ async function obstacle({ view }: Plan, { target, references }: Use, release: st
   if (level === 'latest' || !wanted) return undefined;
   const { version, releases = [] } = await newerReleases(references, view.lock, true);
   if (!version || withinStep(version, releases, level).some((one) => isSameMinor(one.version, wanted)))
-    return undefined;
+    {return undefined;}
   const { addon } = references[0].remote;
   return {
     reason: `that is more than --level ${level} allows`,
