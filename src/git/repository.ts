@@ -76,6 +76,11 @@ export class Repository {
     await this.#git(['update-ref', '-m', 'addonpin', ref, commit, old ?? '']);
   }
 
+  /** Fails unless the local ref is still at `old`. */
+  async deleteRef(ref: string, old: string): Promise<void> {
+    await this.#git(['update-ref', '-d', ref, old]);
+  }
+
   mergeBase(one: string, other: string): Promise<string | undefined> {
     return this.#outputIfOk(['merge-base', one, other]);
   }
@@ -171,7 +176,7 @@ export class Repository {
 
   /**
    * Returns the reason for each ref that was rejected. Only a ref in `leases` is forced, and only while the remote has
-   * it at that commit. An empty lease says that the remote must not have the ref.
+   * it at that commit. An empty lease says that the remote must not have the ref, and an empty update deletes it.
    */
   async push({ name }: GitRemote, updates: Refs, leases: Refs = new Map()): Promise<Map<string, string>> {
     if (updates.size === 0) return new Map();
@@ -189,7 +194,7 @@ export class Repository {
       ...refspecs,
     ];
     const { stdout, stderr } = await tryRemoteGit(args, { cwd: this.checkout });
-    const lines = stdout.toString().matchAll(/^(.)\t\w+:(\S+)\t(.*)$/gm);
+    const lines = stdout.toString().matchAll(/^(.)\t[\w()]*:(\S+)\t(.*)$/gm);
     const results = new Map([...lines].map(([, flag, ref = '', summary = '']) => [ref, { flag, summary }]));
     const errors = stderr.split('\n').filter((line) => /^(remote|fatal): \S/.test(line));
     const details = errors.join(' ') || `${results.size === 0 ? stdout.toString() : ''} ${stderr}`;

@@ -108,7 +108,30 @@ renderTest('merging the branch of each run walks an addon through the waves', as
     titles.push(box.git('log', '--max-count=1', '--format=%s'));
     if (titles.length === 1) expect(await box.build('prod/eu')).toContain('kelp:v1.1.0');
   }
-  expect(titles).toEqual(['Update kelp to v2.0.0', 'Update kelp to v2.0.0', 'Finish the rollout of kelp']);
+  expect(titles).toEqual([
+    'Update kelp to v2.0.0 in canary',
+    'Update kelp to v2.0.0 in rest',
+    'Finish the rollout of kelp',
+  ]);
   expect(box.read('base/kustomization.yaml')).toContain('v2.0.0');
   await box.ok('check');
+});
+
+renderTest('a branch with no step left is deleted, unless it is not ours or was built on a later commit', async () => {
+  const box = await project('kelp', 'reef', 'tide');
+  const branches = () => box.git('branch', '--list', '--format=%(refname:short)', 'addonpin/*').split('\n');
+  const start = box.git('rev-parse', 'HEAD');
+  box.write({ 'base/kustomization.yaml': listing(box.raw('kelp', 'v2.0.0')) }).commit();
+  box.git('branch', 'done');
+  box.git('reset', '--quiet', '--hard', start);
+  await box.ok('update --branches');
+  box.git('branch', 'addonpin/mine');
+  box.commit('Later');
+  await box.ok('update --branches --addon tide');
+  box.git('checkout', '--quiet', 'done');
+  expect((await box.json('update --branches')).withdrawn).toEqual([
+    { branch: 'addonpin/kelp' },
+    { branch: 'addonpin/reef' },
+  ]);
+  expect(branches()).toEqual(['addonpin/mine', 'addonpin/tide']);
 });

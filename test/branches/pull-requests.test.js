@@ -63,6 +63,22 @@ for (const program of ['gh', 'glab']) {
     expect(published()).toContain('v3.0.0');
   });
 
+  forgeTest(`${program} closes a pull request whose step is no longer needed, and may open it again`, async () => {
+    const { box, bare, allow, published } = await project();
+    const { pulls } = await startPullRequests(box, program);
+    allow('1.x');
+    await box.ok('update --pr');
+    allow('1.0.x');
+    await box.ok('update --pr base');
+    expect((await box.json('update --pr --dry-run')).withdrawn).toMatchObject([{ branch: 'addonpin/tide' }]);
+    expect(pulls).toMatchObject([{ state: 'open' }]);
+    await box.ok('update --pr', { cwd: ciClone(box, bare) });
+    expect([pulls, published()]).toMatchObject([[{ state: 'closed', body: expect.stringContaining('no longer') }], '']);
+    allow('1.x');
+    await box.ok('update --pr');
+    expect(pulls).toMatchObject([{ state: 'closed' }, { state: 'open', title: 'Update tide to v1.1.0' }]);
+  });
+
   forgeTest(`${program} does not propose a closed version again, and recovers from a refusal`, async () => {
     const { box, allow, published } = await project();
     const api = await startPullRequests(box, program);
@@ -80,6 +96,30 @@ for (const program of ['gh', 'glab']) {
     expect(api.pulls).toMatchObject([{ state: 'closed' }, { state: 'open', draft: true }]);
   });
 }
+
+testWith('kustomize', 'gh')('a release that is declined for the first wave does not stop the others', async () => {
+  const { box, bare } = await project();
+  const { pulls } = await startPullRequests(box, 'gh');
+  const overlay = 'resources:\n- ../base\n';
+  const waves = 'waves:\n- {name: canary, targets: [dev], soak: 1d}\n- {name: live, targets: [prod]}\n';
+  box.write({ 'dev/kustomization.yaml': overlay, 'prod/kustomization.yaml': overlay, '.addonpinrc': waves });
+  const land = () => [box.commit(), box.git('push', '--quiet', 'origin', 'main')];
+  await box.ok('pin --version 1.1.0 dev');
+  land();
+  await box.ok('update --pr');
+  expect(pulls).toMatchObject([{ title: 'Update tide to v3.0.0 in canary' }]);
+  pulls[0].state = 'closed';
+
+  box.edit('.addonpinrc', ', soak: 1d', '');
+  land();
+  await box.ok('update --pr');
+  expect(pulls[1]).toMatchObject({ title: 'Update tide to v1.1.0 in live' });
+  box.git('merge', '--quiet', 'addonpin/tide');
+  box.git('push', '--quiet', 'origin', 'main');
+  pulls[1].state = 'merged';
+  await box.ok('update --pr', { cwd: ciClone(box, bare) });
+  expect(pulls[2]).toMatchObject({ title: 'Finish the rollout of tide' });
+});
 
 renderTest('--pr pushes neither local commits nor over a commit that arrives during the run', async () => {
   const { box, bare, published } = await project();

@@ -51,7 +51,7 @@ function github(pulls, method, { pathname, searchParams }, sent) {
   const [isKnown, number] = /^\/api\/v3\/repos\/team\/fleet\/pulls(?:\/(\d+))?$/.exec(pathname) ?? [];
   if (!isKnown) return undefined;
   if (method === 'GET') return pulls.filter(({ head }) => `team:${head}` === searchParams.get('head')).map(asGitHub);
-  if (method === 'PATCH') return asGitHub(Object.assign(pulls[number - 1], { title: sent.title, body: sent.body }));
+  if (method === 'PATCH') return asGitHub(Object.assign(pulls[number - 1], sent));
   pulls.push({ ...sent, number: pulls.length + 1, state: 'open' });
   return asGitHub(pulls.at(-1));
 }
@@ -73,6 +73,9 @@ function gitlab(pulls, method, { pathname, searchParams }, sent) {
   const [isKnown, number] = /^\/api\/v4\/projects\/team%2Ffleet\/merge_requests(?:\/(\d+))?$/.exec(pathname) ?? [];
   if (!isKnown) return undefined;
   if (method === 'GET') return pulls.filter(({ head }) => head === searchParams.get('source_branch')).map(asGitLab);
+  if (sent.state_event === 'close') {
+    return asGitLab(Object.assign(pulls[number - 1], { state: 'closed', body: sent.description }));
+  }
   const title = sent.title.replace(/^Draft: /, '');
   const content = { title, draft: title !== sent.title, body: sent.description };
   if (method === 'PUT') return asGitLab(Object.assign(pulls[number - 1], content));

@@ -18,6 +18,7 @@ export async function update(args: string[], options: Options): Promise<number> 
   const project = await Project.open({ exclusive: !options.dryRun, named: args[0] });
   const outcome = await updateBranches(project, (subset) => planUpdate(project, args, { ...options, subset }), {
     ...options,
+    isWholeProject: args.every((argument) => project.pathOf(argument) === '.'),
     describe(result) {
       const run = runOfStep(result);
       return { markdown: runAsMarkdown(run, options.verbose), isBlocked: verdictOfRun(run) === 'blocked' };

@@ -25,7 +25,7 @@ export function runOfBranches({ branches, notes, failures }: BranchesResult): Ru
 }
 
 export function branchesAsJson(outcome: BranchesResult): object {
-  const { branches, notes, failures, warnings } = outcome;
+  const { branches, withdrawn, notes, failures, warnings } = outcome;
   return {
     verdict: verdictOfRun(runOfBranches(outcome)),
     branches: branches.map(({ result, ...branch }) => ({
@@ -34,6 +34,7 @@ export function branchesAsJson(outcome: BranchesResult): object {
       files: fileActions(result.changes),
       findings: result.notes,
     })),
+    withdrawn,
     findings: notes,
     warnings,
     failures: failures.length > 0 ? failures.map(failureAsJson) : undefined,
@@ -49,6 +50,13 @@ export function branchesAsText(outcome: BranchesResult, isDryRun = false): strin
       : '';
     return [branch, action, oneLine(`${titleOf(one)} (${verdictOfRun(runOfStep(result))})${link}`.trimEnd())];
   });
+  for (const { branch, closed } of outcome.withdrawn) {
+    rows.push([
+      branch,
+      'deleted',
+      oneLine(`Its step is no longer needed${closed ? `, pull request closed ${closed}` : ''}`),
+    ]);
+  }
   const heading = paint('bold', isDryRun ? 'Branches (dry run: nothing was written)' : 'Branches');
   const notes = unique((runOfBranches(outcome).notes ?? []).map(findingAsText));
   return [...notes, rows.length > 0 ? `${heading}\n${table(rows, '  ')}` : 'No branch needs to change.'].join('\n\n');

@@ -23,6 +23,8 @@ export interface Forge {
   list(branch: string): Promise<PullRequest[]>;
   create(branch: string, base: string, content: Content): Promise<PullRequest>;
   update(request: PullRequest, content: Content): Promise<void>;
+  /** Closes it unmerged, with a new body. */
+  close(request: PullRequest, body: string): Promise<void>;
 }
 
 export interface Address {

@@ -42,6 +42,11 @@ export function github({ host, path }: Address): Forge {
       );
     },
 
+    async close({ number }, body) {
+      const call = { endpoint: `${pulls}/${number}`, method: 'PATCH', body: { state: 'closed', body } };
+      await callApi('gh', host, call, v.unknown());
+    },
+
     async update(request, { title, body, isDraft }) {
       if (isDraft !== request.isDraft) {
         // The REST API cannot change whether a pull request is a draft.

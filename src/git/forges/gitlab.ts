@@ -47,6 +47,11 @@ export function gitlab({ host, path }: Address): Forge {
       return toPullRequest(await callApi('glab', host, { endpoint: requests, method: 'POST', body }, requestSchema));
     },
 
+    async close({ number }, description) {
+      const call = { endpoint: `${requests}/${number}`, method: 'PUT', body: { state_event: 'close', description } };
+      await callApi('glab', host, call, v.unknown());
+    },
+
     async update({ number }, content) {
       const call = { endpoint: `${requests}/${number}`, method: 'PUT', body: fieldsOf(content) };
       await callApi('glab', host, call, v.unknown());

@@ -10,19 +10,24 @@ import { Project } from '../../project/project.ts';
 import { resolveCommit, TreeAtRef } from '../../tree/tree-at-ref.ts';
 import type { AddonFailure, PlanResult } from '../plan/result.ts';
 import { deliver, type Delivery, type Site } from './deliver.ts';
-import { branchNames } from './names.ts';
-import { baseBranch, contentOf } from './pull-request.ts';
-import { digestOf, openSteps, type Planner, type Step } from './steps.ts';
+import { branchesIn, branchNames, projectSuffix } from './names.ts';
+import { baseBranch, contentOf, declinedIn } from './pull-request.ts';
+import { digestOf, openSteps, proposalOf, type Planner, type Step } from './steps.ts';
+import { withdraw, type Withdrawal } from './withdraw.ts';
 
 interface BranchOptions {
   pr?: boolean;
   dryRun?: boolean;
+  addon?: string;
+  /** Whether no target is named. Only such a run can tell that an addon has no step left to take. */
+  isWholeProject: boolean;
   /** The report on a step, for the body of its pull request. */
   describe(result: PlanResult): { markdown: string; isBlocked: boolean };
 }
 
 export interface BranchesResult {
   branches: (Step & Delivery & { branch: string })[];
+  withdrawn: Withdrawal[];
   /** The findings on addons that have no step to take, such as a wave that waits. */
   notes: Finding[];
   failures: AddonFailure[];
@@ -51,7 +56,7 @@ async function openSite({ checkout, top }: Project, { pr, dryRun }: BranchOption
   }
   const published = new Map([...advertised.refs].filter(([ref]) => ref.startsWith(headRef('addonpin/'))));
   await repository.fetch(remote, published);
-  const review = forge && { forge, remote, base: await baseBranch(repository, remote, advertised, head) };
+  const review = forge && { forge, remote, ...(await baseBranch(repository, remote, advertised, head)) };
   return { ...site, published, review };
 }
 
@@ -60,7 +65,7 @@ export async function updateBranches(
   planner: Planner,
   options: BranchOptions,
 ): Promise<BranchesResult> {
-  const outcome: BranchesResult = { branches: [], notes: [], failures: [], warnings: [] };
+  const outcome: BranchesResult = { branches: [], withdrawn: [], notes: [], failures: [], warnings: [] };
   const site = await openSite(project, options, outcome.warnings);
   const { repository, head } = site;
   const tree = await TreeAtRef.open(repository.checkout, project.tree, head);
@@ -69,29 +74,51 @@ export async function updateBranches(
   const { found, plan } = await openSteps(planner, view);
   const delivered = new Set<string>();
 
-  const take = async (upstream: string, addon: string, branch: string): Promise<void> => {
-    const step = { addon, upstream, result: await plan(upstream) };
-    const { changes, notes, reports, refusal, isGated } = step.result;
-    if (changes.length === 0) {
+  const idle: string[] = [];
+
+  const take = async (upstream: string, branch: string): Promise<void> => {
+    let step = await plan(upstream);
+    if (step.result.changes.length === 0) {
+      const { notes, reports, refusal } = step.result;
       if (refusal) throw new Failure(refusal.message, refusal);
       outcome.notes.push(...notes, ...reports.flatMap(({ findings }) => findings));
+      idle.push(branch);
       return;
     }
+    const requests = (await site.review?.forge.list(branch)) ?? [];
+    const declined = declinedIn(requests, site.review?.base);
+    // A release that was declined for the first wave must not hold up, or ride along with, the rollout under way.
+    if (declined.size > 0 && view.config.waves.length > 0) {
+      const rest = await plan(upstream, true);
+      if (rest.result.changes.length > 0 && declined.has(proposalOf(step, rest))) step = rest;
+    }
+    const { changes, isGated } = step.result;
     // Addons that take their version from one variable have the same step.
     if (delivered.has(digestOf(changes))) return;
     delivered.add(digestOf(changes));
     const { markdown, isBlocked } = options.describe(step.result);
     const delivery: Delivery = isGated
       ? { action: 'left-alone', reason: 'its report fails --fail-on' }
-      : await deliver(site, step, branch, contentOf(step, markdown, isBlocked));
+      : await deliver(site, step, branch, contentOf(step, markdown, isBlocked), requests);
     outcome.branches.push({ ...step, ...delivery, branch });
   };
-  for (const [upstream, branch] of branchNames(view, found, (await repository.entriesOf(head)).keys())) {
-    const addon = found.get(upstream) ?? upstream;
-    await take(upstream, addon, branch).catch((error) => {
-      const { message, place, remedy } = asFailure(error);
-      outcome.failures.push({ addon, upstream, message, place, remedy, reports: [] });
-    });
+  const failAs = (addon: string, upstream: string) => (error: unknown) => {
+    const { message, place, remedy } = asFailure(error);
+    outcome.failures.push({ addon, upstream, message, place, remedy, reports: [] });
+  };
+  const suffix = projectSuffix(view, (await repository.entriesOf(head)).keys());
+  const names = branchNames(view, found, suffix);
+  for (const [upstream, branch] of names)
+    {await take(upstream, branch).catch(failAs(found.get(upstream) ?? upstream, upstream));}
+
+  // In a shallow clone no wave has soaked, and a sparse one lacks targets, so a step that is due looks like none.
+  const isBlind =
+    project.tree.isSparse() || (view.config.waves.some(({ soak }) => soak) && (await repository.isShallow()));
+  const existing = branchesIn([...site.local.keys(), ...site.published.keys()], suffix);
+  const gone = options.addon === undefined ? existing.filter((one) => ![...names.values()].includes(one)) : [];
+  for (const branch of options.isWholeProject && !isBlind ? [...idle, ...gone] : []) {
+    const withdrawal = await withdraw(site, branch).catch(failAs(branch, branch));
+    if (withdrawal) outcome.withdrawn.push(withdrawal);
   }
   return { ...outcome, notes: uniqueBy(outcome.notes, (note) => JSON.stringify(note)) };
 }

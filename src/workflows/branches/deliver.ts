@@ -5,8 +5,8 @@ import type { GitRemote } from '../../git/remotes.ts';
 import { headRef, type Refs, type Repository } from '../../git/repository.ts';
 import { isSealed, writeSealed } from '../../git/sealed-commit.ts';
 import { commitOf } from './commit.ts';
-import { isDeclined, refreshed } from './pull-request.ts';
-import type { Step } from './steps.ts';
+import { declinedIn, refreshed } from './pull-request.ts';
+import { proposalOf, type Step } from './steps.ts';
 
 export interface Site {
   repository: Repository;
@@ -16,8 +16,8 @@ export interface Site {
   local: Refs;
   /** The remote's branches, with the commits of addonpin's fetched. */
   published: Refs;
-  /** Set with --pr. */
-  review: { forge: Forge; remote: GitRemote; base: string } | undefined;
+  /** Set with --pr. `tip` is the commit of `base` on the remote. */
+  review: { forge: Forge; remote: GitRemote; base: string; tip: string } | undefined;
   isDryRun: boolean;
 }
 
@@ -64,17 +64,22 @@ async function publish(site: Site, branch: string, commit: string, content: Cont
   return outcome;
 }
 
-export async function deliver(site: Site, step: Step, branch: string, content: Content): Promise<Delivery> {
+export async function deliver(
+  site: Site,
+  step: Step,
+  branch: string,
+  content: Content,
+  requests: readonly PullRequest[],
+): Promise<Delivery> {
   const { repository, head, top, local, published, review, isDryRun } = site;
   const ref = headRef(branch);
   const leftAlone = (reason: string): Delivery => ({ action: 'left-alone', reason });
   const reason = await reasonToLeave(site, ref);
   if (reason) return leftAlone(reason);
 
-  const requests = (await review?.forge.list(branch)) ?? [];
   const open = requests.find(({ state }) => state === 'open');
   if (open && open.base !== review?.base) return leftAlone(`${open.url} proposes it for ${open.base}`);
-  const declined = open ? undefined : requests.find((one) => one.base === review?.base && isDeclined(step, one));
+  const declined = open ? undefined : declinedIn(requests, review?.base).get(proposalOf(step));
   if (declined) return leftAlone(`${declined.url} was closed for the same version`);
 
   const existing = [published.get(ref) ?? [], local.get(ref) ?? []].flat();

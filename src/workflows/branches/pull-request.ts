@@ -9,6 +9,9 @@ import { proposalOf, titleOf, type Step } from './steps.ts';
 /** The first line of a body. It tells a later run, in any clone, what was proposed and whether it was blocked. */
 const MARKER = /^<!-- addonpin: (\w+)( blocked)? -->/;
 
+/** The body of a pull request that addonpin has closed. It has no marker, so its version may be proposed again. */
+export const WITHDRAWN = 'addonpin closed this pull request, because the step that it proposed is no longer needed.';
+
 export function contentOf(step: Step, markdown: string, isBlocked: boolean): Content {
   // GitLab runs a line that starts with a slash as a command, such as /merge.
   const text = redact(markdown).replace(/^\//gm, '\u200B/');
@@ -16,8 +19,17 @@ export function contentOf(step: Step, markdown: string, isBlocked: boolean): Con
   return { title: titleOf(step), body: `${marker}\n${text}`.trimEnd(), isDraft: isBlocked };
 }
 
-export function isDeclined(step: Step, { state, body }: PullRequest): boolean {
-  return state === 'closed' && MARKER.exec(body)?.[1] === proposalOf(step);
+/** The proposals that someone has declined for this base, each with its closed pull request. */
+export function declinedIn(requests: readonly PullRequest[], base: string | undefined): Map<string, PullRequest> {
+  const closed = requests.filter((one) => one.state === 'closed' && one.base === base);
+  return new Map(
+    closed.flatMap(
+      (one) =>
+        MARKER.exec(one.body)
+          ?.slice(1, 2)
+          .map((id) => [id, one] as const) ?? [],
+    ),
+  );
 }
 
 /** What an open pull request should become, if anything. A person's choice of draft or ready holds until the report changes. */
@@ -33,14 +45,14 @@ export async function baseBranch(
   remote: GitRemote,
   { refs, head: defaultBranch }: Advertised,
   head: string,
-): Promise<string> {
+): Promise<{ base: string; tip: string }> {
   const current = await repository.currentBranch();
   // A CI job often checks out a commit and no branch.
   const atHead = [...refs].flatMap(([ref, id]) => (id === head && ref.startsWith(headRef('')) ? [ref] : []));
   const ref = current ?? (atHead.length === 1 ? atHead[0] : defaultBranch) ?? '';
   const tip = refs.get(ref);
   if (tip) await repository.fetch(remote, new Map([[ref, tip]]));
-  if (tip && (await repository.isAncestor(head, tip))) return ref.slice(headRef('').length);
+  if (tip && (await repository.isAncestor(head, tip))) return { base: ref.slice(headRef('').length), tip };
   throw new Failure(
     `The commit that is checked out is not on ${remote.name}'s ${ref.slice(headRef('').length) || 'default branch'}.`,
     {

@@ -1,5 +1,6 @@
 // Plans each addon's update by itself, from the files of one commit.
 import { truncate, unique } from '../../base/collections.ts';
+import { waveOf } from '../../formats/targets.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { LOCK_FILE } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
@@ -13,6 +14,8 @@ export interface Step {
   addon: string;
   upstream: string;
   result: PlanResult;
+  /** The waves that it moves. Empty if it moves a target that is in none. */
+  waves: string[];
 }
 
 export type Planner = (subset: Subset) => Promise<PlanResult>;
@@ -22,28 +25,40 @@ export async function openSteps(planner: Planner, view: View) {
   const shared = { fetcher: new Fetcher(), view };
   const found = new Map<string, string>();
   await planner({ ...shared, found, leavesOut: () => true });
-  const plan = (upstream: string): Promise<PlanResult> =>
-    planner({ ...shared, found: new Map(), leavesOut: (other) => other !== upstream && found.has(other) });
+  const plan = async (upstream: string, skipsNewReleases = false): Promise<Step> => {
+    const leavesOut = (other: string): boolean => other !== upstream && found.has(other);
+    const result = await planner({ ...shared, found: new Map(), leavesOut, skipsNewReleases });
+    const moved = result.reports.flatMap(({ path, versions }) => (versions.length > 0 ? [waveOf(view, path)] : []));
+    const waves = view.config.waves.map(({ name }) => name).filter((name) => moved.includes(name));
+    return { addon: found.get(upstream) ?? upstream, upstream, result, waves: moved.includes(undefined) ? [] : waves };
+  };
   return { found, plan };
 }
 
 /** The versions that the step moves to. Their names come from upstream, so only plain characters are kept. */
 function versionsOf({ result }: Step): string[] {
-  const moves = result.reports.flatMap(({ versions }) => versions).filter(({ from, to }) => from !== to);
-  return unique(moves.flatMap(({ to }) => to?.split(', ').map(safeName) ?? [])).sort();
+  const gained = result.reports
+    .flatMap(({ versions }) => versions)
+    .flatMap(({ from, to }) => to?.split(' and ').filter((one) => !from?.split(' and ').includes(one)) ?? []);
+  return unique(gained.map(safeName)).sort();
 }
 
 export function titleOf(step: Step): string {
   const [versions, addon] = [versionsOf(step), safeName(step.addon)];
-  return versions.length > 0 ? `Update ${addon} to ${truncate(versions, 3)}` : `Finish the rollout of ${addon}`;
+  const where = step.waves.length > 0 ? ` in ${truncate(step.waves.map(safeName), 3)}` : '';
+  return versions.length > 0 ? `Update ${addon} to ${truncate(versions, 3)}${where}` : `Finish the rollout of ${addon}`;
 }
 
 export function digestOf(changes: readonly Change[]): string {
   return sha256(JSON.stringify(changes.map(({ path, after }) => [path, after && sha256(after)])));
 }
 
-/** What a person declines by closing the step's pull request: its versions, or its edits if it moves no version. */
-export function proposalOf(step: Step): string {
+/**
+ * What a person declines by closing the step's pull request: its versions, or its edits if it moves no version.
+ * With `rest`, only the versions that it has beyond that step count.
+ */
+export function proposalOf(step: Step, rest?: Step): string {
   const edits = step.result.changes.filter(({ path }) => path !== LOCK_FILE);
-  return sha256(versionsOf(step).join() || digestOf(edits)).slice(0, 16);
+  const versions = versionsOf(step).filter((one) => !rest || !versionsOf(rest).includes(one));
+  return sha256(versions.join() || digestOf(edits)).slice(0, 16);
 }
