@@ -46,8 +46,9 @@ export function withoutEntry(text: string, { start, end }: Span): string {
   // JSON allows no comma after what becomes the last entry.
   const before = comma || !/^\s*\}/.test(rest) ? text.slice(0, start) : text.slice(0, start).replace(/,(\s*)$/, '$1');
   const [lineEnd] = /^[ \t]*(?:(?:#|\/\/).*)?\r?\n/.exec(rest) ?? [];
-  if (!lineEnd || !/\n[ \t]*$/.test(before))
-    {return comma ? before + rest.replace(/^[ \t]+/, '') : before.trimEnd() + rest;}
+  if (!lineEnd || !/\n[ \t]*$/.test(before)) {
+    return comma ? before + rest.replace(/^[ \t]+/, '') : before.trimEnd() + rest;
+  }
   const after = rest.slice(lineEnd.length);
   return before.replace(/[ \t]*$/, '') + (/\{\s*$/.test(before) ? after.replace(/^\r?\n/, '') : after);
 }

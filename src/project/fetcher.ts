@@ -9,15 +9,25 @@ const PARALLEL_FETCHES = 8;
 export class Fetcher {
   readonly #current = new Map<string, Promise<Snapshot>>();
   readonly #byId = new Map<string, Promise<Snapshot | undefined>>();
+  readonly #failed = new Set<string>();
   readonly #limit = pLimit(PARALLEL_FETCHES);
 
   /** What upstream holds now. */
   current(remote: Remote): Promise<Snapshot> {
     return memoize(this.#current, `${lockKey(remote)}\n${remote.text}\n${remote.variant ?? ''}`, async () => {
-      const snapshot = await this.#limit(() => remote.fetch());
+      const snapshot = await this.#limit(() => remote.fetch()).catch((error: unknown) => {
+        this.#failed.add(remote.upstream);
+        throw error;
+      });
       this.#byId.set(`${snapshot.id}\n${remote.text}`, Promise.resolve(snapshot));
       return snapshot;
     });
+  }
+
+  /** Waits for the downloads that are under way, and returns the upstreams of those that have failed. */
+  async failedUpstreams(): Promise<Set<string>> {
+    await Promise.allSettled(this.#current.values());
+    return new Set(this.#failed);
   }
 
   /** The locked content if it is still available, and otherwise what upstream holds now. */

@@ -104,3 +104,19 @@ test('a commit that was frozen from a branch follows that branch', async () => {
   inUpstream('branch', '--force', 'stable', next);
   expect((await box.json('outdated')).addons[0].latest).toBe(next);
 });
+
+renderTest('a later wave follows a commit only forward', async () => {
+  const { box, commit } = await upstream();
+  const [old, canary, hotfix] = [commit('old'), commit('canary'), commit('hotfix')];
+  const at = (hash) => `resources:\n- ${box.base('buoy', hash)}\n`;
+  box.write({
+    'dev/kustomization.yaml': at(canary),
+    'prod/eu/kustomization.yaml': at(hotfix),
+    'prod/us/kustomization.yaml': at(old),
+    '.addonpinrc': 'waves:\n- {name: first, targets: [dev]}\n- {name: last, targets: [prod]}\n',
+  });
+  expect(await box.ok('update')).toContain('prod/eu does not get buoy');
+  expect(['dev', 'prod/eu', 'prod/us'].map((dir) => box.read(`${dir}/kustomization.yaml`))).toEqual(
+    [hotfix, hotfix, canary].map(at),
+  );
+});

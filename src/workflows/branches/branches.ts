@@ -108,8 +108,9 @@ export async function updateBranches(
   };
   const suffix = projectSuffix(view, (await repository.entriesOf(head)).keys());
   const names = branchNames(view, found, suffix);
-  for (const [upstream, branch] of names)
-    {await take(upstream, branch).catch(failAs(found.get(upstream) ?? upstream, upstream));}
+  for (const [upstream, branch] of names) {
+    await take(upstream, branch).catch(failAs(found.get(upstream) ?? upstream, upstream));
+  }
 
   // In a shallow clone no wave has soaked, and a sparse one lacks targets, so a step that is due looks like none.
   const isBlind =

@@ -19,6 +19,7 @@ function orThrow(outcome: Outcome): PlanResult {
 /**
  * Plans all addons together. If that fails or is refused, finds the addons at fault by halving, and plans the rest.
  * Halving also finds what no error could name, such as two upgrades that only break the build together.
+ * An addon with a failed download is the likely cause, so it is tried by itself.
  */
 export async function planPastFailures(planner: (subset: Subset) => Promise<PlanResult>): Promise<PlanResult> {
   const shared = { found: new Map<string, string>(), fetcher: new Fetcher() };
@@ -26,6 +27,8 @@ export async function planPastFailures(planner: (subset: Subset) => Promise<Plan
   const isGated = !(whole instanceof Failure) && whole.isGated;
   if (!faultOf(whole) || isGated || shared.found.size < 2) return orThrow(whole);
 
+  // Planning keeps the process busy, so downloads that are still under way would time out.
+  const suspects = await shared.fetcher.failedUpstreams();
   const addons = new Map(shared.found);
   const planOnly = (upstreams: readonly string[]): Promise<Outcome> =>
     planner({ ...shared, leavesOut: (one) => addons.has(one) && !upstreams.includes(one) }).catch(asFailure);
@@ -53,6 +56,10 @@ export async function planPastFailures(planner: (subset: Subset) => Promise<Plan
       await add(upstreams.slice(half));
     }
   };
-  await add([...addons.keys()], whole);
+  const all = [...addons.keys()];
+  const others = all.filter((one) => !suspects.has(one));
+  if (others.length > 0) await add(others, others.length === all.length ? whole : undefined);
+  for (const one of all) if (suspects.has(one)) await add([one]);
+  failures.sort((a, b) => all.indexOf(a.upstream) - all.indexOf(b.upstream));
   return { ...best, failures };
 }

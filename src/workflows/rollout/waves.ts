@@ -1,10 +1,11 @@
 // One step of an addon through the waves.
 import { truncate, unique } from '../../base/collections.ts';
-import { Failure } from '../../base/failure.ts';
+import { Failure, withLocation } from '../../base/failure.ts';
 import { helmfile } from '../../formats/helmfile/index.ts';
 import { NO_INHERITANCE, type VersionChange } from '../../model/format.ts';
 import { rangesFor, violatedRange } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
+import { isAncestorOf } from '../../sources/url/branch-tip.ts';
 import { shellWord } from '../../system/shell.ts';
 import { newerReleases } from '../../upstream/newer.ts';
 import { isSameMinor, withinStep } from '../../versions/step.ts';
@@ -35,13 +36,33 @@ async function obstacle({ view }: Plan, { target, references }: Use, release: st
   const wanted = parseVersion(release);
   if (level === 'latest' || !wanted) return undefined;
   const { version, releases = [] } = await newerReleases(references, view.lock, true);
-  if (!version || withinStep(version, releases, level).some((one) => isSameMinor(one.version, wanted)))
-    {return undefined;}
+  if (!version || withinStep(version, releases, level).some((one) => isSameMinor(one.version, wanted))) {
+    return undefined;
+  }
   const { addon } = references[0].remote;
   return {
     reason: `that is more than --level ${level} allows`,
     remedy: `Let it catch up, with \`addonpin update --level next-minor --addon ${shellWord(addon)} ${shellWord(target.path)}\`.`,
   };
+}
+
+/** Whether the release would take the target forward. Of two commits, only upstream's history can tell. */
+async function standingOf({ lock }: View, { references }: Use, release: string) {
+  const standings = await Promise.all(
+    references.map(async (reference) => {
+      const own = lock.releaseOf(reference.remote);
+      if (own === release) return 'same';
+      if (isHash(own) && isHash(release)) {
+        const isOlder = await withLocation(reference, isAncestorOf(reference.remote, release));
+        // Digests have no history, so a later wave follows the one before.
+        return isOlder === false ? 'unordered' : 'behind';
+      }
+      if (isDowngrade(release, own)) return 'behind';
+      if (isDowngrade(own, release)) return 'ahead';
+      return parseVersion(own) && parseVersion(release) ? 'same' : 'unordered';
+    }),
+  );
+  return (['ahead', 'behind', 'unordered'] as const).find((one) => standings.includes(one));
 }
 
 async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOptions): Promise<Prepared[]> {
@@ -59,16 +80,9 @@ async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOpt
     );
     return [];
   }
-  // Commits have no order that their names could show, so a later wave follows the one before.
-  const isBehind = (own: string | undefined): boolean =>
-    isDowngrade(release, own) || (own !== release && isHash(own) && isHash(release));
-  const behind = wave.uses.filter(
-    (use) =>
-      releasesOf(view, [use]).some(isBehind) && !releasesOf(view, [use]).some((own) => isDowngrade(own, release)),
-  );
-  const isOrdered = (own: string | undefined): boolean =>
-    own === release || isBehind(own) || Boolean(parseVersion(own) && parseVersion(release));
-  const unordered = wave.uses.filter((use) => !behind.includes(use) && !releasesOf(view, [use]).every(isOrdered));
+  const standings = await Promise.all(wave.uses.map((use) => standingOf(view, use, release)));
+  const behind = wave.uses.filter((_use, index) => standings[index] === 'behind');
+  const unordered = wave.uses.filter((_use, index) => standings[index] === 'unordered');
   if (unordered.length > 0) {
     const versions = truncate(releasesOf(view, unordered).map(shortVersion));
     note(
