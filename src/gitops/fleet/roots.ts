@@ -6,10 +6,12 @@ import type { Kustomization } from '../../engines/kustomize/read/kustomization.t
 import { plainDeployment, type Deployment } from '../../model/deployment.ts';
 import { matchesPath } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
+import { join } from '../../tree/paths.ts';
 import { deploymentsOfDirectory, deploymentsOfFile } from '../deployments.ts';
 import { manifestFiles } from '../read/files.ts';
 import { gitopsFile, gitopsFiles } from '../read/objects.ts';
 import { chartObjectsIn, resourceDeployments } from '../resources/deployments.ts';
+import { appOfAppsCharts, localChartDeployments } from '../resources/local-charts.ts';
 
 /** A kustomization that no other includes and that holds Argo CD or Flux objects, or such a file in no kustomization. */
 export interface Root {
@@ -42,7 +44,12 @@ export function rootCandidates(view: View): Root[] {
   const kustomizations = [...held]
     .filter(([{ isComponent }]) => !isComponent)
     .map(([{ dir, file }, own]) => ({ file, deployments: [plainDeployment(dir)], deploys: own.flatMap(localOf) }));
-  return [...kustomizations, ...loose];
+  const charts = appOfAppsCharts(view).map((dir) => ({
+    file: join(dir, 'Chart.yaml'),
+    deployments: localChartDeployments(view, dir),
+    deploys: [],
+  }));
+  return [...kustomizations, ...loose, ...charts];
 }
 
 /** Those of `pending` to start from next: the ones that no other deploys, else the ones that deploy themselves. */

@@ -3,7 +3,7 @@ import { unique, uniqueBy } from '../../base/collections.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { FORMATS } from '../../formats/index.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
-import { allTargets } from '../../formats/targets.ts';
+import { allTargets, looseCharts } from '../../formats/targets.ts';
 import { deployedDirectories, deploymentsOfDirectory, deploymentsOfFile } from '../../gitops/deployments.ts';
 import { Fleet, type Instance } from '../../gitops/fleet/fleet.ts';
 import { gitopsFile, gitopsFiles } from '../../gitops/read/objects.ts';
@@ -11,6 +11,7 @@ import type { Deployment } from '../../model/deployment.ts';
 import { defineFormat, exists, type Format, type Target } from '../../model/format.ts';
 import { matchesPath } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
+import { generatorFiles } from './generator-files.ts';
 import { pairUp, withoutEqual, type Fleets } from './pairs.ts';
 
 function withoutVersions(description: string, deploymentsAt: (view: View, path: string) => Deployment[]): Format {
@@ -39,6 +40,15 @@ const deployerFile = withoutVersions('file of deployers', (view, file) =>
   deploymentsOfFile(view, file).filter(({ content }) => content.remote),
 );
 
+/** Its instances come from the fleet. */
+export const generatorFile = defineFormat({
+  description: 'generator file',
+  targets: () => [],
+  read: ({ tree }, file) =>
+    tree.locate(file) && { references: [], problems: [], inputs: () => [file], deployments: () => [] },
+  setVersion: async () => {},
+});
+
 function directoryTarget(views: readonly View[], path: string): Target {
   const isKustomization = views.some((view) => exists(view, { format: kustomize, path }));
   return { format: isKustomization ? kustomize : deployedDirectory, path };
@@ -60,6 +70,8 @@ export function gateTargets({ before, after }: Fleets): Target[] {
   const more = [
     ...unique(dirs).map((dir) => directoryTarget(views, dir)),
     ...files.map((path) => ({ format: deployerFile, path })),
+    ...views.flatMap(looseCharts),
+    ...[after, before].flatMap(generatorFiles).map((path) => ({ format: generatorFile, path })),
   ];
   const isIgnored = ({ path }: Target): boolean =>
     after.view.config.ignore.some((pattern) => matchesPath(pattern, path));

@@ -74,6 +74,11 @@ async function compareInstances(fleets: Fleets, pair: InstancePair, whole: Insta
       { isOld: side === 'before', assumedApis, batch: batch[purpose] },
     );
   const next = assumedApis.size > 0 && was.length > 0 ? await anew('after', 'first') : first;
+  // What is new removes nothing, so it need not fail the gate where only the cluster can fetch it.
+  if (was.length === 0 && next instanceof Unfetchable) {
+    const message = `What ${now[0]?.name} installs is not shown: ${next.message}`;
+    return { cluster, before: [], after: [], findings: [{ rule: 'partial-render', severity: 'warning', message }] };
+  }
   if (old instanceof Failure || next instanceof Failure) {
     const failure = { ...(old instanceof Failure && { before: old }), ...(next instanceof Failure && { after: next }) };
     return { cluster, before: [], after: [], findings: [], failure };

@@ -9,11 +9,13 @@ import { Fleet, rootInstance, type Instance } from '../../gitops/fleet/fleet.ts'
 import { outermostUsers } from '../../gitops/fleet/roots.ts';
 import { read, type Target } from '../../model/format.ts';
 
-import { deployedDirectory } from './deployed-targets.ts';
+import { deployedDirectory, generatorFile } from './deployed-targets.ts';
+import { instancesFromFile } from './generator-files.ts';
 import type { Fleets } from './pairs.ts';
 
 /** What the target deploys in one state. A directory that a deployer applies takes that one's settings. */
 export async function instancesOfTarget(fleet: Fleet, target: Target): Promise<Instance[]> {
+  if (target.format === generatorFile) return instancesFromFile(fleet, target.path);
   const written = read(fleet.view, target).deployments();
   const isDirectory = [kustomize, chart, deployedDirectory].includes(target.format);
   const deployments = isDirectory ? deploymentsOfDirectory(fleet.view, target.path) : written;
