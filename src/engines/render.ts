@@ -12,8 +12,7 @@ import {
 import type { Reference } from '../model/format.ts';
 import type { Config } from '../project/config-schema.ts';
 import { Fetcher } from '../project/fetcher.ts';
-import type { View } from '../project/project.ts';
-
+import { draftOf, type View } from '../project/project.ts';
 import { join, relative } from '../tree/paths.ts';
 import { textAt, type Mapping } from '../yaml/data.ts';
 import { mergePatch } from '../yaml/transform.ts';
@@ -67,6 +66,13 @@ export async function openContent(
   };
 }
 
+function withoutFiles(content: Content, files: readonly string[] = []): Content {
+  if (files.length === 0) return content;
+  const view = draftOf(content.view);
+  for (const file of files) view.tree.remove(file);
+  return { ...content, view };
+}
+
 async function runEngine(
   { deployer }: Deployment,
   content: Content,
@@ -82,7 +88,7 @@ async function runEngine(
       return renderKustomization(view, dir, fetcher, { exact: options.exact, overrides: settings.overrides });
     case 'helm':
       return renderChart(
-        content,
+        withoutFiles(content, settings.leftOut),
         settings,
         options.fetchDependency ?? fromRepository,
         options.cluster,

@@ -24,10 +24,13 @@ export interface KustomizeSettings {
   flux?: FluxSettings;
 }
 
-export interface FluxSettings {
-  /** The `ignore` rules and the `sparseCheckout` directories of the source. */
-  ignore: string;
-  sparseCheckout: readonly string[];
+/** The fields of a Flux source that keep files out of its artifact. */
+export interface SourceFilter {
+  ignore?: string | undefined;
+  sparseCheckout?: readonly string[] | undefined;
+}
+
+export interface FluxSettings extends SourceFilter {
   variables: Variables | undefined;
 }
 
@@ -54,6 +57,8 @@ export interface HelmSettings {
   includeCrds: boolean;
   /** The files that take the place of the chart's values.yaml, weakest first. */
   defaults?: HelmFile[];
+  /** The files of the chart's directory that do not reach the deployer. */
+  leftOut?: string[];
   /** The values files, weakest first. */
   values: HelmFile[];
   parameters?: { name: string; value: string | HelmFile; isString?: boolean | undefined }[];

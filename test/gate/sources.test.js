@@ -8,6 +8,7 @@ import {
   findingsOf,
   fleetBox,
   fluxKustomization,
+  helmRelease,
   removedIn,
 } from '../support/flux.js';
 import { renderTest, testWith } from '../support/tools.js';
@@ -126,4 +127,29 @@ renderTest('a ResourceSet is unproven only where what it deploys may change', as
   expect(rulesOf(await box.json(GATE))).toEqual([]);
   box.write(set({ inputs: [{ tenant: 'kelp' }] }));
   expect(rulesOf(await box.json(GATE, 1))).toEqual(['error unproven']);
+});
+
+const CHART = {
+  'charts/db/Chart.yaml': 'apiVersion: v2\nname: db\nversion: 1.0.0\n',
+  'charts/db/templates/claim.yaml': documents(claim('shells')),
+  'charts/db/templates/tide.yaml': documents(configMap('tide')),
+  'flux/db.yaml': documents(
+    helmRelease('db', undefined, {
+      targetNamespace: 'sea',
+      chart: { spec: { chart: './charts/db', sourceRef: { kind: 'GitRepository', name: 'flux-system' } } },
+    }),
+  ),
+};
+
+testWith('helm')('.sourceignore also takes templates out of a chart in git', async () => {
+  const box = await committed(CHART);
+  box.write({ '.sourceignore': 'claim.yaml\n' });
+  expect(removedIn(await box.json(GATE, 1))).toEqual(['sea/shells']);
+});
+
+testWith('helm')('a claim that is now rendered only while lookup does not find it is a warning', async () => {
+  const box = await committed(CHART);
+  const guard = '{{ if not (lookup "v1" "PersistentVolumeClaim" "sea" "shells") }}';
+  box.write({ 'charts/db/templates/claim.yaml': `${guard}\n${documents(claim('shells'))}{{ end }}\n` });
+  expect(rulesOf(await box.json(GATE))).toContain('warning partial-render');
 });

@@ -1,7 +1,7 @@
 // Which files of a repository Flux's source-controller leaves out of the artifact that it serves.
 import ignore from 'ignore';
 import { memoize } from '../../base/collections.ts';
-import type { Content, FluxSettings } from '../../model/deployment.ts';
+import type { Content, SourceFilter } from '../../model/deployment.ts';
 import { isWithin, join } from '../../tree/paths.ts';
 
 /** The YAML files among those that are left out where the source has no rule of its own. */
@@ -37,7 +37,11 @@ export function ignoreFilesAbove({ view: { tree }, root, fromRoot }: Content, fi
 }
 
 /** The last rule that matches decides. Unlike in git, it can bring back a file whose directory is excluded. */
-export function isLeftOut(content: Content, { ignore: own, sparseCheckout }: FluxSettings, file: string): boolean {
+export function isLeftOut(
+  content: Content,
+  { ignore: own = '', sparseCheckout = [] }: SourceFilter,
+  file: string,
+): boolean {
   const path = content.fromRoot(file);
   if (path.startsWith('../')) return false;
   const isCheckedOut = sparseCheckout.length === 0 || sparseCheckout.some((dir) => isWithin(path, join(`./${dir}`)));

@@ -27,7 +27,7 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
   const sources = given ? [] : namesIn(unique([object, template]).map((one) => sourceRefOf(one) ?? {}));
   return {
     ...(kind === 'HelmRelease'
-      ? releaseSettings(view, object, template, surroundings)
+      ? releaseSettings(view, object, template, source, surroundings)
       : kustomizationSettings(view, object, source, surroundings)),
     // Writing out the usual namespace does not make it another Kustomization.
     id: `${kind} ${namespace ?? (kind === 'Kustomization' ? 'flux-system' : '')}/${name}`,

@@ -36,7 +36,7 @@ export function kustomizationSettings(
     ...Object.fromEntries(OVERRIDES.map((key) => [key, spec[key]])),
     namespace: spec.targetNamespace,
   };
-  const { ignore = '', sparseCheckout = [] } = source?.spec ?? {};
+  const { ignore, sparseCheckout } = source?.spec ?? {};
   const settings: Settings = { tool: 'kustomize', overrides, flux: { ignore, sparseCheckout, variables } };
   return {
     settings: () => settings,

@@ -2,6 +2,7 @@
 import { truncate } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { substitute } from '../../engines/flux/substitute.ts';
+import { isLeftOut } from '../../engines/flux/artifact.ts';
 import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
 import { BuildFailure, type Content, type HelmFile, type HelmSettings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
@@ -69,6 +70,7 @@ export function releaseSettings(
   view: View,
   release: FluxObject,
   template: FluxObject,
+  source: FluxObject | undefined,
   surroundings: Surroundings,
 ): Described {
   const { name, spec } = release;
@@ -86,6 +88,8 @@ export function releaseSettings(
     skipSchemaValidation: spec.upgrade.disableSchemaValidation,
     parameters,
   };
+  const isFromGit = template.chart.sourceRef?.kind === 'GitRepository';
+  const filter = { ignore: source?.spec.ignore, sparseCheckout: source?.spec.sparseCheckout };
   const settingsWith =
     (inline: unknown) =>
     (content: Content): HelmSettings => ({
@@ -93,6 +97,7 @@ export function releaseSettings(
       tool: 'helm',
       includeCrds: true,
       defaults: chartDefaults(content, template),
+      leftOut: isFromGit ? content.view.tree.walk(content.dir).filter((file) => isLeftOut(content, filter, file)) : [],
       values: [...texts, dumpYaml(inline)].map((text, index) => ({
         path: `values/${index}.yaml`,
         bytes: Buffer.from(text),
@@ -107,7 +112,7 @@ export function releaseSettings(
   return {
     settings: settingsWith(spec.values ?? {}),
     fallback: dropped.length > 0 ? settingsWith(known) : undefined,
-    declared: [common, texts, spec.values, template.chart.valuesFiles],
+    declared: [common, texts, spec.values, template.chart.valuesFiles, filter],
     namespace: common.namespace,
     deployer: releaseDeployer(release),
     unknowns: [...sources.flatMap(({ unknown }) => unknown ?? []), ...variables],

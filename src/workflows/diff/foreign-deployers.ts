@@ -11,6 +11,7 @@ const DECIDING_FIELDS = new Map([
   ['fluxcd.controlplane.io/ResourceSet', 'inputs inputsFrom inputStrategy resources resourcesTemplate'],
   ['fluxcd.controlplane.io/ResourceSetInputProvider', 'type url filter defaultValues'],
   ['fluxcd.controlplane.io/FluxInstance', 'sync.url sync.ref sync.path'],
+  ['source.toolkit.fluxcd.io/GitRepository', 'include'],
   ['kappctrl.k14s.io/App', 'fetch template deploy'],
   ['packaging.carvel.dev/PackageInstall', 'packageRef values'],
   ['config.projectsveltos.io/ClusterProfile', 'clusterSelector helmCharts policyRefs kustomizationRefs'],
@@ -32,12 +33,12 @@ function deployersAmong(manifests: readonly Manifest[]) {
 export function changedForeignDeployers({ before, after }: Sides): Finding[] {
   const next = new Map(deployersAmong(after).map(({ id, decides }) => [objectKey(id), decides]));
   return deployersAmong(before)
-    .filter(({ id, decides }) => !isDeepStrictEqual(decides, next.get(objectKey(id))))
+    .filter(({ id, decides }) => decides.some(Boolean) && !isDeepStrictEqual(decides, next.get(objectKey(id))))
     .map(({ id }) => ({
       rule: 'unproven',
       severity: 'warning',
       object: id,
-      message: `${describeObject(id)} ${next.has(objectKey(id)) ? 'changes' : 'is removed'}, and addonpin does not render what it deploys.`,
+      message: `${describeObject(id)} ${next.has(objectKey(id)) ? 'changes' : 'is removed'}, and addonpin does not render what it brings into the cluster.`,
       remedy: 'Check by hand what its controller will change or delete.',
     }));
 }

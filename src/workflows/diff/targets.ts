@@ -15,6 +15,7 @@ import { usersOfChangedCrds } from './crd-users.ts';
 import { differencesOf, Unfetchable, type Difference, type NamedDifference } from './differences.ts';
 import { instancesOfTarget, roleOf } from './instances.ts';
 import { gatherUpgradeNotes } from './notes/findings.ts';
+import { withNotesFolded } from './notes/fold.ts';
 import { openFleets, pairUp } from './pairs.ts';
 import { versionMoves, versionsOf, withStaged } from './versions.ts';
 
@@ -87,7 +88,7 @@ function merged(reports: ReadonlyMap<string, Report>, base: Report): Report {
     changed: distinct(({ changed }) => changed),
     present: all.flatMap(({ present }) => present),
     images: distinct(({ images }) => images),
-    findings: [...base.findings, ...findings].sort(bySeverity),
+    findings: withNotesFolded([...base.findings, ...findings]).sort(bySeverity),
   };
 }
 

@@ -4,6 +4,7 @@ import { truncate, unique } from '../../base/collections.ts';
 import { withDependencies } from '../../engines/helm/chart-files.ts';
 import { withSubcharts } from '../../engines/helm/chart-source.ts';
 import { guardedObjects, type GuardedObject } from '../../engines/helm/guards.ts';
+import { isChartRendering } from '../../engines/helm/render.ts';
 import { openContent, type Rendered } from '../../engines/render.ts';
 import type { Fleet } from '../../gitops/fleet/fleet.ts';
 import type { Finding } from '../../kube/finding.ts';
@@ -40,6 +41,20 @@ async function hiddenRemoval(fleets: Fleets, old: readonly Rendered[], next: rea
   return was.length > 0 && isIdle ? 'its changed settings have no effect without them' : undefined;
 }
 
+/** The objects that the new chart renders only while `lookup` does not find them. Only Helm itself runs `lookup`. */
+async function droppedOnceFound(
+  fleets: Fleets,
+  old: readonly Rendered[],
+  next: readonly Rendered[],
+): Promise<string[]> {
+  const looking = next.filter(
+    ({ deployment, output }) => deployment.deployer.tool === 'helm' && isChartRendering(output) && output.looksUp,
+  );
+  const dropped = (await guardedBy(fleets.after, looking)).filter(({ isDroppedOnceFound }) => isDroppedOnceFound);
+  const known = dropped.length > 0 ? (await guardedBy(fleets.before, old)).map(({ signature }) => signature) : [];
+  return dropped.filter(({ signature }) => !known.includes(signature)).map(({ kind, file }) => `${kind} (${file})`);
+}
+
 export async function unknownsOf(
   fleets: Fleets,
   old: readonly Rendered[],
@@ -62,6 +77,13 @@ export async function unknownsOf(
     return warn(
       `An input of ${name} that cannot be read here has changed, so the report may lack some of its effect.`,
       'Review that change by itself.',
+    );
+  }
+  const dropped = await droppedOnceFound(fleets, old, next);
+  if (dropped.length > 0) {
+    return warn(
+      `The chart of ${name} now renders ${truncate(dropped)} only while lookup does not find it, so Helm deletes it once it exists.`,
+      'First deploy it with helm.sh/resource-policy: keep.',
     );
   }
   const reason = await hiddenRemoval(fleets, old, next, sides);
