@@ -1,13 +1,13 @@
 // The files of the project that rendering a deployment reads, found without rendering it.
-import { memoize } from '../base/collections.ts';
+import { memoize, unique } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import type { Content, Deployment, DirectorySettings, KustomizeSettings } from '../model/deployment.ts';
 import { perView, type View } from '../project/project.ts';
-import { join } from '../tree/paths.ts';
+import { dirname, join } from '../tree/paths.ts';
 import { Tree, type Listing, type Located } from '../tree/tree.ts';
 import { textsAt } from '../yaml/data.ts';
 import { jsonnetImports } from './directory/jsonnet.ts';
-import { ignoreFilesAbove } from './flux/artifact.ts';
+import { ignoreFilesOf } from './flux/artifact.ts';
 import { generatedResources } from './flux/build.ts';
 import { chartFiles } from './helm/chart-files.ts';
 import { kustomizationFiles } from './kustomize/read/file.ts';
@@ -57,7 +57,7 @@ function kustomizeInputs(content: Content, { overrides, flux }: KustomizeSetting
     if (found?.type !== 'directory') return found?.path ?? [];
     return graph.reachable(found.path).flatMap((one) => graph.filesOf(one));
   });
-  const rules = flux ? files.flatMap((file) => ignoreFilesAbove(content, file).map(({ path }) => path)) : [];
+  const rules = flux ? unique(files.map(dirname)).flatMap((one) => ignoreFilesOf(content, one)) : [];
   return [...files, ...rules];
 }
 

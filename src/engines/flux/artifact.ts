@@ -2,11 +2,13 @@
 import ignore from 'ignore';
 import { memoize } from '../../base/collections.ts';
 import type { Content, SourceFilter } from '../../model/deployment.ts';
-import { isWithin, join } from '../../tree/paths.ts';
+import { dirname, isWithin, join, relative } from '../../tree/paths.ts';
 
 /** The YAML files among those that are left out where the source has no rule of its own. */
-const DEFAULT_RULES = `.github/ .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml
-  codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml`.replace(/\s+/g, '\n');
+const LEFT_OUT_BY_DEFAULT = new Set(
+  `.github .circleci .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml codeship-services.yml
+  codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml`.split(/\s+/),
+);
 
 interface Rule {
   includes: boolean;
@@ -27,13 +29,12 @@ function rulesIn(text: string): Rule[] {
   );
 }
 
-/** The .sourceignore files that can apply to a file, outermost first, each with the file's path from there. */
-export function ignoreFilesAbove({ view: { tree }, root, fromRoot }: Content, file: string) {
-  const segments = fromRoot(file).split('/');
-  return segments.flatMap((_segment, depth) => {
-    const path = join(root, ...segments.slice(0, depth), '.sourceignore');
-    return tree.locate(path)?.type === 'file' ? [{ path, rest: segments.slice(depth).join('/') }] : [];
-  });
+/** The .sourceignore files that apply in a directory, outermost first. */
+export function ignoreFilesOf(content: Content, dir: string): string[] {
+  const { view, root, fromRoot } = content;
+  const isTop = dir === root || fromRoot(dir).startsWith('..');
+  const above = isTop ? [] : ignoreFilesOf(content, join(dir, '..'));
+  return view.tree.list(dir)?.has('.sourceignore') ? [...above, join(dir, '.sourceignore')] : above;
 }
 
 /** The last rule that matches decides. Unlike in git, it can bring back a file whose directory is excluded. */
@@ -46,11 +47,13 @@ export function isLeftOut(
   if (path.startsWith('../')) return false;
   const isCheckedOut = sparseCheckout.length === 0 || sparseCheckout.some((dir) => isWithin(path, join(`./${dir}`)));
   const layers = [
-    ...ignoreFilesAbove(content, file).map((one) => ({ ...one, rules: rulesIn(content.view.tree.text(one.path)) })),
+    ...ignoreFilesOf(content, dirname(file)).map((one) => ({
+      rest: relative(dirname(one), file),
+      rules: rulesIn(String(content.view.tree.read(one) ?? '')),
+    })),
     { rest: path, rules: rulesIn(own) },
   ].filter(({ rules }) => rules.length > 0);
-  const last = (layers.length > 0 ? layers : [{ rest: path, rules: rulesIn(DEFAULT_RULES) }])
-    .flatMap(({ rest, rules }) => rules.filter(({ matches }) => matches(rest)))
-    .at(-1);
-  return !isCheckedOut || last?.includes === false;
+  if (!isCheckedOut) return true;
+  if (layers.length === 0) return path.split('/').some((name) => LEFT_OUT_BY_DEFAULT.has(name));
+  return layers.flatMap(({ rest, rules }) => rules.filter(({ matches }) => matches(rest))).at(-1)?.includes === false;
 }

@@ -1,6 +1,7 @@
-import { unique } from '../../base/collections.ts';
+import { memoize, unique } from '../../base/collections.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
+import type { Mapping } from '../../yaml/data.ts';
 import { objectsAmong } from '../read/objects.ts';
 import { mayBeIn, surroundedBy, UNRENDERED, type Surroundings } from '../read/surroundings.ts';
 import { contentOf } from './content.ts';
@@ -10,12 +11,18 @@ import { fluxObjectsAmong, isPatch, lookUp, sourceRefOf } from './objects.ts';
 import { releaseSettings, withDefaultVariables } from './release.ts';
 import type { FluxObject } from './schema.ts';
 
+/** Many objects name the same source, which is read once. */
+const renderedSources = new WeakMap<Mapping, FluxObject[]>();
+
 /** The object that `from` names as its source: as rendered if it has been, else as the nearest file has it. */
 function sourceOf(view: View, from: FluxObject, surroundings: Surroundings): FluxObject | undefined {
   const ref = sourceRefOf(from);
   const bodies = namesIn([ref ?? {}]).flatMap((name) => surroundings.find(name));
   const rendered = bodies.filter((body) => mayBeIn(body, ref?.namespace ?? from.namespace));
-  return lookUp(view, from, ref, fluxObjectsAmong(objectsAmong(rendered, from.file)))[0];
+  const siblings = rendered
+    .flatMap((body) => memoize(renderedSources, body, () => fluxObjectsAmong(objectsAmong([body], ''))))
+    .map((one) => ({ ...one, file: from.file }));
+  return lookUp(view, from, ref, siblings)[0];
 }
 
 function describe(view: View, object: FluxObject, surroundings: Surroundings, given?: FluxObject): Deployment {
@@ -25,10 +32,12 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
   const source = template === object ? named : sourceOf(view, template, surroundings);
   const data = namesIn([...spec.valuesFrom, ...spec.postBuild.substituteFrom]);
   const sources = given ? [] : namesIn(unique([object, template]).map((one) => sourceRefOf(one) ?? {}));
-  return {
-    ...(kind === 'HelmRelease'
+  const described =
+    kind === 'HelmRelease'
       ? releaseSettings(view, object, template, source, surroundings)
-      : kustomizationSettings(view, object, source, surroundings)),
+      : kustomizationSettings(view, object, source, surroundings);
+  // With hundreds of apps, an object spread here takes a tenth of the gate's time.
+  return Object.assign(described, {
     // Writing out the usual namespace does not make it another Kustomization.
     id: `${kind} ${namespace ?? (kind === 'Kustomization' ? 'flux-system' : '')}/${name}`,
     name: `${kind} ${name}`,
@@ -38,11 +47,11 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
     inputs: filesDefining(view, data),
     lookups: {
       names: [...data, ...sources].filter((one) => surroundings.find(one).length === 0),
-      retry: (found) => describe(view, object, surroundedBy(found, surroundings), given),
+      retry: (found: readonly Mapping[]) => describe(view, object, surroundedBy(found, surroundings), given),
     },
     destination: (spec.kubeConfig.secretRef ?? spec.kubeConfig.configMapRef)?.name,
     commonMetadata: spec.commonMetadata,
-  };
+  });
 }
 
 /** What a HelmRelease or a Flux Kustomization deploys. `source` takes the place of the one that it names. */

@@ -52,5 +52,5 @@ export function asFluxObject(object: GitopsObject): FluxObject {
     const chart = object.kind === 'HelmChart' ? spec : at(spec, 'chart', 'spec');
     return { spec: v.parse(specSchema, spec), chart: v.parse(chartSchema, chart) };
   });
-  return { ...object, ...fields };
+  return Object.assign({}, object, fields);
 }
