@@ -59,7 +59,7 @@ const pod = (image, container, spec) =>
   object('v1', 'Pod', 'web', { spec: { containers: [{ name: 'a', image, ...container }], ...spec } });
 
 test.for([
-  ['mirror.example/buoy:1', 'ghcr.io/mirror.example/buoy:2', /in front of your mirror mirror.example/],
+  ['mirror.example/buoy:1', 'ghcr.io/mirror.example/buoy:2', /in front of mirror.example/],
   ['ghcr.io/sea/buoy:1', 'mirror.example/ghcr.io/sea/buoy:1', /^mirror.example.* a registry that is new/],
   ['sea/buoy:1', 'quay.io/sea/buoy:2', /^quay.io.* a registry that is new/],
   ['quay.io/sea/buoy:1', 'sea/buoy:2', /docker.io, a registry that is new/],

@@ -247,6 +247,19 @@ describe('a hook that runs before the upgrade', () => {
   });
 });
 
+test.for([
+  ['Delete', 1, ['error data-loss']],
+  ['Delete', 4, []],
+  ['Delete', undefined, []],
+  ['Retain', 1, []],
+])('a StatefulSet with whenScaled: %s goes from 3 replicas to %s', ([whenScaled, replicas, expected]) => {
+  const sized = (size) => ({
+    ...database(),
+    spec: { ...database().spec, replicas: size, persistentVolumeClaimRetentionPolicy: { whenScaled } },
+  });
+  expect(changing(flux(), sized(3), sized(replicas))).toEqual(expected);
+});
+
 test('a claim that starts to name its class may be refused, or be recreated by force', () => {
   const [old, next] = [{ ...claim(), spec: {} }, claim()];
   expect(changing(flux(), old, next)).toEqual(['warning immutable-field']);

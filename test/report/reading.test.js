@@ -73,6 +73,18 @@ test('a release is not reported again beside the overlay that holds it, but anot
   ]);
 });
 
+test('targets in which nothing changes share one report for their remarks', () => {
+  const reports = ['a', 'b'].map((path) =>
+    reportOf([], [], { path, findings: [{ rule: 'unmanaged', severity: 'warning', file: path, message: 'Left.' }] }),
+  );
+  expect(runAsMarkdown({ reports }).match(/^(###|-) .*/gm)).toEqual(['### a, b', '- a: Left.', '- b: Left.']);
+});
+
+test('an object that only gains a namespace points to --namespace', () => {
+  const placed = { ...configMap('a'), metadata: { name: 'a', namespace: 'sea' } };
+  expect(reportOf([configMap('a')], [placed]).removed[0].hint).toMatch(/applied in sea; --namespace/);
+});
+
 test('in Markdown only the links that addonpin made are links', () => {
   const link = 'https://forge.example/sea/buoy/blob/v2/docs/(a)_b.md';
   const message = `See ${link}, not [this](https://other.example).`;

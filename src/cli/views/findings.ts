@@ -14,10 +14,12 @@ export function statement({ file, line, message }: Finding): string {
 }
 
 export function findingAsText(finding: Finding): string {
-  const { targets, remedy } = finding;
+  const { file, targets, remedy } = finding;
   return [
     `${label(finding)}  ${statement(finding)}`,
-    ...(targets?.some((target) => target !== '.') ? [`  Affects ${oneLine(truncate(targets, 8))}.`] : []),
+    ...(targets?.some((target) => target !== '.' && target !== file)
+      ? [`  Affects ${oneLine(truncate(targets, 8))}.`]
+      : []),
     ...(remedy ? [`  ${oneLine(remedy)}`] : []),
   ].join('\n');
 }

@@ -33,6 +33,9 @@ export interface Detail {
   hasDiff?: boolean;
 }
 
+/** A heading whose paths are longer than this names only the first few. */
+const LONGEST_PATHS = 200;
+
 function imageLine({ name, before, after }: ImageChange, most: number): string {
   const tags = (list: readonly string[]): string =>
     list.map((tag) => (most === Infinity ? tag : tag.replace(/(@sha256:\w{8})\w+/, '$1'))).join(', ');
@@ -135,7 +138,10 @@ export function headingOf(paths: readonly string[], { versions }: Report): strin
   const moves = versions.map(({ addon, from = 'none', to = 'none' }) => `${addon} ${from} -> ${to}`);
   // For URL operands the versions are enough, and much shorter.
   if (moves.length > 0 && paths.every((path) => path.includes('://'))) return moves.join(', ');
-  return [truncate(paths, 12), ...(moves.length > 0 ? [truncate(moves, 8)] : [])].join(': ');
+  return [
+    truncate(paths, paths.slice(0, 12).join().length > LONGEST_PATHS ? 3 : 12),
+    ...(moves.length > 0 ? [truncate(moves, 8)] : []),
+  ].join(': ');
 }
 
 /** One rule can have findings of several severities, with the same remedy. */

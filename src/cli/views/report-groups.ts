@@ -41,6 +41,23 @@ function includes(outer: Report, inner: Report): boolean {
   return hasEffect && isWithin(({ versions }) => versions) && isWithin(({ changed }) => changed.filter(isDeployer));
 }
 
+/** Whether nothing changes in the target, and each finding names its own file. */
+function hasOnlyRemarks({ report }: ReportGroup): boolean {
+  const { versions, removed, added, changed, findings, isRendered } = report;
+  const isStill = isRendered && versions.length + removed.length + added.length + changed.length === 0;
+  return isStill && findings.length > 0 && findings.every(({ file, severity }) => file && severity !== 'error');
+}
+
+function joined(groups: readonly [ReportGroup, ...ReportGroup[]]): ReportGroup {
+  const findings = groups.flatMap(({ report }) => report.findings);
+  return {
+    paths: groups.flatMap(({ paths }) => paths),
+    report: { ...groups[0].report, findings },
+    all: groups.flatMap(({ all }) => all),
+    alsoFor: [],
+  };
+}
+
 /** Groups targets that change alike, the most severe first. */
 export function groupReports(reports: readonly Report[]): ReportGroup[] {
   const alike = [...groupBy(reports, likenessOf).values()].map((all): ReportGroup => ({
@@ -51,13 +68,17 @@ export function groupReports(reports: readonly Report[]): ReportGroup[] {
   }));
   const sizeOf = ({ report }: ReportGroup): number => report.changed.length + report.versions.length;
   const folded = new Set<ReportGroup>();
-  for (const groups of groupBy(alike, ({ report }) => effectOf(report)).values()) {
-    const largestFirst = groups.toSorted((a, b) => sizeOf(b) - sizeOf(a));
-    for (const inner of groups) {
+  for (const similar of groupBy(alike, ({ report }) => effectOf(report)).values()) {
+    const largestFirst = similar.toSorted((a, b) => sizeOf(b) - sizeOf(a));
+    for (const inner of similar) {
       const outer = largestFirst.find((one) => sizeOf(one) > sizeOf(inner) && includes(one.report, inner.report));
       outer?.alsoFor.push(...inner.paths);
       if (outer) folded.add(inner);
     }
   }
-  return alike.filter((group) => !folded.has(group)).sort((a, b) => weightOf(b.report) - weightOf(a.report));
+  const kept = alike.filter((group) => !folded.has(group));
+  const groups = groupBy(kept, (group) => hasOnlyRemarks(group) || group);
+  return [...groups]
+    .map(([key, same]) => (key === true ? joined(same) : same[0]))
+    .sort((a, b) => weightOf(b.report) - weightOf(a.report));
 }

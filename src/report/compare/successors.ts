@@ -51,7 +51,13 @@ export function successorHints(removed: readonly KubeObject[], added: readonly K
     if (score < 1 && rivals.length > 1) continue;
     taken.add(next);
     const how = old.id.kind !== next.id.kind ? 'changed kind' : old.id.name === next.id.name ? 'moved' : 'renamed';
-    hints.set(old, `probably ${how}: now ${describeObject(next.id)}`);
+    const gainsNamespace = how === 'moved' && !old.id.namespace;
+    hints.set(
+      old,
+      gainsNamespace
+        ? `the same object if it was applied in ${next.id.namespace}; --namespace says so`
+        : `probably ${how}: now ${describeObject(next.id)}`,
+    );
   }
   return hints;
 }

@@ -1,9 +1,10 @@
 import { TOOL_NAMES, type Deployer } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { describeObject } from '../../kube/identity.ts';
+import { describeObject, typeOf } from '../../kube/identity.ts';
 import { hookOf } from '../../kube/lifecycle/hooks.ts';
 import { fateOf, heldBy } from '../../kube/lifecycle/removal.ts';
-import type { Deployed, Recreated, Rule } from '../compare/comparison.ts';
+import { at, listAt, textAt } from '../../yaml/data.ts';
+import type { Deployed, Pair, Recreated, Rule } from '../compare/comparison.ts';
 
 const BACK_UP = 'Back up or migrate what it holds first';
 
@@ -44,7 +45,21 @@ function ofRecreated({ before, after, cause, reason }: Recreated): Finding[] {
   return [loss(before, `is created anew, because ${reason}. ${TOOL_NAMES[tool]} deletes the old one`, otherwise)];
 }
 
-export const dataLoss: Rule = ({ removed, recreated }) => [
+/** A StatefulSet that leaves out `replicas` is scaled by something else. */
+function ofScaledDown({ before, after }: Pair): Finding[] {
+  const [had = 1, has] = [before, after].map(({ body }) => at(body, 'spec', 'replicas'));
+  const dropsClaims =
+    typeOf(after.id) === 'apps/StatefulSet' &&
+    textAt(after.body, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenScaled') === 'Delete' &&
+    listAt(after.body, 'spec', 'volumeClaimTemplates').length > 0;
+  if (!dropsClaims || typeof has !== 'number' || has >= Number(had)) return [];
+  const message = `${describeObject(after.id)} gets fewer replicas under whenScaled: Delete, which deletes the claims of those that go.`;
+  const remedy = `${BACK_UP}, or set whenScaled to Retain.`;
+  return [{ rule: 'data-loss', severity: 'error', object: after.id, field: 'spec.replicas', message, remedy }];
+}
+
+export const dataLoss: Rule = ({ removed, recreated, updated }) => [
+  ...updated.flatMap(ofScaledDown),
   ...removed.flatMap(ofRemoved),
   ...recreated.flatMap(ofRecreated),
 ];
