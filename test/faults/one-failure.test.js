@@ -49,7 +49,7 @@ renderTest('a refused update leaves no trace in the files or the lock, beside on
   expect(box.read('base/kustomization.yaml')).toContain(box.raw('kelp', 'v1.0.0'));
 
   const { stderr } = await box.exits(2, 'update');
-  expect(stderr).toMatch(/tide failed: .*Namespace[^]*--accept data-loss/);
+  expect(stderr).toMatch(/Namespace[^]*tide failed: [^]*--accept data-loss/);
   expect(box.read('base/kustomization.yaml')).toBe(
     `${listing(box.raw('kelp', 'v2.0.0'))}- ${box.raw('tide', 'v1.0.0')}\n`,
   );

@@ -246,3 +246,12 @@ for (const [name, variable, version, setting] of [
     expect(await box.ok('list')).not.toContain('addonpin finish');
   });
 }
+
+test('a directory that holds several waves follows them too, and nothing outside it moves', async () => {
+  const overlay = 'resources:\n- ../../base\n';
+  const box = await start(waves('eu/dev', 'eu/prod'), {
+    'eu/dev/kustomization.yaml': overlay,
+    'eu/prod/kustomization.yaml': overlay,
+  });
+  expect(await walk(box, ' eu', 'eu/dev', 'eu/prod', 'prod')).toEqual(['v1.2.0 v1.0.0 v1.0.0', 'v1.2.0 v1.2.0 v1.0.0']);
+});

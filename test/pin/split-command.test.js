@@ -155,8 +155,13 @@ testWith('kustomize', 'helm')('an undo brings back a chart with its values and i
 renderTest('an undo after a rollout gives back the committed layout, and the overlays their own spelling', async () => {
   const { box, files } = await withBase(
     (url, box) =>
-      `\uFEFF# Ours.\r\nnamespace: 'sea'   # agreed\r\n\r\nimages:\r\n  - name: registry.example/buoy\r\n    newTag: v1.0.0\r\n\r\nresources:\r\n  - map.yaml\r\n  # the addon\r\n  - "${url}"\r\n  - ${box.raw('sonar', 'v1.1.0')}\r\n  # - off.yaml\r\n\r\npatches: [ {path: patch.yaml} ]\r\n`,
-    { ...PATCH, 'base/map.yaml': configMap('own'), 'dev/eu/kustomization.yaml': 'resources:\n- ./../../base/\n' },
+      `\uFEFF# Ours.\r\nnamespace: 'sea'   # agreed\r\n\r\nimages:\r\n  - name: registry.example/buoy\r\n    newTag: v1.0.0\r\n\r\nresources:\r\n  - map.yaml\r\n  - ./more/\r\n  # the addon\r\n  - "${url}"\r\n  - ${box.raw('sonar', 'v1.1.0')}\r\n  # - off.yaml\r\n\r\npatches: [ {path: patch.yaml} ]\r\n`,
+    {
+      ...PATCH,
+      'base/map.yaml': configMap('own'),
+      'base/more/kustomization.yaml': 'configMapGenerator: [{name: more}]\n',
+      'dev/eu/kustomization.yaml': 'resources:\n- ./../../base/\n',
+    },
   );
   box.commit();
   await box.ok('pin --addon buoy --version 1.1.0 dev/eu prod/eu');

@@ -1,13 +1,14 @@
 import { groupBy, unique } from '../../base/collections.ts';
 import { NO_INHERITANCE, type Reference } from '../../model/format.ts';
 import type { Project } from '../../project/project.ts';
+import { isWithin } from '../../tree/paths.ts';
 import { conclude } from '../plan/conclude.ts';
 import { withoutLeftFloating } from '../plan/left-floating.ts';
 import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
 import { Plan } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
-import { inPinningOrder, namedTargets, selectAddon, usesOf } from '../plan/uses.ts';
-import { requireMatchingWaves, requireOneWave, wavesOf } from '../rollout/membership.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
+import { requireMatchingWaves, requireOneWave, spansWaves, wavesOf } from '../rollout/membership.ts';
 import { deployedUses } from '../rollout/overlays.ts';
 import { finishAfterWaves, prepareStep, takeStep } from '../rollout/waves.ts';
 
@@ -29,8 +30,12 @@ export async function planUpdate(
   });
   const uses = await withoutLeftFloating(plan, selected, args);
 
-  // Targets that the user names move at once. Only an update of the whole project follows the waves.
-  const followsWaves = view.config.waves.length > 0 && where.every((argument) => project.pathOf(argument) === '.');
+  const scopes = where.map((argument) => project.pathOf(argument));
+  const isInScope = ({ target }: Use): boolean => scopes.some((scope) => isWithin(target.path, scope));
+  // A target or a wave that the user names moves at once.
+  const followsWaves = scopes.every((scope) => scope === '.')
+    ? view.config.waves.length > 0
+    : named.every(({ scope }) => scope !== undefined) && spansWaves(before, scopes);
   if (followsWaves) requireMatchingWaves(before);
   const left = new Set(selected.flatMap(({ references }) => references.map(placeKey)));
   for (const reference of uses.flatMap(({ references }) => references)) left.delete(placeKey(reference));
@@ -40,14 +45,16 @@ export async function planUpdate(
       before,
       deployed.filter(({ references }) => !references.some((one) => left.has(placeKey(one)))),
     );
-    return waves.length > 0 ? [{ upstream, waves }] : [];
+    return waves.some((wave) => wave.uses.some(isInScope)) ? [{ upstream, waves }] : [];
   });
   const direct = options.subset?.skipsNewReleases
     ? []
     : uses.filter(({ upstream }) => !rollouts.some((one) => one.upstream === upstream));
   const [chosen, steps] = await Promise.all([
     Promise.all(direct.map((use) => prepareUpdate(plan, use, options))),
-    Promise.all(rollouts.map(async (one) => ({ ...one, step: await prepareStep(plan, one.waves, options) }))),
+    Promise.all(
+      rollouts.map(async (one) => ({ ...one, step: await prepareStep(plan, one.waves, options, isInScope) })),
+    ),
   ]);
 
   const moving = followsWaves ? chosen.filter(({ move }) => move) : [];
@@ -59,6 +66,7 @@ export async function planUpdate(
     await plan.move(use, move);
   }
   for (const { waves, step } of steps) if (step.length > 0) await takeStep(plan, waves, step);
-  for (const { upstream, waves, step } of steps) if (step.length === 0) await finishAfterWaves(plan, waves, upstream);
+  for (const { upstream, waves, step } of steps)
+    if (step.length === 0) await finishAfterWaves(plan, waves, upstream, isInScope);
   return conclude(plan);
 }

@@ -1,5 +1,5 @@
 // Which targets of an addon belong to which wave.
-import { truncate } from '../../base/collections.ts';
+import { truncate, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { helmfile } from '../../formats/helmfile/index.ts';
@@ -30,6 +30,12 @@ export function requireMatchingWaves(view: View): void {
       remedy: `Correct ${truncate(targets)} in .addonpinrc. \`addonpin list --verbose\` shows the targets.`,
     });
   }
+}
+
+/** Whether these directories hold targets of several waves. */
+export function spansWaves(view: View, dirs: readonly string[]): boolean {
+  const inside = allTargets(view).filter(({ path }) => dirs.some((dir) => isWithin(path, dir)));
+  return unique(inside.flatMap(({ path }) => waveOf(view, path) ?? [])).length > 1;
 }
 
 /** A helmfile and its values file show the same release. It counts for the values file, unless only the helmfile is in a wave. */

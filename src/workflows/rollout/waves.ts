@@ -69,7 +69,7 @@ async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOpt
   const { view } = plan;
   const releases = releasesOf(view, earlier.uses);
   const [[source], [release]] = [earlier.uses, releases];
-  if (!source || !release) return [];
+  if (!source || !release || wave.uses.length === 0) return [];
   const { addon } = source.references[0].remote;
   const sources = earlier.uses.flatMap(({ references }) => references);
   if (releases.length > 1 || sources.some(({ remote, vendored }) => !vendored && view.lock.isFloating(remote))) {
@@ -106,7 +106,12 @@ async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOpt
 }
 
 /** The first wave gets the newest release, and each later one what the wave before it has held for long enough. */
-export async function prepareStep(plan: Plan, waves: readonly Wave[], options: UpdateOptions): Promise<Prepared[]> {
+export async function prepareStep(
+  plan: Plan,
+  waves: readonly Wave[],
+  options: UpdateOptions,
+  isInScope: (use: Use) => boolean,
+): Promise<Prepared[]> {
   const [first, ...later] = waves;
   if (!first) return [];
   const versions = releasesOf(
@@ -119,10 +124,12 @@ export async function prepareStep(plan: Plan, waves: readonly Wave[], options: U
     const addon = first.uses[0]?.references[0].remote.addon;
     note(plan, `The next minor version of ${addon} waits until every wave has the same one.`);
   }
-  const leading = options.subset?.skipsNewReleases ? [] : first.uses;
+  const leading = options.subset?.skipsNewReleases ? [] : first.uses.filter(isInScope);
   const steps = await Promise.all([
     Promise.all(leading.map((use) => prepareUpdate(plan, use, mustWait ? { ...options, level: 'patch' } : options))),
-    ...later.map((wave, index) => advance(plan, waves[index] ?? first, wave, options)),
+    ...later.map((wave, index) =>
+      advance(plan, waves[index] ?? first, { ...wave, uses: wave.uses.filter(isInScope) }, options),
+    ),
   ]);
   return steps.flat().filter(({ move }) => move);
 }
@@ -175,10 +182,16 @@ export async function takeStep(plan: Plan, waves: readonly Wave[], step: readonl
 }
 
 /** Ends the addon's rollouts once the last wave has soaked. */
-export async function finishAfterWaves(plan: Plan, waves: readonly Wave[], upstream: string): Promise<void> {
+export async function finishAfterWaves(
+  plan: Plan,
+  waves: readonly Wave[],
+  upstream: string,
+  isInScope: (use: Use) => boolean,
+): Promise<void> {
   const { before } = plan;
   const last = waves.at(-1);
   for (const rollout of rolloutsOf(before).filter((one) => one.upstream === upstream && isComplete(before, one))) {
+    if (!rollout.bases.every(isInScope)) continue;
     const [release = ''] = releasesOf(before, rollout.overlays);
     const own = last?.uses.filter((use) => rollout.overlays.includes(use)) ?? [];
     // A base that changes in another addon too could not be proven, so that change goes first.

@@ -7,8 +7,10 @@ import { isMapping, parseLoose } from '../../../yaml/data.ts';
 import { lineEnding } from '../../../yaml/source.ts';
 import { canonical } from './overlay-copy.ts';
 
-/** A split lists the remote entries of these fields before the others. */
-const REORDERED = /^(resources|bases|helmCharts)$/i;
+/** A split respells the path of a directory, without a leading ./ or a trailing /. */
+function withPlainPaths(text: string): string {
+  return text.replace(/(?<=(?:^|[\s'"[,])-?)\.\/|(?<=\w)\/(?=['"]?\s*(?:[#,\]]|$))/g, '');
+}
 
 function sharedPrefix(one: string, other: string): number {
   let length = 0;
@@ -18,7 +20,7 @@ function sharedPrefix(one: string, other: string): number {
 
 /** The lines of `merged` in the order and spacing of `earlier`. Undefined if lines were added or removed since. */
 function arrangedLike(merged: string, earlier: string): string | undefined {
-  const bare = (line: string): string => line.replace(/\s/g, '');
+  const bare = (line: string): string => withPlainPaths(line).replace(/\s/g, '');
   const free = merged.split(/\r?\n/).filter(bare);
   const take = (index: number): string | undefined => (index < 0 ? undefined : free.splice(index, 1)[0]);
   const lines = earlier.split(/\r?\n/);
@@ -35,12 +37,12 @@ function arrangedLike(merged: string, earlier: string): string | undefined {
 function meaningOf(text: string, file: string, keepsOrder: boolean): string | Failure {
   return attempt(() => {
     const [data] = parseLoose(text, file);
-    const fields = Object.entries(isMapping(data) ? data : {}).map(([key, value]) => [
-      key,
-      Array.isArray(value) && REORDERED.test(key) && !keepsOrder
-        ? value.map((item) => canonical({ item })).sort(byText)
-        : value,
-    ]);
+    const fields = Object.entries(isMapping(data) ? data : {}).map(([key, value]) => {
+      if (!Array.isArray(value) || !/^(resources|bases|components|helmCharts)$/i.test(key)) return [key, value];
+      const items = value.map((item) => (typeof item === 'string' ? withPlainPaths(item) : canonical({ item })));
+      // A split lists the remote entries before the others. Only components run in their order, unless that is kept.
+      return [key, keepsOrder || /^components$/i.test(key) ? items : items.sort(byText)];
+    });
     return canonical({ fields: Object.fromEntries(fields) });
   });
 }
