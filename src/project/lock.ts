@@ -1,3 +1,4 @@
+import { CONFLICT, conflictSides } from '../base/conflicts.ts';
 import * as v from 'valibot';
 import { Failure } from '../base/failure.ts';
 import type { Remote } from '../sources/remote.ts';
@@ -135,8 +136,6 @@ function parseLock(text: string): Lock {
   return lock;
 }
 
-const CONFLICT = /^<{7}.*\r?\n([^]*?)(?:^\|{7}.*\r?\n[^]*?)?^={7}\r?\n([^]*?)^>{7}.*(?:\r?\n|$)/gm;
-
 function lockText(tree: Tree): string {
   return tree.locate(LOCK_FILE)?.type === 'file' ? tree.text(LOCK_FILE) : '';
 }
@@ -153,6 +152,5 @@ export function readLock(tree: Tree): Lock {
 
 /** Parses each side of a merge conflict as its own lock. Without a conflict, the result has one lock. */
 export function readLockSides(tree: Tree): Lock[] {
-  const text = lockText(tree);
-  return [...new Set(['$1', '$2'].map((side) => text.replace(CONFLICT, side)))].map(parseLock);
+  return conflictSides(lockText(tree)).map(parseLock);
 }

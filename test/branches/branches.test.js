@@ -135,3 +135,39 @@ renderTest('a branch with no step left is deleted, unless it is not ours or was 
   ]);
   expect(branches()).toEqual(['addonpin/mine', 'addonpin/tide']);
 });
+
+renderTest(
+  'sync resolves the conflicts between the branches of two addons, at each step of their rollouts',
+  async () => {
+    const box = await sandbox('kelp', 'reef');
+    const files = fleet(`namespace: sea\n${listing(box.raw('kelp', 'v1.0.0'), box.raw('reef', 'v1.0.0'))}`);
+    box.write({ ...files, '.addonpinrc': 'waves:\n- {name: canary, targets: [dev]}\n' });
+    await box.ok('sync');
+    box.commit();
+    for (const moved of [['dev/eu'], ['dev/eu', 'prod/eu'], ['dev/eu', 'prod/eu', 'base']]) {
+      await box.ok('update --branches');
+      box.git('merge', '--quiet', 'addonpin/kelp');
+      expect((await box.exec('git', ['merge', 'addonpin/reef'])).stdout).toMatch(/CONFLICT.*eu\/base\/kustomization/);
+      await box.ok('sync');
+      box.commit();
+      await box.ok('check --offline');
+      for (const dir of ['dev/eu', 'prod/eu', 'base']) {
+        await box.expectRender(dir, files, ['v1.0.0', moved.includes(dir) ? 'v2.0.0' : 'v1.0.0']);
+      }
+    }
+    expect(box.files('prod')).toEqual({ 'prod/eu/kustomization.yaml': files['prod/eu/kustomization.yaml'] });
+  },
+);
+
+renderTest("sync leaves a conflict between two versions in an overlay's copy to the user", async () => {
+  const box = await sandbox('kelp');
+  box.write(fleet(listing(box.raw('kelp', 'v1.0.0')))).commit();
+  box.git('branch', 'other');
+  for (const [branch, version] of Object.entries({ other: '1.1.0', main: '2.0.0' })) {
+    box.git('checkout', '--quiet', branch);
+    await box.ok(`pin --version ${version} dev/eu`);
+    box.commit();
+  }
+  await box.exec('git', ['merge', 'other']);
+  await box.refuses('sync', /dev\/eu\/base\/kustomization.yaml: .*merge conflict[^]*Keep the side/);
+});

@@ -4,6 +4,7 @@ import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { fixKustomizations } from '../../formats/kustomize/fix.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
+import { mergeOverlayCopies } from '../../formats/kustomize/split/merge.ts';
 import { skippedFindings } from '../../formats/skipped.ts';
 import { allTargets, requireReadable, targetsReached } from '../../formats/targets.ts';
 import type { Reference, Target } from '../../model/format.ts';
@@ -136,6 +137,7 @@ export async function planSync(
   const hasLostEntries = await restoreLostEntries(project, { tree, config, lock });
   const plan = await Plan.open(project, options, { tree, config, lock });
   requireOneProject(plan.view, path);
+  mergeOverlayCopies(plan.view.tree, (file) => isWithin(file, path));
   const targets = targetsReached(plan.view, path);
   plan.notes.push(...skippedFindings(plan.view, targets));
   const used = new Set(referencesOf(plan, path).map(({ remote }) => remote.upstream));

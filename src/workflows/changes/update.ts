@@ -66,7 +66,8 @@ export async function planUpdate(
     await plan.move(use, move);
   }
   for (const { waves, step } of steps) if (step.length > 0) await takeStep(plan, waves, step);
-  for (const { upstream, waves, step } of steps)
+  for (const { upstream, waves, step } of steps) {
     if (step.length === 0) await finishAfterWaves(plan, waves, upstream, isInScope);
+  }
   return conclude(plan);
 }
