@@ -1,9 +1,11 @@
-import { Command } from 'commander';
+import { Command, Help } from 'commander';
 import { description, version } from '../../package.json';
+import { MOST_CHOICES } from './commands/options.ts';
 import { COMMANDS, type CommandSpec } from './commands/table.ts';
 
 const FOOTER = `
-A target is a kustomization directory, an Application or Flux file, a Terraform module or a tfvars file.
+A target is a kustomization or chart directory, an Application or Flux file, a helmfile, a Terraform module,
+or a file of values for one of these.
 Naming a directory of targets, or a wave, selects the targets in it.
 Exit codes: 0 done; 1 findings that fail the run; 2 could not do the job.
 Run "addonpin COMMAND --help" for options and examples.`;
@@ -22,6 +24,10 @@ export function createProgram(): Command {
   // Without positional options, `pin --version 2.6.2` would print addonpin's own version and do nothing.
   const program = new Command('addonpin')
     .description(description)
+    .configureHelp({
+      optionDescription: (option) =>
+        (option.argChoices?.length ?? 0) > MOST_CHOICES ? option.description : new Help().optionDescription(option),
+    })
     .enablePositionalOptions()
     .version(version)
     .exitOverride();

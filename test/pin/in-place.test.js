@@ -134,6 +134,8 @@ test('mistakes on the command line exit 2 and say what exists', async () => {
   await box.refuses('pin --version 2.0.0 plain', /no remote reference/);
   await box.refuses(['pin', '--version', '', 'app'], /--version is empty/);
   await box.refuses('pin --accept everything app', /The rules are data-loss/);
+  await box.refuses('diff --accept dataloss app app', /Did you mean data-loss\?/);
+  expect(await box.ok('diff --help')).not.toContain('rbac-widened');
   await box.refuses('pin', /missing required argument/);
 });
 

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander';
+import { closest } from 'fastest-levenshtein';
 import { SEVERITIES } from '../../kube/finding.ts';
 import { ACCEPTABLE } from '../../model/accepted-risks.ts';
 import { KUBE_VERSION } from '../../versions/version.ts';
@@ -7,13 +8,25 @@ export const json = (): Option => new Option('--json', 'print one JSON document'
 export const addon = (): Option => new Option('--addon <name>', 'which addon, where there are several');
 export const prerelease = (): Option => new Option('--prerelease', 'take pre-releases too');
 
+/** More choices than this are not listed in the help or in an error. */
+export const MOST_CHOICES = 12;
+
 /** Repeatable, and takes commas too. A variadic option would swallow the targets after it. */
 export function accept(rules: readonly string[]): Option {
-  const option = new Option('--accept <rule>', 'accept a risk that is refused by default').choices(rules);
+  const isLong = rules.length > MOST_CHOICES;
+  const description = isLong
+    ? 'allow the findings of a rule in docs/rules.md'
+    : 'accept a risk that is refused by default';
+  const option = new Option('--accept <rule>', description).choices(rules);
   return option.argParser((value, earlier: string[] | undefined) => {
     const named = value.split(',').map((rule) => rule.trim());
-    if (!named.every((name) => rules.some((rule) => rule === name))) {
-      throw new InvalidArgumentError(`The rules are ${rules.join(', ')}.`);
+    const unknown = named.find((name) => !rules.includes(name));
+    if (unknown !== undefined) {
+      throw new InvalidArgumentError(
+        isLong
+          ? `Did you mean ${closest(unknown, rules)}? docs/rules.md lists the rules.`
+          : `The rules are ${rules.join(', ')}.`,
+      );
     }
     return [...(earlier ?? []), ...named];
   });
