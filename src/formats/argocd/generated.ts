@@ -1,5 +1,6 @@
 // The references of ApplicationSets, each in the file that holds its version.
 import { groupBy, uniqueBy } from '../../base/collections.ts';
+import type { Failure } from '../../base/failure.ts';
 import { generatedDeployment } from '../../gitops/argocd/deployments.ts';
 import type { Generated } from '../../gitops/argocd/generators/applications.ts';
 import { isDeployed, isOwnSource, remoteOfSource, sourcesOf, unknownSource } from '../../gitops/argocd/sources.ts';
@@ -18,6 +19,8 @@ export interface GeneratedSource {
   /** The target that it belongs to: the file that holds its version, or else that of the ApplicationSet. */
   file: string;
   field: VersionField;
+  /** The syntax errors in the files of its generators. */
+  problems: Failure[];
   /** Undefined for a source that only lends files, and in a patch, which is rendered by its kustomization. */
   deployment(): Deployment | undefined;
 }
@@ -72,6 +75,7 @@ function sourcesOfSet(view: View, set: GitopsObject, sets: readonly GitopsObject
     .map((one) => ({
       file: one.holder?.file ?? set.file,
       field: fieldOf(set, one),
+      problems: one.generated.problems,
       deployment: () =>
         (!base || one.holder?.file !== set.file) && isDeployed(one.source)
           ? {

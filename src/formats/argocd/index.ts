@@ -1,5 +1,5 @@
 // Argo CD Applications and ApplicationSets, each file as a target, and the files that their git generators take versions from.
-import { groupBy, memoize, once, unique } from '../../base/collections.ts';
+import { groupBy, memoize, once, unique, uniqueBy } from '../../base/collections.ts';
 import { describeFailure, Failure } from '../../base/failure.ts';
 import { inspectDeployed } from '../../engines/render.ts';
 import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
@@ -92,13 +92,19 @@ function readFile(view: View, file: string): Applications | undefined {
       ...generated.flatMap((one) => one.deployment() ?? []),
     ].filter(({ content }) => content.remote),
   );
+  const problems = problem
+    ? [problem]
+    : uniqueBy(
+        generated.flatMap((one) => one.problems),
+        describeFailure,
+      );
   return {
     references,
-    problems: problem ? [problem] : [],
+    problems,
     fields,
     inputs: () => unique([file, ...deployments().flatMap(({ place, inputs = [] }) => [place.file, ...inputs])]),
     deployments() {
-      if (problem) throw new BuildFailure(describeFailure(problem));
+      if (problems[0]) throw new BuildFailure(describeFailure(problems[0]));
       return deployments();
     },
   };

@@ -1,5 +1,6 @@
 // Flux HelmReleases, HelmCharts, GitRepositories and OCIRepositories, each file as a target.
 import { groupBy, memoize, once, unique } from '../../base/collections.ts';
+import { deploymentsOfFile } from '../../gitops/deployments.ts';
 import { fluxDeployments } from '../../gitops/flux/deployments.ts';
 import { baseOfPatch, completed, consumersOf, fluxObjects, isPatch, sourcesFor } from '../../gitops/flux/objects.ts';
 import { remoteOfObject, versionField } from '../../gitops/flux/remotes.ts';
@@ -14,9 +15,10 @@ import { defineFormat, type Reading, type Reference, type States } from '../../m
 import { perView, type View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { at, listAt, type KeyPath } from '../../yaml/data.ts';
+import { at, listAt, textAt, type KeyPath } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
 import { keptByPatches } from './overridden.ts';
+import { movePatchedVersions, patchedVersions } from './patches.ts';
 import { tagMismatches } from './tag-mismatch.ts';
 
 interface Versioned {
@@ -50,8 +52,7 @@ function versionsIn(view: View, file: string): Versioned[] {
   return unique(found);
 }
 
-function deploymentsOf(view: View, { object: written, reference }: Versioned): Deployment[] {
-  const object = completed(view, written);
+function deploymentsOf(view: View, written: FluxObject, object: FluxObject, reference: Reference): Deployment[] {
   if (object.kind === 'HelmRelease') return fluxDeployments(view, object);
   const found = consumersOf(view, written).flatMap((consumer) => fluxDeployments(view, consumer, UNRENDERED, object));
   const remote = unsupportedRemote(reference.remote.text, SKIP.unusedSource(`${object.kind} ${object.name}`));
@@ -62,21 +63,32 @@ function deploymentsOf(view: View, { object: written, reference }: Versioned): D
 
 function readFile(view: View, file: string): Reading | undefined {
   const versions = versionsIn(view, file);
-  if (versions.length === 0) return undefined;
-  const related = ({ object }: Versioned): FluxObject[] => [
+  const patched = patchedVersions(view, file);
+  if (versions.length + patched.length === 0) return undefined;
+  const related = (object: FluxObject): FluxObject[] => [
     object,
     baseOfPatch(view, object) ?? object,
     ...sourcesFor(view, completed(view, object)),
     ...consumersOf(view, object),
   ];
-  const deployments = once(() => versions.flatMap((one) => deploymentsOf(view, one)));
+  const deployments = once(() => {
+    const own = [
+      ...versions.flatMap(({ object, reference }) => deploymentsOf(view, object, completed(view, object), reference)),
+      ...patched.flatMap(({ written, object, reference }) => deploymentsOf(view, written, object, reference)),
+    ];
+    // A file is one target, so it also stands for what its other Kustomizations take from elsewhere.
+    const others = patched.length > 0 ? deploymentsOfFile(view, file).filter(({ content }) => content.remote) : [];
+    return [...own, ...others.filter(({ id }) => !own.some((one) => one.id === id))];
+  });
   return {
-    references: versions.map(({ reference }) => reference),
+    references: unique([...versions, ...patched].map(({ reference }) => reference)),
     problems: [],
     inputs: () =>
       unique([
         file,
-        ...versions.flatMap(related).map((object) => object.file),
+        ...[...versions.map(({ object }) => object), ...patched.map(({ written }) => written)]
+          .flatMap(related)
+          .map((object) => object.file),
         ...deployments().flatMap(({ inputs = [] }) => inputs),
       ]),
     deployments,
@@ -86,7 +98,9 @@ function readFile(view: View, file: string): Reading | undefined {
 function kustomizationPatches(view: View): Finding[] {
   return fluxObjects(view).all.flatMap(({ kind, spec, file, path }) =>
     listAt(spec, 'patches').flatMap((patch, index) =>
-      kind === 'Kustomization' && setsVersion(patch)
+      kind === 'Kustomization' &&
+      setsVersion(patch) &&
+      !patchedVersions(view, file).some((one) => one.patch.text === textAt(patch, 'patch'))
         ? [{ ...versionPatch(lazyPlace(view.tree, file, [...path, 'spec', 'patches', index])), targets: [file] }]
         : [],
     ),
@@ -102,7 +116,8 @@ function notReached(states: States, file: string): Promise<Finding[]> {
 
 export const flux = defineFormat({
   description: 'Flux file',
-  targets: (view) => gitopsFiles(view).filter((file) => versionsIn(view, file).length > 0),
+  targets: (view) =>
+    gitopsFiles(view).filter((file) => versionsIn(view, file).length + patchedVersions(view, file).length > 0),
   read: readFile,
   checks: [tagMismatches, kustomizationPatches],
   reviews: [notReached],
@@ -120,5 +135,6 @@ export const flux = defineFormat({
     for (const [file, list] of groupBy(edits, (edit) => edit.file)) {
       view.tree.write(file, editValues(view.tree.text(file), file, list));
     }
+    movePatchedVersions(view, target, destinations);
   },
 });

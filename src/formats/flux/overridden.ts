@@ -20,7 +20,7 @@ export async function keptByPatches({ after, fetcher }: States, moved: readonly 
     const { remote } = deployment.content;
     if (!patcher || !remote?.version || remote.version === written.content.remote?.version) return [];
     const message = `A patch of Kustomization ${patcher.name} keeps ${deployment.name} at ${remote.version}, so the new version does not reach its cluster.`;
-    const remedy = 'Change the version in that patch, or remove the patch.';
+    const remedy = 'Pin this file too, or remove the patch.';
     return [{ rule: 'overridden', severity: 'note', message, remedy, file: patcher.file }];
   };
   const notes = await Promise.all(

@@ -110,14 +110,16 @@ export class Reader {
     return '';
   }
 
-  /** A values file, which is a template if its name ends in .gotmpl. */
-  values(file: string, data: unknown): Mapping {
+  /** A values file, which is a template if its name ends in .gotmpl. A syntax error in a plain one is added to `problems`. */
+  values(file: string, data: unknown, problems: Failure[] = []): Mapping {
     const text = this.text(file) ?? '';
     const yaml = file.endsWith('.gotmpl')
       ? this.repaired(this.expand(text, data, { file, dir: dirname(file), firstLine: 1 }), file)
       : text;
     const documents = attempt(() => parseTyped(yaml, file));
     if (!(documents instanceof Failure)) return documents.reduce<Mapping>((all, one) => merge(all, mappingAt(one)), {});
+    // Early versions of helmfile evaluate a .yaml file too.
+    if (!text.includes('{{')) problems.push(documents);
     this.gaps.push({ file, what: `${file}, which is not YAML`, digest: placeholderFor(text) });
     return {};
   }

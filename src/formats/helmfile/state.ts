@@ -85,7 +85,7 @@ function loadValues(reader: Reader, state: State, entries: unknown[], visible: M
       reader.gaps.push({ file: state.file, what, digest: placeholderFor(entry) });
     }
     state.valuesFiles.push(...files);
-    return files.map((file) => reader.values(file, templateData(state, visible)));
+    return files.map((file) => reader.values(file, templateData(state, visible), state.problems));
   });
 }
 

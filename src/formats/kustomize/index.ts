@@ -10,6 +10,7 @@ import { Fetcher } from '../../project/fetcher.ts';
 import { perView, type View } from '../../project/project.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
 import { moveKustomization, pinnedUpstreams, reachOfKustomization, unpinKustomization } from './move.ts';
+import { resourcePatchReferences } from './objects/resource-patches.ts';
 import { patchReferences } from './objects/versions.ts';
 import { deadOverrides } from './overrides/dead-overrides.ts';
 import { lostPatchTargets } from './overrides/lost-patch-targets.ts';
@@ -24,7 +25,11 @@ function readTarget(view: View, dir: string): Reading | undefined {
   if (view.tree.locate(dir)?.type !== 'directory' || !graph.kustomization(dir)) return undefined;
   const { kustomizations, problems } = graph.closure(dir);
   return {
-    references: [...referencesIn(kustomizations), ...patchReferences(view, dir, kustomizations)],
+    references: [
+      ...referencesIn(kustomizations),
+      ...patchReferences(view, dir, kustomizations),
+      ...resourcePatchReferences(view, kustomizations),
+    ],
     problems,
     inputs: () => unique(kustomizations.flatMap((one) => graph.filesOf(one))),
     deployments: () => [plainDeployment(dir)],

@@ -20,6 +20,7 @@ import {
 import { argoDeployer, generatedDeployer } from './deployer.ts';
 import { generatedApplications, type Generated } from './generators/applications.ts';
 import { unreadValues } from './unread-values.ts';
+import { hasKustomizePlugin } from './plugins.ts';
 import type { Source } from './schema.ts';
 import { sourceSettings } from './settings.ts';
 import {
@@ -105,6 +106,7 @@ function deploymentOf(
   const environment = holdsText(declared, /\$\{?ARGOCD_/) ? [written.spec.project, repoURL, targetRevision] : [];
   const unread = unreadValues(view, found, [...lent.keys()], unknowns);
   const inputs = { source: parsed, namespace: written.spec.destination.namespace };
+  const isKustomizePlugin = hasKustomizePlugin(view, source);
   const cluster = textAt(written.spec.destination, 'name') ?? textAt(written.spec.destination, 'server');
   return {
     // Writing out the usual namespace does not make it another Application.
@@ -115,12 +117,13 @@ function deploymentOf(
     content: contentOf(view, found, unknowns),
     inputs: [...lentFiles(view, found).values(), ...unread.files],
     destination: cluster && !IN_CLUSTER.test(cluster) ? cluster : undefined,
-    settings: (opened) => sourceSettings(opened, source, application, lent),
+    settings: (opened) => sourceSettings(opened, source, application, lent, isKustomizePlugin),
     declared: [
       declared,
       [...lent.values()].map(({ bytes }) => sha256(bytes)),
       environment,
       !written.spec.sourceHydrator,
+      isKustomizePlugin,
     ],
     opaque: [...(unknowns ? unknownParts(inputs, unknowns.pattern) : []), ...unread.opaque],
     namespace,

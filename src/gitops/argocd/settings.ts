@@ -74,13 +74,21 @@ function helmSettings(context: FileContext, written: unknown, { metadata, spec }
   };
 }
 
-export function sourceSettings(content: Content, written: Source, application: Application, lent: LentFiles): Settings {
+export function sourceSettings(
+  content: Content,
+  written: Source,
+  application: Application,
+  lent: LentFiles,
+  isKustomizePlugin = false,
+): Settings {
   // Argo CD normalizes the sources of an Application, but not the dry source of its hydrator.
   const normalized = application.spec.sourceHydrator ? written : withoutZeroSettings(written);
   const source = withOverrideFiles(content, normalized, application);
   const tool = toolFor(content, source);
   const expand = expander(content, written, application);
   if (tool === 'plugin') {
+    if (isKustomizePlugin && textAt(source, 'plugin', 'name') === textAt(written, 'plugin', 'name'))
+      return { tool: 'kustomize', overrides: {} };
     throw new BuildFailure('Its source is a config management plugin, which addonpin does not run.');
   }
   if (tool === 'helm') return helmSettings({ content, expand, lent }, source.helm, application);

@@ -46,9 +46,13 @@ export function chartObjectsIn(view: View, file: string): ObjectName[] {
     .map(originOf);
 }
 
+export function addonsOf(view: View, resource: Resource): Addon[] {
+  return READERS.get(resource.type)?.(resource, view, () => allResources(view)) ?? [];
+}
+
 export function addonsIn(view: View, file: string) {
   return resourceFile(view, file).resources.flatMap((resource) =>
-    (READERS.get(resource.type)?.(resource, view, () => allResources(view)) ?? []).map((addon) => ({
+    addonsOf(view, resource).map((addon) => ({
       resource,
       addon,
       path: [...resource.path, ...addon.field],

@@ -3,7 +3,7 @@ import { bySeverity, placeOf, type Finding } from '../../kube/finding.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { Project } from '../../project/project.ts';
 import { applyExceptions } from './exceptions.ts';
-import { OFFLINE_RULES, unusedRanges } from './offline.ts';
+import { emptyWaves, OFFLINE_RULES, unusedRanges } from './offline.ts';
 import { compareWithUpstream } from './online.ts';
 import { refusedFields } from './refused-fields.ts';
 import { waveOrderFindings } from './skew.ts';
@@ -47,7 +47,7 @@ export async function checkProject(project: Project, argument: string | undefine
   const findings = merge([
     ...problems,
     ...ofReferences.flat(),
-    ...(where === '.' ? unusedRanges(view, references) : []),
+    ...(where === '.' ? [...unusedRanges(view, references), ...emptyWaves(view)] : []),
     ...ofFormats.flatMap((finding) => applyExceptions(view.config, finding, undefined, now)),
   ]);
 

@@ -1,5 +1,6 @@
 // The rules of `check` that need no network. Each looks at one reference.
 import { groupBy, truncate } from '../../base/collections.ts';
+import { allTargets, waveOf } from '../../formats/targets.ts';
 import { isUnversionedRelease } from '../../formats/terraform/target.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { RuleName } from '../../kube/rules.ts';
@@ -116,6 +117,18 @@ export function unusedRanges({ config }: View, references: ReadonlyMap<Reference
       severity: 'warning',
       message: `The range ${range} for ${addon} in ${path} matches no reference.`,
       remedy: 'Correct its addon or path in .addonpinrc, or remove it.',
+    }));
+}
+
+export function emptyWaves(view: View): Finding[] {
+  const used = new Set(allTargets(view).map(({ path }) => waveOf(view, path)));
+  return view.config.waves
+    .filter(({ name }) => !used.has(name))
+    .map(({ name }) => ({
+      rule: 'unused-policy',
+      severity: 'warning',
+      message: `The wave ${name} matches no target.`,
+      remedy: 'Correct its targets in .addonpinrc, or remove it.',
     }));
 }
 

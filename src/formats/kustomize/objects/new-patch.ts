@@ -14,7 +14,7 @@ import { at, mappingAt, textAt, yamlString, type Mapping } from '../../../yaml/d
 import { formatPointer } from '../../../yaml/json-patch.ts';
 import type { Edit } from '../../../yaml/source.ts';
 import { appendItem } from '../../../yaml/structure.ts';
-import { selects } from './patches.ts';
+import { selects } from '../../../gitops/patches.ts';
 import { tracedObjects, type Traced } from './trace.ts';
 import type { ObjectVersion } from './versions.ts';
 

@@ -10,7 +10,8 @@ import { perView, type View } from '../../../project/project.ts';
 import { at, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../../yaml/data.ts';
 import { applyOperation } from '../../../yaml/json-patch.ts';
 import { mergePatch } from '../../../yaml/transform.ts';
-import { isNamedBy, isPatchStep, patchOf, selects, type Name, type Patch } from './patches.ts';
+import { isNamedBy, selects, type Name } from '../../../gitops/patches.ts';
+import { isPatchStep, patchOf, type Patch } from './patches.ts';
 
 /** Where one value is written. */
 export interface Origin {

@@ -19,7 +19,8 @@ import { unsupportedRemote, type Remote } from '../../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../../sources/skip-reasons.ts';
 import { keepCommentTrue } from '../../../upstream/version-comment.ts';
 import { textAt, type KeyPath } from '../../../yaml/data.ts';
-import { lineOf, rangeOf, type Edit } from '../../../yaml/source.ts';
+import type { Edit } from '../../../yaml/source.ts';
+import { lineInPatch } from '../../../gitops/patches.ts';
 import { isPatchStep, patchOf } from './patches.ts';
 import { originAt, tracedObjects, type Origin, type Traced } from './trace.ts';
 
@@ -66,13 +67,6 @@ export function isInKustomization({ patch, path }: Origin): boolean {
   return patch !== undefined && (patch.inline !== undefined || typeof path[1] === 'number');
 }
 
-function lineOfOrigin({ tree }: View, file: string, { patch, path }: Origin): number {
-  const text = String(tree.read(file) ?? '');
-  if (!patch?.inline) return lineOf(text, path);
-  const isLiteral = text[rangeOf(text, patch.inline)?.[0] ?? 0] === '|';
-  return lineOf(text, patch.inline) + (isLiteral ? lineOf(patch.text, path) : 0);
-}
-
 const references = perView(() => new Map<string, Reference>());
 
 type Placed = Omit<ObjectVersion, 'reference'>;
@@ -94,7 +88,7 @@ function referenceTo(view: View, version: Placed, unpinnable: SkipReason | undef
   const file = origin.patch?.file ?? object.written.file;
   return memoize(references(view), [placeKey(version), remote.text, unpinnable].join('\n'), () => ({
     file,
-    line: lineOfOrigin(view, file, origin),
+    line: lineInPatch(view, origin.patch ?? { file, inline: undefined, text: '' }, origin.path),
     remote,
     owner: isInKustomization(origin) ? ownerOf(view, origin.kustomization.dir) : file,
     unpinnable,

@@ -26,6 +26,7 @@ export interface Generated {
   undecided: string[];
   files: string[];
   notes: string[];
+  problems: Failure[];
   opaque: unknown[];
 }
 
@@ -70,6 +71,7 @@ function applicationOf(context: Context, set: GitopsObject, template: unknown, r
     failed: interpolator.failed,
     undecided: patch ? [...interpolator.undecided] : [...interpolator.undecided, patchTemplate],
     files: unique(row.files),
+    problems: row.problems,
     notes: unique([...row.notes, ...interpolator.notes, ...(patch ? [] : ['Its templatePatch is left out.'])]),
     opaque: [
       ...row.opaque,

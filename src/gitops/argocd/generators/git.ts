@@ -86,7 +86,8 @@ function fileParameters(context: Context, prefix: string | undefined, path: stri
   if (content instanceof Failure || !objects.every(isMapping)) {
     const bytes = attempt(() => tree.read(file));
     const digest = bytes instanceof Buffer ? sha256(bytes) : file;
-    return [notExpanded(digest, `${file} is not a YAML map or a list of maps`, [file])];
+    const problems = content instanceof Failure ? [content] : [];
+    return [{ ...notExpanded(digest, `${file} is not a YAML map or a list of maps`, [file]), problems }];
   }
   const own = pathParameters(context, prefix, dirname(path), basename(path));
   return objects.map((one) =>

@@ -1,4 +1,5 @@
 // The parameters that a generator gives for one Application, and the two template syntaxes that use them.
+import type { Failure } from '../../../base/failure.ts';
 import { TemplateError } from '../../../gotemplate/error.ts';
 import { renderTemplate } from '../../../gotemplate/evaluate.ts';
 import type { Functions } from '../../../gotemplate/functions.ts';
@@ -25,6 +26,8 @@ export interface Parameters {
   files: string[];
   /** A sentence for each thing that had to be assumed. */
   notes: string[];
+  /** The syntax errors in those files. */
+  problems: Failure[];
   /** What the repository shows of the unknown ones. */
   opaque: unknown[];
   /** The selector of a cluster generator, in words. */
@@ -36,7 +39,7 @@ export interface Parameters {
 }
 
 export function parameters(data: Mapping, more: Partial<Parameters> = {}): Parameters {
-  return { data, unknown: [], files: [], notes: [], opaque: [], overrides: [], ...more };
+  return { data, unknown: [], files: [], notes: [], problems: [], opaque: [], overrides: [], ...more };
 }
 
 /** Stands for all the Applications of a generator that cannot be run here. */
@@ -61,6 +64,7 @@ export function combine(weak: Parameters, strong: Parameters): Parameters {
     unknown: [...weak.unknown, ...strong.unknown],
     files: [...weak.files, ...strong.files],
     notes: [...weak.notes, ...strong.notes],
+    problems: [...weak.problems, ...strong.problems],
     opaque: [...weak.opaque, ...strong.opaque],
     overrides: [...weak.overrides, ...strong.overrides],
     hasPlaceholders: weak.hasPlaceholders === true || strong.hasPlaceholders,

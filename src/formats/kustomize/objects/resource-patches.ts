@@ -1,0 +1,60 @@
+// The versions that inline and JSON patches give to resources of OLM, Crossplane and k3s. They are listed, and not pinned.
+import { memoize } from '../../../base/collections.ts';
+import { graphOf } from '../../../engines/kustomize/read/graph.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import { ownerOf } from '../../../engines/kustomize/read/read.ts';
+import { listedOnly, type Resource } from '../../../gitops/resources/addon.ts';
+import { addonsOf } from '../../../gitops/resources/deployments.ts';
+import { allResources, resourceFile } from '../../../gitops/resources/files.ts';
+import type { Reference } from '../../../model/format.ts';
+import { perView, type View } from '../../../project/project.ts';
+import { SKIP } from '../../../sources/skip-reasons.ts';
+import { mappingAt } from '../../../yaml/data.ts';
+import { isNamedBy, lineInPatch, pathInPatch, selects, withPatch } from '../../../gitops/patches.ts';
+import { isPatchStep, patchOf, type Patch } from './patches.ts';
+
+const MAY_SET_VERSION = /channel|startingCSV|package|version/;
+
+function setBy(view: View, patch: Patch, resource: Resource): Reference[] {
+  const object = { body: resource.body, names: [resource] };
+  const written = new Set(addonsOf(view, resource).map(({ remote }) => remote.text));
+  return patch.documents().flatMap((document, index) => {
+    // A strategic merge patch in a file is a target of its own.
+    if (!patch.inline && !Array.isArray(document)) return [];
+    if (!(patch.target ? selects(patch.target, object) : isNamedBy(document, object))) return [];
+    const source = mappingAt(withPatch(resource.source, document));
+    return addonsOf(view, { ...resource, source })
+      .filter(({ remote }) => !written.has(remote.text))
+      .map(({ remote, field }): Reference => {
+        const unpinnable = remote.unpinnable ?? SKIP.filledIn('version', 'a patch');
+        return {
+          file: patch.file,
+          line: lineInPatch(view, patch, [index, ...(pathInPatch(document, field) ?? [])]),
+          remote: listedOnly(remote.upstream, remote.version, unpinnable),
+          owner: ownerOf(view, patch.kustomization.dir),
+          unpinnable,
+          inspect: () => ({ files: [], references: [] }),
+        };
+      });
+  });
+}
+
+function setIn(view: View, kustomization: Kustomization): Reference[] {
+  const patches = kustomization.steps
+    .filter(isPatchStep)
+    .map((step) => patchOf(view, kustomization, step))
+    .filter(({ text }) => MAY_SET_VERSION.test(text));
+  if (patches.length === 0 || allResources(view).length === 0) return [];
+  const graph = graphOf(view);
+  const builds = kustomization.isComponent ? graph.usersOf(kustomization.dir) : [kustomization];
+  const files = new Set(builds.flatMap(({ dir }) => graph.reachable(dir)).flatMap((one) => graph.filesOf(one)));
+  for (const { file } of patches) files.delete(file);
+  const resources = [...files].flatMap((file) => resourceFile(view, file).resources);
+  return patches.flatMap((patch) => resources.flatMap((resource) => setBy(view, patch, resource)));
+}
+
+const known = perView(() => new Map<Kustomization, Reference[]>());
+
+export function resourcePatchReferences(view: View, reachable: readonly Kustomization[]): Reference[] {
+  return reachable.flatMap((one) => memoize(known(view), one, () => setIn(view, one)));
+}
