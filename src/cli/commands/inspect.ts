@@ -7,7 +7,7 @@ import { downloadedCopies } from '../../workflows/check/downloaded-copies.ts';
 import type { OutdatedOptions } from '../../workflows/check/outdated.ts';
 import { skewOf } from '../../workflows/check/skew.ts';
 import { isUndecided, surveyPath } from '../../workflows/check/survey.ts';
-import { findingAsText } from '../views/findings.ts';
+import { findingAsText, findingsAsParagraphs } from '../views/findings.ts';
 import { findingAsAnnotation } from '../views/github.ts';
 import { copiesAsText } from '../views/list-summary.ts';
 import { referenceAsJson, referencesAsText } from '../views/list.ts';
@@ -39,7 +39,7 @@ export async function list([path]: string[], options: OutputOptions): Promise<nu
     print(referencesAsText(view, references, targets, options.verbose));
     if (copies.length > 0) print(`\n${copiesAsText(copies, options.verbose)}`);
   }
-  for (const problem of problems) log(findingAsText(problem));
+  for (const paragraph of findingsAsParagraphs(problems)) log(paragraph);
   return problems.some(isUndecided) ? 2 : 0;
 }
 
@@ -59,7 +59,7 @@ export async function check(
   const scope = `${count(references, 'reference')}${images} in ${count(targets, 'target')}${options.offline ? ', offline' : ''}`;
   const summary = `Checked ${scope}: ${errors.length === 0 ? 'no errors' : count(errors.length, 'error')}.`;
   if (options.json) printJson({ findings, ...errorOf(errors.filter(isUndecided)) });
-  else if (options.format !== 'github') print([...findings.map(findingAsText), summary].join('\n\n'));
+  else if (options.format !== 'github') print([...findingsAsParagraphs(findings), summary].join('\n\n'));
   else printVerbatim(findings.map((finding) => findingAsAnnotation(finding, project.top)).join(''));
   return errors.some(isUndecided) ? 2 : Number(errors.length > 0);
 }

@@ -1,4 +1,4 @@
-import { truncate } from '../../base/collections.ts';
+import { groupBy, truncate } from '../../base/collections.ts';
 import { formatPlace } from '../../base/failure.ts';
 import type { Finding, Severity } from '../../kube/finding.ts';
 import { oneLine, paint } from '../../system/terminal.ts';
@@ -22,4 +22,19 @@ export function findingAsText(finding: Finding): string {
       : []),
     ...(remedy ? [`  ${oneLine(remedy)}`] : []),
   ].join('\n');
+}
+
+const MOST_REPEATED = 5;
+
+/** Many findings of one rule with one remedy take a line each, and share that remedy. */
+export function findingsAsParagraphs(findings: readonly Finding[]): string[] {
+  const groups = groupBy(findings, ({ severity, rule, remedy }) => [severity, rule, remedy].join('\n'));
+  return [...groups.values()].flatMap((group) => {
+    if (group.length <= MOST_REPEATED) return group.map(findingAsText);
+    const [{ remedy }] = group;
+    return [
+      ...group.map((one) => `${label(one)}  ${statement(one)}`),
+      ...(remedy ? [`  ${oneLine(remedy)}`] : []),
+    ].join('\n');
+  });
 }

@@ -19,6 +19,8 @@ export interface GeneratedSource {
   /** The target that it belongs to: the file that holds its version, or else that of the ApplicationSet. */
   file: string;
   field: VersionField;
+  /** The directory of the Helm chart that makes it, if it is not an ApplicationSet that does. */
+  chart?: string;
   /** The syntax errors in the files of its generators. */
   problems: Failure[];
   /** Undefined for a source that only lends files, and in a patch, which is rendered by its kustomization. */

@@ -13,12 +13,26 @@ import {
   type AppSource,
 } from '../../gitops/argocd/sources.ts';
 import { isManifestFile } from '../../gitops/read/files.ts';
-import { gitopsFile, gitopsFiles, writtenObjects, type GitopsObject } from '../../gitops/read/objects.ts';
+import {
+  gitopsFile,
+  gitopsFiles,
+  writtenObjects,
+  type GitopsFile,
+  type GitopsObject,
+} from '../../gitops/read/objects.ts';
 import { PLACEHOLDER, type Unknowns } from '../../gitops/read/placeholders.ts';
 import { BuildFailure } from '../../model/deployment.ts';
-import { defineFormat, type Destination, type Reading, type Reference } from '../../model/format.ts';
+import {
+  defineFormat,
+  NO_INHERITANCE,
+  type Destination,
+  type Reach,
+  type Reading,
+  type Reference,
+} from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
+import { chartApplications } from './chart-applications.ts';
 import { templatedReferences } from './chart-templates.ts';
 import { distinctFields, generatedSources } from './generated.ts';
 import { placeOfField, writeVersions, type VersionField } from './version-field.ts';
@@ -64,16 +78,14 @@ function writtenField(one: AppSource): VersionField {
 }
 
 function readFile(view: View, file: string): Applications | undefined {
-  const templated = templatedReferences(view).get(file);
-  if (templated) {
-    return { references: templated, problems: [], fields: [], inputs: () => [file], deployments: () => [] };
-  }
   if (!isManifestFile(view, file)) return undefined;
-  const { objects: all, problem, isTemplate } = gitopsFile(view, file);
+  const templated = templatedReferences(view).get(file) ?? [];
+  const isOfChart = templated.length > 0 || chartApplications(view).byFile.has(file);
+  const { objects: all, problem, isTemplate }: GitopsFile = isOfChart ? { objects: [] } : gitopsFile(view, file);
   const objects = all.filter(({ tool }) => tool === 'argocd');
   const { byFile, bySet } = generatedSources(view);
-  const generated = byFile.get(file) ?? [];
-  if (objects.length === 0 && generated.length === 0 && !problem) return undefined;
+  const generated = [byFile, chartApplications(view).byFile].flatMap((sources) => sources.get(file) ?? []);
+  if (objects.length + generated.length + templated.length === 0 && !problem) return undefined;
 
   // An ApplicationSet that makes no Application today is read from its templates.
   const unexpanded = objects.filter((object) => !bySet.has(object));
@@ -99,7 +111,7 @@ function readFile(view: View, file: string): Applications | undefined {
         describeFailure,
       );
   return {
-    references,
+    references: [...references, ...templated],
     problems,
     fields,
     inputs: () => unique([file, ...deployments().flatMap(({ place, inputs = [] }) => [place.file, ...inputs])]),
@@ -116,17 +128,31 @@ function readApplications(view: View, file: string): Applications | undefined {
   return memoize(readings(view), file, () => readFile(view, file));
 }
 
+/** A chart renders otherwise once a version in its values or templates has moved. */
+function reach(view: View, target: string): Reach {
+  const dependents = chartApplications(view)
+    .byFile.get(target)
+    ?.flatMap(({ chart }) => chart ?? []);
+  return { dependents: [], parts: unique(dependents ?? []) };
+}
+
 export const argocd = defineFormat({
   description: 'Application file',
   targets(view) {
     const { byFile, bySet } = generatedSources(view);
     const sets = new Set([...bySet].flatMap(([{ file }, sources]) => (sources.length > 0 ? [file] : [])));
-    return unique([...gitopsFiles(view), ...templatedReferences(view).keys(), ...byFile.keys()]).filter((file) => {
+    return unique([
+      ...gitopsFiles(view),
+      ...templatedReferences(view).keys(),
+      ...byFile.keys(),
+      ...chartApplications(view).byFile.keys(),
+    ]).filter((file) => {
       const reading = readApplications(view, file);
       return reading?.references[0] ?? reading?.problems[0] ?? sets.has(file);
     });
   },
   read: readApplications,
+  inheritance: { ...NO_INHERITANCE, reach },
 
   async setVersion({ view }, { target, destinations }) {
     const moves = (readApplications(view, target)?.fields ?? []).flatMap((field): [VersionField, Destination][] => {
@@ -138,7 +164,7 @@ export const argocd = defineFormat({
     const written = new Set(readApplications(view, target)?.references.map(({ remote }) => remote.version));
     const [lost, to] = moves.find(([, { remote }]) => !written.has(remote.version)) ?? [];
     if (lost && to) {
-      throw new Failure(`With ${to.remote.version} written here, the ApplicationSet would not deploy that version.`, {
+      throw new Failure(`With ${to.remote.version} written here, the template would not deploy that version.`, {
         place: placeOfField(view, target, lost),
         remedy: 'Edit it by hand, and run `addonpin sync`.',
       });

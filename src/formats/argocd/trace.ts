@@ -29,7 +29,7 @@ const MARK = /\uE000(\d+)\uE001/g;
 /** These decide which Applications there are, and hold no version. */
 const UNMARKED = new Set(['selector', 'mergeKeys', 'files', 'directories', 'helm']);
 
-class Marker {
+export class Marker {
   readonly holders: Holder[] = [];
   readonly #versions: readonly string[];
   readonly #marks = new Map<string, string>();

@@ -11,6 +11,7 @@ import { editValues, lazyPlace, lineAt, rangeOf, splice, type Splice } from '../
 
 export interface VersionField {
   remote: Remote;
+  /** Empty for a word of a file that is a template as a whole. */
   path: KeyPath;
   unpinnable?: SkipReason | undefined;
   variable?: string | undefined;
@@ -27,7 +28,7 @@ function wordRange(
   source: string,
   { path, text = '', occurrence = 0 }: VersionField,
 ): Omit<Splice, 'text'> | undefined {
-  const [from = 0, to = 0] = rangeOf(source, path) ?? [];
+  const [from = 0, to = 0] = path.length === 0 ? [0, source.length] : (rangeOf(source, path) ?? []);
   const parts = source.slice(from, to).split(text);
   const start = from + parts.slice(0, occurrence + 1).join(text).length;
   return parts.length > occurrence + 1 ? { start, end: start + text.length } : undefined;

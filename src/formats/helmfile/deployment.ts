@@ -11,7 +11,7 @@ import { mapTexts } from '../../yaml/transform.ts';
 import { Reader } from './reader.ts';
 import { releaseData, type Release } from './releases.ts';
 import { skipsMissingFiles } from './state.ts';
-import { isUnknown, placeholderFor } from './template.ts';
+import { isUnknown, placeholderFor } from '../../gitops/partial-template.ts';
 import { isImplicit, type Use } from './uses.ts';
 
 /** A reference that helmfile hands to vals, which reads it from a vault or a cloud. */

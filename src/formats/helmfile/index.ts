@@ -7,18 +7,21 @@ import { BuildFailure } from '../../model/deployment.ts';
 import { defineFormat, NO_INHERITANCE, type Reach, type Reading, type States } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { deploymentOf } from './deployment.ts';
+import { inheritedBy } from './inherited.ts';
 import { lockFileOf } from './lock.ts';
-import { movedBy, moveHelmfile } from './move.ts';
+import { movedBy, moveHelmfile, overriddenBy } from './move.ts';
 import { statesByFile, usesByTarget, usesOfTarget } from './targets.ts';
 import { unreadIn } from './unread.ts';
 import type { Use } from './uses.ts';
 
 function readTarget(view: View, target: string): Reading | undefined {
   const states = statesByFile(view).get(target) ?? [];
-  if (states.length === 0 && !usesByTarget(view).has(target)) return undefined;
-  const uses = usesOfTarget(view, target);
+  const [own, inherited] = [usesOfTarget(view, target), inheritedBy(view, target)];
+  if (states.length + inherited.length === 0 && !usesByTarget(view).has(target)) return undefined;
+  const uses = [...own, ...inherited];
   const referencesOf = (some: readonly Use[]) => unique(some.flatMap(({ reference }) => reference ?? []));
-  const active = referencesOf(uses.filter(({ release }) => release.status === 'installed'));
+  // In a values file that holds versions itself, those that it inherits count only where the user names them.
+  const active = referencesOf((own.length > 0 ? own : uses).filter(({ release }) => release.status === 'installed'));
   const problems = uniqueBy(
     [...states.flatMap((state) => state.problems), ...uses.flatMap(({ problem }) => problem ?? [])],
     describeFailure,
@@ -58,11 +61,15 @@ function targets(view: View): string[] {
 /** Every target that has a release whose version is one of the edited strings. */
 function reach(view: View, target: string, upstream: string): Reach {
   const keyOf = ({ span }: Use) => span && `${span.file}:${span.start}`;
-  const edited = new Set(movedBy(view, target, upstream).flatMap((use) => keyOf(use) ?? []));
-  const dependents = targets(view).filter(
-    (other) => other !== target && usesOfTarget(view, other).some((use) => edited.has(keyOf(use) ?? '')),
-  );
-  return { dependents, parts: [] };
+  const [edited, overridden] = [movedBy(view, target, upstream), overriddenBy(view, target, upstream)];
+  const strings = new Set(edited.flatMap((use) => keyOf(use) ?? []));
+  const isMoved = (use: Use): boolean => strings.has(keyOf(use) ?? '') || overridden.includes(use);
+  const others = targets(view).filter((other) => other !== target);
+  const dependents = others.filter((other) => usesOfTarget(view, other).some(isMoved));
+  return {
+    dependents,
+    parts: others.filter((other) => !dependents.includes(other) && inheritedBy(view, other).some(isMoved)),
+  };
 }
 
 /** Helmfile refuses to run with a lock that has no entry for a release. */

@@ -5,6 +5,7 @@ import type { PlanContext, VersionChange } from '../../model/format.ts';
 import type { DraftView, View } from '../../project/project.ts';
 import { yamlString } from '../../yaml/data.ts';
 import { lineEnding, splice, type Splice } from '../../yaml/source.ts';
+import { inheritedBy, overrideKey } from './inherited.ts';
 import { addEntry, setEntry } from './lock.ts';
 import { usesOfTarget } from './targets.ts';
 import { projectUses, type Use } from './uses.ts';
@@ -15,6 +16,12 @@ export function movedBy(view: View, target: string, upstream: string): Use[] {
   const uses = usesOfTarget(view, target).filter(({ reference }) => reference?.remote.upstream === upstream);
   const own = uses.filter(({ reference }) => reference?.owner === target);
   return own.length > 0 ? own : uses;
+}
+
+/** The inherited versions that a pin of this values file gives a key of their own. */
+export function overriddenBy(view: View, target: string, upstream: string): Use[] {
+  const uses = inheritedBy(view, target).filter(({ reference }) => reference?.remote.upstream === upstream);
+  return movedBy(view, target, upstream).length > 0 ? [] : uses;
 }
 
 function keyOf({ run, release }: Use): string {
@@ -36,8 +43,12 @@ function insertion(text: string, { start, end }: Span, version: string): Splice 
   };
 }
 
-function replacement(text: string, { start, end, prefix }: Span, version: string): Splice {
-  const value = version.startsWith(prefix) ? version.slice(prefix.length) : version;
+function withoutPrefix(version: string, { prefix }: Span): string {
+  return version.startsWith(prefix) ? version.slice(prefix.length) : version;
+}
+
+function replacement(text: string, span: Span, version: string): Splice {
+  const [{ start, end }, value] = [span, withoutPrefix(version, span)];
   const isWholeScalar = /\s/.test(text.charAt(start - 1));
   return { start, end, text: isWholeScalar ? yamlString(value) : value };
 }
@@ -56,12 +67,16 @@ function updateLocks(view: DraftView, before: ReadonlyMap<string, Use>): void {
 
 export async function moveHelmfile({ view }: PlanContext, { target, upstream, destinations }: VersionChange) {
   const before = new Map(projectUses(view).map((use) => [keyOf(use), use]));
-  const moves = movedBy(view, target, upstream).flatMap((use) => {
+  const inherited = overriddenBy(view, target, upstream);
+  const moves = [...movedBy(view, target, upstream), ...inherited].flatMap((use) => {
     const { reference, span } = use;
     const to = reference && destinations.get(reference.remote.text)?.remote;
-    return span && to?.version && to.text !== reference?.remote.text ? [{ use, span, version: to.version }] : [];
+    const isWritten = to?.text === reference?.remote.text && inherited.length === 0;
+    return span && to?.version && !isWritten ? [{ use, span, version: to.version }] : [];
   });
-  for (const [file, own] of groupBy(moves, ({ span }) => span.file)) {
+  for (const { span, version } of inherited.length > 0 ? moves : [])
+    overrideKey(view, target, span, withoutPrefix(version, span));
+  for (const [file, own] of groupBy(inherited.length > 0 ? [] : moves, ({ span }) => span.file)) {
     const text = view.tree.text(file);
     const splices = own.map(({ use, span, version }) => {
       // The version lands in YAML or in a template, so it may hold nothing that either would interpret.

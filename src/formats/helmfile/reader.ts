@@ -9,7 +9,7 @@ import { dirname, join, leavesTree } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { at, dumpYaml, isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { expand, isUnknown, placeholderFor, type Gap } from './template.ts';
+import { expand, isUnknown, placeholderFor, type Gap } from '../../gitops/partial-template.ts';
 
 const MOST_BROKEN_LINES = 200;
 

@@ -4,7 +4,7 @@ import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from 
 import { mapTexts } from '../../yaml/transform.ts';
 import { merge, type Reader } from './reader.ts';
 import { isDeployed, templateData, type State } from './state.ts';
-import { isUnknown, placeholderFor, type Gap } from './template.ts';
+import { isUnknown, placeholderFor, type Gap } from '../../gitops/partial-template.ts';
 
 export interface Release {
   state: State;

@@ -8,7 +8,7 @@ import { mappingAt } from '../../yaml/data.ts';
 import { Reader } from './reader.ts';
 import { releasesOf, type Release } from './releases.ts';
 import { loadStates, type State } from './state.ts';
-import { isUnknown } from './template.ts';
+import { isUnknown } from '../../gitops/partial-template.ts';
 
 /** One evaluation of an outermost helmfile. */
 export interface Run {

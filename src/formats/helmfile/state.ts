@@ -5,7 +5,7 @@ import { dirname } from '../../tree/paths.ts';
 import { at, isMapping, listAt, mappingAt, parseLoose, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import { merge, type Reader } from './reader.ts';
-import { placeholderFor, type Gap } from './template.ts';
+import { placeholderFor, type Gap } from '../../gitops/partial-template.ts';
 
 export interface State {
   file: string;

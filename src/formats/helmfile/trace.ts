@@ -7,7 +7,7 @@ import type { Tree } from '../../tree/tree.ts';
 import { splice } from '../../yaml/source.ts';
 import type { Release } from './releases.ts';
 import { evaluate, type Run } from './runs.ts';
-import { isUnknown } from './template.ts';
+import { isUnknown } from '../../gitops/partial-template.ts';
 
 export interface Span {
   file: string;

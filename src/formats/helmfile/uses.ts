@@ -14,7 +14,7 @@ import { isRemotePath } from './reader.ts';
 import type { Release } from './releases.ts';
 import { projectRuns, type Run } from './runs.ts';
 import type { State } from './state.ts';
-import { isUnknown } from './template.ts';
+import { isUnknown } from '../../gitops/partial-template.ts';
 import { trace, type Span } from './trace.ts';
 
 export interface Use {

@@ -1,14 +1,14 @@
-// Evaluates a helmfile's template as far as the repository allows. An action that cannot be evaluated becomes a
+// Evaluates a template of helmfile or Helm as far as the repository allows. An action that cannot be evaluated becomes a
 // placeholder, so that it does not hide the rest of the file.
-import { attempt, Failure } from '../../base/failure.ts';
-import { TemplateError, unsupported } from '../../gotemplate/error.ts';
-import { renderTemplate } from '../../gotemplate/evaluate.ts';
-import type { Functions } from '../../gotemplate/functions.ts';
-import { Unknown } from '../../gotemplate/values.ts';
-import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
-import { sha256 } from '../../system/cache.ts';
-import { isMapping } from '../../yaml/data.ts';
-import { lineAt } from '../../yaml/source.ts';
+import { attempt, Failure } from '../base/failure.ts';
+import { TemplateError, unsupported } from '../gotemplate/error.ts';
+import { renderTemplate } from '../gotemplate/evaluate.ts';
+import type { Functions } from '../gotemplate/functions.ts';
+import { Unknown } from '../gotemplate/values.ts';
+import { UNKNOWN_PREFIX } from '../kube/deployer.ts';
+import { sha256 } from '../system/cache.ts';
+import { isMapping } from '../yaml/data.ts';
+import { lineAt } from '../yaml/source.ts';
 
 /** Something that a file needs and the repository does not determine. */
 export interface Gap {
@@ -29,6 +29,8 @@ export interface TemplateContext {
   /** Whether an unknown counts as set, in a condition or a `default`. A file that has any is read both ways. */
   assumesSet: boolean;
   gaps: Gap[];
+  /** Helmfile fails on a missing key, and Helm does not. */
+  missingKey?: 'error' | 'default';
 }
 
 const ACTION = /\{\{(-\s)?(?:\/\*[^]*?\*\/)?((?:"(?:[^"\\\n]|\\.)*"|`[^`]*`|[^"`])*?)(\s-)?\}\}/;
@@ -114,7 +116,7 @@ export function expand(template: string, data: unknown, context: TemplateContext
     return unknownValue(`env ${String(name)}`);
   };
   const options = {
-    missingKey: 'error' as const,
+    missingKey: context.missingKey ?? 'error',
     assumeEmpty: assumesSet ? undefined : () => void gaps.push({ file, what: 'a condition or default on an unknown' }),
     functions: {
       ...context.functions,

@@ -1,0 +1,52 @@
+// The versions that an environment's values file takes from a file which more environments share.
+import { groupBy, unique } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
+import { perView, type DraftView, type View } from '../../project/project.ts';
+import { dumpYaml, isMapping, parseLoose, type KeyPath } from '../../yaml/data.ts';
+import { editValues, lineEnding, rangeOf } from '../../yaml/source.ts';
+import type { Span } from './trace.ts';
+import { projectUses, type Use } from './uses.ts';
+
+const usesByValuesFile = perView((view) => {
+  const pairs = projectUses(view).flatMap((use) => {
+    const { state } = use.release;
+    return unique([...state.parents, state].flatMap(({ valuesFiles }) => valuesFiles)).map((file) => ({ file, use }));
+  });
+  return new Map([...groupBy(pairs, ({ file }) => file)].map(([file, own]) => [file, own.map(({ use }) => use)]));
+});
+
+export function inheritedBy(view: View, file: string): Use[] {
+  const usersOf = (one = ''): Use[] => (/\.ya?ml$/.test(one) && usesByValuesFile(view).get(one)) || [];
+  const reach = (one?: string): number => unique(usersOf(one).map(({ run }) => run.environment)).length;
+  const own = reach(file);
+  return usersOf(file).filter(({ span }) => reach(span?.file) > own);
+}
+
+function pathsIn(value: unknown, path: KeyPath): KeyPath[] {
+  return isMapping(value) ? Object.entries(value).flatMap(([key, child]) => pathsIn(child, [...path, key])) : [path];
+}
+
+/** Writes `value` in `file` under the key that the span has in its own file. */
+export function overrideKey({ tree }: DraftView, file: string, span: Span, value: string): void {
+  const [shared, text] = [tree.text(span.file), tree.text(file)];
+  const path = pathsIn(parseLoose(shared, span.file)[0], [0]).find((one) => {
+    const [start = 0, end = 0] = rangeOf(shared, one) ?? [];
+    return start <= span.start && span.end <= end && end - start <= span.end - span.start + 2;
+  });
+  if (!path) {
+    throw new Failure(
+      `This version is part of a list or a longer text in ${span.file}, which ${file} would replace whole.`,
+      {
+        remedy: `Copy that value into ${file}, then run again.`,
+      },
+    );
+  }
+  const [document] = parseLoose(text, file);
+  const [, ...keys] = path;
+  if (isMapping(document) && (Object.hasOwn(document, keys[0] ?? '') || /^\{/m.test(text))) {
+    tree.write(file, editValues(text, file, [{ path, value }]));
+    return;
+  }
+  const added = dumpYaml(keys.reduceRight<unknown>((inner, key) => ({ [key]: inner }), value));
+  tree.write(file, text + `${/(^|\n)$/.test(text) ? '' : '\n'}${added}`.replaceAll('\n', lineEnding(text)));
+}
