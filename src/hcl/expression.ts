@@ -116,6 +116,7 @@ function operand(source: Source, node: Node): Expression {
     case 'literal_value':
     case 'template_expr':
     case 'collection_value':
+    case 'for_expr':
       return first ? operand(source, first) : { kind: 'opaque', ...span };
     case 'string_lit':
     case 'quoted_template':
@@ -139,6 +140,19 @@ function operand(source: Source, node: Node): Expression {
         return key && value ? [[isBare ? { ...key, kind: 'literal', value: key.name } : key, value]] : [];
       });
       return { kind: 'object', entries, ...span };
+    }
+    case 'for_tuple_expr':
+    case 'for_object_expr': {
+      const [[intro], [filter]] = [childrenOf(node, 'for_intro'), childrenOf(node, 'for_cond')];
+      const [[collection], [condition], [value, key]] = [
+        expressions(intro),
+        expressions(filter),
+        expressions(node).toReversed(),
+      ];
+      const names = childrenOf(intro, 'identifier').map(({ text }) => text);
+      return collection && value && childrenOf(node, 'ellipsis').length === 0
+        ? { kind: 'for', names, collection, key, value, condition, ...span }
+        : { kind: 'opaque', ...span };
     }
     case 'function_call': {
       const [args] = childrenOf(node, 'function_arguments');

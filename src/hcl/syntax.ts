@@ -22,7 +22,16 @@ export type Expression = Span &
     | { kind: 'object'; entries: [key: Expression, value: Expression][] }
     /** The operator `?` is the conditional expression. */
     | { kind: 'operation'; operator: string; operands: Expression[] }
-    /** An expression that addonpin does not evaluate, such as a splat or a `for`. */
+    /** With a `key` it gives an object, and else a tuple. */
+    | {
+        kind: 'for';
+        names: string[];
+        collection: Expression;
+        key: Expression | undefined;
+        value: Expression;
+        condition: Expression | undefined;
+      }
+    /** An expression that addonpin does not evaluate, such as a splat. */
     | { kind: 'opaque' }
   );
 

@@ -40,6 +40,7 @@ function inExpression(text: string, expression: Expression, isSecret: boolean): 
       });
     }
     case 'literal':
+    case 'for':
     case 'opaque':
     case 'template': {
       if (isSecret) return [expression];

@@ -12,24 +12,16 @@ import { at, isMapping, type Mapping } from '../../yaml/data.ts';
 import { lineAt } from '../../yaml/source.ts';
 import { decodeYaml, fileNamedBy, fileSet } from './files.ts';
 import type { Module } from './module.ts';
+import { withOptionals } from './optionals.ts';
 import { resolve } from './resolve.ts';
 import { fillIn } from './template.ts';
+import { constant, unroll } from './unroll.ts';
 import { asText, FUNCTIONS, isUnknown, memberOf, operate, UNKNOWN } from './values.ts';
 
 /** The variables inside a template file, and the argument of `templatefile` that passed them. */
 export interface Scope {
   values: Mapping;
   given?: Expression | undefined;
-}
-
-/** An object with the defaults that `optional(string, "1.0.0")` in its type gives. */
-function withOptionals(value: Expression | undefined, type: Expression | undefined): Expression | undefined {
-  const [fields] = type?.kind === 'call' && type.name === 'object' ? type.args : [];
-  if (value?.kind !== 'object' || fields?.kind !== 'object') return value;
-  const defaults = fields.entries.flatMap(([key, field]): [Expression, Expression][] =>
-    field.kind === 'call' && field.name === 'optional' ? [[key, field.args[1] ?? field]] : [],
-  );
-  return { ...value, entries: [...defaults, ...value.entries] };
 }
 
 /** The `module` block that calls a module, and the evaluator of the module that holds that block. */
@@ -49,7 +41,7 @@ export class Evaluator {
   readonly faults: Finding[];
   readonly filesRead: Set<string>;
   #named = new Map<string, unknown>();
-  /** `each.key` and `each.value`, in an instance of a resource. */
+  /** `each.key` and `each.value`, or `count.index`, in an instance of a resource. */
   #each = new Map<string, Expression>();
   #depth = 0;
 
@@ -73,8 +65,8 @@ export class Evaluator {
     return home?.module.files.includes(span.file) ? home : this;
   }
 
-  /** The value of `each.key` or `each.value`. Undefined outside an instance of a `for_each`. */
-  each(name: 'key' | 'value'): unknown {
+  /** The value of `each.key`, `each.value` or `count.index`. Undefined outside such an instance. */
+  each(name: 'key' | 'value' | 'index'): unknown {
     const expression = this.#each.get(name);
     return expression && this.value(expression);
   }
@@ -86,16 +78,19 @@ export class Evaluator {
     if (keys.some(isUnknown)) return undefined;
     const { file, start, end } = forEach;
     return keys.map((name) => {
-      // A template and not a literal, so that a pin never edits the key.
-      const key: Expression = { kind: 'template', parts: [name], file, start, end };
+      const key = constant(name, forEach);
       const value: Expression = Array.isArray(items)
         ? key
         : { kind: 'member', object: this.#chosen(forEach), key, file, start, end };
-      const instance = new Evaluator(this.view, this.module, this.settings, this.call, this);
-      instance.#named = this.#named;
-      instance.#each = new Map(Object.entries({ key, value }));
-      return instance;
+      return this.instanceWith({ key, value });
     });
+  }
+
+  instanceWith(each: Record<string, Expression>): Evaluator {
+    const instance = new Evaluator(this.view, this.module, this.settings, this.call, this);
+    instance.#named = this.#named;
+    instance.#each = new Map(Object.entries(each));
+    return instance;
   }
 
   /** Unwraps a `tomap` call, or a conditional such as `var.enabled ? var.addons : {}`. */
@@ -125,7 +120,7 @@ export class Evaluator {
     if (home !== this) return home.definitionOf(expression);
     if (expression.object.kind !== 'name' || expression.key.kind !== 'literal') return undefined;
     const [root, name] = [expression.object.name, String(expression.key.value)];
-    if (root === 'each') return { name: `each.${name}`, value: this.#each.get(name) };
+    if (root === 'each' || root === 'count') return { name: `each.${name}`, value: this.#each.get(name) };
     if (root === 'local') return { name: `local.${name}`, value: this.module.locals.get(name)?.value };
     const declared = this.module.variables.get(name)?.attributes;
     if (root !== 'var') return undefined;
@@ -216,6 +211,10 @@ export class Evaluator {
         const choice = condition && this.value(condition, scope);
         const chosen = isUnknown(choice) ? undefined : choice === true || choice === 'true' ? yes : no;
         return chosen ? this.value(chosen, scope) : UNKNOWN;
+      }
+      case 'for': {
+        const unrolled = unroll(this, expression, scope);
+        return unrolled ? this.value(unrolled, scope) : UNKNOWN;
       }
       case 'opaque':
         return UNKNOWN;

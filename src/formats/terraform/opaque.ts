@@ -139,6 +139,7 @@ export function unknownParts(evaluator: Evaluator, written: Expression, outer?: 
     }
     case 'literal':
     case 'name':
+    case 'for':
     case 'opaque':
       return whole();
   }

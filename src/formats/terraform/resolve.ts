@@ -2,6 +2,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { Expression } from '../../hcl/syntax.ts';
 import type { KeyPath } from '../../yaml/data.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
+import { unroll } from './unroll.ts';
 
 function entriesOf(
   evaluator: Evaluator,
@@ -9,6 +10,7 @@ function entriesOf(
   scope: Scope | undefined,
   depth: number,
 ): [Expression, Expression][] {
+  if (expression?.kind === 'for') return entriesOf(evaluator, unroll(evaluator, expression, scope), scope, depth + 1);
   if (expression?.kind === 'tuple') {
     return expression.items.map((item, index) => [{ ...item, kind: 'literal', value: index }, item]);
   }

@@ -1,5 +1,6 @@
 import type { Block, Expression } from '../../hcl/syntax.ts';
 import type { Evaluator } from './evaluate.ts';
+import { constant } from './unroll.ts';
 
 export function attributeValue(evaluator: Evaluator, block: Block, name: string): unknown {
   const attribute = block.attributes.get(name);
@@ -13,15 +14,28 @@ export function modulePrefix({ call }: Evaluator): string {
 
 /** The address of one instance of a block, such as `helm_release.addon["kelp"]` or `module.kelp`. */
 export function addressOf(evaluator: Evaluator, { type, labels }: Block): string {
-  const key = evaluator.each('key');
+  // The first instance of a `count` keeps the plain address, as Terraform moves between the two by itself.
+  const key = evaluator.each('key') ?? (evaluator.each('index') || undefined);
   const name = (type === 'resource' ? labels : [type, ...labels]).join('.');
   return modulePrefix(evaluator) + name + (key === undefined ? '' : `[${JSON.stringify(key)}]`);
+}
+
+const MOST_COUNTED = 1000;
+
+/** Instances of a `count` differ only where the block uses `count.index`. */
+function countedInstances(evaluator: Evaluator, block: Block): Evaluator[] {
+  const usesIndex =
+    block.attributes.has('count') &&
+    evaluator.view.tree.text(block.file).slice(block.start, block.end).includes('count.index');
+  const length = usesIndex && attributeValue(evaluator, block, 'count');
+  if (typeof length !== 'number' || length > MOST_COUNTED) return [];
+  return Array.from({ length }, (_, index) => evaluator.instanceWith({ index: constant(index, block) }));
 }
 
 /** An evaluator for each instance of a block. A block with none is still read once, since it can be pinned. */
 export function instancesOf(evaluator: Evaluator, block: Block): Evaluator[] {
   const forEach = block.attributes.get('for_each')?.value;
-  const instances = forEach && evaluator.instances(forEach);
+  const instances = forEach ? evaluator.instances(forEach) : countedInstances(evaluator, block);
   return instances?.length ? instances : [evaluator];
 }
 

@@ -1,0 +1,98 @@
+// Writes a `for` expression out as the tuple or object that it gives, so that a version can be traced through it.
+import { byText } from '../../base/collections.ts';
+import type { Expression, Span, TemplatePart } from '../../hcl/syntax.ts';
+import { isMapping } from '../../yaml/data.ts';
+import type { Evaluator, Scope } from './evaluate.ts';
+import { isUnknown } from './values.ts';
+
+type Bindings = ReadonlyMap<string | undefined, Expression>;
+
+const MOST_ITEMS = 1000;
+
+function without(bindings: Bindings, names: readonly string[]): Bindings {
+  return new Map([...bindings].filter(([name]) => !names.includes(name ?? '')));
+}
+
+function boundPart(part: TemplatePart, bindings: Bindings, span: Span): TemplatePart {
+  if (typeof part === 'string') return part;
+  const one = (expression: Expression) => bound(expression, bindings, span);
+  const all = (parts: TemplatePart[], inner = bindings) => parts.map((item) => boundPart(item, inner, span));
+  if (part.kind === 'value') return { ...part, value: one(part.value) };
+  return part.kind === 'if'
+    ? { ...part, condition: one(part.condition), body: all(part.body), otherwise: all(part.otherwise) }
+    : { ...part, collection: one(part.collection), body: all(part.body, without(bindings, part.names)) };
+}
+
+/** All but a literal get the span of the whole `for`, so that the checksum of an unknown part covers the collection. */
+function bound(written: Expression, bindings: Bindings, span: Span): Expression {
+  if (written.kind === 'literal') return written;
+  const one = (expression: Expression) => bound(expression, bindings, span);
+  const expression = { ...written, ...span };
+  switch (expression.kind) {
+    case 'name':
+      return bindings.get(expression.name) ?? expression;
+    case 'template':
+      return { ...expression, parts: expression.parts.map((part) => boundPart(part, bindings, span)) };
+    case 'member':
+      return { ...expression, object: one(expression.object), key: one(expression.key) };
+    case 'call':
+      return { ...expression, args: expression.args.map(one) };
+    case 'tuple':
+      return { ...expression, items: expression.items.map(one) };
+    case 'object':
+      return { ...expression, entries: expression.entries.map(([key, value]) => [one(key), one(value)]) };
+    case 'operation':
+      return { ...expression, operands: expression.operands.map(one) };
+    case 'for': {
+      const inner = (part?: Expression) => part && bound(part, without(bindings, expression.names), span);
+      const { collection, key, value, condition } = expression;
+      return {
+        ...expression,
+        collection: one(collection),
+        key: inner(key),
+        value: inner(value) ?? value,
+        condition: inner(condition),
+      };
+    }
+    case 'opaque':
+      return expression;
+  }
+}
+
+/** A key as an expression that is no literal, so that a pin never edits it. */
+export function constant(value: string | number, { file, start, end }: Span): Expression {
+  const span = { file, start, end };
+  const text: Expression = { kind: 'template', parts: [String(value)], ...span };
+  return typeof value === 'string' ? text : { kind: 'call', name: 'tonumber', args: [text], ...span };
+}
+
+/** Undefined where the items, or which of them pass the condition, are unknown. */
+export function unroll(
+  evaluator: Evaluator,
+  loop: Expression & { kind: 'for' },
+  scope?: Scope,
+): Expression | undefined {
+  const { names, collection, key, value, condition, file, start, end } = loop;
+  const [items, span] = [evaluator.value(collection, scope), { file, start, end }];
+  const keys = Array.isArray(items)
+    ? [...items.keys()]
+    : isMapping(items)
+      ? Object.keys(items).sort(byText)
+      : undefined;
+  const isSet = collection.kind === 'call' && collection.name === 'toset';
+  if (!keys || keys.length > MOST_ITEMS || keys.some(isUnknown)) return undefined;
+  const rows = keys.map((index) => {
+    const item: Expression = { kind: 'member', object: collection, key: constant(index, span), ...span };
+    const bindings = new Map([
+      [names.at(-2), isSet ? item : constant(index, span)],
+      [names.at(-1), item],
+    ]);
+    const passes = condition ? evaluator.value(bound(condition, bindings, span), scope) : true;
+    return { passes, of: (part: Expression) => bound(part, bindings, span) };
+  });
+  if (rows.some(({ passes }) => typeof passes !== 'boolean')) return undefined;
+  const kept = rows.filter(({ passes }) => passes);
+  return key
+    ? { kind: 'object', entries: kept.map(({ of }) => [of(key), of(value)]), ...span }
+    : { kind: 'tuple', items: kept.map(({ of }) => of(value)), ...span };
+}
