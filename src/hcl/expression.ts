@@ -2,7 +2,7 @@
 import type { Node } from 'web-tree-sitter';
 import { textAt } from '../yaml/data.ts';
 import { parseJson } from '../yaml/json.ts';
-import type { Expression, Span, TemplatePart } from './syntax.ts';
+import { SPLAT_ITEM, type Expression, type Span, type TemplatePart } from './syntax.ts';
 
 /** The text that was parsed. The file's own content starts at `offset` in it. */
 export interface Source {
@@ -165,6 +165,23 @@ function operand(source: Source, node: Node): Expression {
   }
 }
 
+function member(source: Source, object: Expression, step: Node, span: Span): Expression {
+  const [bracketed] = childrenOf(step, 'new_index');
+  const key: Expression = bracketed
+    ? inner(source, bracketed)
+    : { kind: 'literal', value: step.text.replace(/^\s*\./, ''), ...spanOf(source, step) };
+  return { kind: 'member', object, key, ...span };
+}
+
+/** `list[*].name` is short for a `for`. After the older `.*`, an index applies to the result, which is not followed. */
+function splat(source: Source, collection: Expression, node: Node, span: Span): Expression {
+  const steps = childrenOf(childrenOf(node)[0], 'get_attr', 'index');
+  if (steps.some(({ type }) => type === 'index')) return { kind: 'opaque', ...span };
+  const item: Expression = { kind: 'name', name: SPLAT_ITEM, ...span };
+  const value = steps.reduce<Expression>((object, step) => member(source, object, step, span), item);
+  return { kind: 'for', names: [SPLAT_ITEM], collection, key: undefined, value, condition: undefined, ...span };
+}
+
 /** The grammar leaves `.name` and `[key]` as siblings, even across an operation, so operators are grouped again here. */
 function tokensOf(source: Source, node: Node): (Expression | string)[] {
   const flat = (one: Node): Node[] => (one.type.endsWith('operation') ? childrenOf(one).flatMap(flat) : [one]);
@@ -177,12 +194,8 @@ function tokensOf(source: Source, node: Node): (Expression | string)[] {
       continue;
     }
     const span = { ...spanOf(source, one), start: object.start };
-    const [bracketed] = childrenOf(one, 'new_index');
-    const key: Expression = bracketed
-      ? inner(source, bracketed)
-      : { kind: 'literal', value: one.text.replace(/^\s*\./, ''), ...spanOf(source, one) };
     tokens[tokens.length - 1] =
-      one.type === 'splat' ? { kind: 'opaque', ...span } : { kind: 'member', object, key, ...span };
+      one.type === 'splat' ? splat(source, object, one, span) : member(source, object, one, span);
   }
   return tokens;
 }

@@ -31,7 +31,7 @@ export type Expression = Span &
         value: Expression;
         condition: Expression | undefined;
       }
-    /** An expression that addonpin does not evaluate, such as a splat. */
+    /** An expression that addonpin does not evaluate, such as a call that spreads its arguments. */
     | { kind: 'opaque' }
   );
 
@@ -50,3 +50,6 @@ export interface Block extends Body {
   /** For a resource, the first two parts of each reference in it, such as `helm_release.argocd`. */
   mentions: string[];
 }
+
+/** The variable of the `for` that stands for a splat. No HCL can spell it. */
+export const SPLAT_ITEM = '*';

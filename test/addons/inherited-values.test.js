@@ -100,10 +100,12 @@ for (const [before, after] of [
     const box = await environments(before);
     await box.ok('pin .');
     expect(box.read('prod.yaml')).toBe(before);
+    box.commit();
     expect(removedIn(await box.json('pin --version 2.0.0 prod.yaml'))).toEqual(['prod/buoy-gauges']);
     expect(box.read('prod.yaml')).toBe(after);
     expect(placesOf(await box.json('list'))).toEqual(['common.yaml:2 1.0.0', expect.stringMatching(/^prod.*2\.0\.0$/)]);
     await box.ok('check --offline');
+    expect(removedIn(await box.json('diff --base HEAD'))).toEqual(['prod/buoy-gauges']);
   });
 }
 

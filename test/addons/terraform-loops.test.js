@@ -74,3 +74,43 @@ resource "helm_release" "buoy" {
   const { targets } = await box.json('diff --base HEAD');
   expect(targets[0].findings[0]).toMatchObject({ rule: 'partial-render', severity: 'warning' });
 });
+
+testWith('helm')(
+  'a version is traced through a merge and a splat into a YAML file, and a tfvars file can override it',
+  async () => {
+    const { box, charts } = await fleetBox();
+    const list = 'charts:\n  - { name: mast, version: 1.0.0 }\n  - name: buoy\n    version: 1.0.0 # tested\n';
+    box.write({
+      'infra/charts.yaml': list,
+      'infra/dev.tfvars': 'buoy = { name = "tide" }\n',
+      'infra/main.tf': `variable "buoy" {
+  default = {}
+}
+locals {
+  charts = yamldecode(file("\${path.module}/charts.yaml"))["charts"]
+  buoy   = merge({ name = "buoy", release = local.charts[index(local.charts.*.name, "buoy")].version }, var.buoy)
+}
+resource "helm_release" "buoy" {
+  name       = local.buoy["name"]
+  repository = "${charts}"
+  chart      = "buoy"
+  version    = local.buoy.name == "" ? "0.1.0" : local.buoy["release"]
+}
+`,
+    });
+    await box.ok('pin --version 1.1.0 infra');
+    expect(box.read('infra/charts.yaml')).toBe(list.replace('1.0.0 #', '1.1.0 #'));
+    await box.ok('pin --version 2.0.0 infra/dev.tfvars');
+    expect(box.read('infra/dev.tfvars')).toBe('buoy = { release = "2.0.0", name = "tide" }\n');
+    expect(box.read('infra/charts.yaml')).toBe(list.replace('1.0.0 #', '1.1.0 #'));
+  },
+);
+
+test('the chart of an input of eks-data-addons is known', async () => {
+  const box = await sandbox();
+  const inputs =
+    'source = "aws-ia/eks-data-addons/aws"\n  enable_volcano = true\n  volcano_helm_config = { version = "1.9.0" }';
+  box.write({ 'main.tf': `module "addons" {\n  ${inputs}\n}\n` });
+  const { references } = await box.json('list');
+  expect(references.map(({ url }) => url)).toEqual(['https://volcano-sh.github.io/helm-charts/volcano@1.9.0']);
+});

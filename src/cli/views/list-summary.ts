@@ -32,7 +32,8 @@ function noteOf({ lock }: View, { remote, vendored, unpinnable }: Reference): st
 function reasonsAsText(references: readonly Reference[]): string[] {
   const byReason = groupBy(
     references.filter(({ unpinnable }) => unpinnable),
-    ({ unpinnable }) => unpinnable,
+    // The table has the place of a computed version.
+    ({ unpinnable }) => unpinnable?.replace(/, at .*:\d+$/, ''),
   );
   return [...byReason].map(([reason, group]) => {
     const addons = truncate(unique(group.map(({ remote }) => remote.addon)), 6);

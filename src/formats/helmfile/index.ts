@@ -7,7 +7,7 @@ import { BuildFailure } from '../../model/deployment.ts';
 import { defineFormat, NO_INHERITANCE, type Reach, type Reading, type States } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { deploymentOf } from './deployment.ts';
-import { inheritedBy } from './inherited.ts';
+import { inheritedBy, versionedByValues } from './inherited.ts';
 import { lockFileOf } from './lock.ts';
 import { movedBy, moveHelmfile, overriddenBy } from './move.ts';
 import { statesByFile, usesByTarget, usesOfTarget } from './targets.ts';
@@ -17,7 +17,8 @@ import type { Use } from './uses.ts';
 function readTarget(view: View, target: string): Reading | undefined {
   const states = statesByFile(view).get(target) ?? [];
   const [own, inherited] = [usesOfTarget(view, target), inheritedBy(view, target)];
-  if (states.length + inherited.length === 0 && !usesByTarget(view).has(target)) return undefined;
+  const covered = unique([...own, ...versionedByValues(view, target)]);
+  if (states.length + covered.length === 0 && !usesByTarget(view).has(target)) return undefined;
   const uses = [...own, ...inherited];
   const referencesOf = (some: readonly Use[]) => unique(some.flatMap(({ reference }) => reference ?? []));
   // In a values file that holds versions itself, those that it inherits count only where the user names them.
@@ -26,14 +27,14 @@ function readTarget(view: View, target: string): Reading | undefined {
     [...states.flatMap((state) => state.problems), ...uses.flatMap(({ problem }) => problem ?? [])],
     describeFailure,
   );
-  const deployments = once(() => uses.flatMap((use) => deploymentOf(view, use) ?? []));
+  const deployments = once(() => covered.flatMap((use) => deploymentOf(view, use) ?? []));
   const isInTree = (file: string): boolean => view.tree.locate(file)?.type === 'file';
   return {
     references: [...active, ...unreadIn(view, states, uses)],
     disabled: referencesOf(uses).filter((reference) => !active.includes(reference)),
     problems,
     inputs: once(() => {
-      const loaded = unique(uses.map(({ run }) => run)).flatMap(({ files }) => [...files]);
+      const loaded = unique(covered.map(({ run }) => run)).flatMap(({ files }) => [...files]);
       const rendered = deployments().flatMap((one) => (one.inputs ? [...one.inputs, ...contentFiles(one, view)] : []));
       const locks = uses.map(({ release }) => lockFileOf(release.state));
       return unique([target, ...loaded, ...rendered, ...locks]).filter(isInTree);
@@ -68,7 +69,7 @@ function reach(view: View, target: string, upstream: string): Reach {
   const dependents = others.filter((other) => usesOfTarget(view, other).some(isMoved));
   return {
     dependents,
-    parts: others.filter((other) => !dependents.includes(other) && inheritedBy(view, other).some(isMoved)),
+    parts: others.filter((other) => !dependents.includes(other) && versionedByValues(view, other).some(isMoved)),
   };
 }
 

@@ -15,11 +15,19 @@ const usesByValuesFile = perView((view) => {
   return new Map([...groupBy(pairs, ({ file }) => file)].map(([file, own]) => [file, own.map(({ use }) => use)]));
 });
 
+function usersOf(view: View, file = ''): Use[] {
+  return (/\.ya?ml$/.test(file) && usesByValuesFile(view).get(file)) || [];
+}
+
+/** The releases whose version this file could hold. Its report covers them all, so a key that moves removes none. */
+export function versionedByValues(view: View, file: string): Use[] {
+  return usersOf(view, file).filter(({ span }) => usersOf(view, span?.file).length > 0);
+}
+
 export function inheritedBy(view: View, file: string): Use[] {
-  const usersOf = (one = ''): Use[] => (/\.ya?ml$/.test(one) && usesByValuesFile(view).get(one)) || [];
-  const reach = (one?: string): number => unique(usersOf(one).map(({ run }) => run.environment)).length;
-  const own = reach(file);
-  return usersOf(file).filter(({ span }) => reach(span?.file) > own);
+  const environments = (one?: string): number => unique(usersOf(view, one).map(({ run }) => run.environment)).length;
+  const own = environments(file);
+  return usersOf(view, file).filter(({ span }) => environments(span?.file) > own);
 }
 
 function pathsIn(value: unknown, path: KeyPath): KeyPath[] {

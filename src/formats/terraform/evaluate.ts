@@ -93,14 +93,10 @@ export class Evaluator {
     return instance;
   }
 
-  /** Unwraps a `tomap` call, or a conditional such as `var.enabled ? var.addons : {}`. */
+  /** Unwraps a `tomap` call. */
   #chosen(expression: Expression): Expression {
     const { expression: found } = resolve(this, expression);
-    const [condition, yes, no] = found.kind === 'operation' && found.operator === '?' ? found.operands : [];
-    const inner =
-      found.kind === 'call' && found.name === 'tomap'
-        ? found.args[0]
-        : condition && (this.value(condition) === true ? yes : no);
+    const inner = found.kind === 'call' && found.name === 'tomap' ? found.args[0] : undefined;
     return inner ? this.#chosen(inner) : expression;
   }
 

@@ -1,6 +1,6 @@
 // Terraform modules and their tfvars files.
 import { unique } from '../../base/collections.ts';
-import { attempt, describeFailure, Failure } from '../../base/failure.ts';
+import { attempt, describeFailure, Failure, formatPlace } from '../../base/failure.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { loadHcl } from '../../hcl/parse.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
@@ -69,9 +69,12 @@ function reach(view: View, target: string, upstream: string): Reach {
   const parts = inheriting.filter((one) => !dependents.includes(one));
   if (target !== dir) return { dependents, parts };
   // The callers of a module, and the modules that it calls, may use the very same string.
-  const own = new Set(usesOfAddon(target).map((use) => use.reference));
+  const own = new Set(usesOfAddon(target).map((use) => formatPlace(use.reference)));
   const sharing = terraformTargets(view).filter(
-    (one) => one !== target && !inheriting.includes(one) && usesOfAddon(one).some((use) => own.has(use.reference)),
+    (one) =>
+      one !== target &&
+      !inheriting.includes(one) &&
+      usesOfAddon(one).some((use) => own.has(formatPlace(use.reference))),
   );
   const isDeployed = (one: string): boolean =>
     configurationOf(view, one)?.addons.length !== 0 && usesOfAddon(one).some((use) => use.isActive);

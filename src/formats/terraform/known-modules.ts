@@ -56,7 +56,35 @@ const EKS_BLUEPRINTS: Record<string, Row> = {
   ],
 };
 
+/** Of aws-ia/eks-data-addons, by the input without its `_helm_config`. */
+const DATA_ADDONS: Record<string, Row> = {
+  aws_efa_k8s_device_plugin: ['https://aws.github.io/eks-charts', 'aws-efa-k8s-device-plugin', 'kube-system'],
+  cnpg_operator: ['https://cloudnative-pg.github.io/charts', 'cloudnative-pg', 'cnpg-system', 'cnpg'],
+  jupyterhub: ['https://jupyterhub.github.io/helm-chart/', 'jupyterhub', 'jupyterhub'],
+  kubecost: ['oci://public.ecr.aws/kubecost', 'cost-analyzer', 'kubecost', 'kubecost'],
+  kuberay_operator: ['https://ray-project.github.io/kuberay-helm/', 'kuberay-operator', 'kuberay-operator'],
+  nvidia_device_plugin: [
+    'https://nvidia.github.io/k8s-device-plugin',
+    'nvidia-device-plugin',
+    'nvidia-device-plugin',
+    'neuron-device-plugin',
+  ],
+  nvidia_gpu_operator: ['https://helm.ngc.nvidia.com/nvidia', 'gpu-operator', 'gpu-operator', 'nvidia-gpu-operator'],
+  qdrant: ['https://qdrant.github.io/qdrant-helm', 'qdrant', 'qdrant'],
+  spark_operator: ['https://kubeflow.github.io/spark-operator', 'spark-operator', 'spark-operator'],
+  strimzi_kafka_operator: [
+    'https://strimzi.io/charts/',
+    'strimzi-kafka-operator',
+    'strimzi-kafka-operator',
+    'strimzi-operator',
+  ],
+  volcano: ['https://volcano-sh.github.io/helm-charts', 'volcano', 'volcano-system'],
+  yunikorn: ['https://apache.github.io/yunikorn-release', 'yunikorn', 'yunikorn'],
+};
+
 export interface KnownInput {
+  /** The key that the module takes the version from. It ignores the other one. */
+  versionKey: 'chart_version' | 'version';
   /** What the module uses for the keys that the input leaves out. */
   defaults: Record<string, string>;
   /** The argument that must be true for the chart to be installed. */
@@ -67,12 +95,20 @@ function defaultsOf([repository, chart, namespace, name = chart]: Row): Record<s
   return { repository, chart, namespace, name };
 }
 
+function rowOf(table: Record<string, Row>, name: string): Row | undefined {
+  return Object.hasOwn(table, name) ? table[name] : undefined;
+}
+
 export function knownInput(source: string, input: string): KnownInput | undefined {
-  const row = Object.hasOwn(EKS_BLUEPRINTS, input) ? EKS_BLUEPRINTS[input] : undefined;
-  if (!row) return undefined;
-  if (/aws-ia\/(terraform-aws-)?eks-blueprints-addons\b/.test(source)) {
-    return { defaults: defaultsOf(row), enabledBy: `enable_${input}` };
+  if (/aws-ia\/(terraform-aws-)?eks-data-addons\b/.test(source)) {
+    const [, name = ''] = /^(.+)_helm_config$/.exec(input) ?? [];
+    const row = rowOf(DATA_ADDONS, name);
+    return row && { versionKey: 'version', defaults: defaultsOf(row), enabledBy: `enable_${name}` };
   }
+  const row = rowOf(EKS_BLUEPRINTS, input);
+  const known: KnownInput | undefined = row && { versionKey: 'chart_version', defaults: defaultsOf(row) };
+  if (/aws-ia\/(terraform-aws-)?eks-blueprints-addons\b/.test(source))
+    return known && { ...known, enabledBy: `enable_${input}` };
   const isBridge = /gitops-bridge-dev\/(gitops-bridge\/helm|terraform-helm-gitops-bridge)\b/.test(source);
-  return isBridge && input === 'argocd' ? { defaults: defaultsOf(row) } : undefined;
+  return isBridge && input === 'argocd' ? known : undefined;
 }

@@ -63,8 +63,10 @@ function firstOf(inputs: Inputs, names: readonly string[]): string | undefined {
 
 function groupsIn(evaluator: Evaluator, source: string, path: string[], inputs: Inputs): Group[] {
   const known = path.length === 1 ? knownInput(source, path[0] ?? '') : undefined;
-  // These modules read `chart_version` and ignore `version`.
-  if (known) return inputs.has('chart_version') ? [{ path, inputs: without(inputs, 'version'), known }] : [];
+  if (known) {
+    const ignored = SPELLINGS.version.filter((key) => key !== known.versionKey);
+    return inputs.has(known.versionKey) ? [{ path, inputs: without(inputs, ...ignored), known }] : [];
+  }
   const [chart, repository, version] = [SPELLINGS.chart, SPELLINGS.repository, SPELLINGS.version].map((names) =>
     firstOf(inputs, names),
   );

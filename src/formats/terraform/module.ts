@@ -1,15 +1,13 @@
 // The modules and tfvars files of a project.
 import { groupBy, memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { dataAsExpression } from '../../hcl/data.ts';
 import { parseHcl } from '../../hcl/parse.ts';
 import type { Attribute, Block, Expression } from '../../hcl/syntax.ts';
 import { matchesPath } from '../../project/policy.ts';
 import { perView, type View } from '../../project/project.ts';
 import { dirname, isWithin, join } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { isMapping, mappingAt } from '../../yaml/data.ts';
-import { rangeOf } from '../../yaml/source.ts';
-import { parseTyped } from '../../yaml/typed.ts';
 
 export interface Module {
   dir: string;
@@ -171,26 +169,7 @@ export function isRoot(view: View, dir: string): boolean {
 }
 
 function jsonValues(text: string, file: string): Map<string, Attribute> {
-  const convert = (value: unknown, path: (string | number)[]): Expression => {
-    const [start = 0, end = 0] = rangeOf(text, path) ?? [];
-    const span = { file, start, end };
-    if (Array.isArray(value)) {
-      return { kind: 'tuple', items: value.map((item, index) => convert(item, [...path, index])), ...span };
-    }
-    if (!isMapping(value)) return { kind: 'literal', value: value as string | number | boolean | null, ...span };
-    return {
-      kind: 'object',
-      entries: Object.entries(value).map(([key, child]) => [
-        { kind: 'literal', value: key, ...span },
-        convert(child, [...path, key]),
-      ]),
-      ...span,
-    };
-  };
-  const values = Object.entries(mappingAt(parseTyped(text, file)[0])).map(
-    ([name, value]) => [name, convert(value, [0, name])] as const,
-  );
-  return new Map(values.map(([name, value]) => [name, { ...value, value }]));
+  return new Map(membersOf(dataAsExpression(text, file)).map(([name, value]) => [name, { ...value, value }]));
 }
 
 export function valuesIn({ tree }: View, file: string): Map<string, Attribute> {

@@ -5,6 +5,7 @@ import type { Destination, PlanContext, VersionChange } from '../../model/format
 import type { DraftView } from '../../project/project.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { bareVersion, respell } from '../../versions/version.ts';
+import { yamlString } from '../../yaml/data.ts';
 import { lineEnding, splice, valueSplices, type Splice } from '../../yaml/source.ts';
 import { callersOf, isRoot, TFVARS } from './module.ts';
 import type { Override } from './trace.ts';
@@ -43,6 +44,14 @@ function withOverride(view: DraftView, target: string, override: Override, value
   const pair = `${key} = ${hclString(value)}`;
   const text = lineStart ? `${lineStart}${pair}${lineEnding(lineStart)}` : ` ${pair}${isEmpty ? ' ' : ','}`;
   return spliced(view, target, { start, end: start, text });
+}
+
+/** `opening` is the first character of the string that the value replaces. */
+function quotedLike(opening: string, file: string, value: string): string {
+  if (file.endsWith('.json')) return JSON.stringify(value);
+  if (!/\.ya?ml$/.test(file)) return hclString(value);
+  if (opening === "'") return `'${value.replaceAll("'", "''")}'`;
+  return opening === '"' ? JSON.stringify(value) : yamlString(value);
 }
 
 function written(
@@ -111,7 +120,7 @@ function written(
   const { file, start, end } = holder.literal;
   const [comment = ''] = /^[ \t]*(?:#|\/\/).*/.exec(tree.text(file).slice(end)) ?? [];
   const text =
-    (file.endsWith('.json') ? JSON.stringify(value) : hclString(value)) +
+    quotedLike(tree.text(file).charAt(start), file, value) +
     (keepCommentTrue(view.lock, remote, to)?.(comment) ?? comment);
   return spliced(view, file, { start, end: end + comment.length, text });
 }

@@ -1,25 +1,46 @@
+import { attempt, Failure } from '../../base/failure.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { dataAsExpression } from '../../hcl/data.ts';
 import type { Expression } from '../../hcl/syntax.ts';
 import type { KeyPath } from '../../yaml/data.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
+import { fileNamedBy } from './files.ts';
 import { unroll } from './unroll.ts';
+import { asText, memberOf } from './values.ts';
 
 function entriesOf(
   evaluator: Evaluator,
   expression: Expression | undefined,
-  scope: Scope | undefined,
-  depth: number,
+  scope?: Scope,
 ): [Expression, Expression][] {
-  if (expression?.kind === 'for') return entriesOf(evaluator, unroll(evaluator, expression, scope), scope, depth + 1);
+  if (expression?.kind === 'for') return entriesOf(evaluator, unroll(evaluator, expression, scope), scope);
   if (expression?.kind === 'tuple') {
     return expression.items.map((item, index) => [{ ...item, kind: 'literal', value: index }, item]);
   }
-  const merged = expression?.kind === 'call' && expression.name === 'merge' ? expression.args : [];
-  const parts = merged.map((part) => resolve(evaluator, part, scope, depth + 1));
-  // Give up on a merge with a variable, which could be set elsewhere, or an unknown part, which could override.
-  const isPlain = parts.every((part) => part.expression.kind === 'object' && !part.variable && part.scope === scope);
-  if (expression?.kind === 'object') return expression.entries;
-  return isPlain ? parts.flatMap((part) => entriesOf(evaluator, part.expression, scope, depth + 1)) : [];
+  return expression?.kind === 'object' ? expression.entries : [];
+}
+
+/** The content of the file in `yamldecode(file(…))` or `jsondecode(file(…))`. */
+function decodedFile(evaluator: Evaluator, call: Expression, scope?: Scope): Expression | undefined {
+  const [argument] = call.kind === 'call' && /^(yaml|json)decode$/.test(call.name) ? call.args : [];
+  const isFile = argument?.kind === 'call' && argument.name === 'file';
+  const file = isFile ? fileNamedBy(evaluator.homeOf(call), argument.args[0], scope) : undefined;
+  const data = file === undefined ? undefined : attempt(() => dataAsExpression(evaluator.view.tree.text(file), file));
+  return data instanceof Failure ? undefined : data;
+}
+
+function chosenBranch(evaluator: Evaluator, expression: Expression, scope?: Scope): Expression | undefined {
+  const [condition, yes, no] =
+    expression.kind === 'operation' && expression.operator === '?' ? expression.operands : [];
+  const choice = condition && evaluator.value(condition, scope);
+  return typeof choice === 'boolean' ? (choice ? yes : no) : undefined;
+}
+
+/** The key in each argument of a `merge`, from the strongest to the one that has it. None if an unknown one may have it. */
+function mergedAt(evaluator: Evaluator, { expression, scope }: Resolved, key: unknown): Expression[] {
+  const parts = expression.kind === 'call' && expression.name === 'merge' ? expression.args.toReversed() : [];
+  const holder = parts.findIndex((part) => memberOf(evaluator.value(part, scope), key) !== undefined);
+  return parts.slice(0, holder + 1).map((part) => memberAt(part, [asText(key)]));
 }
 
 /** The expression `object.a.b`, for the path `['a', 'b']`. */
@@ -70,11 +91,18 @@ export function resolve(evaluator: Evaluator, expression: Expression, scope?: Sc
     return defaults.length > 0 && !scope ? { ...found, preferred: first } : found;
   }
   const lookUp = (parent: Resolved, key: unknown) => {
-    const entries = entriesOf(evaluator, parent.expression, parent.scope, depth);
+    const [strongest, ...weaker] = mergedAt(evaluator, parent, key);
+    if (strongest) {
+      const found = follow(weaker.at(-1) ?? strongest, parent.scope);
+      return weaker.length > 0 && !parent.scope ? { ...found, preferred: strongest } : found;
+    }
+    const entries = entriesOf(evaluator, parent.expression, parent.scope);
     const [, value] = entries.findLast(([name]) => evaluator.value(name, parent.scope) === key) ?? [];
     return follow(value, parent.scope, parent.variable);
   };
   if (expression.kind === 'name' && scope?.given) return lookUp(follow(scope.given, undefined), expression.name);
-  if (expression.kind !== 'member') return follow(undefined, scope);
+  const data = decodedFile(evaluator, expression, scope);
+  if (data) return follow(data, undefined);
+  if (expression.kind !== 'member') return follow(chosenBranch(evaluator, expression, scope), scope);
   return lookUp(follow(expression.object, scope), evaluator.value(expression.key, scope));
 }

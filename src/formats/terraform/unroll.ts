@@ -1,6 +1,6 @@
 // Writes a `for` expression out as the tuple or object that it gives, so that a version can be traced through it.
 import { byText } from '../../base/collections.ts';
-import type { Expression, Span, TemplatePart } from '../../hcl/syntax.ts';
+import { SPLAT_ITEM, type Expression, type Span, type TemplatePart } from '../../hcl/syntax.ts';
 import { isMapping } from '../../yaml/data.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { isUnknown } from './values.ts';
@@ -79,6 +79,8 @@ export function unroll(
     : isMapping(items)
       ? Object.keys(items).sort(byText)
       : undefined;
+  // A splat takes a map for a single item.
+  if (names[0] === SPLAT_ITEM && !Array.isArray(items)) return undefined;
   const isSet = collection.kind === 'call' && collection.name === 'toset';
   if (!keys || keys.length > MOST_ITEMS || keys.some(isUnknown)) return undefined;
   const rows = keys.map((index) => {

@@ -71,6 +71,8 @@ export const FUNCTIONS: Record<string, Implementation> = {
   join: ofKnown((separator, list) => listAt(list).map(asText).join(asText(separator))),
   concat: ofKnown((...lists) => lists.flatMap((list) => listAt(list))),
   contains: ofKnown((list, item) => listAt(list).includes(item)),
+  index: (list, item) =>
+    Array.isArray(list) && ![item, ...list].some(isUnknown) && list.includes(item) ? list.indexOf(item) : UNKNOWN,
   length: ofKnown((value) => (typeof value === 'string' ? value.length : Object.keys(value ?? {}).length)),
   coalesce: (...values) => values.find((value) => value !== null && value !== '') ?? null,
   lookup: (map, key, fallback = null) => (memberOf(map, key) === undefined ? fallback : memberOf(map, key)),
