@@ -124,7 +124,7 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
   const [chart, version] = ['chart', 'version'].map((key) => block.attributes.get(key));
   const [repoURL, name, written] = ['repository', 'chart', 'version'].map((key) => {
     const value = attributeValue(evaluator, block, key);
-    return value === null || value === undefined ? undefined : asText(value);
+    return value === null || value === undefined || value === '' ? undefined : asText(value);
   });
   if (!chart || !name) return undefined;
   // Without a repository, a chart is a path in this one, unless it is an address or has the alias of a repository.
