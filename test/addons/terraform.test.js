@@ -88,7 +88,7 @@ test('a computed version is refused with its place, and so is a literal one in a
   await box.refuses(`pin --addon buoy --version 2.0.0 ${DEV}`, /not a variable, so one tfvars file cannot set it/);
   await box.ok(`pin --addon buoy --version 2.0.0 ${MODULE}`);
   expect(box.read(`${MODULE}/argocd-addons/buoy.yaml`)).toMatch('targetRevision: "2.0.0"');
-  box.edit(RESOURCES, 'var.kelp_version', 'var.region == "north" ? "1.0.0" : "1.1.0"');
+  box.edit(RESOURCES, 'var.kelp_version', 'join(".", [1, 0, 0])');
   await box.refuses(`pin --addon kelp --version 2.0.0 ${MODULE}`, /computed, at .*argocd_addons.tf:\d+/);
 });
 
