@@ -74,8 +74,9 @@ export async function moveHelmfile({ view }: PlanContext, { target, upstream, de
     const isWritten = to?.text === reference?.remote.text && inherited.length === 0;
     return span && to?.version && !isWritten ? [{ use, span, version: to.version }] : [];
   });
-  for (const { span, version } of inherited.length > 0 ? moves : [])
+  for (const { span, version } of inherited.length > 0 ? moves : []) {
     overrideKey(view, target, span, withoutPrefix(version, span));
+  }
   for (const [file, own] of groupBy(inherited.length > 0 ? [] : moves, ({ span }) => span.file)) {
     const text = view.tree.text(file);
     const splices = own.map(({ use, span, version }) => {

@@ -107,8 +107,9 @@ export function knownInput(source: string, input: string): KnownInput | undefine
   }
   const row = rowOf(EKS_BLUEPRINTS, input);
   const known: KnownInput | undefined = row && { versionKey: 'chart_version', defaults: defaultsOf(row) };
-  if (/aws-ia\/(terraform-aws-)?eks-blueprints-addons\b/.test(source))
+  if (/aws-ia\/(terraform-aws-)?eks-blueprints-addons\b/.test(source)) {
     return known && { ...known, enabledBy: `enable_${input}` };
+  }
   const isBridge = /gitops-bridge-dev\/(gitops-bridge\/helm|terraform-helm-gitops-bridge)\b/.test(source);
   return isBridge && input === 'argocd' ? known : undefined;
 }

@@ -10,8 +10,9 @@ function withDefaults(value: Expression, type: Expression | undefined): Expressi
   if (type?.kind !== 'call') return value;
   const [inner] = type.args;
   if (type.name === 'optional') return withDefaults(value, inner);
-  if (value.kind === 'tuple' && type.name !== 'tuple')
+  if (value.kind === 'tuple' && type.name !== 'tuple') {
     return { ...value, items: value.items.map((item) => withDefaults(item, inner)) };
+  }
   if (value.kind !== 'object') return value;
   const fields = type.name === 'object' && inner?.kind === 'object' ? inner.entries : [];
   const defaults = fields.flatMap(([key, field]): Entry[] =>

@@ -87,8 +87,9 @@ export function sourceSettings(
   const tool = toolFor(content, source);
   const expand = expander(content, written, application);
   if (tool === 'plugin') {
-    if (isKustomizePlugin && textAt(source, 'plugin', 'name') === textAt(written, 'plugin', 'name'))
+    if (isKustomizePlugin && textAt(source, 'plugin', 'name') === textAt(written, 'plugin', 'name')) {
       return { tool: 'kustomize', overrides: {} };
+    }
     throw new BuildFailure('Its source is a config management plugin, which addonpin does not run.');
   }
   if (tool === 'helm') return helmSettings({ content, expand, lent }, source.helm, application);
