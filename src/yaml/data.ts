@@ -1,4 +1,5 @@
 import yaml from 'js-yaml';
+import { CONFLICT } from '../base/conflicts.ts';
 import { Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
 
@@ -88,6 +89,11 @@ export function parseYaml(text: string, file: string, options: yaml.LoadOptions)
     return documents;
   } catch (error) {
     if (!(error instanceof yaml.YAMLException)) throw error;
+    const conflict = text.search(CONFLICT);
+    if (conflict >= 0) {
+      const place = { file, line: text.slice(0, conflict).split('\n').length };
+      throw new Failure('It holds a merge conflict.', { cause: 'unreadable', place, remedy: 'Resolve it.' });
+    }
     const lastLine = text.trimEnd().split('\n').length;
     const place = { file, line: error.mark && Math.min(error.mark.line + 1, lastLine) };
     // What reads as an alias or a tag may be a password that lacks its quotes.

@@ -28,6 +28,8 @@ test('an empty or unreadable new side is an error, never "everything removed"', 
   await box.refuses('diff a.yaml empty.yaml', /holds no objects/);
   await box.refuses('diff a.yaml utf16.yaml', /utf16.yaml: This file is not UTF-8/);
   await box.refuses('diff a.yaml bad.yaml', /bad.yaml:1: Not valid YAML/);
+  box.write({ 'merged.yaml': 'kind: A\n<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> other\n' });
+  await box.refuses('diff a.yaml merged.yaml', /merged.yaml:2: It holds a merge conflict/);
   await box.refuses('diff a.yaml gone.yaml', /gone.yaml does not exist/);
 });
 
