@@ -303,3 +303,12 @@ test('a new key is not named if it reaches another kind of object, or has the wo
     'Your value tideDepthLimit of buoy has no effect with the new chart.',
   ]);
 });
+
+test('a mapping that now needs an API that the cluster lacks is dead, in one finding', async () => {
+  const line = 'a: {{ toJson .Values.policy | quote }}';
+  const guarded = `b: c\n  {{ if .Capabilities.APIVersions.Has "sea.test/v1" }}${line}{{ end }}`;
+  const charts = [chart('policy: {}', line), chart('policy: {}', guarded)];
+  expect(await messages(charts, { policy: { user: { any: true }, group: { any: true } } })).toEqual([
+    'Your values policy.user.any, policy.group.any of buoy have no effect with the new chart.',
+  ]);
+});

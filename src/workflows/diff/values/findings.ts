@@ -8,7 +8,7 @@ import { deadValues } from './dead.ts';
 import { staleTags, type StaleTag } from './image-tag.ts';
 import { deadItemKeys, type DeadItemKey } from './list-items.ts';
 import { newKeyFinder } from './new-key.ts';
-import { dotted, type ValuePath } from './paths.ts';
+import { dotted, startsWith, type ValuePath } from './paths.ts';
 import { isNamedIn } from './reads.ts';
 import { releasesIn, type Release } from './releases.ts';
 import { valuesOf, type SetValue } from './settings.ts';
@@ -56,8 +56,11 @@ function itemsFinding(group: [DeadItemKey<SetValue>, ...DeadItemKey<SetValue>[]]
   };
 }
 
-/** Values of one mapping that move together, or go together, share a finding. */
-function groupKey({ leaf: { path, place }, newKey, isStillNamed }: DeadValue): string {
+/** Values of one mapping that move together, or go together, share a finding. `live` are the user's other values. */
+function groupKey({ leaf: { path, place }, newKey, isStillNamed }: DeadValue, live: readonly SetValue[]): string {
+  const parents = path.slice(1).map((_key, index) => path.slice(0, index + 1));
+  const allDead = parents.find((parent) => !live.some((one) => startsWith(one.path, parent)));
+  if (allDead && !newKey) return JSON.stringify([place.file, allDead, isStillNamed]);
   const isAlone = path.length === 1 || (newKey && (newKey.length === 1 || newKey.at(-1) !== path.at(-1)));
   return JSON.stringify(isAlone ? [path] : [place.file, path.slice(0, -1), newKey?.slice(0, -1), isStillNamed]);
 }
@@ -112,12 +115,11 @@ export async function valueFindings(
         isStillNamed: isNamedIn(now.reads(), leaf.path),
       })),
     );
-    const kept = values.filter(
-      (one) => !dead.includes(one) && isDeepStrictEqual(previous.get(dotted(one.path)), one.value),
-    );
+    const live = values.filter((one) => !dead.includes(one));
+    const kept = live.filter((one) => isDeepStrictEqual(previous.get(dotted(one.path)), one.value));
     const inLists = await deadItemKeys(was, now, kept);
     return [
-      ...[...groupBy(moved, groupKey).values()].map((group) => deadFinding(group, release)),
+      ...[...groupBy(moved, (one) => groupKey(one, live)).values()].map((group) => deadFinding(group, release)),
       ...[...groupBy(inLists, ({ list }) => list).values()].map((group) => itemsFinding(group, release)),
       ...(await staleTags(was, now, kept)).map((tag) => tagFinding(tag, release)),
     ];

@@ -14,7 +14,7 @@ interface Read {
   keys: ValuePath;
   /** Whether it starts at `.Values`. Any other chain may start anywhere in the values. */
   isRooted: boolean;
-  /** The values that the blocks around it test. */
+  /** The values that the blocks around it test. A test of the cluster's capabilities counts as one. */
   guards: ValuePath[];
 }
 
@@ -42,6 +42,7 @@ function readsIn(template: string, scope: ValuePath, conditions: ValuePath[]): R
     const keyword = /^-?\s*(if|range|with|define|block|else|end)\b/.exec(code)?.[1];
     const [chains, guards] = [chainsIn(code, scope), open.flat()];
     const tested = chains.filter(({ isRooted }) => isRooted).map((one) => [...one.scope, ...one.keys]);
+    if (code.includes('.Capabilities')) tested.push(['.Capabilities', ...(code.match(/"[^"]*"/g) ?? [])]);
     if (keyword === 'end') open.pop();
     else if (keyword === 'else') open.push([...(open.pop() ?? []), ...tested]);
     else if (keyword) open.push(tested);
