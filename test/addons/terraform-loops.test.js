@@ -114,3 +114,23 @@ test('the chart of an input of eks-data-addons is known', async () => {
   const { references } = await box.json('list');
   expect(references.map(({ url }) => url)).toEqual(['https://volcano-sh.github.io/helm-charts/volcano@1.9.0']);
 });
+
+testWith('helm')("one chart's version in a shared map is no unknown input of another", async () => {
+  const { box, charts } = await fleetBox();
+  const release = (name) => `resource "helm_release" "${name}" {
+  name       = "${name}"
+  repository = "${charts}"
+  chart      = "buoy"
+  version    = local.${name}
+  values     = [yamlencode({ depth = sha1(local.east) })]
+}
+`;
+  const locals = 'locals {\n  all = { a = "1.0.0", b = "1.1.0" }\n  east = local.all.a\n  west = local.all.b\n}\n';
+  box.write({ 'infra/main.tf': locals + release('east') + release('west') });
+  box.commit();
+  box.edit('infra/main.tf', '"1.1.0"', '"1.0.0"');
+  const { targets } = await box.json('diff --base HEAD');
+  expect(targets[0].findings.filter(({ severity }) => severity !== 'note').map(({ rule }) => rule)).toEqual([
+    'downgrade',
+  ]);
+});

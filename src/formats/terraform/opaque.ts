@@ -2,6 +2,7 @@
 import type { Block, Expression, Span, TemplatePart } from '../../hcl/syntax.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import { sha256 } from '../../system/cache.ts';
+import { attempt } from '../../base/failure.ts';
 import { unique } from '../../base/collections.ts';
 import { join, leavesTree, relative } from '../../tree/paths.ts';
 import { isMapping } from '../../yaml/data.ts';
@@ -44,9 +45,15 @@ function mentionsIn(evaluator: Evaluator, span: Span) {
 }
 
 /** The code, and the variables, locals and data sources that it mentions, at any depth and across module calls. */
-export function reachedFrom(evaluator: Evaluator, span: Span, except: readonly Span[] = []): Set<Span> {
+export function reachedFrom(
+  evaluator: Evaluator,
+  span: Span,
+  except: readonly Span[] = [],
+  stopsAt?: (one: Span) => boolean,
+): Set<Span> {
   const reached = new Set([span]);
   for (const one of reached) {
+    if (stopsAt?.(one)) continue;
     const { module, settings } = evaluator.homeOf(one);
     for (const { address, root, name } of mentionsIn(evaluator, one)) {
       const variable =
@@ -66,9 +73,21 @@ export function usesRootVariable(evaluator: Evaluator, span: Span): boolean {
   );
 }
 
-/** Covers the code, and the variables, locals, data sources and files that it mentions. */
+function isExpression(span: Span): span is Expression {
+  return 'kind' in span;
+}
+
+/**
+ * Covers the code, and the variables, locals, data sources and files that it mentions. One that can be evaluated counts
+ * by its value, so that an edit elsewhere in a shared file or map changes nothing.
+ */
 export function checksumOf(evaluator: Evaluator, span: Span, except: readonly Span[] = []): string {
-  const parts = [...reachedFrom(evaluator, span, except)].map((one) => {
+  const isKnown = (one: Span): one is Expression =>
+    one !== span &&
+    isExpression(one) &&
+    attempt(() => evaluator.works(one) && !holdsUnknown(evaluator.value(one))) === true;
+  const parts = [...reachedFrom(evaluator, span, except, isKnown)].map((one) => {
+    if (isKnown(one)) return evaluator.value(one);
     const home = evaluator.homeOf(one);
     const code = codeOf(home, one);
     const each = mentionsIn(home, one).filter(({ root }) => root === 'each');
