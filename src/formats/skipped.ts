@@ -1,18 +1,25 @@
 // Files that only look like targets. They get a warning, so that they do not stop a command for the whole project.
 import { isUtf8 } from 'node:buffer';
-import { Failure } from '../base/failure.ts';
+import { attempt, Failure } from '../base/failure.ts';
 import { contentFiles } from '../engines/inputs.ts';
+import { isKustomizationFile } from '../engines/kustomize/read/file.ts';
 import { graphOf } from '../engines/kustomize/read/graph.ts';
 import { deployedDirectories, deploymentsOfDirectory } from '../gitops/deployments.ts';
 import { placeOf, type Finding } from '../kube/finding.ts';
 import { read, type Target } from '../model/format.ts';
 import type { View } from '../project/project.ts';
+import { parseLoose } from '../yaml/data.ts';
 import { argocd } from './argocd/index.ts';
+import { kustomize } from './kustomize/index.ts';
 import { terraform } from './terraform/index.ts';
 import { configurationOf } from './terraform/target.ts';
 
 /** A tag of Jinja or of a Go template. */
 const TEMPLATE_TAG = /\{\{.*\}\}|\{%.*%\}/;
+
+function isYaml({ tree }: View, file: string): boolean {
+  return !(attempt(() => parseLoose(tree.text(file), file)) instanceof Failure);
+}
 
 function isDeployed(view: View, file: string): boolean {
   return (
@@ -31,8 +38,16 @@ export function isSkipped(view: View, target: Target): boolean {
   if (target.format === argocd) {
     return isUtf8(view.tree.read(target.path) ?? Buffer.alloc(0)) && !isDeployed(view, target.path);
   }
-  if (target.format !== terraform) return false;
   const isInTemplate = ({ place }: Failure): boolean => TEMPLATE_TAG.test(String(place && view.tree.read(place.file)));
+  if (target.format === kustomize) {
+    const isSyntaxError = (one: Failure): boolean =>
+      one.place !== undefined && isKustomizationFile(one.place.file) && !isYaml(view, one.place.file);
+    return (
+      problems.every((one) => isSyntaxError(one) && isInTemplate(one)) &&
+      deploymentsOfDirectory(view, target.path).length === 0
+    );
+  }
+  if (target.format !== terraform) return false;
   return configurationOf(view, target.path)?.isAmbiguous === true || problems.every(isInTemplate);
 }
 

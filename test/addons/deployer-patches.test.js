@@ -81,3 +81,16 @@ for (const [command, rules] of [
     expect(findings.map(({ rule }) => rule)).toEqual(rules);
   });
 }
+
+toolTest('the gate compares a release that a Flux Kustomization starts to patch', async () => {
+  const { box, charts } = await fleetBox();
+  const sync = (patches) => ({
+    'clusters/north/apps.yaml': documents(fluxKustomization('apps', { path: './apps', patches })),
+  });
+  box.write({ 'apps/buoy.yaml': documents(helmRepository(charts), helmRelease('buoy', '1.0.0')), ...sync() });
+  box.commit();
+  box.write(sync([{ target: { kind: 'HelmRelease' }, patch: PATCHES['a JSON patch'].replace('1.1.0', '2.0.0') }]));
+  const report = await box.json('diff --base HEAD');
+  expect(removedIn(report)).toEqual([expect.stringMatching(/buoy-gauges$/)]);
+  expect(report.targets.flatMap(({ added }) => added)).toEqual([]);
+});

@@ -128,3 +128,12 @@ test('a syntax error in the file of a git generator is named', async () => {
   const error = await errorOf(box);
   expect(error).toMatchObject({ file: 'sites/north.yaml', line: 2, message: expect.stringMatching(/Not valid YAML/) });
 });
+
+helmTest('the gate compares an Application whose version moves to the values of its environment', async () => {
+  const box = await appOfApps();
+  box.commit();
+  box.edit('apps/values-prod.yaml', 'apps:\n', 'apps:\n  west: { version: 2.0.0 }\n');
+  const report = await box.json('diff --base HEAD');
+  expect(removedIn(report)).toEqual(['prod/west-gauges']);
+  expect(report.targets.flatMap(({ added }) => added)).toEqual([]);
+});

@@ -130,7 +130,6 @@ testWith('helm')("one chart's version in a shared map is no unknown input of ano
   box.commit();
   box.edit('infra/main.tf', '"1.1.0"', '"1.0.0"');
   const { targets } = await box.json('diff --base HEAD');
-  expect(targets[0].findings.filter(({ severity }) => severity !== 'note').map(({ rule }) => rule)).toEqual([
-    'downgrade',
-  ]);
+  expect(targets[0].changed.map(({ name }) => name)).toEqual(['west-settings']);
+  expect(targets[0].findings.filter(({ severity }) => severity !== 'note')).toEqual([]);
 });
