@@ -46,7 +46,7 @@ function lacksAddress(): boolean {
 /** A cluster may read the repository from a mirror of the same name, or have its URL filled in by a script. */
 function mayStandForOwn(url: string): boolean {
   const nameOf = (address: string) => repositoryName(address).toLowerCase().split('/').at(-1);
-  return /\$\{?\w/.test(url) || ownRemotes().some((remote) => nameOf(remote.url) === nameOf(url));
+  return /\$\{?\w|<\w+>/.test(url) || ownRemotes().some((remote) => nameOf(remote.url) === nameOf(url));
 }
 
 /** Whether `url` names this checkout's repository. `looksOwn` decides where the URLs alone do not. */

@@ -26,6 +26,13 @@ test('a chart with no dependency and no deployer is compared', async () => {
   expect(removedNames(await gate(box, 'tide/values.yaml', 'true', 'false'))).toEqual([['tide', 'logs']]);
 });
 
+test('dropping a claim that only values from outside turn on is a warning', async () => {
+  const { box } = await fleetBox();
+  box.write(chartIn('tide', { 'templates/claim.yaml': optionalClaim('logs') }));
+  const report = await gate(box, 'tide/templates/claim.yaml', '.Values.keep', '.Values.retain');
+  expect(findingsOf(report)).toContainEqual(expect.objectContaining({ rule: 'partial-render', severity: 'warning' }));
+});
+
 test('a chart is compared with the values of each environment, which may give a required value', async () => {
   const { box } = await fleetBox();
   box.write(

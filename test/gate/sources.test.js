@@ -37,7 +37,7 @@ function sync(spec, kind = 'GitRepository') {
   return { 'flux/db.yaml': documents(source, fluxKustomization('db', settings)) };
 }
 
-for (const repoURL of ['http://gitea.gitea:3000/ops/fleet', '${REPOSITORY_URL}']) {
+for (const repoURL of ['http://gitea.gitea:3000/ops/fleet', '${REPOSITORY_URL}', '<REPOSITORY_URL>']) {
   renderTest(`an Application that reads this repository as ${repoURL} deploys its directory`, async () => {
     const box = await committed({
       ...PLAIN,

@@ -48,13 +48,16 @@ export function localChartDeployments(view: View, dir: string, path = dir): Depl
         source,
       })),
     });
+  const files = environmentFiles(view, dir);
+  // The values.yaml of a chart that wraps others holds the user's settings. That of any other holds only defaults.
+  const hasOwnValues = files.length > 0 || (!(chart instanceof Failure) && Boolean(chart?.dependencies[0]));
   const common: Deployment = {
     ...plainDeployment(path),
     content: { dir },
     // Unlike kubectl, whatever deploys a chart runs its hooks. Argo CD also applies crds/, so nothing is left unseen.
     deployer: { ...KUBECTL, tool: 'argocd' },
+    unknowns: hasOwnValues ? [] : [`Nothing in this repository says which values ${path} is installed with.`],
   };
-  const files = environmentFiles(view, dir);
   return [
     // A chart may require a value that only the environments give.
     { ...common, settings: settingsWith(), fallback: files[0] === undefined ? undefined : settingsWith(files[0]) },

@@ -71,7 +71,7 @@ async function proveOne(
     if (equalsIgnoringRandomValues(manifestsIn(wanted), manifestsIn(again), manifestsIn(got))) return undefined;
   }
   const effect = got instanceof Failure ? `stop building (${got.message})` : difference(wanted, got);
-  const baseline = claim.isPinned ? 'Compared with editing the version in place,  ' : '';
+  const baseline = claim.isPinned ? 'Compared with editing the version in place, ' : '';
   throw new Failure(`The proof failed. ${baseline}${name} would ${effect}.`, {
     remedy:
       'Nothing was changed. Pin the shared kustomization itself, or move what acts differently into the overlay; docs/split.md lists the known causes.',
