@@ -17,6 +17,13 @@ async function pin({ project, addonpin, shell }, { runs }) {
   return [{ name: 'pin, cold cache', work, baseline, against: 'build, sed, build, diff', goal: 0.5 }];
 }
 
+async function overlays({ project, addonpin }, { runs }) {
+  const pinAmong = (count) => () =>
+    addonpin(project('v1.0.0', names(count)), 'pin --version 2.0.0 --accept data-loss overlays/i0');
+  const [work, baseline] = await medians(runs, pinAmong(50), pinAmong(2));
+  return [{ name: 'pin among 50 overlays', work, baseline, against: 'among 2', goal: 2 }];
+}
+
 async function diff({ directory, addonpin, shell }, { runs, old, next }) {
   const dir = directory();
   writeFiles(dir, { 'old.yaml': old, 'new.yaml': next, 'kustomization.yaml': 'resources: [new.yaml]\n' });
@@ -103,4 +110,4 @@ async function growth({ directory, addonpin, memoryOf }, { runs }) {
   ];
 }
 
-export const GROUPS = { pin, diff, check, chart, apps, hydrate, memory, growth };
+export const GROUPS = { pin, overlays, diff, check, chart, apps, hydrate, memory, growth };
