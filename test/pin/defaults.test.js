@@ -1,8 +1,9 @@
+import semver from 'semver';
 import { expect, test } from 'vitest';
 import { KUSTOMIZATION_FIELDS } from '../../src/engines/kustomize/read/unknown-fields.ts';
 import { applicationWith, CHART_VERSIONS, publishCharts } from '../support/charts.js';
 import { rulesOf, sandbox } from '../support/sandbox.js';
-import { RENDERER, renderTest } from '../support/tools.js';
+import { kustomizeVersion, RENDERER, renderTest } from '../support/tools.js';
 
 async function withUpstreams() {
   const box = await sandbox('buoy');
@@ -93,7 +94,9 @@ test('unrelated files stop no command, and an unreadable one still fails the gat
   await box.write({ 'roles/kustomization.yaml': 'resources: [app.yaml]\n' }).refuses('pin .', 'ignore');
 });
 
-renderTest('check and kustomize refuse the same field names', async () => {
+renderTest('check and kustomize refuse the same field names', async ({ skip }) => {
+  // `check` accepts the fields of kustomize 5.8, such as helmCharts.devel, which an older release refuses.
+  skip(semver.lt(kustomizeVersion(), '5.8.0'), 'needs kustomize 5.8');
   const lists = /^(labels|patches.*|image.*|replacements|replicas|.*Generator|helmCharts|targets|reject)$/;
   const withAll = (fields) =>
     Object.fromEntries(

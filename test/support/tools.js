@@ -1,7 +1,9 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
+import semver from 'semver';
 import { test } from 'vitest';
 
 export function which(program) {
@@ -11,6 +13,12 @@ export function which(program) {
 }
 
 export const RENDERER = which('kustomize') ? ['kustomize', 'build'] : which('kubectl') && ['kubectl', 'kustomize'];
+
+/** The version of the renderer, which for kubectl is that of the kustomize built into it. */
+export function kustomizeVersion() {
+  if (RENDERER[0] === 'kustomize') return semver.coerce(execFileSync('kustomize', ['version']).toString());
+  return semver.coerce(JSON.parse(execFileSync('kubectl', ['version', '--client', '--output=json'])).kustomizeVersion);
+}
 
 /** A `test` that is skipped, with the reason, where one of these programs is missing. */
 export function testWith(...programs) {
