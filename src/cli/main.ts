@@ -1,6 +1,7 @@
 import { CommanderError } from 'commander';
 import { describeFailure, errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { installCleanup } from '../system/cleanup.ts';
+import { flushOutput } from '../system/output.ts';
 import {
   enableProgress,
   flushJson,
@@ -20,17 +21,14 @@ function explain(error: unknown): string {
   return `${error instanceof Error ? error.stack : String(error)}\nThis is a bug in addonpin; please report it.`;
 }
 
-let outputError: Error | undefined;
-
 /** Exits once output is flushed, without waiting for downloads, builds or V8's compiler threads. */
-function exitOnceWritten(code: typeof process.exitCode): void {
-  process.stdout.write('', (latest) => {
-    // A reader such as `head` may stop early, but a full disk must not pass for success.
-    const error = [outputError, latest].find((one) => one && errorCode(outputError ?? one) !== 'EPIPE');
-    process.stderr.write(error ? `error: The output could not be written: ${error.message}\n` : '', () =>
-      process.exit(error ? EXIT_FAILURE : code),
-    );
-  });
+async function exitOnceWritten(code: typeof process.exitCode): Promise<void> {
+  const error = await flushOutput();
+  if (error) {
+    logFailure(`The output could not be written: ${error.message}`);
+    await flushOutput();
+  }
+  process.exit(error ? EXIT_FAILURE : code);
 }
 
 function errorAsJson(error: unknown): JsonError {
@@ -48,7 +46,7 @@ export async function main(args: readonly string[]): Promise<void> {
     isFinished = true;
     stopProgress();
     if (wantsJson) flushJson(code === EXIT_FAILURE ? (error ?? loggedFailures()) : undefined);
-    exitOnceWritten(code);
+    void exitOnceWritten(code);
   };
   const fail = (error: unknown): void => {
     if (!(error instanceof CommanderError)) logFailure(explain(error));
@@ -56,7 +54,6 @@ export async function main(args: readonly string[]): Promise<void> {
   };
   installCleanup();
   process.on('uncaughtException', fail);
-  process.stdout.on('error', (error) => (outputError ??= error));
   try {
     await enableProgress();
     await createProgram().parseAsync(args, { from: 'user' });

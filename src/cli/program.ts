@@ -1,5 +1,6 @@
 import { Command, Help } from 'commander';
 import { description, version } from '../../package.json';
+import { writeTo } from '../system/output.ts';
 import { MOST_CHOICES } from './commands/options.ts';
 import { COMMANDS, type CommandSpec } from './commands/table.ts';
 
@@ -28,6 +29,7 @@ export function createProgram(): Command {
       optionDescription: (option) =>
         (option.argChoices?.length ?? 0) > MOST_CHOICES ? option.description : new Help().optionDescription(option),
     })
+    .configureOutput({ writeOut: (text) => writeTo('stdout', text), writeErr: (text) => writeTo('stderr', text) })
     .enablePositionalOptions()
     .version(version)
     .exitOverride();

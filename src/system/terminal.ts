@@ -1,5 +1,6 @@
 import { styleText } from 'node:util';
 import type { Spinner } from 'yocto-spinner';
+import { writeTo } from './output.ts';
 import { redact } from './secrets.ts';
 
 type Style = 'red' | 'green' | 'yellow' | 'cyan' | 'bold' | 'dim';
@@ -60,20 +61,20 @@ export function stopProgress(): void {
   spinner?.stop();
 }
 
-function write(stream: NodeJS.WriteStream, text: string): void {
-  const safe = withoutWorkflowCommands(harmless(text)).replace(OWN_ESCAPE, hasColour(stream) ? '\x1b$1' : '');
+function write(stream: 'stdout' | 'stderr', text: string): void {
+  const safe = withoutWorkflowCommands(harmless(text)).replace(OWN_ESCAPE, hasColour(process[stream]) ? '\x1b$1' : '');
   stopProgress();
-  stream.write(`${safe}\n`);
+  writeTo(stream, `${safe}\n`);
 }
 
 /** Prints a command's result to standard output. */
 export function print(text: string): void {
-  write(process.stdout, text);
+  write('stdout', text);
 }
 
 /** Prints a status message to standard error. */
 export function log(text: string): void {
-  write(process.stderr, text);
+  write('stderr', text);
 }
 
 const failures: string[] = [];
@@ -113,7 +114,7 @@ export function flushJson(error?: JsonError): void {
 /** For output whose every byte matters, such as rendered manifests. */
 export function printVerbatim(content: string | Buffer): void {
   stopProgress();
-  process.stdout.write(content);
+  writeTo('stdout', content);
 }
 
 /** Pads cells so that the columns line up. */
