@@ -1,3 +1,6 @@
+# A new repository does not let a workflow open pull requests. Under Settings > Actions > General, turn on
+# "Allow GitHub Actions to create and approve pull requests", or put a token of your own in the secret ADDONPIN_TOKEN.
+# With the job's own token, the checks of a pull request wait for approval, or on older servers do not start.
 name: Update addons
 on:
   schedule:
@@ -29,8 +32,9 @@ jobs:
           npm ci --no-audit --no-fund
       - name: Open or refresh a pull request for each addon
         env:
-          # Pull requests that the job's own token opens start no checks. Set this secret if you need them.
-          GH_TOKEN: ${{ secrets.ADDONPIN_TOKEN || github.token }}
+          # GH_TOKEN is also sent to upstreams on github.com, so it must not hold the token of another server.
+          GH_TOKEN: ${{ github.server_url == 'https://github.com' && (secrets.ADDONPIN_TOKEN || github.token) || '' }}
+          GH_ENTERPRISE_TOKEN: ${{ github.server_url != 'https://github.com' && (secrets.ADDONPIN_TOKEN || github.token) || '' }}
         run: |
           git config user.name 'github-actions[bot]'
           git config user.email '41898282+github-actions[bot]@users.noreply.github.com'

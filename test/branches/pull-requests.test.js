@@ -121,6 +121,49 @@ testWith('kustomize', 'gh')('a release that is declined for the first wave does 
   expect(pulls[2]).toMatchObject({ title: 'Finish the rollout of tide' });
 });
 
+testWith('kustomize', 'gh')(
+  'a pull request that GitHub refuses gets its remedy, and its branch is listed',
+  async () => {
+    const { box, allow, published } = await project();
+    const api = await startPullRequests(box, 'gh');
+    allow('1.x');
+    api.refusesWrites = true;
+    api.refusal = 'GitHub Actions is not permitted to create or approve pull requests.';
+    const { code, stdout, stderr } = await box.run('update --pr');
+    expect([code, published()]).toEqual([2, expect.stringContaining('v1.1.0')]);
+    expect(stdout).toMatch(/addonpin\/tide +created/);
+    expect(stderr).toMatch(
+      /addonpin\/tide is on origin, but its pull request was not opened[^]*Turn on "Allow GitHub Actions/,
+    );
+    expect(stdout + stderr).not.toMatch(/No branch needs|auth status/);
+
+    api.refusal = 'Resource not accessible by integration';
+    const { branches, failures } = JSON.parse((await box.run('update --pr --json')).stdout);
+    expect(branches).toMatchObject([{ branch: 'addonpin/tide', action: 'unchanged' }]);
+    expect(branches[0]).not.toHaveProperty('pullRequest');
+    expect(failures).toMatchObject([{ remedy: expect.stringContaining('pull-requests: write') }]);
+  },
+);
+
+testWith('kustomize', 'gh')('GH_ENTERPRISE_TOKEN serves the host of a workflow outside github.com', async () => {
+  const { box, bare, allow } = await project();
+  const api = await startPullRequests(box, 'gh');
+  allow('1.x');
+  const env = { GH_HOST: '', GH_TOKEN: '', GITHUB_SERVER_URL: 'https://forge.test' };
+  const { code, stdout, stderr } = await box.run('update --pr', { env: { ...env, GH_ENTERPRISE_TOKEN: '' } });
+  expect([code, stderr]).toEqual([2, expect.stringContaining('or set GH_ENTERPRISE_TOKEN')]);
+  expect(stdout).not.toContain('No branch needs');
+  await box.ok('update --pr', { env });
+  expect(api.pulls).toHaveLength(1);
+
+  // The mock lacks the paths of ghe.com, so only the token that reaches it is judged.
+  box.git('remote', 'set-url', 'origin', 'https://team.ghe.com/team/fleet.git');
+  box.git('config', `url.file://${bare}.insteadOf`, 'https://team.ghe.com/team/fleet.git');
+  api.authorization = undefined;
+  await box.run('update --pr', { env: { ...env, GITHUB_SERVER_URL: 'https://team.ghe.com' } });
+  expect(api.authorization).toBe('token test-token');
+});
+
 renderTest('--pr pushes neither local commits nor over a commit that arrives during the run', async () => {
   const { box, bare, published } = await project();
   const bin = box.directory();

@@ -91,10 +91,11 @@ function gitlab(pulls, method, { pathname, searchParams }, sent) {
 
 /** Starts the API for `program`, and points the sandbox's `program` at it. `writes` lists each request that is no GET. */
 export async function startPullRequests(box, program) {
-  const api = { pulls: [], writes: [], refusesWrites: false };
+  const api = { pulls: [], writes: [], refusesWrites: false, refusal: 'Not permitted' };
   const respond = async (request, response) => {
     const { method, url, headers } = request;
     const text = Buffer.concat(await request.toArray()).toString();
+    api.authorization = headers.authorization;
     if (method !== 'GET') api.writes.push(`${method} ${url}`);
     const isAllowed =
       (headers.authorization ?? headers['private-token'])?.endsWith('test-token') &&
@@ -108,7 +109,7 @@ export async function startPullRequests(box, program) {
         text && JSON.parse(text),
       );
     response.writeHead(answer ? 200 : 403, { 'content-type': 'application/json' });
-    response.end(JSON.stringify(answer || { message: 'Not permitted' }));
+    response.end(JSON.stringify(answer || { message: api.refusal }));
   };
   const server = http.createServer((request, response) => void respond(request, response));
   onTestFinished(() => server.close());

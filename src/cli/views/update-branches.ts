@@ -59,5 +59,7 @@ export function branchesAsText(outcome: BranchesResult, isDryRun = false): strin
   }
   const heading = paint('bold', isDryRun ? 'Branches (dry run: nothing was written)' : 'Branches');
   const notes = unique((runOfBranches(outcome).notes ?? []).map(findingAsText));
-  return [...notes, rows.length > 0 ? `${heading}\n${table(rows, '  ')}` : 'No branch needs to change.'].join('\n\n');
+  // An addon that failed may well need its branch changed.
+  const nothing = outcome.failures.length > 0 ? [] : ['No branch needs to change.'];
+  return [...notes, ...(rows.length > 0 ? [`${heading}\n${table(rows, '  ')}`] : nothing)].join('\n\n');
 }

@@ -39,16 +39,25 @@ interface Call {
   body?: object;
 }
 
+/** The program that reaches one host. */
+export interface Client {
+  program: 'gh' | 'glab';
+  host: string;
+  env?: Record<string, string | undefined>;
+  /** What to do about a request that failed with this output. */
+  remedyFor(output: string): string;
+}
+
 /** Calls `gh api` or `glab api`. The body goes to stdin, so that no text in it is read as a flag or a placeholder. */
 export async function callApi<Schema extends v.GenericSchema>(
-  program: 'gh' | 'glab',
-  host: string,
+  client: Client,
   { endpoint, method = 'GET', body }: Call,
   schema: Schema,
 ): Promise<v.InferOutput<Schema>> {
+  const { program, host } = client;
   const payload = body ? ['--header', 'Content-Type: application/json', '--input', '-'] : [];
   const args = ['api', `--hostname=${host}`, '--method', method, ...payload, endpoint];
-  const env = { NO_COLOR: '1', CLICOLOR_FORCE: undefined, GH_FORCE_TTY: undefined };
+  const env = { ...client.env, NO_COLOR: '1', CLICOLOR_FORCE: undefined, GH_FORCE_TTY: undefined };
   const { status, stdout, stderr } = await run(program, args, { input: body && JSON.stringify(body), env });
   if (status === NOT_INSTALLED) {
     throw new Failure(`--pr needs ${program} for ${host}, and it is not installed.`, {
@@ -56,12 +65,8 @@ export async function callApi<Schema extends v.GenericSchema>(
     });
   }
   if (status !== 0) {
-    throw new Failure(
-      `${method} ${endpoint} failed on ${host}: ${`${stderr} ${stdout.toString()}`.trim().slice(0, 600)}`,
-      {
-        remedy: `Check that \`${program} auth status\` shows a login that may write pull requests.`,
-      },
-    );
+    const output = `${stderr} ${stdout.toString()}`.trim().slice(0, 600);
+    throw new Failure(`${method} ${endpoint} failed on ${host}: ${output}`, { remedy: client.remedyFor(output) });
   }
   const answer = v.safeParse(schema, parseJson(stdout));
   if (!answer.success) throw new Failure(`${host} gave an unexpected answer to ${method} ${endpoint}.`);

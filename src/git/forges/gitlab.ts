@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { callApi, type Address, type Content, type Forge, type PullRequest } from './forge.ts';
+import { callApi, type Address, type Client, type Content, type Forge, type PullRequest } from './forge.ts';
 
 /** A merge request is a draft for as long as its title starts like this. */
 const DRAFT_PREFIX = /^(?:draft:|\[draft\]|\(draft\))\s*/i;
@@ -33,28 +33,30 @@ function fieldsOf({ title, body, isDraft }: Content): object {
 }
 
 export function gitlab({ host, path }: Address): Forge {
+  const remedyFor = () => 'Check that `glab auth status` shows a login that may write merge requests.';
+  const client: Client = { program: 'glab', host, remedyFor };
   const requests = `projects/${encodeURIComponent(path)}/merge_requests`;
   return {
     async list(branch) {
       const query = new URLSearchParams({ source_branch: branch, state: 'all', per_page: '100' });
-      const all = await callApi('glab', host, { endpoint: `${requests}?${query.toString()}` }, v.array(requestSchema));
+      const all = await callApi(client, { endpoint: `${requests}?${query.toString()}` }, v.array(requestSchema));
       // A fork may have a branch of the same name.
       return all.filter((one) => one.source_project_id === one.target_project_id).map(toPullRequest);
     },
 
     async create(branch, base, content) {
       const body = { source_branch: branch, target_branch: base, remove_source_branch: true, ...fieldsOf(content) };
-      return toPullRequest(await callApi('glab', host, { endpoint: requests, method: 'POST', body }, requestSchema));
+      return toPullRequest(await callApi(client, { endpoint: requests, method: 'POST', body }, requestSchema));
     },
 
     async close({ number }, description) {
       const call = { endpoint: `${requests}/${number}`, method: 'PUT', body: { state_event: 'close', description } };
-      await callApi('glab', host, call, v.unknown());
+      await callApi(client, call, v.unknown());
     },
 
     async update({ number }, content) {
       const call = { endpoint: `${requests}/${number}`, method: 'PUT', body: fieldsOf(content) };
-      await callApi('glab', host, call, v.unknown());
+      await callApi(client, call, v.unknown());
     },
   };
 }

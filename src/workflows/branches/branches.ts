@@ -97,10 +97,11 @@ export async function updateBranches(
     if (delivered.has(digestOf(changes))) return;
     delivered.add(digestOf(changes));
     const { markdown, isBlocked } = options.describe(step.result);
-    const delivery: Delivery = isGated
+    const { failure, ...delivery }: Delivery = isGated
       ? { action: 'left-alone', reason: 'its report fails --fail-on' }
       : await deliver(site, step, branch, contentOf(step, markdown, isBlocked), requests);
     outcome.branches.push({ ...step, ...delivery, branch });
+    if (failure) throw failure;
   };
   const failAs = (addon: string, upstream: string) => (error: unknown) => {
     const { message, place, remedy } = asFailure(error);

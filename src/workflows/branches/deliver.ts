@@ -1,5 +1,5 @@
 // Puts one step on its branch, and with a forge, into its pull request.
-import { Failure } from '../../base/failure.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
 import type { Content, Forge, PullRequest } from '../../git/forges/forge.ts';
 import type { GitRemote } from '../../git/remotes.ts';
 import { headRef, type Refs, type Repository } from '../../git/repository.ts';
@@ -29,6 +29,8 @@ export interface Delivery {
   reason?: string;
   commit?: string;
   pullRequest?: { action: Action; url: string | undefined; isDraft: boolean };
+  /** Why the branch is on the remote without a current pull request. */
+  failure?: Failure;
 }
 
 async function reasonToLeave({ repository, head, local, published }: Site, ref: string): Promise<string | undefined> {
@@ -44,14 +46,20 @@ async function reasonToLeave({ repository, head, local, published }: Site, ref: 
   return undefined;
 }
 
-async function publish(site: Site, branch: string, commit: string, content: Content, open: PullRequest | undefined) {
+async function publish(
+  site: Site,
+  branch: string,
+  commit: string,
+  content: Content,
+  open: PullRequest | undefined,
+): Promise<Pick<Delivery, 'pullRequest' | 'failure'>> {
   const { repository, published, review, isDryRun } = site;
-  if (!review) return undefined;
+  if (!review) return {};
   const { forge, remote, base } = review;
   const [ref, change] = [headRef(branch), open && refreshed(open, content)];
   const action: Action = open ? (change ? 'updated' : 'unchanged') : 'created';
-  const outcome = { action, url: open?.url, isDraft: (change ?? open ?? content).isDraft };
-  if (isDryRun) return outcome;
+  const pullRequest = { action, url: open?.url, isDraft: (change ?? open ?? content).isDraft };
+  if (isDryRun) return { pullRequest };
   // It becomes a draft before the push, so that auto-merge never sees a blocked commit in a ready pull request.
   const current = open && change?.isDraft ? { ...open, isDraft: true } : open;
   if (open && current && current.isDraft !== open.isDraft) await forge.update(open, current);
@@ -59,9 +67,15 @@ async function publish(site: Site, branch: string, commit: string, content: Cont
     const refused = await repository.push(remote, new Map([[ref, commit]]), new Map([[ref, published.get(ref) ?? '']]));
     if (refused.has(ref)) throw new Failure(`The push of ${branch} was refused: ${refused.get(ref)}`);
   }
-  if (!current) return { ...outcome, url: (await forge.create(branch, base, content)).url };
-  if (change) await forge.update(current, change);
-  return outcome;
+  try {
+    if (!current) return { pullRequest: { ...pullRequest, url: (await forge.create(branch, base, content)).url } };
+    if (change) await forge.update(current, change);
+    return { pullRequest };
+  } catch (error) {
+    const { message, remedy } = asFailure(error);
+    const state = `${branch} is on ${remote.name}, but its pull request was not ${current ? 'updated' : 'opened'}`;
+    return { failure: new Failure(`${state}. ${message}`, { remedy }) };
+  }
 }
 
 export async function deliver(
@@ -90,6 +104,6 @@ export async function deliver(
   return {
     action: old === commit ? 'unchanged' : old ? 'updated' : 'created',
     commit: isDryRun ? undefined : commit,
-    pullRequest: await publish(site, branch, commit, content, open),
+    ...(await publish(site, branch, commit, content, open)),
   };
 }
