@@ -2,7 +2,7 @@ name: addonpin
 description: Check pinned addons for drift, and report what a pull request does to the cluster
 inputs:
   base:
-    description: The branch, tag or commit whose merge base the checkout is compared with. If empty, only the check runs.
+    description: The branch, tag or commit whose merge base the change is compared with. If empty, only the check runs.
     default: ${{ github.base_ref || github.event.merge_group.base_sha }}
   fail-on:
     description: The least severity of a report finding that fails the job (error, warning or note). If empty, none does.

@@ -1,6 +1,10 @@
 name: Addons
 on:
   pull_request:
+    # An edit may give the pull request another base.
+    types: [opened, synchronize, reopened, edited]
+  # A merge queue waits for a required check, which does not start without this trigger.
+  merge_group:
   # A tag can move upstream with no commit here.
   schedule:
     - cron: '17 5 * * *'
@@ -9,7 +13,7 @@ permissions:
   pull-requests: write
 # An older run must not overwrite the comment of a newer one.
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.ref }}
   cancel-in-progress: true
 jobs:
   addonpin:

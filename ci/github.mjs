@@ -1,20 +1,25 @@
 // The body of action.yml.
 import fs from 'node:fs';
 import path from 'node:path';
+import { printAnnotations } from './annotations.mjs';
 import { apiClient, findInPages, keepComment, reasonOf } from './comment.mjs';
 import { git, mergeBaseWith } from './merge-base.mjs';
-import { check, review } from './review.mjs';
+import { enterPullRequest } from './pull-request-head.mjs';
+import { check, orFailure, review } from './review.mjs';
 
 const { env } = process;
 const { pull_request: pullRequest } = JSON.parse(fs.readFileSync(env.GITHUB_EVENT_PATH, 'utf8'));
 
 function findBase() {
-  const base = mergeBaseWith(env.ADDONPIN_BASE);
-  // This event checks out the base branch by default, and comparing that with itself would pass any change.
-  if (env.GITHUB_EVENT_NAME === 'pull_request_target' && base === git('rev-parse', 'HEAD')) {
-    throw new Error("The checkout is the base branch. Check out the pull request's head instead.");
-  }
-  return base;
+  if (env.GITHUB_EVENT_NAME === 'pull_request_target') return enterPullRequest(pullRequest, env.ADDONPIN_BASE);
+  return mergeBaseWith(env.ADDONPIN_BASE);
+}
+
+function checkOnly() {
+  if (env.GITHUB_EVENT_NAME === 'pull_request_target') enterPullRequest(pullRequest);
+  const checked = check('github');
+  printAnnotations({ ofCheck: checked.output });
+  return checked;
 }
 
 function pullRequestThread() {
@@ -37,10 +42,11 @@ function pullRequestThread() {
 }
 
 async function main() {
-  if (!env.ADDONPIN_BASE) return check('github');
+  if (!env.ADDONPIN_BASE) return orFailure(checkOnly).status;
   const directory = fs.mkdtempSync(path.join(env.RUNNER_TEMP, 'addonpin-'));
   const result = review({ findBase, format: 'github', directory });
   const { files, verdict } = result;
+  printAnnotations(result.annotations);
   fs.appendFileSync(env.GITHUB_STEP_SUMMARY, result.markdown);
   fs.appendFileSync(env.GITHUB_OUTPUT, `report=${files.markdown}\njson=${files.json}\nverdict=${verdict}\n`);
   if (pullRequest && env.ADDONPIN_COMMENT_TOKEN && env.ADDONPIN_COMMENT?.toLowerCase() !== 'false') {

@@ -1,6 +1,7 @@
 # Set ADDONPIN_SOURCE to the git+https URL that you take addonpin from, with #COMMIT at its end.
 # Optional variables: ADDONPIN_COMMENT_TOKEN, ADDONPIN_COMMENT_KEY, ADDONPIN_FAIL_ON, ADDONPIN_ACCEPT,
 # ADDONPIN_KUBE_VERSION and ADDONPIN_VERBOSE. See docs/ci.md.
+# Clear "Protect variable" on each of them: a merge request from an unprotected branch gets no protected variable.
 addonpin:
   image: node:24-alpine
   rules:
@@ -10,6 +11,7 @@ addonpin:
   before_script:
     - apk add --no-cache git kustomize helm
     - |
+      : "${ADDONPIN_SOURCE:?is not set, or is a protected variable, which this pipeline does not get.}"
       addonpin_url="${ADDONPIN_SOURCE#git+}"
       addonpin_dir="$(mktemp -d)"
       git clone --quiet -- "${addonpin_url%%#*}" "$addonpin_dir"

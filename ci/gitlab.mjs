@@ -34,5 +34,7 @@ const withoutComment = (reason) => console.error(`The report is in the job's art
 if (env.ADDONPIN_COMMENT_TOKEN) {
   const key = env.ADDONPIN_COMMENT_KEY || (git('rev-parse', '--show-prefix') ?? '');
   await keepComment(mergeRequestThread(), key, result).catch((error) => withoutComment(reasonOf(error)));
-} else withoutComment('ADDONPIN_COMMENT_TOKEN is not set');
+} else {
+  withoutComment('ADDONPIN_COMMENT_TOKEN is not set, or is a protected variable, which this pipeline does not get');
+}
 process.exitCode = result.status;

@@ -27,10 +27,14 @@ function fetchRefs(depth, ...refs) {
   return git('fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...limit, 'origin', ...refs) !== undefined;
 }
 
+export function isCommitId(text) {
+  return /^[\da-f]{40,64}$/.test(text);
+}
+
 /** The remote is asked first, since a runner that reuses its checkout has stale branches. */
-function tipOf(base) {
+export function tipOf(base) {
   const fetched = (ref) => (fetchRefs(DEPTHS[0], ref) ? commitOf('FETCH_HEAD') : undefined);
-  if (/^[\da-f]{40,64}$/.test(base)) return commitOf(base) ?? fetched(base);
+  if (isCommitId(base)) return commitOf(base) ?? fetched(base);
   return fetched(`refs/heads/${base}`) ?? commitOf(base) ?? commitOf(`refs/remotes/origin/${base}`) ?? fetched(base);
 }
 
@@ -44,10 +48,10 @@ function certainMergeBase(head, tip) {
 }
 
 /** `base` is a branch of origin, a tag or a commit. */
-export function mergeBaseWith(base) {
+export function mergeBaseWith(base, revision = 'HEAD') {
   // Git would read such text as an option or as a refspec.
   if (/^[-+]|[\s:*]/.test(base)) throw new Error('The base is not the name of a branch, a tag or a commit.');
-  const head = commitOf('HEAD');
+  const head = commitOf(revision);
   if (!head) throw new Error('The working directory is not a git checkout.');
   const tip = tipOf(base);
   if (!tip) throw new Error(`The base ${base} is not in the checkout, and could not be fetched from origin.`);

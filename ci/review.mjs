@@ -8,10 +8,14 @@ const EXIT_FAILURE = 2;
 const NO_REPORT = "**Verdict: blocked.** The report could not be made. The job's log says why.\n";
 const CHECK_FAILED = "\n`addonpin check` failed; see the job's log.\n";
 
-function addonpin(...args) {
+/** Annotations come back as `output`, so that those of two commands can be ordered together. Text is printed. */
+function addonpin(format, ...args) {
   // The programs that addonpin starts have no use for a token that can write.
   const env = { ...process.env, ADDONPIN_COMMENT_TOKEN: undefined };
-  return spawnSync(process.execPath, [CLI, ...args], { stdio: 'inherit', env }).status ?? EXIT_FAILURE;
+  const stdio = ['inherit', format === 'github' ? 'pipe' : 'inherit', 'inherit'];
+  const options = { stdio, env, encoding: 'utf8', maxBuffer: Infinity };
+  const { status, stdout } = spawnSync(process.execPath, [CLI, ...args, `--format=${format}`], options);
+  return { status: status ?? EXIT_FAILURE, output: stdout ?? '' };
 }
 
 /** Each value is joined to its flag, so that it cannot become a flag itself. */
@@ -26,17 +30,17 @@ function reportFlags() {
   ];
 }
 
-/** Returns the exit code. */
 export function check(format) {
-  return addonpin('check', `--format=${format}`);
+  return addonpin(format, 'check');
 }
 
-function diff(findBase, flags) {
+/** Runs a command, unless what it needs cannot be found. */
+export function orFailure(command) {
   try {
-    return addonpin('diff', ...reportFlags(), `--base=${findBase()}`, ...flags);
+    return command();
   } catch (error) {
     console.error(`error: ${error.message}`);
-    return EXIT_FAILURE;
+    return { status: EXIT_FAILURE, output: '' };
   }
 }
 
@@ -48,16 +52,19 @@ export function review({ findBase, format, directory }) {
   };
   // The checkout may hold an old report, or a link, under these names.
   for (const file of Object.values(files)) fs.rmSync(file, { force: true });
+  const flags = [`--markdown-file=${files.markdown}`, `--json-file=${files.json}`];
+  // The diff comes first, since `findBase` may change to the directory that is to be checked.
+  const compared = orFailure(() => addonpin(format, 'diff', `--base=${findBase()}`, ...reportFlags(), ...flags));
   const checked = check(format);
-  const flags = [`--format=${format}`, `--markdown-file=${files.markdown}`, `--json-file=${files.json}`];
-  const status = Math.max(checked, diff(findBase, flags));
+  const status = Math.max(checked.status, compared.status);
   if (!fs.existsSync(files.json)) {
     const error = { message: 'The report could not be made.' };
     fs.writeFileSync(files.markdown, NO_REPORT);
     fs.writeFileSync(files.json, `${JSON.stringify({ error, verdict: 'blocked', targets: [] })}\n`);
   }
-  if (checked !== 0) fs.appendFileSync(files.markdown, CHECK_FAILED);
+  if (checked.status !== 0) fs.appendFileSync(files.markdown, CHECK_FAILED);
   const { verdict, targets } = JSON.parse(fs.readFileSync(files.json, 'utf8'));
   const markdown = fs.readFileSync(files.markdown, 'utf8');
-  return { status, files, verdict, markdown, isQuiet: status === 0 && targets.length === 0 };
+  const annotations = { ofCheck: checked.output, ofDiff: compared.output };
+  return { status, files, verdict, markdown, annotations, isQuiet: status === 0 && targets.length === 0 };
 }

@@ -71,15 +71,17 @@ async function pullRequest({ laterCommits = 0 } = {}) {
   return { box, api, forkPoint, checkOut };
 }
 
-async function runAction({ box, api, checkOut }, { branch = 'change', event = 'pull_request', ...given } = {}) {
-  const [cwd, temp] = [checkOut(branch), box.directory()];
+async function runAction({ box, api, checkOut }, options = {}) {
+  const { branch = 'change', event = 'pull_request', payload, cwd = checkOut(branch), ...given } = options;
+  const temp = box.directory();
   const inputs = { base: 'main', token: TOKEN, ...given };
   const valueOf = (expression) => {
     const [, name] = /^\$\{\{ inputs\.([\w-]+) \}\}$/.exec(expression);
     return inputs[name] ?? ACTION.inputs[name].default;
   };
   const step = ACTION.runs.steps.at(-1);
-  writeFiles(temp, { event: JSON.stringify({ pull_request: { number: 7 } }), summary: '', output: '' });
+  const body = event === 'merge_group' ? { merge_group: {} } : { pull_request: { number: 7, ...payload } };
+  writeFiles(temp, { event: JSON.stringify(body), summary: '', output: '' });
   const env = {
     ...Object.fromEntries(Object.entries(step.env).map(([name, value]) => [name, valueOf(value)])),
     GITHUB_ACTION_PATH: TOP,
@@ -204,10 +206,163 @@ renderTest('the Action fails where it has nothing to compare with', async () => 
   for (const [settings, message] of [
     [{ base: 'gone' }, 'could not be fetched'],
     [{ base: '--all' }, 'is not the name of a branch'],
-    [{ branch: 'main', event: 'pull_request_target' }, 'The checkout is the base branch'],
+    [{ branch: 'main', event: 'pull_request_target' }, "does not name the pull request's head"],
   ]) {
     expect(await runAction(request, settings)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
   }
+});
+
+describe('under pull_request_target', () => {
+  /** `change` is proposed for `production`, which has moved on since. As for a fork, only refs/pull/ holds its head. */
+  async function intoProduction(files = {}) {
+    const request = await pullRequest({ laterCommits: 3 });
+    const { box, forkPoint } = request;
+    box.write({ 'README.md': 'Tide\n', ...files });
+    for (const name of Object.keys(files)) fs.chmodSync(path.join(box.root, name), 0o755);
+    const head = box.commit();
+    box.git('update-ref', 'refs/pull/7/head', head);
+    box.git('checkout', '--quiet', '-b', 'production', forkPoint);
+    const base = box
+      .write({ 'web/all.yaml': `${MAP}---\n${CLAIM.replace('shells', 'pebbles')}`, 'a.txt': '' })
+      .commit();
+    box.git('branch', '--quiet', '-D', 'change');
+    const payload = { head: { sha: head }, base: { ref: 'production', sha: base } };
+    const settings = { event: 'pull_request_target', base: 'production', branch: 'main', payload };
+    return { ...request, head, run: (more) => runAction(request, { ...settings, ...more }) };
+  }
+
+  renderTest("compares the pull request's own base and head, and leaves any checkout as it was", async () => {
+    const { box, head, run } = await intoProduction();
+    box.git('branch', 'head', head);
+    for (const [name, start] of [
+      ['into-base', 'production'],
+      ['into-main', 'main'],
+    ]) {
+      box.git('checkout', '--quiet', '-b', name, start);
+      box.git('merge', '--quiet', '--no-edit', head);
+    }
+    // This branch has taken the change and undone it.
+    box.write({ 'db/all.yaml': `${MAP}---\n${CLAIM}` }).commit();
+    for (const branch of ['main', 'production', 'head', 'into-base', 'into-main']) {
+      const { code, report, stderr, cwd } = await run({ branch });
+      expect(code, `${branch}: ${stderr}`).toBe(1);
+      expect(report).toMatch(/data-loss[^]*shells/);
+      expect(report).not.toContain('pebbles');
+      expect([git(cwd, 'rev-parse', 'HEAD'), git(cwd, 'status', '--short')]).toEqual([
+        box.git('rev-parse', branch),
+        '',
+      ]);
+      expect(git(cwd, 'worktree', 'list').split('\n')).toHaveLength(1);
+    }
+  });
+
+  renderTest('passes a harmless pull request, and checks its files where no base is given', async () => {
+    const harmless = await intoProduction({ 'db/all.yaml': `${MAP}data: { depth: low }\n---\n${CLAIM}` });
+    expect(await harmless.run()).toMatchObject({ code: 0, report: expect.stringContaining('depth') });
+    const broken = await intoProduction({ '.addonpinrc': 'wavs: []\n' });
+    expect(await broken.run({ base: '' })).toMatchObject({ code: 2, stderr: expect.stringContaining('wavs') });
+  });
+
+  renderTest("goes by the event's base commit where origin's branch is another", async () => {
+    const { box, head, run } = await intoProduction();
+    box.git('branch', 'real-base');
+    box.git('reset', '--quiet', '--hard', `${head}^`);
+    expect(await run()).toMatchObject({ code: 1, report: expect.stringContaining('shells') });
+  });
+
+  renderTest("runs no hook or filter from the pull request's files", async () => {
+    const script = '#!/bin/sh\ntouch "$HOME/ran"\ncat\n';
+    const hooks = ['post-checkout', 'post-index-change', 'reference-transaction'].map((name) => [
+      `hooks/${name}`,
+      script,
+    ]);
+    const files = { ...Object.fromEntries(hooks), '.filter': script, '.gitattributes': '*.yaml filter=own\n' };
+    const { box, checkOut, head, run } = await intoProduction(files);
+    const cwd = checkOut('main');
+    git(cwd, 'config', 'core.hooksPath', 'hooks');
+    for (const key of ['smudge', 'clean']) git(cwd, 'config', `filter.own.${key}`, './.filter');
+    git(cwd, 'config', 'filter.own.required', 'true');
+    const hasRun = () => fs.existsSync(`${box.env.HOME}/ran`);
+    expect([(await run({ cwd })).code, hasRun()]).toEqual([1, false]);
+    await box.exec('git', ['worktree', 'add', '--detach', box.directory(), head], { cwd });
+    expect(hasRun()).toBe(true);
+  });
+
+  renderTest('does not render a file of the runner that the pull request links to or names', async () => {
+    const { box, head, run } = await intoProduction();
+    const outside = box.directory();
+    writeFiles(outside, { 'notes.txt': 'only-on-the-runner' });
+    box.git('checkout', '--quiet', '-b', 'reach', head);
+    fs.symlinkSync(`${outside}/notes.txt`, `${box.root}/web/link.txt`);
+    for (const file of ['link.txt', `${outside}/notes.txt`, `${'../'.repeat(12)}${outside.slice(1)}/notes.txt`]) {
+      box.write({ 'web/kustomization.yaml': `configMapGenerator: [{ name: notes, files: ['${file}'] }]\n` });
+      const { stdout, stderr, report } = await run({ verbose: 'true', payload: { head: { sha: box.commit() } } });
+      expect(stdout + stderr, file).toMatch(/outside|link/);
+      expect(stdout + stderr + report, file).not.toContain('only-on-the-runner');
+    }
+  });
+
+  renderTest('runs from a subdirectory, which must be a directory in the pull request', async () => {
+    const { box, checkOut, head, run } = await intoProduction();
+    expect((await run({ cwd: `${checkOut('main')}/db` })).stdout).toMatch(/^::error .*data-loss/m);
+    box.git('checkout', '--quiet', '-b', 'link', head);
+    fs.rmSync(`${box.root}/db`, { recursive: true });
+    fs.symlinkSync('web', `${box.root}/db`);
+    const linked = await run({ cwd: `${checkOut('main')}/db`, payload: { head: { sha: box.commit() } } });
+    expect(linked).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('is not a directory in the pull request'),
+    });
+  });
+
+  renderTest('fails, and replaces a passing comment, where it cannot tell what to compare', async () => {
+    const { api, forkPoint, head, run } = await intoProduction();
+    expect((await run({ accept: 'data-loss' })).code).toBe(0);
+    const unknown = 'a'.repeat(40);
+    for (const [payload, message] of [
+      [{ head: { sha: 'main' } }, 'does not name'],
+      [{ head: { sha: unknown } }, 'could not be fetched'],
+      [{ head: { sha: head }, base: { ref: 'production', sha: unknown } }, 'could not be fetched'],
+      [{ head: { sha: forkPoint } }, 'nothing to compare'],
+    ]) {
+      const stderr = expect.stringContaining(message);
+      expect(await run({ payload })).toMatchObject({ code: 2, stderr, outputs: { verdict: 'blocked' } });
+    }
+    expect((await run({ payload: {}, base: '' })).code).toBe(2);
+    expect(api.comments).toMatchObject([{ body: expect.stringContaining('could not be made') }]);
+  });
+});
+
+renderTest('the ten errors that GitHub shows hold each rule, and the log holds every error', async () => {
+  const request = await pullRequest();
+  const { box } = request;
+  const names = Array.from({ length: 12 }, (_unused, index) => `buoy${index}`);
+  for (const name of names) {
+    box.publish(name, { 'v1.0.0': { 'install.yaml': MAP } });
+    box.write({ [`${name}/kustomization.yaml`]: `resources: ["${box.raw(name, 'v1.0.0')}"]\n` });
+  }
+  box.commit();
+  const errors = (await runAction(request)).stdout.match(/^::error .*/gm);
+  const titles = errors.map((line) => /title=([\w-]+)/.exec(line)[1]);
+  expect(titles).toEqual(['data-loss', ...Array(8).fill('unlocked'), 'addonpin', ...Array(4).fill('unlocked')]);
+  expect(errors[9]).toContain('4 more errors');
+});
+
+renderTest('the sample workflow starts for a merge queue, where the Action reports and does not comment', async () => {
+  expect(parse(read(TOP, 'ci/github-workflow.yml')).on).toHaveProperty('merge_group');
+  const request = await pullRequest();
+  const settings = { event: 'merge_group', branch: 'merged', base: request.box.git('rev-parse', 'main') };
+  expect(await runAction(request, settings)).toMatchObject({ code: 1, report: expect.stringContaining('shells') });
+  expect(request.api.comments).toEqual([]);
+});
+
+renderTest('the GitLab job names protection as a cause of a missing variable', async () => {
+  const request = await pullRequest();
+  expect((await runJob(request, { token: '' })).stderr).toMatch(/ADDONPIN_COMMENT_TOKEN .*protected variable/);
+  const script = ['apk() { :; }', 'npm() { :; }', ...JOB.before_script].join('\n');
+  const { code, stderr } = await request.box.exec('sh', ['-ec', script]);
+  expect(code).not.toBe(0);
+  expect(stderr).toMatch(/ADDONPIN_SOURCE.*protected variable/);
 });
 
 renderTest('the GitLab job builds the commit that ADDONPIN_SOURCE names', async () => {
