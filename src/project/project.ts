@@ -4,6 +4,7 @@ import { errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { cacheDirectory, cacheHome, sha256 } from '../system/cache.ts';
 import { tryGitSync } from '../system/git.ts';
 import { log, progress } from '../system/terminal.ts';
+import { CheckoutTree } from '../tree/checkout-tree.ts';
 import { DiskTree, toTreePath } from '../tree/disk-tree.ts';
 import { Draft, type Change } from '../tree/draft.ts';
 import { basename, dirname, isWithin, leavesTree } from '../tree/paths.ts';
@@ -89,7 +90,7 @@ export class Project {
     const isBelow = target.startsWith(outer + path.sep);
     const start = isBelow && !fs.statSync(target).isDirectory() ? path.dirname(target) : target;
     this.root = (isBelow ? rootFrom(start, outer) : undefined) ?? outer;
-    this.tree = new DiskTree(this.root, this.top);
+    this.tree = new (this.checkout ? CheckoutTree : DiskTree)(this.root, this.top);
   }
 
   /** If the path `named` is in a nested project, that one opens. `exclusive` locks out other writers until exit. */

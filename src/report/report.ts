@@ -6,10 +6,11 @@ import { fateOf, heldBy } from '../kube/lifecycle/removal.ts';
 import { imagesOf } from '../kube/image-uses.ts';
 import { splitImage } from '../kube/pods.ts';
 import type { RuleName } from '../kube/rules.ts';
+import { hideKnown } from '../secrets/known.ts';
+import { masked } from '../secrets/values.ts';
 import { textAt } from '../yaml/data.ts';
 import { isSensitive, type Pair, type ReportSettings, type Sides, type VersionMove } from './compare/comparison.ts';
 import { changedFields, type FieldChange } from './compare/fields.ts';
-import { masked } from './compare/masking.ts';
 import { predict } from './compare/predict.ts';
 import { withLiveCluster } from './live.ts';
 import { RULES } from './rules/index.ts';
@@ -66,10 +67,12 @@ function imageChanges(before: readonly KubeObject[], after: readonly KubeObject[
   const [old, next] = [byName(before), byName(after)];
   const tags = (name: string, images: readonly string[] = []): string[] =>
     images.map((image) => image.slice(name.length).replace(/^:/, '') || 'latest');
+  const hide = (text: string): string => hideKnown(text, 'value');
   return unique([...old.keys(), ...next.keys()])
     .sort(byText)
     .map((name) => ({ name, before: tags(name, old.get(name)), after: tags(name, next.get(name)) }))
-    .filter((change) => change.before.join() !== change.after.join());
+    .filter((change) => change.before.join() !== change.after.join())
+    .map((change) => ({ name: hide(change.name), before: change.before.map(hide), after: change.after.map(hide) }));
 }
 
 function changeOf(pair: Pair, { verbose }: ReportSettings): ChangedObject {
@@ -115,7 +118,9 @@ export function buildReport(
         RULES.flatMap((rule) => rule(comparison)),
         comparison,
       ),
-    ].sort(bySeverity),
+    ]
+      .map((finding) => ({ ...finding, message: hideKnown(finding.message, 'message') }))
+      .sort(bySeverity),
     isRendered: true,
   };
 }

@@ -1,6 +1,6 @@
 // No output shows a secret. Every secret here holds the word "hush".
 import { expect, test } from 'vitest';
-import { withHiddenValues } from '../../src/cli/views/hidden-values.ts';
+import { withHiddenValues } from '../../src/secrets/files.ts';
 import { fleet } from '../support/addons.js';
 import { sandbox } from '../support/sandbox.js';
 import { renderTest, testWith } from '../support/tools.js';
@@ -46,7 +46,7 @@ test.for([
 test('a tfvars file shows only the value that changes', async () => {
   const text = (version) => `addon = { word = "hush", version = "${version}" }\n`;
   expect(await withHiddenValues('a.tfvars', [text('1.0.0'), text('2.0.0')])).toEqual(
-    ['1.0.0', '2.0.0'].map((version) => `addon = { word = ***, version = "${version}" }\n`),
+    ['1.0.0', '2.0.0'].map((version) => `addon = { word = (hidden), version = "${version}" }\n`),
   );
 });
 
@@ -57,9 +57,9 @@ renderTest('the diff of a dry run hides a secret in changed lines and in their c
   const inPlace = await box.ok('pin --version 2.0.0 base --dry-run');
   const { diff } = await box.json('pin --version 2.0.0 dev/eu --dry-run');
   expect(inPlace).toContain(
-    ` secretGenerator: [{name: a, literals: [a=***]}]\n resources:\n-- ${box.raw('buoy', 'v1.0.0')}\n+- ${box.raw('buoy', 'v2.0.0')}`,
+    ` secretGenerator: [{name: a, literals: [a=(hidden)]}]\n resources:\n-- ${box.raw('buoy', 'v1.0.0')}\n+- ${box.raw('buoy', 'v2.0.0')}`,
   );
-  expect(diff).toMatch(/^\+secretGenerator.*a=\*\*\*/m);
+  expect(diff).toMatch(/^\+secretGenerator.*a=\(hidden\)/m);
   expect(inPlace + diff).not.toContain('hush');
 });
 
@@ -85,5 +85,5 @@ testWith('helm')("helm's errors do not quote a value", async () => {
       '{{ printf "%s, %s and %s are too short" .Values.a .Values.b (b64enc .Values.a) | fail }}\n',
   });
   box.git('remote', 'add', 'origin', 'https://git.example/ours.git');
-  expect(await box.ok('diff --base HEAD --json')).toContain('***, *** and *** are too short');
+  expect(await box.ok('diff --base HEAD --json')).toContain('(hidden), (hidden) and (hidden) are too short');
 });

@@ -273,7 +273,7 @@ test("the guards hold for a base of the user's under vendor/, and for secrets wr
     .write({ '.gitignore': '', '.gitattributes': 'vendor/buoy/kustomization.yaml filter=crypt\n' })
     .refuses(PIN, /part of .* filter=crypt/);
   box.remove('.gitattributes');
-  expect(await box.ok(`${PIN} --dry-run --accept unproven`)).toMatch(/^\+secretGenerator.*\*\*\*/m);
+  expect(await box.ok(`${PIN} --dry-run --accept unproven`)).toMatch(/^\+secretGenerator.*\(hidden\)/m);
 });
 
 renderTest('a file stays where an Application deploys it, or a link points at it', async () => {

@@ -33,7 +33,7 @@ test('a refusal repeats its finding only where stderr is read apart from the rep
 test("a dry run's diff hides a credential under an innocent key", async () => {
   const box = await withRelease({ database: 'postgres://app:hunter2@db/app', id: `ghp_${'tide'.repeat(9)}` });
   const output = await box.ok('pin --version 1.1.0 --dry-run buoy.yaml');
-  expect(output).toContain('postgres://app:***@db/app');
+  expect(output).toContain('postgres://app:(hidden)@db/app');
   expect(output).not.toContain('tidetide');
 });
 

@@ -3,8 +3,8 @@ import { count, groupBy, truncate, unique } from '../../base/collections.ts';
 import { describeObject, type ObjectId } from '../../kube/identity.ts';
 import { namesImage } from '../../kube/image-uses.ts';
 import { BOOKKEEPING, CHECKSUM, innerPath, shortName, type FieldChange } from '../../report/compare/fields.ts';
-import { HIDDEN } from '../../report/compare/masking.ts';
 import type { ChangedObject } from '../../report/report.ts';
+import { HIDDEN } from '../../secrets/spans.ts';
 
 const SHORT_VALUE = 40;
 const SHORT_ENTRY = 80;

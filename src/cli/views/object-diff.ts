@@ -2,8 +2,8 @@
 import { structuredPatch } from 'diff';
 import yaml from 'js-yaml';
 import { describeObject } from '../../kube/identity.ts';
-import { withoutPlaceholders } from '../../report/compare/masking.ts';
 import type { ChangedObject } from '../../report/report.ts';
+import { withoutPlaceholders } from '../../secrets/values.ts';
 import { limit } from './changed-lines.ts';
 
 /** Comparing takes time by the square of this, and a longer diff would not fit a comment. */

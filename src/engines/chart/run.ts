@@ -1,12 +1,12 @@
 import path from 'node:path';
 import { once } from '../../base/collections.ts';
 import { BuildFailure } from '../../model/deployment.ts';
+import { secretsOfRelease, withoutValues } from '../../secrets/tool-errors.ts';
 import { withFiles } from '../../system/cleanup.ts';
 import { NOT_INSTALLED, run, type Outcome } from '../../system/process.ts';
 import { renderSlot } from '../../system/render-slots.ts';
 import { progress } from '../../system/terminal.ts';
 import { GO_TUNING } from './go-tuning.ts';
-import { secretsOfRelease, withoutValues } from './tool-errors.ts';
 
 export interface HelmTemplate {
   /** The chart, and the files that the flags name. */

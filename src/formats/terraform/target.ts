@@ -9,6 +9,7 @@ import { dirname } from '../../tree/paths.ts';
 import { addonsOf, withCallees, type Addon } from './addons.ts';
 import { Evaluator } from './evaluate.ts';
 import { addonModules, automaticFiles, callersOf, isRoot, moduleAt, modulesFor, TFVARS, valuesIn } from './module.ts';
+import { keepSensitiveValues } from './sensitive.ts';
 import type { Version } from './version.ts';
 
 export interface Use {
@@ -54,6 +55,7 @@ function evaluate(view: View, target: string, dir: string): Configuration {
   const settings = new Map<string, Attribute>(files.flatMap((file) => [...valuesIn(view, file)]));
   const evaluator = new Evaluator(view, module, settings);
   const evaluators = withCallees(evaluator);
+  evaluators.forEach(keepSensitiveValues);
   const modules = unique(evaluators.map((one) => one.module));
   const addons = evaluators.flatMap(addonsOf);
   const uses = addons.flatMap((addon) =>

@@ -1,8 +1,9 @@
 // Which fields of an object changed.
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy, truncate, unique } from '../../base/collections.ts';
+import { HIDDEN } from '../../secrets/spans.ts';
+import { masked, withoutPlaceholders } from '../../secrets/values.ts';
 import { at, isMapping, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
-import { HIDDEN, masked, withoutPlaceholders } from './masking.ts';
 
 export interface FieldChange {
   path: string;

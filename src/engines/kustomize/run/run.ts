@@ -1,13 +1,14 @@
 import path from 'node:path';
 import { byText, memoize, once } from '../../../base/collections.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
+import { knownSecretsIn } from '../../../secrets/known.ts';
+import { secretsOfFiles, withoutQuotedInput, withoutValues } from '../../../secrets/tool-errors.ts';
 import { readCache, sha256, writeCache } from '../../../system/cache.ts';
 import { withFiles } from '../../../system/cleanup.ts';
 import { run, runSync } from '../../../system/process.ts';
 import { renderSlot } from '../../../system/render-slots.ts';
 import { progress } from '../../../system/terminal.ts';
 import { GO_TUNING } from '../../chart/go-tuning.ts';
-import { secretsOfFiles, withoutValues } from '../../chart/tool-errors.ts';
 
 export interface Build {
   /** The name of the build in progress lines and errors. */
@@ -49,17 +50,6 @@ export function requireKustomize(): Renderer {
   return renderer;
 }
 
-/** Kustomize's errors quote a patch or object that it cannot use, which may be a Secret. */
-function withoutQuotedInput(stderr: string): string {
-  const text = stderr
-    .replace(/ with config: `[^]*`(?=: )/, '')
-    .replace(/\[patch: \\*"[^]*"\]/, 'its text')
-    .replace(/line \[[\d ]*\] has invalid utf8 bytes[^]*/, 'a line is not UTF-8 text')
-    .replace(/literal sources \[[^]*/, 'an entry of literals is not KEY=VALUE');
-  const start = /secret/i.test(text) ? text.search(/(?<![a-z])(stringData|data)\\*["']?[:/]/) : -1;
-  return start < 0 ? text : `${text.slice(0, start)}… (the rest may hold a Secret's values)`;
-}
-
 /** Kustomize wraps an error once for each kustomization on the include path. */
 function innermostCause(stderr: string, dir: string, files: Build['files']): string {
   const text = withoutQuotedInput(stderr)
@@ -75,6 +65,10 @@ function innermostCause(stderr: string, dir: string, files: Build['files']): str
 }
 
 const SECRET_VALUES = /^(data|stringData):\n(?: .*\n|\n)*(?:immutable: .*\n)?kind: Secret$|^stringData:/m;
+
+function holdsSecrets(render: string): boolean {
+  return SECRET_VALUES.test(render) || knownSecretsIn(render, 'value').length > 0;
+}
 
 /** Kustomize reads variables of its own, and before version 5 also any that an env file names without a value. */
 function environmentOf(version: string): [string, string | undefined][] {
@@ -104,8 +98,8 @@ export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }:
       const args = [verb, ...flags, path.join(top, dir)];
       const { status, stdout, stderr } = await run(command, args, { cwd: top, env: GO_TUNING });
       if (status !== 0) throw new BuildFailure(innermostCause(stderr, top, files));
-      // Caches get uploaded and shared, so the values of Secrets stay out of them.
-      if (isRepeatable && !SECRET_VALUES.test(stdout.toString())) writeCache(key, stdout);
+      // Caches get uploaded and shared, so secrets stay out of them.
+      if (isRepeatable && !holdsSecrets(stdout.toString())) writeCache(key, stdout);
       return stdout;
     });
   if (!isRepeatable) return renderSlot(build);

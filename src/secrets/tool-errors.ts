@@ -1,6 +1,9 @@
 // Keeps secrets out of the errors of helm and kustomize, which quote their input.
-import { HIDDEN, isCredentialName } from '../../base/credentials.ts';
-import { allValuesIn, secretValuesIn } from '../../yaml/secrets.ts';
+import { isCredentialName } from './classify.ts';
+import { knownSecretsIn } from './known.ts';
+import { HIDDEN, hideSpans } from './spans.ts';
+import { isOrdinaryWord, ValueFinder } from './value-finder.ts';
+import { allValuesIn, secretValuesIn } from './yaml.ts';
 
 /** The places in the tools' messages where a value of the input is printed. */
 const QUOTED_VALUES = [
@@ -15,24 +18,24 @@ const QUOTED_VALUES = [
 
 /** Larger files are upstream's manifests and schemas. */
 const LARGEST_INPUT = 256 * 1024;
-const SHORTEST_VALUE = 4;
 
 type Files = ReadonlyMap<string, Buffer>;
 
 /** A chart's own error message can hold any value, so values are also looked up where they are in the input. */
 export function withoutValues(message: string, values: readonly string[]): string {
-  const spellings = values
-    .flatMap((value) => [
-      value,
-      JSON.stringify(value).slice(1, -1),
-      Buffer.from(value).toString('base64'),
-      ...value.split('\n'),
-    ])
-    .map((value) => value.trim())
-    .filter((value) => value.length >= SHORTEST_VALUE)
-    .sort((a, b) => b.length - a.length);
   const text = QUOTED_VALUES.reduce((result, place) => result.replace(place, HIDDEN), message);
-  return spellings.reduce((result, value) => result.replaceAll(value, HIDDEN), text);
+  return hideSpans(text, [...new ValueFinder(values).find(text, 'message'), ...knownSecretsIn(text, 'message')]);
+}
+
+/** Kustomize's errors quote a patch or object that it cannot use, which may be a Secret. */
+export function withoutQuotedInput(stderr: string): string {
+  const text = stderr
+    .replace(/ with config: `[^]*`(?=: )/, '')
+    .replace(/\[patch: \\*"[^]*"\]/, 'its text')
+    .replace(/line \[[\d ]*\] has invalid utf8 bytes[^]*/, 'a line is not UTF-8 text')
+    .replace(/literal sources \[[^]*/, 'an entry of literals is not KEY=VALUE');
+  const start = /secret/i.test(text) ? text.search(/(?<![a-z])(stringData|data)\\*["']?[:/]/) : -1;
+  return start < 0 ? text : `${text.slice(0, start)}… (the rest may hold a Secret's values)`;
 }
 
 export function secretsOfFiles(files: Files): string[] {
@@ -44,7 +47,7 @@ export function secretsOfFiles(files: Files): string[] {
     .flatMap(([, bytes]) => secretValuesIn(bytes.toString()).map(({ value }) => value));
 }
 
-/** Any value of a release may come from a Secret. One that the chart spells out itself is public. */
+/** Any value of a release may come from a Secret. Short words, and what the chart spells out, are taken as public. */
 export function secretsOfRelease(files: Files, chart: string, flags: readonly string[]): string[] {
   const isOfChart = ([name]: [string, Buffer]): boolean => name.startsWith(`${chart}/`);
   const isGiven = (file: [string, Buffer]): boolean => !isOfChart(file) || flags.includes(`--values=${file[0]}`);
@@ -61,7 +64,7 @@ export function secretsOfRelease(files: Files, chart: string, flags: readonly st
     ...secretsOfFiles(new Map([...files].filter((file) => isGiven(file) || file[0] === `${chart}/values.yaml`))),
     ...parameters.flatMap(({ name, value }) => (isCredentialName(name) ? [value] : [])),
     ...[...given, ...parameters.map(({ value }) => value)].filter(
-      (value) => !own.some(([, bytes]) => bytes.includes(value)),
+      (value) => !(isOrdinaryWord(value) && value.length < 8) && !own.some(([, bytes]) => bytes.includes(value)),
     ),
   ];
 }
