@@ -1,11 +1,11 @@
 // The text of a changed file as a diff may show it: with its secret values hidden, and its lines where they were.
 import { loadHcl } from '../hcl/parse.ts';
 import { secretsInComments, secretsInHcl } from './hcl.ts';
-import { knownSecretsIn } from './known.ts';
+import { isPrivateFile, knownSecretsIn } from './known.ts';
 import { hideSpans, type SecretSpan } from './spans.ts';
 import { allValuesIn, secretValuesIn } from './yaml.ts';
 
-/** Any variable may be sensitive in some module, so only the one-line values that the plan sets are shown. */
+/** Any value of a tfvars file or a private file may be secret, so only the one-line values that the plan sets are shown. */
 function unchangedValues(texts: readonly string[], valuesOf: (text: string) => SecretSpan[]): SecretSpan[][] {
   const sides = texts.map((text) =>
     valuesOf(text).map(({ start, end }) => ({ start, end, source: text.slice(start, end) })),
@@ -25,13 +25,16 @@ function unchangedValues(texts: readonly string[], valuesOf: (text: string) => S
 
 async function secretSpans(path: string, texts: readonly string[]): Promise<SecretSpan[][]> {
   if (/(^|\/)addonpin\.lock$/.test(path)) return [];
-  if (path.endsWith('.tfvars.json')) return unchangedValues(texts, allValuesIn);
-  if (!/\.(tf|tofu|tfvars|hcl)$/.test(path)) return texts.map((text) => secretValuesIn(text));
-  await loadHcl();
-  const isVariables = path.endsWith('.tfvars');
-  const valuesOf = (text: string): SecretSpan[] => secretsInHcl(text, path, isVariables);
-  const values = isVariables ? unchangedValues(texts, valuesOf) : texts.map(valuesOf);
-  return texts.map((text, side) => [...(values[side] ?? []), ...secretsInComments(text, isVariables)]);
+  const isAllSecret = /\.tfvars(\.json)?$/.test(path) || isPrivateFile(path);
+  const isHcl = /\.(tf|tofu|tfvars|hcl)$/.test(path);
+  if (isHcl) await loadHcl();
+  const kept = isAllSecret
+    ? unchangedValues(texts, isHcl ? (text) => secretsInHcl(text, path, 'secret') : allValuesIn)
+    : [];
+  return texts.map((text, side) => [
+    ...(kept[side] ?? []),
+    ...(isHcl ? [...secretsInHcl(text, path, 'open'), ...secretsInComments(text, isAllSecret)] : secretValuesIn(text)),
+  ]);
 }
 
 /** `texts` are the file before and after the change. */

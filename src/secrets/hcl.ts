@@ -95,20 +95,20 @@ function inExpression(text: string, expression: Expression, scope: HclScope): Se
   return shiftSpans(secretsInString(source.slice(start, end)), expression.start + start);
 }
 
-/** In a tfvars file every value counts. */
-export function secretsInHcl(text: string, path: string, isVariables: boolean): SecretSpan[] {
+/** `outer` is the scope of the file's own attributes. */
+export function secretsInHcl(text: string, path: string, outer: Scope): SecretSpan[] {
   const body = attempt(() => parseHcl(text, path));
   if (body instanceof Failure) return [{ start: 0, end: text.length }];
   const found: SecretSpan[] = [];
   const visit: Visit = (expression, scope) => found.push(...inExpression(text, expression, scope));
-  if (isVariables) for (const { value } of body.attributes.values()) walk(value, '', 'secret', visit);
-  else walkBody(body, 'open', visit);
+  for (const { value } of body.attributes.values()) walk(value, '', outer, visit);
+  walkBody(body, 'open', visit);
   return found;
 }
 
-export function secretsInComments(text: string, isVariables: boolean): SecretSpan[] {
+export function secretsInComments(text: string, isAllSecret: boolean): SecretSpan[] {
   return [...text.matchAll(/(?<!\S)(?:(?:#|\/\/).*|\/\*[^]*?\*\/)/g)].flatMap(({ 0: comment, index }) => {
-    if (!isVariables) return shiftSpans(credentialsInText(comment), index);
+    if (!isAllSecret) return shiftSpans(credentialsInText(comment), index);
     return comment.includes('=') ? [{ start: index + comment.indexOf('=') + 1, end: index + comment.length }] : [];
   });
 }

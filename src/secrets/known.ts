@@ -8,6 +8,7 @@ import { secretValuesIn } from './yaml.ts';
 class KnownSecrets {
   readonly credentials = new ValueFinder();
   readonly sensitive = new ValueFinder();
+  readonly privatePaths = new Set<string>();
   readonly #private = new ValueFinder();
   /** The files that git holds as plain text, and how many of them have been searched for the private values. */
   readonly plainFiles: Buffer[] = [];
@@ -60,7 +61,12 @@ export function keepSensitive(value: unknown, isKnown: (text: string) => boolean
 
 /** Hides the values of a file that is not plain text in git, wherever they are rendered. */
 export function notePrivateFile(path: string, text: string, isPath: (value: string) => boolean): void {
+  known.privatePaths.add(path);
   known.addPrivate(privateValuesIn(path, text).filter((value) => !isPath(value)));
+}
+
+export function isPrivateFile(path: string): boolean {
+  return known.privatePaths.has(path);
 }
 
 export function notePlainFile(bytes: Buffer): void {

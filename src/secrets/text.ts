@@ -3,10 +3,13 @@ import { isCredentialName, isSwitchOrVersion } from './classify.ts';
 import type { SecretSpan } from './spans.ts';
 import { SECRET_IN_QUERY } from './urls.ts';
 
+/** A value ends at its closing quote, so that the rest of a line of JSON stays in view, or else with its line. */
+const ASSIGNED = String.raw`(?<value>"(?:\\.|[^"\\\n]){0,9999}"(?=[,}])|(?:true|false|null)(?=[,}])|\S[^\r\n]{0,9999})`;
+
 /** In each pattern, the group `value` is a credential if the group `name` names one. */
 const ASSIGNMENTS = [
-  /(?<![\w.?&-])(?<name>[\w.-]+)\\?["']?\]?(?:[ \t]*:?=>?[ \t]*|(?<=["']):)(?=(?<value>\S[^\r\n]{0,9999}))/dg,
-  /(?<![\w.-])(?<name>[\w.-]+)["']?:[ \t]+(?=(?<value>[^\s|>][^\r\n]{0,9999}))/dg,
+  new RegExp(String.raw`(?<![\w.?&-])(?<name>[\w.-]+)\\?["']?\]?(?:[ \t]*:?=>?[ \t]*|(?<=["']):)(?=${ASSIGNED})`, 'dg'),
+  new RegExp(String.raw`(?<![\w.-])(?<name>[\w.-]+)["']?:[ \t]+(?![|>])(?=${ASSIGNED})`, 'dg'),
   /[?&](?<name>[\w.-]+)=(?<value>[^\s&]+)/dg,
   /(?<![\w-])--?(?<name>\w[\w.-]*)["']?,?[\s\\]+(?:- )?(?=(?<value>"[^"\n]*"|'[^'\n]*'|[^\s-]\S*))/dg,
   /^[ \t]*(?<name>[\w.-]+)[ \t]+(?<value>[^\s=:{]\S*)[ \t\r]*$/dgm,

@@ -112,6 +112,7 @@ releases:
       [`description = sensitive("${next()}")`, set('local.word'), set('local.word', 'set_sensitive')].join('\n  '),
       `locals {\n  word = "${next()}"\n}\n`,
     ),
+    'flux/cluster/kustomization.yaml': documents({ resources: ['app.yaml', 'settings.yaml'] }),
     'flux/cluster/app.yaml': documents(
       fluxKustomization('app', {
         path: './flux/app',
@@ -142,8 +143,16 @@ const ORIGINS = {
   },
 };
 
-const RENDERED = ['generator', 'patch', 'replacement', 'helmfile/helmfile.yaml.gotmpl', 'argocd/app.yaml'];
-const TARGETS = [...RENDERED, 'tfvars/terraform.tfvars', 'tffile', 'marked', 'flux/cluster/app.yaml'];
+const TARGETS = [
+  'generator',
+  'patch',
+  'replacement',
+  'helmfile/helmfile.yaml.gotmpl',
+  'argocd/app.yaml',
+  'tfvars/terraform.tfvars',
+  'tffile',
+  'marked',
+];
 
 describe.each(Array.from({ length: RUNS }, (_, run) => FIRST_SEED + run))('seed %i', (seed) => {
   for (const [origin, commit] of Object.entries(ORIGINS)) {
@@ -177,7 +186,8 @@ describe.each(Array.from({ length: RUNS }, (_, run) => FIRST_SEED + run))('seed 
       const withOrdinaryChange = targets.filter(({ changed }) =>
         changed.some(({ fields }) => fields.some(({ after }) => after === 'tide-1.1.0')),
       );
-      expect(withOrdinaryChange.length).toBeGreaterThanOrEqual(TARGETS.length);
+      expect(withOrdinaryChange.length).toBeGreaterThan(TARGETS.length);
+      expect(JSON.stringify(targets), 'Flux has substituted its variable').toContain('at-(hidden)');
 
       box.write(at('2.0.0').plain);
       expect(await outputOf('diff --base HEAD --verbose')).toContain('refused {');

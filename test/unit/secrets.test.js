@@ -60,6 +60,18 @@ test.for([
   expect(hidden).toContain('shown');
 });
 
+test('the rest of a line of JSON stays in view', () => {
+  const [{ after }] = changedFields({}, { config: '{"password":"hush","useToken":true,"mode":"shown"}' });
+  expect(after).toBe('{"password":(hidden),"useToken":true,"mode":"shown"}');
+});
+
+test('the diff of a private file shows only the value that changes', async () => {
+  const text = (version) => `pin: 12\nword: >\n  murk\n  murk\nversion: ${version}\n`;
+  notePrivateFile('private.yaml', text('1.0.0'), () => false);
+  const [, after] = await withHiddenValues('private.yaml', [text('1.0.0'), text('2.0.0')]);
+  expect(after).toBe('pin: (hidden)\nword: >\n  (hidden)\n  (hidden)\nversion: 2.0.0\n');
+});
+
 test("a tool's error keeps the words that merely contain a value", () => {
   const files = new Map([['values.yaml', Buffer.from('password: flux\nauth: {user: toolkit}\nsortBy: name\n')]]);
   const message = 'no name for source.toolkit.fluxcd.io in flux-system; pass --namespace';
