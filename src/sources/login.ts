@@ -11,8 +11,8 @@ import {
   type Download,
   type Request,
 } from '../system/http.ts';
+import { keepSecret } from '../secrets/known.ts';
 import { run } from '../system/process.ts';
-import { keepSecret } from '../system/secrets.ts';
 import { at, listAt, mappingAt, parseLoose, textAt } from '../yaml/data.ts';
 import { parseJson } from '../yaml/json.ts';
 

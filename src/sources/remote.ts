@@ -1,5 +1,5 @@
 import { asFailure, Failure } from '../base/failure.ts';
-import { withoutCredentials } from '../system/secrets.ts';
+import { withoutCredentials } from '../secrets/urls.ts';
 import { basename } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
 import type { Release } from '../versions/select.ts';

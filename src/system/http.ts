@@ -3,7 +3,8 @@ import { gunzipSync } from 'node:zlib';
 import { once } from '../base/collections.ts';
 import { errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
-import { keepSecret, withoutCredentials } from './secrets.ts';
+import { keepSecret } from '../secrets/known.ts';
+import { withoutCredentials } from '../secrets/urls.ts';
 import { tokenFor, tokenVariable } from './tokens.ts';
 
 export interface Reply {

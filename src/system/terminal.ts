@@ -1,7 +1,7 @@
 import { styleText } from 'node:util';
 import type { Spinner } from 'yocto-spinner';
+import { redact } from '../secrets/known.ts';
 import { writeTo } from './output.ts';
-import { redact } from './secrets.ts';
 
 type Style = 'red' | 'green' | 'yellow' | 'cyan' | 'bold' | 'dim';
 

@@ -3,8 +3,8 @@ import os from 'node:os';
 import path from 'node:path';
 import { once } from '../base/collections.ts';
 import { errorCode, Failure } from '../base/failure.ts';
+import { keepSecret } from '../secrets/known.ts';
 import { at, decodeText, parseLoose, textAt } from '../yaml/data.ts';
-import { keepSecret } from './secrets.ts';
 
 const GITHUB_HOSTS = new Set(['github.com', 'api.github.com', 'raw.githubusercontent.com']);
 

@@ -38,9 +38,14 @@ export class CheckoutTree extends DiskTree {
     const bytes = super.readEntry(file);
     if (this.#noted.has(file)) return bytes;
     this.#noted.add(file);
-    if (this.isLink(file) || bytes.includes(0)) return bytes;
+    // Helm also reads values in UTF-16, as PowerShell saves them.
+    const isUtf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
+    if (this.isLink(file) || (bytes.includes(0) && !isUtf16)) return bytes;
     if (!this.#isPrivate(file)) notePlainFile(bytes);
-    else notePrivateFile(file, bytes.toString(), (value) => this.#isPathFrom(dirname(file), value));
+    else
+      notePrivateFile(file, bytes.toString(isUtf16 ? 'utf16le' : 'utf8'), (value) =>
+        this.#isPathFrom(dirname(file), value),
+      );
     return bytes;
   }
 

@@ -1,7 +1,7 @@
 // Further views of a run, written to files, so that CI gets all of them from one render.
 import fs from 'node:fs';
 import { errorMessage, Failure } from '../../base/failure.ts';
-import { redact } from '../../system/secrets.ts';
+import { redact } from '../../secrets/known.ts';
 import { runAsMarkdown } from './markdown.ts';
 import { runAsJson } from './reports.ts';
 import type { Run } from './run.ts';

@@ -4,7 +4,7 @@ import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
 import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
 import type { Deployment, HelmSettings, Settings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname, join } from '../../tree/paths.ts';
 import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import { mapTexts } from '../../yaml/transform.ts';

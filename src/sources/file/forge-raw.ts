@@ -1,6 +1,6 @@
 // A file of a git repository, served raw by GitHub, GitLab, Gitea or Bitbucket, wherever they are hosted.
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { send } from '../../system/http.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
 import { basename } from '../../tree/paths.ts';
 import { FLOATING_NAMES } from '../../versions/floating.ts';
 import {

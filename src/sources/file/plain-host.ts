@@ -1,5 +1,5 @@
 // A file on a host that is not a known forge. Its path may or may not contain a version.
-import { withoutCredentials } from '../../system/secrets.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { FLOATING_NAMES } from '../../versions/floating.ts';
 import { bareVersion, parseVersion, replaceVersion, respell, VERSION_IN_TEXT } from '../../versions/version.ts';
 import { SKIP } from '../skip-reasons.ts';

@@ -1,7 +1,7 @@
 import { Failure } from '../../base/failure.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { download, type Reply } from '../../system/http.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
 import { progress } from '../../system/terminal.ts';
 import { MemoryTree } from '../../tree/memory-tree.ts';
 import { listReleases, releaseNotesUrl, resolveRef, tagDate } from '../git/repository.ts';

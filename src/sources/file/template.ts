@@ -1,5 +1,5 @@
 // A file URL that matches a template under `upstreams` in .addonpinrc.
-import { withoutCredentials } from '../../system/secrets.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { bareVersion, parseVersion } from '../../versions/version.ts';
 import { repositoryName } from '../git/url.ts';
 import { encodeSegments, type FileAddress, type HttpUrl } from './remote.ts';

@@ -1,9 +1,9 @@
 // A few small files of a release, without the download of all the others.
 import { Failure } from '../../base/failure.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { cacheDirectory } from '../../system/cache.ts';
 import { removeAll, scratchDirectory } from '../../system/cleanup.ts';
 import { checkRef, nulSeparated, tryGit } from '../../system/git.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
 
 /** The user has not asked for these files, so nothing may ask for a password on their account. */
 const NO_PROMPTS = {

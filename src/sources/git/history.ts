@@ -1,10 +1,10 @@
 // Questions about a repository that its list of refs cannot answer.
 import { memoize } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { cacheDirectory } from '../../system/cache.ts';
 import { removeAll, scratchDirectory } from '../../system/cleanup.ts';
 import { checkRef, git } from '../../system/git.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
 import { progress } from '../../system/terminal.ts';
 import { gitWithRetries, listReleases } from './repository.ts';
 

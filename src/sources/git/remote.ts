@@ -1,6 +1,6 @@
 import { unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { basename, dirname } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { isCommit, looksFloating, parseVersion } from '../../versions/version.ts';

@@ -1,7 +1,7 @@
 // The index of a Helm repository.
 import { memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { progress } from '../../system/terminal.ts';
 import { at, decodeText, isMapping, listAt, parseLoose, textAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';

@@ -1,6 +1,6 @@
 import { Failure } from '../../base/failure.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
 import { progress } from '../../system/terminal.ts';
 import { ANY_VERSION_OR_PRERELEASE, selectPublished, type Resolver } from '../../versions/published.ts';
 import { isExactVersion } from '../../versions/version.ts';

@@ -1,8 +1,8 @@
 // The read side of the OCI distribution API.
 import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
+import { keepSecret } from '../../secrets/known.ts';
 import { basicAuthorization, isSuccess, replyFailure, send, type Reply, type Request } from '../../system/http.ts';
-import { keepSecret } from '../../system/secrets.ts';
 import { isLoopback, tokenFor } from '../../system/tokens.ts';
 import { textAt, textsAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';

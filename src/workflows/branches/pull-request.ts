@@ -3,7 +3,7 @@ import { Failure } from '../../base/failure.ts';
 import type { Content, PullRequest } from '../../git/forges/forge.ts';
 import type { GitRemote } from '../../git/remotes.ts';
 import { headRef, type Advertised, type Repository } from '../../git/repository.ts';
-import { redact } from '../../system/secrets.ts';
+import { redact } from '../../secrets/known.ts';
 import { proposalOf, titleOf, type Step } from './steps.ts';
 
 /** The first line of a body. It tells a later run, in any clone, what was proposed and whether it was blocked. */

@@ -20,7 +20,7 @@ import { remoteOfSource } from '../../gitops/argocd/sources.ts';
 import { loadHcl } from '../../hcl/parse.ts';
 import type { Reference } from '../../model/format.ts';
 import { Project } from '../../project/project.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { resolveVersion } from '../../upstream/resolve.ts';
 import { conclude } from '../plan/conclude.ts';
 import { Plan } from '../plan/plan.ts';

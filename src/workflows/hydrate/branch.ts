@@ -8,7 +8,7 @@ import { NO_UPDATE, type Update } from '../../git/publish.ts';
 import { headRef } from '../../git/repository.ts';
 import { describeObject, describeObjects } from '../../kube/identity.ts';
 import type { Report } from '../../report/report.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { harmless, oneLine } from '../../system/terminal.ts';
 import { isWithin, join } from '../../tree/paths.ts';
 import { isCommit } from '../../versions/version.ts';

@@ -16,7 +16,7 @@ import { read } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
-import { redact } from '../../system/secrets.ts';
+import { redact } from '../../secrets/known.ts';
 import { shellWord } from '../../system/shell.ts';
 import { join, relative } from '../../tree/paths.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
