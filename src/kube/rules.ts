@@ -6,6 +6,7 @@ export const RULE_NAMES = [
   'vendor-modified',
   'vendor-missing',
   'split-diverged',
+  'workaround',
   'tag-mismatch',
   'policy',
   'missing-version',

@@ -14,6 +14,9 @@ import { exceptionsAsYaml } from '../views/exceptions.ts';
 import { failureAsJson, failureAsLine, logFailures, refusalAfterReport } from '../views/failures.ts';
 import { fileActions, planAsText, unifiedDiff } from '../views/plan.ts';
 import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
+import { verdictOfRun } from '../views/run.ts';
+
+const WRITTEN_BUT_BLOCKED = 'The files were written, and the gate (`diff --base`) will fail on them.';
 
 export interface WriteOptions extends OutputOptions, PlanOptions {
   dryRun?: boolean;
@@ -51,7 +54,8 @@ export async function writeAndPrint(
   } else {
     const exceptions = toCommit?.exceptions.length ? [exceptionsAsYaml(toCommit.exceptions, toCommit.hasOthers)] : [];
     const summary = written || options.dryRun ? [planAsText(result, diff), ...exceptions].join('\n\n') : undefined;
-    printRun(project, run, options, summary);
+    const failsGate = written && changes.length > 0 && verdictOfRun({ reports, notes }) === 'blocked';
+    printRun(project, run, options, summary, failsGate ? WRITTEN_BUT_BLOCKED : undefined);
   }
   logFailures(failures, !options.json);
   if (failures.length > 0 && written && changes.length > 0) log('The changes to the other addons were written.');

@@ -13,21 +13,26 @@ export interface OutputOptions {
   verbose?: boolean;
 }
 
-/** Prints the reports, then `summary`. Markdown and annotations must be alone on stdout, so it then goes to stderr. */
+/**
+ * Prints the reports, then `summary`. Markdown and annotations must be alone on stdout, so it then goes to stderr.
+ * `outcome` ends the last line.
+ */
 export function printRun(
   project: Project,
   run: Run,
   { format = 'text', verbose }: OutputOptions,
   summary?: string,
+  outcome?: string,
 ): void {
   const { reports } = run;
   if (format === 'text') {
-    const parts = [reportsAsText(reports, verbose), summary, verdictAsText(run)];
+    const parts = [reportsAsText(reports, verbose), summary, [verdictAsText(run), outcome].filter(Boolean).join(' ')];
     print(parts.filter(Boolean).join('\n\n'));
     return;
   }
   printVerbatim(format === 'github' ? reportsAsAnnotations(reports, project.top) : `${runAsMarkdown(run, verbose)}\n`);
   if (summary) log((reports.length > 0 ? '\n' : '') + summary);
+  if (outcome) log(outcome);
 }
 
 export function runAsJson(run: Run): object {

@@ -19,6 +19,7 @@ import { versionPatches } from './overrides/version-patches.ts';
 import { imageOwnerOfOriginals } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
+import { checkWorkarounds } from './workarounds.ts';
 
 function readTarget(view: View, dir: string): Reading | undefined {
   const graph = graphOf(view);
@@ -84,7 +85,7 @@ export const kustomize = defineFormat({
     overridden: pinnedUpstreams,
     removeOverride: unpinKustomization,
   },
-  checks: [checkKustomizations, checkSharedTags],
+  checks: [checkKustomizations, checkSharedTags, checkWorkarounds],
   reviews: [
     deadOverrides,
     pluginChanges,

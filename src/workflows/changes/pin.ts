@@ -11,9 +11,11 @@ import { conclude } from '../plan/conclude.ts';
 import { toFrozen, toUrl, toVersion, type Destinations } from '../plan/destinations.ts';
 import { noteFrozenRanges, withoutLeftFloating } from '../plan/left-floating.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
+import { buildChecks } from '../plan/refusals.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
 import { isAdoptable, planAdoption } from './adopt.ts';
+import { replaceWorkarounds, type PinnedUse } from './replace-workarounds.ts';
 import { noteFirstSplit } from './split.ts';
 
 interface PinOptions extends PlanOptions {
@@ -106,13 +108,21 @@ export async function planPin(project: Project, args: readonly string[], options
 
   const isTyped = version !== undefined || url !== undefined;
   const named = namedTargets(plan, args, { wholeProject: !isTyped });
-  const uses = selectAddon(usesOf(plan.view, named), addon, args, { single: isTyped });
-  for (const { target } of isTyped || addon ? uses : named) plan.name(target);
-  if (isTyped) for (const use of uses) plan.renderAhead(use);
-  const wanted = isTyped ? uses : await withoutLeftFloating(plan, uses, args);
-  const prepared = await Promise.all(wanted.map((use) => prepare(plan, use, options, isTyped)));
+  const selected = selectAddon(usesOf(plan.view, named), addon, args, { single: isTyped });
+  for (const { target } of isTyped || addon ? selected : named) plan.name(target);
+  if (isTyped) for (const use of selected) plan.renderAhead(use);
+  const { uses, baselines } = await replaceWorkarounds(plan, selected, { isTyped, version });
+  const wanted: PinnedUse[] = isTyped ? uses : await withoutLeftFloating(plan, uses, args);
+  const prepared = await Promise.all(
+    wanted.map((use) =>
+      use.version === undefined
+        ? prepare(plan, use, options, isTyped)
+        : prepare(plan, use, { vendor: options.vendor, version: use.version }, true),
+    ),
+  );
   for (const { move, ...use } of inPinningOrder(plan.view, prepared)) if (move) await plan.move(use, move);
   for (const { target } of uses) if (target.format === kustomize) noteFirstSplit(plan, target.path);
-  if (isTyped) await Promise.all(uses.map((use) => lockInherited(plan, use)));
-  return conclude(plan, { allowDowngrade: true });
+  const overriding = uses.filter((use) => isTyped || use.version !== undefined);
+  await Promise.all(overriding.map((use) => lockInherited(plan, use)));
+  return conclude(plan, { allowDowngrade: true, baselines, builds: buildChecks(plan, uses, isTyped) });
 }

@@ -23,10 +23,20 @@ import type { Plan } from './plan.ts';
 import { gapsIn } from './proof-gaps.ts';
 import { prove, type Claim, type Unproven } from './proof.ts';
 import { prune, writeLock } from './prune.ts';
-import { requireAcceptance } from './refusals.ts';
+import { requireAcceptance, stillUnbuilt, type BuildChecks } from './refusals.ts';
 import type { PlanResult } from './result.ts';
 
+/** What to start from in place of the files on disk, where the plan replaces workarounds. */
+export interface Baselines {
+  /** The files without any of the workarounds. */
+  proof: View;
+  /** The files without the workarounds that did not build, and so never reached a cluster. */
+  report: View;
+}
+
 interface ConcludeOptions {
+  baselines?: Baselines | undefined;
+  builds?: BuildChecks;
   /** Set when the user chose the version, so a downgrade needs no --accept. */
   allowDowngrade?: boolean;
   /** Prunes every unused lock entry and vendored copy, not only those that this plan stopped using. */
@@ -50,7 +60,7 @@ function touchedBy(plan: Plan, changes: readonly Change[]): Target[] {
 }
 
 /** The original files with each version replaced in place. A pinned target must render the same as this. */
-async function substituted({ before, view, fetcher, risks, reached }: Plan, path: string): Promise<View> {
+async function substituted({ view, fetcher, risks, reached }: Plan, before: View, path: string): Promise<View> {
   const context = { view: draftOf({ ...before, lock: view.lock }), fetcher, risks };
   for (const { target, move } of reached.get(path) ?? []) {
     // Compare against the upstream URL, except when the copy was promoted: upstream may have changed since.
@@ -61,7 +71,7 @@ async function substituted({ before, view, fetcher, risks, reached }: Plan, path
   return context.view;
 }
 
-async function claimsOf(plan: Plan, touched: readonly Target[]): Promise<Claim[]> {
+async function claimsOf(plan: Plan, touched: readonly Target[], baseline = plan.before): Promise<Claim[]> {
   // An Application or Flux file that a split moves is proven through the kustomizations that list it.
   const moved = new Set(movesIn(plan.view.tree.changes()).map(({ origin }) => origin));
   const claims = touched
@@ -70,7 +80,7 @@ async function claimsOf(plan: Plan, touched: readonly Target[]): Promise<Claim[]
       const moves = plan.reached.get(target.path);
       if (!moves) return plan.parts.has(target.path) ? [] : [{ target, expected: plan.before, isPinned: false }];
       const isPinned = target.format === kustomize && moves.some((one) => one.target.path === target.path);
-      return isPinned ? [{ target, expected: await substituted(plan, target.path), isPinned }] : [];
+      return isPinned ? [{ target, expected: await substituted(plan, baseline, target.path), isPinned }] : [];
     });
   return (await Promise.all(claims)).flat();
 }
@@ -104,15 +114,22 @@ async function movedSinceLocked({ before, view, fetcher }: Plan, target: Target)
   return (await Promise.all(findings)).flat();
 }
 
-async function reportOn(plan: Plan, target: Target, isTouched: boolean): Promise<Report> {
-  const { before, view, fetcher, findings, options } = plan;
+async function reportOn(
+  plan: Plan,
+  target: Target,
+  isTouched: boolean,
+  { baselines, builds }: ConcludeOptions,
+): Promise<Report> {
+  const { view, fetcher, findings, options } = plan;
+  const before = baselines?.report ?? plan.before;
   const settings = settingsFor(options, view.config);
   const isVendored = ({ rule, severity }: Finding): boolean =>
     rule === 'needs-token' && severity === 'warning' && read(view, target).references.every(({ vendored }) => vendored);
   const moved = await movedSinceLocked(plan, target);
-  const noted = uniqueBy([...(findings.get(target.path) ?? []), ...moved], (finding) => JSON.stringify(finding)).filter(
-    (finding) => !isVendored(finding),
-  );
+  const unbuilt = builds?.paths.has(target.path) ? await stillUnbuilt(plan, target, builds, isTouched) : [];
+  const noted = uniqueBy([...(findings.get(target.path) ?? []), ...moved, ...unbuilt], (finding) =>
+    JSON.stringify(finding),
+  ).filter((finding) => !isVendored(finding));
   if (isTouched) return reportTarget({ before, after: view, fetcher }, target, settings, noted);
   const versions = await versionMoves(versionsOf(before, target), versionsOf(view, target));
   const report = buildReport(target.path, { before: [], after: [], versions }, settings, noted);
@@ -120,10 +137,8 @@ async function reportOn(plan: Plan, target: Target, isTouched: boolean): Promise
 }
 
 /** Completes the draft, proves that other targets render as before, and builds the reports. Writes nothing. */
-export async function conclude(
-  plan: Plan,
-  { allowDowngrade = false, pruneAll, rewriteLock, needsProof }: ConcludeOptions = {},
-): Promise<PlanResult> {
+export async function conclude(plan: Plan, how: ConcludeOptions = {}): Promise<PlanResult> {
+  const { allowDowngrade = false, pruneAll, rewriteLock, needsProof, baselines } = how;
   const { project, before, view, options } = plan;
   // In a sparse checkout, the missing files may use any lock entry or vendored copy.
   if (!project.tree.isSparse()) prune(plan, pruneAll ? undefined : before);
@@ -136,9 +151,9 @@ export async function conclude(
     ({ path }) => path,
   );
 
-  const [mentions, claims] = await Promise.all([guardPaths(plan, changes), claimsOf(plan, touched)]);
+  const [mentions, claims] = await Promise.all([guardPaths(plan, changes), claimsOf(plan, touched, baselines?.proof)]);
   const [allReports, proof] = await Promise.all([
-    Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path)))),
+    Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path), how))),
     prove(claims, view, plan.fetcher),
   ]);
   const { gaps, unproven: movedPlugins } = await gapsIn(

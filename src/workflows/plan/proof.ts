@@ -79,7 +79,7 @@ async function proveOne(
 }
 
 /** Past this number, overlays that take the change only through plain bases are not built one by one. */
-const MOST_OVERLAYS_BUILT = 25;
+export const MOST_OVERLAYS_BUILT = 25;
 
 export interface Proof {
   /** The claims that could not be tested. */

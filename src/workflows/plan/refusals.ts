@@ -1,9 +1,19 @@
-import { count, uniqueBy } from '../../base/collections.ts';
+import { count, unique, uniqueBy } from '../../base/collections.ts';
+import { asFailure, describeFailure } from '../../base/failure.ts';
+import { graphOf } from '../../engines/kustomize/read/graph.ts';
+import { kustomize } from '../../formats/kustomize/index.ts';
+import { isDuplicateFailure } from '../../formats/kustomize/workarounds.ts';
 import { targetAt } from '../../formats/targets.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { BuildFailure } from '../../model/deployment.ts';
+import type { Target } from '../../model/format.ts';
 import { exceptionsFor, hasExpired, rangesFor, violatedRange } from '../../project/policy.ts';
 import type { Report } from '../../report/report.ts';
+import { renderDeployed } from '../diff/rendering.ts';
 import { versionsOf } from '../diff/versions.ts';
 import type { Plan } from './plan.ts';
+import { MOST_OVERLAYS_BUILT } from './proof.ts';
+import type { Use } from './uses.ts';
 
 function requirePolicy({ view, before, risks }: Plan, { path, versions, removed, added, changed }: Report): void {
   const { config, lock } = view;
@@ -29,6 +39,47 @@ function requirePolicy({ view, before, risks }: Plan, { path, versions, removed,
       { otherwise: 'Widen the range' },
     );
   }
+}
+
+/** The targets that get a finding if they do not build, even if the plan leaves them unchanged. */
+export interface BuildChecks {
+  paths: ReadonlySet<string>;
+  /** A missing file may exist where the target is deployed, but duplicate resources fail everywhere. */
+  refusesDuplicates: boolean;
+}
+
+/** Of a named directory, only the outermost kustomizations are built, and only as many as the proof would build. */
+export function buildChecks({ view, notes }: Plan, uses: readonly Use[], isTyped: boolean): BuildChecks {
+  const pathsOf = (some: readonly Use[]): string[] => unique(some.map(({ target }) => target.path));
+  const named = pathsOf(uses.filter(({ scope }) => isTyped || scope === undefined));
+  const overlays = pathsOf(
+    uses.filter(({ target }) => target.format === kustomize && graphOf(view).usersOf(target.path).length === 0),
+  ).filter((path) => !named.includes(path));
+  const areTooMany = overlays.length > MOST_OVERLAYS_BUILT;
+  if (areTooMany) {
+    const message = `Of ${count(overlays.length, 'overlay')}, those that this pin does not change were not built.`;
+    notes.push({ rule: 'partial-render', severity: 'note', message });
+  }
+  return { paths: new Set([...named, ...(areTooMany ? [] : overlays)]), refusesDuplicates: isTyped };
+}
+
+/** Says that the target does not build after the plan, unless its report has rendered it and says so already. */
+export async function stillUnbuilt(
+  { view, fetcher }: Plan,
+  target: Target,
+  { refusesDuplicates }: BuildChecks,
+  isRendered: boolean,
+): Promise<Finding[]> {
+  const isKustomization = target.format === kustomize;
+  if (isKustomization ? graphOf(view).kustomization(target.path)?.isComponent : isRendered) return [];
+  const failure = await renderDeployed(view, target, fetcher).catch(asFailure);
+  if (!(failure instanceof BuildFailure) || failure.lacksRenderer) return [];
+  const message = `It does not build at this version: ${describeFailure(failure)}`;
+  if (refusesDuplicates && isDuplicateFailure(failure)) {
+    return [{ rule: 'build-broken', severity: 'error', message, remedy: 'List each object only once.' }];
+  }
+  const remedy = 'Correct what the error names before you deploy it.';
+  return isRendered ? [] : [{ rule: 'unproven', severity: 'warning', message, remedy }];
 }
 
 /** Throws if the reports show a risk that the user has not accepted. */
