@@ -36,31 +36,31 @@ export class CheckoutTree extends DiskTree {
 
   override readEntry(file: string): Buffer {
     const bytes = super.readEntry(file);
-    if (this.#noted.has(file)) return bytes;
-    this.#noted.add(file);
-    // Helm also reads values in UTF-16, as PowerShell saves them.
-    const isUtf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
-    if (this.isLink(file) || (bytes.includes(0) && !isUtf16)) return bytes;
-    if (!this.#isPrivate(file)) notePlainFile(bytes);
-    else
-      notePrivateFile(file, bytes.toString(isUtf16 ? 'utf16le' : 'utf8'), (value) =>
-        this.#isPathFrom(dirname(file), value),
-      );
+    if (!this.#noted.has(file) && !this.isLink(file)) this.noteOrigin(file, bytes);
     return bytes;
   }
 
-  #isPathFrom(dir: string, value: string): boolean {
-    return /^[\w./-]{1,200}$/.test(value) && fs.existsSync(`${this.root}/${dir}/${value}`);
+  /** For a file of the checkout that was read some other way. */
+  noteOrigin(file: string, bytes: Buffer): void {
+    this.#noted.add(file);
+    // Helm also reads values in UTF-16, as PowerShell saves them.
+    const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8';
+    if (encoding === 'utf8' && bytes.includes(0)) return;
+    const isPath = (value: string): boolean =>
+      /^[\w./-]{1,200}$/.test(value) && fs.existsSync(`${this.root}/${dirname(file)}/${value}`);
+    if (this.#isPrivate(file)) notePrivateFile(file, bytes.toString(encoding), isPath);
+    else notePlainFile(bytes);
   }
 
   /** The directories above a file, from the nearest up to the top of the checkout. */
   #parents(file: string): string[] {
     const parents = [dirname(join(this.top, file))];
-    for (const dir of parents) if (dir !== '.' && !leavesTree(dir)) parents.push(dirname(dir));
+    for (const dir of parents) if (dir !== '.') parents.push(dirname(dir));
     return parents.map((dir) => relative(this.top, dir));
   }
 
   #isPrivate(file: string): boolean {
+    if (leavesTree(join(this.top, file))) return false;
     const isListed = this.#listed().has(file);
     // A file that the checkout does not list may be in a submodule.
     const parents = isListed ? [] : this.#parents(file);

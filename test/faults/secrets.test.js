@@ -87,3 +87,11 @@ testWith('helm')("helm's errors do not quote a value", async () => {
   box.git('remote', 'add', 'origin', 'https://git.example/ours.git');
   expect(await box.ok('diff --base HEAD --json')).toContain('(hidden), (hidden) and (hidden) are too short');
 });
+
+test('diff OLD NEW hides the values of an ignored file, but not those that the committed one shows', async () => {
+  const box = await sandbox();
+  const map = (data) => `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: ${data}\n`;
+  box.write({ '.gitignore': 'local/\n', 'a.yaml': map('{a: shown}'), 'local/a.yaml': map('{a: hush, b: shown}') });
+  const { targets } = await box.json('diff a.yaml local/a.yaml');
+  expect(targets[0].changed[0].fields.map(({ after }) => after)).toEqual(['(hidden)', 'shown']);
+});

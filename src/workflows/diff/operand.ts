@@ -18,6 +18,7 @@ import { Lock } from '../../project/lock.ts';
 import { draftOf, viewOf, type Project, type View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { parseRemote } from '../../sources/url/parse.ts';
+import { CheckoutTree } from '../../tree/checkout-tree.ts';
 import { toTreePath } from '../../tree/disk-tree.ts';
 import { MemoryTree } from '../../tree/memory-tree.ts';
 import { dumpYaml, type Mapping } from '../../yaml/data.ts';
@@ -58,8 +59,12 @@ async function readBytes(stream: NodeJS.ReadableStream, label: string): Promise<
   return Buffer.concat(chunks);
 }
 
-async function readObjects(file: string): Promise<Mapping[]> {
-  return parseManifests(await readBytes(fs.createReadStream(file, { highWaterMark: 2 ** 22 }), file), file);
+async function readObjects({ tree, root }: Project, file: string): Promise<Mapping[]> {
+  const bytes = await readBytes(fs.createReadStream(file, { highWaterMark: 2 ** 22 }), file);
+  if (tree instanceof CheckoutTree && fs.statSync(file).isFile()) {
+    tree.noteOrigin(toTreePath(root, fs.realpathSync(file)), bytes);
+  }
+  return parseManifests(bytes, file);
 }
 
 async function rendered(label: string, view: View, target: Target, fetcher: Fetcher): Promise<Operand> {
@@ -106,7 +111,7 @@ async function readOperand(
   }
 
   // A file of Applications or Flux objects is compared by what they deploy. A tfvars file is also a target.
-  const objects = stat.isDirectory() ? [] : await readObjects(argument).catch(asFailure);
+  const objects = stat.isDirectory() ? [] : await readObjects(project, argument).catch(asFailure);
   const mayBeTarget =
     objects instanceof Failure || objects.every((body) => body.kind === 'Kustomization' || isGitopsObject(body));
   const view =
@@ -122,7 +127,7 @@ async function readOperand(
   const skipped = entries.flatMap((entry) => (entry.isDirectory() && !entry.name.startsWith('.') ? [entry.name] : []));
   const message = `As with kubectl apply -f, the directories in ${argument} are left out: ${truncate(skipped)}.`;
   return {
-    ...plain(argument, (await Promise.all(files.sort().map(readObjects))).flat()),
+    ...plain(argument, (await Promise.all(files.sort().map((file) => readObjects(project, file)))).flat()),
     directory: view && { view, path: '.' },
     findings: skipped.length > 0 ? [{ rule: 'partial-render', severity: 'warning', message }] : [],
   };
