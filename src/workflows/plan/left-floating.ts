@@ -1,4 +1,5 @@
 // The floating references that `pin` and `update` leave as they are when no version is typed.
+import { namesOwnRepository } from '../../engines/kustomize/read/own-url.ts';
 import { argocd } from '../../formats/argocd/index.ts';
 import { flux } from '../../formats/flux/index.ts';
 import { terraform } from '../../formats/terraform/index.ts';
@@ -58,7 +59,9 @@ async function reasonToLeave(
   }
   // Where the project's top is itself a target, `pin .` still means the whole project.
   const isFileNamed = use.scope === undefined && args.some((one) => plan.project.pathOf(one) === use.target.path);
-  if (isAddonNamed || isFileNamed || !isReconciled(plan, use, reference)) return undefined;
+  // A kustomization is named for the sake of its addons, so naming it does not freeze a URL of this repository.
+  const isDelivered = namesOwnRepository(remote) || (!isFileNamed && isReconciled(plan, use, reference));
+  if (isAddonNamed || !isDelivered) return undefined;
   if (!(await tracksName(plan, reference))) return undefined;
   const message = `${remote.addon} is left tracking ${remote.version ?? 'HEAD'}, because freezing it would stop its continuous delivery.`;
   const remedy = `Freeze it with ${pinCommand(reference)}, or except it from floating in .addonpinrc.`;

@@ -4,7 +4,7 @@ import { parseManifests } from '../../../kube/parse.ts';
 import { BuildFailure, type Rendering } from '../../../model/deployment.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import { draftOf, type View } from '../../../project/project.ts';
-import { join, relative } from '../../../tree/paths.ts';
+import { join, leavesTree, relative } from '../../../tree/paths.ts';
 import type { Mapping } from '../../../yaml/data.ts';
 import { requireHelm } from '../../chart/run.ts';
 import { KustomizationDocument } from '../read/document.ts';
@@ -12,6 +12,7 @@ import { isPlugin } from '../read/fields.ts';
 import { listOf } from '../read/file.ts';
 import { graphOf } from '../read/graph.ts';
 import { referencesIn, type Kustomization } from '../read/kustomization.ts';
+import { pathBehind, workingCopy } from '../read/own-url.ts';
 import { kustomizeBuild, requireKustomize } from '../run/run.ts';
 import { Assembly, type Fetch } from './assemble.ts';
 import { hasOverrides, withOverrides, type Overrides } from './overrides.ts';
@@ -25,7 +26,22 @@ export interface Staged {
   dir: string;
 }
 
-export async function stage(view: View, target: string, fetch: Fetch): Promise<Staged> {
+/** Takes the working tree for a URL of this repository, so that a change shows in what it will reach once it is merged. */
+function withWorkingTree(view: View, fetch: Fetch): Fetch {
+  return async (remote) => {
+    const path = pathBehind(view.tree, remote);
+    // A remote is copied into a directory of its own, which has no room for bases above the project.
+    const staysInside =
+      path !== undefined &&
+      !graphOf(view)
+        .reachable(path)
+        .some(({ dir }) => leavesTree(dir));
+    return staysInside ? workingCopy(view.tree, remote, path) : fetch(remote);
+  };
+}
+
+/** An `exact` build fetches every URL, as kustomize would now. */
+export async function stage(view: View, target: string, fetch: Fetch, exact = false): Promise<Staged> {
   const paths = graphOf(view)
     .closure(target)
     .kustomizations.flatMap(({ dir, entries }) => [dir, ...entries.map(({ local }) => local?.path ?? '')]);
@@ -35,7 +51,7 @@ export async function stage(view: View, target: string, fetch: Fetch): Promise<S
     0,
   );
   const prefix = `${'_/'.repeat(depth)}project`;
-  const assembly = new Assembly(fetch);
+  const assembly = new Assembly(exact ? fetch : withWorkingTree(view, fetch));
   try {
     await assembly.add({ view, prefix, chain: [] }, target);
   } catch (error) {
@@ -176,7 +192,7 @@ export async function renderKustomization(
   const view = kustomization && hasOrigins && !options.exact ? withoutOrigins(edited, kustomization) : edited;
   // Origin annotations name the URL only if kustomize has fetched it.
   const fetch: Fetch = async (remote) => (hasOrigins && options.exact ? undefined : fetcher.built(remote, view.lock));
-  return build(target, await stage(view, target, fetch), options.exact);
+  return build(target, await stage(view, target, fetch, options.exact), options.exact);
 }
 
 /** The manifests that go into a build, before any transformer. A remote that both views lack is left out. */
@@ -189,11 +205,13 @@ export async function outlineKustomization(
   const shared = new Set(
     referencesIn(graphOf(against).closure(target).kustomizations).map(({ remote }) => remote.text),
   );
-  const assembly = new Assembly((remote) =>
-    fetcher.built(remote, view.lock).catch((error) => {
-      if (asFailure(error).isMissing && shared.has(remote.text)) return undefined;
-      throw error;
-    }),
+  const assembly = new Assembly(
+    withWorkingTree(view, (remote) =>
+      fetcher.built(remote, view.lock).catch((error) => {
+        if (asFailure(error).isMissing && shared.has(remote.text)) return undefined;
+        throw error;
+      }),
+    ),
   );
   await assembly.addManifests({ view, prefix: 'project', chain: [] }, graphOf(view).closure(target).kustomizations);
   return [...assembly.manifests].sort().flatMap((file) => {

@@ -6,6 +6,7 @@ import { dirname, isWithin, join } from '../../../tree/paths.ts';
 import type { Step } from './fields.ts';
 import { isKustomizationFile } from './file.ts';
 import { entriesOf, includedDirectory, type Entry, type Kustomization } from './kustomization.ts';
+import { pathBehind } from './own-url.ts';
 import { readKustomization } from './read.ts';
 
 export interface Closure {
@@ -109,6 +110,7 @@ export class Graph {
     for (const user of kustomizations) {
       for (const child of this.children(user)) kustomizations.add(child);
       for (const { local } of user.entries) if (local) memoize(users, local.path, () => new Set()).add(user);
+      for (const path of this.#behindOwnUrls(user)) memoize(users, path, () => new Set()).add(user);
     }
     return users;
   });
@@ -131,8 +133,28 @@ export class Graph {
     return [...line];
   }
 
-  /** A kustomization's file, and the files that its own entries load. */
+  /** The paths of the project that the kustomization loads by a URL of this repository. */
+  #behindOwnUrls({ entries }: Kustomization): string[] {
+    return entries.flatMap(({ reference, local }) =>
+      reference && !local ? (pathBehind(this.view.tree, reference.remote) ?? []) : [],
+    );
+  }
+
+  /** A kustomization's file and the files that its own entries load, with all that lies behind a URL of this repository. */
   filesOf(kustomization: Kustomization): string[] {
+    const files = this.#listedFiles(kustomization);
+    const paths = new Set(this.#behindOwnUrls(kustomization));
+    for (const path of paths) {
+      if (this.view.tree.locate(path)?.type === 'file') files.push(path);
+      for (const inner of this.view.tree.locate(path)?.type === 'directory' ? this.reachable(path) : []) {
+        files.push(...this.#listedFiles(inner));
+        for (const next of this.#behindOwnUrls(inner)) paths.add(next);
+      }
+    }
+    return files;
+  }
+
+  #listedFiles(kustomization: Kustomization): string[] {
     const { tree } = this.view;
     const loaded = kustomization.entries.flatMap((entry) => {
       const { local, reference, chartHome } = entry;
