@@ -9,7 +9,7 @@ import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join, leavesTree } from '../../tree/paths.ts';
 import { at, listAt, mappingAt, textAt } from '../../yaml/data.ts';
 import { lineAt } from '../../yaml/source.ts';
-import { lockedVersion, type Locked } from './lock.ts';
+import { lockedVersion, lockFileOf, type Locked } from './lock.ts';
 import { isRemotePath } from './reader.ts';
 import type { Release } from './releases.ts';
 import { projectRuns, type Run } from './runs.ts';
@@ -164,5 +164,10 @@ export const projectUses = perView((view): Use[] => {
   // Helmfile would fail in an environment that lacks the values that its templates need.
   const fails = ({ release }: Use): boolean =>
     isImplicit(release) && [release.name, release.chart, release.version].some(isUnknown);
-  return [...groups.values()].flatMap((runs) => usesOfEnvironment(view, runs)).filter((use) => !fails(use));
+  const uses = [...groups.values()].flatMap((runs) => usesOfEnvironment(view, runs)).filter((use) => !fails(use));
+  // Where each environment has a lock of its own, the lack of one shows that nobody deploys `default`.
+  const lockedFiles = new Set(uses.flatMap(({ locked, release }) => (locked ? [release.state.file] : [])));
+  const isUnused = ({ release: { state } }: Use): boolean =>
+    lockedFiles.has(state.file) && !view.tree.read(lockFileOf(state));
+  return uses.filter((use) => !(isImplicit(use.release) && isUnused(use)));
 });

@@ -1,6 +1,6 @@
 // Resolves where each reference of an addon will point: a version, a new URL, or its current content.
 import { groupBy, uniqueBy } from '../../base/collections.ts';
-import { Failure } from '../../base/failure.ts';
+import { Failure, formatPlace } from '../../base/failure.ts';
 import { placeOf } from '../../kube/finding.ts';
 import { takesUrl, type Destination, type Reference } from '../../model/format.ts';
 import { parseRemote } from '../../sources/url/parse.ts';
@@ -97,18 +97,26 @@ export async function toFrozen(
   vendor: boolean | undefined,
 ): Promise<Destinations> {
   const destinations = unchangedDestinations(references.filter(({ remote }) => remote.kind !== 'unsupported'));
-  const floats = ({ remote, vendored, unpinnable }: Reference): boolean =>
-    !vendored && !unpinnable && plan.view.lock.isFloating(remote);
+  const { lock } = plan.view;
+  // A helmfile's lock can fix a range in one environment only. Freezing it for another would move the first.
+  const whyStuck = (reference: Reference): string | undefined => {
+    const fixed = references.find(
+      (other) => !lock.isFloating(other.remote) && formatPlace(other) === formatPlace(reference),
+    );
+    return reference.unpinnable ?? (fixed && `that would also move what is fixed at ${fixed.remote.version} here`);
+  };
+  const floats = (reference: Reference): boolean =>
+    !reference.vendored && lock.isFloating(reference.remote) && !whyStuck(reference);
   for (const group of groupBy(references.filter(floats), ({ remote }) => remote.ref ?? remote.version).values()) {
     for (const [text, to] of (await freeze(group, plan.fetcher)) ?? []) destinations.set(text, to);
   }
   for (const reference of references) {
-    const { remote, unpinnable, vendored } = reference;
+    const { remote, vendored } = reference;
     const isStuck =
       remote.kind === 'unsupported' ||
-      (!vendored && !vendor && plan.view.lock.isFloating(destinations.get(remote.text)?.remote ?? remote));
+      (!vendored && !vendor && lock.isFloating(destinations.get(remote.text)?.remote ?? remote));
     if (!isStuck) continue;
-    const message = `${remote.url} cannot be frozen: ${unpinnable ?? 'no release is known to have its content'}.`;
+    const message = `${remote.url} cannot be frozen: ${whyStuck(reference) ?? 'no release is known to have its content'}.`;
     const remedy =
       reference.canVendor && remote.kind !== 'unsupported'
         ? 'Give a --version, or vendor it with --vendor.'
