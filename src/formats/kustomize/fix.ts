@@ -20,6 +20,7 @@ import { refreshCopiedFiles } from './split/copied-files.ts';
 import { imageOwnerOfOriginals, refresh, relatedCopies } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
+import { reconnectCopies } from './split/stranded.ts';
 
 /** Earlier states of the project, which can show what someone has edited by hand. */
 export interface History {
@@ -176,8 +177,15 @@ function fixCommitTagsOf(context: PlanContext, { before }: History, { remote, ow
 }
 
 export async function fixKustomizations(context: PlanContext, history: History, covers: Covers): Promise<Fixes> {
-  const fixes: Fixes = { changed: await fixSplits(context, covers), findings: [] };
-  const all = graphOf(context.view).all();
+  const overlays = reconnectCopies(context, covers);
+  const changed = await fixSplits(context, covers);
+  const graph = graphOf(context.view);
+  const reconnected = dependentsOf(
+    graph,
+    overlays.map((dir) => graph.existing(dir)),
+  );
+  const fixes: Fixes = { changed: [...changed, ...reconnected], findings: [] };
+  const all = graph.all();
   const scope = all.filter(({ dir }) => covers(dir));
   const references = imageEntriesIn(all).some(tagNumber) ? referencesIn(scope) : [];
   for (const reference of references) await fixTagsOf(context, history, reference, fixes);

@@ -1,4 +1,5 @@
 import { groupBy, unique } from '../../base/collections.ts';
+import { strandedFindings } from '../../formats/kustomize/split/stranded.ts';
 import { bySeverity, placeOf, type Finding } from '../../kube/finding.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { Project } from '../../project/project.ts';
@@ -41,6 +42,7 @@ export async function checkProject(project: Project, argument: string | undefine
   });
   const ofFormats = [
     ...refusedFields(view, targets),
+    ...strandedFindings(view, targets),
     ...waveOrderFindings(view, references),
     ...(await Promise.all(checking)).flat(),
   ];

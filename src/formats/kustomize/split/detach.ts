@@ -26,7 +26,7 @@ export interface SplitContext extends PlanContext {
   isChecked?: boolean;
 }
 
-function repoint({ view }: PlanContext, user: Kustomization, from: string, to: string): void {
+export function repoint({ view }: PlanContext, user: Kustomization, from: string, to: string): void {
   const entries = user.entries.filter((entry) => includedDirectory(entry) === from);
   // A leading ./ and a trailing / stay, so that the entry comes back as the user wrote it.
   const spelled = (text: string): string =>
