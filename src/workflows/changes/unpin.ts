@@ -33,6 +33,7 @@ export async function planUnpin(project: Project, args: readonly string[], optio
     plan.allowChange(target, upstream);
     await target.format.inheritance.removeOverride(plan, target.path, upstream);
   }
+  await Promise.all([...plan.named.values()].map((target) => plan.lockNew(target)));
   const result = await conclude(plan);
   const { refusal } = result;
   const [hint] = refusal

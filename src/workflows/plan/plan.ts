@@ -1,12 +1,11 @@
 import { memoize, truncate, uniqueBy } from '../../base/collections.ts';
 import { Failure, withLocation } from '../../base/failure.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
-import { allTargets, prepared } from '../../formats/targets.ts';
+import { allTargets, prepared, referencesLoadedBy } from '../../formats/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
 import {
   NO_INHERITANCE,
-  read,
   type PlanContext,
   type Reference,
   type Target,
@@ -20,6 +19,7 @@ import { lockCurrent } from '../../upstream/locking.ts';
 import { renderTarget } from '../diff/rendering.ts';
 import { withCluster, type ReportOptions } from '../diff/report-options.ts';
 import { readsAny } from '../diff/touched.ts';
+import { gainedReferences } from './shared-versions.ts';
 import type { Use } from './uses.ts';
 
 /** Limits a plan to some of the command's addons. The plans of one run share what they have read and fetched. */
@@ -53,6 +53,8 @@ export class Plan implements PlanContext {
   readonly named = new Map<string, Target>();
   /** For each target that is meant to change, the version changes that affect it, in order. */
   readonly reached = new Map<string, { target: Target; move: VersionChange }[]>();
+  /** The targets that were asked to move, and whose versions were edited wherever they are written. */
+  readonly editedInPlace = new Map<string, Target>();
   /** Fragments of those targets, such as components. They are neither proven nor reported on. */
   readonly parts = new Set<string>();
   readonly findings = new Map<string, Finding[]>();
@@ -140,14 +142,28 @@ export class Plan implements PlanContext {
     await Promise.all(work);
   }
 
-  /** Locks the references that the target has gained. One variable can hold the version of several. */
-  async lockNew(target: Target): Promise<void> {
-    const { references, disabled = [] } = read(this.before, target);
-    const known = new Set([...references, ...disabled].map(({ remote }) => lockKey(remote)));
-    const gained = read(this.view, target).references.filter(
-      ({ remote }) => remote.kind !== 'unsupported' && !known.has(lockKey(remote)) && !this.view.lock.get(remote),
+  /** Locks references as they are written. One that is locked already must still have that content upstream. */
+  async lockAsWritten(target: Target, references: readonly Reference[]): Promise<void> {
+    const fetched = references.filter(({ remote, vendored }) => !vendored && remote.kind !== 'unsupported');
+    await this.lock(
+      target,
+      fetched,
+      new Map(fetched.map(({ remote }) => [remote.text, { remote, release: undefined }])),
     );
-    await this.lock(target, gained, new Map(gained.map(({ remote }) => [remote.text, { remote, release: undefined }])));
+  }
+
+  /** Locks the versions that the target has arrived at, whether by a variable that it shares or by losing an override. */
+  async lockNew(target: Target): Promise<void> {
+    const { before, view } = this;
+    const loaded = new Set(referencesLoadedBy(before, target).map(({ remote }) => lockKey(remote)));
+    const gained = [
+      ...gainedReferences(before, view, target),
+      ...referencesLoadedBy(view, target).filter(({ remote }) => !loaded.has(lockKey(remote))),
+    ];
+    await this.lockAsWritten(
+      target,
+      gained.filter(({ remote }) => !view.lock.isFloating(remote)),
+    );
   }
 
   /** An in-place edit affects every target that reads the file, such as a kustomization that lists an Application. */
@@ -163,7 +179,11 @@ export class Plan implements PlanContext {
     );
     const readers = others.filter((other) => readsAny(this.view, other, (file) => edited.has(file)));
     this.expectChange(readers.map(({ path }) => path));
-    if (target.format !== kustomize) await this.lockNew(target);
+    if (target.format === kustomize) return;
+    this.editedInPlace.set(target.path, target);
+    const moved = allTargets(this.view).filter(({ path, format }) => format !== kustomize && this.reached.has(path));
+    const affected = moved.filter((other) => readsAny(this.view, other, (file) => edited.has(file)));
+    await Promise.all(uniqueBy([target, ...affected], ({ path }) => path).map((other) => this.lockNew(other)));
   }
 
   async move({ target, upstream, references }: Use, how: Omit<VersionChange, 'target' | 'upstream'>): Promise<void> {
