@@ -1,10 +1,11 @@
 import { uniqueBy } from '../../base/collections.ts';
-import { asFailure, withLocation } from '../../base/failure.ts';
+import { withLocation } from '../../base/failure.ts';
 import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { fixKustomizations } from '../../formats/kustomize/fix.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { mergeOverlayCopies } from '../../formats/kustomize/split/merge.ts';
+import { strandedFindings } from '../../formats/kustomize/split/stranded.ts';
 import { skippedFindings } from '../../formats/skipped.ts';
 import { allTargets, requireReadable, targetsReached } from '../../formats/targets.ts';
 import type { Reference, Target } from '../../model/format.ts';
@@ -12,11 +13,11 @@ import { readConfig } from '../../project/config.ts';
 import { Lock, lockKey, readLockSides } from '../../project/lock.ts';
 import { Project, requireOneProject, type View } from '../../project/project.ts';
 import { basename, isWithin } from '../../tree/paths.ts';
-import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { isLocked, lockCurrent } from '../../upstream/locking.ts';
 import { vendorInto } from '../../upstream/vendor.ts';
-import { readsAny } from '../diff/touched.ts';
+import { readsAny, relockedBetween } from '../diff/touched.ts';
 import { conclude } from '../plan/conclude.ts';
+import { committedView, findHandEdits, withHandEdits } from '../plan/hand-edits.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { admit } from '../plan/uses.ts';
@@ -98,9 +99,20 @@ async function restoreVendored(plan: Plan, path: string): Promise<void> {
   expectReaders(plan, restored);
 }
 
-async function lastCommits({ project: { checkout, tree }, before }: Plan): Promise<View[]> {
-  const opening = checkout ? ['HEAD', 'HEAD~1'].map((ref) => TreeAtRef.open(checkout, tree, ref).catch(asFailure)) : [];
-  return (await Promise.all(opening)).flatMap((one) => (one instanceof TreeAtRef ? [{ ...before, tree: one }] : []));
+async function lastCommits(plan: Plan): Promise<View[]> {
+  const views = await Promise.all(['HEAD', 'HEAD~1'].map((ref) => committedView(plan, ref)));
+  return views.filter((view) => view !== undefined);
+}
+
+/** Both sides of a report fetch what upstream holds now, so content that --accept has replaced is never compared. */
+function noteRelocked(plan: Plan, targets: readonly Target[]): void {
+  const relocked = relockedBetween(plan.before, plan.view);
+  for (const target of targets) {
+    for (const finding of relocked(target)) {
+      const message = `${finding.message} The new content was not compared with the old.`;
+      plan.note(target.path, { ...finding, rule: 'unproven', message });
+    }
+  }
 }
 
 /** Image tags are repaired by the versions that were locked before, so an addon that is absent there keeps its tags. */
@@ -161,5 +173,9 @@ export async function planSync(
   plan.notes.push(...fixes.findings);
   // Fixing an overlay copy can add a reference.
   await lockAll(plan, path, new Set());
-  return conclude(plan, { allowDowngrade: true, pruneAll: true, rewriteLock: sides.length > 1 || hasLostEntries });
+  plan.notes.push(...strandedFindings(plan.view, targets));
+  const edits = await findHandEdits(plan, targets);
+  noteRelocked(plan, targets);
+  const rewriteLock = sides.length > 1 || hasLostEntries;
+  return withHandEdits(plan, edits, await conclude(plan, { allowDowngrade: true, pruneAll: true, rewriteLock }));
 }
