@@ -1,6 +1,6 @@
 // Two targets can read one version from a third file. An edit that is meant for one must not move the other.
 import { truncate, unique } from '../../base/collections.ts';
-import { Failure } from '../../base/failure.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { allTargets } from '../../formats/targets.ts';
 import { read, type Reference, type Target } from '../../model/format.ts';
@@ -22,16 +22,27 @@ function includes(view: View, outer: Target, inner: Target): boolean {
   return read(view, outer).inputs().includes(ownFile);
 }
 
+/** The files that declare what the target deploys, such as the helmfiles that a helmfile lists. */
+function declaringFiles(view: View, target: Target): string[] {
+  const deployments = attempt(() => read(view, target).deployments());
+  return deployments instanceof Failure ? [] : deployments.map(({ place }) => place.file);
+}
+
 /** Refuses a plan that moves a target which was not named, does not inherit from a named one, and is no part of one. */
 export function requireNoBystanders({ before, view, reached, editedInPlace }: Plan): void {
   const asked = [...editedInPlace.values()];
   if (asked.length === 0) return;
   const placesOf = ({ owner, file }: Reference): string[] => [owner, file];
-  const holders = new Set(asked.flatMap((target) => gainedReferences(before, view, target).flatMap(placesOf)));
+  const parts = new Set(
+    asked.flatMap((target) => [
+      ...gainedReferences(before, view, target).flatMap(placesOf),
+      ...declaringFiles(view, target),
+    ]),
+  );
   const moves = allTargets(view)
     // A kustomization only passes on the versions of the files that it lists, and those are targets themselves.
     .filter(({ path, format }) => reached.has(path) && format !== kustomize)
-    .filter(({ path }) => !editedInPlace.has(path) && !holders.has(path))
+    .filter(({ path }) => !editedInPlace.has(path) && !parts.has(path))
     .flatMap((target) => gainedReferences(before, view, target).map((reference) => ({ target, reference })))
     .filter(({ reference }) => !placesOf(reference).some((path) => editedInPlace.has(path)))
     .filter(({ target }) => !asked.some((named) => includes(view, target, named) || includes(view, named, target)));
