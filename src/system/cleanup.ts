@@ -1,6 +1,8 @@
+import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { once } from '../base/collections.ts';
 
 const tasks = new Set<() => void>();
 
@@ -31,9 +33,20 @@ export function scratchDirectory(parent = os.tmpdir()): string {
   return dir;
 }
 
+/** Builds hold secrets. No handler runs after SIGKILL, so a shell removes them once its pipe from this process closes. */
+const buildsDirectory = once(() => {
+  const dir = scratchDirectory();
+  const script = 'read -r _; command -p rm -rf -- "$0"';
+  spawn('/bin/sh', ['-c', script, dir], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] })
+    // Windows has no such shell.
+    .on('error', () => undefined)
+    .unref();
+  return dir;
+});
+
 /** Calls `work` with a private directory that holds `files`, and removes it afterwards. */
 export async function withFiles<T>(files: ReadonlyMap<string, Buffer>, work: (dir: string) => Promise<T>): Promise<T> {
-  const dir = scratchDirectory();
+  const dir = scratchDirectory(buildsDirectory());
   try {
     const made = new Set([dir]);
     for (const [name, bytes] of files) {
