@@ -35,6 +35,9 @@ export class Failure extends Error {
   }
 }
 
+/** The run has used up its budget. Unlike other failures, it never becomes a finding or a skip: it ends the run. */
+export class OverBudget extends Failure {}
+
 export function formatPlace({ file, line }: Place): string {
   return line === undefined ? file : `${file}:${line}`;
 }
@@ -43,9 +46,9 @@ export function describeFailure({ place, message }: Failure): string {
   return place ? `${formatPlace(place)}: ${message}` : message;
 }
 
-/** Turns a Failure into a value, so that one bad item does not hide the rest. Bugs still throw. */
+/** Turns a Failure into a value, so that one bad item does not hide the rest. Bugs and `OverBudget` still throw. */
 export function asFailure(error: unknown): Failure {
-  if (error instanceof Failure) return error;
+  if (error instanceof Failure && !(error instanceof OverBudget)) return error;
   throw error;
 }
 

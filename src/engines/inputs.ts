@@ -20,7 +20,7 @@ class RecordingTree extends Tree {
   readonly #base: Tree;
 
   constructor(base: Tree) {
-    super(base.top);
+    super(base.top, base.budget);
     this.#base = base;
   }
 

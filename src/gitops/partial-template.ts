@@ -1,6 +1,7 @@
 // Evaluates a template of helmfile or Helm as far as the repository allows. An action that cannot be evaluated becomes a
 // placeholder, so that it does not hide the rest of the file.
 import { attempt, Failure } from '../base/failure.ts';
+import type { Meter } from '../base/limits.ts';
 import { TemplateError, unsupported } from '../gotemplate/error.ts';
 import { renderTemplate } from '../gotemplate/evaluate.ts';
 import type { Functions } from '../gotemplate/functions.ts';
@@ -26,6 +27,7 @@ export interface TemplateContext {
   /** The line of the file at which the text starts, if it is a part of the file's text. */
   firstLine?: number;
   functions: Functions;
+  meter: Meter;
   /** Whether an unknown counts as set, in a condition or a `default`. A file that has any is read both ways. */
   assumesSet: boolean;
   gaps: Gap[];
@@ -116,6 +118,8 @@ export function expand(template: string, data: unknown, context: TemplateContext
     return unknownValue(`env ${String(name)}`);
   };
   const options = {
+    file,
+    meter: context.meter,
     missingKey: context.missingKey ?? 'error',
     assumeEmpty: assumesSet ? undefined : () => void gaps.push({ file, what: 'a condition or default on an unknown' }),
     functions: {

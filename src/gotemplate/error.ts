@@ -29,10 +29,3 @@ export function invalid(construct: string, offset?: number): never {
 export function unsupported(construct: string, offset?: number): never {
   throw new TemplateError('unsupported', construct, offset);
 }
-
-/** A template comes from a checkout, so its work and its output are bounded. */
-export const BOUNDS = { steps: 1_000_000, characters: 8_000_000, depth: 100 };
-
-export function checkSize(characters: number): void {
-  if (characters > BOUNDS.characters) unsupported(`more than ${BOUNDS.characters} characters of text`);
-}

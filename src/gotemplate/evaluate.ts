@@ -1,10 +1,15 @@
+import { memoize } from '../base/collections.ts';
+import { LIMITS, STEPS, type Meter } from '../base/limits.ts';
 import { at, isMapping } from '../yaml/data.ts';
-import { BOUNDS, checkSize, invalid, TemplateError, unsupported } from './error.ts';
-import { FUNCTIONS, type Functions } from './functions.ts';
+import { invalid, TemplateError, unsupported } from './error.ts';
+import { FUNCTIONS, growthOf, type Functions } from './functions.ts';
 import { parse, type Node, type Operand, type Pipeline } from './parse.ts';
 import { asInteger, asString, isNil, isTrue, show, sortedEntries, Unknown } from './values.ts';
 
 export interface TemplateOptions {
+  /** Is charged for the work, in the name of `file`. */
+  meter: Meter;
+  file: string;
   /** Go's option `missingkey`. In a map of any values, `zero` prints `<no value>` as `default` does. */
   missingKey?: 'error' | 'zero' | 'default' | undefined;
   /** These are added to the standard functions, and replace those of the same name. */
@@ -26,9 +31,12 @@ type Jump = 'break' | 'continue' | undefined;
 /** The functions that ask only whether an argument is empty. */
 const TESTS = new Set(['default', 'empty', 'not', 'coalesce']);
 
+/** The functions that pass their arguments on without reading through them. */
+const SELECTORS = new Set([...TESTS, 'get', 'getOrNil', 'hasKey', 'dig', 'required', 'ternary', 'list', 'dict', 'tpl']);
+
 class Evaluation {
   output = '';
-  private steps = 0;
+  private readonly unknowns = new WeakMap<object, Unknown | undefined>();
   private readonly options: TemplateOptions;
 
   constructor(options: TemplateOptions) {
@@ -36,19 +44,29 @@ class Evaluation {
   }
 
   private spend(steps: number): void {
-    this.steps += steps;
-    if (this.steps > BOUNDS.steps) unsupported(`more than ${BOUNDS.steps} steps`);
+    this.options.meter.spend(steps, this.options.file);
   }
 
-  /** Charges for the size of an argument, which also stops values that double in a loop. Returns an unknown in it. */
-  private weigh(value: unknown, depth = 0): Unknown | undefined {
-    this.spend(typeof value === 'string' ? 1 + value.length / 32 : 1);
+  private allow(steps: number): number {
+    this.options.meter.allow(steps, this.options.file);
+    return steps;
+  }
+
+  private unknownIn(value: unknown, depth = 0): Unknown | undefined {
     if (value instanceof Unknown) return value;
     if (typeof value !== 'object' || value === null) return undefined;
-    if (depth > BOUNDS.depth) unsupported(`more than ${BOUNDS.depth} levels of nesting`);
-    return Object.values(value)
-      .map((child) => this.weigh(child, depth + 1))
-      .find(Boolean);
+    if (depth > LIMITS.nestingDepth) unsupported(`more than ${LIMITS.nestingDepth} levels of nesting`);
+    return memoize(this.unknowns, value, () =>
+      Object.values(value)
+        .map((child) => this.unknownIn(child, depth + 1))
+        .find(Boolean),
+    );
+  }
+
+  private write(text: string): void {
+    this.spend(text.length * STEPS.character);
+    this.allow((this.output.length + text.length) * STEPS.character);
+    this.output += text;
   }
 
   private decided(value: unknown): unknown {
@@ -87,8 +105,11 @@ class Evaluation {
     const work = [this.options.functions ?? {}, FUNCTIONS].find((table) => Object.hasOwn(table, name))?.[name];
     if (!work) unsupported(`the function ${name}`);
     if (values.length < work.length) invalid(`a call of ${name} with too few arguments`);
-    const unknown = this.weigh(values);
-    return unknown ? new Unknown(`${unknown.expression} | ${name}`) : work(...values);
+    const unknown = this.unknownIn(values);
+    if (unknown) return new Unknown(`${unknown.expression} | ${name}`);
+    const size = this.allow(this.options.meter.sizeOf(values));
+    this.spend(STEPS.expression + (SELECTORS.has(name) ? 0 : size + this.allow(growthOf(name, values))));
+    return work(...values);
   }
 
   private holder(name: string, scope: Scope | undefined): Map<string, unknown> {
@@ -108,7 +129,7 @@ class Evaluation {
   }
 
   private operand(operand: Operand, scope: Scope, lazy: (() => unknown)[] = []): unknown {
-    this.spend(1);
+    this.spend(STEPS.expression);
     return operand.fields.reduce((value, key) => this.field(value, key), this.term(operand, scope, lazy));
   }
 
@@ -137,6 +158,7 @@ class Evaluation {
     const value = this.decided(this.pipeline(node.pipeline, scope)) ?? [];
     if (typeof value !== 'object') unsupported('a range over a scalar');
     const entries = isMapping(value) ? sortedEntries(value) : [...(value as unknown[]).entries()];
+    this.spend(entries.length * STEPS.item);
     for (const entry of entries) {
       const inner = { dot: entry[1], variables: new Map(), outer: scope };
       this.bind(node.pipeline, inner, entry);
@@ -146,11 +168,13 @@ class Evaluation {
   }
 
   private node(node: Node, outer: Scope): Jump {
-    if (node.type === 'text') this.output += node.text;
+    if (node.type === 'text') this.write(node.text);
     else if (node.type === 'print') {
       const value = this.declare(node.pipeline, outer);
-      this.weigh(value);
-      if (node.pipeline.variables.length === 0) this.output += isNil(value) ? '<no value>' : show(value);
+      if (node.pipeline.variables.length === 0) {
+        this.spend(this.allow(this.options.meter.sizeOf(value)));
+        this.write(isNil(value) ? '<no value>' : show(value));
+      }
     } else if ('body' in node) {
       const scope = { dot: outer.dot, variables: new Map(), outer };
       if (node.type === 'range') return this.range(node, scope);
@@ -158,7 +182,6 @@ class Evaluation {
       if (!isTrue(value)) return this.run(node.otherwise, scope);
       return this.run(node.body, node.type === 'with' ? { ...scope, dot: value } : scope);
     } else return node.type;
-    checkSize(this.output.length);
     return undefined;
   }
 
@@ -178,8 +201,9 @@ class Evaluation {
 }
 
 /** Evaluates a template against plain data, or throws a `TemplateError`. An `Unknown` prints as `{{expression}}`. */
-export function renderTemplate(template: string, data: unknown, options: TemplateOptions = {}): string {
+export function renderTemplate(template: string, data: unknown, options: TemplateOptions): string {
   if (!template.includes('{{')) return template;
+  options.meter.spend(template.length * STEPS.character, options.file);
   const evaluation = new Evaluation(options);
   const jump = evaluation.run(parse(template), { dot: data, variables: new Map([['$', data]]) });
   return jump ? invalid(`a ${jump} outside a range`) : evaluation.output;

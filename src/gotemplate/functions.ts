@@ -3,8 +3,9 @@ import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { byText } from '../base/collections.ts';
+import { countPieces, sizeOf, STEPS } from '../base/limits.ts';
 import { at, dumpYaml, isMapping } from '../yaml/data.ts';
-import { checkSize, invalid, unsupported } from './error.ts';
+import { invalid, unsupported } from './error.ts';
 import { asInteger, asList, asMap, asString, isNil, isTrue, printf, show, sortedEntries } from './values.ts';
 
 /** A pure function. It is called with at least as many arguments as it declares, a piped value last. */
@@ -32,13 +33,7 @@ function compare(a: unknown, b: unknown): number {
 function indent(width: unknown, text: unknown): string {
   const lines = asString(text).split('\n');
   if (asInteger(width) < 0) invalid('a negative indent');
-  checkSize(asInteger(width) * lines.length);
   return lines.map((line) => ' '.repeat(asInteger(width)) + line).join('\n');
-}
-
-function joined(parts: readonly string[], separator: string): string {
-  checkSize(parts.length * separator.length);
-  return parts.join(separator);
 }
 
 function split(separator: string, text: string): string[] {
@@ -67,6 +62,15 @@ function toInteger(value: unknown): number {
 
 function present(values: unknown[]): string[] {
   return values.filter((value) => !isNil(value)).map(show);
+}
+
+/** The steps by which a function's result may outgrow its arguments, so that it is refused before it is made. */
+export function growthOf(name: string, [first, second, third]: readonly unknown[]): number {
+  const pieces = (text: unknown, separator: unknown) => countPieces(show(text), show(separator));
+  if (name === 'indent' || name === 'nindent') return (Number(first) || 0) * pieces(second, '\n') * STEPS.character;
+  if (name === 'replace') return pieces(third, first) * (STEPS.character + sizeOf(second));
+  if (name === 'split' || name === 'splitList') return pieces(second, first) * STEPS.item;
+  return name === 'join' && Array.isArray(second) ? second.length * sizeOf(first) : 0;
 }
 
 /** `and`, `or` and `index` are in the evaluator, since they take their arguments lazily or depend on its options. */
@@ -111,7 +115,7 @@ export const FUNCTIONS: Functions = {
   trimAll: ofStrings(trimAll),
   trimPrefix: ofStrings((prefix, text) => (text.startsWith(prefix) ? text.slice(prefix.length) : text)),
   trimSuffix: ofStrings((suffix, text) => (suffix && text.endsWith(suffix) ? text.slice(0, -suffix.length) : text)),
-  replace: ofStrings((from, to, text) => joined(from ? text.split(from) : ['', ...Array.from(text), ''], to)),
+  replace: ofStrings((from, to, text) => (from ? text.split(from) : ['', ...Array.from(text), '']).join(to)),
   contains: ofStrings((part, text) => text.includes(part)),
   hasPrefix: ofStrings((prefix, text) => text.startsWith(prefix)),
   hasSuffix: ofStrings((suffix, text) => text.endsWith(suffix)),
@@ -120,7 +124,7 @@ export const FUNCTIONS: Functions = {
   nindent: (width, text) => `\n${indent(width, text)}`,
   splitList: ofStrings(split),
   split: ofStrings((separator, text) => Object.fromEntries(split(separator, text).map((one, n) => [`_${n}`, one]))),
-  join: (separator, list) => joined(present([list].flat()), asString(separator)),
+  join: (separator, list) => present([list].flat()).join(asString(separator)),
   base: ofStrings((path) => posix.basename(path) || (path ? '/' : '.')),
   dir: ofStrings((path) => posix.normalize(`${path.slice(0, path.lastIndexOf('/') + 1)}.`)),
   ext: ofStrings((path) => /\.[^./]*$/.exec(path)?.[0] ?? ''),

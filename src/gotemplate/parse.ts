@@ -1,4 +1,5 @@
-import { BOUNDS, invalid, unsupported } from './error.ts';
+import { LIMITS } from '../base/limits.ts';
+import { invalid, unsupported } from './error.ts';
 import { lex, type Action, type Token } from './lex.ts';
 
 export type Operand = { fields: string[] } & (
@@ -33,7 +34,7 @@ function keywordOf({ tokens: [first] }: Action): string {
 }
 
 function checkDepth(depth: number, start: number): void {
-  if (depth > BOUNDS.depth) unsupported(`more than ${BOUNDS.depth} levels of nesting`, start);
+  if (depth > LIMITS.nestingDepth) unsupported(`more than ${LIMITS.nestingDepth} levels of nesting`, start);
 }
 
 function parsePipeline({ tokens, start }: Action, skip: number): Pipeline {

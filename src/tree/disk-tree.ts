@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { memoize, once, unique } from '../base/collections.ts';
-import { errorCode, Failure } from '../base/failure.ts';
+import { attempt, errorCode, Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
 import { nulSeparated, tryGitSync } from '../system/git.ts';
-import { leavesTree } from './paths.ts';
+import { basename, dirname, isWithin, leavesTree } from './paths.ts';
 import { Tree, type EntryType, type Listing } from './tree.ts';
 
 const TOOL_DIRECTORIES = new Set(['node_modules', '.terraform']);
@@ -94,7 +94,19 @@ export class DiskTree extends Tree {
   #listed(...patterns: string[]): string[] {
     const args = ['ls-files', '-z', '--cached', '--others', '--exclude-standard', '--', ...patterns];
     const { status, stdout } = tryGitSync(args, { cwd: this.root });
-    return status === 0 ? unique(nulSeparated(stdout)) : [];
+    const paths = status === 0 ? unique(nulSeparated(stdout)) : [];
+    const parents = new Set(paths.map(dirname));
+    // A directory that cannot be read keeps its files, so that reading one of them gives the error.
+    return paths.filter((file) => attempt(() => this.#isPresent(file, parents)) !== false);
+  }
+
+  /** Git's index still lists a file that was deleted or replaced by a directory, until that is staged. */
+  #isPresent(file: string, parents: ReadonlySet<string>): boolean {
+    const dir = dirname(file);
+    const type = this.locate(dir)?.path === dir ? this.list(dir)?.get(basename(file)) : undefined;
+    if (type !== 'directory') return type !== undefined || file.endsWith('/');
+    // A submodule is a directory of which git lists no file.
+    return ![...parents].some((parent) => isWithin(parent, file));
   }
 
   readonly #files = once(() => {

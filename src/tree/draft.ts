@@ -25,7 +25,7 @@ export class Draft extends Tree {
   readonly #listings = new Map<string, Listing | undefined>();
 
   constructor(base: Tree) {
-    super(base.top);
+    super(base.top, base.budget);
     this.#base = base;
   }
 

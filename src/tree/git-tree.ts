@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { Failure } from '../base/failure.ts';
-import { LIMITS, megabytes } from '../base/limits.ts';
+import { LIMITS, megabytes, type Budget } from '../base/limits.ts';
 import { groupBy } from '../base/collections.ts';
 import { gitSync } from '../system/git.ts';
 import type { RunOptions } from '../system/process.ts';
@@ -16,12 +16,12 @@ export class GitTree extends Tree {
   #bytesRead = 0;
 
   /** `top` is the directory of the repository that becomes `.`. */
-  static async open(repository: string, commit: string, top = '.'): Promise<GitTree> {
-    return new GitTree(await commitEntries({ cwd: repository }, commit), top);
+  static async open(repository: string, commit: string, top = '.', budget?: Budget): Promise<GitTree> {
+    return new GitTree(await commitEntries({ cwd: repository }, commit), top, budget);
   }
 
-  constructor(entries: ReadonlyMap<string, CommitEntry>, top: string) {
-    super(top);
+  constructor(entries: ReadonlyMap<string, CommitEntry>, top: string, budget?: Budget) {
+    super(top, budget);
     const blobs = top === '.' ? entries : new Map([...entries].map(([path, entry]) => [relative(top, path), entry]));
     this.#blobs = blobs;
     this.#index = indexPaths([...blobs].map(([path, { type }]) => [path, type]));

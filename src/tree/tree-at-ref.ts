@@ -34,7 +34,7 @@ export class TreeAtRef extends Tree {
   }
 
   private constructor(disk: DiskTree, top: string, { entries, candidates, ownPaths }: Comparison) {
-    super(disk.top);
+    super(disk.top, disk.budget);
     this.#disk = disk;
     this.#commit = new GitTree(entries, top);
     this.#files =

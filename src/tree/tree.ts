@@ -1,5 +1,7 @@
 import { memoize } from '../base/collections.ts';
-import { decodeText } from '../yaml/data.ts';
+import { Failure } from '../base/failure.ts';
+import { Budget } from '../base/limits.ts';
+import { aliasedSteps, decodeText } from '../yaml/data.ts';
 import { basename, dirname, join, leavesTree } from './paths.ts';
 
 export type EntryType = 'file' | 'directory' | 'link' | 'submodule';
@@ -19,9 +21,12 @@ export abstract class Tree {
   revision = 0;
   /** The tree's directory in its repository. */
   readonly top: string;
+  readonly budget: Budget;
   readonly #located = new Map<string, Located | undefined>();
 
-  constructor(top = '.') {
+  /** A tree that is derived from another takes over its budget. */
+  constructor(top = '.', budget = new Budget()) {
+    this.budget = budget;
     this.top = top;
   }
 
@@ -78,14 +83,27 @@ export abstract class Tree {
 
   read(path: string): Buffer | undefined {
     const found = this.locate(path);
-    return found?.type === 'file' ? this.readEntry(found.path) : undefined;
+    if (found?.type !== 'file') return undefined;
+    const bytes = this.readEntry(found.path);
+    // Aliases are charged here, since they expand wherever the file goes, in kustomize and helm too.
+    const aliased = /\.ya?ml$/.test(path) ? this.budget.measured(bytes, aliasedSteps) : 0;
+    if (aliased > 0) this.budget.meter(['aliases', found.path]).spend(aliased, found.path);
+    return bytes;
   }
 
-  /** The text of a file that is known to exist. */
+  /** The text of a file that is listed or named. It may still be a broken link or a submodule. */
   text(path: string): string {
     const bytes = this.read(path);
-    if (!bytes) throw new Error(`${path} was expected to exist`);
+    if (!bytes) throw new Failure('There is no file at this path.', { cause: 'unreadable', place: { file: path } });
     return decodeText(bytes, path);
+  }
+
+  /**
+   * A file's text for a quick search for ASCII words, or '' if there is no file. Zero bytes are left out, so that a file
+   * in UTF-16 is found, and is then refused by `text` instead of being skipped.
+   */
+  searchText(path: string): string {
+    return this.read(path)?.toString('latin1').replaceAll('\0', '') ?? '';
   }
 
   /** Every file below `dir`, ignored ones too. Links to directories are not followed. */

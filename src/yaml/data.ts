@@ -1,7 +1,7 @@
 import yaml from 'js-yaml';
 import { CONFLICT } from '../base/conflicts.ts';
-import { Failure } from '../base/failure.ts';
-import { LIMITS, megabytes } from '../base/limits.ts';
+import { attempt, Failure } from '../base/failure.ts';
+import { LIMITS, sizeOf, STEPS, VALUE_LIMIT } from '../base/limits.ts';
 
 export type Mapping = Record<string, unknown>;
 export type KeyPath = readonly (string | number)[];
@@ -53,28 +53,29 @@ export function decodeText(bytes: Buffer, file: string): string {
   }
 }
 
-const ALIAS_BYTES = 16 * 1024 * 1024;
-
-/** Aliases share their nodes, so a small file can stand for a huge or endless value. */
-function checkExpansion(documents: unknown[], text: string, file: string): void {
+/** Aliases share their nodes, so a small file can stand for a huge or endless value. Returns the steps that they add. */
+function expansionOf(documents: unknown[], text: string, file: string): number {
   const seen = new Set<object>();
-  let repeated = 0;
   // A repeated string cannot be told from its original, so the count starts below zero by the size of the file.
-  let bytes = -Buffer.byteLength(text);
+  let steps = -sizeOf(text);
   const visit = (value: unknown, depth: number): void => {
-    if (typeof value === 'string') bytes += Buffer.byteLength(value);
-    if (repeated > LIMITS.yamlAliasNodes || bytes > ALIAS_BYTES || depth > LIMITS.yamlDepth + 1) {
-      const limit = `${LIMITS.yamlAliasNodes} values, ${megabytes(ALIAS_BYTES)} or ${LIMITS.yamlDepth} levels`;
-      throw new Failure(`The YAML aliases expand to more than ${limit}.`, { cause: 'unreadable', place: { file } });
+    if (typeof value === 'string') steps += sizeOf(value);
+    if (steps > LIMITS.valueSteps || depth > LIMITS.yamlDepth + 1) {
+      const limit = `${VALUE_LIMIT}, or ${LIMITS.yamlDepth} levels`;
+      throw new Failure(`The YAML aliases expand to more than the limit of ${limit}.`, {
+        cause: 'unreadable',
+        place: { file },
+      });
     }
     if (typeof value !== 'object' || value === null) return;
     const children = Object.values(value);
-    if (seen.has(value)) repeated += children.length + 1;
+    if (seen.has(value)) steps += children.length * STEPS.item;
     seen.add(value);
-    if (!Array.isArray(value)) for (const key of Object.keys(value)) bytes += Buffer.byteLength(key);
+    if (!Array.isArray(value)) for (const key of Object.keys(value)) steps += sizeOf(key);
     for (const child of children) visit(child, depth + 1);
   };
   visit(documents, 0);
+  return steps;
 }
 
 /** Whether the text may define a YAML anchor. It can give false positives, but no false negatives. */
@@ -85,7 +86,7 @@ export function hasAnchors(text: string): boolean {
 export function parseYaml(text: string, file: string, options: yaml.LoadOptions): unknown[] {
   try {
     const documents = yaml.loadAll(text, null, { maxDepth: LIMITS.yamlDepth, ...options } as yaml.LoadOptions);
-    if (hasAnchors(text)) checkExpansion(documents, text, file);
+    if (hasAnchors(text)) expansionOf(documents, text, file);
     return documents;
   } catch (error) {
     if (!(error instanceof yaml.YAMLException)) throw error;
@@ -114,6 +115,9 @@ export function firstDocument(text: string): string {
   return end < 0 ? text : text.slice(0, start + end + 1);
 }
 
+/** The readers of a file each make their own copy of what its aliases repeat. */
+const COPIES_OF_ALIASES = 3;
+
 const TEXT_SCHEMA = yaml.FAILSAFE_SCHEMA.extend({ implicit: [scalarTypes.null] });
 
 /** Applies merge keys as Go's YAML reader does: keys take effect in order, so `<<` overrides the keys before it. */
@@ -132,6 +136,15 @@ function applyMerges(value: unknown): unknown {
 export function parseLoose(text: string, file: string): unknown[] {
   const documents = parseYaml(text, file, { schema: TEXT_SCHEMA, json: true });
   return text.includes('<<') ? documents.map(applyMerges) : documents;
+}
+
+/** What the aliases of a file cost. One that does not parse costs nothing here, and fails where it is used. */
+export function aliasedSteps(bytes: Buffer): number {
+  const text = bytes.includes('&') ? bytes.toString() : '';
+  const anchors = new Set(text.match(/(?<=&)[^\s,[\]{}]+/g));
+  if (anchors.size === 0 || !text.match(/(?<=\*)[^\s,[\]{}]+/g)?.some((alias) => anchors.has(alias))) return 0;
+  const steps = attempt(() => expansionOf(parseYaml(text, '', { json: true }), text, ''));
+  return steps instanceof Failure ? 0 : steps * COPIES_OF_ALIASES;
 }
 
 /** Like `parseLoose`, for addonpin's own files, where a repeated key is a mistake. */

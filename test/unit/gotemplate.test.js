@@ -4,6 +4,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { writeFiles } from '../../fixtures/forge.mjs';
+import { Budget } from '../../src/base/limits.ts';
 import { renderTemplate, TemplateError, Unknown } from '../../src/gotemplate/index.ts';
 import { testWith } from '../support/tools.js';
 
@@ -74,9 +75,13 @@ function byHelm(templates) {
   return status === 0 ? JSON.parse(stdout.split('results: ')[1]) : undefined;
 }
 
+function render(template, data, options) {
+  return renderTemplate(template, data, { meter: new Budget().meter([]), file: 'a.gotmpl', ...options });
+}
+
 function errorOf(template, data = VALUES, options = {}) {
   try {
-    return renderTemplate(template, data, options);
+    return render(template, data, options);
   } catch (error) {
     if (error instanceof TemplateError) return [error.kind, error.construct];
     throw error;
@@ -84,7 +89,7 @@ function errorOf(template, data = VALUES, options = {}) {
 }
 
 testWith('helm')('templates give what they give in Helm', () => {
-  expect(VALID.map((one) => renderTemplate(one, VALUES, { missingKey: 'zero' }))).toEqual(byHelm(VALID));
+  expect(VALID.map((one) => render(one, VALUES, { missingKey: 'zero' }))).toEqual(byHelm(VALID));
 });
 
 testWith('helm')('what is called invalid fails in Helm too', () => {
@@ -98,12 +103,19 @@ test.for([
   ['{{ template "a" }}', 'the action template'],
   ['{{ printf "%03d" 1 }}', 'the printf verb %03d'],
   [`{{ ${'('.repeat(5000)} }}`, 'levels of nesting'],
-  [`{{ $a := "ab" }}${'{{ $a = print $a $a }}'.repeat(40)}`, 'steps'],
-  [`{{ $a := list }}${'{{ $a = list $a $a }}'.repeat(60)}`, 'steps'],
-  [`${'{{ range $.sites }}'.repeat(40)}a${'{{ end }}'.repeat(40)}`, 'steps'],
-  ['{{ indent 999999999 "a" }}', 'characters of text'],
-])('a template outside the subset or its bounds names the construct (%#)', ([template, construct]) => {
+])('a template outside the subset names the construct (%#)', ([template, construct]) => {
   expect(errorOf(template)).toEqual(['unsupported', expect.stringContaining(construct)]);
+});
+
+test.for([
+  `{{ $a := "ab" }}${'{{ $a = print $a $a }}'.repeat(40)}`,
+  `{{ $a := list }}${'{{ $a = list $a $a }}'.repeat(60)}`,
+  `${'{{ range $.sites }}'.repeat(40)}a${'{{ end }}'.repeat(40)}`,
+  '{{ indent 999999999 "a" }}',
+  '{{ $a := indent 99999 "a" }}{{ replace " " $a $a }}',
+  '{{ $a := indent 99999 "a" }}{{ splitList "" $a | join $a }}',
+])('a template that multiplies ends the run (%#)', (template) => {
+  expect(() => render(template, VALUES)).toThrow(/past (the|its) limit/);
 });
 
 test('missingkey decides what a missing key gives', () => {

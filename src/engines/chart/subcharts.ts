@@ -43,7 +43,8 @@ export function subchartsOf(tree: Tree, dir: string): Subchart[] {
     const [path, isArchive] = [join(home, entry), entry.endsWith('.tgz')];
     const bytes = /^[._]/.test(entry) ? undefined : tree.read(isArchive ? path : join(path, 'Chart.yaml'));
     if (!bytes) return [];
-    const metadata = attempt(() => parseLoose(isArchive ? metadataIn(bytes) : bytes.toString(), path)[0]);
+    const text = isArchive ? metadataIn(bytes) : tree.text(join(path, 'Chart.yaml'));
+    const metadata = attempt(() => parseLoose(text, path)[0]);
     // An archive that cannot be read, such as a pointer of Git LFS, is known by its file name.
     const [, name = '', version = ''] = /^(.+?)-(v?\d+\.\d+\.\d.*)\.tgz$/.exec(entry) ?? [];
     return [

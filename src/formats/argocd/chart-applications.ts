@@ -44,7 +44,8 @@ function sourcesIn(view: View, file: string, data: unknown, transform: Transform
     toYaml: (value: unknown) => dumpYaml(value ?? null, { sortKeys: true }).trimEnd(),
     required: (_message: unknown, value: unknown) => value,
   };
-  const context = { file, firstLine: 1, functions, assumesSet: false, gaps: [], missingKey: 'default' as const };
+  const meter = view.tree.budget.meter(['chart template', file]);
+  const context = { file, firstLine: 1, functions, meter, assumesSet: false, gaps: [], missingKey: 'default' as const };
   const text = expand(String(transform(view.tree.text(file), file)), data, context).replaceAll('<no value>', '');
   const objects = attempt(() => parseObjects(text, file));
   return objects instanceof Failure ? [] : objects.flatMap(sourcesOf);

@@ -25,7 +25,7 @@ function readDeclared(view: View, dir: string): Declared {
   if (!chart || chart instanceof Failure) {
     // A scaffold's Chart.yaml is often not YAML. That matters only if it may hide a version.
     const mayDepend = ['Chart.yaml', 'requirements.yaml'].some((name) =>
-      tree.read(join(dir, name))?.includes('dependencies'),
+      tree.searchText(join(dir, name)).includes('dependencies'),
     );
     return { chart: undefined, references: [], problems: chart && mayDepend ? [chart] : [], locals: [] };
   }

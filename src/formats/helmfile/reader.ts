@@ -2,6 +2,7 @@
 import picomatch from 'picomatch';
 import { byText } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import type { Meter } from '../../base/limits.ts';
 import { invalid, unsupported } from '../../gotemplate/error.ts';
 import type { Functions } from '../../gotemplate/functions.ts';
 import { asString } from '../../gotemplate/values.ts';
@@ -38,21 +39,35 @@ export class Reader {
   /** Every file that was asked for, whether or not it exists. */
   readonly files = new Set<string>();
   readonly gaps: Gap[] = [];
+  readonly meter: Meter;
   readonly #replaced: ReadonlyMap<string, string>;
 
-  /** `replaced` gives other texts for some files. */
-  constructor(tree: Tree, assumesSet: boolean, replaced: ReadonlyMap<string, string> = new Map()) {
+  /** `replaced` gives other texts for some files. `work` names the run for the budget. */
+  constructor(
+    tree: Tree,
+    assumesSet: boolean,
+    replaced: ReadonlyMap<string, string> = new Map(),
+    work: unknown[] = [],
+  ) {
+    this.meter = tree.budget.meter(['helmfile', assumesSet, ...work]);
     this.tree = tree;
     this.assumesSet = assumesSet;
     this.#replaced = replaced;
   }
 
   /** Undefined for a file that is missing, or outside the project. */
-  text(path: string): string | undefined {
+  #locate(path: string): string | undefined {
     const found = leavesTree(path) ? undefined : this.tree.locate(path);
     if (!leavesTree(found?.path ?? path)) this.files.add(found?.path ?? path);
-    if (found?.type !== 'file' || leavesTree(found.path)) return undefined;
-    const text = this.#replaced.get(found.path) ?? attempt(() => this.tree.text(found.path));
+    return found?.type === 'file' && !leavesTree(found.path) ? found.path : undefined;
+  }
+
+  /** Undefined as for `#locate`, and for a binary file. Throws for YAML that is not UTF-8, which helmfile may read. */
+  text(path: string): string | undefined {
+    const file = this.#locate(path);
+    if (file === undefined) return undefined;
+    const text = this.#replaced.get(file) ?? attempt(() => this.tree.text(file));
+    if (text instanceof Failure && /\.(ya?ml|gotmpl)$/.test(file)) throw text;
     return text instanceof Failure ? undefined : text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
   }
 
@@ -60,7 +75,7 @@ export class Reader {
   resolve(dir: string, pattern: string): string[] {
     if (isRemotePath(pattern) || isUnknown(pattern) || pattern.startsWith('/')) return [];
     const path = join(dir, pattern);
-    if (!/[*?[]/.test(pattern)) return this.text(path) === undefined ? [] : [this.tree.locate(path)?.path ?? path];
+    if (!/[*?[]/.test(pattern)) return [this.#locate(path) ?? []].flat();
     const matches = picomatch(path, { dot: true, noglobstar: true, nobrace: true, noextglob: true });
     return this.tree
       .files()
@@ -75,7 +90,7 @@ export class Reader {
     };
     return {
       readFile: (path) => this.text(inside(path)) ?? invalid('a readFile of a file that is not in the project'),
-      isFile: (path) => this.text(inside(path)) !== undefined,
+      isFile: (path) => this.#locate(inside(path)) !== undefined,
       isDir: (path) => this.tree.locate(inside(path))?.type === 'directory',
       toYaml: (value) => dumpYaml(value ?? null, { sortKeys: true }),
       fromYaml: (text) => {
@@ -92,8 +107,8 @@ export class Reader {
 
   /** `dir` is where `readFile` starts. */
   expand(template: string, data: unknown, place: { file: string; dir: string; firstLine?: number }): string {
-    const { assumesSet, gaps } = this;
-    return expand(template, data, { ...place, assumesSet, gaps, functions: this.#functions(place.dir) });
+    const { assumesSet, gaps, meter } = this;
+    return expand(template, data, { ...place, assumesSet, gaps, meter, functions: this.#functions(place.dir) });
   }
 
   /** Placeholders can leave lines that are not YAML. Those are dropped, so that the others can be read. */

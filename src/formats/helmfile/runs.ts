@@ -27,16 +27,14 @@ const MOST_RUNS = 1000;
 const ANY_OTHER = 'addonpin-any-other';
 
 function hasKey(text: string, keys: string): boolean {
-  return new RegExp(`^(\\xEF\\xBB\\xBF)?["']?(${keys})["']?[ \\t]*:`, 'm').test(text);
+  return new RegExp(`^(\\xEF\\xBB\\xBF|\\xFF\\xFE|\\xFE\\xFF)?["']?(${keys})["']?[ \\t]*:`, 'm').test(text);
 }
 
 /** A helmfile can have any name, and is rarely YAML as it stands, so its top-level keys tell it from other files. */
 function looksLikeHelmfile({ tree }: View, file: string): boolean {
-  const bytes = attempt(() => tree.read(file));
-  if (!(bytes instanceof Buffer) || file.endsWith('.json')) return false;
+  const text = file.endsWith('.json') ? undefined : attempt(() => tree.searchText(file));
   const isNamed = /helmfile/i.test(file);
-  if (!isNamed && !bytes.includes('releases') && !bytes.includes('helmfiles')) return false;
-  const text = bytes.toString('latin1');
+  if (typeof text !== 'string' || (!isNamed && !text.includes('releases') && !text.includes('helmfiles'))) return false;
   if (hasKey(text, 'kind|apiVersion')) return false;
   if (hasKey(text, 'helmfiles') || (isNamed && hasKey(text, 'releases|bases|repositories'))) return true;
   const hasSection = hasKey(text, 'repositories|helmDefaults|bases|environments|templates');
@@ -48,7 +46,7 @@ export function evaluate(
   { root, environment, assumesSet }: Pick<Run, 'root' | 'environment' | 'assumesSet'>,
   replaced?: ReadonlyMap<string, string>,
 ): Run {
-  const reader = new Reader(tree, assumesSet, replaced);
+  const reader = new Reader(tree, assumesSet, replaced, [root, environment]);
   const states = loadStates(reader, root, environment);
   const releases = states.flatMap((state) => releasesOf(reader, state));
   return { root, environment, assumesSet, states, releases, files: reader.files };

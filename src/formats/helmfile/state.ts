@@ -1,5 +1,6 @@
 // Loads a helmfile for one environment, with its parts, its bases and the helmfiles that it lists.
 import { attempt, Failure } from '../../base/failure.ts';
+import { sizeOf, STEPS } from '../../base/limits.ts';
 import { withoutCredentials } from '../../system/secrets.ts';
 import { dirname } from '../../tree/paths.ts';
 import { at, isMapping, listAt, mappingAt, parseLoose, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
@@ -114,6 +115,7 @@ function withValuesOf(reader: Reader, state: State, part: Mapping, layers: Layer
 /** Each part is a template that sees the values of the parts before it. A later part replaces a list. */
 function loadFile(reader: Reader, state: State, file: string, start: Layers): [Mapping, Layers] {
   const [text = '', dir] = [reader.text(file), dirname(state.file)];
+  reader.meter.spend(STEPS.include(state.parents.length + 1) + sizeOf(text), file);
   const isTemplated = isTemplate(file, text);
   let [spec, layers, firstLine]: [Mapping, Layers, number] = [{}, start, 1];
   for (const written of text.split('\n---\n')) {
@@ -152,7 +154,9 @@ export function loadStates(
   const known = reader.gaps.length;
   const lists = { bases: [], valuesFiles: [], gaps: [], problems: [] };
   const state: State = { file, environment, spec: {}, values: {}, parents, ...lists };
-  const [spec, layers] = loadFile(reader, state, file, start);
+  const loaded = attempt(() => loadFile(reader, state, file, start));
+  if (loaded instanceof Failure) return [{ ...state, problems: [loaded] }];
+  const [spec, layers] = loaded;
   [state.spec, state.values] = [merge(inherited, spec, true), valuesOf(layers)];
   const chain = [...parents, state];
   const children = listAt(spec, 'helmfiles').flatMap((entry) => {

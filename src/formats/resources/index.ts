@@ -12,8 +12,9 @@ const inspect: Reference['inspect'] = ({ tree, entry }) => ({ files: tree.walk(e
 
 function readFile(view: View, file: string): Reading | undefined {
   const addons = addonsIn(view, file);
+  const { problem } = resourceFile(view, file);
   const templated = resourceFile(view, file).templated.filter(({ type }) => isKnownType(type));
-  if (addons.length + templated.length === 0) return undefined;
+  if (addons.length + templated.length === 0 && !problem) return undefined;
   // The customizations of a Fleet bundle can share one version.
   const distinct = new Map(addons.map((one) => [`${one.path.join()} ${one.addon.remote.text}`, one]));
   const written = [...distinct.values()].map(({ addon: { remote }, path }) =>
@@ -26,7 +27,7 @@ function readFile(view: View, file: string): Reading | undefined {
   const deployments = once(() => resourceDeployments(view, file));
   return {
     references: [...written, ...unread],
-    problems: [],
+    problems: problem ? [problem] : [],
     inputs: () => unique([file, ...deployments().flatMap(({ inputs = [] }) => inputs)]),
     deployments,
   };

@@ -1,5 +1,6 @@
 // The addons of a module and of the modules that it calls: releases, Applications, manifests and other objects.
 import { once } from '../../base/collections.ts';
+import { STEPS } from '../../base/limits.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import { ofManifest } from './application.ts';
@@ -61,6 +62,7 @@ function asResource(evaluator: Evaluator, block: Block, { origin: _origin, ...de
 }
 
 function addonOf(evaluator: Evaluator, block: Block, found: Installed): Addon {
+  evaluator.meter.spend(STEPS.deployment, block.file);
   const switches = [...disabledBy(evaluator, block), ...(found.disabledBy ?? [])];
   // With an empty `for_each`, what `each` would name is not a version that anyone has written.
   const forEach = block.attributes.get('for_each')?.value;
@@ -86,16 +88,16 @@ function isInside({ module, call }: Evaluator, other: Module): boolean {
 }
 
 /** The root module's evaluator, then one for each instance of each module of this project that it calls. */
-export function withCallees(evaluator: Evaluator): Evaluator[] {
+export function withCallees(evaluator: Evaluator, depth = 1): Evaluator[] {
   const { view, module } = evaluator;
   const callees = module.calls.flatMap((block) => {
     const callee = calleeOf(view, module, block);
     if (!callee || isInside(evaluator, callee)) return [];
-    return instancesOf(evaluator, block).map(
-      (caller) => new Evaluator(view, callee, block.attributes, { caller, block }),
-    );
+    const callers = instancesOf(evaluator, block);
+    evaluator.meter.spend(callers.length * STEPS.include(depth), block.file);
+    return callers.map((caller) => new Evaluator(view, callee, block.attributes, { caller, block }));
   });
-  return [evaluator, ...callees.flatMap(withCallees)];
+  return [evaluator, ...callees.flatMap((callee) => withCallees(callee, depth + 1))];
 }
 
 /** The `module` blocks whose code cannot be read here. */

@@ -1,7 +1,7 @@
 // Evaluates a module's expressions without Terraform. A value that needs state or a provider is UNKNOWN.
 import { memoize, unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
-import { LIMITS } from '../../base/limits.ts';
+import { LIMITS, STEPS, type Meter } from '../../base/limits.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Attribute, Block, Expression, Span } from '../../hcl/syntax.ts';
 import type { Finding } from '../../kube/finding.ts';
@@ -16,7 +16,7 @@ import { withOptionals } from './optionals.ts';
 import { resolve } from './resolve.ts';
 import { fillIn } from './template.ts';
 import { constant, unroll } from './unroll.ts';
-import { asText, FUNCTIONS, isUnknown, memberOf, operate, UNKNOWN } from './values.ts';
+import { asText, costOf, FUNCTIONS, isUnknown, memberOf, operate, UNKNOWN } from './values.ts';
 
 /** The variables inside a template file, and the argument of `templatefile` that passed them. */
 export interface Scope {
@@ -40,9 +40,12 @@ export class Evaluator {
   /** Errors found during evaluation, which would break `terraform plan` or the Application. */
   readonly faults: Finding[];
   readonly filesRead: Set<string>;
+  readonly meter: Meter;
   #named = new Map<string, unknown>();
   /** `each.key` and `each.value`, or `count.index`, in an instance of a resource. */
   #each = new Map<string, Expression>();
+  /** The `for_each` that made this instance, with its value, which every use of `each.value` needs. */
+  #forEach: [Expression, unknown] | undefined;
   #depth = 0;
 
   constructor(view: View, module: Module, settings: ReadonlyMap<string, Attribute>, call?: Call, outer = call?.caller) {
@@ -52,6 +55,8 @@ export class Evaluator {
     this.settings = settings;
     this.faults = outer?.faults ?? [];
     this.filesRead = outer?.filesRead ?? new Set();
+    const work = () => ['terraform', module.dir, ...unique([...settings.values()].map(({ file }) => file))];
+    this.meter = outer?.meter ?? view.tree.budget.meter(work(), STEPS.terraformAllowance);
   }
 
   /** Terraform reads relative paths from the directory of the root module. */
@@ -77,12 +82,13 @@ export class Evaluator {
     const keys = Array.isArray(items) ? unique(items.map(asText)) : isMapping(items) ? Object.keys(items) : [UNKNOWN];
     if (keys.some(isUnknown)) return undefined;
     const { file, start, end } = forEach;
+    const object = this.#chosen(forEach);
     return keys.map((name) => {
       const key = constant(name, forEach);
-      const value: Expression = Array.isArray(items)
-        ? key
-        : { kind: 'member', object: this.#chosen(forEach), key, file, start, end };
-      return this.instanceWith({ key, value });
+      const value: Expression = Array.isArray(items) ? key : { kind: 'member', object, key, file, start, end };
+      const instance = this.instanceWith({ key, value });
+      instance.#forEach = [object, items];
+      return instance;
     });
   }
 
@@ -135,6 +141,24 @@ export class Evaluator {
     return this.faults.splice(length).length === 0 && value !== undefined;
   }
 
+  /** Charges for a value before it is made. */
+  #build(steps: number, { file }: Span): void {
+    this.meter.allow(steps, file);
+    this.meter.spend(steps, file);
+  }
+
+  /** Joins the texts of a template's parts or of a loop's items, and stops as soon as they outgrow the budget. */
+  joined<T>(items: readonly T[], textOf: (item: T) => string, { file }: Span): string {
+    let steps = 0;
+    const texts = items.map((item) => {
+      const text = textOf(item);
+      this.meter.spend(1 + text.length * STEPS.character, file);
+      this.meter.allow((steps += text.length * STEPS.character), file);
+      return text;
+    });
+    return texts.join('');
+  }
+
   #call(call: Expression & { kind: 'call' }, scope?: Scope): unknown {
     const { name, args } = call;
     const [first, second] = args;
@@ -154,6 +178,7 @@ export class Evaluator {
     if (name === 'yamldecode') {
       return values[0] === UNKNOWN ? UNKNOWN : decodeYaml(this, call, asText(values[0]), first, scope);
     }
+    this.#build(costOf(name, values, this.meter), call);
     return Object.hasOwn(FUNCTIONS, name) ? FUNCTIONS[name]?.(...values) : UNKNOWN;
   }
 
@@ -163,6 +188,7 @@ export class Evaluator {
   }
 
   #compute(expression: Expression, scope?: Scope): unknown {
+    if (expression === this.#forEach?.[0]) return this.#forEach[1];
     const definition = this.definitionOf(expression, scope);
     if (definition) {
       const compute = (): unknown => (definition.value ? this.value(definition.value) : UNKNOWN);
@@ -175,7 +201,9 @@ export class Evaluator {
       case 'template': {
         const [only, second] = expression.parts;
         const isBare = !scope && !second && typeof only === 'object' && only.kind === 'value';
-        return isBare ? this.value(only.value) : expression.parts.map((part) => fillIn(this, part, scope)).join('');
+        return isBare
+          ? this.value(only.value)
+          : this.joined(expression.parts, (part) => fillIn(this, part, scope), expression);
       }
       case 'name':
         if (!scope) {
@@ -202,7 +230,11 @@ export class Evaluator {
       case 'object':
         return Object.fromEntries(expression.entries.map(all).map(([key, value]) => [asText(key), value]));
       case 'operation': {
-        if (expression.operator !== '?') return operate(expression.operator, all(expression.operands));
+        if (expression.operator !== '?') {
+          const operands = all(expression.operands);
+          this.meter.spend(this.meter.sizeOf(operands), expression.file);
+          return operate(expression.operator, operands);
+        }
         const [condition, yes, no] = expression.operands;
         const choice = condition && this.value(condition, scope);
         const chosen = isUnknown(choice) ? undefined : choice === true || choice === 'true' ? yes : no;
@@ -220,15 +252,15 @@ export class Evaluator {
   value(expression: Expression, scope?: Scope): unknown {
     const home = this.homeOf(expression);
     if (home !== this) return home.value(expression, scope);
-    const overLimit = (what: string): Failure =>
-      new Failure(`This expression ${what}.`, { cause: 'unreadable', place: this.placeOf(expression) });
-    if (this.#depth > LIMITS.nestingDepth * 4) throw overLimit('refers to itself, or nests too deep');
+    if (this.#depth > LIMITS.nestingDepth * 4) {
+      const place = this.placeOf(expression);
+      throw new Failure('This expression refers to itself, or nests too deep.', { cause: 'unreadable', place });
+    }
+    this.meter.spend(STEPS.expression, expression.file);
     this.#depth++;
     try {
       const value = this.#compute(expression, scope);
-      if (typeof value === 'string' && value.length > LIMITS.downloadBytes / 8) {
-        throw overLimit('produces a string of more than 16 MB');
-      }
+      this.meter.allow(this.meter.sizeOf(value), expression.file);
       return value;
     } finally {
       this.#depth--;

@@ -114,7 +114,7 @@ const survey = perView(({ tree }) => {
   const files = tree.files().filter((file) => CODE.test(file));
   tree.prefetch(files);
   const found = [...groupBy(files, dirname)].map(([dir, own]) => {
-    const text = own.map((file) => tree.read(file)?.toString()).join('\n');
+    const text = own.map((file) => tree.searchText(file)).join('\n');
     const declared = new Set([...text.matchAll(/^\W?\s*variable\s+"?([\w-]+)/gm)].map(([, name]) => name));
     return {
       dir,

@@ -22,21 +22,22 @@ function checkIndent(
 }
 
 export function fillIn(evaluator: Evaluator, part: TemplatePart, scope?: Scope): string {
-  const all = (parts: readonly TemplatePart[], inner = scope): string =>
-    parts.map((one) => fillIn(evaluator, one, inner)).join('');
   if (typeof part === 'string') return part;
   if (part.kind === 'value') {
     const text = asText(evaluator.value(part.value, scope));
     checkIndent(evaluator, part, text, scope);
     return text;
   }
-  const subject = evaluator.value(part.kind === 'if' ? part.condition : part.collection, scope);
+  const head = part.kind === 'if' ? part.condition : part.collection;
+  const all = (parts: readonly TemplatePart[], inner = scope): string =>
+    evaluator.joined(parts, (nested) => fillIn(evaluator, nested, inner), head);
+  const subject = evaluator.value(head, scope);
   // A comment keeps the YAML valid, and still shows that something is left out.
   if (isUnknown(subject)) return ` # ${UNKNOWN}\n`;
   if (part.kind === 'if') return all(subject === true || subject === 'true' ? part.body : part.otherwise);
   const [keyName = '', valueName = ''] = part.names.length > 1 ? part.names : ['', ...part.names];
   const items = Array.isArray(subject) ? [...subject.entries()] : Object.entries(mappingAt(subject));
-  return items
-    .map(([key, item]) => all(part.body, { ...scope, values: { ...scope?.values, [keyName]: key, [valueName]: item } }))
-    .join('');
+  const body = ([key, item]: [unknown, unknown]): string =>
+    all(part.body, { ...scope, values: { ...scope?.values, [keyName]: key, [valueName]: item } });
+  return evaluator.joined(items, body, head);
 }

@@ -1,5 +1,6 @@
 // Terraform's values and functions, as far as Applications and chart values need them.
 import { byText, memoize } from '../../base/collections.ts';
+import { countPieces, STEPS, type Meter } from '../../base/limits.ts';
 import { at, dumpYaml, isMapping, listAt, mappingAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 
@@ -43,8 +44,12 @@ function encodeYaml(value: unknown): string {
   return memoize(encoded, JSON.stringify([value]), () => dumpYaml(value, style));
 }
 
+function widthOf(width: unknown): number {
+  return Math.max(Number(width) || 0, 0);
+}
+
 export const FUNCTIONS: Record<string, Implementation> = {
-  indent: (width, text) => asText(text).replaceAll('\n', `\n${' '.repeat(Math.min(Number(width) || 0, 1000))}`),
+  indent: (width, text) => asText(text).replaceAll('\n', `\n${' '.repeat(widthOf(width))}`),
   yamlencode: (value) => (value === UNKNOWN ? value : encodeYaml(value)),
   jsonencode: (value) => (value === UNKNOWN ? value : JSON.stringify(value)),
   jsondecode: (text) => parseJson(asText(text)) ?? UNKNOWN,
@@ -82,6 +87,26 @@ export const FUNCTIONS: Record<string, Implementation> = {
   merge: (...maps) =>
     Object.assign({}, ...maps.map((map) => (isMapping(map) || map === null ? mappingAt(map) : { [UNKNOWN]: UNKNOWN }))),
 };
+
+/** The functions that pass an argument on, or a part of it, without reading through it. */
+const SELECTORS = new Set(['tolist', 'toset', 'tomap', 'coalesce', 'lookup']);
+/** The functions that read only the outermost level of their arguments. */
+const SHALLOW = new Set(['merge', 'concat', 'length', 'contains', 'index']);
+
+/** The steps that a call takes, worked out before its result is made. */
+export function costOf(name: string, args: readonly unknown[], meter: Meter): number {
+  const [first, second, third] = args;
+  if (SELECTORS.has(name) || !Object.hasOwn(FUNCTIONS, name)) return 0;
+  if (SHALLOW.has(name)) {
+    return args.reduce<number>((sum, arg) => sum + (Array.isArray(arg) ? arg : Object.keys(mappingAt(arg))).length, 0);
+  }
+  const size = meter.sizeOf(args);
+  if (name === 'indent') return size + countPieces(asText(second), '\n') * widthOf(first) * STEPS.character;
+  if (name === 'replace') {
+    return size + countPieces(asText(first), asText(second)) * (STEPS.character + meter.sizeOf(third));
+  }
+  return name === 'join' ? size + listAt(second).length * meter.sizeOf(first) : size;
+}
 
 export function operate(operator: string, [a, b]: readonly unknown[]): unknown {
   if (operator === '&&' && (a === false || b === false)) return false;

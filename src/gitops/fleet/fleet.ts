@@ -2,6 +2,7 @@
 // it comes out of the render above it, once for each cluster. Only what deploys further deployers is rendered up front.
 import { memoize, unique } from '../../base/collections.ts';
 import { asFailure, attempt, Failure } from '../../base/failure.ts';
+import { STEPS, type Meter } from '../../base/limits.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { manifestsOf, render, type Rendered } from '../../engines/render.ts';
@@ -51,8 +52,10 @@ export class Fleet {
   readonly #settled = new Map<Instance, Promise<Deployment>>();
   readonly #renders = new Map<Deployment, Promise<Rendered>>();
   readonly #children = new Map<Instance, Promise<Instance[]>>();
+  readonly #meter: Meter;
 
   private constructor(view: View, fetcher: Fetcher) {
+    this.#meter = view.tree.budget.meter(['fleet']);
     this.view = view;
     this.fetcher = fetcher;
   }
@@ -69,12 +72,13 @@ export class Fleet {
   }
 
   async #discover(roots: readonly Instance[]): Promise<void> {
-    for (let level = roots; level.length > 0;) {
+    for (let level = roots, depth = 1; level.length > 0; depth++) {
       for (const instance of level) {
         this.instances.push(instance);
         for (const file of this.filesOf(instance)) memoize(this.#readers, file, () => []).push(instance);
       }
       const parents = level.filter((one) => this.#holdsDeployers(one));
+      for (const { deployment } of parents) this.#meter.spend(STEPS.render(depth), deployment.place.file);
       const children = await Promise.all(parents.map((one) => this.children(one)));
       // A cluster's own sync deploys its definition again, and whatever was reached before keeps its first parent.
       const known = new Set(this.instances.filter(({ parent }) => parent).map(keyOfInstance));
@@ -176,14 +180,14 @@ export class Fleet {
       ...object,
       file: files.get(`${object.kind}/${object.name}`) ?? object.file,
     }));
-    return [...deploymentsIn(objects, this.view, surroundings), ...this.#chartsIn(parent, bodies)].map(
-      (deployment) => ({
-        deployment: parent.deployment.isSensitive ? { ...deployment, isSensitive: true } : deployment,
-        cluster: deployment.destination ?? parent.cluster,
-        parent,
-        surroundings,
-      }),
-    );
+    const deployments = [...deploymentsIn(objects, this.view, surroundings), ...this.#chartsIn(parent, bodies)];
+    for (const { place } of deployments) this.#meter.spend(STEPS.deployment, place.file);
+    return deployments.map((deployment) => ({
+      deployment: parent.deployment.isSensitive ? { ...deployment, isSensitive: true } : deployment,
+      cluster: deployment.destination ?? parent.cluster,
+      parent,
+      surroundings,
+    }));
   }
 
   /** Where the parent does not render, its objects count as they are written, and say so. */

@@ -96,8 +96,7 @@ const byContent = new WeakMap<Buffer, Map<string, GitopsFile>>();
 function readFile(view: View, file: string): GitopsFile {
   const bytes = attempt(() => (isManifestFile(view, file) ? view.tree.read(file) : undefined));
   if (!(bytes instanceof Buffer)) return { objects: [] };
-  // With its zero bytes left out, a file in UTF-16 gets its error instead of being skipped.
-  const raw = bytes.toString('latin1').replaceAll('\0', '');
+  const raw = view.tree.searchText(file);
   if (!MAY_HOLD_OBJECTS.test(raw)) return { objects: [] };
   const known = memoize(byContent, bytes, () => new Map<string, GitopsFile>());
   return memoize(known, file, () => parseFile(view, file, raw));

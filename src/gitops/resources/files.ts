@@ -17,6 +17,7 @@ export interface ResourceFile {
   resources: Resource[];
   /** The resources of a file that is YAML only once a template engine has filled it in. */
   templated: { type: string; line: number }[];
+  problem?: Failure;
 }
 
 function isFleetFile(file: string): boolean {
@@ -53,11 +54,13 @@ function templatedResources(text: string, file: string): ResourceFile['templated
 }
 
 function readFile(view: View, file: string): ResourceFile {
-  const bytes = attempt(() => (isManifestFile(view, file) ? view.tree.read(file) : undefined));
-  const raw = bytes instanceof Buffer ? bytes.toString('latin1') : '';
+  const found = attempt(() => (isManifestFile(view, file) ? view.tree.searchText(file) : ''));
+  const raw = found instanceof Failure ? '' : found;
   if (!API_VERSION.test(raw) && !(raw && isFleetFile(file))) return { resources: [], templated: [] };
+  const text = attempt(() => view.tree.text(file));
+  if (text instanceof Failure) return { resources: [], templated: [], problem: text };
   const isChartTemplate = raw.includes('{{') && chartTemplates(view).includes(file);
-  const resources = isChartTemplate ? undefined : attempt(() => parseResources(view.tree.text(file), file));
+  const resources = isChartTemplate ? undefined : attempt(() => parseResources(text, file));
   return !resources || resources instanceof Failure
     ? { resources: [], templated: templatedResources(raw, file) }
     : { resources, templated: [] };

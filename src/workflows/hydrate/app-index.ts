@@ -1,6 +1,7 @@
 // The committed project: its apps by branch, and its state at any dry commit.
 import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
+import type { Budget } from '../../base/limits.ts';
 import type { Destination } from '../../git/branch-refs.ts';
 import { ownRemotes, remoteFor, type GitRemote } from '../../git/remotes.ts';
 import { headRef, Repository, type Advertised } from '../../git/repository.ts';
@@ -17,8 +18,8 @@ import { versionsAt, type DryState } from './render-app.ts';
 
 export type Group = [App, ...App[]];
 
-async function readState(checkout: string, sha: string, top: string): Promise<DryState> {
-  return { sha, top, view: viewOf(await GitTree.open(checkout, sha, top)) };
+async function readState(checkout: string, sha: string, top: string, budget: Budget): Promise<DryState> {
+  return { sha, top, view: viewOf(await GitTree.open(checkout, sha, top, budget)) };
 }
 
 export function remoteKey({ repository }: App): string | undefined {
@@ -50,9 +51,12 @@ export class AppIndex {
     this.#states.set(head.sha, Promise.resolve(head));
   }
 
-  static async open({ checkout, top }: Project): Promise<AppIndex> {
+  static async open({ checkout, top, tree }: Project): Promise<AppIndex> {
     if (!checkout) throw new Failure('Rendered branches need a git checkout.');
-    const appIndex = new AppIndex(checkout, await readState(checkout, await resolveCommit(checkout, 'HEAD'), top));
+    const appIndex = new AppIndex(
+      checkout,
+      await readState(checkout, await resolveCommit(checkout, 'HEAD'), top, tree.budget),
+    );
     if (appIndex.groups.length > 0) return appIndex;
     throw new Failure('The commit at HEAD has no app to hydrate.', {
       remedy: 'Commit an Application with spec.sourceHydrator, or an entry under hydrate in .addonpinrc.',
@@ -73,7 +77,9 @@ export class AppIndex {
   }
 
   stateAt(sha: string): Promise<DryState> {
-    return memoize(this.#states, sha, () => readState(this.repository.checkout, sha, this.head.top));
+    return memoize(this.#states, sha, () =>
+      readState(this.repository.checkout, sha, this.head.top, this.head.view.tree.budget),
+    );
   }
 
   groupsAt(sha: string): Promise<Group[]> {

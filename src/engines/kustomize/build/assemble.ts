@@ -1,5 +1,6 @@
-import { groupBy } from '../../../base/collections.ts';
+import { groupBy, memoize } from '../../../base/collections.ts';
 import { asFailure, describeFailure, Failure, withLocation } from '../../../base/failure.ts';
+import { STEPS } from '../../../base/limits.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
 import type { Reference } from '../../../model/format.ts';
 import { lockKey } from '../../../project/lock.ts';
@@ -15,7 +16,7 @@ import { chartLimits, requireAllowedVersion } from '../../chart/kube-version.ts'
 import { refuseLfsPointer } from '../../lfs/pointer.ts';
 import { chartDirectory } from '../read/charts.ts';
 import { isResource } from '../read/fields.ts';
-import { graphOf } from '../read/graph.ts';
+import { graphOf, type Graph } from '../read/graph.ts';
 import type { Entry, Kustomization } from '../read/kustomization.ts';
 import { upstreamView } from '../read/upstream.ts';
 
@@ -28,6 +29,15 @@ export interface Mount {
   prefix: string;
   /** The nested remotes through which this tree was reached. Empty for the user's own tree. */
   chain: readonly Remote[];
+}
+
+/** Kustomize builds a base again for each path that leads to it, so bases that are shared level by level multiply. */
+function chargeRepeats(graph: Graph, root: Kustomization): void {
+  const builds = new Map<Kustomization, number>();
+  const count = (parent: Kustomization): number =>
+    memoize(builds, parent, () => graph.children(parent).reduce((sum, child) => sum + count(child), 1));
+  // Each build is a process of its own, so only the largest counts.
+  graph.view.tree.budget.meter(['kustomize']).spend((count(root) - builds.size) * STEPS.repeat, root.file);
 }
 
 /** A kustomization with all that it loads, remotes included, as local files that build with no network. */
@@ -58,6 +68,7 @@ export class Assembly {
     if (problem || kustomizations.length === 0) {
       throw new BuildFailure(problem ? describeFailure(problem) : `${dir} holds no kustomization.`);
     }
+    chargeRepeats(graph, graph.existing(dir));
     mount.view.tree.prefetch(kustomizations.flatMap((kustomization) => graph.filesOf(kustomization)));
     const added = kustomizations.filter((one) => !this.kustomizations.has(join(mount.prefix, one.dir)));
     for (const one of added) this.kustomizations.set(join(mount.prefix, one.dir), one);

@@ -1,6 +1,7 @@
 // The Applications that an ApplicationSet makes.
 import { groupBy, unique } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
+import { sizeOf, STEPS } from '../../../base/limits.ts';
 import type { View } from '../../../project/project.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../yaml/data.ts';
 import { mergePatch } from '../../../yaml/transform.ts';
@@ -91,19 +92,31 @@ export function generatedApplications(
   const spec = mappingAt(set.body, 'spec');
   const option = textsAt(spec, 'goTemplateOptions').findLast((one) => one.startsWith('missingkey='));
   const missingKey = (['error', 'zero'] as const).find((one) => option === `missingkey=${one}`) ?? 'default';
-  const context = { view, isGoTemplate: spec.goTemplate === true, missingKey, transform } as const;
+  const meter = view.tree.budget.meter(['ApplicationSet', set.file, set.namespace, set.name]);
+  const context = {
+    view,
+    file: set.file,
+    meter,
+    isGoTemplate: spec.goTemplate === true,
+    missingKey,
+    transform,
+  } as const;
   const all = listAt(spec, 'generators').flatMap((generator) => {
     const template = withDefaults(kindsIn(generator)[0]?.[1].template, spec.template);
-    return generate(context, generator).map((row) => ({ row, made: applicationOf(context, set, template, row) }));
+    const rows = generate(context, generator);
+    meter.spend(rows.length * (STEPS.deployment + sizeOf(template)), set.file);
+    return rows.map((row) => ({ row, made: applicationOf(context, set, template, row) }));
   });
   // Selectors tell apart the results of several cluster generators. One alone keeps its id when its selector changes.
   const groups = groupBy(all, ({ made }) => `${made.object.name}\n${made.qualifier}`);
-  return [...groups.values()].flatMap((group) =>
-    group.map(({ row, made }, index) => {
+  return [...groups.values()].flatMap((group) => {
+    const earlier = new Map<string | undefined, number>();
+    return group.map(({ row, made }) => {
       if (group.length === 1) return made;
-      const twins = group.slice(0, index).filter((one) => one.row.selector === row.selector).length;
+      const twins = earlier.get(row.selector) ?? 0;
+      earlier.set(row.selector, twins + 1);
       const parts = [made.qualifier, row.selector, twins > 0 && `result ${twins + 1}`];
       return { ...made, qualifier: parts.filter(Boolean).join(' and ') };
-    }),
-  );
+    });
+  });
 }

@@ -39,9 +39,9 @@ function clusterOf(secret: unknown, file: string): Cluster {
 /** Empty unless each Secret can be read and names a cluster of its own, as encrypted ones and templates do not. */
 const writtenClusters = perView((view): Cluster[] => {
   const clusters = manifestFiles(view).flatMap((file) => {
-    const documents = attempt(() =>
-      view.tree.read(file)?.includes(TYPE_LABEL) ? parseLoose(view.tree.text(file), file) : [],
-    );
+    if (attempt(() => view.tree.searchText(file).includes(TYPE_LABEL)) !== true) return [];
+    const text = view.tree.text(file);
+    const documents = attempt(() => parseLoose(text, file));
     return (documents instanceof Failure ? [] : documents)
       .filter((one) => at(one, 'kind') === 'Secret' && at(one, 'metadata', 'labels', TYPE_LABEL) === 'cluster')
       .map((one) => clusterOf(one, file));

@@ -1,6 +1,7 @@
 // Runs a generator as Argo CD's controller does, as far as the repository determines the result.
 import { isDeepStrictEqual } from 'node:util';
 import { attempt } from '../../../base/failure.ts';
+import { sizeOf, STEPS } from '../../../base/limits.ts';
 import { show } from '../../../gotemplate/values.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../yaml/data.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
@@ -19,9 +20,10 @@ import {
 } from './parameters.ts';
 import { isMet, requirementsOf } from './selector.ts';
 
-/** Matrices multiply, so a few lines can stand for more Applications than could be rendered. */
-const MAX_APPLICATIONS = 10_000;
-const MAX_MERGE_PAIRS = 1_000_000;
+function charged({ meter, file }: Context, row: Parameters): Parameters {
+  meter.spend(STEPS.parameters + sizeOf(row.data), file);
+  return row;
+}
 
 function listParameters({ isGoTemplate }: Context, generator: Mapping): Parameters[] {
   const text = textAt(generator, 'elementsYaml');
@@ -37,12 +39,9 @@ function listParameters({ isGoTemplate }: Context, generator: Mapping): Paramete
 function matrixParameters(context: Context, generator: Mapping, outer: Parameters | undefined): Parameters[] {
   const [first, second, third] = listAt(generator, 'generators');
   if (!second || third) return [notExpanded(generator, 'Argo CD refuses a matrix without exactly two generators')];
-  const rows: Parameters[] = [];
-  for (const one of generate(context, first, outer)) {
-    rows.push(...generate(context, second, outer ? combine(one, outer) : one).map((other) => combine(other, one)));
-    if (rows.length > MAX_APPLICATIONS) return [notExpanded(generator, `It has over ${MAX_APPLICATIONS} Applications`)];
-  }
-  return rows;
+  return generate(context, first, outer).flatMap((row) =>
+    generate(context, second, outer ? combine(row, outer) : row).map((other) => charged(context, combine(other, row))),
+  );
 }
 
 /** Undefined where only Argo CD can tell. */
@@ -64,7 +63,7 @@ function mergeParameters(context: Context, generator: Mapping, outer: Parameters
   const labelOf = ({ selector, data }: Parameters): string =>
     selector ?? keys.map((key) => `${key}=${show(at(data, key) ?? '*')}`).join(',');
   const overrides = layers.flat();
-  if (bases.length * overrides.length > MAX_MERGE_PAIRS) return [notExpanded(generator, 'Its merge is too large')];
+  context.meter.spend(bases.length * overrides.length, context.file);
   return bases.flatMap((base) => {
     let main = base;
     let variants: Parameters[] = [];
@@ -72,9 +71,9 @@ function mergeParameters(context: Context, generator: Mapping, outer: Parameters
       const matches = haveSameKeys(keys, base, override);
       if (matches) {
         main = combine(main, override);
-        variants = variants.map((one) => combine(one, override));
+        variants = variants.map((variant) => charged(context, combine(variant, override)));
       } else if (matches === undefined) {
-        const variant = combine(main, override);
+        const variant = charged(context, combine(main, override));
         variants.push({ ...variant, overrides: [...variant.overrides, labelOf(override)] });
       }
     }
@@ -100,7 +99,9 @@ function parametersOf(context: Context, kind: string, written: Mapping, outer: P
     {},
     { notes: interpolator?.notes ?? [], hasPlaceholders: Boolean(interpolator?.failed.size) },
   );
-  return run().map((row) => combine(row, doubts));
+  const rows = run();
+  context.meter.spend(rows.length * STEPS.item, context.file);
+  return rows.map((row) => combine(row, doubts));
 }
 
 /** The kinds of generator that an item of `generators` sets, with their settings. */

@@ -1,5 +1,6 @@
 // The parameters that a generator gives for one Application, and the two template syntaxes that use them.
 import type { Failure } from '../../../base/failure.ts';
+import type { Meter } from '../../../base/limits.ts';
 import { TemplateError } from '../../../gotemplate/error.ts';
 import { renderTemplate } from '../../../gotemplate/evaluate.ts';
 import type { Functions } from '../../../gotemplate/functions.ts';
@@ -9,6 +10,9 @@ import { isMapping, mappingAt, type Mapping } from '../../../yaml/data.ts';
 
 export interface Context {
   view: View;
+  /** The ApplicationSet's file, in whose name `meter` is charged. */
+  file: string;
+  meter: Meter;
   isGoTemplate: boolean;
   missingKey: 'error' | 'zero' | 'default';
   /** Is applied to the content of each file that a git generator reads. */
@@ -128,15 +132,19 @@ export class Interpolator {
 
   text(template: string): string {
     const { data } = this.#row;
+    const { file, meter } = this.#context;
     if (!this.#context.isGoTemplate) {
       return template.replace(/\{\{([^{}]*)\}\}/g, (whole, tag: string) => {
         const value = data[tag.trim()];
+        meter.spend(meter.sizeOf(value), file);
         return typeof value === 'string' ? value : whole;
       });
     }
     const stringMaps = [data.values, ...Object.values(mappingAt(data, 'metadata'))];
     try {
       return renderTemplate(template, this.#data, {
+        file,
+        meter,
         missingKey: this.#context.missingKey,
         functions: FUNCTIONS,
         holdsStrings: (map) => stringMaps.includes(map),
