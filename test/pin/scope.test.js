@@ -222,6 +222,12 @@ describe('arriving at a locked version whose content has changed', () => {
 });
 
 describe('sync after an edit by hand', () => {
+  test.for(['pin .', 'pin --version 2.0.0 base'])('%s reports on the edit that it locks', async (line) => {
+    const box = await overlays('buoy');
+    box.edit('base/kustomization.yaml', 'v1.0.0', 'v2.0.0');
+    expect((await box.json(line)).verdict).toBe('blocked');
+  });
+
   test.for([0, 1, 3])('reports the claim that is lost, %i commits later', async (commits) => {
     const box = await overlays('buoy');
     box.edit('base/kustomization.yaml', 'v1.0.0', 'v2.0.0');

@@ -45,7 +45,7 @@ function actionsAsText(changes: readonly Change[], vendored: readonly Vendored[]
 export async function unifiedDiff({ changes, vendored }: PlanResult): Promise<string> {
   const [{ structuredPatch, formatPatch, FILE_HEADERS_ONLY }, { withHiddenValues }] = await Promise.all([
     import('diff'),
-    import('./hidden-values.ts'),
+    import('../../secrets/files.ts'),
   ]);
   const origins = new Set(changes.map(({ origin }) => origin));
   const shown = changes.filter(

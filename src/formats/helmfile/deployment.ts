@@ -2,6 +2,7 @@
 import { truncate, unique } from '../../base/collections.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
 import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
+import { isUnknown, placeholderFor } from '../../gitops/partial-template.ts';
 import type { Deployment, HelmSettings, Settings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
@@ -11,7 +12,6 @@ import { mapTexts } from '../../yaml/transform.ts';
 import { Reader } from './reader.ts';
 import { releaseData, type Release } from './releases.ts';
 import { skipsMissingFiles } from './state.ts';
-import { isUnknown, placeholderFor } from '../../gitops/partial-template.ts';
 import { isImplicit, type Use } from './uses.ts';
 
 /** A reference that helmfile hands to vals, which reads it from a vault or a cloud. */

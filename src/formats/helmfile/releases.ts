@@ -1,10 +1,10 @@
 // The releases of a loaded helmfile, after `inherit` and their own templates.
+import { isUnknown, placeholderFor, type Gap } from '../../gitops/partial-template.ts';
 import { dirname } from '../../tree/paths.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import { mapTexts } from '../../yaml/transform.ts';
 import { merge, type Reader } from './reader.ts';
 import { isDeployed, templateData, type State } from './state.ts';
-import { isUnknown, placeholderFor, type Gap } from '../../gitops/partial-template.ts';
 
 export interface Release {
   state: State;

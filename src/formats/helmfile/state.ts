@@ -1,12 +1,12 @@
 // Loads a helmfile for one environment, with its parts, its bases and the helmfiles that it lists.
 import { attempt, Failure } from '../../base/failure.ts';
 import { sizeOf, STEPS } from '../../base/limits.ts';
-import { withoutCredentials } from '../../system/secrets.ts';
+import { placeholderFor, type Gap } from '../../gitops/partial-template.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname } from '../../tree/paths.ts';
 import { at, isMapping, listAt, mappingAt, parseLoose, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import { merge, type Reader } from './reader.ts';
-import { placeholderFor, type Gap } from '../../gitops/partial-template.ts';
 
 export interface State {
   file: string;

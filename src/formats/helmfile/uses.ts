@@ -1,6 +1,7 @@
 // Each release of the project in each environment, with its chart and the place of its version.
 import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../base/failure.ts';
+import { isUnknown } from '../../gitops/partial-template.ts';
 import type { Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
@@ -14,7 +15,6 @@ import { isRemotePath } from './reader.ts';
 import type { Release } from './releases.ts';
 import { projectRuns, type Run } from './runs.ts';
 import type { State } from './state.ts';
-import { isUnknown } from '../../gitops/partial-template.ts';
 import { trace, type Span } from './trace.ts';
 
 export interface Use {

@@ -1,4 +1,3 @@
-import type { UpgradeFlags } from '../helm-upgrade.ts';
 import type { HelmSettings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
@@ -6,6 +5,7 @@ import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { basename, dirname } from '../../tree/paths.ts';
 import type { KeyPath, Mapping } from '../../yaml/data.ts';
+import type { UpgradeFlags } from '../helm-upgrade.ts';
 
 /** One object of a file, or a whole fleet.yaml. */
 export interface Resource {

@@ -9,6 +9,7 @@ import { Project } from '../../project/project.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
 import { conclude } from '../plan/conclude.ts';
 import { toFrozen, toUrl, toVersion, type Destinations } from '../plan/destinations.ts';
+import { findHandEdits, withHandEdits } from '../plan/hand-edits.ts';
 import { noteFrozenRanges, withoutLeftFloating } from '../plan/left-floating.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import { buildChecks } from '../plan/refusals.ts';
@@ -124,5 +125,7 @@ export async function planPin(project: Project, args: readonly string[], options
   for (const { target } of uses) if (target.format === kustomize) noteFirstSplit(plan, target.path);
   const overriding = uses.filter((use) => isTyped || use.version !== undefined);
   await Promise.all(overriding.map((use) => lockInherited(plan, use)));
-  return conclude(plan, { allowDowngrade: true, baselines, builds: buildChecks(plan, uses, isTyped) });
+  const edits = await findHandEdits(plan, [...plan.named.values()]);
+  const builds = buildChecks(plan, uses, isTyped);
+  return withHandEdits(plan, edits, await conclude(plan, { allowDowngrade: true, baselines, builds }));
 }

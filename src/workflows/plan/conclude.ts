@@ -25,6 +25,7 @@ import { prove, type Claim, type Unproven } from './proof.ts';
 import { prune, writeLock } from './prune.ts';
 import { requireAcceptance, stillUnbuilt, type BuildChecks } from './refusals.ts';
 import type { PlanResult } from './result.ts';
+import { requireNoBystanders } from './shared-versions.ts';
 
 /** What to start from in place of the files on disk, where the plan replaces workarounds. */
 export interface Baselines {
@@ -140,6 +141,7 @@ async function reportOn(
 export async function conclude(plan: Plan, how: ConcludeOptions = {}): Promise<PlanResult> {
   const { allowDowngrade = false, pruneAll, rewriteLock, needsProof, baselines } = how;
   const { project, before, view, options } = plan;
+  requireNoBystanders(plan);
   // In a sparse checkout, the missing files may use any lock entry or vendored copy.
   if (!project.tree.isSparse()) prune(plan, pruneAll ? undefined : before);
   writeLock(plan, rewriteLock ? undefined : before);

@@ -12,7 +12,6 @@ import { dirname, join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { at, listAt, parseLoose, textAt } from '../../yaml/data.ts';
 import type { Plan } from './plan.ts';
-import { requireNoBystanders } from './shared-versions.ts';
 
 type Git = (args: string[], input?: string[]) => Promise<string[]>;
 
@@ -123,7 +122,6 @@ function guardSubmodules({ project, risks }: Plan, changes: readonly Change[]): 
 }
 
 export async function guardPaths(plan: Plan, changes: readonly Change[]): Promise<Finding[]> {
-  requireNoBystanders(plan);
   const created = changes.filter(({ before, path }) => !before && path !== LOCK_FILE);
   if (created.length === 0 && !changes.some(({ cutFrom }) => cutFrom)) return [];
   const { project } = plan;

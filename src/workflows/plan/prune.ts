@@ -1,10 +1,10 @@
 import { isSkipped } from '../../formats/skipped.ts';
 import { allTargets } from '../../formats/targets.ts';
 import { deployedThrough } from '../../gitops/deployed-files.ts';
-import { basename, isWithin } from '../../tree/paths.ts';
 import { read, type PlanContext } from '../../model/format.ts';
 import { LOCK_FILE, lockKey, type Vendored } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
+import { basename, isWithin } from '../../tree/paths.ts';
 import { copiesOf, removeVendored } from '../../upstream/vendor.ts';
 import { lineEnding } from '../../yaml/source.ts';
 import type { Plan } from './plan.ts';

@@ -6,7 +6,7 @@ import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
 import { includedDirectory, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { withMarks } from '../../../engines/kustomize/read/marks.ts';
 import type { PlanContext } from '../../../model/format.ts';
-import { redact } from '../../../system/secrets.ts';
+import { redact } from '../../../secrets/known.ts';
 import { basename, freeName, isWithin, join, relative, safeName } from '../../../tree/paths.ts';
 import { editValues } from '../../../yaml/source.ts';
 import { addonsWithTags, imageOwnerOf, type Context, type ImageOwner } from '../images/addon-images.ts';

@@ -1,1 +1,0 @@
-export { withHiddenValues } from '../../secrets/files.ts';

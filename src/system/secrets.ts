@@ -1,2 +1,0 @@
-export { keepSecret, redact } from '../secrets/known.ts';
-export { withoutCredentials } from '../secrets/urls.ts';
