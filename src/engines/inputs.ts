@@ -1,7 +1,13 @@
 // The files of the project that rendering a deployment reads, found without rendering it.
 import { memoize, unique } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
-import type { Content, Deployment, DirectorySettings, KustomizeSettings } from '../model/deployment.ts';
+import {
+  isLocal,
+  type Content,
+  type Deployment,
+  type DirectorySettings,
+  type KustomizeSettings,
+} from '../model/deployment.ts';
 import { perView, type View } from '../project/project.ts';
 import { dirname, join } from '../tree/paths.ts';
 import { Tree, type Listing, type Located } from '../tree/tree.ts';
@@ -10,9 +16,10 @@ import { jsonnetImports } from './directory/jsonnet.ts';
 import { ignoreFilesOf } from './flux/artifact.ts';
 import { generatedResources } from './flux/build.ts';
 import { chartFiles } from './helm/chart-files.ts';
+import { inArtifact, mergedDefaults } from './helm/flux-chart.ts';
 import { kustomizationFiles } from './kustomize/read/file.ts';
 import { graphOf } from './kustomize/read/graph.ts';
-import { localContent } from './render.ts';
+import { localContent, settingsOf } from './render.ts';
 
 /** Notes each file and link that is read through it. */
 class RecordingTree extends Tree {
@@ -74,12 +81,18 @@ function directoryInputs({ view: { tree }, dir }: Content, { recurse }: Director
 
 /** Where the settings cannot be worked out, everything in the directory counts. */
 function contentInputs(deployment: Deployment, view: View): string[] {
-  const { dir } = deployment.content;
+  const { dir } = deployment.spec.content;
   const tree = new RecordingTree(view.tree);
   const found = attempt(() => {
-    const settings = deployment.settings(localContent({ ...view, tree }, dir));
+    const recorded = localContent({ ...view, tree }, dir);
+    const settings = settingsOf(deployment, recorded);
+    if (settings.tool === 'manifests') return [];
     if (settings.tool === 'helm') {
       chartFiles(tree, dir);
+      if (settings.fluxChart) {
+        inArtifact(recorded, settings.fluxChart);
+        mergedDefaults(recorded, settings.fluxChart);
+      }
       return [];
     }
     const content = localContent(view, dir);
@@ -92,9 +105,10 @@ const known = perView(() => new WeakMap<Deployment, ReadonlySet<string>>());
 
 /** The files of the deployment's own directory, chart or kustomization. It has none if its content is remote. */
 export function contentFiles(deployment: Deployment, view: View): ReadonlySet<string> {
-  return memoize(
-    known(view),
-    deployment,
-    () => new Set(deployment.content.remote ? [] : contentInputs(deployment, view)),
-  );
+  return memoize(known(view), deployment, () => new Set(isLocal(deployment) ? contentInputs(deployment, view) : []));
+}
+
+/** Every file of the project that the deployment is described in or rendered from. */
+export function filesOfDeployment(deployment: Deployment, view: View): string[] {
+  return [deployment.place.file, ...(deployment.inputs ?? []), ...contentFiles(deployment, view)];
 }

@@ -12,14 +12,15 @@ import {
 import type { Reference } from '../model/format.ts';
 import type { Config } from '../project/config-schema.ts';
 import { Fetcher } from '../project/fetcher.ts';
-import { draftOf, type View } from '../project/project.ts';
+import type { View } from '../project/project.ts';
 import { join, relative } from '../tree/paths.ts';
-import { textAt, type Mapping } from '../yaml/data.ts';
+import { dumpYaml, textAt, type Mapping } from '../yaml/data.ts';
 import { mergePatch } from '../yaml/transform.ts';
+import { sourceSettings } from './argocd/settings.ts';
 import { renderDirectory } from './directory/render.ts';
 import { buildAsFlux } from './flux/build.ts';
-import { renderChart } from './helm/render.ts';
 import type { FetchDependency } from './helm/chart-files.ts';
+import { renderChart } from './helm/render.ts';
 import { renderKustomization } from './kustomize/build/render.ts';
 import { kustomizationFiles } from './kustomize/read/file.ts';
 import { inspectUpstream } from './kustomize/read/upstream.ts';
@@ -30,6 +31,8 @@ export interface RenderOptions {
   /** The commit of the project that is rendered, for `hydrate`. */
   commit?: { sha: string };
   cluster?: ClusterFacts;
+  /** Renders that are given the same object share one run of helm for the same input, random values included. */
+  batch?: object | undefined;
   fetchDependency?: FetchDependency;
 }
 
@@ -46,7 +49,11 @@ export function localContent(view: View, dir: string, revision = ''): Content {
 }
 
 export async function openContent(
-  { content: { dir, remote } }: Deployment,
+  {
+    spec: {
+      content: { dir, remote },
+    },
+  }: Deployment,
   view: View,
   fetcher: Fetcher,
   { sha } = { sha: '' },
@@ -66,11 +73,9 @@ export async function openContent(
   };
 }
 
-function withoutFiles(content: Content, files: readonly string[] = []): Content {
-  if (files.length === 0) return content;
-  const view = draftOf(content.view);
-  for (const file of files) view.tree.remove(file);
-  return { ...content, view };
+/** The settings that the deployment's tool is run with. */
+export function settingsOf({ spec: { settings } }: Deployment, content: Content): Settings {
+  return settings.tool === 'argocd' ? sourceSettings(content, settings) : settings;
 }
 
 async function runEngine(
@@ -84,16 +89,19 @@ async function runEngine(
   const fromRepository: FetchDependency = (remote) => fetcher.built(remote, view.lock);
   switch (settings.tool) {
     case 'kustomize':
-      if (settings.flux) return buildAsFlux(content, settings.overrides, settings.flux, fetcher, options.exact);
-      return renderKustomization(view, dir, fetcher, { exact: options.exact, overrides: settings.overrides });
+      if (settings.flux) return buildAsFlux(content, settings.overrides, settings.flux, fetcher, options);
+      return renderKustomization(view, dir, fetcher, { ...options, overrides: settings.overrides });
     case 'helm':
-      return renderChart(
-        withoutFiles(content, settings.leftOut),
-        settings,
-        options.fetchDependency ?? fromRepository,
-        options.cluster,
-        deployer.tool === 'helm',
-      );
+      return renderChart(content, settings, options.fetchDependency ?? fromRepository, {
+        ...options,
+        isUpgrade: deployer.tool === 'helm',
+      });
+    case 'manifests':
+      return {
+        get text() {
+          return Buffer.from(settings.objects.map((body) => `---\n${dumpYaml(body)}`).join(''));
+        },
+      };
     case 'directory':
       return { text: renderDirectory(view.tree, dir, settings) };
   }
@@ -113,10 +121,10 @@ export async function render(
       settings,
       output: await runEngine(deployment, content, settings, fetcher, options),
     });
-    const { fallback } = deployment;
-    return await renderWith(deployment.settings(content)).catch((error) => {
+    const { fallback } = deployment.spec;
+    return await renderWith(settingsOf(deployment, content)).catch((error) => {
       if (!fallback || !(error instanceof BuildFailure)) throw error;
-      return renderWith(fallback(content)).catch(() => Promise.reject(error));
+      return renderWith(fallback).catch(() => Promise.reject(error));
     });
   } catch (error) {
     throw asFailure(error).isMissing ? new BuildFailure(describeFailure(asFailure(error))) : error;
@@ -128,8 +136,9 @@ function isChartTest(body: Mapping): boolean {
 }
 
 /** The objects that the deployer sends to the cluster, with the namespace and the metadata that it gives them. */
-export function manifestsOf({ deployment, output }: Rendered): Manifest[] {
-  const { id, name, namespace, commonMetadata, deployer, isSensitive } = deployment;
+export function manifestsOf({ deployment, settings, output }: Rendered): Manifest[] {
+  const { id, name, spec, deployer, isSensitive } = deployment;
+  const { namespace, commonMetadata } = spec;
   const complete = (body: Mapping): Mapping => {
     const lacksNamespace = namespace && !textAt(body, 'metadata', 'namespace');
     if (!lacksNamespace && !commonMetadata) return body;
@@ -138,7 +147,7 @@ export function manifestsOf({ deployment, output }: Rendered): Manifest[] {
       metadata: mergePatch(body.metadata, { ...commonMetadata, ...(lacksNamespace && { namespace }) }),
     };
   };
-  return parseManifests(output.text, `the render of ${name}`)
+  return (settings.tool === 'manifests' ? settings.objects : parseManifests(output.text, `the render of ${name}`))
     .filter((body) => deployer.tool === 'kubectl' || !isChartTest(body))
     .map((body) => ({
       body: complete(body),

@@ -3,7 +3,7 @@ import { Failure } from '../base/failure.ts';
 import { isKustomizationFile } from '../engines/kustomize/read/file.ts';
 import { read, type Reference, type Target } from '../model/format.ts';
 import { suggestion } from '../project/config.ts';
-import { matchesPath } from '../project/policy.ts';
+import { isIgnored, matchesPath } from '../project/policy.ts';
 import { perView, requireOneProject, viewOf, type Project, type View } from '../project/project.ts';
 import { basename, dirname, isWithin, join } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
@@ -15,19 +15,19 @@ import { loadedReferences } from './kustomize/objects/versions.ts';
 import { isSkipped } from './skipped.ts';
 
 /** Loads the parsers that the formats need for this view. */
-export async function prepared<T extends View>(view: T): Promise<T> {
+export async function loadParsers<T extends View>(view: T): Promise<T> {
   for (const format of FORMATS) await format.load(view.tree);
   return view;
 }
 
 export function openView(tree: Tree): Promise<View> {
-  return prepared(viewOf(tree));
+  return loadParsers(viewOf(tree));
 }
 
 export const allTargets = perView((view): Target[] => {
   const claimed = new Set(FORMATS.flatMap((format) => format.claims(view)));
   return FORMATS.flatMap((format) => format.targets(view).map((path) => ({ path, format })))
-    .filter(({ path }) => !claimed.has(path) && !view.config.ignore.some((pattern) => matchesPath(pattern, path)))
+    .filter(({ path }) => !claimed.has(path) && !isIgnored(view.config, path))
     .sort((a, b) => byText(a.path, b.path));
 });
 
@@ -166,4 +166,8 @@ export function requireReadable(view: View, target: Target): Reference[] {
 export function withIgnoreHint({ message, cause, place, remedy }: Failure, { path }: Target): Failure {
   const hint = `If ${path} is never deployed, list it under ignore in .addonpinrc.`;
   return new Failure(message, { cause, place, remedy: remedy ? `${remedy} ${hint}` : hint });
+}
+
+export function readsAny(view: View, target: Target, matches: (file: string) => boolean): boolean {
+  return read(view, target).inputs().some(matches);
 }

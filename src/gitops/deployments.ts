@@ -1,5 +1,5 @@
 import { groupBy, memoize, unique } from '../base/collections.ts';
-import type { Deployment } from '../model/deployment.ts';
+import { isLocal, type Deployment } from '../model/deployment.ts';
 import { perView, type View } from '../project/project.ts';
 import { applicationDeployments } from './argocd/deployments.ts';
 import { sourcesOf } from './argocd/sources.ts';
@@ -29,8 +29,8 @@ const byDirectory = perView((view) =>
   groupBy(
     gitopsFiles(view)
       .flatMap((file) => deploymentsOfFile(view, file))
-      .filter(({ content }) => !content.remote),
-    ({ content }) => content.dir,
+      .filter(isLocal),
+    ({ spec }) => spec.content.dir,
   ),
 );
 

@@ -1,7 +1,6 @@
 // A release that some tool applies with `helm upgrade --install`.
-import type { Place } from '../base/failure.ts';
 import { UNKNOWN_PREFIX, type Deployer, type Removal } from '../kube/deployer.ts';
-import type { Deployment, HelmSettings } from '../model/deployment.ts';
+import type { Deployment, DeploymentSpec, HelmFile, HelmSettings } from '../model/deployment.ts';
 import { dumpYaml, type Mapping } from '../yaml/data.ts';
 import { withoutUnknowns } from './read/placeholders.ts';
 
@@ -28,8 +27,7 @@ export function helmUpgrade(deletion: Removal, { force, skipCrds, takeOwnership,
   };
 }
 
-export interface HelmUpgrade extends Pick<Deployment, 'id' | 'name' | 'content' | 'deployer' | 'unknowns'> {
-  place: Place;
+export interface HelmUpgrade extends Omit<Deployment, 'spec'>, Pick<DeploymentSpec, 'content'> {
   settings: Omit<HelmSettings, 'tool' | 'values' | 'includeCrds'>;
   /** Weakest first: the text of a file, or values that may hold placeholders. */
   values: (string | Mapping)[];
@@ -37,28 +35,28 @@ export interface HelmUpgrade extends Pick<Deployment, 'id' | 'name' | 'content' 
 
 const PLACEHOLDER = new RegExp(UNKNOWN_PREFIX);
 
+/** Each layer is the text of a values file, or its values. */
+export function valuesFilesOf(layers: readonly unknown[]): HelmFile[] {
+  return layers.map((layer, index) => ({
+    path: `values/${index}.yaml`,
+    bytes: Buffer.from(typeof layer === 'string' ? layer : dumpYaml(layer)),
+  }));
+}
+
 /** The chart gets a placeholder for each unknown value, since it may require one, or else its own default. */
-export function upgradeDeployment({ settings, values, ...rest }: HelmUpgrade): Deployment {
-  const settingsWith = (layers: readonly unknown[], parameters: HelmSettings['parameters']) => (): HelmSettings => ({
+export function upgradeDeployment({ settings, values, content, ...rest }: HelmUpgrade): Deployment {
+  const settingsWith = (layers: readonly unknown[], parameters: HelmSettings['parameters']): HelmSettings => ({
     ...settings,
     tool: 'helm',
     includeCrds: true,
     parameters,
-    values: layers.map((layer, index) => ({
-      path: `values/${index}.yaml`,
-      bytes: Buffer.from(typeof layer === 'string' ? layer : dumpYaml(layer)),
-    })),
+    values: valuesFilesOf(layers),
   });
   const { parameters = [], namespace } = settings;
   const dropped: string[] = [];
   const known = values.map((layer) => withoutUnknowns(layer, PLACEHOLDER, dropped));
   const knownParameters = parameters.filter(({ value }) => typeof value !== 'string' || !PLACEHOLDER.test(value));
   const hasPlaceholders = dropped.length > 0 || knownParameters.length < parameters.length;
-  return {
-    ...rest,
-    namespace,
-    settings: settingsWith(values, parameters),
-    fallback: hasPlaceholders ? settingsWith(known, knownParameters) : undefined,
-    declared: [settings, values],
-  };
+  const fallback = hasPlaceholders ? settingsWith(known, knownParameters) : undefined;
+  return { ...rest, spec: { content, namespace, settings: settingsWith(values, parameters), fallback } };
 }

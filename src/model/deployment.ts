@@ -50,15 +50,21 @@ export interface HelmFile {
   source?: string | undefined;
 }
 
+export interface FluxChart {
+  /** The files that take the place of the chart's values.yaml, weakest first, from the root of the source. */
+  valuesFiles: string[];
+  ignoresMissingFiles: boolean;
+  /** Set for a chart in a git repository. */
+  filter: SourceFilter | undefined;
+}
+
 export interface HelmSettings {
   tool: 'helm';
   release: string;
   namespace: string | undefined;
   includeCrds: boolean;
-  /** The files that take the place of the chart's values.yaml, weakest first. */
-  defaults?: HelmFile[];
-  /** The files of the chart's directory that do not reach the deployer. */
-  leftOut?: string[];
+  /** How Flux's source-controller packages the chart. */
+  fluxChart?: FluxChart;
   /** The values files, weakest first. */
   values: HelmFile[];
   parameters?: { name: string; value: string | HelmFile; isString?: boolean | undefined }[];
@@ -78,8 +84,6 @@ export interface ClusterFacts {
   isOld: boolean;
   /** The APIs that the deployed state cannot render without. The old and the new render share this set. */
   assumedApis: Set<string>;
-  /** Renders that are given the same object share one run of helm for the same chart and flags, random values included. */
-  batch?: object | undefined;
 }
 
 export interface DirectorySettings {
@@ -90,7 +94,73 @@ export interface DirectorySettings {
   disableExtensionFilter?: boolean;
 }
 
-export type Settings = KustomizeSettings | HelmSettings | DirectorySettings;
+/** Objects that have been rendered already, as those of a file or a hydrated branch have. */
+export interface ManifestSettings {
+  tool: 'manifests';
+  objects: Mapping[];
+}
+
+export type Settings = KustomizeSettings | HelmSettings | DirectorySettings | ManifestSettings;
+
+/** A source of an Application. Argo CD chooses its tool, and reads further settings, from the files that it finds there. */
+export interface ArgoSettings {
+  tool: 'argocd';
+  /** The source, without its repoURL and targetRevision. */
+  source: Mapping;
+  application: { name: string | undefined; namespace: string | undefined };
+  destinationNamespace: string | undefined;
+  /** Whether it is the dry source of a hydrator. */
+  isDrySource: boolean;
+  /** What only Argo CD's build environment passes on. */
+  environment?: Partial<Record<'project' | 'repoURL' | 'targetRevision', string | undefined>> | undefined;
+  /** The values files that other sources of the Application lend, by their `$ref/path` spelling. */
+  lent: ReadonlyMap<string, HelmFile>;
+  isKustomizePlugin: boolean;
+}
+
+/** All that a deployment is rendered from, and so all that two states of it are compared by. */
+export interface DeploymentSpec {
+  /** Without a remote, `dir` is a directory of the project. With one, it lies below what the remote names. */
+  content: {
+    dir: string;
+    remote?: Remote;
+    /** For a directory of the project: the same one at the branch or tag that the deployer names. */
+    published?: Remote | undefined;
+  };
+  settings: Settings | ArgoSettings;
+  /** What to try if the render fails, where placeholders may be the cause. */
+  fallback?: Settings | undefined;
+  /** The namespace of objects that name none. */
+  namespace?: string | undefined;
+  /** Labels and annotations that the deployer puts on every object. */
+  commonMetadata?: Mapping | undefined;
+}
+
+/** Something about a deployment that its render does not show. compare/gaps.ts says what each kind does to a verdict. */
+export type Gap =
+  /** An input is missing from the render, and could turn objects on or off. */
+  | { kind: 'left-out'; message: string }
+  /** A placeholder stands for one value, so no object is hidden. */
+  | { kind: 'placeholder'; message: string }
+  /** What the repository shows of an input that is not evaluated, such as its ciphertext or its expression. */
+  | { kind: 'unevaluated'; input: unknown; place?: Place | undefined };
+
+export function leftOut(messages: readonly string[]): Gap[] {
+  return messages.map((message) => ({ kind: 'left-out', message }));
+}
+
+export function unevaluated(inputs: readonly unknown[], place?: Place): Gap[] {
+  return inputs.map((input) => ({ kind: 'unevaluated', input, place }));
+}
+
+export function unevaluatedInputs({ gaps }: Deployment): unknown[] {
+  return gaps.flatMap((gap) => (gap.kind === 'unevaluated' ? [gap.input] : []));
+}
+
+/** A sentence for each input that the render lacks. */
+export function describeGaps({ gaps }: Deployment): string[] {
+  return gaps.flatMap((gap) => ('message' in gap ? gap.message : []));
+}
 
 export interface ObjectName {
   kind: string;
@@ -99,8 +169,10 @@ export interface ObjectName {
 
 /** One deployer that applies one directory or chart with its own settings. */
 export interface Deployment {
-  /** The same in two states for the same Application, release or Kustomization of one cluster. */
+  /** What its deployer goes by within a cluster: kind, namespace and name. It never holds the name of a file. */
   id: string;
+  /** What else tells it apart, where its deployer keeps separate records, as Terraform does for each state. */
+  scope?: string | undefined;
   /** For an override of a merge generator: the id of the deployment that its clusters get without it. */
   baseId?: string | undefined;
   /** Whether it is a target's only because that target is the file of a git generator that holds its version. */
@@ -110,52 +182,40 @@ export interface Deployment {
   place: Place;
   /** The Argo CD or Flux object that makes it. Whatever deploys that object may patch it first. */
   origin?: ObjectName;
-  /** Without a remote, `dir` is a directory of the project. With one, it lies below what the remote names. */
-  content: {
-    dir: string;
-    remote?: Remote;
-    /** For a directory of the project: the same one at the branch or tag that the deployer names. */
-    published?: Remote | undefined;
-  };
-  /** A function of the content, because deployers choose their tool by its files and read settings from them. */
-  settings(content: Content): Settings;
-  /** What to try if the render fails, where placeholders may be the cause. */
-  fallback?: ((content: Content) => Settings) | undefined;
-  /** All that the project says of the settings, as plain data, so that two states can be compared unrendered. */
-  declared: unknown;
+  spec: DeploymentSpec;
   /** The other files of the project that the settings come from. */
   inputs?: string[];
   /** The objects that it names and that did not come out of the same render, and how to describe it once they have. */
   lookups?: { names: ObjectName[]; retry(found: readonly Mapping[]): Deployment } | undefined;
   /** The cluster that it deploys to, if that is not the one that runs the deployer. */
   destination?: string | undefined;
-  /** The namespace of objects that name none. */
-  namespace?: string | undefined;
-  /** Labels and annotations that the deployer puts on every object. */
-  commonMetadata?: Mapping | undefined;
   deployer: Deployer;
-  /** A sentence for each input that the repository does not hold. */
-  unknowns: string[];
-  /** Whether each of those inputs is a single value for which a placeholder stands, so that none can turn an object on unseen. */
-  hasPlaceholdersOnly?: boolean;
-  /** What the repository shows of those inputs, such as their ciphertext. If that changes, the inputs may have too. */
-  opaque?: unknown;
+  gaps: Gap[];
+  /** For manifests that were rendered earlier: the deployment whose charts gave them. */
+  renderedFrom?: Deployment | undefined;
   /** Whether values of a Secret go into it. */
   isSensitive?: boolean;
 }
 
 /** A directory as `kubectl apply -k` deploys it. */
-export function plainDeployment(dir: string): Deployment {
+export function plainDeployment(dir: string, spec: Partial<DeploymentSpec> = {}): Deployment {
   return {
     id: dir,
     name: dir,
     place: { file: dir },
-    content: { dir },
-    settings: () => ({ tool: 'kustomize', overrides: {} }),
-    declared: null,
+    spec: { content: { dir }, settings: { tool: 'kustomize', overrides: {} }, ...spec },
     deployer: KUBECTL,
-    unknowns: [],
+    gaps: [],
   };
+}
+
+/** Objects as `kubectl apply -f` deploys them. */
+export function manifestDeployment(name: string, objects: Mapping[]): Deployment {
+  return plainDeployment(name, { content: { dir: '.' }, settings: { tool: 'manifests', objects } });
+}
+
+export function isLocal({ spec }: Deployment): boolean {
+  return !spec.content.remote;
 }
 
 /** The deployment does not render, or the tool to render it with is missing. A network error is never one of these. */

@@ -5,6 +5,7 @@ import type { DraftView, View } from '../project/project.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import type { SkipReason } from '../sources/skip-reasons.ts';
 import { Tree } from '../tree/tree.ts';
+import type { Mapping } from '../yaml/data.ts';
 import { AcceptedRisks } from './accepted-risks.ts';
 import type { Deployment } from './deployment.ts';
 
@@ -118,14 +119,29 @@ export interface Format {
   inheritance: Inheritance;
   /** Its own rules of `check`. They get a fetcher unless the run is offline. */
   checks: ((view: View, targets: readonly string[], fetcher?: Fetcher) => Finding[] | Promise<Finding[]>)[];
-  /** Its own rules of the report, for a target that exists in both states. */
-  reviews: ((states: States, target: string) => Promise<Finding[]>)[];
+  /** Its own rules of the report. `earlier` is the target's path in the old state. */
+  reviews: ((states: States, target: string, earlier: string) => Promise<Finding[]>)[];
+  /** Whether a target is a directory that a deployer may apply, in place of the deployments that the format reads. */
+  isDirectory: boolean;
+  /** Whether stock tools build a target by itself, so that its plain render counts beside those of its deployers. */
+  buildsAlone: boolean;
+  /** The manifests that a target lists, which can be compared where it does not render. */
+  outline?: (view: View, target: string, fetcher: Fetcher, against: View) => Promise<Mapping[]>;
 }
 
 export function defineFormat(
   format: Pick<Format, 'description' | 'targets' | 'read' | 'setVersion'> & Partial<Format>,
 ): Format {
-  return { load: async () => {}, claims: () => [], inheritance: NO_INHERITANCE, checks: [], reviews: [], ...format };
+  return {
+    load: async () => {},
+    claims: () => [],
+    inheritance: NO_INHERITANCE,
+    checks: [],
+    reviews: [],
+    isDirectory: false,
+    buildsAlone: false,
+    ...format,
+  };
 }
 
 export interface Target {

@@ -83,3 +83,7 @@ const HOURS: Record<string, number> = { h: 1, d: 24, w: 168 };
 export function durationMs(duration = '0h'): number {
   return Number.parseInt(duration, 10) * (HOURS[/[hdw]/.exec(duration)?.[0] ?? 'h'] ?? 1) * 3_600_000;
 }
+
+export function isIgnored({ ignore }: Config, path: string): boolean {
+  return ignore.some((pattern) => matchesPath(pattern, path));
+}

@@ -14,7 +14,7 @@ import type { Tree } from '../tree/tree.ts';
 import type { Config } from './config-schema.ts';
 import { CONFIG_NAMES, findConfigDirectory, findUp, readConfig } from './config.ts';
 import { LOCK_FILE, readLock, type Lock } from './lock.ts';
-import { matchesPath } from './policy.ts';
+import { isIgnored } from './policy.ts';
 
 /** One state of a project: on disk, at a commit, or as a plan would leave it. */
 export interface View {
@@ -52,7 +52,7 @@ const innerProjects = perView(({ tree, config }) =>
   tree
     .files()
     .filter((file) => file.includes('addonpin') && file.includes('/') && PROJECT_FILES.has(basename(file)))
-    .filter((file) => !config.ignore.some((pattern) => matchesPath(pattern, file))),
+    .filter((file) => !isIgnored(config, file)),
 );
 
 /** Refuses a scope that overlaps a nested project, which has its own lock and policy. */

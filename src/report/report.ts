@@ -2,7 +2,7 @@ import { byText, groupBy, unique } from '../base/collections.ts';
 import { servedVersion } from '../kube/api-server/apis.ts';
 import { bySeverity, type Finding } from '../kube/finding.ts';
 import { objectKey, type KubeObject, type ObjectId } from '../kube/identity.ts';
-import { fateOf, heldBy } from '../kube/lifecycle/removal.ts';
+import { removalOf, heldBy } from '../kube/lifecycle/removal.ts';
 import { imagesOf } from '../kube/image-uses.ts';
 import { splitImage } from '../kube/pods.ts';
 import type { RuleName } from '../kube/rules.ts';
@@ -49,6 +49,11 @@ export interface ReportFinding extends Finding {
 /** Plain data. Text, JSON and the other formats are views of it. */
 export interface Report {
   path: string;
+  /** The other targets that stand for the same deployment, such as the overlay that holds a release. */
+  otherPaths?: string[];
+  /** The Application, Kustomization or release that the report is about, unless the path names all there is. */
+  deployment?: string | undefined;
+  cluster?: string | undefined;
   versions: VersionMove[];
   removed: RemovedObject[];
   added: ObjectId[];
@@ -106,7 +111,7 @@ export function buildReport(
       hint: object.hint,
       holds: heldBy(object),
 
-      keptBecause: fateOf(object).reason,
+      keptBecause: removalOf(object).reason,
     })),
     added: added.map(({ id }) => id),
     changed: changed.map((pair) => changeOf(pair, settings)),

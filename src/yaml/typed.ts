@@ -2,7 +2,7 @@ import yaml from 'js-yaml';
 import { memoize } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import { BlockParser } from './blocks.ts';
-import { parseYaml, scalarTypes } from './data.ts';
+import { at, isMapping, parseYaml, scalarTypes, textAt } from './data.ts';
 
 /** Go reads `0644` as octal and `1_000` as a thousand. */
 function goInteger(finish: (value: bigint) => number | bigint): yaml.Type {
@@ -64,4 +64,25 @@ const blockParsers = new Map<Dialect, BlockParser>();
 export function parseInBlocks(text: string, dialect: Dialect = 'kustomize'): unknown[] | undefined {
   const create = () => new BlockParser((block) => parseYaml(block, '', { schema: SCHEMAS[dialect] }));
   return memoize(blockParsers, dialect, create).documents(text);
+}
+
+/** Helm values and the elements of a list generator are data for templates, which see their types. */
+const TYPED_KEYS = new Set(['values', 'valuesObject', 'elements']);
+
+export function holdsNumber(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return typeof value === 'number';
+  return Object.entries(value).some(([key, child]) => !TYPED_KEYS.has(key) && holdsNumber(child));
+}
+
+/** The value with each number as its text in `source`, which is the same document with every scalar as text. */
+export function numbersAsText(value: unknown, source: unknown): unknown {
+  if (typeof value === 'number') return textAt(source) ?? String(value);
+  if (Array.isArray(value)) return value.map((item, index) => numbersAsText(item, at(source, index)));
+  if (!isMapping(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, child]) => [
+      key,
+      TYPED_KEYS.has(key) ? child : numbersAsText(child, at(source, key)),
+    ]),
+  );
 }

@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { expect, test } from 'vitest';
 import { localContent } from '../../src/engines/render.ts';
 import { applicationSchema } from '../../src/gitops/argocd/schema.ts';
-import { sourceSettings } from '../../src/gitops/argocd/settings.ts';
+import { sourceSettings } from '../../src/engines/argocd/settings.ts';
 import { viewOf } from '../../src/project/project.ts';
 import { MemoryTree } from '../../src/tree/memory-tree.ts';
 

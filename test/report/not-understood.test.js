@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { openView } from '../../src/formats/targets.ts';
 import { MemoryTree } from '../../src/tree/memory-tree.ts';
-import { notUnderstood } from '../../src/workflows/diff/not-understood.ts';
+import { notUnderstood } from '../../src/workflows/diff/unread-files.ts';
 
 async function judge(file, old, next, more = {}) {
   const treeOf = (text) =>

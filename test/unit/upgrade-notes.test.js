@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { mentionsOf } from '../../src/workflows/diff/notes/match.ts';
-import { isNotesFile, passagesIn } from '../../src/workflows/diff/notes/passages.ts';
+import { mentionsOf } from '../../src/compare/notes/match.ts';
+import { isNotesFile, passagesIn } from '../../src/compare/notes/passages.ts';
 
 const SPAN = { from: [1, 2, 0], to: [3, 0, 0] };
 const versionsIn = (file, text) => passagesIn(file, text, SPAN).map(({ version }) => version);

@@ -2,8 +2,8 @@
 import { describeFailure } from '../../base/failure.ts';
 import { Project } from '../../project/project.ts';
 import { log, logFailure, printJson } from '../../system/terminal.ts';
-import { pruneFileChange } from '../../workflows/diff/prune.ts';
-import type { ReportOptions } from '../../workflows/diff/report-options.ts';
+import { pruneFileChange } from '../../workflows/diff/prune-file.ts';
+import type { ReportOptions } from '../../compare/options.ts';
 import { hydrateBranches, type HydrateOptions } from '../../workflows/hydrate/hydrate.ts';
 import { promoteBranch, type BranchOptions } from '../../workflows/hydrate/promote-branch.ts';
 import type { BranchResult } from '../../workflows/hydrate/result.ts';

@@ -98,8 +98,8 @@ export async function promote(args: string[], options: WriteOptions & { branch?:
 }
 
 export async function build([argument = '']: string[], options: BuildOptions): Promise<number> {
-  const { unknowns, text } = await buildTarget(await Project.open({ named: argument }), argument, options);
-  for (const unknown of unknowns) log(unknown);
+  const { omissions, text } = await buildTarget(await Project.open({ named: argument }), argument, options);
+  for (const omission of omissions) log(omission);
   printVerbatim(text);
   return 0;
 }

@@ -1,7 +1,8 @@
+import { failsGate, type ReportOptions } from '../../compare/options.ts';
 import { Project } from '../../project/project.ts';
 import { printJson } from '../../system/terminal.ts';
-import { diffOperands, diffSinceRef } from '../../workflows/diff/diff.ts';
-import { failsGate, type ReportOptions } from '../../workflows/diff/report-options.ts';
+import { diffSinceRef } from '../../workflows/diff/gate.ts';
+import { diffOperands } from '../../workflows/diff/operands.ts';
 import { writeReportFiles, type ReportFiles } from '../views/report-files.ts';
 import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 

@@ -5,7 +5,7 @@ import type { Report } from '../../report/report.ts';
 import { verdictOf } from '../../report/verdict.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
 import { join } from '../../tree/paths.ts';
-import { headingOf, summaryOf } from './outline.ts';
+import { describeDeployments, headingOf, summaryOf } from './outline.ts';
 import { groupReports } from './report-groups.ts';
 
 function data(text: string): string {
@@ -34,12 +34,12 @@ export function findingAsAnnotation(
 
 export function reportsAsAnnotations(reports: readonly Report[], top: string): string {
   return groupReports(reports)
-    .flatMap(({ paths, report }) => [
+    .flatMap(({ paths, report, all }) => [
       ...report.findings.map((finding) => findingAsAnnotation({ ...finding, targets: paths }, top)),
       command(
         'notice',
         { title: headingOf(paths, report) },
-        `${summaryOf(report)} Verdict: ${verdictOf(report.findings)}.`,
+        `${[describeDeployments(all) ?? [], summaryOf(report)].flat().join(': ')} Verdict: ${verdictOf(report.findings)}.`,
       ),
     ])
     .join('');

@@ -79,13 +79,12 @@ function countUnchanged({ present, added, changed, isRendered }: Report): number
 }
 
 function groupAsMarkdown(group: ReportGroup, detail: MarkdownDetail): string {
-  const { heading, summary, alsoFor, sections } = outlineOf(group, { ...detail, hasDiff: detail.diff !== undefined });
+  const { heading, summary, sections } = outlineOf(group, { ...detail, hasDiff: detail.diff !== undefined });
   const [unchanged = 0, other] = unique(group.all.map(countUnchanged));
   const rest = unchanged > 0 && other === undefined ? ` Unchanged: ${count(unchanged, 'object')}.` : '';
   return [
     `### ${escapeMarkdown(heading)}`,
-    summary + rest,
-    ...(alsoFor ? [escapeMarkdown(alsoFor)] : []),
+    escapeMarkdown(summary) + rest,
     ...sections.map(sectionAsMarkdown),
     ...diffAsMarkdown(group.report, detail),
   ].join('\n\n');

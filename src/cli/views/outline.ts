@@ -2,9 +2,9 @@
 import { count, groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import type { Finding, Severity } from '../../kube/finding.ts';
 import { CRD, describeObject, objectKey, typeOf, type ObjectId } from '../../kube/identity.ts';
-
 import { BOOKKEEPING, shortName } from '../../report/compare/fields.ts';
 import type { ChangedObject, ImageChange, RemovedObject, Report, ReportFinding } from '../../report/report.ts';
+import { dirname } from '../../tree/paths.ts';
 import { changedLines, isBookkeeping, limit, nameObjects } from './changed-lines.ts';
 import { statement } from './findings.ts';
 import { groupReports, type ReportGroup } from './report-groups.ts';
@@ -20,7 +20,6 @@ export interface Section {
 export interface Outline {
   heading: string;
   summary: string;
-  alsoFor: string | undefined;
   sections: Section[];
 }
 
@@ -144,6 +143,17 @@ export function headingOf(paths: readonly string[], { versions }: Report): strin
   ].join(': ');
 }
 
+/** The deployments and clusters that the reports are about, where their paths do not say it all. */
+export function describeDeployments(reports: readonly Report[]): string | undefined {
+  const named = reports.filter(({ deployment }) => deployment);
+  const subjects = [...groupBy(named, ({ deployment }) => deployment)].map(([deployment, own]) => {
+    // A cluster that is known only by the target's own directory goes without saying.
+    const clusters = unique(own.flatMap(({ path, cluster }) => (cluster && cluster !== dirname(path) ? cluster : [])));
+    return clusters.length > 0 ? `${deployment} in ${truncate(clusters)}` : `${deployment}`;
+  });
+  return subjects.length > 0 ? truncate(subjects, 8) : undefined;
+}
+
 /** One rule can have findings of several severities, with the same remedy. */
 function withRemediesOnce(sections: readonly Section[]): Section[] {
   return sections.map((section, index) =>
@@ -152,7 +162,7 @@ function withRemediesOnce(sections: readonly Section[]): Section[] {
 }
 
 export function outlineOf(
-  { paths, report, alsoFor }: ReportGroup,
+  { paths, report, all }: ReportGroup,
   { most, mostUrgent = Infinity, hasDiff }: Detail,
 ): Outline {
   const { added, images, findings } = report;
@@ -186,8 +196,7 @@ export function outlineOf(
   ];
   return {
     heading: headingOf(paths, report),
-    summary: summaryOf(report),
-    alsoFor: alsoFor.length > 0 ? `Also reported for: ${truncate(alsoFor, 12)}.` : undefined,
+    summary: [describeDeployments(all) ?? [], summaryOf(report)].flat().join(': '),
     sections: withRemediesOnce(sections.filter(({ lines }) => lines.length > 0)),
   };
 }

@@ -40,14 +40,18 @@ export function runAsJson(run: Run): object {
 }
 
 function reportsAsJson(reports: readonly Report[]): object[] {
-  return reports.map(({ path, versions, removed, added, changed, images, findings }) => ({
-    path,
-    verdict: verdictOf(findings),
-    versions: versions.map(({ addon, from = null, to = null }) => ({ addon, from, to })),
-    removed: removed.map(({ id }) => id),
-    added,
-    changed: changed.map(({ id, fields }) => ({ ...id, fields })),
-    images,
-    findings,
-  }));
+  return reports.map(
+    ({ path, deployment = null, cluster = null, versions, removed, added, changed, images, findings }) => ({
+      path,
+      deployment,
+      cluster,
+      verdict: verdictOf(findings),
+      versions: versions.map(({ addon, from = null, to = null }) => ({ addon, from, to })),
+      removed: removed.map(({ id }) => id),
+      added,
+      changed: changed.map(({ id, fields }) => ({ ...id, fields })),
+      images,
+      findings,
+    }),
+  );
 }

@@ -19,13 +19,8 @@ function sectionAsText({ title, tone, lines, remedy }: Section): string {
 export function reportsAsText(reports: readonly Report[], verbose = false): string {
   const outlines = outlinesOf(reports, { most: verbose ? Infinity : USUAL_LINES });
   return outlines
-    .map(({ heading, summary, alsoFor, sections }) =>
-      [
-        paint('bold', oneLine(heading)),
-        summary,
-        ...(alsoFor ? [oneLine(alsoFor)] : []),
-        ...sections.map(sectionAsText),
-      ].join('\n'),
+    .map(({ heading, summary, sections }) =>
+      [paint('bold', oneLine(heading)), oneLine(summary), ...sections.map(sectionAsText)].join('\n'),
     )
     .join('\n\n');
 }

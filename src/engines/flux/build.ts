@@ -5,7 +5,7 @@ import { Fetcher } from '../../project/fetcher.ts';
 import { draftOf, type View } from '../../project/project.ts';
 import { join, relative } from '../../tree/paths.ts';
 import { at, dumpYaml, listAt, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
-import { renderKustomization } from '../kustomize/build/render.ts';
+import { renderKustomization, type BuildOptions } from '../kustomize/build/render.ts';
 import { kustomizationFiles, listOf, newKustomizationFile, textOf, typeHeader } from '../kustomize/read/file.ts';
 import { graphOf } from '../kustomize/read/graph.ts';
 import { isLeftOut } from './artifact.ts';
@@ -68,13 +68,13 @@ export async function buildAsFlux(
   overrides: Mapping,
   flux: FluxSettings,
   fetcher: Fetcher,
-  exact = false,
+  options: BuildOptions,
 ): Promise<Rendering> {
   const images = overrides.images && mergedImages(content, overrides);
   const view = withKustomization(content, flux);
   requireInArtifact(content, flux, view);
   const built = await renderKustomization(view, content.dir, fetcher, {
-    exact,
+    ...options,
     overrides: { ...overrides, images },
   });
   if (!flux.variables || !built.text.includes('$')) return built;

@@ -4,7 +4,7 @@ import { attempt, Failure } from '../../base/failure.ts';
 import { servedKinds } from '../../kube/api-server/apis.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import { API_NAME } from '../../project/config-schema.ts';
-import { matchesPath } from '../../project/policy.ts';
+import { isIgnored } from '../../project/policy.ts';
 import { perView, type View } from '../../project/project.ts';
 import { KUBE_VERSION } from '../../versions/version.ts';
 import { at, listAt, textAt, type Mapping } from '../../yaml/data.ts';
@@ -57,9 +57,7 @@ function kindsOfCrd(body: Mapping): string[] {
 
 /** Files that do not parse, such as a chart's templates, are skipped. */
 const kindsOfCrds = perView(({ tree, config }): string[] => {
-  const files = tree
-    .files()
-    .filter((file) => /\.(ya?ml|json)$/.test(file) && !config.ignore.some((pattern) => matchesPath(pattern, file)));
+  const files = tree.files().filter((file) => /\.(ya?ml|json)$/.test(file) && !isIgnored(config, file));
   tree.prefetch(files);
   return files.flatMap((file) => {
     const kinds = attempt(() => {

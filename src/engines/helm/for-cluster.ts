@@ -14,7 +14,7 @@ export interface StagedChart {
   /** Every text that helm could run as a template, and the code in those texts. */
   texts: string[];
   actions: string[];
-  batch?: ClusterFacts['batch'];
+  batch?: object | undefined;
 }
 
 /** One run of `helm template`. */

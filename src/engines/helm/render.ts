@@ -1,17 +1,15 @@
 import { once } from '../../base/collections.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { ClusterFacts, Content, HelmSettings, Rendering } from '../../model/deployment.ts';
-
 import { join } from '../../tree/paths.ts';
 import type { Mapping } from '../../yaml/data.ts';
-
 import { refuseLfsPointer } from '../lfs/pointer.ts';
+import { withDependencies, type FetchDependency } from './chart-files.ts';
 import { actionsIn, canVary, usesLookup, withSubcharts } from './chart-source.ts';
 import { IN_CRDS, splitOutput } from './crds.ts';
-import { mergedDefaults } from './defaults.ts';
+import { inArtifact, mergedDefaults } from './flux-chart.ts';
 import { renderForCluster, runHelm, type HelmRun } from './for-cluster.ts';
 import { postRender } from './post-render.ts';
-import { withDependencies, type FetchDependency } from './chart-files.ts';
 
 export interface ChartRendering extends Rendering {
   /** The run of helm that succeeded, so that it can be repeated with other values. */
@@ -28,19 +26,21 @@ export function isChartRendering(output: Rendering): output is ChartRendering {
 
 /** Without `cluster`, the chart gets only its settings. `isUpgrade` says that Helm itself deploys the release. */
 export async function renderChart(
-  { view, dir }: Content,
+  content: Content,
   settings: HelmSettings,
   fetchDependency: FetchDependency,
-  cluster?: ClusterFacts,
-  isUpgrade = false,
+  { cluster, batch, isUpgrade }: { cluster?: ClusterFacts; batch?: object | undefined; isUpgrade: boolean },
 ): Promise<ChartRendering> {
+  const { fluxChart } = settings;
+  const { view, dir } = fluxChart ? inArtifact(content, fluxChart) : content;
+  const defaults = fluxChart && mergedDefaults(content, fluxChart);
   const files = await withDependencies(view.tree, dir, fetchDependency);
+  if (defaults) files.set('chart/values.yaml', defaults);
   for (const file of [...settings.values, ...(settings.parameters ?? []).map(({ value }) => value)]) {
     if (typeof file === 'string') continue;
     refuseLfsPointer(file.source ?? file.path, file.bytes);
     files.set(join(file.path), file.bytes);
   }
-  if (settings.defaults?.length) files.set('chart/values.yaml', mergedDefaults(settings.defaults));
   const { release, postRenderers = [] } = settings;
   const sources = await withSubcharts(files);
   const texts = [
@@ -49,7 +49,7 @@ export async function renderChart(
     ),
     ...(settings.parameters ?? []).flatMap(({ value }) => (typeof value === 'string' ? value : [])),
   ];
-  const chart = { files, texts, actions: actionsIn(texts), batch: cluster?.batch };
+  const chart = { files, texts, actions: actionsIn(texts), batch };
   const { run, output, assumptions } = await (cluster
     ? renderForCluster(chart, settings, cluster, isUpgrade)
     : runHelm(chart, settings));

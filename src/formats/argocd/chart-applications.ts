@@ -2,7 +2,7 @@
 // each version, so that `list` needs no helm. Reports come from helm's own render.
 import { groupBy, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
-import { localContent } from '../../engines/render.ts';
+import { localContent, settingsOf } from '../../engines/render.ts';
 import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
 import { isOwnSource, remoteOfSource, sourcesOf, type AppSource } from '../../gitops/argocd/sources.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
@@ -63,8 +63,8 @@ interface Evaluated {
 }
 
 function evaluate(view: View, templates: readonly string[], deployment: Deployment): Evaluated[] {
-  const { dir } = deployment.content;
-  const settings = deployment.settings(localContent(view, dir));
+  const { dir } = deployment.spec.content;
+  const settings = settingsOf(deployment, localContent(view, dir));
   if (settings.tool !== 'helm') return [];
   const inputs = [join(dir, 'values.yaml'), ...settings.values.flatMap(({ source }) => source ?? [])];
   const mayNameAddon = (file: string): boolean => MAY_NAME_ADDON.test(String(view.tree.read(file)));
@@ -99,7 +99,7 @@ function evaluate(view: View, templates: readonly string[], deployment: Deployme
       problems: [],
       deployment() {
         const own = applicationDeployments(view, object, FROM_HELM).find(
-          ({ content }) => content.remote?.text === remote.text,
+          ({ spec }) => spec.content.remote?.text === remote.text,
         );
         return own && { ...own, inputs: [...(own.inputs ?? []), ...inputs], isFromGeneratorFile: true };
       },

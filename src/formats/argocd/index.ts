@@ -21,7 +21,7 @@ import {
   type GitopsObject,
 } from '../../gitops/read/objects.ts';
 import { PLACEHOLDER, type Unknowns } from '../../gitops/read/placeholders.ts';
-import { BuildFailure } from '../../model/deployment.ts';
+import { BuildFailure, isLocal } from '../../model/deployment.ts';
 import {
   defineFormat,
   NO_INHERITANCE,
@@ -102,7 +102,7 @@ function readFile(view: View, file: string): Applications | undefined {
     [
       ...unexpanded.flatMap((one) => applicationDeployments(view, one, unknowns)),
       ...generated.flatMap((one) => one.deployment() ?? []),
-    ].filter(({ content }) => content.remote),
+    ].filter((deployment) => !isLocal(deployment)),
   );
   const problems = problem
     ? [problem]

@@ -51,6 +51,7 @@ export const chart = defineFormat({
       return reading?.references[0] ?? reading?.problems[0];
     }),
   read: readTarget,
+  isDirectory: true,
   checks: [
     (view, targets) => targets.flatMap((path) => findingsOf(view, path).map((one) => ({ ...one, targets: [path] }))),
   ],

@@ -10,14 +10,13 @@ import { gitopsFiles } from '../../gitops/read/objects.ts';
 import { UNRENDERED } from '../../gitops/read/surroundings.ts';
 import { setsVersion, versionPatch } from '../../gitops/version-patches.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { plainDeployment, type Deployment } from '../../model/deployment.ts';
-import { defineFormat, type Reading, type Reference, type States } from '../../model/format.ts';
+import { isLocal, plainDeployment, type Deployment } from '../../model/deployment.ts';
+import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { at, listAt, textAt, type KeyPath } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
-import { keptByPatches } from './overridden.ts';
 import { movePatchedVersions, patchedVersions } from './patches.ts';
 import { tagMismatches } from './tag-mismatch.ts';
 
@@ -58,7 +57,7 @@ function deploymentsOf(view: View, written: FluxObject, object: FluxObject, refe
   const remote = unsupportedRemote(reference.remote.text, SKIP.unusedSource(`${object.kind} ${object.name}`));
   return found.length > 0
     ? found
-    : [{ ...plainDeployment(object.file), name: `${object.kind} ${object.name}`, content: { remote, dir: '.' } }];
+    : [{ ...plainDeployment(object.file, { content: { remote, dir: '.' } }), name: `${object.kind} ${object.name}` }];
 }
 
 function readFile(view: View, file: string): Reading | undefined {
@@ -77,7 +76,7 @@ function readFile(view: View, file: string): Reading | undefined {
       ...patched.flatMap(({ written, object, reference }) => deploymentsOf(view, written, object, reference)),
     ];
     // A file is one target, so it also stands for what its other Kustomizations take from elsewhere.
-    const others = patched.length > 0 ? deploymentsOfFile(view, file).filter(({ content }) => content.remote) : [];
+    const others = patched.length > 0 ? deploymentsOfFile(view, file).filter((deployment) => !isLocal(deployment)) : [];
     return [...own, ...others.filter(({ id }) => !own.some((one) => one.id === id))];
   });
   return {
@@ -107,20 +106,12 @@ function kustomizationPatches(view: View): Finding[] {
   );
 }
 
-function notReached(states: States, file: string): Promise<Finding[]> {
-  const [old = [], next = []] = [states.before, states.after].map((view) => readFile(view, file)?.deployments());
-  const isMoved = ({ id, content }: Deployment): boolean =>
-    old.some((one) => one.id === id && one.content.remote?.version !== content.remote?.version);
-  return keptByPatches(states, next.filter(isMoved));
-}
-
 export const flux = defineFormat({
   description: 'Flux file',
   targets: (view) =>
     gitopsFiles(view).filter((file) => versionsIn(view, file).length + patchedVersions(view, file).length > 0),
   read: readFile,
   checks: [tagMismatches, kustomizationPatches],
-  reviews: [notReached],
 
   async setVersion({ view }, { target, destinations }) {
     const edits = versionsIn(view, target).flatMap((found) => {

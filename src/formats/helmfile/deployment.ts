@@ -3,7 +3,14 @@ import { truncate, unique } from '../../base/collections.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
 import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
 import { isUnknown, placeholderFor } from '../../gitops/partial-template.ts';
-import type { Deployment, HelmSettings, Settings } from '../../model/deployment.ts';
+import {
+  leftOut,
+  manifestDeployment,
+  unevaluated,
+  type Deployment,
+  type HelmSettings,
+  type Settings,
+} from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname, join } from '../../tree/paths.ts';
@@ -126,8 +133,7 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
     }),
   };
   if (status === 'uninstalled') {
-    const settings = (): Settings => ({ tool: 'directory', recurse: false, exclude: '*' });
-    return { ...common, content: { dir: dirname(state.file) }, settings, declared: status, unknowns: [] };
+    return { ...manifestDeployment(name, []), ...common };
   }
   if (isImplicit(release) && gaps.length > 0) return undefined;
 
@@ -147,16 +153,13 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
       skipSchemaValidation: option('skipSchemaValidation') === true,
     },
     values,
-    unknowns: gaps.length > 0 ? [`The release ${name} is rendered without evaluating ${missing}.`] : [],
+    inputs: unique([...reader.files, ...other.files]),
+    gaps: [
+      ...leftOut(gaps.length > 0 ? [`The release ${name} is rendered without evaluating ${missing}.`] : []),
+      ...unevaluated(unique(gaps.flatMap(({ digest }) => digest ?? []))),
+      ...unevaluated([...seen.filter(isUnknown), ...unseen].map(placeholderFor)),
+    ],
   });
   const settings = dir === undefined ? undefined : settingsOfDirectory(view, dir);
-  return {
-    ...deployment,
-    ...(settings && { settings: () => settings, fallback: undefined }),
-    inputs: unique([...reader.files, ...other.files]),
-    opaque: [
-      ...unique(gaps.flatMap(({ digest }) => digest ?? [])),
-      ...[...seen.filter(isUnknown), ...unseen].map(placeholderFor),
-    ],
-  };
+  return settings ? { ...deployment, spec: { ...deployment.spec, settings, fallback: undefined } } : deployment;
 }

@@ -1,5 +1,6 @@
 import { memoize, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
+import { outlineKustomization } from '../../engines/kustomize/build/render.ts';
 import { staleNamespaces } from '../../engines/kustomize/read/charts.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { isGenerated, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
@@ -85,6 +86,9 @@ export const kustomize = defineFormat({
     overridden: pinnedUpstreams,
     removeOverride: unpinKustomization,
   },
+  isDirectory: true,
+  buildsAlone: true,
+  outline: outlineKustomization,
   checks: [checkKustomizations, checkSharedTags, checkWorkarounds],
   reviews: [
     deadOverrides,

@@ -2,7 +2,7 @@
 import { once } from '../../base/collections.ts';
 import { STEPS } from '../../base/limits.ts';
 import type { Block } from '../../hcl/syntax.ts';
-import type { Deployment } from '../../model/deployment.ts';
+import { unevaluated, type Deployment } from '../../model/deployment.ts';
 import { ofManifest } from './application.ts';
 import { downloadsOf, ofDownload } from './download.ts';
 import { Evaluator } from './evaluate.ts';
@@ -53,10 +53,10 @@ function asResource(evaluator: Evaluator, block: Block, { origin: _origin, ...de
   return {
     ...deployment,
     destination: deployment.destination ?? '',
-    opaque: [
-      deployment.opaque,
-      ...unknownInstances(evaluator, block),
-      ...unknownAttributes(evaluator, block, ['yaml_body', 'manifest']),
+    gaps: [
+      ...deployment.gaps,
+      ...unevaluated(unknownInstances(evaluator, block)),
+      ...unevaluated(unknownAttributes(evaluator, block, ['yaml_body', 'manifest'])),
     ],
   };
 }

@@ -4,7 +4,7 @@ import { manifestsOf, render } from '../../engines/render.ts';
 
 import type { Finding } from '../../kube/finding.ts';
 import { clusterScopedTypes, describeObjects, identify, objectKey } from '../../kube/identity.ts';
-import { fateOf, heldBy } from '../../kube/lifecycle/removal.ts';
+import { removalOf, heldBy } from '../../kube/lifecycle/removal.ts';
 import type { States } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
@@ -58,7 +58,7 @@ async function findingsFor(
   const [was, now] = await Promise.all([objectsOf([old], before, fetcher), objectsOf(others, after, fetcher)]);
   const remaining = new Set(now.map(({ id }) => objectKey(id)));
   const deleted = was.filter(({ id, deployer, ...manifest }) => {
-    const fate = fateOf({ ...manifest, deployer: { ...deployer, removal: deployer.deletion, isDeleted: true } });
+    const fate = removalOf({ ...manifest, deployer: { ...deployer, removal: deployer.deletion, isDeleted: true } });
     return remaining.has(objectKey(id)) && fate.removal === 'deleted';
   });
   if (deleted.length === 0) return [];

@@ -1,6 +1,6 @@
 // A manifest that `data "http"` downloads.
 import type { Block, Expression } from '../../hcl/syntax.ts';
-import type { Deployment } from '../../model/deployment.ts';
+import { leftOut, unevaluated, type Deployment } from '../../model/deployment.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { parseRemote } from '../../sources/url/parse.ts';
@@ -103,15 +103,19 @@ function deploymentOf(evaluator: Evaluator, download: Download, remote: Remote, 
     id: resource && !isShared ? addressOf(evaluator, resource) : name,
     name,
     place: { file: source.file },
-    // The entry of a file's snapshot is the file, so its parent is the directory to render.
-    content: { remote, dir: '..' },
-    settings: () => ({ tool: 'directory', recurse: false, disableExtensionFilter: true }),
-    declared: null,
-    ...applySettings(evaluator, resource ?? source),
-    unknowns: [`All objects of ${name} are shown as upstream publishes them. Terraform may filter or edit them first.`],
-    opaque: [
-      ...unknownAttributes(evaluator, source, ['url']),
-      ...appliedBy.map((one) => checksumOf(evaluator, one, sources)),
+    ...applySettings(evaluator, resource ?? source, {
+      // The entry of a file's snapshot is the file, so its parent is the directory to render.
+      content: { remote, dir: '..' },
+      settings: { tool: 'directory', recurse: false, disableExtensionFilter: true },
+    }),
+    gaps: [
+      ...leftOut([
+        `All objects of ${name} are shown as upstream publishes them. Terraform may filter or edit them first.`,
+      ]),
+      ...unevaluated([
+        ...unknownAttributes(evaluator, source, ['url']),
+        ...appliedBy.map((block) => checksumOf(evaluator, block, sources)),
+      ]),
     ],
   };
 }

@@ -1,8 +1,9 @@
 import { attempt, Failure } from '../../base/failure.ts';
+import { valuesFilesOf } from '../../gitops/helm-upgrade.ts';
 import { describeUnknowns, withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import type { Deployer } from '../../kube/deployer.ts';
-import type { Deployment } from '../../model/deployment.ts';
+import { leftOut, unevaluated, type Deployment, type DeploymentSpec } from '../../model/deployment.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
@@ -58,7 +59,7 @@ function opaqueSettings(evaluator: Evaluator, block: Block): string[] {
   ];
 }
 
-export function releaseDeployment(evaluator: Evaluator, block: Block, content: Deployment['content']): Deployment {
+export function releaseDeployment(evaluator: Evaluator, block: Block, content: DeploymentSpec['content']): Deployment {
   const valueOf = (name: string, from = block): unknown => attributeValue(evaluator, from, name);
   const known = (name: string): string | undefined => {
     const value = valueOf(name);
@@ -94,27 +95,30 @@ export function releaseDeployment(evaluator: Evaluator, block: Block, content: D
   const isUnversioned = content.remote?.kind === 'chart' && !content.remote.version;
   const namespace = known('namespace') ?? 'default';
   const deployer = providerDeployer((attribute) => valueOf(attribute) === true);
-  const values = layers.map((layer, index) => ({ path: `values/${index}.yaml`, bytes: Buffer.from(layer) }));
+  const values = valuesFilesOf(layers);
   return {
     id: `helm_release ${namespace}/${name}`,
     name: `helm_release ${name}`,
     place: { file: block.file },
-    content,
-    settings: () => ({ tool: 'helm', release: name, namespace, includeCrds: true, values, parameters }),
-    declared: [layers, parameters, deployer],
-    namespace,
+    spec: {
+      content,
+      namespace,
+      settings: { tool: 'helm', release: name, namespace, includeCrds: true, values, parameters },
+    },
     deployer,
-    unknowns: [
-      ...describeUnknowns(name, [...dropped, ...others], UNKNOWNS),
-      ...(isUnversioned
-        ? [`${name} has no version, so only Terraform's state knows which one runs. The newest is shown.`]
-        : []),
+    gaps: [
+      ...leftOut([
+        ...describeUnknowns(name, [...dropped, ...others], UNKNOWNS),
+        ...(isUnversioned
+          ? [`${name} has no version, so only Terraform's state knows which one runs. The newest is shown.`]
+          : []),
+      ]),
+      ...unevaluated([...opaqueSettings(evaluator, block), ...dropped, isUnversioned]),
     ],
-    opaque: [...opaqueSettings(evaluator, block), ...dropped, isUnversioned],
   };
 }
 
-function localChart({ rootDir, view }: Evaluator, path: string): Deployment['content'] {
+function localChart({ rootDir, view }: Evaluator, path: string): DeploymentSpec['content'] {
   if (isUnknown(path)) return { remote: unsupportedRemote('The chart', SKIP.terraformState('chart')), dir: '.' };
   const dir = join(rootDir, path);
   return { dir: view.tree.locate(dir)?.path ?? dir };

@@ -38,7 +38,9 @@ function readTarget(view: View, target: string): Reading | undefined {
       // A file with no known module may well build, so it is unproven and not broken.
       throw new BuildFailure(message, configuration.isAmbiguous);
     }
-    return renderedAddons(view, target).flatMap((one) => one.deployments());
+    return renderedAddons(view, target)
+      .flatMap((addon) => addon.deployments())
+      .map((deployment) => ({ ...deployment, scope: target }));
   };
   return {
     references: those(true),

@@ -1,6 +1,6 @@
 // The charts that a `module` block names in its arguments, where the module's own code is not in this project.
 import type { Attribute, Block, Expression } from '../../hcl/syntax.ts';
-import type { Deployment } from '../../model/deployment.ts';
+import { leftOut, unevaluated, type Deployment } from '../../model/deployment.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { sha256 } from '../../system/cache.ts';
@@ -191,15 +191,14 @@ function ofGroup(evaluator: Evaluator, call: Block, group: Group): Installed {
   ];
   const withModule = (deployment: Deployment): Deployment => ({
     ...deployment,
-    unknowns: [
-      ...deployment.unknowns,
-      `${address} is rendered from its inputs alone. Its module may add values of its own.`,
-    ],
-    opaque: [
-      deployment.opaque,
-      group.path.length === 0 ? moduleVersion(evaluator, call) : undefined,
-      checksumOfInputs(evaluator, without(group.inputs, ...used)),
-      flags.flatMap((flag) => unknownParts(evaluator, flag)),
+    gaps: [
+      ...deployment.gaps,
+      ...leftOut([`${address} is rendered from its inputs alone. Its module may add values of its own.`]),
+      ...unevaluated([
+        group.path.length === 0 ? moduleVersion(evaluator, call) : undefined,
+        checksumOfInputs(evaluator, without(group.inputs, ...used)),
+        ...flags.flatMap((flag) => unknownParts(evaluator, flag)),
+      ]),
     ],
   });
   return {

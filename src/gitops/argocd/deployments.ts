@@ -1,12 +1,18 @@
 import { attempt, Failure } from '../../base/failure.ts';
-import type { Deployment } from '../../model/deployment.ts';
+import { splitValuesFile } from '../../engines/argocd/value-files.ts';
+import {
+  leftOut,
+  unevaluated,
+  type ArgoSettings,
+  type Deployment,
+  type DeploymentSpec,
+} from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { sha256 } from '../../system/cache.ts';
 import { join } from '../../tree/paths.ts';
 import { looksFloating } from '../../versions/version.ts';
-import { isMapping, mappingAt, listAt, textAt, textsAt } from '../../yaml/data.ts';
+import { isMapping, listAt, mappingAt, textAt, textsAt } from '../../yaml/data.ts';
 import { locateInRepository, pathInProject } from '../read/files.ts';
 import type { GitopsObject } from '../read/objects.ts';
 import {
@@ -19,10 +25,8 @@ import {
 } from '../read/placeholders.ts';
 import { argoDeployer, generatedDeployer } from './deployer.ts';
 import { generatedApplications, type Generated } from './generators/applications.ts';
-import { unreadValues } from './unread-values.ts';
 import { hasKustomizePlugin } from './plugins.ts';
-import type { Source } from './schema.ts';
-import { sourceSettings } from './settings.ts';
+import type { Application, Source } from './schema.ts';
 import {
   ADDRESS_KEYS,
   FROM_GENERATOR,
@@ -30,10 +34,10 @@ import {
   isOwnSource,
   remoteOfSource,
   sourcesOf,
-  splitValuesFile,
   unknownSource,
   type AppSource,
 } from './sources.ts';
+import { unreadValues } from './unread-values.ts';
 
 const IN_CLUSTER = /^(in-cluster|https:\/\/kubernetes\.default\.svc.*)$/;
 
@@ -58,7 +62,7 @@ function withParsedValues(source: Source, { pattern }: Unknowns): Source {
   return isParsed ? { ...source, helm: { ...helm, valuesObject } } : source;
 }
 
-function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): Deployment['content'] {
+function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined): DeploymentSpec['content'] {
   const { source } = found;
   const { repoURL = '', path = '.', targetRevision } = source;
   if (isOwnSource(view, found) && !unknowns?.pattern.test(path)) {
@@ -67,6 +71,25 @@ function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined)
   const key = ADDRESS_KEYS.find((one) => unknowns?.pattern.test(source[one] ?? ''));
   const remote = key && unknowns ? unknownSource(source, SKIP.filledIn(key, unknowns.origin)) : remoteOfSource(source);
   return { dir: '.', remote };
+}
+
+/** A remote source that names no `$ARGOCD_` variable gets no environment, so that freezing its revision changes no setting. */
+export function argoSettings(
+  { repoURL, targetRevision, ...source }: Source,
+  { metadata: { name, namespace }, spec }: Application,
+  { remote }: DeploymentSpec['content'],
+): ArgoSettings {
+  const readsEnvironment = !remote || holdsText(source, /\$\{?ARGOCD_/);
+  return {
+    tool: 'argocd',
+    source,
+    application: { name, namespace },
+    destinationNamespace: spec.destination.namespace,
+    isDrySource: spec.sourceHydrator !== undefined,
+    environment: readsEnvironment ? { project: spec.project, repoURL, targetRevision } : undefined,
+    lent: new Map(),
+    isKustomizePlugin: false,
+  };
 }
 
 /** `release` names the release where the Application's own name is unknown. */
@@ -102,11 +125,9 @@ function deploymentOf(
     ({ ref, targetRevision }) =>
       !looksFloating(targetRevision) && [...lent.keys()].some((file) => splitValuesFile(file).ref === ref),
   );
-  const { repoURL, targetRevision, ...declared } = source;
-  const environment = holdsText(declared, /\$\{?ARGOCD_/) ? [written.spec.project, repoURL, targetRevision] : [];
+  const content = contentOf(view, found, unknowns);
   const unread = unreadValues(view, found, [...lent.keys()], unknowns);
   const inputs = { source: parsed, namespace: written.spec.destination.namespace };
-  const isKustomizePlugin = hasKustomizePlugin(view, source);
   const cluster = textAt(written.spec.destination, 'name') ?? textAt(written.spec.destination, 'server');
   return {
     // Writing out the usual namespace does not make it another Application.
@@ -114,29 +135,32 @@ function deploymentOf(
     name: `${object.kind} ${name}`,
     place: { file: object.file },
     origin: { kind: object.kind, name: object.name },
-    content: contentOf(view, found, unknowns),
+    spec: {
+      content,
+      settings: {
+        ...argoSettings(source, application, content),
+        lent,
+        isKustomizePlugin: hasKustomizePlugin(view, source),
+      },
+      namespace,
+    },
     inputs: [...lentFiles(view, found).values(), ...unread.files],
     destination: cluster && !IN_CLUSTER.test(cluster) ? cluster : undefined,
-    settings: (opened) => sourceSettings(opened, source, application, lent, isKustomizePlugin),
-    declared: [
-      declared,
-      [...lent.values()].map(({ bytes }) => sha256(bytes)),
-      environment,
-      !written.spec.sourceHydrator,
-      isKustomizePlugin,
-    ],
-    opaque: [...(unknowns ? unknownParts(inputs, unknowns.pattern) : []), ...unread.opaque],
-    namespace,
     deployer: argoDeployer(application),
-    unknowns: [
-      ...(unknowns && name !== written.metadata.name
-        ? [`The names of ${name} depend on ${unknowns.origin}, so its objects are shown as those of a release ${name}.`]
-        : []),
-      ...(unknowns ? describeUnknowns(name, dropped, unknowns) : []),
-      ...fixedLenders.map(
-        (one) => `${name}: its values are read from the working tree, not from ${one.targetRevision}.`,
-      ),
-      ...elsewhere.map((file) => `${name}: the values in ${file} are not in this repository, and are left out.`),
+    gaps: [
+      ...unevaluated([...(unknowns ? unknownParts(inputs, unknowns.pattern) : []), ...unread.opaque]),
+      ...leftOut([
+        ...(unknowns && name !== written.metadata.name
+          ? [
+              `The names of ${name} depend on ${unknowns.origin}, so its objects are shown as those of a release ${name}.`,
+            ]
+          : []),
+        ...(unknowns ? describeUnknowns(name, dropped, unknowns) : []),
+        ...fixedLenders.map(
+          (one) => `${name}: its values are read from the working tree, not from ${one.targetRevision}.`,
+        ),
+        ...elsewhere.map((file) => `${name}: the values in ${file} are not in this repository, and are left out.`),
+      ]),
     ],
   };
 }
@@ -163,8 +187,11 @@ export function generatedDeployment(view: View, generated: Generated, source: Ap
     destination: isPlaced && !qualifier ? deployment.destination : `clusters with ${qualifier || 'unknown names'}`,
     inputs: [...(deployment.inputs ?? []), ...generated.files],
     deployer: generatedDeployer(deployment.deployer, generated),
-    unknowns: [...notes.map((note) => `${set.name}: ${note}`), ...deployment.unknowns],
-    opaque: [deployment.opaque, generated.opaque],
+    gaps: [
+      ...leftOut(notes.map((note) => `${set.name}: ${note}`)),
+      ...deployment.gaps,
+      ...unevaluated(generated.opaque),
+    ],
   };
 }
 

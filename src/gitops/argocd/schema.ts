@@ -1,23 +1,5 @@
 import * as v from 'valibot';
-import { flag, list, mapping, section, text, texts } from '../read/schema.ts';
-
-export const helmSchema = section({
-  releaseName: text,
-  namespace: text,
-  kubeVersion: text,
-  apiVersions: texts,
-  valueFiles: texts,
-  ignoreMissingValueFiles: flag,
-  values: text,
-  valuesObject: mapping,
-  parameters: list(section({ name: text, value: text, forceString: flag })),
-  fileParameters: list(section({ name: text, path: text })),
-  skipCrds: flag,
-  skipTests: flag,
-  skipSchemaValidation: flag,
-});
-
-export const directorySchema = section({ recurse: flag, include: text, exclude: text, disableExtensionFilter: flag });
+import { list, section, text, texts } from '../../yaml/schema.ts';
 
 const source = v.looseObject({
   repoURL: text,

@@ -1,6 +1,7 @@
 // The sources of an Application or ApplicationSet, and the remote that each names.
 import * as v from 'valibot';
 import { asFailure, Failure } from '../../base/failure.ts';
+import { splitValuesFile } from '../../engines/argocd/value-files.ts';
 import { isOwnRepository } from '../../git/remotes.ts';
 import type { View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';
@@ -68,12 +69,6 @@ export function isDeployed({ source }: AppSource): boolean {
 export function unknownSource({ repoURL = '', chart, targetRevision }: Source, reason: SkipReason): Remote {
   const addon = basename(chart ?? repoURL.replace(/(\.git)?\/*$/, ''));
   return { ...unsupportedRemote([repoURL, chart ?? []].flat().join('/'), reason, addon), version: targetRevision };
-}
-
-/** A values file spelled `$ref/path` is in the source that has that `ref`. */
-export function splitValuesFile(name: string): { ref?: string | undefined; path: string } {
-  const [, ref, path = name] = /^\$(?!\{?ARGOCD_)([^/]+)\/(.*)$/.exec(name) ?? [];
-  return { ref, path };
 }
 
 export function isOwnSource(view: View, { source, application }: Pick<AppSource, 'source' | 'application'>): boolean {

@@ -1,7 +1,7 @@
 // The chart or directory that a HelmRelease or a Flux Kustomization deploys.
 import { memoize, unique } from '../../base/collections.ts';
 import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
-import type { Deployment } from '../../model/deployment.ts';
+import type { DeploymentSpec } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
@@ -13,7 +13,7 @@ import { fluxObjects, lookUp, sourceRefOf } from './objects.ts';
 import { isOwnFluxSource, remoteOfObject } from './remotes.ts';
 import type { FluxObject, ObjectRef } from './schema.ts';
 
-type Found = Deployment['content'];
+type Found = DeploymentSpec['content'];
 
 function unknown(name: string, reason: SkipReason): Found {
   return { dir: '.', remote: unsupportedRemote(name, reason) };

@@ -43,14 +43,16 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
     name: `${kind} ${name}`,
     place: { file },
     origin: { kind, name },
-    content: contentOf(view, template, source),
+    spec: Object.assign(described.spec, {
+      content: contentOf(view, template, source),
+      commonMetadata: spec.commonMetadata,
+    }),
     inputs: filesDefining(view, data),
     lookups: {
       names: [...data, ...sources].filter((one) => surroundings.find(one).length === 0),
       retry: (found: readonly Mapping[]) => describe(view, object, surroundedBy(found, surroundings), given),
     },
     destination: (spec.kubeConfig.secretRef ?? spec.kubeConfig.configMapRef)?.name,
-    commonMetadata: spec.commonMetadata,
   });
 }
 

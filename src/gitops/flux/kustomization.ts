@@ -1,5 +1,5 @@
 // What kustomize-controller makes of a Flux Kustomization's spec.
-import type { Deployment, Settings } from '../../model/deployment.ts';
+import { unevaluated, type Deployment, type DeploymentSpec, type Settings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { textAt } from '../../yaml/data.ts';
 import type { Surroundings } from '../read/surroundings.ts';
@@ -8,7 +8,9 @@ import { kustomizationDeployer } from './deployer.ts';
 import type { FluxObject } from './schema.ts';
 
 /** The part of a deployment that depends on the kind of Flux object. */
-export type Described = Omit<Deployment, 'id' | 'name' | 'place' | 'content'>;
+export type Described = Pick<Deployment, 'deployer' | 'gaps' | 'isSensitive'> & {
+  spec: Omit<DeploymentSpec, 'content'>;
+};
 
 const OVERRIDES = ['namePrefix', 'nameSuffix', 'images', 'patches', 'components', 'ignoreMissingComponents'];
 
@@ -39,11 +41,9 @@ export function kustomizationSettings(
   const { ignore, sparseCheckout } = source?.spec ?? {};
   const settings: Settings = { tool: 'kustomize', overrides, flux: { ignore, sparseCheckout, variables } };
   return {
-    settings: () => settings,
-    declared: settings,
+    spec: { settings },
     deployer: kustomizationDeployer(object),
-    unknowns: [],
-    opaque: found.flatMap(({ opaque }) => opaque ?? []),
+    gaps: unevaluated(found.flatMap(({ opaque }) => opaque ?? [])),
     isSensitive: found.some(({ kind, values }) => kind === 'Secret' && Object.values(values ?? {}).some(Boolean)),
   };
 }

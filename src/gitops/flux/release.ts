@@ -2,13 +2,12 @@
 import { truncate } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { substitute } from '../../engines/flux/substitute.ts';
-import { isLeftOut } from '../../engines/flux/artifact.ts';
 import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
-import { BuildFailure, type Content, type HelmFile, type HelmSettings } from '../../model/deployment.ts';
+import { type Gap, unevaluated, type HelmSettings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { sha256 } from '../../system/cache.ts';
-import { join } from '../../tree/paths.ts';
 import { at, dumpYaml } from '../../yaml/data.ts';
+import { valuesFilesOf } from '../helm-upgrade.ts';
 import { parseObjects } from '../read/objects.ts';
 import { holdsText, withoutUnknowns } from '../read/placeholders.ts';
 import type { Surroundings } from '../read/surroundings.ts';
@@ -55,16 +54,6 @@ function valuesFrom(view: View, release: FluxObject, surroundings: Surroundings)
   });
 }
 
-function chartDefaults({ view: { tree }, root }: Content, { chart }: FluxObject): HelmFile[] | undefined {
-  if (chart.valuesFiles.length === 0) return undefined;
-  return chart.valuesFiles.flatMap((name, index) => {
-    const source = join(root, `./${name}`);
-    const bytes = tree.read(source);
-    if (!bytes && !chart.ignoreMissingValuesFiles) throw new BuildFailure(`The values file ${name} does not exist.`);
-    return bytes ? [{ path: `defaults/${index}.yaml`, bytes, source }] : [];
-  });
-}
-
 /** `template` holds the chart's spec: the release itself, or the HelmChart that its `chartRef` names. */
 export function releaseSettings(
   view: View,
@@ -90,19 +79,14 @@ export function releaseSettings(
   };
   const isFromGit = template.chart.sourceRef?.kind === 'GitRepository';
   const filter = { ignore: source?.spec.ignore, sparseCheckout: source?.spec.sparseCheckout };
-  const settingsWith =
-    (inline: unknown) =>
-    (content: Content): HelmSettings => ({
-      ...common,
-      tool: 'helm',
-      includeCrds: true,
-      defaults: chartDefaults(content, template),
-      leftOut: isFromGit ? content.view.tree.walk(content.dir).filter((file) => isLeftOut(content, filter, file)) : [],
-      values: [...texts, dumpYaml(inline)].map((text, index) => ({
-        path: `values/${index}.yaml`,
-        bytes: Buffer.from(text),
-      })),
-    });
+  const { valuesFiles, ignoreMissingValuesFiles } = template.chart;
+  const settingsWith = (inline: unknown): HelmSettings => ({
+    ...common,
+    tool: 'helm',
+    includeCrds: true,
+    fluxChart: { valuesFiles, ignoresMissingFiles: ignoreMissingValuesFiles, filter: isFromGit ? filter : undefined },
+    values: valuesFilesOf([...texts, inline]),
+  });
   const dropped: string[] = [];
   const known = withoutUnknowns(spec.values ?? {}, PLACEHOLDERS, dropped);
   const variables =
@@ -110,14 +94,19 @@ export function releaseSettings(
       ? [`These values of ${name} depend on variables that the repository does not hold: ${truncate(dropped)}.`]
       : [];
   return {
-    settings: settingsWith(spec.values ?? {}),
-    fallback: dropped.length > 0 ? settingsWith(known) : undefined,
-    declared: [common, texts, spec.values, template.chart.valuesFiles, filter],
-    namespace: common.namespace,
+    spec: {
+      settings: settingsWith(spec.values ?? {}),
+      fallback: dropped.length > 0 ? settingsWith(known) : undefined,
+      namespace: common.namespace,
+    },
     deployer: releaseDeployer(release),
-    unknowns: [...sources.flatMap(({ unknown }) => unknown ?? []), ...variables],
-    hasPlaceholdersOnly: sources.every(({ unknown, targetPath }) => !unknown || targetPath),
-    opaque: sources.flatMap(({ opaque }) => opaque ?? []),
+    gaps: [
+      ...sources.flatMap(({ unknown: message, targetPath }): Gap[] =>
+        message ? [{ kind: targetPath ? 'placeholder' : 'left-out', message }] : [],
+      ),
+      ...variables.map((message): Gap => ({ kind: 'placeholder', message })),
+      ...unevaluated(sources.flatMap(({ opaque }) => opaque ?? [])),
+    ],
     isSensitive: sources.some(({ isSecret }) => isSecret),
   };
 }

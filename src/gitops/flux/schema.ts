@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { memoize } from '../../base/collections.ts';
 import { at } from '../../yaml/data.ts';
 import type { GitopsObject } from '../read/objects.ts';
-import { flag, list, mapping, section, text, texts } from '../read/schema.ts';
+import { flag, list, mapping, section, text, texts } from '../../yaml/schema.ts';
 
 const objectRef = v.fallback(v.optional(v.object({ kind: text, name: text, namespace: text })), undefined);
 

@@ -2,8 +2,8 @@
 import { memoize, once } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { perView, type View } from '../../project/project.ts';
-import { at, isMapping, listAt, mappingAt, parseLoose, textAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
-import { parseTyped } from '../../yaml/typed.ts';
+import { at, listAt, mappingAt, parseLoose, textAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
+import { holdsNumber, numbersAsText, parseTyped } from '../../yaml/typed.ts';
 import { isManifestFile, manifestFiles } from './files.ts';
 import { withoutPlaceholders } from './placeholders.ts';
 
@@ -34,26 +34,6 @@ function toolOf(body: unknown): GitopsObject['tool'] | undefined {
 
 export function isGitopsObject(body: unknown): boolean {
   return toolOf(body) !== undefined;
-}
-
-/** Helm values and the elements of a list generator are data for templates, which see their types. */
-const TYPED_KEYS = new Set(['values', 'valuesObject', 'elements']);
-
-function holdsNumber(value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return typeof value === 'number';
-  return Object.entries(value).some(([key, child]) => !TYPED_KEYS.has(key) && holdsNumber(child));
-}
-
-function numbersAsText(value: unknown, source: unknown): unknown {
-  if (typeof value === 'number') return textAt(source) ?? String(value);
-  if (Array.isArray(value)) return value.map((item, index) => numbersAsText(item, at(source, index)));
-  if (!isMapping(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, child]) => [
-      key,
-      TYPED_KEYS.has(key) ? child : numbersAsText(child, at(source, key)),
-    ]),
-  );
 }
 
 /** `source` gives the same documents with every scalar as text. */

@@ -1,5 +1,5 @@
 // What the resources of k3s, Crossplane, OLM, Rancher Fleet and Flux v1 deploy, as written or as rendered.
-import { plainDeployment, type Deployment, type ObjectName } from '../../model/deployment.ts';
+import { leftOut, plainDeployment, unevaluated, type Deployment, type ObjectName } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { basename } from '../../tree/paths.ts';
 import { dumpYaml, type Mapping } from '../../yaml/data.ts';
@@ -67,20 +67,25 @@ function deploymentOf(resource: Resource, { remote, release: describe }: Addon):
     name,
     place: { file: resource.file },
     ...(CHART_READERS.has(resource.type) && { origin: originOf(resource) }),
-    content: { remote, dir: '.' },
   };
+  const content = { remote, dir: '.' };
   const release = describe?.();
-  if (!release) return { ...plainDeployment(resource.file), ...common };
+  if (!release) return { ...plainDeployment(resource.file, { content }), ...common };
   const { namespace, parameters, values, unread, inputs, destination } = release;
-  const deployment = upgradeDeployment({
+  return upgradeDeployment({
     ...common,
+    content,
+    inputs,
+    destination,
     settings: { release: release.name, namespace, parameters },
     values,
     // The controller uninstalls the release once its resource is deleted, which is up to whatever applies the file.
     deployer: helmUpgrade(resource.type === FLEET ? 'deleted' : 'if-pruned', release),
-    unknowns: Object.keys(unread).map((key) => `${name} is rendered without its ${key}.`),
+    gaps: [
+      ...leftOut(Object.keys(unread).map((key) => `${name} is rendered without its ${key}.`)),
+      ...unevaluated(Object.entries(unread)),
+    ],
   });
-  return { ...deployment, opaque: unread, inputs, destination };
 }
 
 /** What the resources of a file deploy as they are written. */

@@ -4,8 +4,8 @@ import { attempt, Failure } from '../../base/failure.ts';
 import { fieldOf, readChart } from '../../engines/chart/dependencies.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { KUBECTL } from '../../kube/deployer.ts';
-import { plainDeployment, type Deployment, type HelmSettings } from '../../model/deployment.ts';
-import { matchesPath } from '../../project/policy.ts';
+import { leftOut, plainDeployment, type Deployment, type HelmSettings } from '../../model/deployment.ts';
+import { isIgnored } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { dirname, join, relative } from '../../tree/paths.ts';
 import { chartTemplates } from '../read/files.ts';
@@ -20,7 +20,7 @@ function environmentFiles({ tree, config }: View, dir: string): string[] {
       [...(tree.list(parent) ?? [])].flatMap(([name, type]) => (type === 'file' ? [join(parent, name)] : [])),
     )
     .filter((file) => ENVIRONMENT_VALUES.test(relative(dir, file)) && !NOT_DEPLOYED.test(relative(dir, file)))
-    .filter((file) => !config.ignore.some((pattern) => matchesPath(pattern, file)))
+    .filter((file) => !isIgnored(config, file))
     .sort(byText);
 }
 
@@ -34,36 +34,40 @@ export function localChartDeployments(view: View, dir: string, path = dir): Depl
     .toLowerCase()
     .slice(0, 53)
     .match(/[a-z\d]+/g);
-  const settingsWith =
-    (...files: string[]) =>
-    (): HelmSettings => ({
-      tool: 'helm',
-      release: words?.join('-') ?? 'release-name',
-      namespace: undefined,
-      includeCrds: true,
-      skipTests: true,
-      values: files.map((source) => ({
-        path: relative(dir, source),
-        bytes: view.tree.read(source) ?? Buffer.alloc(0),
-        source,
-      })),
-    });
+  const settingsWith = (...files: string[]): HelmSettings => ({
+    tool: 'helm',
+    release: words?.join('-') ?? 'release-name',
+    namespace: undefined,
+    includeCrds: true,
+    skipTests: true,
+    values: files.map((source) => ({
+      path: relative(dir, source),
+      bytes: view.tree.read(source) ?? Buffer.alloc(0),
+      source,
+    })),
+  });
   const files = environmentFiles(view, dir);
   // The values.yaml of a chart that wraps others holds the user's settings. That of any other holds only defaults.
   const hasOwnValues = files.length > 0 || (!(chart instanceof Failure) && Boolean(chart?.dependencies[0]));
   const common: Deployment = {
     ...plainDeployment(path),
-    content: { dir },
     // Unlike kubectl, whatever deploys a chart runs its hooks. Argo CD also applies crds/, so nothing is left unseen.
     deployer: { ...KUBECTL, tool: 'argocd' },
-    unknowns: hasOwnValues ? [] : [`Nothing in this repository says which values ${path} is installed with.`],
+    gaps: leftOut(hasOwnValues ? [] : [`Nothing in this repository says which values ${path} is installed with.`]),
   };
   return [
     // A chart may require a value that only the environments give.
-    { ...common, settings: settingsWith(), fallback: files[0] === undefined ? undefined : settingsWith(files[0]) },
+    {
+      ...common,
+      spec: {
+        content: { dir },
+        settings: settingsWith(),
+        fallback: files[0] === undefined ? undefined : settingsWith(files[0]),
+      },
+    },
     ...files.map((file) => ({
       ...common,
-      settings: settingsWith(file),
+      spec: { content: { dir }, settings: settingsWith(file) },
       inputs: [file],
       destination: relative(dir, file),
     })),
@@ -81,6 +85,6 @@ export function appOfAppsCharts(view: View): string[] {
       isChart(dir) &&
       !(/(^|\/)charts\/[^/]+$/.test(dir) && isChart(dirname(dirname(dir)))) &&
       graphOf(view).usersOf(dir).length === 0 &&
-      !view.config.ignore.some((pattern) => matchesPath(pattern, dir)),
+      !isIgnored(view.config, dir),
   );
 }

@@ -48,7 +48,7 @@ function underArgo(manifest: Manifest): Fate {
   return { removal: removal === 'stays' && options.includes(`${option}=true`) ? 'if-pruned' : removal };
 }
 
-export function fateOf(manifest: Manifest): Fate {
+export function removalOf(manifest: Manifest): Fate {
   const { body, deployer, isFromCrds } = manifest;
   if (deployer.tool === 'argocd') return underArgo(manifest);
   if (deployer.tool === 'flux') {

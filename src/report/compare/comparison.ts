@@ -25,8 +25,6 @@ export interface VersionMove {
   /** The releases on each side. A branch or commit is given as the release that it points at. */
   before?: string[];
   after?: string[];
-  /** Whether each cluster or environment gets only one of the new versions, as during a rollout. */
-  isStaged?: boolean;
 }
 
 export interface Sides {

@@ -8,7 +8,7 @@ import { clusterScopedTypes, CRD, identify, objectKey, typeOf } from '../../kube
 import { deployerFor, fluxExclusion, hasFluxPolicy } from '../../kube/lifecycle/annotations.ts';
 import { hookOf, lingers, runsBefore, runsIn, type Operation } from '../../kube/lifecycle/hooks.ts';
 import { isInRelease, isUnmanagedCrd, optionsFor } from '../../kube/lifecycle/release.ts';
-import { fateOf } from '../../kube/lifecycle/removal.ts';
+import { removalOf } from '../../kube/lifecycle/removal.ts';
 import {
   indexObjects,
   matchObjects,
@@ -73,7 +73,7 @@ const OWNER_GOES = 'what deploys it is deleted or renamed';
 function goesWithOwner({ before, after }: Pair): boolean {
   const { tool, isDeleted } = before.deployer;
   const cascades = isDeleted === true && (tool === 'argocd' || tool === 'flux');
-  return cascades && before.owner !== after.owner && fateOf(before).removal !== 'stays';
+  return cascades && before.owner !== after.owner && removalOf(before).removal !== 'stays';
 }
 
 export function predict({ before, after, versions = [] }: Sides, settings: ReportSettings): Comparison {
@@ -88,7 +88,7 @@ export function predict({ before, after, versions = [] }: Sides, settings: Repor
   const recorded = new Set(after.filter(isInRelease).map(entryOf));
   /** Helm deletes what leaves its release, even if crds/, a hook or another deployment now has the object. */
   const isDropped = (object: Deployed): boolean =>
-    isInRelease(object) && !recorded.has(entryOf(object)) && fateOf(object).removal !== 'stays';
+    isInRelease(object) && !recorded.has(entryOf(object)) && removalOf(object).removal !== 'stays';
 
   const skipped: Skipped[] = [];
   for (const [key, rendered] of next) {

@@ -2,7 +2,7 @@ import { TOOL_NAMES, type Deployer } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { describeObject, typeOf } from '../../kube/identity.ts';
 import { hookOf } from '../../kube/lifecycle/hooks.ts';
-import { fateOf, heldBy } from '../../kube/lifecycle/removal.ts';
+import { removalOf, heldBy } from '../../kube/lifecycle/removal.ts';
 import { at, listAt, textAt } from '../../yaml/data.ts';
 import type { Deployed, Pair, Recreated, Rule } from '../compare/comparison.ts';
 
@@ -25,7 +25,7 @@ function loss(object: Deployed, what: string, otherwise: string): Finding {
 
 function ofRemoved(object: Deployed): Finding[] {
   const { deployer } = object;
-  const { removal } = fateOf(object);
+  const { removal } = removalOf(object);
   if (removal === 'stays' || !heldBy(object)) return [];
   const who = removal === 'deleted' ? TOOL_NAMES[deployer.tool] : 'A pruning sync';
   const gone = deployer.tool === 'helm' ? 'leaves the release' : 'is removed';

@@ -12,7 +12,6 @@ import { imageRegistry } from './image-registry.ts';
 import { immutableField } from './immutable-field.ts';
 import { invalidObject } from './invalid-object.ts';
 import { unlessLeftAlone } from './left-alone.ts';
-import { mixedVersions } from './mixed-versions.ts';
 import { newWebhook } from './new-webhook.ts';
 import { notApplied } from './not-applied.ts';
 import { ownership } from './ownership.ts';
@@ -39,7 +38,6 @@ export const RULES: readonly Rule[] = [
   invalidObject,
   unlessLeftAlone(apiRemoved),
   downgrade,
-  mixedVersions,
   crdBreaking,
   exposed,
   imageRegistry,

@@ -1,11 +1,11 @@
 import { TOOL_NAMES } from '../../kube/deployer.ts';
 import { describeObject } from '../../kube/identity.ts';
-import { fateOf, heldBy } from '../../kube/lifecycle/removal.ts';
+import { removalOf, heldBy } from '../../kube/lifecycle/removal.ts';
 import type { Deployed, Rule } from '../compare/comparison.ts';
 
 function remedyFor(object: Deployed): string {
   const { tool, isDeleted } = object.deployer;
-  const { removal, reason } = fateOf(object);
+  const { removal, reason } = removalOf(object);
   const name = TOOL_NAMES[tool];
   if (removal === 'deleted') return `${name} deletes it. Check that nothing of yours still uses it.`;
   if (removal === 'stays') {
@@ -17,7 +17,7 @@ function remedyFor(object: Deployed): string {
 }
 
 export const removed: Rule = (comparison) => {
-  const losesData = comparison.removed.some((object) => heldBy(object) && fateOf(object).removal !== 'stays');
+  const losesData = comparison.removed.some((object) => heldBy(object) && removalOf(object).removal !== 'stays');
   const caution = losesData ? ' Read the data-loss finding first.' : '';
   return comparison.removed.map((object) => ({
     rule: 'removed',

@@ -28,7 +28,9 @@ export async function openSteps(planner: Planner, view: View) {
   const plan = async (upstream: string, skipsNewReleases = false): Promise<Step> => {
     const leavesOut = (other: string): boolean => other !== upstream && found.has(other);
     const result = await planner({ ...shared, found: new Map(), leavesOut, skipsNewReleases });
-    const moved = result.reports.flatMap(({ path, versions }) => (versions.length > 0 ? [waveOf(view, path)] : []));
+    const moved = result.reports.flatMap(({ path, otherPaths = [], versions }) =>
+      versions.length > 0 ? [[path, ...otherPaths].map((target) => waveOf(view, target)).find(Boolean)] : [],
+    );
     const waves = view.config.waves.map(({ name }) => name).filter((name) => moved.includes(name));
     return { addon: found.get(upstream) ?? upstream, upstream, result, waves: moved.includes(undefined) ? [] : waves };
   };

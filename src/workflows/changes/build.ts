@@ -1,14 +1,15 @@
 import { Failure } from '../../base/failure.ts';
+import { deployedTargetAt } from '../../formats/deployed.ts';
 import { adoptTemplate } from '../../formats/kustomize/envsubst/template.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { substituteKustomization } from '../../formats/kustomize/move.ts';
-import { noTarget, requireReadable, targetAt } from '../../formats/targets.ts';
+import { noTarget, requireReadable } from '../../formats/targets.ts';
+import { renderTarget } from '../../graph/targets.ts';
 import type { Acceptable } from '../../model/accepted-risks.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
-import { renderDeployed, tryRender } from '../diff/rendering.ts';
 import { toVersion } from '../plan/destinations.ts';
 import { Plan } from '../plan/plan.ts';
 import { selectAddon, usesOf } from '../plan/uses.ts';
@@ -23,12 +24,12 @@ export async function buildTarget(
   project: Project,
   argument: string,
   { set = [], accept }: BuildOptions,
-): Promise<{ text: Buffer; unknowns: string[] }> {
+): Promise<{ text: Buffer; omissions: string[] }> {
   const plan = await Plan.open(project, { accept });
   const { view, fetcher } = plan;
   const path = plan.project.pathOf(argument);
   adoptTemplate(plan, path, (remote) => set.some(({ addon }) => matchesAddon(addon, remote)));
-  const target = targetAt(view, path);
+  const target = deployedTargetAt(view, path);
   if (!target) throw noTarget(view, path);
 
   for (const { addon, version } of set) {
@@ -40,15 +41,16 @@ export async function buildTarget(
     }
   }
   await Promise.all(requireReadable(view, target).map((reference) => requireLockedContent(view, fetcher, reference)));
-  const rendering = await tryRender(renderDeployed(view, target, fetcher, true));
-  if (rendering instanceof BuildFailure) throw new Failure(`${target.path} cannot be built: ${rendering.message}`);
+  const rendering = await renderTarget(view, target, fetcher, true).catch((error: unknown) => {
+    throw error instanceof BuildFailure ? new Failure(`${target.path} cannot be built: ${error.message}`) : error;
+  });
   if (rendering.renders.length === 0) {
-    throw new Failure(`${target.path} has nothing to build. ${rendering.unknowns.join(' ')}`.trim(), {
+    throw new Failure(`${target.path} has nothing to build. ${rendering.omissions.join(' ')}`.trim(), {
       remedy: 'If it deploys a directory of this repository, name that directory.',
     });
   }
   const documents = rendering.renders.flatMap(({ output: { text } }) =>
-    target.format === kustomize || text.toString('latin1', 0, 4) === '---\n' ? [text] : [Buffer.from('---\n'), text],
+    target.format.buildsAlone || text.toString('latin1', 0, 4) === '---\n' ? [text] : [Buffer.from('---\n'), text],
   );
-  return { text: Buffer.concat(documents), unknowns: rendering.unknowns };
+  return { text: Buffer.concat(documents), omissions: rendering.omissions };
 }

@@ -1,5 +1,6 @@
 import { uniqueBy } from '../../base/collections.ts';
 import { withLocation } from '../../base/failure.ts';
+import { relockedBetween } from '../../compare/versions.ts';
 import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { fixKustomizations } from '../../formats/kustomize/fix.ts';
@@ -7,7 +8,7 @@ import { kustomize } from '../../formats/kustomize/index.ts';
 import { mergeOverlayCopies } from '../../formats/kustomize/split/merge.ts';
 import { strandedFindings } from '../../formats/kustomize/split/stranded.ts';
 import { skippedFindings } from '../../formats/skipped.ts';
-import { allTargets, requireReadable, targetsReached } from '../../formats/targets.ts';
+import { allTargets, readsAny, requireReadable, targetsReached } from '../../formats/targets.ts';
 import type { Reference, Target } from '../../model/format.ts';
 import { readConfig } from '../../project/config.ts';
 import { Lock, lockKey, readLockSides } from '../../project/lock.ts';
@@ -15,7 +16,6 @@ import { Project, requireOneProject, type View } from '../../project/project.ts'
 import { basename, isWithin } from '../../tree/paths.ts';
 import { isLocked, lockCurrent } from '../../upstream/locking.ts';
 import { vendorInto } from '../../upstream/vendor.ts';
-import { readsAny, relockedBetween } from '../diff/touched.ts';
 import { conclude } from '../plan/conclude.ts';
 import { committedView, findHandEdits, withHandEdits } from '../plan/hand-edits.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';

@@ -3,7 +3,7 @@ import { byText, unique } from '../../base/collections.ts';
 import { attempt } from '../../base/failure.ts';
 import { manifestFiles } from '../../gitops/read/files.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { matchesPath } from '../../project/policy.ts';
+import { isIgnored } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { basename, dirname, isWithin, join } from '../../tree/paths.ts';
 
@@ -41,6 +41,6 @@ export function downloadedCopies(view: View, where: string): Finding[] {
     .filter((file) => isWithin(file, where))
     .flatMap((file) => hintFor(view, file))
     .filter(({ file = '' }) => !charts.some((dir) => isWithin(file, join(dir, 'charts'))))
-    .filter(({ file = '' }) => !view.config.ignore.some((pattern) => matchesPath(pattern, file)))
+    .filter(({ file = '' }) => !isIgnored(view.config, file))
     .sort((a, b) => byText(a.file ?? '', b.file ?? ''));
 }

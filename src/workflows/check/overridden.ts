@@ -1,5 +1,5 @@
 import { objectVersions } from '../../formats/kustomize/objects/versions.ts';
-import { outermostUsers } from '../../gitops/fleet/roots.ts';
+import { outermostUsers } from '../../graph/roots.ts';
 import { gitopsFile } from '../../gitops/read/objects.ts';
 import type { Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';

@@ -6,15 +6,15 @@ import type { Destination } from '../../git/branch-refs.ts';
 import { ownRemotes, remoteFor, type GitRemote } from '../../git/remotes.ts';
 import { headRef, Repository, type Advertised } from '../../git/repository.ts';
 import { suggestion } from '../../project/config.ts';
+import { Fetcher } from '../../project/fetcher.ts';
 import { viewOf, type Project } from '../../project/project.ts';
 import { repositoryName } from '../../sources/git/url.ts';
 import { checkRef } from '../../system/git.ts';
 import { GitTree } from '../../tree/git-tree.ts';
 import { resolveCommit } from '../../tree/tree-at-ref.ts';
 import { isCommit } from '../../versions/version.ts';
-import type { InUse } from '../diff/versions.ts';
 import { byBranch, findApps, type App } from './apps.ts';
-import { versionsAt, type DryState } from './render-app.ts';
+import type { DryState } from './render-app.ts';
 
 export type Group = [App, ...App[]];
 
@@ -40,6 +40,7 @@ export class AppIndex {
   /** The checked-out commit, whose Applications define the apps. */
   readonly head: DryState;
   readonly groups: readonly Group[];
+  readonly fetcher = new Fetcher();
   readonly #states = new Map<string, Promise<DryState>>();
   readonly #groups = new Map<string, Promise<Group[]>>();
   readonly #advertised = new Map<GitRemote, Promise<Advertised>>();
@@ -153,8 +154,9 @@ export class AppIndex {
     }
   }
 
-  versionsOf(app: App, sha: string | undefined): Promise<InUse[] | undefined> {
-    return this.#atEarlier(app, sha, async (found) => versionsAt(await this.stateAt(found), app));
+  /** The project at a dry commit of the app, unless that commit cannot be fetched. */
+  earlierState(app: App, sha: string | undefined): Promise<DryState | undefined> {
+    return this.#atEarlier(app, sha, (found) => this.stateAt(found));
   }
 
   /** The app of the same name on the same branch, as an earlier dry commit defined it. */

@@ -9,7 +9,7 @@ import { sourcesOf } from '../../gitops/argocd/sources.ts';
 import { chartTemplates, manifestFiles } from '../../gitops/read/files.ts';
 import { gitopsFile, writtenObjects, type GitopsObject } from '../../gitops/read/objects.ts';
 import { fieldsWritten } from '../../gitops/version-patches.ts';
-import { matchesPath } from '../../project/policy.ts';
+import { isIgnored } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { isWithin, join, leavesTree } from '../../tree/paths.ts';
 import { at, listAt, mappingAt, parseLoose, textAt } from '../../yaml/data.ts';
@@ -85,7 +85,7 @@ function refusePatches(view: View, file: string): void {
 
 /** `top` is the project's directory in the repository.  */
 export function findApps(view: View, top: string): App[] {
-  const isIncluded = (file: string): boolean => !view.config.ignore.some((pattern) => matchesPath(pattern, file));
+  const isIncluded = (file: string): boolean => !isIgnored(view.config, file);
   const template = chartTemplates(view).find(
     (file) => isIncluded(file) && /^kind: *["']?Application[^]*\n  sourceHydrator:/m.test(String(view.tree.read(file))),
   );

@@ -2,11 +2,11 @@ import os from 'node:os';
 import pLimit from 'p-limit';
 import { groupBy, memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
+import { failsGate, settingsFor, type ReportOptions } from '../../compare/options.ts';
 import { BranchRefs } from '../../git/branch-refs.ts';
 import { NO_UPDATE, publish, type Job, type Update } from '../../git/publish.ts';
 import { headRef } from '../../git/repository.ts';
 import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
-import { Fetcher } from '../../project/fetcher.ts';
 import { Project } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { AppIndex, selectGroups, type Group } from './app-index.ts';
@@ -19,7 +19,6 @@ import { hasCurrentSettings, overtakenBy, ownsBranch, requireOnDryBranch } from 
 import { requireNoLoss, withAppExceptions } from './losses.ts';
 import { requireUnpatched } from './patched.ts';
 import { renderApp } from './render-app.ts';
-import { failsGate, settingsFor, type ReportOptions } from '../diff/report-options.ts';
 import { initialResult, type BranchResult } from './result.ts';
 
 export interface HydrateOptions extends ReportOptions {
@@ -33,7 +32,6 @@ interface Run {
   appIndex: AppIndex;
   options: HydrateOptions;
   settings: ReportSettings;
-  fetcher: Fetcher;
   dryCommits: Map<string, Promise<DryCommit>>;
   /** Hydrated branches that no app writes to any more. */
   leftovers: string[];
@@ -54,7 +52,7 @@ async function dryCommitOf({ appIndex, options, dryCommits }: Run, app: App): Pr
 }
 
 async function renderBranch(context: Run, group: Group): Promise<RenderedBranch> {
-  const { appIndex, options, fetcher } = context;
+  const { appIndex, options } = context;
   checkBranch(group, appIndex.neighboursOf(group));
   const dry = await dryCommitOf(context, group[0]);
   for (const app of group) {
@@ -70,7 +68,7 @@ async function renderBranch(context: Run, group: Group): Promise<RenderedBranch>
   const risks = new AcceptedRisks(options.check ? ['secret-data'] : options.accept);
   const state = await appIndex.stateAt(dry.sha);
   const rendering = group.map((app) =>
-    appSlot(renderApp, app, state, fetcher, risks).catch((error) => {
+    appSlot(renderApp, app, state, appIndex.fetcher, risks).catch((error) => {
       const { message, cause, place, remedy } = asFailure(error);
       throw new Failure(`${app.name}: ${message}`, { cause, place: place ?? app.place, remedy });
     }),
@@ -85,11 +83,14 @@ async function compareBranch({ appIndex, settings, options }: Run, branchRefs: B
   const changed = await changedApps(branchRefs, work);
   const compared = await appSlot.map(changed, async (rendered) => {
     const next = { ...rendered, objects: rendered.manifest.objects() };
-    const [report] = await reportApp(appIndex, baseOf(branchRefs, group), next, settings);
-    return { rendered, report: report && withAppExceptions(appIndex, rendered.app, report, options.accept) };
+    const reports = await reportApp(appIndex, baseOf(branchRefs, group), next, settings);
+    return {
+      rendered,
+      reports: reports.map((report) => withAppExceptions(appIndex, rendered.app, report, options.accept)),
+    };
   });
   result.findings = await foreignContent(appIndex, branchRefs, group);
-  return { changed, compared, reports: compared.flatMap(({ report }) => report ?? []) };
+  return { changed, compared, reports: compared.flatMap(({ reports }) => reports) };
 }
 
 async function checkOnly(run: Run, branchRefs: BranchRefs, work: Work): Promise<void> {
@@ -167,7 +168,7 @@ export async function hydrateBranches(project: Project, names: readonly string[]
   const { index = 1, total = 1 } = options.shard ?? {};
   const selected = selectGroups(groups, names).filter((_group, position) => position % total === index - 1);
   const settings = settingsFor(options, head.view.config);
-  const context: Run = { appIndex, options, settings, fetcher: new Fetcher(), dryCommits: new Map(), leftovers: [] };
+  const context: Run = { appIndex, options, settings, dryCommits: new Map(), leftovers: [] };
 
   const results: BranchResult[] = [];
   const rendering = selected.map(async (group): Promise<Work[]> => {

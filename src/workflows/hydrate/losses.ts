@@ -4,7 +4,7 @@ import type { BranchRefs } from '../../git/branch-refs.ts';
 import { AcceptedRisks } from '../../model/accepted-risks.ts';
 import { exceptionsFor, hasExpired } from '../../project/policy.ts';
 import type { Report } from '../../report/report.ts';
-import { withExceptions } from '../diff/exceptions.ts';
+import { withExceptions } from '../../compare/exceptions.ts';
 import type { AppIndex } from './app-index.ts';
 import { manifestPath, type App } from './apps.ts';
 import { baseOf } from './branch.ts';
@@ -30,8 +30,10 @@ export function withAppExceptions(
 }
 
 /** An exception for an addon needs that addon to move. */
-function isExcepted(appIndex: AppIndex, { app, versions }: RenderedApp, report?: Report): boolean {
-  const moved = versions.filter(({ remote }) => report?.versions.some(({ addon }) => addon === remote.addon));
+function isExcepted(appIndex: AppIndex, { app, versions }: RenderedApp, reports: readonly Report[]): boolean {
+  const moved = versions.filter(({ remote }) =>
+    reports.flatMap((report) => report.versions).some(({ addon }) => addon === remote.addon),
+  );
   return pathsOf(appIndex, app)
     .flatMap((path) =>
       [undefined, ...moved.map(({ remote }) => remote)].flatMap((remote) =>
@@ -41,21 +43,23 @@ function isExcepted(appIndex: AppIndex, { app, versions }: RenderedApp, report?:
     .some((exception) => !hasExpired(exception, new Date()));
 }
 
-/** `changed` holds the apps of one branch whose manifest differs, each with its report if it has one. */
+/** `changed` holds the apps of one branch whose manifest differs, each with its reports. */
 export async function requireNoLoss(
   appIndex: AppIndex,
   branchRefs: BranchRefs,
-  changed: readonly { rendered: RenderedApp; report: Report | undefined }[],
+  changed: readonly { rendered: RenderedApp; reports: Report[] }[],
   risks: AcceptedRisks,
 ): Promise<void> {
   const lines: string[] = [];
-  for (const { rendered, report } of changed) {
-    if (isExcepted(appIndex, rendered, report)) continue;
+  for (const { rendered, reports } of changed) {
+    if (isExcepted(appIndex, rendered, reports)) continue;
     const { app, isEmpty } = rendered;
     if (isEmpty && (await branchRefs.repository.files(baseOf(branchRefs, [app]))).has(manifestPath(app))) {
       lines.push(`${app.name} now renders no objects, so a pruning sync would delete all that it has.`);
     }
-    const losses = report?.findings.filter(({ rule, allowedBy }) => rule === 'data-loss' && !allowedBy) ?? [];
+    const losses = reports
+      .flatMap(({ findings }) => findings)
+      .filter(({ rule, allowedBy }) => rule === 'data-loss' && !allowedBy);
     const more = losses.length > 1 ? ` Its report has ${count(losses.length - 1, 'more data-loss finding')}.` : '';
     if (losses[0]) lines.push(`${app.name}: ${losses[0].message}${more}`);
   }

@@ -12,7 +12,7 @@ import { ownsBranch } from './freshness.ts';
 import { withAppExceptions } from './losses.ts';
 import { readPromotion, reportPromotion, updateOf } from './promotion.ts';
 import { earlierApps, requireEarlierWave, waveOfApp } from './waves.ts';
-import { failsGate, settingsFor, type ReportOptions } from '../diff/report-options.ts';
+import { failsGate, settingsFor, type ReportOptions } from '../../compare/options.ts';
 import { initialResult, type BranchResult } from './result.ts';
 
 export interface BranchOptions extends ReportOptions {

@@ -79,9 +79,9 @@ export async function reportPromotion(
     const known = group.find((one) => manifestPath(one) === path);
     const app = known ?? { ...group[0], name: dirname(path), path: dirname(path) };
     const manifest = (await appIndex.repository.read(staged, path)) ?? Buffer.alloc(0);
-    const versions = known && (await appIndex.versionsOf(known, drySha));
+    const state = known && (await appIndex.earlierState(known, drySha));
     const objects = parseManifests(manifest, app.name);
-    reports.push(...(await reportApp(appIndex, synced, { app, objects, versions }, settings)));
+    reports.push(...(await reportApp(appIndex, synced, { app, objects, state }, settings)));
   }
   return reports;
 }

@@ -1,18 +1,19 @@
 // Renders one app at one dry commit, and refuses if the result is not reproducible.
 import { Failure } from '../../base/failure.ts';
+import { versionsOf, type InUse } from '../../compare/versions.ts';
 import { helmFlags } from '../../engines/helm/flags.ts';
 import { overridden } from '../../engines/kustomize/build/render.ts';
-import { openContent, render, type Rendered } from '../../engines/render.ts';
+import { openContent, render, settingsOf, type Rendered } from '../../engines/render.ts';
 import { chart } from '../../formats/chart/index.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
-import { sourceSettings } from '../../gitops/argocd/settings.ts';
+import { argoSettings } from '../../gitops/argocd/deployments.ts';
 import { appliedBy } from '../../kube/deployer.ts';
 import { placeOf } from '../../kube/finding.ts';
 import { clusterScopedTypes, describeObjects, identify } from '../../kube/identity.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { AcceptedRisks } from '../../model/accepted-risks.ts';
 import { plainDeployment, type Content, type Deployment } from '../../model/deployment.ts';
-import { read } from '../../model/format.ts';
+import { exists, read, type Target } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
@@ -22,7 +23,6 @@ import { join, relative } from '../../tree/paths.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
 import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import { CONTENT_RULES } from '../check/offline.ts';
-import { versionsOf, type InUse } from '../diff/versions.ts';
 import type { App } from './apps.ts';
 import { chartsToBuild, fetchLocked, refuseWrongCopies } from './chart-dependencies.ts';
 import { briefObjects, storeManifest, type StoredManifest } from './manifest.ts';
@@ -41,15 +41,22 @@ export interface RenderedApp {
   commands: string[];
   versions: InUse[];
   isChart: boolean;
+  state: DryState;
 }
 
 export function sourceDirectory(app: App, top: string): string {
   return relative(top, join(`./${textAt(app.source, 'path') ?? ''}`));
 }
 
-export function versionsAt({ view, top }: DryState, app: App): InUse[] {
+/** The kustomization or chart that the app is rendered from, if it is one. */
+export function targetOfApp({ view, top }: DryState, app: App): Target | undefined {
   const path = sourceDirectory(app, top);
-  return [kustomize, chart].flatMap((format) => versionsOf(view, { format, path }));
+  return [kustomize, chart].map((format) => ({ format, path })).find((target) => exists(view, target));
+}
+
+export function deploymentOfApp(app: App, dir: string): Deployment {
+  const settings = argoSettings(app.source, app.application, { dir });
+  return { ...plainDeployment(dir, { settings }), name: app.name };
 }
 
 async function requireFixedContent({ view: base, dir }: Content, overrides: Mapping, fetcher: Fetcher): Promise<void> {
@@ -94,7 +101,7 @@ function kustomizeEdits(settings: Mapping): string[] {
 /** The commands that reproduce the render from the repository root. Inline values and patches are not included. */
 function commandsOf(content: Content, { settings, output: { mayVary } }: Rendered): string[] {
   const dir = shellWord(`./${content.fromRoot(content.dir)}`.replace(/\/\.$/, ''));
-  if (settings.tool === 'directory') return [];
+  if (settings.tool === 'directory' || settings.tool === 'manifests') return [];
   if (settings.tool === 'helm') {
     const flags = helmFlags(settings);
     const words = flags.flatMap((flag) =>
@@ -173,13 +180,10 @@ export async function renderApp(
   if (found?.type !== 'directory') {
     throw new Failure(`Commit ${sha.slice(0, 7)} has no directory ${textAt(app.source, 'path')}.`);
   }
-  const deployment: Deployment = {
-    ...plainDeployment(found.path),
-    name: app.name,
-    settings: (opened) => sourceSettings(opened, app.source, app.application, new Map()),
-  };
+  const deployment = deploymentOfApp(app, found.path);
+  const target = targetOfApp(state, app);
   const content = await openContent(deployment, view, fetcher, state);
-  const settings = deployment.settings(content);
+  const settings = settingsOf(deployment, content);
   if (settings.tool === 'kustomize') await requireFixedContent(content, settings.overrides, fetcher);
   if (settings.tool === 'helm') refuseWrongCopies(content);
   const renderOnce = (): Promise<Rendered> =>
@@ -199,7 +203,8 @@ export async function renderApp(
     manifest: storeManifest(objects, result.schemas, app.name),
     isEmpty: objects.length === 0,
     commands,
-    versions: versionsAt(state, app),
+    versions: target ? versionsOf(state.view, target) : [],
+    state,
     isChart: settings.tool === 'helm',
   };
 }

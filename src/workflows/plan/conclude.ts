@@ -1,22 +1,21 @@
 import { truncate, uniqueBy } from '../../base/collections.ts';
 import { asFailure, attempt, Failure } from '../../base/failure.ts';
+import { withAccepted, withExceptions } from '../../compare/exceptions.ts';
+import { failsGate, settingsFor } from '../../compare/options.ts';
+import { reportStates, subjectOf, type Subject } from '../../compare/reports.ts';
+import { relockedBetween, versionsOf } from '../../compare/versions.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { substituteKustomization } from '../../formats/kustomize/move.ts';
-import { allTargets } from '../../formats/targets.ts';
+import { allTargets, readsAny } from '../../formats/targets.ts';
+import { discoverBoth } from '../../graph/graph.ts';
+import { isPartOfAnother, roleOf } from '../../graph/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { exists, read, type Target } from '../../model/format.ts';
+import { exists, read, type States, type Target } from '../../model/format.ts';
 import { draftOf, type View } from '../../project/project.ts';
-import { buildReport, hasRule, type Report } from '../../report/report.ts';
+import { hasRule, type Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
 import { describeChange } from '../../upstream/locking.ts';
-import { withAccepted, withExceptions } from '../diff/exceptions.ts';
-import { roleOf } from '../diff/instances.ts';
-import { openFleets } from '../diff/pairs.ts';
-import { pruneFileChange } from '../diff/prune.ts';
-import { failsGate, settingsFor } from '../diff/report-options.ts';
-import { reportTarget } from '../diff/targets.ts';
-import { isFragmentOf, readsAny, relockedBetween } from '../diff/touched.ts';
-import { versionMoves, versionsOf } from '../diff/versions.ts';
+import { pruneFileChange } from '../diff/prune-file.ts';
 import { exceptionsToCommit } from './exceptions-to-commit.ts';
 import { guardPaths, movesIn, relocations } from './guards.ts';
 import type { Plan } from './plan.ts';
@@ -115,26 +114,56 @@ async function movedSinceLocked({ before, view, fetcher }: Plan, target: Target)
   return (await Promise.all(findings)).flat();
 }
 
-async function reportOn(
+async function notedOn(
   plan: Plan,
   target: Target,
   isTouched: boolean,
-  { baselines, builds }: ConcludeOptions,
-): Promise<Report> {
-  const { view, fetcher, findings, options } = plan;
-  const before = baselines?.report ?? plan.before;
-  const settings = settingsFor(options, view.config);
+  builds: BuildChecks | undefined,
+): Promise<Finding[]> {
   const isVendored = ({ rule, severity }: Finding): boolean =>
-    rule === 'needs-token' && severity === 'warning' && read(view, target).references.every(({ vendored }) => vendored);
+    rule === 'needs-token' &&
+    severity === 'warning' &&
+    read(plan.view, target).references.every(({ vendored }) => vendored);
   const moved = await movedSinceLocked(plan, target);
   const unbuilt = builds?.paths.has(target.path) ? await stillUnbuilt(plan, target, builds, isTouched) : [];
-  const noted = uniqueBy([...(findings.get(target.path) ?? []), ...moved, ...unbuilt], (finding) =>
-    JSON.stringify(finding),
-  ).filter((finding) => !isVendored(finding));
-  if (isTouched) return reportTarget({ before, after: view, fetcher }, target, settings, noted);
-  const versions = await versionMoves(versionsOf(before, target), versionsOf(view, target));
-  const report = buildReport(target.path, { before: [], after: [], versions }, settings, noted);
-  return { ...report, isRendered: exists(before, target) };
+  return [...(plan.findings.get(target.path) ?? []), ...moved, ...unbuilt].filter((finding) => !isVendored(finding));
+}
+
+/** Reports on the named targets, and on the others that the plan is meant to change. */
+async function reportOn(
+  plan: Plan,
+  touched: ReadonlyMap<string, Target>,
+  { baselines, builds }: ConcludeOptions,
+): Promise<Report[]> {
+  const { view, fetcher, named, reached } = plan;
+  const states = { before: baselines?.report ?? plan.before, after: view, fetcher };
+  const others = [...touched.values()].filter(({ path }) => reached.has(path) && !named.has(path));
+  const graphs = others.length > 0 ? Object.values(await discoverBoth(states)) : [];
+  const targets = [...named.values(), ...others.filter((target) => roleOf(graphs, target) !== 'fragment')];
+  const subjects = targets.map(async (target): Promise<Subject> => {
+    const { path } = target;
+    const [noted, subject] = await Promise.all([
+      notedOn(plan, target, touched.has(path), builds),
+      touched.has(path) ? subjectOf(states, target) : untouchedSubject(states, target),
+    ]);
+    return { ...subject, noted, isNamed: named.has(path) };
+  });
+  const options = { isStandalone: !targets.some(({ path }) => touched.has(path)) };
+  const reports = await reportStates(
+    states,
+    await Promise.all(subjects),
+    settingsFor(plan.options, view.config),
+    options,
+  );
+  const isNew = (path: string): boolean =>
+    [named.get(path)].some((target) => target && !touched.has(path) && !exists(states.before, target));
+  return reports.map((report) => (isNew(report.path) ? { ...report, isRendered: false } : report));
+}
+
+/** A target whose files the plan leaves alone is not rendered. */
+function untouchedSubject({ before, after }: States, target: Target): Subject {
+  const versions = { before: versionsOf(before, target), after: versionsOf(after, target) };
+  return { path: target.path, instances: { before: [], after: [] }, versions };
 }
 
 /** Completes the draft, proves that other targets render as before, and builds the reports. Writes nothing. */
@@ -148,16 +177,9 @@ export async function conclude(plan: Plan, how: ConcludeOptions = {}): Promise<P
   const changes = view.tree.changes();
   const touched = touchedBy(plan, changes);
   const byPath = new Map(touched.map((target) => [target.path, target]));
-  const reported = uniqueBy(
-    [...plan.named.values(), ...touched.filter(({ path }) => plan.reached.has(path))],
-    ({ path }) => path,
-  );
 
   const [mentions, claims] = await Promise.all([guardPaths(plan, changes), claimsOf(plan, touched, baselines?.proof)]);
-  const [allReports, proof] = await Promise.all([
-    Promise.all(reported.map((target) => reportOn(plan, target, byPath.has(target.path), how))),
-    prove(claims, view, plan.fetcher),
-  ]);
+  const [allReports, proof] = await Promise.all([reportOn(plan, byPath, how), prove(claims, view, plan.fetcher)]);
   const { gaps, unproven: movedPlugins } = await gapsIn(
     { before, after: view, fetcher: plan.fetcher },
     claims,
@@ -166,19 +188,13 @@ export async function conclude(plan: Plan, how: ConcludeOptions = {}): Promise<P
   const untested = uniqueBy([...proof.untested, ...movedPlugins], ({ name }) => name);
 
   const isFragment = (path: string): boolean =>
-    [byPath.get(path)].some((target) => target && !plan.named.has(path) && isFragmentOf(before, target, touched));
+    [byPath.get(path)].some((target) => target && !plan.named.has(path) && isPartOfAnother(before, target, touched));
   const isBroken = (path: string): boolean =>
     allReports.some((report) => report.path === path && hasRule(report, 'build-broken'));
   const unproven = untested.filter(({ path }) => !isBroken(path) && !isFragment(path));
   const untestedNames = new Set([...untested.map(({ path }) => path), ...gaps.flatMap(({ targets }) => targets)]);
-  const fleets =
-    reported.length > plan.named.size ? await openFleets({ before, after: view, fetcher: plan.fetcher }) : undefined;
-  const isNeverApplied = (target: Target | undefined): boolean =>
-    Boolean(fleets && target && !plan.named.has(target.path) && roleOf(fleets, target) === 'fragment');
   const reports = allReports
-    .filter(
-      (report) => !(hasRule(report, 'unproven') && isFragment(report.path)) && !isNeverApplied(byPath.get(report.path)),
-    )
+    .filter((report) => !(hasRule(report, 'unproven') && isFragment(report.path)))
     .map((report) => withExceptions(report, { config: view.config, accept: options.accept }));
   // A plan that creates files, as a split or vendoring does, always needs a proof.
   const isRestructuring = needsProof

@@ -1,7 +1,12 @@
 // A version that a person or a bot has edited is on disk before the command starts, so a plan's own reports miss it.
 import { unique } from '../../base/collections.ts';
 import { asFailure, attempt, Failure } from '../../base/failure.ts';
-import { allTargets, prepared } from '../../formats/targets.ts';
+import { withExceptions } from '../../compare/exceptions.ts';
+import { failsGate, settingsFor } from '../../compare/options.ts';
+import { versionsOf } from '../../compare/versions.ts';
+import { allTargets, loadParsers } from '../../formats/targets.ts';
+import { discoverBoth } from '../../graph/graph.ts';
+import { roleOf } from '../../graph/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { read, type Reference, type Target } from '../../model/format.ts';
 import { LOCK_FILE, lockKey, readLock } from '../../project/lock.ts';
@@ -9,12 +14,7 @@ import type { View } from '../../project/project.ts';
 import type { Report } from '../../report/report.ts';
 import { tryGit } from '../../system/git.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
-import { reportChanges } from '../diff/changes.ts';
-import { withExceptions } from '../diff/exceptions.ts';
-import { roleOf } from '../diff/instances.ts';
-import { openFleets } from '../diff/pairs.ts';
-import { failsGate, settingsFor } from '../diff/report-options.ts';
-import { versionsOf } from '../diff/versions.ts';
+import { reportChanges } from '../diff/gate.ts';
 import type { Plan } from './plan.ts';
 import type { PlanResult } from './result.ts';
 
@@ -23,7 +23,7 @@ export async function committedView({ project, before }: Plan, ref: string): Pro
   const tree = project.checkout && (await TreeAtRef.open(project.checkout, project.tree, ref).catch(asFailure));
   if (!(tree instanceof TreeAtRef)) return undefined;
   const lock = attempt(() => readLock(tree));
-  return lock instanceof Failure ? undefined : prepared({ tree, config: before.config, lock });
+  return lock instanceof Failure ? undefined : loadParsers({ tree, config: before.config, lock });
 }
 
 /** The commits that may be from before an edit, newest first. With no lock yet, what is committed is taken as deployed. */
@@ -102,8 +102,8 @@ export async function findHandEdits(plan: Plan, targets: readonly Target[]): Pro
 
 async function reportSince({ view, fetcher, options }: Plan, before: View, targets: Target[]): Promise<Report[]> {
   const states = { before, after: view, fetcher };
-  const fleets = await openFleets(states);
-  const paths = targets.flatMap((target) => (roleOf(fleets, target) === 'fragment' ? [] : [target.path]));
+  const graphs = Object.values(await discoverBoth(states));
+  const paths = targets.flatMap((target) => (roleOf(graphs, target) === 'fragment' ? [] : [target.path]));
   const reports = paths.length > 0 ? await reportChanges(states, [], paths, settingsFor(options, view.config)) : [];
   return reports.map((report) => withExceptions(report, { config: view.config, accept: options.accept }));
 }
@@ -112,8 +112,8 @@ async function reportSince({ view, fetcher, options }: Plan, before: View, targe
 export async function withHandEdits(plan: Plan, edits: HandEdits, result: PlanResult): Promise<PlanResult> {
   if (result.refusal) return result;
   const since = await Promise.all([...edits].map(([before, targets]) => reportSince(plan, before, targets)));
-  const byPath = new Map([...result.reports, ...since.flat()].map((report) => [report.path, report]));
-  const reports = [...byPath.values()];
-  const unchanged = result.unchanged.filter((path) => !byPath.has(path));
+  const edited = new Set(since.flat().flatMap(({ path, otherPaths = [] }) => [path, ...otherPaths]));
+  const reports = [...result.reports.filter(({ path }) => !edited.has(path)), ...since.flat()];
+  const unchanged = result.unchanged.filter((path) => !edited.has(path));
   return { ...result, reports, unchanged, isGated: result.isGated || failsGate(reports, plan.options) };
 }

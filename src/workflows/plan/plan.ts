@@ -1,7 +1,9 @@
 import { memoize, truncate, uniqueBy } from '../../base/collections.ts';
 import { Failure, withLocation } from '../../base/failure.ts';
+import { withCluster, type ReportOptions } from '../../compare/options.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
-import { allTargets, prepared, referencesLoadedBy } from '../../formats/targets.ts';
+import { allTargets, loadParsers, readsAny, referencesLoadedBy } from '../../formats/targets.ts';
+import { renderTarget } from '../../graph/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
 import {
@@ -16,9 +18,6 @@ import { lockKey } from '../../project/lock.ts';
 import { draftOf, viewOf, type DraftView, type Project, type View } from '../../project/project.ts';
 import { leavesTree } from '../../tree/paths.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
-import { renderTarget } from '../diff/rendering.ts';
-import { withCluster, type ReportOptions } from '../diff/report-options.ts';
-import { readsAny } from '../diff/touched.ts';
 import { gainedReferences } from './shared-versions.ts';
 import type { Use } from './uses.ts';
 
@@ -79,7 +78,7 @@ export class Plan implements PlanContext {
     options: PlanOptions,
     view = options.subset?.view ?? viewOf(project.tree),
   ): Promise<Plan> {
-    return new Plan(project, await prepared(withCluster(view, options)), options);
+    return new Plan(project, await loadParsers(withCluster(view, options)), options);
   }
 
   name(target: Target): void {

@@ -10,6 +10,7 @@ import { deploymentsIn } from '../../gitops/deployments.ts';
 import { writtenObjects, type GitopsObject } from '../../gitops/read/objects.ts';
 import { withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Finding } from '../../kube/finding.ts';
+import { describeGaps } from '../../model/deployment.ts';
 import type { States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { join } from '../../tree/paths.ts';
@@ -27,7 +28,7 @@ function gap(targets: string[], finding: Finding): Gap[] {
 function overriddenBy(view: View, set: GitopsObject): string[] {
   const { pattern } = FROM_GENERATOR;
   const isExpanded = deploymentsIn([set], view).every(
-    ({ content, unknowns }) => content.remote?.kind !== 'unsupported' && unknowns.length === 0,
+    (deployment) => deployment.spec.content.remote?.kind !== 'unsupported' && describeGaps(deployment).length === 0,
   );
   return (isExpanded ? [] : sourcesOf(set)).flatMap(({ source }) => {
     const { repoURL = '', path } = source;

@@ -1,19 +1,17 @@
 // Proves by rendering that a pinned target changes only in its version, and that other targets do not change.
-import { isDeepStrictEqual } from 'node:util';
 import { memoize } from '../../base/collections.ts';
-import { Failure } from '../../base/failure.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
+import { compareStates, selectTarget, type Difference, type Selection } from '../../compare/compare-states.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { plainBases } from '../../formats/kustomize/split/plain-bases.ts';
-import { fleetOf } from '../../gitops/fleet/fleet.ts';
+import { rootInstance } from '../../graph/graph.ts';
+import { renderTarget } from '../../graph/targets.ts';
 import { describeObjects } from '../../kube/identity.ts';
-import type { Rendering } from '../../model/deployment.ts';
-import type { Target } from '../../model/format.ts';
+import { BuildFailure, plainDeployment } from '../../model/deployment.ts';
+import type { States, Target } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
-import { at } from '../../yaml/data.ts';
-import { instancesOfTarget } from '../diff/instances.ts';
-import { manifestsIn, renderAll, renderTarget, tryRender, type Side } from '../diff/rendering.ts';
 
 export interface Claim {
   target: Target;
@@ -28,53 +26,39 @@ export interface Unproven {
   reason: string;
 }
 
-function difference(wanted: Side, got: Side): string {
-  const { removed, added, changed } = compare({ before: manifestsIn(wanted), after: manifestsIn(got) }, {});
+/** What the difference would do, as words that can follow "would". Undefined if it lies only in a chart's random values. */
+function effectOf(difference: Difference): string | undefined {
+  if (difference.failure?.after) return `stop building (${difference.failure.after.message})`;
+  const { removed, added, changed } = compare(difference, {});
   const effects = Object.entries({ lose: removed, gain: added, change: changed.map(({ after }) => after) }).flatMap(
     ([verb, objects]) => (objects.length > 0 ? [`${verb} ${describeObjects(objects, 3)}`] : []),
   );
-  return effects.join('; ') || 'print its objects in another order';
+  return effects.join('; ') || (difference.mayVary ? undefined : 'print its objects in another order');
 }
 
-/** Compares `first` and `third`, ignoring values that differ in `second`: a chart may generate passwords or keys. */
-function equalsIgnoringRandomValues(first: unknown, second: unknown, third: unknown): boolean {
-  if (isDeepStrictEqual(first, second)) return isDeepStrictEqual(first, third);
-  if (typeof first !== 'object' || first === null) return true;
-  const keys = Object.keys(first);
-  return (
-    keys.length === Object.keys(third ?? {}).length &&
-    keys.every((key) => equalsIgnoringRandomValues(at(first, key), at(second, key), at(third, key)))
-  );
-}
-
-function isSameText(wanted: Side, got: Side): boolean {
-  const isSame = (one: Rendering, other: Rendering | undefined) =>
-    other && ((other.brief && one.brief?.equals(other.brief)) || one.text.equals(other.text));
-  const { length } = got.renders;
-  return (
-    length === wanted.renders.length &&
-    wanted.renders.every(({ output }, index) => isSame(output, got.renders[index]?.output))
-  );
-}
-
-async function proveOne(
-  name: string,
-  renderIn: (view: View) => Promise<Side>,
-  claim: Claim,
-  after: View,
-): Promise<Unproven | undefined> {
-  const [wanted, got] = await Promise.all([tryRender(renderIn(claim.expected)), tryRender(renderIn(after))]);
-  if (wanted instanceof Failure) return { path: claim.target.path, name, reason: wanted.message };
-  if (!(got instanceof Failure) && isSameText(wanted, got)) return undefined;
-  if (!(got instanceof Failure) && wanted.renders.some(({ output }) => output.mayVary)) {
-    const again = await renderIn(claim.expected);
-    if (equalsIgnoringRandomValues(manifestsIn(wanted), manifestsIn(again), manifestsIn(got))) return undefined;
-  }
-  const effect = got instanceof Failure ? `stop building (${got.message})` : difference(wanted, got);
-  const baseline = claim.isPinned ? 'Compared with editing the version in place, ' : '';
-  throw new Failure(`The proof failed. ${baseline}${name} would ${effect}.`, {
-    remedy:
-      'Nothing was changed. Pin the shared kustomization itself, or move what acts differently into the overlay; docs/split.md lists the known causes.',
+/** Throws unless the comparison is empty. Returns what could not be compared. */
+async function requireNoDifference(
+  states: States,
+  selection: Selection,
+  { isPinned }: Claim,
+  isStandalone = false,
+): Promise<Unproven[]> {
+  const { path } = selection;
+  const differences = await compareStates(states, [{ ...selection, isShallow: true }], { isProof: true, isStandalone });
+  return [...differences.values()].flat().flatMap((difference) => {
+    const { before, after } = difference.failure ?? {};
+    const unreachable = [before, after].find((failure) => failure && !(failure instanceof BuildFailure));
+    if (unreachable) throw unreachable;
+    const [deployer] = difference.deployments.before.filter(({ origin }) => origin);
+    const name = deployer ? `${deployer.name} (${deployer.place.file})` : path;
+    if (before) return [{ path, name, reason: before.message }];
+    const effect = effectOf(difference);
+    if (effect === undefined) return [];
+    const baseline = isPinned ? 'Compared with editing the version in place, ' : '';
+    throw new Failure(`The proof failed. ${baseline}${name} would ${effect}.`, {
+      remedy:
+        'Nothing was changed. Pin the shared kustomization itself, or move what acts differently into the overlay; docs/split.md lists the known causes.',
+    });
   });
 }
 
@@ -100,36 +84,36 @@ export async function prove(claims: readonly Claim[], after: View, fetcher: Fetc
     [...steady.values()].map((claim) => [claim, plainBasesOf(claim)] as const).filter(([, bases]) => bases.length > 0),
   );
   const inferred: string[] = [];
-  const proofs = new Map<Claim, Promise<Unproven | undefined>>();
-  const byRendering = (claim: Claim): Promise<Unproven | undefined> => {
-    const renderIn = (view: View) => renderTarget(view, claim.target, fetcher, view === after ? claim.expected : after);
-    return memoize(proofs, claim, () => proveOne(claim.target.path, renderIn, claim, after));
-  };
-  const byItsBases = async (claim: Claim): Promise<Unproven | undefined> => {
+  const statesOf = ({ expected }: Claim): States => ({ before: expected, after, fetcher });
+
+  const proofs = new Map<Claim, Promise<Unproven[]>>();
+  const byPlainBuild = (claim: Claim): Promise<Unproven[]> =>
+    memoize(proofs, claim, () => {
+      const { path } = claim.target;
+      const root = [rootInstance(plainDeployment(path))];
+      return requireNoDifference(statesOf(claim), { path, instances: { before: root, after: root } }, claim, true);
+    });
+  const byItsBases = async (claim: Claim): Promise<Unproven[]> => {
     const bases = overlays.get(claim);
-    if (!bases) return byRendering(claim);
-    const { path } = claim.target;
+    if (!bases) return byPlainBuild(claim);
     // Over equal bases the two renders are the same, so one build shows that there is a render at all.
     const [built, ...ofBases] = await Promise.all([
-      overlays.size > MOST_OVERLAYS_BUILT ? undefined : tryRender(renderTarget(after, claim.target, fetcher)),
-      ...bases.map(byRendering),
+      overlays.size > MOST_OVERLAYS_BUILT ? undefined : renderTarget(after, claim.target, fetcher).catch(asFailure),
+      ...bases.map(byPlainBuild),
     ]);
-    if (built instanceof Failure || ofBases.some(Boolean)) return byRendering(claim);
-    if (!built) inferred.push(path);
-    return undefined;
+    if (built instanceof Failure || ofBases.flat().length > 0) return byPlainBuild(claim);
+    if (!built) inferred.push(claim.target.path);
+    return [];
   };
-  const byDeployers = async (claim: Claim): Promise<(Unproven | undefined)[]> => {
-    const fleet = claim.target.format === kustomize ? await fleetOf(claim.expected, fetcher) : undefined;
-    const instances = fleet ? await instancesOfTarget(fleet, claim.target) : [];
-    const proving = instances
-      .filter(({ deployment }) => deployment.origin)
-      .map(async (instance) => {
-        const one = (await fleet?.settle(instance)) ?? instance.deployment;
-        return proveOne(`${one.name} (${one.place.file})`, (view) => renderAll([one], view, fetcher), claim, after);
-      });
-    return Promise.all(proving);
+  const byDeployers = async (claim: Claim): Promise<Unproven[]> => {
+    const selection = await selectTarget(statesOf(claim), claim.target);
+    const { before } = selection.instances;
+    const isPlain = claim.target.format.buildsAlone && !(before instanceof Failure) && !before[0]?.deployment.origin;
+    return isPlain ? [] : requireNoDifference(statesOf(claim), selection, claim);
   };
-  const results = claims.flatMap((claim) => [byItsBases(claim).then((one) => [one]), byDeployers(claim)]);
-  const untested = (await Promise.all(results)).flat().filter((result) => result !== undefined);
-  return { untested, inferred: inferred.sort() };
+  const results = claims.flatMap((claim) => [
+    claim.target.format.buildsAlone ? byItsBases(claim) : Promise.resolve([]),
+    byDeployers(claim),
+  ]);
+  return { untested: (await Promise.all(results)).flat(), inferred: inferred.sort() };
 }

@@ -1,21 +1,25 @@
 import { count, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, describeFailure } from '../../base/failure.ts';
+import { versionsOf } from '../../compare/versions.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { isDuplicateFailure } from '../../formats/kustomize/workarounds.ts';
 import { targetAt } from '../../formats/targets.ts';
+import { renderTarget } from '../../graph/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import type { Target } from '../../model/format.ts';
 import { exceptionsFor, hasExpired, rangesFor, violatedRange } from '../../project/policy.ts';
 import type { Report } from '../../report/report.ts';
-import { renderDeployed } from '../diff/rendering.ts';
-import { versionsOf } from '../diff/versions.ts';
 import type { Plan } from './plan.ts';
 import { MOST_OVERLAYS_BUILT } from './proof.ts';
 import type { Use } from './uses.ts';
 
-function requirePolicy({ view, before, risks }: Plan, { path, versions, removed, added, changed }: Report): void {
+function requirePolicy(
+  { view, before, risks }: Plan,
+  path: string,
+  { versions, removed, added, changed }: Report,
+): void {
   const { config, lock } = view;
   const target = config.ranges.length > 0 ? targetAt(view, path) : undefined;
   if (!target) return;
@@ -72,7 +76,7 @@ export async function stillUnbuilt(
 ): Promise<Finding[]> {
   const isKustomization = target.format === kustomize;
   if (isKustomization ? graphOf(view).kustomization(target.path)?.isComponent : isRendered) return [];
-  const failure = await renderDeployed(view, target, fetcher).catch(asFailure);
+  const failure = await renderTarget(view, target, fetcher).catch(asFailure);
   if (!(failure instanceof BuildFailure) || failure.lacksRenderer) return [];
   const message = `It does not build at this version: ${describeFailure(failure)}`;
   if (refusesDuplicates && isDuplicateFailure(failure)) {
@@ -103,5 +107,6 @@ export function requireAcceptance(plan: Plan, reports: readonly Report[], allowD
     const more = others.length > 0 ? ` The report has ${count(others.length, `more ${rule} finding`)}.` : '';
     if (first) plan.risks.require(rule, `${first.path}: ${first.message}${more}`);
   }
-  for (const report of reports) requirePolicy(plan, report);
+  for (const report of reports)
+    for (const path of [report.path, ...(report.otherPaths ?? [])]) requirePolicy(plan, path, report);
 }

@@ -1,10 +1,9 @@
 // Ends a rollout: the version goes into the base, and the overrides are removed.
 import { count, groupBy, truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { allTargets } from '../../formats/targets.ts';
+import { allTargets, readsAny } from '../../formats/targets.ts';
 import type { View } from '../../project/project.ts';
 import { isDowngrade, shortVersion } from '../../versions/version.ts';
-import { readsAny } from '../diff/touched.ts';
 import type { Plan } from '../plan/plan.ts';
 import { preparePromotion } from '../plan/promotion.ts';
 import { basesAsText, deployedTargets, releasesOf, type Rollout } from './overlays.ts';

@@ -88,7 +88,9 @@ const filesByWave = perView((view) => {
     ]);
     const seen = new Set<string>();
     for (const file of files) {
-      for (const { content } of deployers.has(file) ? deploymentsOfFile(view, file) : []) {
+      for (const {
+        spec: { content },
+      } of deployers.has(file) ? deploymentsOfFile(view, file) : []) {
         if (content.remote || seen.has(content.dir)) continue;
         seen.add(content.dir);
         for (const next of filesIn(content.dir)) files.add(next);

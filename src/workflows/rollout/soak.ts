@@ -1,7 +1,7 @@
 // How long a wave has held a version, by the history of the checkout.
 import { memoize, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
-import { prepared } from '../../formats/targets.ts';
+import { loadParsers } from '../../formats/targets.ts';
 import { Repository } from '../../git/repository.ts';
 import { exists, read } from '../../model/format.ts';
 import { readLock } from '../../project/lock.ts';
@@ -18,7 +18,7 @@ const views = new WeakMap<Plan, Map<string, Promise<View | Failure>>>();
 function viewAt(plan: Plan, checkout: string, commit: string): Promise<View | Failure> {
   const open = async (): Promise<View> => {
     const tree = await TreeAtRef.open(checkout, plan.project.tree, commit);
-    return prepared({ tree, config: plan.before.config, lock: readLock(tree) });
+    return loadParsers({ tree, config: plan.before.config, lock: readLock(tree) });
   };
   return memoize(
     memoize(views, plan, () => new Map()),

@@ -64,6 +64,10 @@ function usesHelm({ entries }: Kustomization): boolean {
   return entries.some(({ chartHome }) => chartHome);
 }
 
+export function inflatesCharts(view: View, target: string): boolean {
+  return graphOf(view).reachable(target).some(usesHelm);
+}
+
 const printed = new Map<string, Promise<Schemas>>();
 
 /** The schemas in kustomize's own spelling, which takes one build for all the targets that have them. */
@@ -82,8 +86,19 @@ function asPrinted(schemas: Schemas): Promise<Schemas> {
   );
 }
 
+export interface BuildOptions {
+  exact?: boolean | undefined;
+  /** Builds that are given the same object share one run for the same files, even if they inflate a chart. */
+  batch?: object | undefined;
+}
+
 /** Without `exact`, the objects are those of a plain build, but schemas keep upstream's spelling. */
-async function buildFiles(label: string, { assembly, dir }: Staged, files: Files, exact: boolean): Promise<Rendering> {
+async function buildFiles(
+  label: string,
+  { assembly, dir }: Staged,
+  files: Files,
+  { exact, batch }: BuildOptions,
+): Promise<Rendering> {
   const { manifests, otherFiles, kustomizations } = assembly;
   const needsHelm = [...kustomizations.values()].some(usesHelm);
   if (needsHelm) await requireHelm();
@@ -91,7 +106,7 @@ async function buildFiles(label: string, { assembly, dir }: Staged, files: Files
     ...(needsHelm ? ['--enable-helm'] : []),
     ...(assembly.leavesRoot ? ['--load-restrictor=LoadRestrictionsNone'] : []),
   ];
-  const plain = { label, files, dir, flags, isRepeatable: !needsHelm && !assembly.hasRemotes };
+  const plain = { label, files, dir, flags, batch, isRepeatable: !needsHelm && !assembly.hasRemotes };
   const folded = assembly.hasRemotes
     ? undefined
     : foldSchemas(files, (name) => manifests.has(name) && !otherFiles.has(name));
@@ -121,13 +136,13 @@ export interface KustomizeRendering extends Rendering {
 }
 
 /** An `exact` build refuses exec and KRM plugins. Any other leaves them out, and says so. */
-export async function build(label: string, staged: Staged, exact = false): Promise<KustomizeRendering> {
+export async function build(label: string, staged: Staged, options: BuildOptions = {}): Promise<KustomizeRendering> {
   const { files, plugins } = withoutPlugins(staged.assembly);
-  if (plugins.length === 0) return buildFiles(label, staged, files, exact);
+  if (plugins.length === 0) return buildFiles(label, staged, files, options);
   const listed = plugins.map(({ name, listedIn }) => `${name} of ${listedIn}`).sort();
-  if (exact) throw new BuildFailure(`It needs the plugin ${truncate(listed)}, and addonpin runs no plugin.`);
+  if (options.exact) throw new BuildFailure(`It needs the plugin ${truncate(listed)}, and addonpin runs no plugin.`);
   const { output, assumed } = await buildWithPlaceholders(files, plugins, (edited) =>
-    buildFiles(label, staged, edited, false),
+    buildFiles(label, staged, edited, options),
   );
   const assumptions = [
     ...listed.map((plugin) => `The plugin ${plugin} is not run, so what it makes or changes is left out.`),
@@ -151,8 +166,7 @@ export function recordsPaths(kustomization: Kustomization | undefined): boolean 
   return listOf(kustomization?.data, 'buildMetadata').some((item) => item !== 'managedByLabel');
 }
 
-interface KustomizeOptions {
-  exact?: boolean | undefined;
+interface KustomizeOptions extends BuildOptions {
   overrides?: Overrides | undefined;
 }
 
@@ -192,7 +206,7 @@ export async function renderKustomization(
   const view = kustomization && hasOrigins && !options.exact ? withoutOrigins(edited, kustomization) : edited;
   // Origin annotations name the URL only if kustomize has fetched it.
   const fetch: Fetch = async (remote) => (hasOrigins && options.exact ? undefined : fetcher.built(remote, view.lock));
-  return build(target, await stage(view, target, fetch, options.exact), options.exact);
+  return build(target, await stage(view, target, fetch, options.exact), options);
 }
 
 /** The manifests that go into a build, before any transformer. A remote that both views lack is left out. */

@@ -18,6 +18,7 @@ export interface Build {
   flags: readonly string[];
   /** Whether the files alone decide the output. */
   isRepeatable: boolean;
+  batch?: object | undefined;
 }
 
 interface Renderer {
@@ -80,12 +81,13 @@ function environmentOf(version: string): [string, string | undefined][] {
 
 const digests = new WeakMap<Buffer, string>();
 const builds = new Map<string, Promise<Buffer>>();
+const buildsByBatch = new WeakMap<object, typeof builds>();
 /** Beyond this many bytes of output, a finished build is left to the cache on disk. */
 const KEPT_IN_MEMORY = 8_000_000;
 let outputBytes = 0;
 
 /** Runs the user's kustomize on the files, unless the same files have been built before. */
-export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }: Build): Promise<Buffer> {
+export async function kustomizeBuild({ label, files, dir, flags, isRepeatable, batch }: Build): Promise<Buffer> {
   const { command, verb, version } = requireKustomize();
   const listing = [...files]
     .sort(([a], [b]) => byText(a, b))
@@ -102,7 +104,10 @@ export async function kustomizeBuild({ label, files, dir, flags, isRepeatable }:
       if (isRepeatable && !holdsSecrets(stdout.toString())) writeCache(key, stdout);
       return stdout;
     });
-  if (!isRepeatable) return renderSlot(build);
+  if (!isRepeatable) {
+    const shared = memoize(buildsByBatch, batch ?? {}, (): typeof builds => new Map());
+    return memoize(shared, key, () => renderSlot(build));
+  }
   return memoize(builds, key, async () => {
     const output = await (readCache(key) ?? renderSlot(build));
     outputBytes += output.length;

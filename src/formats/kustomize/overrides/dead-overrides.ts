@@ -45,11 +45,11 @@ async function probe(view: View, target: string, fetcher: Fetcher) {
   };
 }
 
-async function compareProbes({ before, after, fetcher }: States, target: string): Promise<Finding[]> {
+async function compareProbes({ before, after, fetcher }: States, target: string, earlier: string): Promise<Finding[]> {
   const next = await probe(after, target, fetcher);
   const halfMade = next.containers.filter(({ isWhole }) => !isWhole);
   if (next.dead.length + halfMade.length === 0) return [];
-  const old = await probe(before, target, fetcher);
+  const old = await probe(before, earlier, fetcher);
 
   const countIn = (probes: typeof old.dead, identity: string): number =>
     probes.filter((one) => one.identity === identity).length;
@@ -79,7 +79,7 @@ async function compareProbes({ before, after, fetcher }: States, target: string)
 }
 
 /** The overrides that matched an object before, and match none now. */
-export async function deadOverrides(sides: States, target: string): Promise<Finding[]> {
+export async function deadOverrides(sides: States, target: string, earlier: string): Promise<Finding[]> {
   if (
     !graphOf(sides.after)
       .closure(target)
@@ -88,11 +88,14 @@ export async function deadOverrides(sides: States, target: string): Promise<Find
     return [];
   }
   try {
-    return await compareProbes(sides, target);
+    return await compareProbes(sides, target, earlier);
   } catch (error) {
     if (!(error instanceof BuildFailure)) throw error;
     // If the target itself does not build, the report says so already.
-    const builds = [sides.before, sides.after].map((view) => renderKustomization(view, target, sides.fetcher));
+    const builds = [
+      renderKustomization(sides.before, earlier, sides.fetcher),
+      renderKustomization(sides.after, target, sides.fetcher),
+    ];
     if ((await Promise.allSettled(builds)).some(({ status }) => status === 'rejected')) return [];
     return [
       {

@@ -1,0 +1,297 @@
+// The one comparison of two states: it pairs their deployments, and renders those that differ and what they deploy in turn.
+import { groupBy, memoize, unique, uniqueBy } from '../base/collections.ts';
+import { asFailure, Failure } from '../base/failure.ts';
+import type { Rendered } from '../engines/render.ts';
+import {
+  DeploymentGraph,
+  discoverBoth,
+  graphsOf,
+  keyOfInstance,
+  type GraphRenderOptions,
+  type Instance,
+  type Side,
+} from '../graph/graph.ts';
+import { Pairing, type InstancePair } from '../graph/pairing.ts';
+import { manifestsByOwner, removalFromAbove, removalUnder } from '../graph/removal.ts';
+import { instancesOfTarget, roleOf } from '../graph/targets.ts';
+import type { Manifest } from '../kube/deployer.ts';
+import type { Finding } from '../kube/finding.ts';
+import { BuildFailure, type Deployment, type Rendering } from '../model/deployment.ts';
+import type { States, Target } from '../model/format.ts';
+import { changedForeignDeployers } from './foreign-deployers.ts';
+import { gapFindings } from './gaps.ts';
+import { stabilizeRandomFields } from './random-fields.ts';
+import { valueFindings } from './values/findings.ts';
+
+/** Some instances of each state to start from. */
+export interface Selection {
+  /** What the reports on it are listed under. */
+  path: string;
+  instances: Record<Side, Instance[] | Failure>;
+  /** Leaves out what its Applications and Flux objects deploy. */
+  isShallow?: boolean;
+}
+
+export interface CompareOptions {
+  /** Takes the two sides of each selection for one deployment, whatever they are called, and ignores the repository's roots. */
+  isStandalone?: boolean;
+  /** Leaves out a deployment whose output is the same byte for byte, and looks for no findings. */
+  isProof?: boolean;
+  /** Makes an upstream that is down cost the result for that deployment only, and not the run. */
+  isTolerant?: boolean;
+}
+
+/** What one Application, release or kustomization gives its cluster, before and after. */
+export interface Difference extends Record<Side, readonly Manifest[]> {
+  name: string;
+  cluster: string;
+  instances: InstancePair;
+  /** The deployments of those instances, as they were rendered. */
+  deployments: Record<Side, Deployment[]>;
+  findings: Finding[];
+  /** Whether a chart went into it, whose random values have been made equal. */
+  mayVary?: boolean;
+  /** Why a side could not be rendered. Both sides are then empty. */
+  failure?: Partial<Record<Side, Failure | undefined>>;
+  /** The differences of what it deploys. A cluster's own sync is among its own children. */
+  children: Difference[];
+}
+
+/** What the target deploys in each state. */
+export async function selectTarget(states: States, target: Target): Promise<Selection> {
+  const graphs = await discoverBoth(states);
+  const select = (side: Side) => instancesOfTarget(graphs[side], target).catch(asFailure);
+  const instances = await Promise.all([select('before'), select('after')]);
+  // A directory that gains or loses its deployer is not deployed in the other state.
+  const hasDeployer = instances.flat().some((found) => !(found instanceof Failure) && found.deployment.origin);
+  const deployed = (found: Instance[] | Failure) =>
+    found instanceof Failure || !hasDeployer || !target.format.isDirectory
+      ? found
+      : found.filter(({ deployment }) => deployment.origin);
+  return {
+    path: target.path,
+    instances: { before: deployed(instances[0]), after: deployed(instances[1]) },
+    // The releases of a base are not complete until an overlay has patched them.
+    isShallow: roleOf([graphs.before, graphs.after], target) !== 'deployed',
+  };
+}
+
+/** The repository does not say enough of the content to fetch it, as for a Flux source that nothing here uses. */
+export class Unfetchable extends BuildFailure {}
+
+/** The working tree is taken for any revision of this repository, unless the change is to deploy another. */
+function atPublishedRevision(deployment: Deployment, others: readonly Deployment[]): Deployment {
+  const { published } = deployment.spec.content;
+  const isSwitched =
+    others.length > 0 &&
+    others.every(({ spec: { content } }) => content.published && content.published.version !== published?.version);
+  const isDefault = /^(HEAD|main|master)$/.test(published?.version ?? 'HEAD');
+  return published && isSwitched && !isDefault
+    ? { ...deployment, spec: { ...deployment.spec, content: { dir: '.', remote: published } } }
+    : deployment;
+}
+
+async function renderAll(graph: DeploymentGraph, deployments: readonly Deployment[], options: GraphRenderOptions) {
+  const unknown = deployments.map(({ spec }) => spec.content.remote).find((remote) => remote?.kind === 'unsupported');
+  if (unknown) return new Unfetchable(`${unknown.url} cannot be fetched, since ${unknown.unpinnable}.`, true);
+  return Promise.all(deployments.map((deployment) => graph.render(deployment, options))).catch(asFailure);
+}
+
+async function manifestsIn(graph: DeploymentGraph, renders: readonly Rendered[]): Promise<Manifest[] | Failure> {
+  return Promise.all(renders.map((rendered) => manifestsByOwner(graph, rendered))).then((all) => all.flat(), asFailure);
+}
+
+function isSameOutput(old: readonly Rendered[], next: readonly Rendered[]): boolean {
+  const isSame = (was: Rendering, now: Rendering | undefined) =>
+    now && ((now.brief && was.brief?.equals(now.brief)) || was.text.equals(now.text));
+  return old.length === next.length && old.every(({ output }, index) => isSame(output, next[index]?.output));
+}
+
+function failureOf(before: unknown, after: unknown): NonNullable<Difference['failure']> {
+  return {
+    before: before instanceof Failure ? before : undefined,
+    after: after instanceof Failure ? after : undefined,
+  };
+}
+
+function emptyDifference(instances: InstancePair, path = ''): Difference {
+  const [first] = [...instances.after, ...instances.before];
+  const [name, cluster] = [first?.deployment.name ?? path, first?.cluster ?? ''];
+  const deployments = { before: [], after: [] };
+  return { name, cluster, instances, deployments, before: [], after: [], findings: [], children: [] };
+}
+
+/** Manifests that were rendered earlier stand for their source, where its charts can still be rendered. */
+async function withSources(graph: DeploymentGraph, renders: readonly Rendered[]): Promise<Rendered[]> {
+  const sources = renders.map(async (rendered) => {
+    const { renderedFrom } = rendered.deployment;
+    const source = renderedFrom ? await graph.render(renderedFrom).catch(asFailure) : rendered;
+    return source instanceof Failure ? rendered : source;
+  });
+  return Promise.all(sources);
+}
+
+async function compareInstances(
+  pairing: Pairing,
+  pair: InstancePair,
+  whole: InstancePair,
+  { isProof }: CompareOptions,
+) {
+  const { graphs } = pairing;
+  const settled = (side: Side) => Promise.all(pair[side].map((instance) => graphs[side].settle(instance)));
+  const [was, now] = await Promise.all([settled('before'), settled('after')]);
+  const deployments = {
+    before: was.map((deployment) => atPublishedRevision(deployment, now)),
+    after: now.map((deployment) => atPublishedRevision(deployment, was)),
+  };
+  const empty: Difference = { ...emptyDifference(whole), instances: pair, deployments };
+
+  const assumedApis = new Set<string>();
+  const [old, first] = await Promise.all([
+    renderAll(graphs.before, deployments.before, { assumedApis }),
+    renderAll(graphs.after, deployments.after, { isOld: was.length === 0, assumedApis }),
+  ]);
+  const renderAgain = (side: Side, isControl: boolean) => {
+    const copies = deployments[side].map((deployment) => ({ ...deployment }));
+    return renderAll(graphs[side], copies, { isOld: side === 'before', assumedApis, isControl });
+  };
+  // The old side may have shown that the cluster has some APIs.
+  const next = assumedApis.size > 0 && was.length > 0 ? await renderAgain('after', false) : first;
+  // What is new removes nothing, so it need not fail the gate where only the cluster can fetch it.
+  if (was.length === 0 && next instanceof Unfetchable) {
+    const message = `What ${empty.name} installs is not shown: ${next.message}`;
+    return { ...empty, findings: [{ rule: 'partial-render', severity: 'warning', message }] } satisfies Difference;
+  }
+  if (old instanceof Failure || next instanceof Failure) return { ...empty, failure: failureOf(old, next) };
+  if (isProof && isSameOutput(old, next)) return undefined;
+  const [before, after] = await Promise.all([manifestsIn(graphs.before, old), manifestsIn(graphs.after, next)]);
+  if (before instanceof Failure || after instanceof Failure) return { ...empty, failure: failureOf(before, after) };
+
+  const [earlier] = pair.before;
+  const fromAbove = earlier && (await removalFromAbove(pairing, earlier, whole.after[0]));
+  const removal = fromAbove ?? (earlier && (await removalUnder(pairing, earlier, whole.after[0])));
+  const rendered = {
+    before: before.map((manifest) => ({
+      ...manifest,
+      // A deployment that is deleted and made again is another owner, although it has the same name.
+      owner: fromAbove ? `deleted ${manifest.owner}` : manifest.owner,
+      deployer: { ...manifest.deployer, ...removal },
+    })),
+    after,
+  };
+  const mayVary = next.length > 0 && old.some(({ output }) => output.mayVary);
+  const control = async (side: Side): Promise<Manifest[]> => {
+    const again = await renderAgain(side, true);
+    const manifests = again instanceof Failure ? again : await manifestsIn(graphs[side], again);
+    return manifests instanceof Failure ? rendered[side] : manifests;
+  };
+  const ofValues = async (): Promise<Finding[]> =>
+    valueFindings(graphs, pair.after, await withSources(graphs.before, old), await withSources(graphs.after, next));
+  const [sides, findings] = await Promise.all([
+    mayVary ? stabilizeRandomFields(rendered, control) : rendered,
+    isProof ? [] : ofValues(),
+  ]);
+  const ofGaps = isProof ? [] : [...(await gapFindings(graphs, old, next, sides)), ...changedForeignDeployers(sides)];
+  return { ...empty, before: sides.before, after: sides.after, mayVary, findings: [...ofGaps, ...findings] };
+}
+
+async function comparePair(pairing: Pairing, whole: InstancePair, options: CompareOptions) {
+  const [old] = whole.before;
+  const isForced = old && (pairing.isGiven(old) || (await removalFromAbove(pairing, old, whole.after[0])));
+  const pair = isForced ? whole : await pairing.withoutEqual(whole);
+  return pair.before.length + pair.after.length > 0 ? compareInstances(pairing, pair, whole, options) : undefined;
+}
+
+/** Tells the pairs of one run apart, however many selections and parents lead to each. */
+function keyOfPair({ before, after }: InstancePair): string {
+  return JSON.stringify([before, after].map(([first]) => first && [keyOfInstance(first), first.deployment.place.file]));
+}
+
+/** Pairs instances of the same name and cluster, then of the same name. All that remains makes one pair. */
+function pairLoosely(instances: InstancePair): InstancePair[] {
+  // Each side stands by itself, so that neither is matched with anything through its parent.
+  const detached = (side: Side) => instances[side].map((instance): Instance => ({ ...instance, parent: undefined }));
+  let rest = { before: detached('before'), after: detached('after') };
+  const pairs: InstancePair[] = [];
+  for (const keyOf of [keyOfInstance, ({ deployment }: Instance) => deployment.id]) {
+    const [old, next] = [groupBy(rest.before, keyOf), groupBy(rest.after, keyOf)];
+    for (const [key, before] of old) if (next.has(key)) pairs.push({ before, after: next.get(key) ?? [] });
+    rest = {
+      before: rest.before.filter((instance) => !next.has(keyOf(instance))),
+      after: rest.after.filter((instance) => !old.has(keyOf(instance))),
+    };
+  }
+  return rest.before.length + rest.after.length > 0 ? [...pairs, rest] : pairs;
+}
+
+/** The graph's instances, and the selected releases that it does not hold because nothing but their own tool deploys them. */
+function knownInstances(graph: DeploymentGraph, selected: readonly Instance[][]): Instance[] {
+  const keys = new Set(graph.instances.map(keyOfInstance));
+  const slotOf = (instance: Instance): string => `${keyOfInstance(instance)}\n${instance.deployment.place.file}`;
+  const groups = selected
+    .map((instances) =>
+      instances.filter((instance) => !instance.deployment.origin && !keys.has(keyOfInstance(instance))),
+    )
+    .flatMap((instances) => [...groupBy(instances, slotOf).values()]);
+  // Several targets can list one release.
+  const largestFirst = groups.sort((a, b) => b.length - a.length);
+  return [...graph.instances, ...uniqueBy(largestFirst, ([first]) => slotOf(first)).flat()];
+}
+
+/** The differences that each selection starts with. A deployment that several reach is compared once, and shared. */
+export async function compareStates<T extends Selection>(
+  states: States,
+  selections: readonly T[],
+  options: CompareOptions = {},
+): Promise<Map<T, Difference[]>> {
+  const graphs = options.isStandalone ? graphsOf(states) : await discoverBoth(states);
+  const readable = new Map<T, InstancePair>();
+  const starts = new Map<T, Difference[]>();
+  for (const selection of selections) {
+    const { before, after } = selection.instances;
+    const unread = { ...emptyDifference({ before: [], after: [] }, selection.path), failure: failureOf(before, after) };
+    starts.set(selection, before instanceof Failure || after instanceof Failure ? [unread] : []);
+    if (!(before instanceof Failure || after instanceof Failure)) readable.set(selection, { before, after });
+  }
+  const given = new Map(
+    options.isStandalone ? [...readable].map(([selection, pair]) => [selection, pairLoosely(pair)]) : [],
+  );
+  const known = (side: Side): Instance[] =>
+    options.isStandalone
+      ? []
+      : knownInstances(
+          graphs[side],
+          [...readable.values()].map((pair) => pair[side]),
+        );
+  const pairing = new Pairing(graphs, { before: known('before'), after: known('after') }, [...given.values()].flat());
+
+  const compared = new Map<string, Promise<Difference | undefined>>();
+  const compareAll = async (pairs: readonly InstancePair[]): Promise<Difference[]> => {
+    const differences = pairs.map((pair) =>
+      memoize(compared, keyOfPair(pair), () =>
+        comparePair(pairing, pair, options).catch((error: unknown): Difference => {
+          if (!options.isTolerant) throw error;
+          return { ...emptyDifference(pair), failure: { after: asFailure(error) } };
+        }),
+      ),
+    );
+    return unique((await Promise.all(differences)).filter((difference) => difference !== undefined));
+  };
+  const expanded = new Set<Difference>();
+  const expand = async (difference: Difference): Promise<void> => {
+    if (difference.failure || expanded.has(difference)) return;
+    expanded.add(difference);
+    const childrenOf = async (side: Side): Promise<Instance[]> =>
+      (await Promise.all(difference.instances[side].map((instance) => graphs[side].children(instance)))).flat();
+    const children = { before: await childrenOf('before'), after: await childrenOf('after') };
+    difference.children = await compareAll(await pairing.pairUp(children));
+    await Promise.all(difference.children.map(expand));
+  };
+  const walks = [...readable].map(async ([selection, instances]) => {
+    const differences = await compareAll(given.get(selection) ?? (await pairing.pairUp(instances)));
+    starts.set(selection, differences);
+    if (!selection.isShallow) await Promise.all(differences.map(expand));
+  });
+  await Promise.all(walks);
+  return starts;
+}

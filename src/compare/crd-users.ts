@@ -1,0 +1,209 @@
+// Finds the objects, anywhere in the repository, that use a CRD version or field that a change takes away.
+import { truncate, unique } from '../base/collections.ts';
+import { attempt, Failure } from '../base/failure.ts';
+import { manifestFiles } from '../gitops/read/files.ts';
+import { rootInstance, type DeploymentGraph, type Instance } from '../graph/graph.ts';
+import { outermostUsers } from '../graph/roots.ts';
+import { crdVersions, definedType, droppedStorageVersion } from '../kube/crd.ts';
+import type { Manifest } from '../kube/deployer.ts';
+import { placeOf, warningOn, type Finding } from '../kube/finding.ts';
+import { describeObject, identify, typeOf, type KubeObject } from '../kube/identity.ts';
+import { fieldName, isAffected, isRefusal, schemaBreaks } from '../kube/schema/breaks.ts';
+import { isLocal, plainDeployment } from '../model/deployment.ts';
+import { isIgnored } from '../project/policy.ts';
+import type { View } from '../project/project.ts';
+import type { Pair } from '../report/compare/comparison.ts';
+import { predict } from '../report/compare/predict.ts';
+import { isWithin } from '../tree/paths.ts';
+import { isMapping, listAt, textAt, type KeyPath, type Mapping } from '../yaml/data.ts';
+import { lazyPlace } from '../yaml/source.ts';
+import { parseTyped } from '../yaml/typed.ts';
+import type { Difference } from './compare-states.ts';
+
+/** Beyond this many objects of one CRD, the rest share a finding. */
+const MOST_FINDINGS = 5;
+
+/** One thing that a CRD takes from its objects. */
+interface Loss {
+  hits(object: KubeObject): boolean;
+  /** A clause that follows the CRD's name. */
+  what: string;
+  path: string[];
+  field: string;
+  isRefused: boolean;
+  /** Whether crd-breaking names the objects that it hits, if they are in the same render as the CRD. */
+  isNamedByRule: boolean;
+}
+
+interface Written extends KubeObject {
+  file: string;
+  path: KeyPath;
+}
+
+interface ChangedCrd extends Pair {
+  cluster: string;
+  /** The objects of its type that the report's own rules see. */
+  rendered: KubeObject[];
+}
+
+const objectOf = (body: Mapping): KubeObject => identify(body, new Set());
+const isCrd = ({ body }: Pick<Manifest, 'body'>): boolean => body.kind === 'CustomResourceDefinition';
+
+function lossesOf({ before, after }: Pair): Loss[] {
+  const served = (crd: KubeObject) => crdVersions(crd.body).flatMap(({ name, isServed }) => (isServed ? [name] : []));
+  const versions = served(before)
+    .filter((name) => !served(after).includes(name))
+    .map((name): Loss => ({
+      hits: ({ apiVersion }) => apiVersion.endsWith(`/${name}`),
+      what: `no longer serves ${name}`,
+      path: ['apiVersion'],
+      field: 'apiVersion',
+      isRefused: true,
+      isNamedByRule: name !== droppedStorageVersion(before.body, after.body),
+    }));
+  const fields = schemaBreaks(before.body, after.body).map((one): Loss => ({
+    hits: (object) => isAffected(object, one),
+    what: `${one.how} ${fieldName(one)}`,
+    path: one.path,
+    field: fieldName(one),
+    isRefused: isRefusal(one),
+    isNamedByRule: true,
+  }));
+  return [...versions, ...fields];
+}
+
+/** The objects of the CRD's type, as the repository's files have them. */
+function writtenObjects(view: View, crd: Mapping): Written[] {
+  const kind = textAt(crd, 'spec', 'names', 'kind') ?? '';
+  return manifestFiles(view)
+    .filter((file) => view.tree.read(file)?.includes(kind))
+    .filter((file) => !isIgnored(view.config, file))
+    .flatMap((file) => {
+      const documents = attempt(() => parseTyped(view.tree.text(file), file));
+      return (documents instanceof Failure ? [] : documents)
+        .flatMap((body, index) => [
+          { body, path: [index] },
+          ...listAt(body, 'items').map((item, position) => ({ body: item, path: [index, 'items', position] })),
+        ])
+        .flatMap(({ body, path }) => (isMapping(body) ? [{ ...objectOf(body), file, path }] : []));
+    })
+    .filter(({ id }) => typeOf(id) === definedType(crd) && id.name !== '');
+}
+
+/** A cluster's name is often just a directory. It is a cluster for certain if it is a destination, or if Flux syncs it. */
+function areKnownToDiffer({ instances }: DeploymentGraph, one: string, other: string): boolean {
+  const isDestination = (name: string) => instances.some(({ deployment }) => deployment.destination === name);
+  const isSynced = (name: string) =>
+    instances.some(({ cluster, deployment }) => cluster === name && deployment.origin?.kind === 'Kustomization');
+  if (one === other) return false;
+  if (isDestination(one) && isDestination(other)) return true;
+  const hasDeployer = (name: string) =>
+    instances.some(({ cluster, deployment }) => cluster === name && deployment.origin);
+  if (isDestination(one) || isDestination(other)) return hasDeployer(one) && hasDeployer(other);
+  return isSynced(one) && isSynced(other) && !isWithin(one, other) && !isWithin(other, one);
+}
+
+/** What `instance` gives the CRD's cluster of an object: nothing if it deploys elsewhere or brings its own copy of the CRD. */
+async function deployedBy(
+  graph: DeploymentGraph,
+  instance: Instance,
+  object: Written,
+  crd: ChangedCrd,
+): Promise<KubeObject[]> {
+  if (areKnownToDiffer(graph, instance.cluster, crd.cluster)) return [];
+  const manifests = await graph.manifestsOf(instance);
+  if (manifests instanceof Failure) return [object];
+  const bodies = manifests.map(({ body }) => body);
+  if (instance.cluster !== crd.cluster) {
+    const hasOwnCrd = bodies.some((body) => isCrd({ body }) && definedType(body) === typeOf(object.id));
+    const hasOwnRelease = graph
+      .instancesIn(instance, bodies)
+      .some(({ deployment }) => deployment.id === crd.after.owner);
+    if (hasOwnCrd || hasOwnRelease) return [];
+  }
+  const ofType = bodies.map(objectOf).filter(({ id }) => typeOf(id) === typeOf(object.id));
+  const exact = ofType.filter(({ id }) => id.name === object.id.name);
+  // A prefix, a suffix or a variable may have changed its name.
+  if (exact.length > 0) return exact;
+  return object.id.name.includes('${') ? [object] : ofType.filter(({ id }) => id.name.includes(object.id.name));
+}
+
+async function findingFor(
+  graph: DeploymentGraph,
+  object: Written,
+  crd: ChangedCrd,
+  losses: readonly Loss[],
+): Promise<Finding[]> {
+  const suspected = losses.filter((loss) => loss.hits(object));
+  if (suspected.length === 0) return [];
+  const readers = graph.readersOf(object.file);
+  const instances =
+    readers.length > 0
+      ? readers
+      : outermostUsers(graph.view, object.file).map(({ dir }) => rootInstance(plainDeployment(dir)));
+  // A patch may already have corrected the object, so it is judged as it is rendered.
+  const renders = await Promise.all(instances.map((one) => deployedBy(graph, one, object, crd)));
+  const copies = instances.length > 0 ? renders.flat() : [object];
+  const isNamed = ({ id }: KubeObject, loss: Loss): boolean =>
+    loss.isNamedByRule &&
+    crd.rendered.some(
+      (one) => one.id.name === id.name && [one.id.namespace, ''].includes(id.namespace) && loss.hits(one),
+    );
+  const found = suspected.filter((loss) => copies.some((copy) => loss.hits(copy) && !isNamed(copy, loss)));
+  const [first] = found;
+  if (!first) return [];
+
+  // Where deployers apply the repository's directories, a file that none of them reads may be an example or a leftover.
+  const isUnused =
+    readers.length === 0 && graph.instances.some(({ deployment }) => deployment.origin && isLocal(deployment));
+  const isRefused = !isUnused && found.some((loss) => loss.isRefused);
+  const changes = truncate(unique(found.map(({ what }) => what)), 3);
+  const what = `${isRefused ? 'will' : 'may'} be refused: CRD ${crd.after.id.name} ${changes}`;
+  const remedy = `Update the object before the upgrade, or with it.${isUnused ? ' No deployer in this repository applies its file.' : ''}`;
+  return [
+    {
+      ...warningOn(object.id, 'crd-breaking', what, remedy, first.field),
+      ...placeOf(lazyPlace(graph.view.tree, object.file, [...object.path, ...first.path])),
+      severity: isRefused ? 'error' : 'warning',
+    },
+  ];
+}
+
+function shortened(findings: readonly Finding[], crd: string): Finding[] {
+  const rest = findings.slice(MOST_FINDINGS);
+  const [first] = rest;
+  if (!first || rest.length === 1) return [...findings];
+
+  const names = rest.map((one) => `${one.object && describeObject(one.object)} (${one.file}:${one.line})`);
+  const summary: Finding = {
+    rule: 'crd-breaking',
+    severity: rest.some(({ severity }) => severity === 'error') ? 'error' : 'warning',
+    message: `${rest.length} more of your objects no longer fit CRD ${crd}: ${truncate(names)}.`,
+    remedy: 'Update them before the upgrade, or with it.',
+  };
+  return [...findings.slice(0, MOST_FINDINGS), summary];
+}
+
+/** The CRDs that change in a cluster. One that its deployer skips, as Helm does with crds/, is not among them. */
+function changedCrds({ cluster, before, after }: Difference): ChangedCrd[] {
+  return predict({ before: before.filter(isCrd), after: after.filter(isCrd) }, {}).changed.map((pair) => ({
+    ...pair,
+    cluster,
+    rendered: after.map(({ body }) => objectOf(body)).filter(({ id }) => typeOf(id) === definedType(pair.after.body)),
+  }));
+}
+
+export async function usersOfChangedCrds(graph: DeploymentGraph, difference: Difference): Promise<Finding[]> {
+  const found: Finding[] = [];
+  for (const crd of changedCrds(difference)) {
+    const losses = lossesOf(crd);
+    if (losses.length === 0) continue;
+    await graph.discover();
+    const findings: Finding[] = [];
+    for (const object of writtenObjects(graph.view, crd.after.body)) {
+      findings.push(...(await findingFor(graph, object, crd, losses)));
+    }
+    found.push(...shortened(findings, crd.after.id.name));
+  }
+  return found;
+}

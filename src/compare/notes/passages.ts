@@ -1,0 +1,161 @@
+// Cuts upstream's upgrade pages and changelogs into passages, each with the version that it is about.
+import { basename } from '../../tree/paths.ts';
+
+/** The versions of an upgrade, as numbers. Notes count if they are about a version above `from`, up to `to`. */
+export interface Span {
+  from: readonly number[];
+  to: readonly number[];
+}
+
+/** One paragraph, list item or table row. */
+export interface Passage {
+  file: string;
+  version: string;
+  text: string;
+  /** Whether upstream wrote it for those who upgrade. Any other passage is one entry of a changelog. */
+  isGuidance: boolean;
+}
+
+/** The rest of a longer file is not read. A changelog has its newest entries first. */
+export const LARGEST_DOCUMENT = 2 * 1024 * 1024;
+const LONGEST_PASSAGE = 2000;
+const LONGEST_HEADING = 200;
+
+const NUMBER = String.raw`v?(\d{1,6}(?:\.(?:\d{1,6}|x)){0,2})(?![\d]|\.\d)`;
+const WORDS = String.raw`(?:(?:upgrad\w+|updat\w+|migrat\w+|breaking|changes?|notes?|guide|helm|chart|versions?|release|from|to|in|for|the)\b[\s:-]*)*`;
+const HEADING_VERSION = new RegExp(
+  String.raw`^${WORDS}(?:[<>=]+ ?)?${NUMBER}(?:\+? ?(?:to|->|=>|→) ?${WORDS}(?:[<>=]+ ?)?${NUMBER})?`,
+  'i',
+);
+const FILE_VERSION = new RegExp(String.raw`(?<![\d.])${NUMBER}(?:-(?:alpha|beta|rc)[.\d]*)?\.\w+$`, 'i');
+const GUIDANCE = /upgrad|migrat|breaking|action required|deprecations|removals/i;
+const CHANGELOG = /^(change-?log|changes|release[-_]?notes)/i;
+const NOTES_NAME = /^(upgrad|migrat|breaking|change-?log|changes\b|release[-_]?notes)/i;
+
+function compare(a: readonly number[], b: readonly number[]): number {
+  return [0, 1, 2].map((place) => (a[place] ?? 0) - (b[place] ?? 0)).find(Boolean) ?? 0;
+}
+
+export function isWithin(version: string, { from, to }: Span): boolean {
+  const numbers = version.split('.').map((part) => Number(part) || 0);
+  return compare(from, numbers) < 0 && compare(numbers, to) <= 0;
+}
+
+/** The version that a page such as `2.14-3.0.md` or `helm-chart-4.12.0.md` leads to. */
+function versionOfFile(file: string): string | undefined {
+  const name = basename(file);
+  const version = FILE_VERSION.exec(name)?.[1];
+  // A bare number, as in `migration-2.md`, may only count the pages.
+  return version && (version.includes('.') || name.includes(`v${version}`)) ? version : undefined;
+}
+
+/** Whether a file of a chart or a repository may hold notes on this upgrade, judged by its path from the root. */
+export function isNotesFile(file: string, span: Span): boolean {
+  const parts = file.split('/');
+  const [top = ''] = parts;
+  if (!/\.(md|markdown)$/i.test(file) && !/^(UPGRADING|CHANGELOG)$/.test(file)) return false;
+  // Other folders hold the notes of subcharts, libraries and tools, which have versions of their own.
+  const isOwn = parts.length === 1 || /^(docs?|documentation|site|website)$/i.test(top) || NOTES_NAME.test(top);
+  if (!isOwn || !parts.some((part) => NOTES_NAME.test(part))) return false;
+  const version = versionOfFile(file);
+  return version ? isWithin(version, span) : NOTES_NAME.test(basename(file));
+}
+
+function withoutMarkup(text: string): string {
+  return text
+    .replace(/(!?)\[([^[\]]*)\]\([^()]*\)/g, (_link, image: string, label: string) => (image ? '' : label))
+    .replace(/\*\*|\[![A-Z]+\]/g, '')
+    .replace(/\s+/g, ' ')
+    .trim();
+}
+
+function versionOfHeading(title: string): string | undefined {
+  const [whole = '', first, second] = HEADING_VERSION.exec(title.replace(/[[\]`]|^[^\w<>[]+/g, '')) ?? [];
+  const version = second ?? first;
+  if (!version || (!second && /\bfrom\b/i.test(whole))) return undefined;
+  // "1. Back up" is a step, and "Migrating to Helm 3" is about another program.
+  return version.includes('.') || /(\bto |v)\d+$/i.test(whole) ? version : undefined;
+}
+
+interface Block {
+  /** The level of a heading, or 0 for a passage. */
+  level: number;
+  text: string;
+  /** The paragraph above the list that this is an item of. */
+  lead?: Block | undefined;
+}
+
+/** Code blocks are left out, since they show settings without saying what becomes of them. */
+function blocksOf(markdown: string): Block[] {
+  const blocks: Block[] = [];
+  let open: Block | undefined;
+  let fence: string | undefined;
+  let lead: Block | undefined;
+  for (const whole of markdown.split(/\r?\n/)) {
+    const line = whole.slice(0, LONGEST_PASSAGE).replace(/^[\s>]+/, '');
+    const marks = /^(`{3,}(?!.*`)|~{3,})/.exec(line)?.[0];
+    const hashes = /^#{1,6}(?= )/.exec(line)?.[0];
+    const bullet = /^([-*+] |\d+[.)] |\|)/.exec(line)?.[0];
+    if (fence) {
+      if (marks?.startsWith(fence)) fence = undefined;
+    } else if (marks || line === '') {
+      [fence, open] = [marks, undefined];
+    } else if (hashes) {
+      blocks.push({ level: hashes.length, text: line.slice(hashes.length) });
+      [open, lead] = [undefined, undefined];
+    } else if (open && /^(={3,}|-{3,})\s*$/.test(line)) {
+      open.level = line.startsWith('=') ? 1 : 2;
+      open = undefined;
+    } else if (open && !bullet) {
+      open.text = `${open.text} ${line}`.slice(0, LONGEST_PASSAGE);
+    } else {
+      open = { level: 0, text: line.slice(bullet?.length), lead: bullet ? lead : undefined };
+      if (!bullet) lead = open;
+      blocks.push(open);
+    }
+  }
+  return blocks;
+}
+
+/** A list item that is only a name says nothing without the sentence that introduces the list. */
+function withLead({ text, lead }: Block): string {
+  const introduction = withoutMarkup(lead?.text ?? '');
+  const isName = /^`[^`]+`[.,;]?\s*$/.test(text);
+  return isName && introduction.endsWith(':') ? `${introduction} ${text}` : text;
+}
+
+interface Heading {
+  level: number;
+  title: string;
+  version: string | undefined;
+}
+
+export function passagesIn(file: string, markdown: string, span: Span): Passage[] {
+  const isChangelog = file.split('/').some((part) => CHANGELOG.test(part)) && !GUIDANCE.test(file);
+  const isReadme = /^readme/i.test(file);
+  const ofFile = versionOfFile(file);
+  const passages: Passage[] = [];
+  let headings: Heading[] = [];
+  let release: string | undefined;
+  let hasBoldGuidance = false;
+  for (const block of blocksOf(markdown.slice(0, LARGEST_DOCUMENT).replace(/^\uFEFF/, ''))) {
+    const { level, text } = block;
+    if (level > 0) {
+      const title = withoutMarkup(text).slice(0, LONGEST_HEADING);
+      const version = versionOfHeading(title);
+      headings = [...headings.filter((one) => one.level < level), { level, title, version }];
+      // Some changelogs put "Breaking changes" at the same level as the release that it belongs to.
+      release = version ?? (/^\W*unreleased/i.test(title) ? undefined : release);
+      hasBoldGuidance = false;
+      continue;
+    }
+    if (/^\*\*[^*]+\*\*:?\s*$/.test(text)) hasBoldGuidance = GUIDANCE.test(text);
+    const ofHeading = headings.find((one) => one.version)?.version;
+    const version = isChangelog ? (release ?? ofFile) : (ofFile ?? ofHeading);
+    if (!version || !isWithin(version, span)) continue;
+    const isUnderGuidance = hasBoldGuidance || headings.some(({ title }) => GUIDANCE.test(title));
+    if (isReadme && !isUnderGuidance && !headings.some(({ title }) => /change/i.test(title))) continue;
+    passages.push({ file, version, text: withoutMarkup(withLead(block)), isGuidance: !isChangelog || isUnderGuidance });
+  }
+  return passages;
+}

@@ -1,0 +1,47 @@
+// A chart may make up a password or a certificate at each render. That is not a change.
+import { isDeepStrictEqual } from 'node:util';
+import type { Side } from '../graph/graph.ts';
+import type { Manifest } from '../kube/deployer.ts';
+import type { Sides } from '../report/compare/comparison.ts';
+import { at, isMapping, mappingAt } from '../yaml/data.ts';
+
+/** `next`, with `old`'s value wherever `old` and `again`, two renders of one state, disagree. */
+function withOldRandomValues(old: unknown, again: unknown, next: unknown): unknown {
+  if (isDeepStrictEqual(old, again) || next === undefined) return next;
+  const inner = (key: string | number, child: unknown): unknown =>
+    withOldRandomValues(at(old, key), at(again, key), child);
+  if (Array.isArray(next) && Array.isArray(old)) return next.map((item, index) => inner(index, item));
+  if (isMapping(next) && isMapping(old)) {
+    return Object.fromEntries(Object.entries(next).map(([key, child]) => [key, inner(key, child)]));
+  }
+  return typeof next === typeof old ? old : next;
+}
+
+function nameOf({ body }: Manifest): string {
+  return JSON.stringify([body.kind, at(body, 'metadata', 'namespace'), at(body, 'metadata', 'name')]);
+}
+
+/** Some charts give a Job a new name at each render, so that it runs again. */
+function withoutRandomJobs(manifests: readonly Manifest[], again: readonly Manifest[]): Manifest[] {
+  const names = new Set(again.map(nameOf));
+  return manifests.filter((one) => one.body.kind !== 'Job' || names.has(nameOf(one)));
+}
+
+/** Both sides less what varies from render to render. `renderAgain` gives a fresh render of one side. */
+export async function stabilizeRandomFields(
+  { before, after }: Sides,
+  renderAgain: (side: Side) => Promise<Manifest[]>,
+): Promise<Sides> {
+  const again = await renderAgain('before');
+  const [first, second] = [before, again].map((manifests) => new Map(manifests.map((one) => [nameOf(one), one.body])));
+  const old = withoutRandomJobs(before, again);
+  const next = old.length < before.length ? withoutRandomJobs(after, await renderAgain('after')) : after;
+  return {
+    before: old,
+    after: next.map((one) => {
+      const [was, wasToo] = [first?.get(nameOf(one)), second?.get(nameOf(one))];
+      const body = was && wasToo ? mappingAt(withOldRandomValues(was, wasToo, one.body)) : one.body;
+      return { ...one, body };
+    }),
+  };
+}

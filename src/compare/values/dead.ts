@@ -1,0 +1,87 @@
+// Finds the values that had an effect with the old chart and have none with the new one.
+import { isDeepStrictEqual } from 'node:util';
+import { at } from '../../yaml/data.ts';
+import type { Leaf } from './paths.ts';
+import { timesIn, type Probe } from './probe.ts';
+import { isNamedIn, leavesDefaults, losesRead } from './reads.ts';
+import type { ReleaseState } from './side.ts';
+
+/** A value of the same type that no chart has as a default. */
+export function altered({ path, value }: Leaf, index: number): Leaf {
+  if (typeof value === 'boolean') return { path, value: !value };
+  if (Array.isArray(value) && value.length > 0) return { path, value: [] };
+  if (typeof value === 'number' || typeof value === 'bigint') return { path, value: 47_300 + index };
+  const marker = `addonpin${index}trial`;
+  return { path, value: Array.isArray(value) ? [marker] : marker };
+}
+
+/**
+ * The members of a group that have no effect, found by halving. `stillOpen` renders a group, and gives 'none' if it has
+ * no effect, or else the members that the render does not show to have one.
+ */
+async function withoutEffect<T>(
+  group: readonly T[],
+  stillOpen: (group: readonly T[]) => Promise<T[] | 'none'>,
+): Promise<T[]> {
+  if (group.length === 0) return [];
+  const open = await stillOpen(group);
+  if (open === 'none') return [...group];
+  if (group.length === 1) return [];
+  const middle = Math.ceil(open.length / 2);
+  const parts = open.length < group.length ? [open] : [open.slice(0, middle), open.slice(middle)];
+  return (await Promise.all(parts.map((part) => withoutEffect(part, stillOpen)))).flat();
+}
+
+/**
+ * The values that can be changed, and left out, with no change to the render. Leaving one out is not enough, since the
+ * chart's default may have come to equal it.
+ */
+async function unread<T extends Leaf>(probe: Probe, groups: readonly T[][]): Promise<T[]> {
+  const baseline = (await probe.baseline()) ?? '';
+  const whenAltered = async (group: readonly T[]) => {
+    const set = group.map(altered);
+    const { isChanged, text = '' } = await probe.try({ set });
+    const shows = ({ value }: Leaf): boolean =>
+      ['string', 'number'].includes(typeof value) && text.includes(String(value)) && !baseline.includes(String(value));
+    return isChanged ? group.filter((_one, index) => !set.slice(index, index + 1).some(shows)) : 'none';
+  };
+  const whenOmitted = async (group: readonly T[]) =>
+    (await probe.try({ omit: group })).isChanged ? [...group] : 'none';
+  const unchanging = await Promise.all(groups.map((group) => withoutEffect(group, whenAltered)));
+  return withoutEffect(unchanging.flat(), whenOmitted);
+}
+
+/** The switches that the chart reads only to refuse their other position, as it may after they are replaced. */
+async function retired<T extends Leaf>(probe: Probe, switches: readonly T[]): Promise<T[]> {
+  const isRetired = async (leaf: T): Promise<boolean> =>
+    (await probe.try({ set: [altered(leaf, 0)] })).text === undefined && !(await probe.try({ omit: [leaf] })).isChanged;
+  const answers = await Promise.all(switches.map(isRetired));
+  return switches.filter((_leaf, index) => answers[index]);
+}
+
+/** `values` are those that the user sets in both states. */
+export async function deadValues<T extends Leaf>(
+  old: ReleaseState,
+  next: ReleaseState,
+  values: readonly T[],
+): Promise<T[]> {
+  const [was, now] = [old.reads(), next.reads()];
+  const [before, after] = await Promise.all([old.probe().baseline(), next.probe().baseline()]);
+  if (before === undefined || after === undefined) return [];
+  const vanishes = (leaf: Leaf): boolean => timesIn(before, leaf) > 0 && timesIn(after, leaf) === 0;
+  const isNewDefault = ({ path, value }: Leaf): boolean =>
+    isDeepStrictEqual(at(now.defaults, ...path), value) && isNamedIn(now, path);
+  const isOldDefault = ({ path, value }: Leaf): boolean => isDeepStrictEqual(at(was.defaults, ...path), value);
+
+  // The likely values are tested apart from the others, because a group of one kind needs the fewest renders.
+  const open = values.filter((leaf) => !isNewDefault(leaf) && !isOldDefault(leaf));
+  const likely = open.filter((leaf) => leavesDefaults(was, now, leaf.path) || vanishes(leaf));
+  const possible = open.filter((leaf) => !likely.includes(leaf) && losesRead(was, now, leaf.path));
+  const unused = await unread(next.probe(), [likely, possible]);
+  const switches = likely.filter((leaf) => typeof leaf.value === 'boolean' && !unused.includes(leaf));
+  const idle = [...unused, ...(await retired(next.probe(), switches))].filter(
+    ({ path }) => !(next.probe().hasRandomLines && isNamedIn(now, path)),
+  );
+  const outcomes = await Promise.all(idle.map((leaf) => old.probe().try({ omit: [leaf] })));
+  return idle.filter((_leaf, index) => outcomes[index]?.isChanged);
+}

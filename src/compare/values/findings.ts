@@ -1,0 +1,128 @@
+// The findings about the user's Helm values, for a change of the chart that takes them.
+import { isDeepStrictEqual } from 'node:util';
+import { groupBy, truncate } from '../../base/collections.ts';
+import type { Rendered } from '../../engines/render.ts';
+import type { DeploymentGraph, Graphs, Instance } from '../../graph/graph.ts';
+import { placeOf, type Finding } from '../../kube/finding.ts';
+import { deadValues } from './dead.ts';
+import { staleTags, type StaleTag } from './image-tag.ts';
+import { deadItemKeys, type DeadItemKey } from './list-items.ts';
+import { newKeyFinder } from './new-key.ts';
+import { dotted, startsWith, type ValuePath } from './paths.ts';
+import { isNamedIn } from './reads.ts';
+import { releasesIn, type Release } from './releases.ts';
+import { valuesOf, type SetValue } from './settings.ts';
+import { isSameChart, openSide } from './side.ts';
+
+interface DeadValue {
+  leaf: SetValue;
+  newKey: ValuePath | undefined;
+  /** Whether a template still names it, in a part that no longer runs or no longer prints it. */
+  isStillNamed: boolean;
+}
+
+const FIND_REPLACEMENT = "Find the replacement in the chart's values.yaml or upgrade notes, or remove the value.";
+
+/** The messages name keys and never values, which may be secrets. */
+function deadFinding(group: [DeadValue, ...DeadValue[]], { name }: Release): Finding {
+  const [{ leaf, newKey, isStillNamed }, ...others] = group;
+  const keys = truncate(group.map((one) => dotted(one.leaf.path)));
+  const [subject, it] =
+    others.length > 0 ? [`values ${keys} of ${name} have`, 'them'] : [`value ${keys} of ${name} has`, 'it'];
+  const target = newKey && (others.length > 0 ? `under ${dotted(newKey.slice(0, -1))}` : `as ${dotted(newKey)}`);
+  return {
+    rule: 'dead-value',
+    severity: 'warning',
+    message: `Your ${subject} no effect with the new chart${target ? `, which likely takes ${it} ${target}` : ''}.`,
+    remedy: target
+      ? `Move ${it} there.`
+      : isStillNamed
+        ? `The chart still names ${it}. Check whether another value now has to turn ${it} on.`
+        : FIND_REPLACEMENT,
+    settings: group.map((one) => one.leaf.path.join('.')),
+    ...placeOf(leaf.place),
+  };
+}
+
+function itemsFinding(group: [DeadItemKey<SetValue>, ...DeadItemKey<SetValue>[]], { name }: Release): Finding {
+  const keys = truncate(group.map((one) => one.name));
+  const subject = group.length > 1 ? `values ${keys} of ${name} have` : `value ${keys} of ${name} has`;
+  return {
+    rule: 'dead-value',
+    severity: 'warning',
+    message: `Your ${subject} no effect with the new chart.`,
+    remedy: FIND_REPLACEMENT,
+    ...placeOf(group[0].list.place),
+  };
+}
+
+/** Values of one mapping that move together, or go together, share a finding. `live` are the user's other values. */
+function groupKey({ leaf: { path, place }, newKey, isStillNamed }: DeadValue, live: readonly SetValue[]): string {
+  const parents = path.slice(1).map((_key, index) => path.slice(0, index + 1));
+  const allDead = parents.find((parent) => !live.some((one) => startsWith(one.path, parent)));
+  if (allDead && !newKey) return JSON.stringify([place.file, allDead, isStillNamed]);
+  const isAlone = path.length === 1 || (newKey && (newKey.length === 1 || newKey.at(-1) !== path.at(-1)));
+  return JSON.stringify(isAlone ? [path] : [place.file, path.slice(0, -1), newKey?.slice(0, -1), isStillNamed]);
+}
+
+function tagFinding({ leaf, from, to }: StaleTag<SetValue>, { name }: Release): Finding {
+  return {
+    rule: 'image-tag',
+    severity: 'warning',
+    message: `Your value ${dotted(leaf.path)} of ${name} keeps the image at ${from}, while the new chart is made for ${to}.`,
+    remedy: `Remove the value, or set it to ${to}.`,
+    ...placeOf(leaf.place),
+  };
+}
+
+/** The files of whatever deploys the instance, which may patch its values. */
+function patchFiles(graph: DeploymentGraph, { parent }: Instance): string[] {
+  return parent ? [...graph.filesOf(parent), parent.deployment.place.file, ...patchFiles(graph, parent)] : [];
+}
+
+/** `instances` are those that gave the new renders. */
+export async function valueFindings(
+  graphs: Graphs,
+  instances: readonly Instance[],
+  old: readonly Rendered[],
+  next: readonly Rendered[],
+): Promise<Finding[]> {
+  const releasesOf = ({ view }: DeploymentGraph, renders: readonly Rendered[]) =>
+    renders.flatMap((rendered) => releasesIn(view, rendered).map((release) => ({ rendered, release })));
+  const earlier = groupBy(releasesOf(graphs.before, old), ({ release }) => release.id);
+  const found = releasesOf(graphs.after, next).map(async ({ rendered, release }) => {
+    // The sources of one Application share an id, and pair up in order.
+    const partner = earlier.get(release.id)?.shift();
+    if (!partner) return [];
+    const previous = new Map(
+      valuesOf(graphs.before.view, partner.release).map(({ path, value }) => [dotted(path), value]),
+    );
+    const patches = instances.flatMap((one) => patchFiles(graphs.after, one));
+    const values = valuesOf(graphs.after.view, release, patches).filter(({ path }) => previous.has(dotted(path)));
+    if (values.length === 0) return [];
+    const [was, now] = await Promise.all([
+      openSide(graphs.before, partner.rendered, partner.release),
+      openSide(graphs.after, rendered, release),
+    ]);
+    if (!was || !now || isSameChart(was, now)) return [];
+
+    const dead = await deadValues(was, now, values);
+    const findNewKey = dead.length > 0 ? newKeyFinder(was, now) : undefined;
+    const moved = await Promise.all(
+      dead.map(async (leaf) => ({
+        leaf,
+        newKey: await findNewKey?.(leaf),
+        isStillNamed: isNamedIn(now.reads(), leaf.path),
+      })),
+    );
+    const live = values.filter((one) => !dead.includes(one));
+    const kept = live.filter((one) => isDeepStrictEqual(previous.get(dotted(one.path)), one.value));
+    const inLists = await deadItemKeys(was, now, kept);
+    return [
+      ...[...groupBy(moved, (one) => groupKey(one, live)).values()].map((group) => deadFinding(group, release)),
+      ...[...groupBy(inLists, ({ list }) => list).values()].map((group) => itemsFinding(group, release)),
+      ...(await staleTags(was, now, kept)).map((tag) => tagFinding(tag, release)),
+    ];
+  });
+  return (await Promise.all(found)).flat();
+}

@@ -1,0 +1,48 @@
+// Paths into Helm values.
+import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
+
+export type ValuePath = readonly string[];
+
+export interface Leaf {
+  path: string[];
+  value: unknown;
+}
+
+/** A list is one value, because Helm replaces it whole. */
+export function leavesOf(values: unknown, path: string[] = []): Leaf[] {
+  return isMapping(values)
+    ? Object.entries(values).flatMap(([key, child]) => leavesOf(child, [...path, key]))
+    : [{ path, value: values }];
+}
+
+export function startsWith(path: ValuePath, prefix: ValuePath): boolean {
+  return prefix.length <= path.length && prefix.every((key, index) => key === path[index]);
+}
+
+/** The path as `--set` spells it. */
+export function dotted(path: ValuePath): string {
+  return path.map((key) => key.replaceAll('.', '\\.')).join('.');
+}
+
+/** The keys of a `--set` name, up to its first list index. */
+export function pathOfParameter(name: string): string[] {
+  const [keys = ''] = name.split(/(?<!\\)\[/);
+  return keys.split(/(?<!\\)\./).map((key) => key.replace(/\\(.)/g, '$1'));
+}
+
+export function withValue(values: Mapping, [key, ...rest]: ValuePath, value: unknown): Mapping {
+  if (key === undefined) return values;
+  return { ...values, [key]: rest.length > 0 ? withValue(mappingAt(values, key), rest, value) : value };
+}
+
+/** A mapping that becomes empty goes too, as it would if the user deleted the value. */
+export function withoutValue(values: Mapping, [first, ...rest]: ValuePath): Mapping {
+  const entries = Object.entries(values).flatMap(([key, child]): [string, unknown][] => {
+    if (key !== first) return [[key, child]];
+    if (rest.length === 0) return [];
+    if (!isMapping(child)) return [[key, child]];
+    const remaining = withoutValue(child, rest);
+    return Object.keys(remaining).length > 0 ? [[key, remaining]] : [];
+  });
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,177 @@
+// The changed files that no target reads. A script, another repository or a tool that addonpin does not know may apply them.
+import { truncate, unique } from '../../base/collections.ts';
+import { attempt, Failure } from '../../base/failure.ts';
+import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
+import { terraformData } from '../../formats/terraform/data.ts';
+import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
+import { isManifestFile } from '../../gitops/read/files.ts';
+import { graphsOf } from '../../graph/graph.ts';
+import type { Finding } from '../../kube/finding.ts';
+import { clusterScopedTypes, describeObjects, identify, objectKey } from '../../kube/identity.ts';
+import { heldBy } from '../../kube/lifecycle/removal.ts';
+import { parseManifests } from '../../kube/parse.ts';
+import { read, type States, type Target } from '../../model/format.ts';
+import { isIgnored, matchesPath } from '../../project/policy.ts';
+import type { View } from '../../project/project.ts';
+import type { ReportSettings } from '../../report/compare/comparison.ts';
+import { buildReport, type Report } from '../../report/report.ts';
+import { basename, dirname } from '../../tree/paths.ts';
+import { isMapping, parseLoose, textAt, type Mapping } from '../../yaml/data.ts';
+
+/** Files of CI systems, developer tools and lock files. They name versions, but deploy nothing to a cluster. */
+const NOT_DEPLOYED = [
+  '**/.{github,gitlab,gitea,forgejo,circleci,buildkite,woodpecker,devcontainer}',
+  '**/*.{gitlab-ci,travis,drone,woodpecker}.{yml,yaml}',
+  '**/{azure-pipelines,bitbucket-pipelines,cloudbuild,buildspec}*.{yml,yaml}',
+  '**/.pre-commit-*.{yml,yaml}',
+  '**/{docker-compose,compose}{,.*,-*}.{yml,yaml}',
+  '**/*{.,-}lock.{yml,yaml}',
+];
+
+const VERSION_KEYS = ['version', 'chartVersion', 'chart_version', 'addon_version', 'targetRevision'];
+const CHART_KEYS = ['chart', 'chartName', 'chart_name', 'chart_ref', 'helmChart', 'addon_name'];
+const REPOSITORY_KEYS = ['repository', 'repo', 'repoURL', 'repoUrl'];
+/** Text, labels and schemas, which mention a version without deploying it. */
+const PROSE_KEYS = new Set(['description', 'annotations', 'labels', 'matchLabels', 'selector', '$ref', '$schema']);
+
+const VERSION = /\d+\.\d+/;
+const ADDRESS = /\b(?:https?|oci):\/\/[^\s"'<>)]+/g;
+/** The source of a Terraform module that installs something into a cluster. */
+const ADDON_MODULE = /helm|addons?\b|argo-?cd|flux/i;
+
+function firstText(mapping: Mapping, keys: readonly string[]): string | undefined {
+  return keys.map((key) => textAt(mapping, key)).find(Boolean);
+}
+
+/** The chart, package or module that one mapping names, with its version. */
+function packagesIn(mapping: Mapping): string[] {
+  const isHosted = /^(https?|oci):\/\/|^@/.test(firstText(mapping, REPOSITORY_KEYS) ?? '');
+  const name = firstText(mapping, CHART_KEYS) ?? (isHosted ? textAt(mapping, 'name') : undefined);
+  const source = textAt(mapping, 'source') ?? '';
+  const [image = '', tag] = textAt(mapping, 'package')?.split(/:(?=[^/]*$)/) ?? [];
+  const pairs = [
+    [name, firstText(mapping, VERSION_KEYS) ?? /^oci:.*:([^/]+)$/.exec(name ?? '')?.[1]],
+    [
+      ADDON_MODULE.test(source) ? source.replace(/\?.*/, '') : undefined,
+      textAt(mapping, 'version') ?? /[?&]ref=([^&]+)/.exec(source)?.[1],
+    ],
+    // A Crossplane package, a Carvel package and an OLM subscription.
+    [image.includes('/') ? image : undefined, tag],
+    [textAt(mapping, 'refName'), textAt(mapping, 'versionSelection', 'constraints')],
+    [textAt(mapping, 'name'), textAt(mapping, 'startingCSV')],
+  ];
+  return pairs.flatMap(([what, version]) => (what && version ? [`${withoutLogin(what)} ${version}`] : []));
+}
+
+function withoutLogin(address: string): string {
+  return address.replace(/\/\/[^/]*@/, '//').replace(/\?.*/, '');
+}
+
+function manifestUrlsIn(text: string): string[] {
+  return (text.match(ADDRESS) ?? []).flatMap((address) => {
+    const path = URL.canParse(address) ? new URL(address).pathname : '';
+    return /\.ya?ml$/.test(path) && VERSION.test(path) ? [withoutLogin(address)] : [];
+  });
+}
+
+function versionsIn(value: unknown): string[] {
+  if (typeof value === 'string') return manifestUrlsIn(value);
+  if (Array.isArray(value)) return value.flatMap(versionsIn);
+  if (!isMapping(value) || value.kind === 'CustomResourceDefinition') return [];
+  const children = Object.entries(value).flatMap(([key, child]) => (PROSE_KEYS.has(key) ? [] : versionsIn(child)));
+  return [...packagesIn(value), ...children];
+}
+
+/** A Go or Jinja template is read without its tags. */
+function yamlData(text: string, file: string): unknown {
+  const documents = attempt(() => parseLoose(text, file));
+  if (!(documents instanceof Failure)) return documents;
+  return parseLoose(text.replace(/^[ \t]*\{[{%].*[%}]\}[ \t]*\r?$/gm, '').replace(/\{\{.*?\}\}/g, 'templated'), file);
+}
+
+function versionsOfFile(view: View, file: string): string[] {
+  if (view.tree.locate(file)?.type !== 'file') return [];
+  const data = attempt(() =>
+    /\.ya?ml$/.test(file) ? yamlData(view.tree.text(file), file) : terraformData(view, file),
+  );
+  return data instanceof Failure ? [] : versionsIn(data);
+}
+
+/** For a changed file that no target reads. A version that is changed or removed is an error. */
+export function notUnderstood(before: View, after: View, file: string): Finding | undefined {
+  if (!/\.(ya?ml|tf|tofu|tfvars)$/.test(file)) return undefined;
+  if ([...NOT_DEPLOYED, ...after.config.ignore].some((pattern) => matchesPath(pattern, file))) return undefined;
+  const [old, next] = [versionsOfFile(before, file), versionsOfFile(after, file)];
+  if (old.length + next.length === 0) return undefined;
+  const times = (list: readonly string[], item: string): number => list.filter((one) => one === item).length;
+  const gone = unique(old).filter((one) => times(next, one) < times(old, one));
+  const what = gone.length > 0 ? `changes or removes ${truncate(gone, 3)}` : `names ${truncate(unique(next), 3)}`;
+  return {
+    rule: 'unproven',
+    severity: gone.length > 0 ? 'error' : 'warning',
+    message: `${basename(file)} ${what}, but its format is not understood, so the effect of the change is unknown.`,
+    remedy: 'Review the change by hand. To leave the file out of the report, list it under ignore in .addonpinrc.',
+    file,
+  };
+}
+
+/** By convention, these directories hold nothing that is applied as it stands. */
+const EXAMPLES = /(^|\/)(tests?|testdata|fixtures|examples?|samples?|docs?|vendor|templates)\//;
+
+function objectsIn(view: View, file: string) {
+  const bytes = isManifestFile(view, file) ? view.tree.read(file) : undefined;
+  const bodies = bytes ? attempt(() => parseManifests(bytes, file)) : [];
+  return bodies instanceof Failure ? [] : bodies.map((body) => identify(body, clusterScopedTypes([])));
+}
+
+/** A file that the kustomization or deployer of its own directory passes over is known not to be deployed. */
+function mayBeApplied({ before, after }: States, file: string): boolean {
+  return (
+    !EXAMPLES.test(file) &&
+    !isIgnored(after.config, file) &&
+    kustomizationFiles(before.tree, dirname(file)).length === 0 &&
+    deploymentsOfDirectory(before, dirname(file)).length === 0
+  );
+}
+
+/** A warning for each changed file that loses an object which holds data, unless another of them gains it. */
+function undeployedLosses(states: States, changedFiles: readonly string[]): Finding[] {
+  const holders = changedFiles
+    .filter((file) => mayBeApplied(states, file))
+    .map((file) => ({ file, objects: objectsIn(states.before, file).filter(heldBy) }))
+    .filter(({ objects }) => objects.length > 0);
+  if (holders.length === 0) return [];
+  const kept = new Set(changedFiles.flatMap((file) => objectsIn(states.after, file).map(({ id }) => objectKey(id))));
+  return holders.flatMap(({ file, objects }): Finding[] => {
+    const gone = objects.filter(({ id }) => !kept.has(objectKey(id)));
+    const message = `This file no longer holds ${describeObjects(gone)}, and nothing in this repository says how it is applied.`;
+    const remedy =
+      'Check whether something applies it and prunes, which would delete data. If nothing does, list it under ignore in .addonpinrc.';
+    return gone.length > 0 ? [{ rule: 'unproven', severity: 'warning', message, remedy, file }] : [];
+  });
+}
+
+/** A report for each changed file that no target reads, and that names an upstream version or loses data. */
+export function unreadFileReports(
+  states: States,
+  targets: readonly Target[],
+  files: readonly string[],
+  settings: ReportSettings,
+): Report[] {
+  const { before, after } = states;
+  const found = [
+    ...files.flatMap((file) => notUnderstood(before, after, file) ?? []),
+    ...undeployedLosses(states, files),
+  ];
+  if (found.length === 0) return [];
+  const known = new Set(targets.flatMap((target) => [before, after].flatMap((view) => read(view, target).inputs())));
+  for (const { instances } of Object.values(graphsOf(states))) {
+    for (const file of instances.flatMap(({ deployment }) => deployment.inputs ?? [])) known.add(file);
+  }
+  return found
+    .filter(({ file = '' }) => !known.has(file))
+    .map((finding) => ({
+      ...buildReport(finding.file ?? '', { before: [], after: [] }, settings, [finding]),
+      isRendered: false,
+    }));
+}
