@@ -1,4 +1,6 @@
 import { asFailure, describeFailure } from '../base/failure.ts';
+import { textAt, type Mapping } from '../data/access.ts';
+import { mergePatch } from '../data/patch.ts';
 import type { Manifest } from '../kube/deployer.ts';
 import { parseManifests } from '../kube/parse.ts';
 import {
@@ -14,8 +16,7 @@ import type { Config } from '../project/config-schema.ts';
 import { Fetcher } from '../project/fetcher.ts';
 import type { View } from '../project/project.ts';
 import { join, relative } from '../tree/paths.ts';
-import { dumpYaml, textAt, type Mapping } from '../yaml/data.ts';
-import { mergePatch } from '../yaml/transform.ts';
+import { dumpYaml } from '../yaml/data.ts';
 import { sourceSettings } from './argocd/settings.ts';
 import { renderDirectory } from './directory/render.ts';
 import { buildAsFlux } from './flux/build.ts';

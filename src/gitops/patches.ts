@@ -1,10 +1,9 @@
 // Which objects a kustomize patch selects, and where in the patch a field is written.
+import { at, textAt, type KeyPath } from '../data/access.ts';
+import { applyOperation, mergePatch, parsePointer } from '../data/patch.ts';
 import { textOf } from '../engines/kustomize/read/file.ts';
 import type { View } from '../project/project.ts';
-import { at, textAt, type KeyPath } from '../yaml/data.ts';
-import { applyOperation, parsePointer } from '../yaml/json-patch.ts';
 import { lineOf, rangeOf } from '../yaml/source.ts';
-import { mergePatch } from '../yaml/transform.ts';
 
 export interface PatchText {
   /** The file that holds its text. */

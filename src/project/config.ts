@@ -1,12 +1,13 @@
 import { ExplorerSync } from 'cosmiconfig/dist/ExplorerSync.js';
 import { closest, distance } from 'fastest-levenshtein';
-import { Failure } from '../base/failure.ts';
-import type { Tree } from '../tree/tree.ts';
-import { at, isMapping, parseStrict, type KeyPath } from '../yaml/data.ts';
-import { lineOf } from '../yaml/source.ts';
-import { configSchema, type Config } from './config-schema.ts';
 import path from 'node:path';
 import * as v from 'valibot';
+import { Failure } from '../base/failure.ts';
+import { at, isMapping, type KeyPath } from '../data/access.ts';
+import type { Tree } from '../tree/tree.ts';
+import { parseStrict } from '../yaml/data.ts';
+import { lineOf } from '../yaml/source.ts';
+import { configSchema, type Config } from './config-schema.ts';
 
 export const CONFIG_NAMES = ['.addonpinrc', '.addonpinrc.yaml', '.addonpinrc.yml', '.addonpinrc.json'];
 

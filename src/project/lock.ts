@@ -1,10 +1,11 @@
-import { CONFLICT, conflictSides } from '../base/conflicts.ts';
 import * as v from 'valibot';
+import { CONFLICT, conflictSides } from '../base/conflicts.ts';
 import { Failure } from '../base/failure.ts';
+import { textAt } from '../data/access.ts';
 import type { Remote } from '../sources/remote.ts';
 import { isWithin, join } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
-import { dumpYaml, parseStrict, textAt } from '../yaml/data.ts';
+import { dumpYaml, parseStrict } from '../yaml/data.ts';
 import { lineAt } from '../yaml/source.ts';
 
 export const LOCK_FILE = 'addonpin.lock';

@@ -1,14 +1,14 @@
 import { byText, groupBy, unique } from '../base/collections.ts';
+import { textAt } from '../data/access.ts';
 import { servedVersion } from '../kube/api-server/apis.ts';
 import { bySeverity, type Finding } from '../kube/finding.ts';
 import { objectKey, type KubeObject, type ObjectId } from '../kube/identity.ts';
-import { removalOf, heldBy } from '../kube/lifecycle/removal.ts';
 import { imagesOf } from '../kube/image-uses.ts';
+import { heldBy, removalOf } from '../kube/lifecycle/removal.ts';
 import { splitImage } from '../kube/pods.ts';
 import type { RuleName } from '../kube/rules.ts';
 import { hideKnown } from '../secrets/known.ts';
 import { masked } from '../secrets/values.ts';
-import { textAt } from '../yaml/data.ts';
 import { isSensitive, type Pair, type ReportSettings, type Sides, type VersionMove } from './compare/comparison.ts';
 import { changedFields, type FieldChange } from './compare/fields.ts';
 import { predict } from './compare/predict.ts';

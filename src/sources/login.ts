@@ -2,6 +2,8 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { at, listAt, mappingAt, textAt } from '../data/access.ts';
+import { keepSecret } from '../secrets/known.ts';
 import {
   basicAuthorization,
   download,
@@ -11,9 +13,8 @@ import {
   type Download,
   type Request,
 } from '../system/http.ts';
-import { keepSecret } from '../secrets/known.ts';
 import { run } from '../system/process.ts';
-import { at, listAt, mappingAt, parseLoose, textAt } from '../yaml/data.ts';
+import { parseLoose } from '../yaml/data.ts';
 import { parseJson } from '../yaml/json.ts';
 
 export interface Login {

@@ -2,41 +2,9 @@ import yaml from 'js-yaml';
 import { CONFLICT } from '../base/conflicts.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import { LIMITS, sizeOf, STEPS, VALUE_LIMIT } from '../base/limits.ts';
+import { isMapping, mappingAt } from '../data/access.ts';
 
-export type Mapping = Record<string, unknown>;
-export type KeyPath = readonly (string | number)[];
-
-export function isMapping(value: unknown): value is Mapping {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-export function at(value: unknown, ...path: KeyPath): unknown {
-  let current = value;
-  for (const key of path) {
-    if (typeof current !== 'object' || current === null || !Object.hasOwn(current, key)) return undefined;
-    current = (current as Mapping)[key];
-  }
-  return current;
-}
-
-export function textAt(value: unknown, ...path: KeyPath): string | undefined {
-  const found = at(value, ...path);
-  return typeof found === 'string' ? found : undefined;
-}
-
-export function listAt(value: unknown, ...path: KeyPath): unknown[] {
-  const found = at(value, ...path);
-  return Array.isArray(found) ? found : [];
-}
-
-export function textsAt(value: unknown, ...path: KeyPath): string[] {
-  return listAt(value, ...path).filter((item) => typeof item === 'string');
-}
-
-export function mappingAt(value: unknown, ...path: KeyPath): Mapping {
-  const found = at(value, ...path);
-  return isMapping(found) ? found : {};
-}
+export * from '../data/access.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 

@@ -1,10 +1,11 @@
 // The ConfigMap keys, flags and environment variables that the user's patches and generators set.
 import { attempt, type Place } from '../../base/failure.ts';
+import { at, isMapping, listAt, mappingAt, textAt, type KeyPath } from '../../data/access.ts';
+import { parsePointer } from '../../data/patch.ts';
 import { read, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
-import { at, isMapping, listAt, mappingAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
-import { parsePointer } from '../../yaml/json-patch.ts';
-import { lineOf, rangeOf, lineAt } from '../../yaml/source.ts';
+import { parseLoose } from '../../yaml/data.ts';
+import { lineAt, lineOf, rangeOf } from '../../yaml/source.ts';
 import type { Setting } from './match.ts';
 
 export interface ObjectSetting extends Setting {

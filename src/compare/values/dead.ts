@@ -1,7 +1,7 @@
 // Finds the values that had an effect with the old chart and have none with the new one.
 import { isDeepStrictEqual } from 'node:util';
-import { at } from '../../yaml/data.ts';
-import type { Leaf } from './paths.ts';
+import { at } from '../../data/access.ts';
+import type { Leaf } from '../../data/walk.ts';
 import { timesIn, type Probe } from './probe.ts';
 import { isNamedIn, leavesDefaults, losesRead } from './reads.ts';
 import type { ReleaseState } from './side.ts';

@@ -1,7 +1,7 @@
 // An image tag in the values that repeats the old version keeps the old program under the new chart.
+import { at } from '../../data/access.ts';
+import type { Leaf } from '../../data/walk.ts';
 import { fieldOf } from '../../engines/chart/dependencies.ts';
-import { at } from '../../yaml/data.ts';
-import type { Leaf } from './paths.ts';
 import { parseValues } from './releases.ts';
 import type { ReleaseState } from './side.ts';
 

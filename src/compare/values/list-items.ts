@@ -1,8 +1,9 @@
 // Finds the keys inside the items of a list that have stopped working, while the list itself is still read.
 import { groupBy } from '../../base/collections.ts';
-import { isMapping } from '../../yaml/data.ts';
+import { isMapping } from '../../data/access.ts';
+import type { Leaf } from '../../data/walk.ts';
 import { altered } from './dead.ts';
-import { dotted, type Leaf, type ValuePath } from './paths.ts';
+import { dotted, type ValuePath } from './paths.ts';
 import { timesIn } from './probe.ts';
 import type { ChartReads } from './reads.ts';
 import type { ReleaseState } from './side.ts';

@@ -1,8 +1,9 @@
 // Where the new chart takes a value that it no longer reads under the old key.
 import { isDeepStrictEqual } from 'node:util';
 import { uniqueBy } from '../../base/collections.ts';
-import { at, isMapping } from '../../yaml/data.ts';
-import { dotted, leavesOf, startsWith, type Leaf, type ValuePath } from './paths.ts';
+import { at, isMapping } from '../../data/access.ts';
+import { leavesOf, type Leaf } from '../../data/walk.ts';
+import { dotted, startsWith, type ValuePath } from './paths.ts';
 import { rootedPaths, type ChartReads } from './reads.ts';
 import type { ReleaseState } from './side.ts';
 

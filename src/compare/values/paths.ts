@@ -1,19 +1,7 @@
 // Paths into Helm values.
-import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
+import { isMapping, mappingAt, type Mapping } from '../../data/access.ts';
 
 export type ValuePath = readonly string[];
-
-export interface Leaf {
-  path: string[];
-  value: unknown;
-}
-
-/** A list is one value, because Helm replaces it whole. */
-export function leavesOf(values: unknown, path: string[] = []): Leaf[] {
-  return isMapping(values)
-    ? Object.entries(values).flatMap(([key, child]) => leavesOf(child, [...path, key]))
-    : [{ path, value: values }];
-}
 
 export function startsWith(path: ValuePath, prefix: ValuePath): boolean {
   return prefix.length <= path.length && prefix.every((key, index) => key === path[index]);

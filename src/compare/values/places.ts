@@ -3,10 +3,11 @@
 import { isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
 import { memoize, unique } from '../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../base/failure.ts';
+import type { Leaf } from '../../data/walk.ts';
 import { perView, type View } from '../../project/project.ts';
 import { dirname, join, leavesTree } from '../../tree/paths.ts';
 import { lineAt, SOURCE_OPTIONS } from '../../yaml/source.ts';
-import { dotted, pathOfParameter, startsWith, type Leaf } from './paths.ts';
+import { dotted, pathOfParameter, startsWith } from './paths.ts';
 
 interface WrittenKey {
   path: string[];

@@ -1,5 +1,7 @@
 // Renders one release again with other values, and tells whether that changes its output.
 import { memoize, once } from '../../base/collections.ts';
+import { at, type Mapping } from '../../data/access.ts';
+import type { Leaf } from '../../data/walk.ts';
 import { helmTemplate } from '../../engines/chart/run.ts';
 import { actionsIn, canVary } from '../../engines/helm/chart-source.ts';
 import { IN_CRDS } from '../../engines/helm/crds.ts';
@@ -7,8 +9,7 @@ import { helmFlags } from '../../engines/helm/flags.ts';
 import type { HelmRun } from '../../engines/helm/for-cluster.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { join } from '../../tree/paths.ts';
-import { at, type Mapping } from '../../yaml/data.ts';
-import { pathOfParameter, startsWith, withoutValue, withValue, type Leaf } from './paths.ts';
+import { pathOfParameter, startsWith, withoutValue, withValue } from './paths.ts';
 import { parseValues } from './releases.ts';
 
 export interface Trial {

@@ -1,9 +1,9 @@
 // Which values a chart reads, as far as its text shows. This only chooses what to test: a render decides.
 import { groupBy, memoize, unique } from '../../base/collections.ts';
+import { at, listAt, type Mapping } from '../../data/access.ts';
+import { mergeValues } from '../../data/patch.ts';
 import { fieldOf } from '../../engines/chart/dependencies.ts';
 import { actionsIn } from '../../engines/helm/chart-source.ts';
-import { mergeValues } from '../../engines/helm/flux-chart.ts';
-import { at, listAt, type Mapping } from '../../yaml/data.ts';
 import { startsWith, withValue, type ValuePath } from './paths.ts';
 import { parseValues } from './releases.ts';
 

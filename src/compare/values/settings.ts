@@ -1,10 +1,11 @@
 // The Helm values that the user sets.
 import { once } from '../../base/collections.ts';
 import type { Place } from '../../base/failure.ts';
-import { mergeValues } from '../../engines/helm/flux-chart.ts';
+import { mergeValues } from '../../data/patch.ts';
+import { leavesOf, type Leaf } from '../../data/walk.ts';
 import type { HelmSettings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
-import { leavesOf, pathOfParameter, withValue, type Leaf } from './paths.ts';
+import { pathOfParameter, withValue } from './paths.ts';
 import { findValue } from './places.ts';
 import { parseValues, type Release } from './releases.ts';
 

@@ -1,5 +1,8 @@
 // The settings that Argo CD gives the tool of a source.
 import * as v from 'valibot';
+import { mappingAt, textAt, type Mapping } from '../../data/access.ts';
+import { mergePatch } from '../../data/patch.ts';
+import { mapTexts } from '../../data/walk.ts';
 import {
   BuildFailure,
   type ArgoSettings,
@@ -8,9 +11,8 @@ import {
   type Settings,
 } from '../../model/deployment.ts';
 import { join } from '../../tree/paths.ts';
-import { dumpYaml, mappingAt, parseLoose, textAt, type Mapping } from '../../yaml/data.ts';
+import { dumpYaml, parseLoose } from '../../yaml/data.ts';
 import { flag, list, mapping, section, text, texts } from '../../yaml/schema.ts';
-import { mapTexts, mergePatch } from '../../yaml/transform.ts';
 import { numbersAsText, parseTyped } from '../../yaml/typed.ts';
 import { toolFor, withoutZeroSettings } from './tool.ts';
 import { requiredFile, valueFiles, type FileContext } from './value-files.ts';

@@ -1,14 +1,14 @@
 // The dependencies of a chart, as its Chart.yaml, its Chart.lock and its charts/ directory give them.
 
+import { at, listAt, mappingAt, type Mapping } from '../../data/access.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { join } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { satisfiesHelmRange } from '../../versions/helm-range.ts';
-
 import { isExactVersion } from '../../versions/version.ts';
-import { at, firstDocument, listAt, mappingAt, type Mapping } from '../../yaml/data.ts';
+import { firstDocument } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import { isCommitted, subchartsOf, type Subchart } from './subcharts.ts';
 

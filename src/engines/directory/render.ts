@@ -1,13 +1,12 @@
 import picomatch from 'picomatch';
 import { byText } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { textAt } from '../../data/access.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import { BuildFailure, type DirectorySettings } from '../../model/deployment.ts';
 import { join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { textAt } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-
 import { refuseLfsPointer } from '../lfs/pointer.ts';
 
 const SKIP = '+argocd:skip-file-rendering';

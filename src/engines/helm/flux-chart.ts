@@ -1,18 +1,12 @@
 // A chart as Flux's source-controller packages it.
+import { mappingAt } from '../../data/access.ts';
+import { mergeValues } from '../../data/patch.ts';
 import { BuildFailure, type Content, type FluxChart } from '../../model/deployment.ts';
 import { draftOf } from '../../project/project.ts';
 import { join } from '../../tree/paths.ts';
-import { decodeText, isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
+import { decodeText } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import { isLeftOut } from '../flux/artifact.ts';
-
-export function mergeValues(weaker: Mapping, stronger: Mapping): Mapping {
-  const merged = Object.entries(stronger).map(([key, value]) => [
-    key,
-    isMapping(value) ? mergeValues(mappingAt(weaker, key), value) : value,
-  ]);
-  return { ...weaker, ...Object.fromEntries(merged) };
-}
 
 /** The files that take the place of the chart's values.yaml, whether or not they exist. */
 function defaultsFilesOf({ root }: Content, { valuesFiles }: FluxChart): string[] {

@@ -2,6 +2,8 @@
 // each version, so that `list` needs no helm. Reports come from helm's own render.
 import { groupBy, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { mappingAt } from '../../data/access.ts';
+import { mergePatch } from '../../data/patch.ts';
 import { localContent, settingsOf } from '../../engines/render.ts';
 import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
 import { isOwnSource, remoteOfSource, sourcesOf, type AppSource } from '../../gitops/argocd/sources.ts';
@@ -15,8 +17,7 @@ import type { Deployment, HelmSettings } from '../../model/deployment.ts';
 import { perView, type View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { isWithin, join } from '../../tree/paths.ts';
-import { dumpYaml, mappingAt } from '../../yaml/data.ts';
-import { mergePatch } from '../../yaml/transform.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { GeneratedSource } from './generated.ts';
 import { Marker } from './trace.ts';

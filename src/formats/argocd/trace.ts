@@ -1,12 +1,12 @@
 // Finds the string that a generated Application takes its version from. Each string that could be the one gets a
 // numbered mark at its end, the ApplicationSet is expanded again, and the mark that arrives in targetRevision tells.
 import { unique } from '../../base/collections.ts';
+import { isMapping, mappingAt, type KeyPath } from '../../data/access.ts';
+import { mergePatch } from '../../data/patch.ts';
 import { generatedApplications, type Generated } from '../../gitops/argocd/generators/applications.ts';
 import { sourcesOf, type AppSource } from '../../gitops/argocd/sources.ts';
 import type { GitopsObject } from '../../gitops/read/objects.ts';
 import type { View } from '../../project/project.ts';
-import { isMapping, mappingAt, type KeyPath } from '../../yaml/data.ts';
-import { mergePatch } from '../../yaml/transform.ts';
 
 /** A string in a file, or a word inside one. */
 export interface Holder {

@@ -1,6 +1,8 @@
 // The versions that a Flux Kustomization's `spec.patches` set on the objects that it deploys from this repository.
 import { groupBy, memoize, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { at, listAt, mappingAt, textAt, type KeyPath } from '../../data/access.ts';
+import { formatPointer, mergePatch } from '../../data/patch.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { fluxDeployments } from '../../gitops/flux/deployments.ts';
 import { fluxObjects, isPatch } from '../../gitops/flux/objects.ts';
@@ -12,11 +14,9 @@ import { setsVersion } from '../../gitops/version-patches.ts';
 import type { Destination, Reference, VersionChange } from '../../model/format.ts';
 import { perView, type DraftView, type View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { at, listAt, mappingAt, parseLoose, textAt, type KeyPath } from '../../yaml/data.ts';
-import { formatPointer } from '../../yaml/json-patch.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import { editValues, type Edit } from '../../yaml/source.ts';
 import { editEmbedded } from '../../yaml/structure.ts';
-import { mergePatch } from '../../yaml/transform.ts';
 
 /** One document of one patch. */
 interface Patch extends PatchText {

@@ -1,5 +1,7 @@
 // What helmfile gives to `helm upgrade` for a release.
 import { truncate, unique } from '../../base/collections.ts';
+import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
+import { leavesOf, mapTexts } from '../../data/walk.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
 import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
 import { isUnknown, placeholderFor } from '../../gitops/partial-template.ts';
@@ -14,8 +16,6 @@ import {
 import type { View } from '../../project/project.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname, join } from '../../tree/paths.ts';
-import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
-import { mapTexts } from '../../yaml/transform.ts';
 import { Reader } from './reader.ts';
 import { releaseData, type Release } from './releases.ts';
 import { skipsMissingFiles } from './state.ts';
@@ -90,9 +90,8 @@ function inputsOf(reader: Reader, release: Release) {
   return { values: valuesOf(reader, release), parameters: parametersOf(reader, release) };
 }
 
-function leavesOf(value: unknown, path = ''): string[] {
-  if (typeof value !== 'object' || value === null || value instanceof Buffer) return [`${path}=${String(value)}`];
-  return Object.entries(value).flatMap(([key, child]) => leavesOf(child, `${path}.${key}`));
+function assignmentsIn(inputs: unknown): string[] {
+  return leavesOf(inputs, 'items').map(({ path, value }) => `.${path.join('.')}=${String(value)}`);
 }
 
 /** Helmfile makes a chart of a directory that holds a kustomization or plain manifests. */
@@ -138,8 +137,9 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
   if (isImplicit(release) && gaps.length > 0) return undefined;
 
   const other = new Reader(view.tree, true);
-  const seen = leavesOf({ values, parameters });
-  const unseen = gaps.length > 0 ? leavesOf(inputsOf(other, twin ?? release)).filter((one) => !seen.includes(one)) : [];
+  const seen = assignmentsIn({ values, parameters });
+  const unseen =
+    gaps.length > 0 ? assignmentsIn(inputsOf(other, twin ?? release)).filter((one) => !seen.includes(one)) : [];
   const missing = truncate(unique(gaps.map(({ what }) => what)));
   const deployment = upgradeDeployment({
     ...common,

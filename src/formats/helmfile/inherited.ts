@@ -1,8 +1,10 @@
 // The versions that an environment's values file takes from a file which more environments share.
 import { groupBy, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
+import { isMapping } from '../../data/access.ts';
+import { leavesOf } from '../../data/walk.ts';
 import { perView, type DraftView, type View } from '../../project/project.ts';
-import { dumpYaml, isMapping, parseLoose, type KeyPath } from '../../yaml/data.ts';
+import { dumpYaml, parseLoose } from '../../yaml/data.ts';
 import { editValues, lineEnding, rangeOf } from '../../yaml/source.ts';
 import type { Span } from './trace.ts';
 import { projectUses, type Use } from './uses.ts';
@@ -30,14 +32,11 @@ export function inheritedBy(view: View, file: string): Use[] {
   return usersOf(view, file).filter(({ span }) => environments(span?.file) > own);
 }
 
-function pathsIn(value: unknown, path: KeyPath): KeyPath[] {
-  return isMapping(value) ? Object.entries(value).flatMap(([key, child]) => pathsIn(child, [...path, key])) : [path];
-}
-
 /** Writes `value` in `file` under the key that the span has in its own file. */
 export function overrideKey({ tree }: DraftView, file: string, span: Span, value: string): void {
   const [shared, text] = [tree.text(span.file), tree.text(file)];
-  const path = pathsIn(parseLoose(shared, span.file)[0], [0]).find((one) => {
+  const paths = leavesOf(parseLoose(shared, span.file)[0]).map(({ path }) => [0, ...path]);
+  const path = paths.find((one) => {
     const [start = 0, end = 0] = rangeOf(shared, one) ?? [];
     return start <= span.start && span.end <= end && end - start <= span.end - span.start + 2;
   });

@@ -1,8 +1,8 @@
 // The releases of a loaded helmfile, after `inherit` and their own templates.
+import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
+import { mapTexts } from '../../data/walk.ts';
 import { isUnknown, placeholderFor, type Gap } from '../../gitops/partial-template.ts';
 import { dirname } from '../../tree/paths.ts';
-import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
-import { mapTexts } from '../../yaml/transform.ts';
 import { merge, type Reader } from './reader.ts';
 import { isDeployed, templateData, type State } from './state.ts';
 

@@ -1,14 +1,14 @@
 // Finds the helmfiles of a project, and evaluates each outermost one in all its environments.
 import { unique } from '../../base/collections.ts';
 import { attempt } from '../../base/failure.ts';
+import { mappingAt } from '../../data/access.ts';
+import { isUnknown } from '../../gitops/partial-template.ts';
 import { chartTemplates, manifestFiles } from '../../gitops/read/files.ts';
 import { perView, type View } from '../../project/project.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { mappingAt } from '../../yaml/data.ts';
 import { Reader } from './reader.ts';
 import { releasesOf, type Release } from './releases.ts';
 import { loadStates, type State } from './state.ts';
-import { isUnknown } from '../../gitops/partial-template.ts';
 
 /** One evaluation of an outermost helmfile. */
 export interface Run {

@@ -1,11 +1,11 @@
 // Checksums of the expressions that cannot be evaluated, so that two states can tell whether one of them has changed.
-import type { Block, Expression, Span, TemplatePart } from '../../hcl/syntax.ts';
-import { parseTemplate } from '../../hcl/parse.ts';
-import { sha256 } from '../../system/cache.ts';
-import { attempt } from '../../base/failure.ts';
 import { unique } from '../../base/collections.ts';
+import { attempt } from '../../base/failure.ts';
+import { isMapping } from '../../data/access.ts';
+import { parseTemplate } from '../../hcl/parse.ts';
+import type { Block, Expression, Span, TemplatePart } from '../../hcl/syntax.ts';
+import { sha256 } from '../../system/cache.ts';
 import { join, leavesTree, relative } from '../../tree/paths.ts';
-import { isMapping } from '../../yaml/data.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy, fileSet } from './files.ts';
 import { resolve } from './resolve.ts';

@@ -1,8 +1,8 @@
 // The Flux objects of a project, which name each other across files.
 import { groupBy } from '../../base/collections.ts';
+import { mappingAt } from '../../data/access.ts';
+import { mergePatch } from '../../data/patch.ts';
 import { perView, type View } from '../../project/project.ts';
-import { mappingAt } from '../../yaml/data.ts';
-import { mergePatch } from '../../yaml/transform.ts';
 import { writtenObjects, type GitopsObject } from '../read/objects.ts';
 import { nearest } from '../read/surroundings.ts';
 import { asFluxObject, type FluxObject, type ObjectRef } from './schema.ts';

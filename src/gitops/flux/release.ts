@@ -1,12 +1,13 @@
 // What helm-controller gives to Helm for a HelmRelease.
 import { truncate } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { at } from '../../data/access.ts';
 import { substitute } from '../../engines/flux/substitute.ts';
 import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
-import { type Gap, unevaluated, type HelmSettings } from '../../model/deployment.ts';
+import { unevaluated, type Gap, type HelmSettings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { sha256 } from '../../system/cache.ts';
-import { at, dumpYaml } from '../../yaml/data.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { valuesFilesOf } from '../helm-upgrade.ts';
 import { parseObjects } from '../read/objects.ts';
 import { holdsText, withoutUnknowns } from '../read/placeholders.ts';

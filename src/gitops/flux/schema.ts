@@ -1,8 +1,8 @@
 import * as v from 'valibot';
 import { memoize } from '../../base/collections.ts';
-import { at } from '../../yaml/data.ts';
-import type { GitopsObject } from '../read/objects.ts';
+import { at } from '../../data/access.ts';
 import { flag, list, mapping, section, text, texts } from '../../yaml/schema.ts';
+import type { GitopsObject } from '../read/objects.ts';
 
 const objectRef = v.fallback(v.optional(v.object({ kind: text, name: text, namespace: text })), undefined);
 

@@ -1,14 +1,14 @@
 // The edits that give a Flux object a new version.
 import { Failure } from '../../base/failure.ts';
-import { REF_FIELDS } from './remotes.ts';
-import type { FluxObject } from './schema.ts';
+import type { KeyPath } from '../../data/access.ts';
 import type { Destination } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { isCommit, isDigest } from '../../versions/version.ts';
-import type { KeyPath } from '../../yaml/data.ts';
 import type { Edit } from '../../yaml/source.ts';
+import { REF_FIELDS } from './remotes.ts';
+import type { FluxObject } from './schema.ts';
 
 /** `path` leads to the field that decides the version now. A version has to be in the field for its kind, and no stronger field may remain. */
 export function versionEdits(view: View, object: FluxObject, path: KeyPath, from: Remote, to: Destination): Edit[] {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { truncate } from '../../base/collections.ts';
+import { listAt, textsAt } from '../../data/access.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
 import { isHelmCrd } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
@@ -7,9 +8,8 @@ import { CRD, typeOf } from '../../kube/identity.ts';
 import { hookOf, runsBefore } from '../../kube/lifecycle/hooks.ts';
 import { isUnmanagedCrd, optionsFor } from '../../kube/lifecycle/release.ts';
 import { containersOf } from '../../kube/pods.ts';
-import { listAt, textsAt } from '../../yaml/data.ts';
-import { arrivals, type Comparison, type Deployed, type Rule, type Skipped } from '../compare/comparison.ts';
 import { fieldsMissingFrom } from '../../kube/schema/breaks.ts';
+import { arrivals, type Comparison, type Deployed, type Rule, type Skipped } from '../compare/comparison.ts';
 
 function remedyFor({ deployer: { release } }: Deployed): string {
   const byHand = "apply the new chart's CRDs first: helm show crds CHART | kubectl apply --server-side -f -";

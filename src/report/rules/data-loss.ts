@@ -1,9 +1,9 @@
+import { at, listAt, textAt } from '../../data/access.ts';
 import { TOOL_NAMES, type Deployer } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { describeObject, typeOf } from '../../kube/identity.ts';
 import { hookOf } from '../../kube/lifecycle/hooks.ts';
-import { removalOf, heldBy } from '../../kube/lifecycle/removal.ts';
-import { at, listAt, textAt } from '../../yaml/data.ts';
+import { heldBy, removalOf } from '../../kube/lifecycle/removal.ts';
 import type { Deployed, Pair, Recreated, Rule } from '../compare/comparison.ts';
 
 const BACK_UP = 'Back up or migrate what it holds first';

@@ -1,10 +1,10 @@
 // An app's manifest.yaml, from its render until its commit. CRD schemas are most of it, and apps share them, so each
 // schema is parsed and formatted once, and the rest waits on disk.
 import { memoize } from '../../base/collections.ts';
+import { isMapping, mappingAt, type Mapping } from '../../data/access.ts';
+import { mapTexts } from '../../data/walk.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { Rendering } from '../../model/deployment.ts';
-import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
-import { mapTexts } from '../../yaml/transform.ts';
 import { parseInBlocks, parseTyped } from '../../yaml/typed.ts';
 import { goYaml } from './go-yaml.ts';
 import { spool } from './spool.ts';

@@ -1,11 +1,12 @@
 // A chart takes its release name and namespace from its Application, which hydrate reads without its patches.
 import { attempt, Failure } from '../../base/failure.ts';
+import { textAt } from '../../data/access.ts';
+import type { Step } from '../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { entriesOf, placeOfStep, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
-import type { Step } from '../../engines/kustomize/read/fields.ts';
 import { fieldsWritten } from '../../gitops/version-patches.ts';
 import type { View } from '../../project/project.ts';
-import { parseLoose, textAt } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import type { App } from './apps.ts';
 
 function setsDestination({ tree }: View, parent: Kustomization, step: Step): boolean {

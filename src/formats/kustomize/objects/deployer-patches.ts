@@ -1,11 +1,11 @@
 import { Failure } from '../../../base/failure.ts';
+import { at, listAt } from '../../../data/access.ts';
 import { deploymentsOfDirectory } from '../../../gitops/deployments.ts';
+import { selects } from '../../../gitops/patches.ts';
 import { gitopsFile } from '../../../gitops/read/objects.ts';
 import { setsVersion } from '../../../gitops/version-patches.ts';
 import type { Deployment } from '../../../model/deployment.ts';
 import type { View } from '../../../project/project.ts';
-import { at, listAt } from '../../../yaml/data.ts';
-import { selects } from '../../../gitops/patches.ts';
 import type { ObjectVersion } from './versions.ts';
 
 /** The patches that a Flux Kustomization or an Application adds to the kustomization that it deploys. */

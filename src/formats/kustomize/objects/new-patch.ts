@@ -1,20 +1,21 @@
 // The patch that gives an overlay its own version of an object in its base.
 import { isDeepStrictEqual } from 'node:util';
 import { attempt, Failure } from '../../../base/failure.ts';
+import { at, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
+import { formatPointer } from '../../../data/patch.ts';
 import { keyOf, listOf, readKustomizationFile } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { PATCH_MARK } from '../../../engines/kustomize/read/marks.ts';
 import { REF_FIELDS } from '../../../gitops/flux/remotes.ts';
+import { selects } from '../../../gitops/patches.ts';
 import type { Destination } from '../../../model/format.ts';
 import type { DraftView, View } from '../../../project/project.ts';
 import { join } from '../../../tree/paths.ts';
 import { isCommit, isDigest } from '../../../versions/version.ts';
-import { at, mappingAt, textAt, yamlString, type Mapping } from '../../../yaml/data.ts';
-import { formatPointer } from '../../../yaml/json-patch.ts';
+import { yamlString } from '../../../yaml/data.ts';
 import type { Edit } from '../../../yaml/source.ts';
 import { appendItem } from '../../../yaml/structure.ts';
-import { selects } from '../../../gitops/patches.ts';
 import { tracedObjects, type Traced } from './trace.ts';
 import type { ObjectVersion } from './versions.ts';
 

@@ -1,16 +1,16 @@
 // The versions that inline and JSON patches give to resources of OLM, Crossplane and k3s. They are listed, and not pinned.
 import { memoize } from '../../../base/collections.ts';
+import { mappingAt } from '../../../data/access.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { ownerOf } from '../../../engines/kustomize/read/read.ts';
+import { isNamedBy, lineInPatch, pathInPatch, selects, withPatch } from '../../../gitops/patches.ts';
 import { listedOnly, type Resource } from '../../../gitops/resources/addon.ts';
 import { addonsOf } from '../../../gitops/resources/deployments.ts';
 import { allResources, resourceFile } from '../../../gitops/resources/files.ts';
 import type { Reference } from '../../../model/format.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
-import { mappingAt } from '../../../yaml/data.ts';
-import { isNamedBy, lineInPatch, pathInPatch, selects, withPatch } from '../../../gitops/patches.ts';
 import { isPatchStep, patchOf, type Patch } from './patches.ts';
 
 const MAY_SET_VERSION = /channel|startingCSV|package|version/;

@@ -1,16 +1,15 @@
 // Follows Argo CD and Flux objects through a kustomization's patches, to find where each of their fields is written.
 // This needs no kustomize, so that `list` and `check` stay quick. What a pin writes is still proven by a real build.
 import { memoize } from '../../../base/collections.ts';
+import { at, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../../data/access.ts';
+import { applyOperation, mergePatch } from '../../../data/patch.ts';
 import { isResource, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import { isNamedBy, selects, type Name } from '../../../gitops/patches.ts';
 import { gitopsFile, type GitopsObject } from '../../../gitops/read/objects.ts';
 import { setsVersion } from '../../../gitops/version-patches.ts';
 import { perView, type View } from '../../../project/project.ts';
-import { at, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../../yaml/data.ts';
-import { applyOperation } from '../../../yaml/json-patch.ts';
-import { mergePatch } from '../../../yaml/transform.ts';
-import { isNamedBy, selects, type Name } from '../../../gitops/patches.ts';
 import { isPatchStep, patchOf, type Patch } from './patches.ts';
 
 /** Where one value is written. */

@@ -1,5 +1,6 @@
 // The versions of a kustomization's Applications and Flux objects, each with the place that decides it.
 import { groupBy, memoize, truncate, unique } from '../../../base/collections.ts';
+import { textAt, type KeyPath } from '../../../data/access.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { ownerOf } from '../../../engines/kustomize/read/read.ts';
@@ -9,6 +10,7 @@ import { fluxObjectsAmong } from '../../../gitops/flux/objects.ts';
 import { remoteOfObject, versionField } from '../../../gitops/flux/remotes.ts';
 import { asFluxObject, type FluxObject } from '../../../gitops/flux/schema.ts';
 import { versionEdits } from '../../../gitops/flux/version-edits.ts';
+import { lineInPatch } from '../../../gitops/patches.ts';
 import { gitopsFile, type GitopsObject } from '../../../gitops/read/objects.ts';
 import { PLACEHOLDER } from '../../../gitops/read/placeholders.ts';
 import { setsVersion } from '../../../gitops/version-patches.ts';
@@ -18,9 +20,7 @@ import { withoutTagPrefix } from '../../../sources/git/revision.ts';
 import { unsupportedRemote, type Remote } from '../../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../../sources/skip-reasons.ts';
 import { keepCommentTrue } from '../../../upstream/version-comment.ts';
-import { textAt, type KeyPath } from '../../../yaml/data.ts';
 import type { Edit } from '../../../yaml/source.ts';
-import { lineInPatch } from '../../../gitops/patches.ts';
 import { isPatchStep, patchOf } from './patches.ts';
 import { originAt, tracedObjects, type Origin, type Traced } from './trace.ts';
 

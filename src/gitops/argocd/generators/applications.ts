@@ -2,9 +2,9 @@
 import { groupBy, unique } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { sizeOf, STEPS } from '../../../base/limits.ts';
+import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../data/access.ts';
+import { mergePatch } from '../../../data/patch.ts';
 import type { View } from '../../../project/project.ts';
-import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../yaml/data.ts';
-import { mergePatch } from '../../../yaml/transform.ts';
 import { objectsAmong, type GitopsObject } from '../../read/objects.ts';
 import { parseWithUnknowns, TEMPLATE_ACTION } from '../../read/placeholders.ts';
 import { generate, kindsIn } from './generate.ts';

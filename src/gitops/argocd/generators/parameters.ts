@@ -1,12 +1,14 @@
 // The parameters that a generator gives for one Application, and the two template syntaxes that use them.
 import type { Failure } from '../../../base/failure.ts';
 import type { Meter } from '../../../base/limits.ts';
+import { mappingAt, type Mapping } from '../../../data/access.ts';
+import { mergeValues } from '../../../data/patch.ts';
+import { leavesOf, mapTexts } from '../../../data/walk.ts';
 import { TemplateError } from '../../../gotemplate/error.ts';
 import { renderTemplate } from '../../../gotemplate/evaluate.ts';
 import type { Functions } from '../../../gotemplate/functions.ts';
 import { asString, show, Unknown } from '../../../gotemplate/values.ts';
 import type { View } from '../../../project/project.ts';
-import { isMapping, mappingAt, type Mapping } from '../../../yaml/data.ts';
 
 export interface Context {
   view: View;
@@ -56,15 +58,9 @@ export function isUnknown({ data, unknown }: Parameters, key: string): boolean {
   return !Object.hasOwn(data, key) && (unknown.includes('*') || unknown.includes(key.split('.')[0] ?? ''));
 }
 
-function mergeMaps(weak: unknown, strong: unknown): unknown {
-  if (!isMapping(weak) || !isMapping(strong) || weak instanceof Unknown || strong instanceof Unknown) return strong;
-  const merged = Object.entries(strong).map(([key, value]) => [key, mergeMaps(weak[key], value)]);
-  return { ...weak, ...Object.fromEntries(merged) };
-}
-
 export function combine(weak: Parameters, strong: Parameters): Parameters {
   return {
-    data: mappingAt(mergeMaps(weak.data, strong.data)),
+    data: mergeValues(weak.data, strong.data),
     unknown: [...weak.unknown, ...strong.unknown],
     files: [...weak.files, ...strong.files],
     notes: [...weak.notes, ...strong.notes],
@@ -78,11 +74,7 @@ export function combine(weak: Parameters, strong: Parameters): Parameters {
 }
 
 export function flatten(data: Mapping): Record<string, string> {
-  const entries = (value: unknown, key: string): [string, string][] =>
-    typeof value === 'object' && value !== null && !(value instanceof Unknown)
-      ? Object.entries(value).flatMap(([name, child]) => entries(child, `${key}.${name}`))
-      : [[key, show(value)]];
-  return Object.fromEntries(Object.entries(data).flatMap(([key, value]) => entries(value, key)));
+  return Object.fromEntries(leavesOf(data, 'items').map(({ path, value }) => [path.join('.'), show(value)]));
 }
 
 /** Argo CD's `normalize`, which makes a DNS name. */
@@ -162,10 +154,8 @@ export class Interpolator {
 
   /** Argo CD fills in the keys of maps too. */
   deep(value: unknown): unknown {
-    if (typeof value === 'string') return this.text(value);
-    if (Array.isArray(value)) return value.map((item) => this.deep(item));
-    if (!isMapping(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, child]) => [this.text(key), this.deep(child)]));
+    const fill = (template: string): string => this.text(template);
+    return mapTexts(value, fill, fill);
   }
 
   get notes(): string[] {

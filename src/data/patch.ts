@@ -1,5 +1,5 @@
-// JSON patches (RFC 6902) on values that are never changed in place.
-import { at, isMapping, type KeyPath } from './data.ts';
+// JSON patches (RFC 6902), merge patches and the merge of Helm values, on values that are never changed in place.
+import { at, isMapping, isPlainMapping, mappingAt, type KeyPath, type Mapping } from './access.ts';
 
 export function parsePointer(pointer: string): string[] {
   return pointer
@@ -38,4 +38,24 @@ export function applyOperation(target: unknown, { op, path, from = '', value }: 
   if (op !== 'copy' && op !== 'move') return target;
   const rest = op === 'move' ? change(target, parsePointer(from), 'remove', undefined) : target;
   return change(rest, parsePointer(path), 'add', at(target, ...parsePointer(from)));
+}
+
+/** A JSON merge patch (RFC 7386): lists are replaced whole, and null deletes. */
+export function mergePatch(target: unknown, patch: unknown): unknown {
+  if (!isMapping(patch)) return patch;
+  const merged = new Map(Object.entries(mappingAt(target)));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key);
+    else merged.set(key, mergePatch(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
+
+/** As Helm merges two values files: mappings key by key, while a list, a scalar or null replaces what was there. */
+export function mergeValues(weaker: Mapping, stronger: Mapping): Mapping {
+  const merged = Object.entries(stronger).map(([key, value]) => {
+    const old = at(weaker, key);
+    return [key, isPlainMapping(old) && isPlainMapping(value) ? mergeValues(old, value) : value];
+  });
+  return { ...weaker, ...Object.fromEntries(merged) };
 }
