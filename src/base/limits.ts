@@ -1,4 +1,5 @@
 import { memoize } from './collections.ts';
+import { currentContext } from './context.ts';
 import { OverBudget } from './failure.ts';
 
 const MB = 1024 * 1024;
@@ -20,7 +21,9 @@ export const LIMITS = {
   redirects: 9,
   attempts: 4,
   retryAfterSeconds: 60,
-  stallSeconds: Number(process.env.ADDONPIN_TIMEOUT) || 30,
+  get stallSeconds() {
+    return Number(currentContext().env.ADDONPIN_TIMEOUT) || 30;
+  },
   transferSeconds: 600,
 } as const;
 

@@ -11,17 +11,19 @@ Naming a directory of targets, or a wave, selects the targets in it.
 Exit codes: 0 done; 1 findings that fail the run; 2 could not do the job.
 Run "addonpin COMMAND --help" for options and examples.`;
 
-function register(program: Command, { usage, summary, options, examples, load }: CommandSpec): void {
+type OnDone = (exitCode: number) => void;
+
+function register(program: Command, { usage, summary, options, examples, load }: CommandSpec, onDone: OnDone): void {
   const command = program.command(usage).description(summary);
   for (const option of options()) command.addOption(option);
   const lines = Object.entries(examples).map(([line, purpose]) => `  # ${purpose}\n  addonpin ${line}`);
   command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`).action(async () => {
     const run = await load();
-    process.exitCode = await run(command.args, command.opts() as never);
+    onDone(await run(command.args, command.opts() as never));
   });
 }
 
-export function createProgram(): Command {
+export function createProgram(onDone: OnDone): Command {
   // Without positional options, `pin --version 2.6.2` would print addonpin's own version and do nothing.
   const program = new Command('addonpin')
     .description(description)
@@ -34,6 +36,6 @@ export function createProgram(): Command {
     .version(version)
     .exitOverride();
   program.addHelpText('after', FOOTER).showHelpAfterError('Add --help for usage.');
-  for (const spec of COMMANDS) register(program, spec);
+  for (const spec of COMMANDS) register(program, spec, onDone);
   return program;
 }

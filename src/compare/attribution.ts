@@ -1,12 +1,12 @@
 // Several targets can lead to one deployment, and one object can concern two. This decides where each is reported.
 import { groupBy } from '../base/collections.ts';
+import { textAt, type Mapping } from '../data/access.ts';
 import { directoryOf, type Side } from '../graph/graph.ts';
 import { haveSameFiles } from '../graph/pairing.ts';
 import type { Manifest } from '../kube/deployer.ts';
 import { clusterScopedTypes, identify, objectKey } from '../kube/identity.ts';
 import type { States } from '../model/format.ts';
 import type { ReportSettings } from '../report/compare/comparison.ts';
-import { textAt, type Mapping } from '../yaml/data.ts';
 import type { Difference, Selection } from './compare-states.ts';
 
 export interface Attribution<T extends Selection = Selection> {

@@ -1,6 +1,7 @@
 // Finds the objects, anywhere in the repository, that use a CRD version or field that a change takes away.
 import { truncate, unique } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
+import { isMapping, listAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
 import { manifestFiles } from '../gitops/read/files.ts';
 import { rootInstance, type DeploymentGraph, type Instance } from '../graph/graph.ts';
 import { outermostUsers } from '../graph/roots.ts';
@@ -15,7 +16,6 @@ import type { View } from '../project/project.ts';
 import type { Pair } from '../report/compare/comparison.ts';
 import { predict } from '../report/compare/predict.ts';
 import { isWithin } from '../tree/paths.ts';
-import { isMapping, listAt, textAt, type KeyPath, type Mapping } from '../yaml/data.ts';
 import { lazyPlace } from '../yaml/source.ts';
 import { parseTyped } from '../yaml/typed.ts';
 import type { Difference } from './compare-states.ts';

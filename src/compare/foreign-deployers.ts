@@ -1,10 +1,10 @@
 // Objects from which a controller makes further objects, in a way that addonpin does not evaluate.
 import { isDeepStrictEqual } from 'node:util';
+import { at } from '../data/access.ts';
 import type { Manifest } from '../kube/deployer.ts';
 import type { Finding } from '../kube/finding.ts';
 import { clusterScopedTypes, describeObject, identify, objectKey, typeOf } from '../kube/identity.ts';
 import type { Sides } from '../report/compare/comparison.ts';
-import { at } from '../yaml/data.ts';
 
 /** For each type, the fields of `spec` that decide what it deploys. */
 const DECIDING_FIELDS = new Map([

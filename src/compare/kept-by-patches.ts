@@ -1,4 +1,5 @@
 import { uniqueBy } from '../base/collections.ts';
+import { listAt } from '../data/access.ts';
 import { fluxObjects } from '../gitops/flux/objects.ts';
 import { gitopsFile } from '../gitops/read/objects.ts';
 import { setsVersion } from '../gitops/version-patches.ts';
@@ -6,7 +7,6 @@ import { deploymentGraph, type Instance } from '../graph/graph.ts';
 import type { Finding } from '../kube/finding.ts';
 import type { Deployment } from '../model/deployment.ts';
 import { read, type States, type Target } from '../model/format.ts';
-import { listAt } from '../yaml/data.ts';
 
 /** Notes each Flux Kustomization whose patches keep a version that has moved in its file from reaching the cluster. */
 export async function keptByPatches({ before, after, fetcher }: States, target: Target): Promise<Finding[]> {

@@ -1,11 +1,12 @@
 // Reads a cluster through the user's kubectl, with get and list only.
 import { groupBy, memoize, once, unique } from '../base/collections.ts';
+import { perRun } from '../base/context.ts';
 import { Failure } from '../base/failure.ts';
+import { listAt, textAt } from '../data/access.ts';
 import { isBuiltIn } from '../kube/identity.ts';
 import type { Census, LiveCluster } from '../kube/live-cluster.ts';
 import { API_NAME } from '../project/config-schema.ts';
 import { NOT_INSTALLED, runSync, type Outcome } from '../system/process.ts';
-import { listAt, textAt } from '../yaml/data.ts';
 import { parseJson } from '../yaml/json.ts';
 
 /** A CRD's name comes from upstream, and must not pass for a flag or for another resource. */
@@ -80,11 +81,11 @@ function censusOf(context: string, crdName: string): Census | Failure {
   return { total: rows.length, writtenAs: new Map([...writers].map(([api, { length }]) => [api, length])) };
 }
 
-const clusters = new Map<string, LiveCluster>();
+const clusters = perRun(() => new Map<string, LiveCluster>());
 
 /** Throws if the cluster does not answer at all. CRDs and their objects are read only when a report needs them. */
 export function liveCluster(context: string): LiveCluster {
-  return memoize(clusters, context, () => {
+  return memoize(clusters(), context, () => {
     const censuses = new Map<string, Census | Failure>();
     return {
       context,

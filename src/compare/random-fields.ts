@@ -1,9 +1,9 @@
 // A chart may make up a password or a certificate at each render. That is not a change.
 import { isDeepStrictEqual } from 'node:util';
+import { at, isMapping, mappingAt } from '../data/access.ts';
 import type { Side } from '../graph/graph.ts';
 import type { Manifest } from '../kube/deployer.ts';
 import type { Sides } from '../report/compare/comparison.ts';
-import { at, isMapping, mappingAt } from '../yaml/data.ts';
 
 /** `next`, with `old`'s value wherever `old` and `again`, two renders of one state, disagree. */
 function withOldRandomValues(old: unknown, again: unknown, next: unknown): unknown {

@@ -1,6 +1,7 @@
 // The files of the project that rendering a deployment reads, found without rendering it.
 import { memoize, unique } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
+import { textsAt } from '../data/access.ts';
 import {
   isLocal,
   type Content,
@@ -11,7 +12,6 @@ import {
 import { perView, type View } from '../project/project.ts';
 import { dirname, join } from '../tree/paths.ts';
 import { Tree, type Listing, type Located } from '../tree/tree.ts';
-import { textsAt } from '../yaml/data.ts';
 import { jsonnetImports } from './directory/jsonnet.ts';
 import { ignoreFilesOf } from './flux/artifact.ts';
 import { generatedResources } from './flux/build.ts';

@@ -1,4 +1,5 @@
-import { memoize, once } from '../base/collections.ts';
+import { memoize } from '../base/collections.ts';
+import { perRun } from '../base/context.ts';
 import { repositoryName } from '../sources/git/url.ts';
 import { tryGitSync } from '../system/git.ts';
 
@@ -8,7 +9,7 @@ export interface GitRemote {
 }
 
 /** The remotes of the checkout that the command runs in, `origin` first. */
-export const ownRemotes = once((): GitRemote[] => {
+export const ownRemotes = perRun((): GitRemote[] => {
   const listing = tryGitSync(['config', '--get-regexp', String.raw`^remote\..*\.url$`]).stdout.toString();
   const all = [...listing.matchAll(/^remote\.(.+)\.url (.*)$/gm)].map(([, name = '', url = '']) => ({ name, url }));
   return all.sort((a, b) => Number(b.name === 'origin') - Number(a.name === 'origin'));
@@ -25,12 +26,12 @@ function isSameRepository(one: string, other: string): boolean {
   return short.lastIndexOf('/') > 0 && long.endsWith(short);
 }
 
-const remotesByUrl = new Map<string, GitRemote | undefined>();
+const remotesByUrl = perRun(() => new Map<string, GitRemote | undefined>());
 
 function remoteNamed(url: string): GitRemote | undefined {
   const remotes = ownRemotes();
   return memoize(
-    remotesByUrl,
+    remotesByUrl(),
     url,
     () =>
       remotes.find((remote) => repositoryName(remote.url) === repositoryName(url)) ??

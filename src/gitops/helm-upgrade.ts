@@ -1,7 +1,8 @@
 // A release that some tool applies with `helm upgrade --install`.
+import type { Mapping } from '../data/access.ts';
 import { UNKNOWN_PREFIX, type Deployer, type Removal } from '../kube/deployer.ts';
 import type { Deployment, DeploymentSpec, HelmFile, HelmSettings } from '../model/deployment.ts';
-import { dumpYaml, type Mapping } from '../yaml/data.ts';
+import { dumpYaml } from '../yaml/data.ts';
 import { withoutUnknowns } from './read/placeholders.ts';
 
 export interface UpgradeFlags {

@@ -2,13 +2,13 @@
 // placeholder, so that it does not hide the rest of the file.
 import { attempt, Failure } from '../base/failure.ts';
 import type { Meter } from '../base/limits.ts';
+import { isMapping } from '../data/access.ts';
 import { TemplateError, unsupported } from '../gotemplate/error.ts';
 import { renderTemplate } from '../gotemplate/evaluate.ts';
 import type { Functions } from '../gotemplate/functions.ts';
 import { Unknown } from '../gotemplate/values.ts';
 import { UNKNOWN_PREFIX } from '../kube/deployer.ts';
 import { sha256 } from '../system/cache.ts';
-import { isMapping } from '../yaml/data.ts';
 import { lineAt } from '../yaml/source.ts';
 
 /** Something that a file needs and the repository does not determine. */

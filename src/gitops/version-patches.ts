@@ -1,7 +1,8 @@
 // Recognises the patches and replacements that set the version of an Application or a Flux object.
 import { attempt, Failure, type Place } from '../base/failure.ts';
+import { at, listAt, mappingAt, textAt, textsAt } from '../data/access.ts';
 import { placeOf, type Finding } from '../kube/finding.ts';
-import { at, listAt, mappingAt, parseLoose, textAt, textsAt } from '../yaml/data.ts';
+import { parseLoose } from '../yaml/data.ts';
 
 /** The fields that a kustomize patch, JSON patch or replacement writes, each as a path with dots. */
 export function fieldsWritten(override: unknown, prefix = ''): string[] {

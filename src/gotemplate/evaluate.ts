@@ -1,6 +1,6 @@
 import { memoize } from '../base/collections.ts';
 import { LIMITS, STEPS, type Meter } from '../base/limits.ts';
-import { at, isMapping } from '../yaml/data.ts';
+import { at, isMapping } from '../data/access.ts';
 import { invalid, TemplateError, unsupported } from './error.ts';
 import { FUNCTIONS, growthOf, type Functions } from './functions.ts';
 import { parse, type Node, type Operand, type Pipeline } from './parse.ts';

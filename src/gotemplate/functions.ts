@@ -4,7 +4,8 @@ import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { byText } from '../base/collections.ts';
 import { countPieces, sizeOf, STEPS } from '../base/limits.ts';
-import { at, dumpYaml, isMapping } from '../yaml/data.ts';
+import { at, isMapping } from '../data/access.ts';
+import { dumpYaml } from '../yaml/data.ts';
 import { invalid, unsupported } from './error.ts';
 import { asInteger, asList, asMap, asString, isNil, isTrue, printf, show, sortedEntries } from './values.ts';
 

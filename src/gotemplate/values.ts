@@ -1,6 +1,6 @@
 // Go's view of plain data.
 import { byText } from '../base/collections.ts';
-import { isMapping, type Mapping } from '../yaml/data.ts';
+import { isMapping, type Mapping } from '../data/access.ts';
 import { invalid, unsupported } from './error.ts';
 
 /** A value that the caller cannot know. Its fields, and the results of functions that take it, are unknown too. */

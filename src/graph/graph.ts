@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import { memoize, once, unique } from '../base/collections.ts';
 import { asFailure, Failure } from '../base/failure.ts';
 import { STEPS, type Meter } from '../base/limits.ts';
+import type { Mapping } from '../data/access.ts';
 import { contentFiles } from '../engines/inputs.ts';
 import { graphOf } from '../engines/kustomize/read/graph.ts';
 import { manifestsOf, render, type Rendered } from '../engines/render.ts';
@@ -34,7 +35,6 @@ import type { States } from '../model/format.ts';
 import { Fetcher } from '../project/fetcher.ts';
 import { perView, type View } from '../project/project.ts';
 import { dirname } from '../tree/paths.ts';
-import type { Mapping } from '../yaml/data.ts';
 import { outermost, rootCandidates } from './roots.ts';
 
 /** A deployment in one cluster. */

@@ -1,12 +1,13 @@
 // What a change does to the objects that a deployment no longer renders.
 import { isDeepStrictEqual } from 'node:util';
 import { Failure } from '../base/failure.ts';
+import { textAt } from '../data/access.ts';
 import { manifestsOf, openContent, type Rendered } from '../engines/render.ts';
 import { writtenObjects } from '../gitops/read/objects.ts';
 import type { Deployer, Manifest, Removal } from '../kube/deployer.ts';
 import { removalOf } from '../kube/lifecycle/removal.ts';
 import { join } from '../tree/paths.ts';
-import { parseLoose, textAt } from '../yaml/data.ts';
+import { parseLoose } from '../yaml/data.ts';
 import { DeploymentGraph, type Instance } from './graph.ts';
 import { Pairing } from './pairing.ts';
 

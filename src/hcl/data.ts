@@ -1,5 +1,5 @@
 import { memoize } from '../base/collections.ts';
-import { isMapping, type KeyPath } from '../yaml/data.ts';
+import { isMapping, type KeyPath } from '../data/access.ts';
 import { rangeOf } from '../yaml/source.ts';
 import { parseTyped } from '../yaml/typed.ts';
 import type { Expression } from './syntax.ts';

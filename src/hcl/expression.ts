@@ -1,6 +1,6 @@
 // Converts tree-sitter's HCL nodes to expressions.
 import type { Node } from 'web-tree-sitter';
-import { textAt } from '../yaml/data.ts';
+import { textAt } from '../data/access.ts';
 import { parseJson } from '../yaml/json.ts';
 import { SPLAT_ITEM, type Expression, type Span, type TemplatePart } from './syntax.ts';
 

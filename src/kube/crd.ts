@@ -1,6 +1,6 @@
 import { unique } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
-import { at, listAt, textAt, type Mapping } from '../yaml/data.ts';
+import { at, listAt, textAt, type Mapping } from '../data/access.ts';
 import type { LiveCluster } from './live-cluster.ts';
 
 export interface CrdVersion {

@@ -1,4 +1,4 @@
-import type { Mapping } from '../yaml/data.ts';
+import type { Mapping } from '../data/access.ts';
 
 /** What becomes of an object that is no longer in the render. `if-pruned` is up to whoever runs the sync. */
 export type Removal = 'stays' | 'if-pruned' | 'deleted';

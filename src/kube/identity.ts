@@ -1,5 +1,5 @@
 import { truncate } from '../base/collections.ts';
-import { textAt, type Mapping } from '../yaml/data.ts';
+import { textAt, type Mapping } from '../data/access.ts';
 
 /** The identity of an object in a cluster, which does not include the API version. */
 export interface ObjectId {

@@ -1,6 +1,6 @@
 // The images that an object runs, or tells an operator to run.
+import { at, isMapping, listAt, textAt, textsAt, type Mapping } from '../data/access.ts';
 import { isCredentialName } from '../secrets/classify.ts';
-import { at, isMapping, listAt, textAt, textsAt, type Mapping } from '../yaml/data.ts';
 import { isValidImage, leadingRegistry, parseImage } from './images.ts';
 import { containersOf, splitImage } from './pods.ts';
 

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { memoize, once } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
-import { at, decodeText, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../yaml/data.ts';
+import { at, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
+import { decodeText } from '../yaml/data.ts';
 import { repeatedKeys } from '../yaml/repeats.ts';
 import { parseInBlocks, parseTyped, type Dialect } from '../yaml/typed.ts';
 

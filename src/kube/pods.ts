@@ -1,4 +1,4 @@
-import { at, isMapping, listAt, textAt, type Mapping } from '../yaml/data.ts';
+import { at, isMapping, listAt, textAt, type Mapping } from '../data/access.ts';
 
 export function splitImage(image: string): { name: string; tag: string | undefined; digest: string | undefined } {
   const [, name = image, tag, digest] = /^(.*?)(?::([^:/@]*))?(?:@(.*))?$/.exec(image) ?? [];

@@ -1,8 +1,8 @@
 import { Failure, type Place } from '../base/failure.ts';
+import type { Mapping } from '../data/access.ts';
 import { KUBECTL, type Deployer } from '../kube/deployer.ts';
 import type { View } from '../project/project.ts';
 import type { Remote } from '../sources/remote.ts';
-import type { Mapping } from '../yaml/data.ts';
 
 /** The directory that a deployment renders, once it has been fetched. */
 export interface Content {

@@ -1,11 +1,11 @@
 import { Failure, type Place } from '../base/failure.ts';
+import type { Mapping } from '../data/access.ts';
 import type { Finding } from '../kube/finding.ts';
 import { Fetcher } from '../project/fetcher.ts';
 import type { DraftView, View } from '../project/project.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import type { SkipReason } from '../sources/skip-reasons.ts';
 import { Tree } from '../tree/tree.ts';
-import type { Mapping } from '../yaml/data.ts';
 import { AcceptedRisks } from './accepted-risks.ts';
 import type { Deployment } from './deployment.ts';
 

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { currentContext, fromWorkingDirectory } from '../base/context.ts';
 import { errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { cacheDirectory, cacheHome, sha256 } from '../system/cache.ts';
 import { tryGitSync } from '../system/git.ts';
@@ -78,7 +79,7 @@ export class Project {
   readonly tree: DiskTree;
   /** The top of the git checkout, if there is one. */
   readonly checkout: string | undefined;
-  readonly #cwd = fs.realpathSync(process.cwd());
+  readonly #cwd = fs.realpathSync(currentContext().cwd());
 
   private constructor(named: string | undefined) {
     const holds = (name: string) => (dir: string) => fs.existsSync(path.join(dir, name));
@@ -86,7 +87,10 @@ export class Project {
       findConfigDirectory(start, stop) ?? findUp(start, holds(LOCK_FILE), stop);
     this.checkout = findUp(this.#cwd, holds('.git'));
     const outer = rootFrom(this.#cwd, this.checkout ?? path.parse(this.#cwd).root) ?? this.checkout ?? this.#cwd;
-    const target = named !== undefined && fs.existsSync(named) ? fs.realpathSync(named) : '';
+    const target =
+      named !== undefined && fs.existsSync(fromWorkingDirectory(named))
+        ? fs.realpathSync(fromWorkingDirectory(named))
+        : '';
     const isBelow = target.startsWith(outer + path.sep);
     const start = isBelow && !fs.statSync(target).isDirectory() ? path.dirname(target) : target;
     this.root = (isBelow ? rootFrom(start, outer) : undefined) ?? outer;

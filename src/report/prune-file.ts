@@ -1,9 +1,10 @@
 // The objects that an upgrade leaves behind, as a file for `kubectl delete -f`.
 import { groupBy, truncate, unique } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
+import { mappingAt } from '../data/access.ts';
 import { clusterScopedTypes, identify, isBuiltIn, objectKey, type ObjectId } from '../kube/identity.ts';
 import { oneLine } from '../system/terminal.ts';
-import { decodeText, dumpYaml, mappingAt, parseLoose } from '../yaml/data.ts';
+import { decodeText, dumpYaml, parseLoose } from '../yaml/data.ts';
 import { hasRule, type Report } from './report.ts';
 
 const HEADER = '# Written by addonpin. After applying the upgrade: kubectl delete --ignore-not-found -f THIS_FILE\n';

@@ -1,5 +1,5 @@
 // Decides whether a value is secret by where it stands. The adapters for values, YAML and HCL all ask here.
-import { textAt, type Mapping } from '../yaml/data.ts';
+import { textAt, type Mapping } from '../data/access.ts';
 
 /**
  * What the keys above a node say of it. All of a `secret` node is hidden, and all of a `credential` node but its

@@ -1,4 +1,5 @@
 // The values that are secret because of where this run got them. All that is printed passes through `redact`.
+import { perRun } from '../base/context.ts';
 import { partsOfValue, privateValuesIn } from './private-text.ts';
 import { hideSpans, type SecretSpan } from './spans.ts';
 import { hideInUrls } from './urls.ts';
@@ -45,40 +46,40 @@ class KnownSecrets {
   }
 }
 
-const known = new KnownSecrets();
+const known = perRun(() => new KnownSecrets());
 
 /** Keeps a token or a password out of everything that is printed from here on. */
 export function keepSecret(value: string): string {
   // Shorter values would match addonpin's own words.
-  if (value.length >= 6) known.credentials.add(value);
+  if (value.length >= 6) known().credentials.add(value);
   return value;
 }
 
 /** Hides a value that Terraform marks as sensitive, although git may hold it as plain text. */
 export function keepSensitive(value: unknown, isKnown: (text: string) => boolean): void {
-  for (const part of partsOfValue(value).filter(isKnown)) known.sensitive.add(part);
+  for (const part of partsOfValue(value).filter(isKnown)) known().sensitive.add(part);
 }
 
 /** Hides the values of a file that is not plain text in git, wherever they are rendered. */
 export function notePrivateFile(path: string, text: string, isPath: (value: string) => boolean): void {
-  known.privatePaths.add(path);
-  known.addPrivate(privateValuesIn(path, text).filter((value) => !isPath(value)));
+  known().privatePaths.add(path);
+  known().addPrivate(privateValuesIn(path, text).filter((value) => !isPath(value)));
 }
 
 export function isPrivateFile(path: string): boolean {
-  return known.privatePaths.has(path);
+  return known().privatePaths.has(path);
 }
 
 export function notePlainFile(bytes: Buffer): void {
-  known.plainFiles.push(bytes);
+  known().plainFiles.push(bytes);
 }
 
 export function knownSecretsIn(text: string, kind: TextKind): SecretSpan[] {
-  return known.find(text, kind);
+  return known().find(text, kind);
 }
 
 export function hideKnown(text: string, kind: TextKind): string {
-  return hideSpans(text, known.find(text, kind));
+  return hideSpans(text, known().find(text, kind));
 }
 
 /** The last step before any text is shown. */

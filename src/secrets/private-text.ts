@@ -1,6 +1,7 @@
 // Takes apart a file that is not plain text in git, into every value that a render could take from it.
 import { attempt, Failure } from '../base/failure.ts';
-import { isMapping, parseLoose } from '../yaml/data.ts';
+import { isMapping } from '../data/access.ts';
+import { parseLoose } from '../yaml/data.ts';
 import { parseJson } from '../yaml/json.ts';
 import { isSwitchOrVersion } from './classify.ts';
 import { credentialsInText } from './text.ts';

@@ -1,6 +1,6 @@
 // Replaces the secrets in an object with placeholders, before anything of it is compared, cut short or shown.
 import { memoize } from '../base/collections.ts';
-import { isMapping } from '../yaml/data.ts';
+import { isMapping } from '../data/access.ts';
 import { isHiddenWhole, scopeOfItem, scopeOfValue, type Scope } from './classify.ts';
 import { knownSecretsIn } from './known.ts';
 import { HIDDEN, replaceSpans } from './spans.ts';

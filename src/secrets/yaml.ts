@@ -1,6 +1,6 @@
 // Finds the secret values of a YAML or JSON text, and of any text that may hold YAML.
 import { isAlias, isMap, isNode, isScalar, isSeq, parseAllDocuments, type Document, type Scalar } from 'yaml';
-import type { Mapping } from '../yaml/data.ts';
+import type { Mapping } from '../data/access.ts';
 import { SOURCE_OPTIONS } from '../yaml/source.ts';
 import { isHiddenWhole, scopeOfItem, scopeOfValue, type Scope } from './classify.ts';
 import { shiftSpans } from './spans.ts';

@@ -1,9 +1,10 @@
 // The logins that the user has given to Helm and Docker.
 import fs from 'node:fs';
-import os from 'node:os';
 import path from 'node:path';
+import { currentContext } from '../base/context.ts';
 import { at, listAt, mappingAt, textAt } from '../data/access.ts';
 import { keepSecret } from '../secrets/known.ts';
+import { homeDirectory } from '../system/cache.ts';
 import {
   basicAuthorization,
   download,
@@ -26,11 +27,11 @@ export interface Login {
 export const TOKEN_USER = '<token>';
 
 function helmConfig(...names: string[]): string {
-  const { HELM_CONFIG_HOME, XDG_CONFIG_HOME, APPDATA } = process.env;
+  const { HELM_CONFIG_HOME, XDG_CONFIG_HOME, APPDATA } = currentContext().env;
   const usual =
     process.platform === 'darwin'
-      ? path.join(os.homedir(), 'Library', 'Preferences')
-      : (APPDATA ?? path.join(os.homedir(), '.config'));
+      ? path.join(homeDirectory(), 'Library', 'Preferences')
+      : (APPDATA ?? path.join(homeDirectory(), '.config'));
   return path.join(HELM_CONFIG_HOME || path.join(XDG_CONFIG_HOME || usual, 'helm'), ...names);
 }
 
@@ -44,7 +45,7 @@ export async function downloadFromRepository(
   url: string,
   request: Request = {},
 ): Promise<Download> {
-  const file = process.env.HELM_REPOSITORY_CONFIG || helmConfig('repositories.yaml');
+  const file = currentContext().env.HELM_REPOSITORY_CONFIG || helmConfig('repositories.yaml');
   const bare = (address = ''): string => address.replace(/\/+$/, '');
   const known = listAt(parseLoose(readIfPresent(file), file)[0], 'repositories').find(
     (one) => bare(textAt(one, 'url')) === bare(repository),
@@ -84,8 +85,8 @@ async function loginIn(config: unknown, host: string): Promise<Login | undefined
 
 export async function registryLogin(host: string): Promise<Login | undefined> {
   const files = [
-    process.env.HELM_REGISTRY_CONFIG || helmConfig('registry', 'config.json'),
-    path.join(process.env.DOCKER_CONFIG || path.join(os.homedir(), '.docker'), 'config.json'),
+    currentContext().env.HELM_REGISTRY_CONFIG || helmConfig('registry', 'config.json'),
+    path.join(currentContext().env.DOCKER_CONFIG || path.join(homeDirectory(), '.docker'), 'config.json'),
   ];
   for (const file of files) {
     const login = await loginIn(parseJson(readIfPresent(file)), host);

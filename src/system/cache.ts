@@ -1,22 +1,27 @@
 import { createHash } from 'node:crypto';
-import { memoize } from '../base/collections.ts';
-import { scratchDirectory } from './cleanup.ts';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { memoize } from '../base/collections.ts';
+import { currentContext, perRun } from '../base/context.ts';
+import { scratchDirectory } from './cleanup.ts';
 
 export function sha256(content: Buffer | string): string {
   return createHash('sha256').update(content).digest('hex');
 }
 
-export function cacheHome(): string {
-  return path.join(process.env.XDG_CACHE_HOME || path.join(os.homedir(), '.cache'), 'addonpin');
+export function homeDirectory(): string {
+  return (process.platform !== 'win32' && currentContext().env.HOME) || os.homedir();
 }
 
-const directories = new Map<string, string>();
+export function cacheHome(): string {
+  return path.join(currentContext().env.XDG_CACHE_HOME || path.join(homeDirectory(), '.cache'), 'addonpin');
+}
+
+const directories = perRun(() => new Map<string, string>());
 
 export function cacheDirectory(name: string): string {
-  return memoize(directories, name, () => {
+  return memoize(directories(), name, () => {
     const dir = path.join(cacheHome(), name);
     try {
       fs.mkdirSync(dir, { recursive: true, mode: 0o700 });

@@ -2,20 +2,25 @@ import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { once } from '../base/collections.ts';
+import { currentContext, perRun } from '../base/context.ts';
 
-const tasks = new Set<() => void>();
+const cleanup = perRun(() => ({ tasks: new Set<() => void>(), hasEnded: false }));
 
-/** Runs `task` when the process ends, newest first. Returns a function that cancels it. */
+/** Runs `task` when the run ends, newest first, or at once for work that outlives its run. Returns a function that cancels it. */
 export function onExit(task: () => void): () => void {
-  tasks.add(task);
+  const { tasks, hasEnded } = cleanup();
+  if (hasEnded) task();
+  else tasks.add(task);
   return () => tasks.delete(task);
 }
 
+export function cleanUp(): void {
+  cleanup().hasEnded = true;
+  for (const task of [...cleanup().tasks].reverse()) task();
+}
+
 export function installCleanup(): void {
-  process.on('exit', () => {
-    for (const task of [...tasks].reverse()) task();
-  });
+  process.on('exit', cleanUp);
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => process.exit(128 + os.constants.signals[signal]));
   }
@@ -26,21 +31,25 @@ export function removeAll(target: string): void {
   fs.rmSync(target, { recursive: true, force: true, maxRetries: 5, retryDelay: 20 });
 }
 
-/** A private directory that lasts until the process ends. */
-export function scratchDirectory(parent = os.tmpdir()): string {
+export function temporaryDirectory(): string {
+  return currentContext().env.TMPDIR || os.tmpdir();
+}
+
+/** A private directory that lasts until the run ends. */
+export function scratchDirectory(parent = temporaryDirectory()): string {
   const dir = fs.mkdtempSync(path.join(parent, 'addonpin-'));
   onExit(() => removeAll(dir));
   return dir;
 }
 
 /** Builds hold secrets. No handler runs after SIGKILL, so a shell removes them once its pipe from this process closes. */
-const buildsDirectory = once(() => {
+const buildsDirectory = perRun(() => {
   const dir = scratchDirectory();
   const script = 'read -r _; command -p rm -rf -- "$0"';
-  spawn('/bin/sh', ['-c', script, dir], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] })
-    // Windows has no such shell.
-    .on('error', () => undefined)
-    .unref();
+  const shell = spawn('/bin/sh', ['-c', script, dir], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
+  // Windows has no such shell.
+  shell.on('error', () => undefined).unref();
+  onExit(() => shell.stdin?.destroy());
   return dir;
 });
 
@@ -59,7 +68,7 @@ export async function withFiles<T>(files: ReadonlyMap<string, Buffer>, work: (di
     }
     return await work(dir);
   } finally {
-    // Removal waits for the disk, so it runs in the background. What it leaves is removed when the process ends.
+    // Removal waits for the disk, so it runs in the background. What it leaves is removed when the run ends.
     fs.promises.rm(dir, { recursive: true, force: true }).catch(() => undefined);
   }
 }

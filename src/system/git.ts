@@ -1,3 +1,4 @@
+import { currentContext } from '../base/context.ts';
 import { Failure } from '../base/failure.ts';
 import { LIMITS } from '../base/limits.ts';
 import { run, runSync, type Outcome, type RunOptions, type StreamOptions } from './process.ts';
@@ -41,10 +42,10 @@ export async function git(args: readonly string[], options: StreamOptions = {}):
 
 /** Runs git against a remote, with the user's credentials. It prompts only where someone can answer. */
 export function tryRemoteGit(args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
-  const terminal = Boolean(process.stdin.isTTY && process.stderr.isTTY) && !process.env.CI;
+  const terminal = Boolean(currentContext().stdin.isTTY && currentContext().stderr.isTTY) && !currentContext().env.CI;
   const env = {
-    GIT_HTTP_LOW_SPEED_LIMIT: process.env.GIT_HTTP_LOW_SPEED_LIMIT ?? '1',
-    GIT_HTTP_LOW_SPEED_TIME: process.env.GIT_HTTP_LOW_SPEED_TIME ?? String(Math.ceil(LIMITS.stallSeconds)),
+    GIT_HTTP_LOW_SPEED_LIMIT: currentContext().env.GIT_HTTP_LOW_SPEED_LIMIT ?? '1',
+    GIT_HTTP_LOW_SPEED_TIME: currentContext().env.GIT_HTTP_LOW_SPEED_TIME ?? String(Math.ceil(LIMITS.stallSeconds)),
     ...(terminal ? {} : { GIT_TERMINAL_PROMPT: '0', GCM_INTERACTIVE: 'never', SSH_ASKPASS_REQUIRE: 'never' }),
     ...options.env,
   };

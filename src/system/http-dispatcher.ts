@@ -1,18 +1,19 @@
 import fs from 'node:fs';
 import tls from 'node:tls';
 import { EnvHttpProxyAgent, fetch as undiciFetch, type Dispatcher } from 'undici';
+import { currentContext } from '../base/context.ts';
 import { errorMessage, Failure } from '../base/failure.ts';
 import { LIMITS } from '../base/limits.ts';
 
 function proxy(name: string): string {
-  const value = process.env[name] || process.env[name.toUpperCase()] || '';
+  const value = currentContext().env[name] || currentContext().env[name.toUpperCase()] || '';
   // curl and Go accept a proxy with no scheme; undici throws.
   return value === '' || value.includes('://') ? value : `http://${value}`;
 }
 
 /** Node reads NODE_EXTRA_CA_CERTS by itself, but not the variables that kustomize, curl and git read. */
 function trust(): { secureContext?: tls.SecureContext } {
-  const { SSL_CERT_FILE, CURL_CA_BUNDLE, NODE_EXTRA_CA_CERTS } = process.env;
+  const { SSL_CERT_FILE, CURL_CA_BUNDLE, NODE_EXTRA_CA_CERTS } = currentContext().env;
   const files = new Set([NODE_EXTRA_CA_CERTS, SSL_CERT_FILE, CURL_CA_BUNDLE].flatMap((file) => file || []));
   if (files.size === (NODE_EXTRA_CA_CERTS ? 1 : 0)) return {};
   const own = [...files].filter((file) => fs.existsSync(file)).map((file) => fs.readFileSync(file, 'utf8'));

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
-import { once } from '../base/collections.ts';
+import { perRun } from '../base/context.ts';
 import { errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
 import { keepSecret } from '../secrets/known.ts';
@@ -34,7 +34,7 @@ const PERMANENT_ERRORS =
   /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ENOTFOUND|ERR_INVALID|bad port|wrong.version|packet.length/i;
 
 // undici takes longer to load than an offline command takes to run.
-const loadFetch = once(async () => (await import('./http-dispatcher.ts')).createFetch(ENCODING_HEADER));
+const loadFetch = perRun(async () => (await import('./http-dispatcher.ts')).createFetch(ENCODING_HEADER));
 
 function tooLarge(url: URL): Failure {
   return new Failure(`${url.href} is larger than the limit of ${megabytes(LIMITS.downloadBytes)}.`);

@@ -1,5 +1,6 @@
 import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
 import { Readable } from 'node:stream';
+import { currentContext } from '../base/context.ts';
 import { errorCode, Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
 import { onExit } from './cleanup.ts';
@@ -29,9 +30,9 @@ function notInstalled(command: string): Outcome {
   return { status: NOT_INSTALLED, stdout: Buffer.alloc(0), stderr: `${command} is not installed` };
 }
 
-function environment(options: StreamOptions): NodeJS.ProcessEnv {
+function surroundings({ cwd = currentContext().cwd(), env }: StreamOptions) {
   // Windows would otherwise find a git.exe in the checkout before the one on PATH.
-  return { ...process.env, NoDefaultCurrentDirectoryInExePath: '1', ...options.env };
+  return { cwd, env: { ...currentContext().env, NoDefaultCurrentDirectoryInExePath: '1', ...env } };
 }
 
 function kill(child: ChildProcess, wholeGroup: boolean): void {
@@ -48,7 +49,7 @@ export function run(command: string, args: readonly string[], options: StreamOpt
   // A detached child has no terminal to prompt on, and can be killed together with its own children.
   const detached = !options.terminal && process.platform !== 'win32';
   return new Promise((resolve, reject) => {
-    const child = spawn(command, args, { cwd: options.cwd, env: environment(options), detached, windowsHide: true });
+    const child = spawn(command, args, { ...surroundings(options), detached, windowsHide: true });
     const forget = onExit(() => kill(child, detached));
     const abort = (why: string): void => {
       kill(child, detached);
@@ -81,8 +82,8 @@ export function run(command: string, args: readonly string[], options: StreamOpt
 
 /** For quick local commands only: it cannot be interrupted. */
 export function runSync(command: string, args: readonly string[], options: RunOptions = {}): Outcome {
-  const { cwd, input } = options;
-  const result = spawnSync(command, args, { cwd, input, env: environment(options), maxBuffer: LIMITS.unpackedBytes });
+  const { input } = options;
+  const result = spawnSync(command, args, { ...surroundings(options), input, maxBuffer: LIMITS.unpackedBytes });
   if (errorCode(result.error) === 'ENOENT') return notInstalled(command);
   if (errorCode(result.error) === 'ENOBUFS') {
     throw new Failure(`${command} printed more than ${megabytes(LIMITS.unpackedBytes)}.`);

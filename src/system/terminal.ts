@@ -1,5 +1,6 @@
 import { styleText } from 'node:util';
 import type { Spinner } from 'yocto-spinner';
+import { currentContext, perRun, type Context } from '../base/context.ts';
 import { redact } from '../secrets/known.ts';
 import { writeTo } from './output.ts';
 
@@ -37,32 +38,43 @@ export function withoutWorkflowCommands(text: string): string {
   return text.replace(/^(\s*):(?=:)/gm, '$1\\:').replace(/##(?=(vso)?\[)/g, '#\\u0023');
 }
 
-function hasColour(stream: NodeJS.WriteStream): boolean {
-  const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
+function hasColour(stream: Context['stdout']): boolean {
+  const { NO_COLOR, FORCE_COLOR, TERM } = currentContext().env;
   if (NO_COLOR) return false;
-  return FORCE_COLOR === undefined ? stream.isTTY && TERM !== 'dumb' : FORCE_COLOR !== '0';
+  return FORCE_COLOR === undefined ? stream.isTTY === true && TERM !== 'dumb' : FORCE_COLOR !== '0';
 }
 
-let spinner: Spinner | undefined;
+interface TerminalState {
+  spinner?: Spinner;
+  failures: string[];
+  /** What a `--json` run prints at its end. */
+  result?: object;
+}
+
+const state = perRun((): TerminalState => ({ failures: [] }));
 
 export async function enableProgress(): Promise<void> {
-  if (!process.stderr.isTTY || process.env.CI || process.env.TERM === 'dumb') return;
+  if (!currentContext().stderr.isTTY || currentContext().env.CI || currentContext().env.TERM === 'dumb') return;
   const { default: createSpinner } = await import('yocto-spinner');
-  spinner = createSpinner({ handleSignals: false });
+  state().spinner = createSpinner({ handleSignals: false });
 }
 
 export function progress(text: string): void {
+  const { spinner } = state();
   if (!spinner) return;
-  spinner.text = oneLine(redact(text)).slice(0, Math.max(20, process.stderr.columns - 4));
+  spinner.text = oneLine(redact(text)).slice(0, Math.max(20, (currentContext().stderr.columns ?? 0) - 4));
   if (!spinner.isSpinning) spinner.start();
 }
 
 export function stopProgress(): void {
-  spinner?.stop();
+  state().spinner?.stop();
 }
 
 function write(stream: 'stdout' | 'stderr', text: string): void {
-  const safe = withoutWorkflowCommands(harmless(text)).replace(OWN_ESCAPE, hasColour(process[stream]) ? '\x1b$1' : '');
+  const safe = withoutWorkflowCommands(harmless(text)).replace(
+    OWN_ESCAPE,
+    hasColour(currentContext()[stream]) ? '\x1b$1' : '',
+  );
   stopProgress();
   writeTo(stream, `${safe}\n`);
 }
@@ -77,18 +89,14 @@ export function log(text: string): void {
   write('stderr', text);
 }
 
-const failures: string[] = [];
-
 export function logFailure(text: string): void {
-  failures.push(text);
+  state().failures.push(text);
   log(`${paint(['red', 'bold'], 'error:')} ${text.replaceAll('\n', '\n  ')}`);
 }
 
-let result: object | undefined;
-
 /** Sets the result of a `--json` run. `flushJson` prints it, since the run may still fail. */
 export function printJson(value: object): void {
-  result = value;
+  state().result = value;
 }
 
 export interface JsonError {
@@ -100,11 +108,12 @@ export interface JsonError {
 
 /** The failures that have been logged, for a run that went on after them. */
 export function loggedFailures(): JsonError {
-  return { message: failures.join('\n') || 'The job could not be done.' };
+  return { message: state().failures.join('\n') || 'The job could not be done.' };
 }
 
 /** Prints the one document of a `--json` run. An `error` that the result holds already is kept. */
 export function flushJson(error?: JsonError): void {
+  const { result } = state();
   if (!result && !error) return;
   const value = error ? { error, ...result } : result;
   const json = JSON.stringify(value, (_key, field: unknown) => (typeof field === 'string' ? redact(field) : field), 2);

@@ -1,15 +1,20 @@
 import fs from 'node:fs';
-import os from 'node:os';
 import path from 'node:path';
-import { once } from '../base/collections.ts';
+import { currentContext, perRun } from '../base/context.ts';
 import { errorCode, Failure } from '../base/failure.ts';
+import { at, textAt } from '../data/access.ts';
 import { keepSecret } from '../secrets/known.ts';
-import { at, decodeText, parseLoose, textAt } from '../yaml/data.ts';
+import { decodeText, parseLoose } from '../yaml/data.ts';
+import { homeDirectory } from './cache.ts';
 
 const GITHUB_HOSTS = new Set(['github.com', 'api.github.com', 'raw.githubusercontent.com']);
 
-const userConfig = once(() => {
-  const file = path.join(process.env.XDG_CONFIG_HOME || path.join(os.homedir(), '.config'), 'addonpin', 'config.yaml');
+const userConfig = perRun(() => {
+  const file = path.join(
+    currentContext().env.XDG_CONFIG_HOME || path.join(homeDirectory(), '.config'),
+    'addonpin',
+    'config.yaml',
+  );
   try {
     return parseLoose(decodeText(fs.readFileSync(file), file), file)[0];
   } catch (error) {
@@ -33,8 +38,10 @@ export function tokenFor(url: URL): string | undefined {
   if ((protocol !== 'https:' && !isLoopback(url)) || /_|\.port\.\d+$/.test(host)) return undefined;
   const hosts = GITHUB_HOSTS.has(host) ? [host, 'github.com'] : [host];
   const token =
-    hosts.map((name) => process.env[tokenVariable(name)] || textAt(at(userConfig(), 'tokens'), name)).find(Boolean) ??
-    (GITHUB_HOSTS.has(host) ? process.env.GITHUB_TOKEN || process.env.GH_TOKEN : undefined);
+    hosts
+      .map((name) => currentContext().env[tokenVariable(name)] || textAt(at(userConfig(), 'tokens'), name))
+      .find(Boolean) ??
+    (GITHUB_HOSTS.has(host) ? currentContext().env.GITHUB_TOKEN || currentContext().env.GH_TOKEN : undefined);
   if (token && /[^\x20-\x7E]/.test(token.trim())) {
     throw new Failure(`The token for ${host} contains a line break or another invalid character.`, {
       cause: 'unauthorised',

@@ -12,6 +12,8 @@ const HEARTBEAT_MS = 2000;
 /** A run on another host or container counts as dead after this long without a heartbeat. */
 const SILENCE_MS = 30_000;
 const HOST = sha256(os.hostname()).slice(0, 8);
+/** The start time tells this process's other runs from a dead process that had the same id. */
+const THIS_PROCESS = `run-${HOST}-${process.pid}-${Math.round(performance.timeOrigin)}-`;
 
 function isAlive(pid: number): boolean {
   try {
@@ -25,6 +27,7 @@ function othersAreRunning(dir: string, own: string): boolean {
   return fs.readdirSync(dir).some((name) => {
     const [, host, pid] = /^run-(\w+)-(\d+)-/.exec(name) ?? [];
     if (!pid || name === own) return false;
+    if (name.startsWith(THIS_PROCESS)) return true;
     const file = path.join(dir, name);
     const silence = Date.now() - (fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0);
     // A live process may only be suspended, so it is allowed a longer silence.
@@ -41,10 +44,16 @@ function othersAreRunning(dir: string, own: string): boolean {
  */
 export async function acquireRunLock(dir: string, onWait: () => void): Promise<() => void> {
   fs.mkdirSync(dir, { recursive: true });
-  const own = `run-${HOST}-${process.pid}-${randomUUID()}`;
+  const own = THIS_PROCESS + randomUUID();
   const file = path.join(dir, own);
   const withdraw = (): void => fs.rmSync(file, { force: true });
-  const forget = onExit(withdraw);
+  const heartbeat = setInterval(() => fs.utimes(file, new Date(), new Date(), () => {}), HEARTBEAT_MS).unref();
+  const release = (): void => {
+    clearInterval(heartbeat);
+    forget();
+    withdraw();
+  };
+  const forget = onExit(release);
   const deadline = Date.now() + LIMITS.transferSeconds * 1000;
   for (;;) {
     fs.closeSync(fs.openSync(file, 'w'));
@@ -54,10 +63,5 @@ export async function acquireRunLock(dir: string, onWait: () => void): Promise<(
     onWait();
     await sleep(50 + Math.random() * 150);
   }
-  const heartbeat = setInterval(() => fs.utimes(file, new Date(), new Date(), () => {}), HEARTBEAT_MS).unref();
-  return () => {
-    clearInterval(heartbeat);
-    forget();
-    withdraw();
-  };
+  return release;
 }

@@ -2,7 +2,8 @@
 // So a large text is cut at its indentation, and each distinct block is parsed once.
 import { memoize } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
-import { hasAnchors, isMapping } from './data.ts';
+import { isMapping } from '../data/access.ts';
+import { hasAnchors } from './data.ts';
 
 const MAX_DEPTH = 30;
 /** A cached block keeps its whole text in memory, so one that goes unused for this many characters is dropped. */

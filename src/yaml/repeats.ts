@@ -1,7 +1,7 @@
 import { isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
 import { attempt } from '../base/failure.ts';
+import { listAt, type KeyPath } from '../data/access.ts';
 import { documentsOf } from './blocks.ts';
-import { listAt, type KeyPath } from './data.ts';
 import { hasUniqueKeys, parseTyped, type Dialect } from './typed.ts';
 
 function repeatsIn(node: unknown, path: KeyPath): KeyPath[] {

@@ -2,7 +2,7 @@
 // because templates put placeholders in any field, and the API server refuses the rest.
 import * as v from 'valibot';
 import { once } from '../base/collections.ts';
-import { isMapping, type Mapping } from './data.ts';
+import { isMapping, type Mapping } from '../data/access.ts';
 
 export const text = v.fallback(
   v.optional(

@@ -11,7 +11,8 @@ import {
 } from 'yaml';
 import { memoize } from '../base/collections.ts';
 import { Failure, type Place } from '../base/failure.ts';
-import { at, firstDocument, parseLoose, yamlString, type KeyPath } from './data.ts';
+import { at, type KeyPath } from '../data/access.ts';
+import { firstDocument, parseLoose, yamlString } from './data.ts';
 
 /** A value in a file of YAML documents. The path starts with the document's number. */
 export interface Edit {

@@ -1,6 +1,7 @@
 // Adds and removes whole entries of a YAML text, and leaves all other bytes as they are.
 import { isMap, isNode, isPair, isScalar, isSeq, parseAllDocuments, type YAMLMap, type YAMLSeq } from 'yaml';
-import { at, dumpYaml, parseLoose, textAt, type KeyPath } from './data.ts';
+import { at, textAt, type KeyPath } from '../data/access.ts';
+import { dumpYaml, parseLoose } from './data.ts';
 import { editValues, lineEnding, rangeOf, SOURCE_OPTIONS } from './source.ts';
 
 function collectionAt(text: string, [index, ...keys]: KeyPath): YAMLMap | YAMLSeq | undefined {

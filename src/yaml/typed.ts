@@ -1,8 +1,9 @@
 import yaml from 'js-yaml';
 import { memoize } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
+import { at, isMapping, textAt } from '../data/access.ts';
 import { BlockParser } from './blocks.ts';
-import { at, isMapping, parseYaml, scalarTypes, textAt } from './data.ts';
+import { parseYaml, scalarTypes } from './data.ts';
 
 /** Go reads `0644` as octal and `1_000` as a thousand. */
 function goInteger(finish: (value: bigint) => number | bigint): yaml.Type {

@@ -93,7 +93,7 @@ testWith('ps', 'sleep')('Ctrl-C during a build leaves no temporary file, no chil
     `#!/bin/sh\n[ "$1" = version ] && exit\nsleep 600 &\necho $$ $! >> ${bin}/pids\nwait\n`,
     { mode: 0o755 },
   );
-  const running = box.run('pin --version 2.0.0 dev/eu', { env: { PATH: `${bin}:${process.env.PATH}` } });
+  const running = box.spawn('pin --version 2.0.0 dev/eu', { env: { PATH: `${bin}:${process.env.PATH}` } });
   const pids = () => fs.readFileSync(`${bin}/pids`, 'utf8').match(/\d+/g).map(Number);
   await vi.waitFor(pids, { timeout: 60_000 });
   expect(fs.readdirSync(box.env.TMPDIR)).not.toEqual([]);
@@ -106,9 +106,10 @@ testWith('ps', 'sleep')('Ctrl-C during a build leaves no temporary file, no chil
   await expect.poll(alive, { timeout: 10_000 }).toBe('');
 });
 
-test('two runs at once both get their work done', async () => {
+test.for(['spawn', 'run'])('two runs at once both get their work done (%s)', async (start) => {
   const box = await withBase('buoy', 'kelp');
-  await Promise.all(['buoy', 'kelp'].map((name) => box.ok(`pin --addon ${name} --version 2.0.0 base`)));
+  const runs = ['buoy', 'kelp'].map((name) => box[start](`pin --addon ${name} --version 2.0.0 base`));
+  expect(await Promise.all(runs)).toMatchObject([{ code: 0 }, { code: 0 }]);
   expect((await box.json('list')).references.map(({ version }) => version)).toEqual(['v2.0.0', 'v2.0.0']);
   await box.ok('check --offline');
 });
@@ -116,7 +117,7 @@ test('two runs at once both get their work done', async () => {
 test("a dead run's lock does not block the next", async () => {
   const box = await withBase('buoy');
   const download = holdDownload(box, 'buoy');
-  const running = box.run('pin --version 2.0.0 base');
+  const running = box.spawn('pin --version 2.0.0 base');
   await download.reached();
   running.child.kill('SIGKILL');
   await running;

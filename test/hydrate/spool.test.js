@@ -18,7 +18,7 @@ test('the inputs of a running build are removed after SIGKILL', async () => {
   const bin = box.directory();
   const kustomize = `#!/bin/sh\n[ "$1" = version ] && exit\nls "$TMPDIR" > ${bin}/seen\nkill -9 $PPID\n`;
   fs.writeFileSync(`${bin}/kustomize`, kustomize, { mode: 0o755 });
-  await box.run('build app', { env: { PATH: `${bin}:${process.env.PATH}` } });
+  await box.spawn('build app', { env: { PATH: `${bin}:${process.env.PATH}` } });
   expect(fs.readFileSync(`${bin}/seen`, 'utf8')).toMatch(/^addonpin-/);
   await expect.poll(() => fs.readdirSync(box.env.TMPDIR), { timeout: 10_000 }).toEqual([]);
 });

@@ -1,6 +1,7 @@
 // A git repository, a home and a forge of its own for each test, and the built command to run in them.
 import { spawn } from 'node:child_process';
 import fs from 'node:fs';
+import { createRequire } from 'node:module';
 import os from 'node:os';
 import path from 'node:path';
 import { expect, onTestFinished, TestRunner } from 'vitest';
@@ -15,6 +16,8 @@ export const BINARY = process.env.ADDONPIN_BINARY && path.resolve(process.env.AD
 
 export const ids = (objects) => objects.map(({ kind, name }) => `${kind}/${name}`).sort();
 export const rulesOf = ({ findings }) => [...new Set(findings.map(({ rule }) => rule))].sort();
+
+const argumentsOf = (line) => (Array.isArray(line) ? line : line.split(' '));
 
 class Sandbox {
   constructor(top, forge) {
@@ -110,11 +113,21 @@ class Sandbox {
     return Object.assign(result, { child });
   }
 
-  run(line, options) {
-    const args = Array.isArray(line) ? line : line.split(' ');
+  /** Runs the command as a process of its own, for a test that signals it or sets up Node. */
+  spawn(line, options) {
     // A test that sets NODE_OPTIONS preloads a fault or caps V8's heap, which only Node can do.
     const isBinary = BINARY && !options?.env?.NODE_OPTIONS;
+    const args = argumentsOf(line);
     return isBinary ? this.exec(BINARY, args, options) : this.exec(process.execPath, [CLI, ...args], options);
+  }
+
+  /** Runs the command in this process where it can, which saves starting Node and compiling the bundle each time. */
+  run(line, options = {}) {
+    const env = { ...this.env, ...options.env };
+    if (BINARY || Object.keys(env).some((name) => name.startsWith('NODE_'))) return this.spawn(line, options);
+    const { runCommand } = createRequire(CLI)('./program.js');
+    const cwd = path.resolve(this.root, options.cwd ?? '.');
+    return runCommand(argumentsOf(line), { cwd, env, stdin: options.input });
   }
 
   async exits(code, line, options) {

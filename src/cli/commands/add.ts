@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline/promises';
+import { currentContext } from '../../base/context.ts';
 import { Failure } from '../../base/failure.ts';
 import { PATTERNS, type Pattern } from '../../formats/terraform/scaffold/files.ts';
 import { Project } from '../../project/project.ts';
@@ -13,9 +14,9 @@ async function askPattern(): Promise<Pattern> {
   const undecided = new Failure(`An addon follows one of four patterns:\n${choices}`, {
     remedy: 'Nothing was written. Choose one with --pattern.',
   });
-  if (!process.stdin.isTTY || !process.stderr.isTTY) throw undecided;
+  if (!currentContext().stdin.isTTY || !currentContext().stderr.isTTY) throw undecided;
   log(choices);
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const terminal = createInterface({ input: currentContext().stdin, output: currentContext().stderr });
   terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   const closed = new Promise<string>((resolve) => terminal.on('close', () => resolve('')));
   const answer = (await Promise.race([terminal.question('Which pattern? ').catch(() => ''), closed]))

@@ -1,5 +1,6 @@
 // The addons that failed while a command went on with the others.
 import { fstatSync } from 'node:fs';
+import { currentContext } from '../../base/context.ts';
 import { describeFailure, Failure } from '../../base/failure.ts';
 import type { Report } from '../../report/report.ts';
 import { log, logFailure } from '../../system/terminal.ts';
@@ -21,8 +22,9 @@ function withoutFinding(message: string, reports: readonly Report[]): string {
 
 /** Where stderr is read apart from the report, the refusal has to say everything itself. */
 export function refusalAfterReport(message: string, reports: readonly Report[]): string {
-  const [out, error] = [fstatSync(1), fstatSync(2)];
-  const isOneStream = out.ino !== 0 && out.ino === error.ino && out.dev === error.dev;
+  const { stdout, stderr } = currentContext();
+  const [out, error] = [stdout, stderr].map(({ fd }) => (fd === undefined ? undefined : fstatSync(fd)));
+  const isOneStream = out?.ino && out.ino === error?.ino && out.dev === error.dev;
   return isOneStream ? withoutFinding(message, reports) : message;
 }
 

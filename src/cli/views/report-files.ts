@@ -1,5 +1,6 @@
 // Further views of a run, written to files, so that CI gets all of them from one render.
 import fs from 'node:fs';
+import { fromWorkingDirectory } from '../../base/context.ts';
 import { errorMessage, Failure } from '../../base/failure.ts';
 import { redact } from '../../secrets/known.ts';
 import { runAsMarkdown } from './markdown.ts';
@@ -14,7 +15,7 @@ export interface ReportFiles {
 
 function write(file: string, text: string): void {
   try {
-    fs.writeFileSync(file, `${text}\n`);
+    fs.writeFileSync(fromWorkingDirectory(file), `${text}\n`);
   } catch (error) {
     throw new Failure(`The report could not be written: ${errorMessage(error)}.`);
   }

@@ -1,6 +1,8 @@
 // Reads the notes on an upgrade from a chart's archive and index, or from a git repository.
 import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { asFailure, attempt } from '../../base/failure.ts';
+import { listAt, textAt } from '../../data/access.ts';
 import type { Reference, States } from '../../model/format.ts';
 import { parseForgeRaw } from '../../sources/file/forge-raw.ts';
 import { parseForgeRelease } from '../../sources/file/forge-release.ts';
@@ -14,7 +16,7 @@ import { readCache, writeCache } from '../../system/cache.ts';
 import { basename, dirname, join, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { parseVersion } from '../../versions/version.ts';
-import { listAt, parseLoose, textAt } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { isNotesFile, isWithin, LARGEST_DOCUMENT, passagesIn, type Passage, type Span } from './passages.ts';
 
@@ -102,13 +104,13 @@ function cloneUrlOf({ kind, text }: Remote): string | undefined {
   return url && (parseForgeRelease(url) ?? parseForgeRaw(url))?.repository;
 }
 
-const fetches = new Map<string, Promise<Passage[]>>();
+const fetches = perRun(() => new Map<string, Promise<Passage[]>>());
 
 export function fetchedNotes({ after }: States, url: string, upgrade: Upgrade): Promise<Passage[]> {
   const { reference, release, from } = upgrade;
   // A tag that upstream moves gets other content in the lock, and so another key.
   const key = JSON.stringify(['notes', url, release, from, after.lock.get(reference.remote)?.content]);
-  return memoize(fetches, key, async () => {
+  return memoize(fetches(), key, async () => {
     let documents = parseJson(readCache(key) ?? '');
     if (!Array.isArray(documents)) {
       const files = await readFilesAt(url, release, (paths) => chosen(paths, upgrade));

@@ -1,9 +1,9 @@
 // The Helm values that the user gives to one chart, and the ConfigMap keys, flags and variables inside them.
+import { listAt } from '../../data/access.ts';
 import { openContent, settingsOf } from '../../engines/render.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { States } from '../../model/format.ts';
 import type { Remote } from '../../sources/remote.ts';
-import { listAt } from '../../yaml/data.ts';
 import { releasesIn } from '../values/releases.ts';
 import { valuesOf, type SetValue } from '../values/settings.ts';
 import { settingOfItem } from './manifest-settings.ts';

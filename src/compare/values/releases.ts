@@ -1,6 +1,7 @@
 // The Helm releases in a render, each with the values that the user gives it.
 import { unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { at, mappingAt, textsAt, type Mapping } from '../../data/access.ts';
 import { fieldOf, readChart } from '../../engines/chart/dependencies.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { pathOfStep } from '../../engines/kustomize/read/fields.ts';
@@ -11,7 +12,7 @@ import type { Rendered } from '../../engines/render.ts';
 import type { HelmFile, HelmSettings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { dirname, join } from '../../tree/paths.ts';
-import { at, dumpYaml, mappingAt, textsAt, type Mapping } from '../../yaml/data.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 
 export interface Release {

@@ -1,7 +1,7 @@
 // How Argo CD chooses the tool for a source.
 import { byText } from '../../base/collections.ts';
+import { isMapping, mappingAt, type Mapping } from '../../data/access.ts';
 import { BuildFailure, type Content } from '../../model/deployment.ts';
-import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
 
 const TOOLS = ['kustomize', 'helm', 'directory', 'plugin'] as const;
 type Tool = (typeof TOOLS)[number];

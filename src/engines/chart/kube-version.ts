@@ -1,8 +1,9 @@
 // Holds the kubeVersion of a Chart.yaml against the cluster's version.
 import { attempt } from '../../base/failure.ts';
+import { textAt } from '../../data/access.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { satisfiesHelmRange } from '../../versions/helm-range.ts';
-import { parseLoose, textAt } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 
 /** More patch releases than any minor version of Kubernetes has had. */
 const PATCHES = Array.from({ length: 40 }, (_, patch) => patch);

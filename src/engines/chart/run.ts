@@ -1,12 +1,12 @@
 import path from 'node:path';
-import { once } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { secretsOfRelease, withoutValues } from '../../secrets/tool-errors.ts';
 import { withFiles } from '../../system/cleanup.ts';
 import { NOT_INSTALLED, run, type Outcome } from '../../system/process.ts';
 import { renderSlot } from '../../system/render-slots.ts';
 import { progress } from '../../system/terminal.ts';
-import { GO_TUNING } from './go-tuning.ts';
+import { goTuning } from './go-tuning.ts';
 
 export interface HelmTemplate {
   /** The chart, and the files that the flags name. */
@@ -32,7 +32,7 @@ function reasonIn(stderr: string): string {
     .replace(/\n\s*\n/g, '\n');
 }
 
-export const requireHelm = once(async () => refuseMissingHelm(await run('helm', ['version'])));
+export const requireHelm = perRun(async () => refuseMissingHelm(await run('helm', ['version'])));
 
 export async function helmTemplate({ files, chart, release, flags, omitsReason }: HelmTemplate): Promise<Buffer> {
   return renderSlot(() =>
@@ -40,7 +40,7 @@ export async function helmTemplate({ files, chart, release, flags, omitsReason }
       progress(`Rendering ${release}`);
       const outcome = await run('helm', ['template', ...flags, '--', release, path.join(top, chart)], {
         cwd: top,
-        env: GO_TUNING,
+        env: goTuning(),
       });
       refuseMissingHelm(outcome);
       const { status, stdout, stderr } = outcome;

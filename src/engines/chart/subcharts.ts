@@ -4,9 +4,10 @@ import { Parser } from 'tar/parse';
 import { memoize } from '../../base/collections.ts';
 import { attempt } from '../../base/failure.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { textAt } from '../../data/access.ts';
 import { dirname, join, leavesTree } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { parseLoose, textAt } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 
 /** Helm knows a subchart by its Chart.yaml, whatever its archive or directory is called. */
 export interface Subchart {

@@ -1,10 +1,11 @@
 // A directory as Flux's kustomize-controller builds it.
 import { byText, truncate } from '../../base/collections.ts';
+import { at, listAt, mappingAt, textAt, type Mapping } from '../../data/access.ts';
 import { BuildFailure, type Content, type FluxSettings, type Rendering } from '../../model/deployment.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { draftOf, type View } from '../../project/project.ts';
 import { join, relative } from '../../tree/paths.ts';
-import { at, dumpYaml, listAt, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { renderKustomization, type BuildOptions } from '../kustomize/build/render.ts';
 import { kustomizationFiles, listOf, newKustomizationFile, textOf, typeHeader } from '../kustomize/read/file.ts';
 import { graphOf } from '../kustomize/read/graph.ts';

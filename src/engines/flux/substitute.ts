@@ -1,8 +1,9 @@
 // Flux's `postBuild` substitution, after the envsubst package of fluxcd/pkg.
+import { at, textAt } from '../../data/access.ts';
 import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
 import { BuildFailure, type Variables } from '../../model/deployment.ts';
 import { documentsOf } from '../../yaml/blocks.ts';
-import { at, parseLoose, textAt } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 
 const EXPRESSION = /^(#?)(\w+)(:?[-=?+]|##?|%%?|\^\^?|,,?|\/[/#%]?|:|$)(.*)$/s;
 

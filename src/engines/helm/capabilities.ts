@@ -1,19 +1,20 @@
 // The Kubernetes version and the APIs that a deployer would pass to a chart.
-import { once, unique } from '../../base/collections.ts';
+import { unique } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { at, listAt, textAt, type Mapping } from '../../data/access.ts';
 import { servedKinds } from '../../kube/api-server/apis.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import { API_NAME } from '../../project/config-schema.ts';
 import { isIgnored } from '../../project/policy.ts';
 import { perView, type View } from '../../project/project.ts';
 import { KUBE_VERSION } from '../../versions/version.ts';
-import { at, listAt, textAt, type Mapping } from '../../yaml/data.ts';
 import { allowedVersion, requireAllowedVersion, type ChartLimits } from '../chart/kube-version.ts';
 import { helmTemplate } from '../chart/run.ts';
 import { HAS_CALL } from './chart-source.ts';
 
 /** The minor version of Kubernetes that the user's helm assumes. Helm 3 shows it only to a template. */
-const defaultMinor = once(async (): Promise<number> => {
+const defaultMinor = perRun(async (): Promise<number> => {
   const files = new Map([
     ['chart/Chart.yaml', Buffer.from('apiVersion: v2\nname: capabilities\nversion: 1.0.0\n')],
     ['chart/templates/version.yaml', Buffer.from('minor: {{ .Capabilities.KubeVersion.Minor }}\n')],

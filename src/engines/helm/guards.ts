@@ -1,7 +1,8 @@
 // Which objects a chart renders only for some values, as far as the text of its templates shows.
 import { memoize } from '../../base/collections.ts';
+import { at } from '../../data/access.ts';
 import { dirname, join } from '../../tree/paths.ts';
-import { at, parseLoose } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 
 /** A template's object, with all that decides whether it is rendered and what it is called. */
 export interface GuardedObject {

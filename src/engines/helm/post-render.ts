@@ -1,6 +1,6 @@
 import { asFailure } from '../../base/failure.ts';
+import { at, listAt, textAt, type Mapping } from '../../data/access.ts';
 import { BuildFailure } from '../../model/deployment.ts';
-import { at, listAt, textAt, type Mapping } from '../../yaml/data.ts';
 import { kustomizeBuild } from '../kustomize/run/run.ts';
 
 const INPUT = 'helm-output.yaml';

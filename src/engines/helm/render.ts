@@ -1,8 +1,8 @@
 import { once } from '../../base/collections.ts';
+import type { Mapping } from '../../data/access.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { ClusterFacts, Content, HelmSettings, Rendering } from '../../model/deployment.ts';
 import { join } from '../../tree/paths.ts';
-import type { Mapping } from '../../yaml/data.ts';
 import { refuseLfsPointer } from '../lfs/pointer.ts';
 import { withDependencies, type FetchDependency } from './chart-files.ts';
 import { actionsIn, canVary, usesLookup, withSubcharts } from './chart-source.ts';

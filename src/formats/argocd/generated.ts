@@ -1,6 +1,7 @@
 // The references of ApplicationSets, each in the file that holds its version.
 import { groupBy, uniqueBy } from '../../base/collections.ts';
 import type { Failure } from '../../base/failure.ts';
+import { at, listAt, textAt } from '../../data/access.ts';
 import { generatedDeployment } from '../../gitops/argocd/deployments.ts';
 import type { Generated } from '../../gitops/argocd/generators/applications.ts';
 import { isDeployed, isOwnSource, remoteOfSource, sourcesOf, unknownSource } from '../../gitops/argocd/sources.ts';
@@ -10,7 +11,6 @@ import type { Deployment } from '../../model/deployment.ts';
 import { perView, type View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
-import { at, listAt, textAt } from '../../yaml/data.ts';
 import { traceVersions, type Traced } from './trace.ts';
 import type { VersionField } from './version-field.ts';
 

@@ -1,12 +1,12 @@
 // Where the version of a source is written, and how to write another there.
 import { Failure, type Place } from '../../base/failure.ts';
+import type { KeyPath } from '../../data/access.ts';
 import type { Destination } from '../../model/format.ts';
 import type { DraftView, View } from '../../project/project.ts';
 import { withoutTagPrefix } from '../../sources/git/revision.ts';
 import type { Remote } from '../../sources/remote.ts';
 import type { SkipReason } from '../../sources/skip-reasons.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
-import type { KeyPath } from '../../yaml/data.ts';
 import { editValues, lazyPlace, lineAt, rangeOf, splice, type Splice } from '../../yaml/source.ts';
 
 export interface VersionField {

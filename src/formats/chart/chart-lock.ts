@@ -1,6 +1,7 @@
 // Chart.lock, and the digest by which `helm dependency build` knows that it belongs to the dependencies.
 import { byText } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
+import { at, isMapping, listAt } from '../../data/access.ts';
 import {
   allows,
   fieldOf,
@@ -13,7 +14,7 @@ import {
 import type { PlanContext } from '../../model/format.ts';
 import { sha256 } from '../../system/cache.ts';
 import { join } from '../../tree/paths.ts';
-import { at, dumpYaml, isMapping, listAt } from '../../yaml/data.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { editValues, lineEnding } from '../../yaml/source.ts';
 
 function withSortedKeys(value: unknown): unknown {

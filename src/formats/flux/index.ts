@@ -1,5 +1,6 @@
 // Flux HelmReleases, HelmCharts, GitRepositories and OCIRepositories, each file as a target.
 import { groupBy, memoize, once, unique } from '../../base/collections.ts';
+import { at, listAt, textAt, type KeyPath } from '../../data/access.ts';
 import { deploymentsOfFile } from '../../gitops/deployments.ts';
 import { fluxDeployments } from '../../gitops/flux/deployments.ts';
 import { baseOfPatch, completed, consumersOf, fluxObjects, isPatch, sourcesFor } from '../../gitops/flux/objects.ts';
@@ -15,7 +16,6 @@ import { defineFormat, type Reading, type Reference } from '../../model/format.t
 import { perView, type View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { at, listAt, textAt, type KeyPath } from '../../yaml/data.ts';
 import { editValues, lazyPlace } from '../../yaml/source.ts';
 import { movePatchedVersions, patchedVersions } from './patches.ts';
 import { tagMismatches } from './tag-mismatch.ts';

@@ -1,5 +1,6 @@
 // Flux deploys a commit or digest and ignores the tag beside it, so an edit of the tag alone upgrades nothing.
 import { asFailure, Failure } from '../../base/failure.ts';
+import { at } from '../../data/access.ts';
 import { baseOfPatch, completed, consumersOf, fluxObjects } from '../../gitops/flux/objects.ts';
 import { REF_FIELDS, remoteOfObject } from '../../gitops/flux/remotes.ts';
 import type { FluxObject } from '../../gitops/flux/schema.ts';
@@ -10,7 +11,6 @@ import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { hashOfTag } from '../../upstream/tag-beside.ts';
 import { parseVersion, shortVersion } from '../../versions/version.ts';
-import { at } from '../../yaml/data.ts';
 import { lazyPlace } from '../../yaml/source.ts';
 
 /** One commit often has several tags, such as a release and its last candidate, so only another number counts. */

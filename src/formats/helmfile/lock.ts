@@ -1,10 +1,11 @@
 // The lock that `helmfile deps` writes. Where it exists, it chooses the version of each chart from a named repository.
 import { Failure } from '../../base/failure.ts';
+import { listAt, textAt } from '../../data/access.ts';
 import type { Draft } from '../../tree/draft.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { highestFor } from '../../versions/published.ts';
-import { listAt, parseLoose, textAt } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import { editValues, lineEnding, rangeOf, splice } from '../../yaml/source.ts';
 import type { Release } from './releases.ts';
 import type { State } from './state.ts';

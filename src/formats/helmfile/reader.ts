@@ -3,13 +3,14 @@ import picomatch from 'picomatch';
 import { byText } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Meter } from '../../base/limits.ts';
+import { at, isMapping, mappingAt, type Mapping } from '../../data/access.ts';
 import { expand, isUnknown, placeholderFor, type Gap } from '../../gitops/partial-template.ts';
 import { invalid, unsupported } from '../../gotemplate/error.ts';
 import type { Functions } from '../../gotemplate/functions.ts';
 import { asString } from '../../gotemplate/values.ts';
 import { dirname, join, leavesTree } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { at, dumpYaml, isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 
 const MOST_BROKEN_LINES = 200;

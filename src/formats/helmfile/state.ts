@@ -1,10 +1,11 @@
 // Loads a helmfile for one environment, with its parts, its bases and the helmfiles that it lists.
 import { attempt, Failure } from '../../base/failure.ts';
 import { sizeOf, STEPS } from '../../base/limits.ts';
+import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
 import { placeholderFor, type Gap } from '../../gitops/partial-template.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname } from '../../tree/paths.ts';
-import { at, isMapping, listAt, mappingAt, parseLoose, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import { merge, type Reader } from './reader.ts';
 

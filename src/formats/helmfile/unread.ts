@@ -1,13 +1,13 @@
 // The places of a helmfile that name or may name a chart, and that no release accounts for.
 import { uniqueBy } from '../../base/collections.ts';
 import type { Place } from '../../base/failure.ts';
+import { at, listAt, textAt } from '../../data/access.ts';
 import type { Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
-import { at, listAt, textAt } from '../../yaml/data.ts';
 import type { State } from './state.ts';
 import { inspect, type Use } from './uses.ts';
 

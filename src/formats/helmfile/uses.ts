@@ -1,6 +1,7 @@
 // Each release of the project in each environment, with its chart and the place of its version.
 import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../base/failure.ts';
+import { at, listAt, mappingAt, textAt } from '../../data/access.ts';
 import { isUnknown } from '../../gitops/partial-template.ts';
 import type { Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
@@ -8,7 +9,6 @@ import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join, leavesTree } from '../../tree/paths.ts';
-import { at, listAt, mappingAt, textAt } from '../../yaml/data.ts';
 import { lineAt } from '../../yaml/source.ts';
 import { lockedVersion, lockFileOf, type Locked } from './lock.ts';
 import { isRemotePath } from './reader.ts';

@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy, memoize, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, attempt, Failure } from '../../base/failure.ts';
+import { isMapping, mappingAt, type Mapping } from '../../data/access.ts';
 import { renderKustomization } from '../../engines/kustomize/build/render.ts';
 import { isResource, pathOfStep, stepsOf } from '../../engines/kustomize/read/fields.ts';
 import { newKustomizationFile } from '../../engines/kustomize/read/file.ts';
@@ -20,7 +21,7 @@ import type { Remote } from '../../sources/remote.ts';
 import { shellWord } from '../../system/shell.ts';
 import { freeName } from '../../tree/paths.ts';
 import { shortVersion } from '../../versions/version.ts';
-import { dumpYaml, isMapping, mappingAt, parseLoose, type Mapping } from '../../yaml/data.ts';
+import { dumpYaml, parseLoose } from '../../yaml/data.ts';
 import { lineEnding } from '../../yaml/source.ts';
 import { removeEntry } from '../../yaml/structure.ts';
 

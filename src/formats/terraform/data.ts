@@ -1,8 +1,8 @@
+import type { Mapping } from '../../data/access.ts';
 import { parseHcl } from '../../hcl/parse.ts';
 import type { Body, Expression } from '../../hcl/syntax.ts';
 import type { View } from '../../project/project.ts';
 import { dirname } from '../../tree/paths.ts';
-import type { Mapping } from '../../yaml/data.ts';
 import { Evaluator } from './evaluate.ts';
 import { mentionsTerraform, moduleAt } from './module.ts';
 import { isUnknown } from './values.ts';

@@ -2,13 +2,13 @@
 import { memoize, unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
 import { LIMITS, STEPS, type Meter } from '../../base/limits.ts';
+import { at, isMapping, type Mapping } from '../../data/access.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Attribute, Block, Expression, Span } from '../../hcl/syntax.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import type { View } from '../../project/project.ts';
 import { relative } from '../../tree/paths.ts';
-import { at, isMapping, type Mapping } from '../../yaml/data.ts';
 import { lineAt } from '../../yaml/source.ts';
 import { decodeYaml, fileNamedBy, fileSet } from './files.ts';
 import type { Module } from './module.ts';

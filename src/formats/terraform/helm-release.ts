@@ -1,4 +1,5 @@
 import { attempt, Failure } from '../../base/failure.ts';
+import { at, isMapping, listAt, textAt } from '../../data/access.ts';
 import { valuesFilesOf } from '../../gitops/helm-upgrade.ts';
 import { describeUnknowns, withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Block } from '../../hcl/syntax.ts';
@@ -8,7 +9,7 @@ import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
-import { at, dumpYaml, isMapping, listAt, textAt } from '../../yaml/data.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { Evaluator } from './evaluate.ts';
 import { checksumOf, unknownAttributes } from './opaque.ts';

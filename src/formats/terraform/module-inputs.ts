@@ -1,11 +1,11 @@
 // The charts that a `module` block names in its arguments, where the module's own code is not in this project.
+import { isMapping } from '../../data/access.ts';
 import type { Attribute, Block, Expression } from '../../hcl/syntax.ts';
 import { leftOut, unevaluated, type Deployment } from '../../model/deployment.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { sha256 } from '../../system/cache.ts';
 import { basename } from '../../tree/paths.ts';
-import { isMapping } from '../../yaml/data.ts';
 import type { Evaluator } from './evaluate.ts';
 import { ofRelease, releaseDeployment } from './helm-release.ts';
 import { knownInput, type KnownInput } from './known-modules.ts';

@@ -1,5 +1,6 @@
 // The plain Kubernetes objects that a `kubectl_manifest` or `kubernetes_manifest` applies.
 import { attempt, describeFailure, Failure } from '../../base/failure.ts';
+import { textAt } from '../../data/access.ts';
 import type { Block, Expression } from '../../hcl/syntax.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import {
@@ -11,7 +12,7 @@ import {
   type DeploymentSpec,
 } from '../../model/deployment.ts';
 import { sha256 } from '../../system/cache.ts';
-import { dumpYaml, textAt } from '../../yaml/data.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { Evaluator } from './evaluate.ts';
 import { addressOf, attributeValue } from './resource.ts';

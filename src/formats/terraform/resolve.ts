@@ -1,8 +1,8 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import { LIMITS } from '../../base/limits.ts';
+import type { KeyPath } from '../../data/access.ts';
 import { dataAsExpression } from '../../hcl/data.ts';
 import type { Expression } from '../../hcl/syntax.ts';
-import type { KeyPath } from '../../yaml/data.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy } from './files.ts';
 import { unroll } from './unroll.ts';

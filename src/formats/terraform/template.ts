@@ -1,6 +1,6 @@
 // Fills in the placeholders and directives of a template.
+import { mappingAt } from '../../data/access.ts';
 import type { TemplatePart } from '../../hcl/syntax.ts';
-import { mappingAt } from '../../yaml/data.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { resolve } from './resolve.ts';
 import { asText, isUnknown, UNKNOWN } from './values.ts';

@@ -1,7 +1,7 @@
 // Writes a `for` expression out as the tuple or object that it gives, so that a version can be traced through it.
 import { byText } from '../../base/collections.ts';
+import { isMapping } from '../../data/access.ts';
 import { SPLAT_ITEM, type Expression, type Span, type TemplatePart } from '../../hcl/syntax.ts';
-import { isMapping } from '../../yaml/data.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { isUnknown } from './values.ts';
 

@@ -1,7 +1,8 @@
 // Terraform's values and functions, as far as Applications and chart values need them.
 import { byText, memoize } from '../../base/collections.ts';
 import { countPieces, STEPS, type Meter } from '../../base/limits.ts';
-import { at, dumpYaml, isMapping, listAt, mappingAt } from '../../yaml/data.ts';
+import { at, isMapping, listAt, mappingAt } from '../../data/access.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 
 /** The placeholder for what only Terraform's state or providers know. It is text, so that it survives templates and encoding. */

@@ -1,12 +1,12 @@
 // A version in a module: what it names, and where it can be changed.
 import { formatPlace, type Place } from '../../base/failure.ts';
+import type { KeyPath } from '../../data/access.ts';
 import type { Source } from '../../gitops/argocd/schema.ts';
 import { ADDRESS_KEYS, unknownSource } from '../../gitops/argocd/sources.ts';
 import type { Expression, Span } from '../../hcl/syntax.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import type { KeyPath } from '../../yaml/data.ts';
 import type { Evaluator } from './evaluate.ts';
 import type { Origin } from './trace.ts';
 import { asText, isUnknown, UNKNOWN } from './values.ts';

@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { currentContext } from '../../base/context.ts';
 import { callApi, type Address, type Client, type Forge, type PullRequest } from './forge.ts';
 
 const pullSchema = v.pipe(
@@ -38,7 +39,7 @@ function remedyFor(host: string, output: string): string {
 
 export function github({ host, path }: Address): Forge {
   // gh reads GH_TOKEN for a host under ghe.com, but addonpin sends that variable to github.com as well.
-  const token = host.endsWith('.ghe.com') && process.env.GH_ENTERPRISE_TOKEN;
+  const token = host.endsWith('.ghe.com') && currentContext().env.GH_ENTERPRISE_TOKEN;
   const env = token ? { GH_TOKEN: token } : {};
   const client: Client = { program: 'gh', host, env, remedyFor: (output) => remedyFor(host, output) };
   const pulls = `repos/${path}/pulls`;

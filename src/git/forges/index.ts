@@ -1,3 +1,4 @@
+import { currentContext } from '../../base/context.ts';
 import { Failure } from '../../base/failure.ts';
 import { repositoryName } from '../../sources/git/url.ts';
 import { run } from '../../system/process.ts';
@@ -19,7 +20,12 @@ async function addressOf(url: string): Promise<Address | undefined> {
 }
 
 function isNamedBy(host: string, ...variables: string[]): boolean {
-  return variables.some((name) => process.env[name]?.replace(/^https?:\/\/|[:/]\d*\/?$/g, '').toLowerCase() === host);
+  return variables.some(
+    (name) =>
+      currentContext()
+        .env[name]?.replace(/^https?:\/\/|[:/]\d*\/?$/g, '')
+        .toLowerCase() === host,
+  );
 }
 
 /** The forge that hosts the repository at this remote URL. */

@@ -1,5 +1,5 @@
+import { at, textAt, textsAt } from '../../data/access.ts';
 import type { Deployer, Removal } from '../../kube/deployer.ts';
-import { at, textAt, textsAt } from '../../yaml/data.ts';
 import { RESOURCES_FINALIZER, type Generated } from './generators/applications.ts';
 import type { Application } from './schema.ts';
 

@@ -1,4 +1,5 @@
 import { attempt, Failure } from '../../base/failure.ts';
+import { isMapping, listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
 import { splitValuesFile } from '../../engines/argocd/value-files.ts';
 import {
   leftOut,
@@ -12,7 +13,6 @@ import { argoGitRemote } from '../../sources/git/revision.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { join } from '../../tree/paths.ts';
 import { looksFloating } from '../../versions/version.ts';
-import { isMapping, listAt, mappingAt, textAt, textsAt } from '../../yaml/data.ts';
 import { locateInRepository, pathInProject } from '../read/files.ts';
 import type { GitopsObject } from '../read/objects.ts';
 import {

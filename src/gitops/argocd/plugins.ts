@@ -1,7 +1,8 @@
 // The config management plugins that the project defines and that only run `kustomize build`.
 import { attempt, Failure } from '../../base/failure.ts';
+import { at, isMapping, listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
 import { perView, type View } from '../../project/project.ts';
-import { at, isMapping, listAt, mappingAt, parseLoose, textAt, textsAt } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import { manifestFiles } from '../read/files.ts';
 import type { Source } from './schema.ts';
 

@@ -1,6 +1,7 @@
 // The sources of an Application or ApplicationSet, and the remote that each names.
 import * as v from 'valibot';
 import { asFailure, Failure } from '../../base/failure.ts';
+import { at, textsAt, type KeyPath } from '../../data/access.ts';
 import { splitValuesFile } from '../../engines/argocd/value-files.ts';
 import { isOwnRepository } from '../../git/remotes.ts';
 import type { View } from '../../project/project.ts';
@@ -10,7 +11,6 @@ import { ociRemote } from '../../sources/oci/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { basename, join } from '../../tree/paths.ts';
-import { at, textsAt, type KeyPath } from '../../yaml/data.ts';
 import { locateInRepository } from '../read/files.ts';
 import type { GitopsObject } from '../read/objects.ts';
 import { TEMPLATE_ACTION, type Unknowns } from '../read/placeholders.ts';

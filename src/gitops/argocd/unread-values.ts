@@ -1,9 +1,9 @@
 // The values files that a render has to leave out. A change in what the repository shows of them is still reported.
+import { textsAt } from '../../data/access.ts';
 import { splitValuesFile } from '../../engines/argocd/value-files.ts';
 import type { View } from '../../project/project.ts';
 import { sha256 } from '../../system/cache.ts';
 import { join } from '../../tree/paths.ts';
-import { textsAt } from '../../yaml/data.ts';
 import type { Unknowns } from '../read/placeholders.ts';
 import { filesMatching } from './generators/git.ts';
 import { isOwnSource, type AppSource } from './sources.ts';

@@ -1,5 +1,6 @@
 // The chart or directory that a HelmRelease or a Flux Kustomization deploys.
 import { memoize, unique } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
 import type { DeploymentSpec } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
@@ -19,11 +20,11 @@ function unknown(name: string, reason: SkipReason): Found {
   return { dir: '.', remote: unsupportedRemote(name, reason) };
 }
 
-const remotes = new Map<string, Remote>();
+const remotes = perRun(() => new Map<string, Remote>());
 
 /** Each directory is described several times: as written and as rendered, in both states. */
 function publishedAt(url: string, dir: string, revision: string): Remote {
-  return memoize(remotes, JSON.stringify([url, dir, revision]), () => argoGitRemote(url, dir, revision));
+  return memoize(remotes(), JSON.stringify([url, dir, revision]), () => argoGitRemote(url, dir, revision));
 }
 
 function inProject(view: View, path: string, source: FluxObject | undefined): Found {

@@ -1,6 +1,7 @@
 // The ConfigMaps and Secrets that `valuesFrom` and `substituteFrom` name.
 import { groupBy, memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { mappingAt, textAt, type Mapping } from '../../data/access.ts';
 import { textOf } from '../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { entriesOf } from '../../engines/kustomize/read/kustomization.ts';
@@ -8,7 +9,6 @@ import { parseManifests } from '../../kube/parse.ts';
 import type { ObjectName } from '../../model/deployment.ts';
 import { perView, type View } from '../../project/project.ts';
 import { sha256 } from '../../system/cache.ts';
-import { mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
 import { manifestFiles } from '../read/files.ts';
 import { mayBeIn, nearest, type Surroundings } from '../read/surroundings.ts';
 import type { FluxObject } from './schema.ts';

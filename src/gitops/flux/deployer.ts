@@ -1,5 +1,5 @@
+import { mappingAt, textAt, type Mapping } from '../../data/access.ts';
 import type { CrdPolicy, Deployer, ReleaseOptions } from '../../kube/deployer.ts';
-import { mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
 import type { GitopsObject } from '../read/objects.ts';
 
 export function kustomizationDeployer({ body }: GitopsObject): Deployer {

@@ -1,7 +1,7 @@
 import { memoize, unique } from '../../base/collections.ts';
+import type { Mapping } from '../../data/access.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
-import type { Mapping } from '../../yaml/data.ts';
 import { objectsAmong } from '../read/objects.ts';
 import { mayBeIn, surroundedBy, UNRENDERED, type Surroundings } from '../read/surroundings.ts';
 import { contentOf } from './content.ts';

@@ -1,7 +1,7 @@
 // What kustomize-controller makes of a Flux Kustomization's spec.
+import { textAt } from '../../data/access.ts';
 import { unevaluated, type Deployment, type DeploymentSpec, type Settings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
-import { textAt } from '../../yaml/data.ts';
 import type { Surroundings } from '../read/surroundings.ts';
 import { findData, namesIn } from './data.ts';
 import { kustomizationDeployer } from './deployer.ts';

@@ -1,4 +1,5 @@
 // The remote that a Flux object names.
+import { textAt, type KeyPath } from '../../data/access.ts';
 import { isOwnRepository } from '../../git/remotes.ts';
 import type { View } from '../../project/project.ts';
 import { fluxGitRemote } from '../../sources/git/revision.ts';
@@ -8,7 +9,6 @@ import { ociRemote } from '../../sources/oci/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { isExactVersion } from '../../versions/version.ts';
-import { textAt, type KeyPath } from '../../yaml/data.ts';
 import { PLACEHOLDER } from '../read/placeholders.ts';
 import { fluxObjects, lookUp } from './objects.ts';
 import type { FluxObject } from './schema.ts';

@@ -1,8 +1,9 @@
 // The one reader of Argo CD and Flux objects, whether they are written in a file or come out of a render.
 import { memoize, once } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { at, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../data/access.ts';
 import { perView, type View } from '../../project/project.ts';
-import { at, listAt, mappingAt, parseLoose, textAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import { holdsNumber, numbersAsText, parseTyped } from '../../yaml/typed.ts';
 import { isManifestFile, manifestFiles } from './files.ts';
 import { withoutPlaceholders } from './placeholders.ts';

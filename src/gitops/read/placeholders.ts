@@ -1,5 +1,5 @@
 import { truncate } from '../../base/collections.ts';
-import { isMapping, textAt } from '../../yaml/data.ts';
+import { isMapping, textAt } from '../../data/access.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 
 /** Values that cannot be known from the repository, and what decides them. */

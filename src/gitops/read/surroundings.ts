@@ -1,7 +1,7 @@
 import { groupBy } from '../../base/collections.ts';
+import { textAt, type Mapping } from '../../data/access.ts';
 import type { ObjectName } from '../../model/deployment.ts';
 import { dirname, relative } from '../../tree/paths.ts';
-import { textAt, type Mapping } from '../../yaml/data.ts';
 
 /** The objects that a cluster is known to get along with an Argo CD or Flux object. */
 export interface Surroundings {

@@ -1,10 +1,10 @@
+import type { KeyPath, Mapping } from '../../data/access.ts';
 import type { HelmSettings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { basename, dirname } from '../../tree/paths.ts';
-import type { KeyPath, Mapping } from '../../yaml/data.ts';
 import type { UpgradeFlags } from '../helm-upgrade.ts';
 
 /** One object of a file, or a whole fleet.yaml. */

@@ -1,8 +1,8 @@
 // The kinds that install a Helm chart.
 import { attempt } from '../../base/failure.ts';
+import { at, listAt, mappingAt, textAt, textsAt, type KeyPath, type Mapping } from '../../data/access.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
-import { at, listAt, mappingAt, textAt, textsAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
 import { nearest } from '../read/surroundings.ts';
 import { chartAt, listedOnly, type Addon, type Reader, type Release } from './addon.ts';
 

@@ -1,8 +1,9 @@
 // What the resources of k3s, Crossplane, OLM, Rancher Fleet and Flux v1 deploy, as written or as rendered.
+import type { Mapping } from '../../data/access.ts';
 import { leftOut, plainDeployment, unevaluated, type Deployment, type ObjectName } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { basename } from '../../tree/paths.ts';
-import { dumpYaml, type Mapping } from '../../yaml/data.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { helmUpgrade, upgradeDeployment } from '../helm-upgrade.ts';
 import type { Addon, Reader, Resource } from './addon.ts';
 import { crossplaneRelease, fleetBundle, fluxV1Release, K3S_CONFIG, k3sChart } from './charts.ts';

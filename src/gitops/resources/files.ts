@@ -1,9 +1,10 @@
 // Finds the resources of these kinds. Only a file that names one of their API groups is parsed.
 import { memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { at, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../data/access.ts';
 import { perView, type View } from '../../project/project.ts';
 import { basename, dirname } from '../../tree/paths.ts';
-import { at, listAt, mappingAt, parseLoose, textAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import { chartTemplates, isManifestFile, manifestFiles } from '../read/files.ts';
 import type { Resource } from './addon.ts';

@@ -1,6 +1,6 @@
 // The kinds whose content a package manager inside the cluster fetches. They are listed, and not pinned.
+import { textAt } from '../../data/access.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { textAt } from '../../yaml/data.ts';
 import { listedOnly, type Reader } from './addon.ts';
 
 export const crossplanePackage: Reader = ({ source }) => {

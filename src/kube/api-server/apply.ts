@@ -1,4 +1,4 @@
-import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
+import { isMapping, mappingAt, type Mapping } from '../../data/access.ts';
 import type { Manifest } from '../deployer.ts';
 import { DEFAULTS } from './defaults.ts';
 

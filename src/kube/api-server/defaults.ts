@@ -1,5 +1,5 @@
 // The defaults that the API server sets, for the fields that it treats as immutable.
-import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
+import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../data/access.ts';
 import { containersOf, splitImage } from '../pods.ts';
 
 type Defaulter = (object: Mapping) => void;

@@ -1,6 +1,6 @@
 // The API server compares Go values, not YAML. This module normalises values, so that equivalent ones compare equal.
 import { isDeepStrictEqual } from 'node:util';
-import { isMapping } from '../../yaml/data.ts';
+import { isMapping } from '../../data/access.ts';
 import { amountOf } from './quantity.ts';
 
 const names = (list: string): Set<string> => new Set(list.split(' '));

@@ -1,5 +1,5 @@
 // The checks that the API server runs when a built-in kind is updated, modelled on pkg/apis/*/validation.
-import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
+import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../data/access.ts';
 import type { Update } from './apply.ts';
 import { amountOf } from './quantity.ts';
 import { isSameField } from './stored.ts';

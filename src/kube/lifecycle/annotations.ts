@@ -1,5 +1,5 @@
 // The annotations and labels by which one object departs from its deployer's settings.
-import { textAt, type Mapping } from '../../yaml/data.ts';
+import { textAt, type Mapping } from '../../data/access.ts';
 import type { Deployer, Manifest } from '../deployer.ts';
 
 /** The items of an annotation that holds a comma-separated list. */

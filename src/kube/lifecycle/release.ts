@@ -1,5 +1,5 @@
 // What Helm counts as part of a release.
-import { textAt } from '../../yaml/data.ts';
+import { textAt } from '../../data/access.ts';
 import { isHelmCrd, type Manifest, type ReleaseOptions } from '../deployer.ts';
 import { hookOf, lingers, type Operation } from './hooks.ts';
 

@@ -1,5 +1,5 @@
 // What becomes of an object that its deployer no longer renders.
-import { listAt, textAt, type Mapping } from '../../yaml/data.ts';
+import { listAt, textAt, type Mapping } from '../../data/access.ts';
 import type { Manifest, Removal } from '../deployer.ts';
 import { CRD, typeOf, type ObjectId } from '../identity.ts';
 import { fluxExclusion, hasFluxPolicy, isKeptByHelm, syncOptionsOf } from './annotations.ts';

@@ -1,5 +1,5 @@
 // The changes to a CRD that its existing objects may not survive.
-import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
+import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
 import { crdVersions } from '../crd.ts';
 import type { KubeObject } from '../identity.ts';
 

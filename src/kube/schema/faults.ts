@@ -1,5 +1,5 @@
 // What is wrong with an object by its schema. Whether a deployer minds is decided by the caller.
-import { at, isMapping, listAt, mappingAt, textsAt, type KeyPath, type Mapping } from '../../yaml/data.ts';
+import { at, isMapping, listAt, mappingAt, textsAt, type KeyPath, type Mapping } from '../../data/access.ts';
 import { isOldBoolean } from '../../yaml/typed.ts';
 import { UNKNOWN_PREFIX } from '../deployer.ts';
 import { builtInSchemas, type Schema } from './built-in.ts';

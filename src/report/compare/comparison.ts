@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { byText } from '../../base/collections.ts';
+import { textAt } from '../../data/access.ts';
 import type { Cluster } from '../../kube/api-server/apply.ts';
 import { isHelmCrd, type Manifest } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { clusterScopedTypes, identify, objectKey, type KubeObject } from '../../kube/identity.ts';
 import type { Operation } from '../../kube/lifecycle/hooks.ts';
 import type { LiveCluster } from '../../kube/live-cluster.ts';
-import { textAt } from '../../yaml/data.ts';
 import { successorHints } from './successors.ts';
 
 export interface ReportSettings extends Cluster {

@@ -1,9 +1,9 @@
 // Which fields of an object changed.
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy, truncate, unique } from '../../base/collections.ts';
+import { at, isMapping, mappingAt, textAt, type Mapping } from '../../data/access.ts';
 import { HIDDEN } from '../../secrets/spans.ts';
 import { masked, withoutPlaceholders } from '../../secrets/values.ts';
-import { at, isMapping, mappingAt, textAt, type Mapping } from '../../yaml/data.ts';
 
 export interface FieldChange {
   path: string;

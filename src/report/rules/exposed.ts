@@ -1,7 +1,7 @@
 import { truncate } from '../../base/collections.ts';
+import { at, listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
 import { typeOf } from '../../kube/identity.ts';
-import { at, listAt, mappingAt, textAt, textsAt } from '../../yaml/data.ts';
 import { arrivals, isSensitive, type Comparison, type Deployed, type Rule } from '../compare/comparison.ts';
 
 const REMEDY = 'If you did not ask for this, turn it off with a value or a patch before you upgrade.';

@@ -1,9 +1,9 @@
+import { at, listAt, mappingAt, textAt } from '../../data/access.ts';
 import { TOOL_NAMES } from '../../kube/deployer.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
 import { describeObjects, objectKey, typeOf } from '../../kube/identity.ts';
 import { hookOf, runsBefore, weightOf } from '../../kube/lifecycle/hooks.ts';
 import { containersOf, podSpecsOf } from '../../kube/pods.ts';
-import { at, listAt, mappingAt, textAt } from '../../yaml/data.ts';
 import type { Deployed, Pair, Rule } from '../compare/comparison.ts';
 
 /** The keys of the objects without which a pod of this object cannot start. */

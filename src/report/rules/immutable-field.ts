@@ -1,10 +1,10 @@
+import { at } from '../../data/access.ts';
 import { simulateApply } from '../../kube/api-server/apply.ts';
 import { claimFieldsFilledIn, claimGrowth, VALIDATORS } from '../../kube/api-server/validation.ts';
 import type { Deployer } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
 import { typeOf } from '../../kube/identity.ts';
 import { heldBy } from '../../kube/lifecycle/removal.ts';
-import { at } from '../../yaml/data.ts';
 import type { Pair, Rule } from '../compare/comparison.ts';
 import { changedFields, summarise } from '../compare/fields.ts';
 

@@ -1,4 +1,5 @@
 import { truncate, uniqueBy } from '../../base/collections.ts';
+import { listAt, textsAt, type KeyPath } from '../../data/access.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
 import { isHelmCrd, type Deployer } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
@@ -6,7 +7,6 @@ import { isBuiltIn, typeOf } from '../../kube/identity.ts';
 import { repeatedKeysOf } from '../../kube/parse.ts';
 import { builtInSchemas } from '../../kube/schema/built-in.ts';
 import { faultsOf, type Fault, type Problem } from '../../kube/schema/faults.ts';
-import { listAt, textsAt, type KeyPath } from '../../yaml/data.ts';
 import { arrivals, type Comparison, type Deployed, type Rule } from '../compare/comparison.ts';
 
 const REMEDY = 'Correct it with a value or a patch, or choose a version that does not have this fault.';

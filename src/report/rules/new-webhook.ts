@@ -1,8 +1,8 @@
 import { truncate, unique } from '../../base/collections.ts';
+import { listAt, textAt, textsAt } from '../../data/access.ts';
 import { crdVersions } from '../../kube/crd.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, typeOf, type KubeObject } from '../../kube/identity.ts';
-import { listAt, textAt, textsAt } from '../../yaml/data.ts';
 import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
 
 const REMEDY = 'Unless its failurePolicy is Ignore, those requests fail whenever the webhook is down.';

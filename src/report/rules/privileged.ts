@@ -1,8 +1,8 @@
 import { groupBy } from '../../base/collections.ts';
+import { at, listAt, textAt, textsAt } from '../../data/access.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
 import type { KubeObject } from '../../kube/identity.ts';
 import { containersOf, podSpecsOf } from '../../kube/pods.ts';
-import { at, listAt, textAt, textsAt } from '../../yaml/data.ts';
 import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
 
 /** Lists a privilege once for each container or pod that has it. */

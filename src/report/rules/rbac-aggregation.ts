@@ -1,6 +1,6 @@
+import { listAt, mappingAt } from '../../data/access.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { KubeObject } from '../../kube/identity.ts';
-import { listAt, mappingAt } from '../../yaml/data.ts';
 import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
 import { isRole, widened } from './rbac-roles.ts';
 

@@ -1,7 +1,7 @@
 import { truncate } from '../../base/collections.ts';
+import { listAt, textAt } from '../../data/access.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
-import { listAt, textAt } from '../../yaml/data.ts';
 import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
 import { isRole, widened } from './rbac-roles.ts';
 

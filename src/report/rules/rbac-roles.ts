@@ -1,7 +1,7 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
+import { listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, typeOf, type KubeObject, type ObjectId } from '../../kube/identity.ts';
-import { listAt, mappingAt, textAt, textsAt } from '../../yaml/data.ts';
 import { arrivals, isSensitive, type Comparison, type Deployed, type Rule } from '../compare/comparison.ts';
 
 interface Permission {

@@ -1,7 +1,7 @@
 import { memoize } from '../../base/collections.ts';
+import { isMapping, mappingAt, type Mapping } from '../../data/access.ts';
 import { rejectionOf, type Finding } from '../../kube/finding.ts';
 import { typeOf } from '../../kube/identity.ts';
-import { isMapping, mappingAt, type Mapping } from '../../yaml/data.ts';
 import type { Comparison, Deployed, Rule } from '../compare/comparison.ts';
 
 const LIMIT = 262_144;

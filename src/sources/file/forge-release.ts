@@ -1,9 +1,9 @@
 // A file attached to a release on GitHub, GitLab or Gitea.
+import { listAt, textAt } from '../../data/access.ts';
 import { isSuccess, send, type Reply } from '../../system/http.ts';
 import { basename } from '../../tree/paths.ts';
 import { FLOATING_NAMES } from '../../versions/floating.ts';
 import { bareVersion, parseVersion, replaceVersion } from '../../versions/version.ts';
-import { listAt, textAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { repositoryName } from '../git/url.ts';
 import { decodeSegments, encodeSegments, type FileAddress, type HttpUrl } from './remote.ts';

@@ -1,5 +1,6 @@
 // Questions about a repository that its list of refs cannot answer.
 import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { Failure } from '../../base/failure.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { cacheDirectory } from '../../system/cache.ts';
@@ -8,11 +9,11 @@ import { checkRef, git } from '../../system/git.ts';
 import { progress } from '../../system/terminal.ts';
 import { gitWithRetries, listReleases } from './repository.ts';
 
-const histories = new Map<string, Promise<string[]>>();
+const histories = perRun(() => new Map<string, Promise<string[]>>());
 
 /** The commits that `git rev-list START` gives upstream. Only commits are downloaded, where the server allows that. */
 export function listCommits(url: string, start: string): Promise<string[]> {
-  return memoize(histories, `${url} ${start}`, async () => {
+  return memoize(histories(), `${url} ${start}`, async () => {
     progress(`Fetching the history of ${url}`);
     const cwd = cacheDirectory('git');
     const dir = scratchDirectory(cwd);

@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
@@ -41,11 +42,11 @@ export async function gitWithRetries(url: string, args: readonly string[], optio
   }
 }
 
-const listings = new Map<string, Promise<string>>();
+const listings = perRun(() => new Map<string, Promise<string>>());
 
 /** Lists all branches and tags, or only `ref`. */
 function lsRemote(url: string, ref?: string): Promise<string> {
-  return memoize(listings, `${url} ${ref ?? ''}`, () => {
+  return memoize(listings(), `${url} ${ref ?? ''}`, () => {
     progress(`Listing the tags of ${url}`);
     const args = ref ? ['--', url, checkRef(ref)] : ['--heads', '--tags', '--', url];
     // Like kustomize, this runs git outside the checkout, so the checkout's git config does not apply.
@@ -55,7 +56,7 @@ function lsRemote(url: string, ref?: string): Promise<string> {
 
 /** Whether this run has asked the repository for its tags. */
 export function wasListed(url: string): boolean {
-  return listings.has(`${url} `);
+  return listings().has(`${url} `);
 }
 
 export async function listReleases(url: string): Promise<Release[]> {
@@ -84,7 +85,7 @@ async function isIntact(dir: string, commit: string): Promise<boolean> {
 }
 
 /** Each URL and commit that this run has fetched. */
-const fetched = new Set<string>();
+const fetched = perRun(() => new Set<string>());
 
 async function fetchToScratch(url: string, ref: string): Promise<string> {
   progress(`Fetching ${url} at ${ref}`);
@@ -101,7 +102,7 @@ async function ensureCommit(url: string, commit: string, ref: string): Promise<s
   const dir = path.join(cacheDirectory('git'), commit);
   if (await isIntact(dir, commit)) return dir;
   const fresh = await fetchToScratch(url, ref);
-  fetched.add(`${url} ${commit}`);
+  fetched().add(`${url} ${commit}`);
   if (ref !== commit && (await git(['rev-parse', 'refs/fetched^{commit}'], { cwd: fresh })) !== commit) {
     throw new Failure(`${ref} of ${withoutCredentials(url)} moved while it was being fetched.`, {
       remedy: 'Try again.',
@@ -118,35 +119,35 @@ async function ensureCommit(url: string, commit: string, ref: string): Promise<s
   }
 }
 
-const commits = new Map<string, Promise<{ dir: string; tree: GitTree }>>();
+const commits = perRun(() => new Map<string, Promise<{ dir: string; tree: GitTree }>>());
 
 /** Fetches a commit shallowly into the cache. It asks for `ref`, since not every server sends a commit by its hash. */
 export function openCommit(url: string, commit: string, ref = commit): Promise<{ dir: string; tree: GitTree }> {
-  return memoize(commits, commit, async () => {
+  return memoize(commits(), commit, async () => {
     try {
       const dir = await ensureCommit(url, commit, ref);
       const tree = await GitTree.open(dir, commit);
       tree.prefetch(tree.files().filter((file) => /(^|\/)(kustomization\.ya?ml|Kustomization)$/.test(file)));
       return { dir, tree };
     } catch (error) {
-      commits.delete(commit);
+      commits().delete(commit);
       throw asFailure(error);
     }
   });
 }
 
-const confirmed = new Map<string, Promise<unknown>>();
+const confirmed = perRun(() => new Map<string, Promise<unknown>>());
 
 /** Checks that `url` has the commit. The cached copy may be from a fork, or upstream may have dropped it since. */
 async function confirmCommit(url: string, commit: string): Promise<void> {
-  if (!fetched.has(`${url} ${commit}`) && !(await lsRemote(url)).includes(commit)) await fetchToScratch(url, commit);
+  if (!fetched().has(`${url} ${commit}`) && !(await lsRemote(url)).includes(commit)) await fetchToScratch(url, commit);
 }
 
 /** What upstream has under `ref` now. */
 export async function openRef(url: string, ref: string): Promise<{ commit: string; dir: string; tree: GitTree }> {
   const commit = await resolveRef(url, ref);
   const opened = await openCommit(url, commit, ref);
-  if (commit === ref) await memoize(confirmed, `${url} ${commit}`, () => confirmCommit(url, commit));
+  if (commit === ref) await memoize(confirmed(), `${url} ${commit}`, () => confirmCommit(url, commit));
   return { commit, ...opened };
 }
 

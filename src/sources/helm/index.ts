@@ -1,9 +1,11 @@
 // The index of a Helm repository.
 import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { at, isMapping, listAt, textAt } from '../../data/access.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { progress } from '../../system/terminal.ts';
-import { at, decodeText, isMapping, listAt, parseLoose, textAt } from '../../yaml/data.ts';
+import { decodeText, parseLoose } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { downloadFromRepository } from '../login.ts';
 
@@ -66,19 +68,19 @@ function indexAddress(repository: string): string {
   return repositoryBase(repository).replace(/\/(\?.*)?$/s, '/index.yaml$1');
 }
 
-const texts = new Map<string, Promise<string>>();
-const charts = new Map<string, Promise<IndexEntry[]>>();
+const texts = perRun(() => new Map<string, Promise<string>>());
+const charts = perRun(() => new Map<string, Promise<IndexEntry[]>>());
 
 /** The chart's entries, if this run has read the index. Nothing is downloaded. */
 export function entriesIfRead(repository: string, chart: string): Promise<IndexEntry[]> | undefined {
-  return charts.get(`${indexAddress(repository)} ${chart}`);
+  return charts().get(`${indexAddress(repository)} ${chart}`);
 }
 
 export function readIndex(repository: string, chart: string): Promise<IndexEntry[]> {
   const address = indexAddress(repository);
   const url = withoutCredentials(address);
-  return memoize(charts, `${address} ${chart}`, async () => {
-    const text = await memoize(texts, address, async () => {
+  return memoize(charts(), `${address} ${chart}`, async () => {
+    const text = await memoize(texts(), address, async () => {
       progress(`Downloading ${url}`);
       const { body } = await downloadFromRepository(repository, address);
       if (/^\s*<(!doctype|html)/i.test(body.toString('utf8', 0, 200))) {

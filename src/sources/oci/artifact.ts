@@ -1,4 +1,5 @@
 // Which tag and which layer of a repository in a registry each deployer takes.
+import { listAt, textAt } from '../../data/access.ts';
 import { isHelmRange } from '../../versions/helm-range.ts';
 import { isStrictVersion } from '../../versions/helm-version.ts';
 import {
@@ -9,7 +10,6 @@ import {
   type Resolver,
 } from '../../versions/published.ts';
 import { isDigest } from '../../versions/version.ts';
-import { listAt, textAt } from '../../yaml/data.ts';
 
 export const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
 /** Charts that were pushed by Helm before 3.7 have this type. */

@@ -1,10 +1,11 @@
 // The read side of the OCI distribution API.
 import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
+import { textAt, textsAt } from '../../data/access.ts';
 import { keepSecret } from '../../secrets/known.ts';
 import { basicAuthorization, isSuccess, replyFailure, send, type Reply, type Request } from '../../system/http.ts';
 import { isLoopback, tokenFor } from '../../system/tokens.ts';
-import { textAt, textsAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import { registryLogin, TOKEN_USER, type Login } from '../login.ts';
 
@@ -18,11 +19,11 @@ const IMAGE_TYPES = [
   'application/vnd.docker.distribution.manifest.v2+json',
 ];
 
-const origins = new Map<string, Promise<string>>();
+const origins = perRun(() => new Map<string, Promise<string>>());
 
 /** Like Docker, this falls back to plain HTTP only for a registry on loopback. */
 function originOf(host: string): Promise<string> {
-  return memoize(origins, host, async () => {
+  return memoize(origins(), host, async () => {
     const secure = `https://${host}`;
     if (!isLoopback(new URL(secure))) return secure;
     const answer = await send(`${secure}/v2/`).catch(asFailure);
@@ -57,7 +58,7 @@ async function answerChallenge(origin: string, name: string, challenge: string):
   return token && `Bearer ${keepSecret(token)}`;
 }
 
-const authorizations = new Map<string, string | undefined>();
+const authorizations = perRun(() => new Map<string, string | undefined>());
 
 export class Registry {
   readonly #host: string;
@@ -75,7 +76,7 @@ export class Registry {
     const url = new URL(path, `${origin}/v2/${this.#name}/`);
     if (url.origin !== origin) throw new Failure(`${origin} links its next page of tags to another host, ${url.host}.`);
     const key = `${origin}/${this.#name}`;
-    let reply = await send(url.href, { ...request, authorization: authorizations.get(key) });
+    let reply = await send(url.href, { ...request, authorization: authorizations().get(key) });
     if (reply.status === 401) {
       // After a redirect to another registry, that registry's own login answers its challenge.
       const asking = new URL(reply.visited.at(-1) ?? url);
@@ -84,7 +85,7 @@ export class Registry {
         this.#name,
         reply.headers.get('www-authenticate') ?? '',
       );
-      if (asking.origin === origin) authorizations.set(key, authorization);
+      if (asking.origin === origin) authorizations().set(key, authorization);
       reply = { ...(await send(asking.href, { ...request, authorization })), visited: reply.visited };
     }
     if (isSuccess(reply)) return reply;

@@ -1,4 +1,5 @@
 import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { Failure, ignoreMissing } from '../../base/failure.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { progress } from '../../system/terminal.ts';
@@ -15,11 +16,11 @@ const MANIFESTS = 'application/vnd.oci.image.manifest.v1+json, application/vnd.d
 
 const NAME = /^[\w.-]+(:\d{1,5})?(\/[a-z\d]+([._-]+[a-z\d]+)*)+$/;
 
-const tagLists = new Map<string, Promise<string[]>>();
+const tagLists = perRun(() => new Map<string, Promise<string[]>>());
 
 /** A tag cannot hold `+`, so Helm stores it as `_`. */
 async function versionsOf(name: string): Promise<string[]> {
-  const tags = await memoize(tagLists, name, () => new Registry(name).tags());
+  const tags = await memoize(tagLists(), name, () => new Registry(name).tags());
   return tags.map((tag) => (/^v?\d+\.\d+\.\d+/.test(tag) ? tag.replace('_', '+') : tag));
 }
 

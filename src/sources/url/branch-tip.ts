@@ -1,15 +1,16 @@
 // Finds the branch that a pinned commit follows, and where that branch is now.
 import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { cacheDirectory } from '../../system/cache.ts';
 import { removeAll, scratchDirectory } from '../../system/cleanup.ts';
 import { checkRef, git } from '../../system/git.ts';
 import { progress } from '../../system/terminal.ts';
 import { parseForgeRaw } from '../file/forge-raw.ts';
 import { splitHttpUrl } from '../file/remote.ts';
-import type { Remote } from '../remote.ts';
 import { listCommits } from '../git/history.ts';
 import { gitWithRetries } from '../git/repository.ts';
 import { parseGitUrl } from '../git/url.ts';
+import type { Remote } from '../remote.ts';
 
 export interface BranchTip {
   branch: string;
@@ -17,11 +18,11 @@ export interface BranchTip {
   isDefault: boolean;
 }
 
-const known = new Map<string, Promise<BranchTip[]>>();
+const known = perRun(() => new Map<string, Promise<BranchTip[]>>());
 
 /** The branches whose history holds the commit. Only commits are downloaded, where the server allows that. */
 function descendantsOf(url: string, commit: string): Promise<BranchTip[]> {
-  return memoize(known, `${url} ${commit}`, async () => {
+  return memoize(known(), `${url} ${commit}`, async () => {
     progress(`Fetching the history of ${url}`);
     const cwd = cacheDirectory('git');
     const dir = scratchDirectory(cwd);

@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { truncate } from '../../base/collections.ts';
+import { currentContext, fromWorkingDirectory } from '../../base/context.ts';
 import { asFailure, errorCode, Failure } from '../../base/failure.ts';
 import { LIMITS, megabytes } from '../../base/limits.ts';
 import { Unfetchable, type Difference } from '../../compare/compare-states.ts';
@@ -9,6 +10,7 @@ import { withExceptions } from '../../compare/exceptions.ts';
 import { settingsFor, withCluster, type ReportOptions } from '../../compare/options.ts';
 import { reportStates, type Subject } from '../../compare/reports.ts';
 import { versionsOf, type InUse } from '../../compare/versions.ts';
+import type { Mapping } from '../../data/access.ts';
 import { deployedTargetAt } from '../../formats/deployed.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { loadParsers, targetAt } from '../../formats/targets.ts';
@@ -30,7 +32,7 @@ import { parseRemote } from '../../sources/url/parse.ts';
 import { CheckoutTree } from '../../tree/checkout-tree.ts';
 import { toTreePath } from '../../tree/disk-tree.ts';
 import { MemoryTree } from '../../tree/memory-tree.ts';
-import { dumpYaml, type Mapping } from '../../yaml/data.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { pruneFileChange } from './prune-file.ts';
 
 interface Operand {
@@ -62,9 +64,10 @@ async function readBytes(stream: NodeJS.ReadableStream, label: string): Promise<
 }
 
 async function readObjects({ tree, root }: Project, file: string): Promise<Mapping[]> {
-  const bytes = await readBytes(fs.createReadStream(file, { highWaterMark: 2 ** 22 }), file);
-  if (tree instanceof CheckoutTree && fs.statSync(file).isFile()) {
-    tree.noteOrigin(toTreePath(root, fs.realpathSync(file)), bytes);
+  const onDisk = fromWorkingDirectory(file);
+  const bytes = await readBytes(fs.createReadStream(onDisk, { highWaterMark: 2 ** 22 }), file);
+  if (tree instanceof CheckoutTree && fs.statSync(onDisk).isFile()) {
+    tree.noteOrigin(toTreePath(root, fs.realpathSync(onDisk)), bytes);
   }
   return parseManifests(bytes, file);
 }
@@ -103,9 +106,10 @@ async function readOperand(
   const bare = { label: argument, view: bareView(project, options) };
   if (argument === '-') {
     const label = 'standard input';
-    return { ...bare, label, objects: parseManifests(await readBytes(process.stdin, label), label) };
+    return { ...bare, label, objects: parseManifests(await readBytes(currentContext().stdin, label), label) };
   }
-  const stat = fs.statSync(argument, { throwIfNoEntry: false });
+  const onDisk = argument && fromWorkingDirectory(argument);
+  const stat = fs.statSync(onDisk, { throwIfNoEntry: false });
   const remote = stat ? undefined : parseRemote(argument, 'either');
   if (remote) return fromRemote(remote, bare.view, fetcher);
   if (!stat) {
@@ -120,13 +124,13 @@ async function readOperand(
     objects instanceof Failure || objects.every((body) => body.kind === 'Kustomization' || isGitopsObject(body));
   if (mayBeTarget && (stat.isFile() || stat.isDirectory())) {
     const view = await loadParsers(withCluster(viewOf(project.tree), options));
-    const inTree = toTreePath(project.root, fs.realpathSync(argument));
+    const inTree = toTreePath(project.root, fs.realpathSync(onDisk));
     const target = stat.isFile() ? deployedTargetAt(view, inTree) : targetAt(view, inTree);
     if (target) return { label: target.path, view, target };
   }
   if (objects instanceof Failure) throw objects;
   if (!stat.isDirectory()) return { ...bare, objects };
-  const entries = fs.readdirSync(argument, { withFileTypes: true });
+  const entries = fs.readdirSync(onDisk, { withFileTypes: true });
   const files = entries.flatMap(({ name }) => (/\.(ya?ml|json)$/.test(name) ? [path.join(argument, name)] : []));
   const skipped = entries.flatMap((entry) => (entry.isDirectory() && !entry.name.startsWith('.') ? [entry.name] : []));
   const message = `As with kubectl apply -f, the directories in ${argument} are left out: ${truncate(skipped)}.`;

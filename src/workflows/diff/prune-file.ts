@@ -1,6 +1,7 @@
 // Decides which removed objects are safe to list in the prune file, and writes it.
 import fs from 'node:fs';
 import path from 'node:path';
+import { fromWorkingDirectory } from '../../base/context.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import type { ReportOptions } from '../../compare/options.ts';
 import { manifestsOf } from '../../engines/render.ts';
@@ -78,7 +79,7 @@ export async function pruneFileChange(
   states?: States,
 ): Promise<Change[]> {
   if (pruneFile === undefined) return [];
-  const file = path.resolve(pruneFile);
+  const file = path.resolve(fromWorkingDirectory(pruneFile));
   const parent = path.dirname(file);
   const isOutside = toTreePath(project.root, parent).startsWith('..') && fs.existsSync(parent);
   const real = isOutside ? path.join(fs.realpathSync(parent), path.basename(file)) : file;

@@ -1,6 +1,7 @@
 // The changed files that no target reads. A script, another repository or a tool that addonpin does not know may apply them.
 import { truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { isMapping, textAt, type Mapping } from '../../data/access.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
 import { terraformData } from '../../formats/terraform/data.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
@@ -16,7 +17,7 @@ import type { View } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { buildReport, type Report } from '../../report/report.ts';
 import { basename, dirname } from '../../tree/paths.ts';
-import { isMapping, parseLoose, textAt, type Mapping } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 
 /** Files of CI systems, developer tools and lock files. They name versions, but deploy nothing to a cluster. */
 const NOT_DEPLOYED = [

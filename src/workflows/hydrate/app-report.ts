@@ -1,5 +1,6 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import { reportStates, type Subject } from '../../compare/reports.ts';
+import { textAt, type Mapping } from '../../data/access.ts';
 import { inflatesCharts } from '../../engines/kustomize/build/render.ts';
 import type { Repository } from '../../git/repository.ts';
 import { argoDeployer } from '../../gitops/argocd/deployer.ts';
@@ -9,7 +10,6 @@ import { manifestDeployment } from '../../model/deployment.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import type { Report } from '../../report/report.ts';
 import { join } from '../../tree/paths.ts';
-import { textAt, type Mapping } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import type { AppIndex } from './app-index.ts';
 import { manifestPath, outputPath, type App } from './apps.ts';

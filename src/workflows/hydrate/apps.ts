@@ -2,6 +2,7 @@
 import * as v from 'valibot';
 import { byText, groupBy } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
+import { at, listAt, mappingAt, textAt } from '../../data/access.ts';
 import { stepsOf } from '../../engines/kustomize/read/fields.ts';
 import { isKustomizationFile } from '../../engines/kustomize/read/file.ts';
 import { applicationSchema, type Application, type Source } from '../../gitops/argocd/schema.ts';
@@ -12,7 +13,7 @@ import { fieldsWritten } from '../../gitops/version-patches.ts';
 import { isIgnored } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { isWithin, join, leavesTree } from '../../tree/paths.ts';
-import { at, listAt, mappingAt, parseLoose, textAt } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import { lazyPlace } from '../../yaml/source.ts';
 
 export interface App {

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
+import { textAt } from '../../data/access.ts';
 import type { BranchRefs } from '../../git/branch-refs.ts';
 import { now, sizeOf, type NewCommit } from '../../git/fast-import.ts';
 import { NO_UPDATE, type Update } from '../../git/publish.ts';
@@ -12,7 +13,6 @@ import { withoutCredentials } from '../../secrets/urls.ts';
 import { harmless, oneLine } from '../../system/terminal.ts';
 import { isWithin, join } from '../../tree/paths.ts';
 import { isCommit } from '../../versions/version.ts';
-import { textAt } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 import type { AppIndex, Group } from './app-index.ts';
 import { manifestPath, outputPath } from './apps.ts';

@@ -1,6 +1,6 @@
 // YAML as go-yaml 3 writes it at indent 2. Argo CD uses that, so a change of hydrator leaves no diff.
 import { memoize } from '../../base/collections.ts';
-import { isMapping } from '../../yaml/data.ts';
+import { isMapping } from '../../data/access.ts';
 
 const OTHER_TYPE = [
   /^(|~|null|Null|NULL|<<|true|True|TRUE|false|False|FALSE|y|Y|yes|Yes|YES|n|N|no|No|NO|on|On|ON|off|Off|OFF|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/,

@@ -1,6 +1,7 @@
 // Renders one app at one dry commit, and refuses if the result is not reproducible.
 import { Failure } from '../../base/failure.ts';
 import { versionsOf, type InUse } from '../../compare/versions.ts';
+import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
 import { helmFlags } from '../../engines/helm/flags.ts';
 import { overridden } from '../../engines/kustomize/build/render.ts';
 import { openContent, render, settingsOf, type Rendered } from '../../engines/render.ts';
@@ -21,7 +22,6 @@ import { redact } from '../../secrets/known.ts';
 import { shellWord } from '../../system/shell.ts';
 import { join, relative } from '../../tree/paths.ts';
 import { requireLockedContent } from '../../upstream/verify.ts';
-import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../yaml/data.ts';
 import { CONTENT_RULES } from '../check/offline.ts';
 import type { App } from './apps.ts';
 import { chartsToBuild, fetchLocked, refuseWrongCopies } from './chart-dependencies.ts';

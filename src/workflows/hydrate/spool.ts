@@ -1,15 +1,16 @@
 // Keeps rendered manifests on disk until they are committed, since a fleet's manifests do not fit in memory.
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
-import os from 'node:os';
 import path from 'node:path';
-import { once } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
+import { onExit, temporaryDirectory } from '../../system/cleanup.ts';
 
 /** The file loses its name before anything is written, so the system frees it however the process ends. */
-const descriptor = once(() => {
-  const file = path.join(os.tmpdir(), `addonpin-${randomUUID()}`);
+const descriptor = perRun(() => {
+  const file = path.join(temporaryDirectory(), `addonpin-${randomUUID()}`);
   const opened = fs.openSync(file, 'ax+', 0o600);
   fs.unlinkSync(file);
+  onExit(() => fs.closeSync(opened));
   return opened;
 });
 

@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import { truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { at, listAt, textAt } from '../../data/access.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { LOCK_FILE } from '../../project/lock.ts';
 import type { Project } from '../../project/project.ts';
@@ -10,7 +11,7 @@ import { nulSeparated, tryGit } from '../../system/git.ts';
 import type { Change } from '../../tree/draft.ts';
 import { dirname, join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { at, listAt, parseLoose, textAt } from '../../yaml/data.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import type { Plan } from './plan.ts';
 
 type Git = (args: string[], input?: string[]) => Promise<string[]>;

@@ -1,5 +1,6 @@
 // What an equal render does not show. A target with such a gap is not called proven.
 import { count, truncate, unique } from '../../base/collections.ts';
+import { at, mappingAt } from '../../data/access.ts';
 import type { Plugin } from '../../engines/kustomize/build/plugins.ts';
 import { pluginsOf, recordsPaths } from '../../engines/kustomize/build/render.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
@@ -14,7 +15,6 @@ import { describeGaps } from '../../model/deployment.ts';
 import type { States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { join } from '../../tree/paths.ts';
-import { at, mappingAt } from '../../yaml/data.ts';
 import type { Claim, Unproven } from './proof.ts';
 
 /** A finding, and the targets that it keeps from being proven. */

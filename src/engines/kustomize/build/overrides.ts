@@ -1,19 +1,10 @@
 // Argo CD and Flux apply their settings by editing the kustomization. Wrapping it would render differently.
 import { byText } from '../../../base/collections.ts';
+import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../data/access.ts';
 import { splitImage } from '../../../kube/pods.ts';
 import type { View } from '../../../project/project.ts';
 import { join } from '../../../tree/paths.ts';
-import {
-  at,
-  dumpYaml,
-  firstDocument,
-  isMapping,
-  listAt,
-  mappingAt,
-  textAt,
-  textsAt,
-  type Mapping,
-} from '../../../yaml/data.ts';
+import { dumpYaml, firstDocument } from '../../../yaml/data.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
 import { keyOf, listOf, textOf, valueOf, type KustomizationFile } from '../read/file.ts';
 

@@ -1,9 +1,10 @@
 // Takes exec and KRM plugins out of a staged build, since running one would run code of the checkout.
 import { parseAllDocuments } from 'yaml';
 import { attempt, Failure } from '../../../base/failure.ts';
+import { isMapping, textAt } from '../../../data/access.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { basename, isWithin, join } from '../../../tree/paths.ts';
-import { firstDocument, isMapping, parseLoose, textAt } from '../../../yaml/data.ts';
+import { firstDocument, parseLoose } from '../../../yaml/data.ts';
 import { SOURCE_OPTIONS } from '../../../yaml/source.ts';
 import { KustomizationDocument, scalarNode } from '../read/document.ts';
 import { isInline, isPlugin, isResource, stepsOf, type Field } from '../read/fields.ts';

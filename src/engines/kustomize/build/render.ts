@@ -1,11 +1,12 @@
 import { memoize, truncate } from '../../../base/collections.ts';
+import { perRun } from '../../../base/context.ts';
 import { asFailure, attempt, describeFailure, Failure } from '../../../base/failure.ts';
+import type { Mapping } from '../../../data/access.ts';
 import { parseManifests } from '../../../kube/parse.ts';
 import { BuildFailure, type Rendering } from '../../../model/deployment.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import { draftOf, type View } from '../../../project/project.ts';
 import { join, leavesTree, relative } from '../../../tree/paths.ts';
-import type { Mapping } from '../../../yaml/data.ts';
 import { requireHelm } from '../../chart/run.ts';
 import { KustomizationDocument } from '../read/document.ts';
 import { isPlugin } from '../read/fields.ts';
@@ -68,11 +69,11 @@ export function inflatesCharts(view: View, target: string): boolean {
   return graphOf(view).reachable(target).some(usesHelm);
 }
 
-const printed = new Map<string, Promise<Schemas>>();
+const printed = perRun(() => new Map<string, Promise<Schemas>>());
 
 /** The schemas in kustomize's own spelling, which takes one build for all the targets that have them. */
 function asPrinted(schemas: Schemas): Promise<Schemas> {
-  return memoize(printed, [...schemas.keys()].join(), async () =>
+  return memoize(printed(), [...schemas.keys()].join(), async () =>
     printedSchemas(
       schemas,
       await kustomizeBuild({

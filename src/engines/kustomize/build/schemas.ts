@@ -2,9 +2,10 @@
 // they are folded: kustomize builds with a placeholder for each, and the schemas are put back into its output.
 import { memoize, once } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
+import { listAt, textAt } from '../../../data/access.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { documentsOf } from '../../../yaml/blocks.ts';
-import { listAt, parseLoose, textAt } from '../../../yaml/data.ts';
+import { parseLoose } from '../../../yaml/data.ts';
 import { parseInBlocks } from '../../../yaml/typed.ts';
 
 const KEY = 'openAPIV3Schema';

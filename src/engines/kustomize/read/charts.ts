@@ -1,11 +1,11 @@
 // The charts that a kustomization inflates.
+import type { KeyPath } from '../../../data/access.ts';
 import { placeOf, type Finding } from '../../../kube/finding.ts';
 import type { View } from '../../../project/project.ts';
 import { chartRemote } from '../../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../../sources/remote.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
 import { join, relative } from '../../../tree/paths.ts';
-import type { KeyPath } from '../../../yaml/data.ts';
 import { lazyPlace, type Edit } from '../../../yaml/source.ts';
 import { passesNamespaceToCharts } from '../run/run.ts';
 import { pathOfStep, type Step } from './fields.ts';

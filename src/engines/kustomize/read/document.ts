@@ -13,7 +13,8 @@ import {
   type Pair,
 } from 'yaml';
 import { Failure } from '../../../base/failure.ts';
-import { firstDocument, yamlString, type KeyPath } from '../../../yaml/data.ts';
+import type { KeyPath } from '../../../data/access.ts';
+import { firstDocument, yamlString } from '../../../yaml/data.ts';
 import { lineEnding, SOURCE_OPTIONS } from '../../../yaml/source.ts';
 import { withMarks, withoutMarks, type Marks } from './marks.ts';
 

@@ -1,6 +1,6 @@
 // The fields of a kustomization: the order in which they run, and which of their values are paths.
+import type { KeyPath, Mapping } from '../../../data/access.ts';
 import type { Accepts } from '../../../sources/url/parse.ts';
-import type { KeyPath, Mapping } from '../../../yaml/data.ts';
 import { keyOf, textOf } from './file.ts';
 
 /** In kustomize's order of execution. */

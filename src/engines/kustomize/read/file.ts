@@ -1,8 +1,9 @@
 import { memoize } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
+import { isMapping, type Mapping } from '../../../data/access.ts';
 import { basename, join } from '../../../tree/paths.ts';
 import type { Tree } from '../../../tree/tree.ts';
-import { decodeText, firstDocument, isMapping, parseLoose, type Mapping } from '../../../yaml/data.ts';
+import { decodeText, firstDocument, parseLoose } from '../../../yaml/data.ts';
 
 export const KUSTOMIZATION = 'kustomization.yaml';
 const NAMES = [KUSTOMIZATION, 'kustomization.yml', 'Kustomization'];

@@ -1,8 +1,8 @@
 import type { Failure, Place } from '../../../base/failure.ts';
+import type { KeyPath } from '../../../data/access.ts';
 import type { Reference } from '../../../model/format.ts';
 import type { Remote } from '../../../sources/remote.ts';
 import type { Located } from '../../../tree/tree.ts';
-import type { KeyPath } from '../../../yaml/data.ts';
 import { lineOf } from '../../../yaml/source.ts';
 import { pathOfStep, type Step, type Written } from './fields.ts';
 import type { KustomizationFile } from './file.ts';

@@ -1,5 +1,5 @@
 // The field names that kustomize 5 accepts. It refuses a kustomization with any other, and ignores their case.
-import { isMapping, type KeyPath } from '../../../yaml/data.ts';
+import { isMapping, type KeyPath } from '../../../data/access.ts';
 
 /** By lower-case name. `inner` describes a mapping or each item of a list, and is absent where any key is allowed. */
 type Fields = ReadonlyMap<string, { name: string; inner?: Fields }>;

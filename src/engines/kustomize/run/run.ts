@@ -1,5 +1,6 @@
 import path from 'node:path';
-import { byText, memoize, once } from '../../../base/collections.ts';
+import { byText, memoize } from '../../../base/collections.ts';
+import { currentContext, perRun } from '../../../base/context.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
 import { knownSecretsIn } from '../../../secrets/known.ts';
 import { secretsOfFiles, withoutQuotedInput, withoutValues } from '../../../secrets/tool-errors.ts';
@@ -8,7 +9,7 @@ import { withFiles } from '../../../system/cleanup.ts';
 import { run, runSync } from '../../../system/process.ts';
 import { renderSlot } from '../../../system/render-slots.ts';
 import { progress } from '../../../system/terminal.ts';
-import { GO_TUNING } from '../../chart/go-tuning.ts';
+import { goTuning } from '../../chart/go-tuning.ts';
 
 export interface Build {
   /** The name of the build in progress lines and errors. */
@@ -32,7 +33,7 @@ const RENDERERS = [
   ['kubectl', 'kustomize', 'version', '--client'],
 ] as const;
 
-const findRenderer = once((): Renderer | undefined => {
+const findRenderer = perRun((): Renderer | undefined => {
   for (const [command, verb, ...probe] of RENDERERS) {
     const { status, stdout } = runSync(command, probe);
     if (status === 0) return { command, verb, version: `${command} ${stdout.toString()}` };
@@ -74,17 +75,16 @@ function holdsSecrets(render: string): boolean {
 /** Kustomize reads variables of its own, and before version 5 also any that an env file names without a value. */
 function environmentOf(version: string): [string, string | undefined][] {
   const readsAny = /kustomize\D*v[34]\./i.test(version);
-  return Object.entries(process.env)
+  return Object.entries(currentContext().env)
     .filter(([name]) => readsAny || name.startsWith('KUSTOMIZE_'))
     .sort(([a], [b]) => byText(a, b));
 }
 
 const digests = new WeakMap<Buffer, string>();
-const builds = new Map<string, Promise<Buffer>>();
-const buildsByBatch = new WeakMap<object, typeof builds>();
+const kept = perRun(() => ({ builds: new Map<string, Promise<Buffer>>(), bytes: 0 }));
+const buildsByBatch = new WeakMap<object, Map<string, Promise<Buffer>>>();
 /** Beyond this many bytes of output, a finished build is left to the cache on disk. */
 const KEPT_IN_MEMORY = 8_000_000;
-let outputBytes = 0;
 
 /** Runs the user's kustomize on the files, unless the same files have been built before. */
 export async function kustomizeBuild({ label, files, dir, flags, isRepeatable, batch }: Build): Promise<Buffer> {
@@ -98,20 +98,20 @@ export async function kustomizeBuild({ label, files, dir, flags, isRepeatable, b
     withFiles(files, async (top) => {
       progress(`Rendering ${label}`);
       const args = [verb, ...flags, path.join(top, dir)];
-      const { status, stdout, stderr } = await run(command, args, { cwd: top, env: GO_TUNING });
+      const { status, stdout, stderr } = await run(command, args, { cwd: top, env: goTuning() });
       if (status !== 0) throw new BuildFailure(innermostCause(stderr, top, files));
       // Caches get uploaded and shared, so secrets stay out of them.
       if (isRepeatable && !holdsSecrets(stdout.toString())) writeCache(key, stdout);
       return stdout;
     });
   if (!isRepeatable) {
-    const shared = memoize(buildsByBatch, batch ?? {}, (): typeof builds => new Map());
+    const shared = memoize(buildsByBatch, batch ?? {}, () => new Map<string, Promise<Buffer>>());
     return memoize(shared, key, () => renderSlot(build));
   }
-  return memoize(builds, key, async () => {
+  return memoize(kept().builds, key, async () => {
     const output = await (readCache(key) ?? renderSlot(build));
-    outputBytes += output.length;
-    if (outputBytes > KEPT_IN_MEMORY) builds.delete(key);
+    kept().bytes += output.length;
+    if (kept().bytes > KEPT_IN_MEMORY) kept().builds.delete(key);
     return output;
   });
 }

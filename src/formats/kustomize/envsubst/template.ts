@@ -1,5 +1,6 @@
 // A directory that holds only an envsubst template becomes a plain kustomization, if its variables are versions.
 import { unique } from '../../../base/collections.ts';
+import { currentContext } from '../../../base/context.ts';
 import { Failure } from '../../../base/failure.ts';
 import { kustomizationFiles, newKustomizationFile, templateIn } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
@@ -78,7 +79,7 @@ export function adoptTemplate(
     }
     if (isSet(remote)) return unset(use);
     // Only a version is taken from the environment, so that a template cannot send a secret to some host.
-    const value = process.env[use.name] || use.fallback;
+    const value = currentContext().env[use.name] || use.fallback;
     if (value && parseVersion(value)?.family === '') return value;
     const remedy = `Give the version on the command line, or set ${use.name} as for envsubst.`;
     throw new Failure(`${use.name}, the version of ${remote.addon}, has no value.`, { place, remedy });

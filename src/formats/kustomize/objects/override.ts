@@ -1,13 +1,14 @@
 // Sets and removes an overlay's own version of its Applications and Flux objects.
 import { unique } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
+import { at, mappingAt, textAt } from '../../../data/access.ts';
 import { OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { PATCH_MARK } from '../../../engines/kustomize/read/marks.ts';
 import type { Destination, Reach, VersionChange } from '../../../model/format.ts';
 import type { DraftView, View } from '../../../project/project.ts';
 import { isWithin } from '../../../tree/paths.ts';
-import { at, mappingAt, parseLoose, textAt } from '../../../yaml/data.ts';
+import { parseLoose } from '../../../yaml/data.ts';
 import { editValues, lineEnding, type Edit } from '../../../yaml/source.ts';
 import { editEmbedded, removeEntry } from '../../../yaml/structure.ts';
 import { ownKustomizations } from '../split/ownership.ts';

@@ -1,5 +1,6 @@
 // A patch with no `target` fails the build once its object is gone. In a shared base, it cannot simply be removed.
 import { asFailure, attempt, Failure } from '../../../base/failure.ts';
+import { textAt } from '../../../data/access.ts';
 import { outlineKustomization, renderKustomization } from '../../../engines/kustomize/build/render.ts';
 import { isInline, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { textOf, valueOf } from '../../../engines/kustomize/read/file.ts';
@@ -9,7 +10,7 @@ import type { Finding } from '../../../kube/finding.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
 import type { States } from '../../../model/format.ts';
 import type { View } from '../../../project/project.ts';
-import { parseLoose, textAt } from '../../../yaml/data.ts';
+import { parseLoose } from '../../../yaml/data.ts';
 import { ownKustomizations } from '../split/ownership.ts';
 
 function needsItsObject({ field, value }: Step): boolean {

@@ -1,12 +1,12 @@
 // What a report cannot show of a kustomization whose exec or KRM plugins are left out.
 import { truncate, unique } from '../../../base/collections.ts';
 import { asFailure, Failure } from '../../../base/failure.ts';
+import { textAt } from '../../../data/access.ts';
 import type { Plugin } from '../../../engines/kustomize/build/plugins.ts';
 import { pluginsOf, renderKustomization } from '../../../engines/kustomize/build/render.ts';
 import type { Finding } from '../../../kube/finding.ts';
 import { parseManifests } from '../../../kube/parse.ts';
 import type { States } from '../../../model/format.ts';
-import { textAt } from '../../../yaml/data.ts';
 
 function lackedBy(others: readonly Plugin[], own: readonly Plugin[]): Plugin[] {
   return own.filter(({ digest }) => !others.some((other) => other.digest === digest));

@@ -1,6 +1,7 @@
 // Kustomize says nothing about an override that matches nothing. So each override gets a probe: a second override
 // with the same target that writes a unique mark. A mark that is missing from the build shows a dead override.
 import { attempt, Failure, type Place } from '../../../base/failure.ts';
+import { at, isMapping, mappingAt, textAt, type KeyPath } from '../../../data/access.ts';
 import { rewriteFields } from '../../../engines/kustomize/build/overrides.ts';
 import { isInline } from '../../../engines/kustomize/read/fields.ts';
 import { keyOf, listOf, textOf, valueOf } from '../../../engines/kustomize/read/file.ts';
@@ -8,7 +9,7 @@ import type { Kustomization } from '../../../engines/kustomize/read/kustomizatio
 import { containersOf } from '../../../kube/pods.ts';
 import type { View } from '../../../project/project.ts';
 import { basename, dirname, join } from '../../../tree/paths.ts';
-import { at, dumpYaml, isMapping, mappingAt, textAt, type KeyPath } from '../../../yaml/data.ts';
+import { dumpYaml } from '../../../yaml/data.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
 

@@ -1,9 +1,9 @@
+import { at } from '../../../data/access.ts';
 import { pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { setsVersion, versionPatch } from '../../../gitops/version-patches.ts';
 import type { Finding } from '../../../kube/finding.ts';
-import { at } from '../../../yaml/data.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
 import { isPatchStep, patchOf } from '../objects/patches.ts';
 import { objectVersions } from '../objects/versions.ts';

@@ -1,6 +1,7 @@
 // Reads overlay copies: an overlay's copy of the outer file of a split base, with the overlay's own versions.
 import { byText } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
+import { isMapping } from '../../../data/access.ts';
 import { OUTER_FIELDS } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import type { Entry, Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
@@ -8,7 +9,6 @@ import type { Reference } from '../../../model/format.ts';
 import type { Remote } from '../../../sources/remote.ts';
 import { dirname } from '../../../tree/paths.ts';
 import { bareVersion, replaceVersion } from '../../../versions/version.ts';
-import { isMapping } from '../../../yaml/data.ts';
 import { checksumOf } from './copied-files.ts';
 
 /** A reference that can be rewritten. */

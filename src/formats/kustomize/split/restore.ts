@@ -1,9 +1,10 @@
 // Gives the file that an undo has merged the layout that it had before the split.
 import { byText } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
+import { isMapping } from '../../../data/access.ts';
 import { KustomizationDocument } from '../../../engines/kustomize/read/document.ts';
 import { readMarks } from '../../../engines/kustomize/read/marks.ts';
-import { isMapping, parseLoose } from '../../../yaml/data.ts';
+import { parseLoose } from '../../../yaml/data.ts';
 import { lineEnding } from '../../../yaml/source.ts';
 import { canonical } from './overlay-copy.ts';
 

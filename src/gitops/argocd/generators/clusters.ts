@@ -1,8 +1,9 @@
 // The cluster generator. Argo CD reads its clusters from Secrets, which few repositories hold.
 import { uniqueBy } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
+import { at, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { perView } from '../../../project/project.ts';
-import { at, mappingAt, parseLoose, textAt, type Mapping } from '../../../yaml/data.ts';
+import { parseLoose } from '../../../yaml/data.ts';
 import { manifestFiles } from '../../read/files.ts';
 import {
   flatten,

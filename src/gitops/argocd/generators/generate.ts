@@ -2,8 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { attempt } from '../../../base/failure.ts';
 import { sizeOf, STEPS } from '../../../base/limits.ts';
+import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../data/access.ts';
 import { show } from '../../../gotemplate/values.ts';
-import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../yaml/data.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
 import { clusterParameters } from './clusters.ts';
 import { gitParameters } from './git.ts';

@@ -2,12 +2,12 @@
 import picomatch from 'picomatch';
 import { byText } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
+import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { isOwnRepository } from '../../../git/remotes.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { basename, dirname, join, leavesTree } from '../../../tree/paths.ts';
 import { looksFloating } from '../../../versions/version.ts';
-import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../../yaml/data.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
 import { pathInProject } from '../../read/files.ts';
 import {

@@ -1,6 +1,6 @@
 // Kubernetes label selectors.
+import { listAt, mappingAt, textAt } from '../../../data/access.ts';
 import { show } from '../../../gotemplate/values.ts';
-import { listAt, mappingAt, textAt } from '../../../yaml/data.ts';
 
 export interface Requirement {
   key: string;
