@@ -42,6 +42,7 @@ function createDispatcher(encodingHeader: string): Dispatcher {
     return new EnvHttpProxyAgent({
       httpProxy: proxy('http_proxy'),
       httpsProxy: proxy('https_proxy'),
+      noProxy: currentContext().env.no_proxy ?? currentContext().env.NO_PROXY ?? '',
       // Like curl and Go, send plain HTTP without CONNECT, since many proxies allow tunnels to port 443 only.
       proxyTunnel: false,
       connect,
