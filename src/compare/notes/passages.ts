@@ -1,5 +1,6 @@
 // Cuts upstream's upgrade pages and changelogs into passages, each with the version that it is about.
 import { basename } from '../../tree/paths.ts';
+import { blocksOf, type Block } from './markdown.ts';
 
 /** The versions of an upgrade, as numbers. Notes count if they are about a version above `from`, up to `to`. */
 export interface Span {
@@ -18,7 +19,6 @@ export interface Passage {
 
 /** The rest of a longer file is not read. A changelog has its newest entries first. */
 export const LARGEST_DOCUMENT = 2 * 1024 * 1024;
-const LONGEST_PASSAGE = 2000;
 const LONGEST_HEADING = 200;
 
 const NUMBER = String.raw`v?(\d{1,6}(?:\.(?:\d{1,6}|x)){0,2})(?![\d]|\.\d)`;
@@ -75,46 +75,6 @@ function versionOfHeading(title: string): string | undefined {
   if (!version || (!second && /\bfrom\b/i.test(whole))) return undefined;
   // "1. Back up" is a step, and "Migrating to Helm 3" is about another program.
   return version.includes('.') || /(\bto |v)\d+$/i.test(whole) ? version : undefined;
-}
-
-interface Block {
-  /** The level of a heading, or 0 for a passage. */
-  level: number;
-  text: string;
-  /** The paragraph above the list that this is an item of. */
-  lead?: Block | undefined;
-}
-
-/** Code blocks are left out, since they show settings without saying what becomes of them. */
-function blocksOf(markdown: string): Block[] {
-  const blocks: Block[] = [];
-  let open: Block | undefined;
-  let fence: string | undefined;
-  let lead: Block | undefined;
-  for (const whole of markdown.split(/\r?\n/)) {
-    const line = whole.slice(0, LONGEST_PASSAGE).replace(/^[\s>]+/, '');
-    const marks = /^(`{3,}(?!.*`)|~{3,})/.exec(line)?.[0];
-    const hashes = /^#{1,6}(?= )/.exec(line)?.[0];
-    const bullet = /^([-*+] |\d+[.)] |\|)/.exec(line)?.[0];
-    if (fence) {
-      if (marks?.startsWith(fence)) fence = undefined;
-    } else if (marks || line === '') {
-      [fence, open] = [marks, undefined];
-    } else if (hashes) {
-      blocks.push({ level: hashes.length, text: line.slice(hashes.length) });
-      [open, lead] = [undefined, undefined];
-    } else if (open && /^(={3,}|-{3,})\s*$/.test(line)) {
-      open.level = line.startsWith('=') ? 1 : 2;
-      open = undefined;
-    } else if (open && !bullet) {
-      open.text = `${open.text} ${line}`.slice(0, LONGEST_PASSAGE);
-    } else {
-      open = { level: 0, text: line.slice(bullet?.length), lead: bullet ? lead : undefined };
-      if (!bullet) lead = open;
-      blocks.push(open);
-    }
-  }
-  return blocks;
 }
 
 /** A list item that is only a name says nothing without the sentence that introduces the list. */
