@@ -96,6 +96,26 @@ export const NO_INHERITANCE: Inheritance = {
   removeOverride: async () => {},
 };
 
+/**
+ * How targets include one another, as overlays include their bases. Such a target passes on the versions of the files
+ * that it lists, and a pin may split its bases.
+ */
+export interface Layering {
+  /** The file that lists what the target includes. */
+  listFile(view: View, target: string): string | undefined;
+  /** Whether it can be built only as a part of another target. */
+  isComponent(view: View, target: string): boolean;
+  isOutermost(view: View, target: string): boolean;
+  /** The directories that it builds on, with the originals of those that are copies. */
+  baseDirectories(view: View, target: string): string[];
+  /** The files that it reads, or would read if it had no copy of a base. */
+  lineageFiles(view: View, target: string): string[];
+  /** Its bases, if their renders alone decide whether its own render changes. */
+  plainBases(before: View, after: View, target: string): string[] | undefined;
+  /** Replaces the version wherever it is written, with no split. */
+  substitute(context: PlanContext, change: VersionChange): Promise<void>;
+}
+
 /** Two states of a project, to compare. */
 export interface States {
   before: View;
@@ -117,6 +137,15 @@ export interface Format {
   /** Drafts the change for this target and its dependents only. */
   setVersion(context: PlanContext, change: VersionChange): Promise<void>;
   inheritance: Inheritance;
+  layering?: Layering;
+  /** Whether other targets only build on this one, so that it is not deployed itself. Unset where references decide that. */
+  isBase?: (view: View, target: string) => boolean;
+  /** Whether several targets show the same release, as a helmfile and its values files do. */
+  sharesReleases: boolean;
+  /** Whether Argo CD or Flux deploys each new state of the reference with no commit here. */
+  isReconciled(view: View, reference: Reference): boolean;
+  /** Brings the files that are derived from the target's versions up to date, for the remotes that `admits` accepts. */
+  repair(context: PlanContext, target: string, admits: (remote: Remote) => boolean): Promise<void>;
   /** Its own rules of `check`. They get a fetcher unless the run is offline. */
   checks: ((view: View, targets: readonly string[], fetcher?: Fetcher) => Finding[] | Promise<Finding[]>)[];
   /** Its own rules of the report. `earlier` is the target's path in the old state. */
@@ -136,6 +165,9 @@ export function defineFormat(
     load: async () => {},
     claims: () => [],
     inheritance: NO_INHERITANCE,
+    sharesReleases: false,
+    isReconciled: () => false,
+    repair: async () => {},
     checks: [],
     reviews: [],
     isDirectory: false,

@@ -1,7 +1,6 @@
 // Finds the secret values of a YAML or JSON text, and of any text that may hold YAML.
-import { isAlias, isMap, isNode, isScalar, isSeq, parseAllDocuments, type Document, type Scalar } from 'yaml';
 import type { Mapping } from '../data/access.ts';
-import { SOURCE_OPTIONS } from '../yaml/source.ts';
+import { isAlias, isMap, isNode, isScalar, isSeq, parseNodes, type Document, type Scalar } from '../yaml/source.ts';
 import { isHiddenWhole, scopeOfItem, scopeOfValue, type Scope } from './classify.ts';
 import { shiftSpans } from './spans.ts';
 import { credentialsInText } from './text.ts';
@@ -66,7 +65,7 @@ function scan(text: string, outer: Scope, depth: number): FoundValue[] {
       }
     }
   };
-  for (const document of parseAllDocuments(text, SOURCE_OPTIONS)) {
+  for (const document of parseNodes(text)) {
     const { contents, errors, range } = document;
     const isStructured = isNode(contents) && !isScalar(contents);
     if (isStructured) visit(document, contents, '', outer);

@@ -32,6 +32,14 @@ export interface Splice {
 
 export const SOURCE_OPTIONS = { schema: 'failsafe', uniqueKeys: false } as const;
 
+// For the readers that walk the nodes of `parseNodes` themselves.
+export { isAlias, isMap, isNode, isScalar, isSeq, type Document, type Scalar };
+
+/** The documents as nodes with positions. Every scalar is its text, and a syntax error is listed, not thrown. */
+export function parseNodes(text: string): Document.Parsed[] {
+  return parseAllDocuments(text, SOURCE_OPTIONS);
+}
+
 const parsed = new Map<string, Document.Parsed[]>();
 
 function child(document: Document, parent: unknown, key: string | number): unknown {
@@ -50,7 +58,7 @@ function child(document: Document, parent: unknown, key: string | number): unkno
 }
 
 function nodeAt(text: string, [index, ...keys]: KeyPath): Node | undefined {
-  const document = memoize(parsed, text, () => parseAllDocuments(text, SOURCE_OPTIONS))[Number(index)];
+  const document = memoize(parsed, text, () => parseNodes(text))[Number(index)];
   if (!document) return undefined;
   const found = keys.reduce<unknown>((node, key) => child(document, node, key), document.contents);
   const node = isAlias(found) ? found.resolve(document) : found;

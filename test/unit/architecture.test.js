@@ -43,3 +43,22 @@ test('no folders import each other at any depth, directly or through others', ()
   const distinct = [...new Set(edges.map((edge) => edge.join(' -> ')))];
   expect(distinct.filter((edge) => reaches(...edge.split(' -> ').reverse()))).toEqual([]);
 });
+
+/** The lines of the source outside `folder` that match, with their files. */
+function matchesOutside(folder, pattern) {
+  return fs
+    .readdirSync(`${TOP}/src`, { recursive: true })
+    .filter((file) => file.endsWith('.ts') && folderAt(0, file) !== folder)
+    .flatMap((file) =>
+      fs
+        .readFileSync(`${TOP}/src/${file}`, 'utf8')
+        .split('\n')
+        .flatMap((line) => (pattern.test(line) ? [`${file}: ${line.trim()}`] : [])),
+    );
+}
+
+test('only yaml/ imports a YAML package', () => {
+  const imports = /(?:from |import[ (])'(?:js-)?yaml[/']/;
+  expect(matchesOutside('base', imports)).not.toEqual([]);
+  expect(matchesOutside('yaml', imports)).toEqual([]);
+});

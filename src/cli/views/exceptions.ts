@@ -1,9 +1,9 @@
-import { stringify } from 'yaml';
 import type { Exception } from '../../project/policy.ts';
+import { dumpWithoutBlocks } from '../../yaml/document.ts';
 
 /** YAML to append to .addonpinrc. If the file has exceptions, only the new items, since a key may not be repeated. */
 export function exceptionsAsYaml(exceptions: readonly Exception[], hasOthers: boolean): string {
-  const items = stringify(exceptions, { version: '1.1', lineWidth: 0, blockQuote: false, doubleQuotedAsJSON: true });
+  const items = dumpWithoutBlocks(exceptions);
   return [
     `# To let the gate in CI pass this too, add ${hasOthers ? 'these items to the exceptions in' : 'this to'} .addonpinrc, with your own reason:`,
     ...(hasOthers ? [] : ['exceptions:']),

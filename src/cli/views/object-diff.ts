@@ -1,9 +1,9 @@
 // The changed objects as a unified diff of their YAML.
 import { structuredPatch } from 'diff';
-import yaml from 'js-yaml';
 import { describeObject } from '../../kube/identity.ts';
 import type { ChangedObject } from '../../report/report.ts';
 import { withoutPlaceholders } from '../../secrets/values.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 import { limit } from './changed-lines.ts';
 
 /** Comparing takes time by the square of this, and a longer diff would not fit a comment. */
@@ -11,14 +11,7 @@ const MOST_EDITS = 2000;
 
 function asYaml(body: unknown): string {
   const replacer = (key: string, value: unknown): unknown => (key === 'openAPIV3Schema' ? '(left out)' : value);
-  return yaml.dump(body, {
-    replacer,
-    sortKeys: true,
-    lineWidth: -1,
-    noRefs: true,
-    noArrayIndent: true,
-    skipInvalid: true,
-  });
+  return dumpYaml(body, { replacer, sortKeys: true, noArrayIndent: true, skipInvalid: true, quotingType: "'" });
 }
 
 /** At most `most` lines below the object's name. Empty if only secrets or a CRD's schema differ. */

@@ -1,12 +1,11 @@
 // Finds where a Helm value is written. Patches, variables and templates lie between a file and the values that helm
 // gets, so this is a search for the best match.
-import { isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
 import { memoize, unique } from '../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../base/failure.ts';
 import type { Leaf } from '../../data/walk.ts';
 import { perView, type View } from '../../project/project.ts';
 import { dirname, join, leavesTree } from '../../tree/paths.ts';
-import { lineAt, SOURCE_OPTIONS } from '../../yaml/source.ts';
+import { lineAt, isMap, isScalar, isSeq, parseNodes } from '../../yaml/source.ts';
 import { dotted, pathOfParameter, startsWith } from './paths.ts';
 
 interface WrittenKey {
@@ -50,7 +49,7 @@ function keysIn(text: string, outer: Omit<WrittenKey, 'text'>, depth = 0): Writt
       visit(value, own, owners);
     }
   };
-  for (const { contents } of parseAllDocuments(text, SOURCE_OPTIONS)) visit(contents, outer.path, outer.owners);
+  for (const { contents } of parseNodes(text)) visit(contents, outer.path, outer.owners);
   return keys;
 }
 

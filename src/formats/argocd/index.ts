@@ -138,6 +138,7 @@ function reach(view: View, target: string): Reach {
 
 export const argocd = defineFormat({
   description: 'Application file',
+  isReconciled: () => true,
   targets(view) {
     const { byFile, bySet } = generatedSources(view);
     const sets = new Set([...bySet].flatMap(([{ file }, sources]) => (sources.length > 0 ? [file] : [])));

@@ -10,6 +10,7 @@ import { replaceCopies } from './copies.ts';
 import { ownCharts } from './find.ts';
 import { missingCopies, staleLock, wrongCopies } from './findings.ts';
 import { chartsOfTarget, readTarget } from './read.ts';
+import { repairCharts } from './repair.ts';
 
 function findingsOf(view: View, target: string): Finding[] {
   return chartsOfTarget(view, target).flatMap((one) => [
@@ -51,6 +52,7 @@ export const chart = defineFormat({
       return reading?.references[0] ?? reading?.problems[0];
     }),
   read: readTarget,
+  repair: repairCharts,
   isDirectory: true,
   checks: [
     (view, targets) => targets.flatMap((path) => findingsOf(view, path).map((one) => ({ ...one, targets: [path] }))),

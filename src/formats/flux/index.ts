@@ -111,6 +111,7 @@ export const flux = defineFormat({
   targets: (view) =>
     gitopsFiles(view).filter((file) => versionsIn(view, file).length + patchedVersions(view, file).length > 0),
   read: readFile,
+  isReconciled: () => true,
   checks: [tagMismatches, kustomizationPatches],
 
   async setVersion({ view }, { target, destinations }) {

@@ -111,6 +111,9 @@ export const helmfile = defineFormat({
   read,
   setVersion: moveHelmfile,
   inheritance: { ...NO_INHERITANCE, reach },
+  // A helmfile depends on its values files, but each of those stands for environments of its own.
+  isBase: () => false,
+  sharesReleases: true,
   checks: [staleLocks],
   reviews: [notMoved],
 });

@@ -10,6 +10,7 @@ import { defineFormat, type Reading } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { perView, type View } from '../../project/project.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
+import { isBaseKustomization, layering } from './layering.ts';
 import { moveKustomization, pinnedUpstreams, reachOfKustomization, unpinKustomization } from './move.ts';
 import { resourcePatchReferences } from './objects/resource-patches.ts';
 import { patchReferences } from './objects/versions.ts';
@@ -17,6 +18,7 @@ import { deadOverrides } from './overrides/dead-overrides.ts';
 import { lostPatchTargets } from './overrides/lost-patch-targets.ts';
 import { pluginChanges } from './overrides/plugin-changes.ts';
 import { versionPatches } from './overrides/version-patches.ts';
+import { refusedFields } from './refused-fields.ts';
 import { imageOwnerOfOriginals } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
@@ -86,10 +88,12 @@ export const kustomize = defineFormat({
     overridden: pinnedUpstreams,
     removeOverride: unpinKustomization,
   },
+  layering,
+  isBase: isBaseKustomization,
   isDirectory: true,
   buildsAlone: true,
   outline: outlineKustomization,
-  checks: [checkKustomizations, checkSharedTags, checkWorkarounds],
+  checks: [refusedFields, checkKustomizations, checkSharedTags, checkWorkarounds],
   reviews: [
     deadOverrides,
     pluginChanges,

@@ -1,7 +1,6 @@
 import { uniqueBy } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { adoptTemplate } from '../../formats/kustomize/envsubst/template.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
 import { read } from '../../model/format.ts';
 import { lockKey } from '../../project/lock.ts';
 import { matchesAddon } from '../../project/policy.ts';
@@ -68,7 +67,7 @@ async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boole
 /** Locks the versions that stay in the target's base, so that `check` passes. The report fetches them anyway. */
 async function lockInherited(plan: Plan, { target, references }: Use): Promise<void> {
   const { before, view } = plan;
-  const fetched = target.format === kustomize ? read(before, target).references : references;
+  const fetched = target.format.layering ? read(before, target).references : references;
   const wanted = fetched.filter(
     ({ remote, vendored, owner }) =>
       (owner !== target.path || remote.upstream !== references[0].remote.upstream) &&
@@ -122,7 +121,7 @@ export async function planPin(project: Project, args: readonly string[], options
     ),
   );
   for (const { move, ...use } of inPinningOrder(plan.view, prepared)) if (move) await plan.move(use, move);
-  for (const { target } of uses) if (target.format === kustomize) noteFirstSplit(plan, target.path);
+  for (const { target } of uses) if (target.format.layering) noteFirstSplit(plan, target.path);
   const overriding = uses.filter((use) => isTyped || use.version !== undefined);
   await Promise.all(overriding.map((use) => lockInherited(plan, use)));
   const edits = await findHandEdits(plan, [...plan.named.values()]);

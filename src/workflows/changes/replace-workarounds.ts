@@ -113,7 +113,7 @@ export async function replaceWorkarounds(
   { isTyped, version }: { isTyped: boolean; version: string | undefined },
 ): Promise<{ uses: PinnedUse[]; baselines?: Baselines }> {
   const { before, view, fetcher, options } = plan;
-  const own = uses.filter(({ target }) => target.format === kustomize);
+  const own = uses.filter(({ target }) => target.format.layering);
   const paths = unique(own.map(({ target }) => target.path));
   const found = (await findWorkarounds(view, paths, fetcher, version ? [version] : [])).filter(
     (workaround) => !options.subset?.leavesOut(upstreamOf(workaround)),

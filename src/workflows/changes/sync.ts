@@ -2,9 +2,7 @@ import { uniqueBy } from '../../base/collections.ts';
 import { withLocation } from '../../base/failure.ts';
 import { relockedBetween } from '../../compare/versions.ts';
 import { bundleUpstream } from '../../engines/kustomize/build/bundle.ts';
-import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { fixKustomizations } from '../../formats/kustomize/fix.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
 import { mergeOverlayCopies } from '../../formats/kustomize/split/merge.ts';
 import { strandedFindings } from '../../formats/kustomize/split/stranded.ts';
 import { skippedFindings } from '../../formats/skipped.ts';
@@ -22,7 +20,6 @@ import { Plan, type PlanOptions } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { admit } from '../plan/uses.ts';
 import { chartsToVendor, restoreLostEntries } from './lost-copies.ts';
-import { repairCharts } from './repair-charts.ts';
 
 /** Merges both sides of a git conflict in the lock. `disputed` lists the entries whose content differs. */
 function mergeLocks(sides: readonly Lock[]): { lock: Lock; disputed: Set<string> } {
@@ -129,9 +126,7 @@ function upstreamOf(key: string): string {
 
 /** A path covers what lies below it, and the bases that its targets build on, with the copies that are vendored there. */
 function coverageOf(view: View, path: string, targets: readonly Target[]): (dir: string) => boolean {
-  const graph = graphOf(view);
-  const reached = targets.flatMap((target) => (target.format === kustomize ? graph.reachable(target.path) : []));
-  const bases = new Set(reached.flatMap((one) => graph.lineage(one)).map(({ dir }) => dir));
+  const bases = new Set(targets.flatMap((target) => target.format.layering?.baseDirectories(view, target.path) ?? []));
   const holderOf = (dir: string): string => dir.replace(/(?:^|\/)(?:vendor\/[^/]+|charts)\/[^/]+$/, '');
   return (dir) => isWithin(dir, path) || bases.has(dir) || bases.has(holderOf(dir) || '.');
 }
@@ -160,7 +155,11 @@ export async function planSync(
     plan.covers = coverageOf(plan.view, path, targets);
   }
   // Chart.lock decides which version a range stands for, so it is repaired before that version is locked.
-  await repairCharts(plan, targets);
+  for (const target of targets) {
+    const { revision } = plan.view.tree;
+    await target.format.repair(plan, target.path, (remote) => admit(options.subset, remote));
+    if (plan.view.tree.revision !== revision) plan.expectChange([target.path]);
+  }
   expectReaders(
     plan,
     plan.view.tree.changes().map((change) => change.path),

@@ -6,7 +6,6 @@ import { Project } from '../../project/project.ts';
 import { applyExceptions } from './exceptions.ts';
 import { emptyWaves, OFFLINE_RULES, unusedRanges } from './offline.ts';
 import { compareWithUpstream } from './online.ts';
-import { refusedFields } from './refused-fields.ts';
 import { waveOrderFindings } from './skew.ts';
 import { surveyPath } from './survey.ts';
 
@@ -41,7 +40,6 @@ export async function checkProject(project: Project, argument: string | undefine
     return (await Promise.all(found)).flat();
   });
   const ofFormats = [
-    ...refusedFields(view, targets),
     ...strandedFindings(view, targets),
     ...waveOrderFindings(view, references),
     ...(await Promise.all(checking)).flat(),

@@ -4,8 +4,6 @@ import { withAccepted, withExceptions } from '../../compare/exceptions.ts';
 import { failsGate, settingsFor } from '../../compare/options.ts';
 import { reportStates, subjectOf, type Subject } from '../../compare/reports.ts';
 import { relockedBetween, versionsOf } from '../../compare/versions.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
-import { substituteKustomization } from '../../formats/kustomize/move.ts';
 import { allTargets, readsAny } from '../../formats/targets.ts';
 import { discoverBoth } from '../../graph/graph.ts';
 import { isPartOfAnother, roleOf } from '../../graph/targets.ts';
@@ -64,9 +62,7 @@ async function substituted({ view, fetcher, risks, reached }: Plan, before: View
   const context = { view: draftOf({ ...before, lock: view.lock }), fetcher, risks };
   for (const { target, move } of reached.get(path) ?? []) {
     // Compare against the upstream URL, except when the copy was promoted: upstream may have changed since.
-    if (target.format === kustomize) {
-      await substituteKustomization(context, { ...move, vendor: move.isCarried ?? false });
-    }
+    await target.format.layering?.substitute(context, { ...move, vendor: move.isCarried ?? false });
   }
   return context.view;
 }
@@ -79,7 +75,7 @@ async function claimsOf(plan: Plan, touched: readonly Target[], baseline = plan.
     .map(async (target): Promise<Claim[]> => {
       const moves = plan.reached.get(target.path);
       if (!moves) return plan.parts.has(target.path) ? [] : [{ target, expected: plan.before, isPinned: false }];
-      const isPinned = target.format === kustomize && moves.some((one) => one.target.path === target.path);
+      const isPinned = target.format.layering && moves.some((one) => one.target.path === target.path);
       return isPinned ? [{ target, expected: await substituted(plan, baseline, target.path), isPinned }] : [];
     });
   return (await Promise.all(claims)).flat();

@@ -1,21 +1,18 @@
 // The floating references that `pin` and `update` leave as they are when no version is typed.
+import { withLocation } from '../../base/failure.ts';
 import { namesOwnRepository } from '../../engines/kustomize/read/own-url.ts';
-import { argocd } from '../../formats/argocd/index.ts';
-import { flux } from '../../formats/flux/index.ts';
 import { terraform } from '../../formats/terraform/index.ts';
 import { isHelmRelease, isUnversionedRelease } from '../../formats/terraform/target.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { Reference, VersionChange } from '../../model/format.ts';
 import { exceptionsFor, hasExpired } from '../../project/policy.ts';
 import { isHelmRange } from '../../versions/helm-range.ts';
-import { withLocation } from '../../base/failure.ts';
 import { pinCommand } from '../check/offline.ts';
 import type { Plan } from './plan.ts';
 import type { Use } from './uses.ts';
 
-/** Whether Argo CD or Flux deploys each new state of the reference with no commit here. */
 function isReconciled({ view }: Plan, { target: { format } }: Use, reference: Reference): boolean {
-  return format === argocd || format === flux || (format === terraform && !isHelmRelease(view, reference));
+  return format === terraform ? !isHelmRelease(view, reference) : format.isReconciled(view, reference);
 }
 
 /** Whether it names a branch or a moving tag, and not a range of releases. Only upstream can tell which `1.x` is. */

@@ -1,7 +1,6 @@
 import { memoize, truncate, uniqueBy } from '../../base/collections.ts';
 import { Failure, withLocation } from '../../base/failure.ts';
 import { withCluster, type ReportOptions } from '../../compare/options.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
 import { allTargets, loadParsers, readsAny, referencesLoadedBy } from '../../formats/targets.ts';
 import { renderTarget } from '../../graph/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
@@ -118,7 +117,7 @@ export class Plan implements PlanContext {
 
   /** Starts rendering the unchanged files for the report and the proof, while upstream is being queried. */
   renderAhead({ target: { format, path }, references }: Use): void {
-    const paths = format === kustomize ? new Set([path, references[0].owner]) : [];
+    const paths = format.layering ? new Set([path, references[0].owner]) : [];
     // Errors are ignored here because they recur where the render is used.
     for (const one of paths) renderTarget(this.before, { format, path: one }, this.fetcher).catch(() => {});
   }
@@ -173,14 +172,15 @@ export class Plan implements PlanContext {
     const edited = new Set(
       tree.changes().flatMap(({ path, after }) => (after && earlier.get(path)?.equals(after) ? [] : [path])),
     );
+    // Those that share the target's inheritance were already reached through it.
     const others = allTargets(this.view).filter(
-      ({ format }) => format !== target.format || format.inheritance === NO_INHERITANCE,
+      ({ format: { inheritance } }) => inheritance !== target.format.inheritance || inheritance === NO_INHERITANCE,
     );
     const readers = others.filter((other) => readsAny(this.view, other, (file) => edited.has(file)));
     this.expectChange(readers.map(({ path }) => path));
-    if (target.format === kustomize) return;
+    if (target.format.layering) return;
     this.editedInPlace.set(target.path, target);
-    const moved = allTargets(this.view).filter(({ path, format }) => format !== kustomize && this.reached.has(path));
+    const moved = allTargets(this.view).filter(({ path, format }) => !format.layering && this.reached.has(path));
     const affected = moved.filter((other) => readsAny(this.view, other, (file) => edited.has(file)));
     await Promise.all(uniqueBy([target, ...affected], ({ path }) => path).map((other) => this.lockNew(other)));
   }
@@ -193,7 +193,7 @@ export class Plan implements PlanContext {
     }
     const move = { target: target.path, upstream, ...how };
     for (const path of this.allowChange(target, upstream)) this.reached.get(path)?.push({ target, move });
-    const isInKustomizations = target.format === kustomize && references.every(({ owner, file }) => owner !== file);
+    const isInKustomizations = target.format.layering && references.every(({ owner, file }) => owner !== file);
     await (isInKustomizations ? target.format.setVersion(this, move) : this.#editInPlace(target, move));
     for (const { remote, vendored, file, line } of how.vendor ? references : []) {
       if (vendored || remote.text === remote.url) continue;

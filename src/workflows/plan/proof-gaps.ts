@@ -4,7 +4,6 @@ import { at, mappingAt } from '../../data/access.ts';
 import type { Plugin } from '../../engines/kustomize/build/plugins.ts';
 import { pluginsOf, recordsPaths } from '../../engines/kustomize/build/render.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
 import { isOwnRepository } from '../../git/remotes.ts';
 import { FROM_GENERATOR, sourcesOf } from '../../gitops/argocd/sources.ts';
 import { deploymentsIn } from '../../gitops/deployments.ts';
@@ -76,7 +75,7 @@ export async function gapsIn(
   claims: readonly Claim[],
   inferred: string[],
 ): Promise<Gaps> {
-  const own = claims.filter(({ target }) => target.format === kustomize);
+  const own = claims.filter(({ target }) => target.format.layering);
   const paths = own.flatMap(({ target, isPinned }) => (isPinned ? [] : [target.path]));
   const skipped = new Set(inferred);
   const built = own.map(({ target }) => target.path).filter((path) => !skipped.has(path));

@@ -2,8 +2,6 @@
 import { memoize } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { compareStates, selectTarget, type Difference, type Selection } from '../../compare/compare-states.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
-import { plainBases } from '../../formats/kustomize/split/plain-bases.ts';
 import { rootInstance } from '../../graph/graph.ts';
 import { renderTarget } from '../../graph/targets.ts';
 import { describeObjects } from '../../kube/identity.ts';
@@ -76,7 +74,7 @@ export interface Proof {
 export async function prove(claims: readonly Claim[], after: View, fetcher: Fetcher): Promise<Proof> {
   const steady = new Map(claims.flatMap((claim) => (claim.isPinned ? [] : [[claim.target.path, claim]])));
   const plainBasesOf = ({ target: { format, path }, expected }: Claim): Claim[] => {
-    const dirs = (format === kustomize && plainBases(expected, after, path)) || [];
+    const dirs = format.layering?.plainBases(expected, after, path) ?? [];
     const bases = dirs.flatMap((dir) => steady.get(dir) ?? []);
     return bases.length === dirs.length ? bases : [];
   };

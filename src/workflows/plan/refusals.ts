@@ -1,8 +1,6 @@
 import { count, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, describeFailure } from '../../base/failure.ts';
 import { versionsOf } from '../../compare/versions.ts';
-import { graphOf } from '../../engines/kustomize/read/graph.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
 import { isDuplicateFailure } from '../../formats/kustomize/workarounds.ts';
 import { targetAt } from '../../formats/targets.ts';
 import { renderTarget } from '../../graph/targets.ts';
@@ -56,9 +54,9 @@ export interface BuildChecks {
 export function buildChecks({ view, notes }: Plan, uses: readonly Use[], isTyped: boolean): BuildChecks {
   const pathsOf = (some: readonly Use[]): string[] => unique(some.map(({ target }) => target.path));
   const named = pathsOf(uses.filter(({ scope }) => isTyped || scope === undefined));
-  const overlays = pathsOf(
-    uses.filter(({ target }) => target.format === kustomize && graphOf(view).usersOf(target.path).length === 0),
-  ).filter((path) => !named.includes(path));
+  const overlays = pathsOf(uses.filter(({ target }) => target.format.layering?.isOutermost(view, target.path))).filter(
+    (path) => !named.includes(path),
+  );
   const areTooMany = overlays.length > MOST_OVERLAYS_BUILT;
   if (areTooMany) {
     const message = `Of ${count(overlays.length, 'overlay')}, those that this pin does not change were not built.`;
@@ -74,8 +72,7 @@ export async function stillUnbuilt(
   { refusesDuplicates }: BuildChecks,
   isRendered: boolean,
 ): Promise<Finding[]> {
-  const isKustomization = target.format === kustomize;
-  if (isKustomization ? graphOf(view).kustomization(target.path)?.isComponent : isRendered) return [];
+  if (target.format.layering?.isComponent(view, target.path) ?? isRendered) return [];
   const failure = await renderTarget(view, target, fetcher).catch(asFailure);
   if (!(failure instanceof BuildFailure) || failure.lacksRenderer) return [];
   const message = `It does not build at this version: ${describeFailure(failure)}`;

@@ -1,7 +1,6 @@
 // Two targets can read one version from a third file. An edit that is meant for one must not move the other.
 import { truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
 import { allTargets } from '../../formats/targets.ts';
 import { read, type Reference, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
@@ -41,7 +40,7 @@ export function requireNoBystanders({ before, view, reached, editedInPlace }: Pl
   );
   const moves = allTargets(view)
     // A kustomization only passes on the versions of the files that it lists, and those are targets themselves.
-    .filter(({ path, format }) => reached.has(path) && format !== kustomize)
+    .filter(({ path, format }) => reached.has(path) && !format.layering)
     .filter(({ path }) => !editedInPlace.has(path) && !parts.has(path))
     .flatMap((target) => gainedReferences(before, view, target).map((reference) => ({ target, reference })))
     .filter(({ reference }) => !placesOf(reference).some((path) => editedInPlace.has(path)))

@@ -2,7 +2,6 @@
 import { truncate, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
-import { helmfile } from '../../formats/helmfile/index.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { allTargets, waveOf } from '../../formats/targets.ts';
 import { deploymentsOfFile } from '../../gitops/deployments.ts';
@@ -45,7 +44,7 @@ function oncePerRelease(view: View, uses: readonly Use[]): Use[] {
     uses.some(({ target, references }) => isInWave(target.path) && references.includes(reference));
   return uses.flatMap((use) => {
     const { format, path } = use.target;
-    if (format !== helmfile) return [use];
+    if (!format.sharesReleases) return [use];
     const [first, ...more] = use.references.filter((one) =>
       one.owner === path ? isInWave(path) || !isReadByWave(one) : isInWave(path) && !isInWave(one.owner),
     );
@@ -103,7 +102,7 @@ const filesByWave = perView((view) => {
 /** Targets in no wave are updated at once. That must not take several waves along, by way of what those deploy. */
 export function requireOneWave(view: View, moving: readonly Use[]): void {
   const holds = (files: ReadonlySet<string>, { target: { format, path } }: Use): boolean =>
-    files.has(format === kustomize ? graphOf(view).existing(path).file : path);
+    files.has(format.layering?.listFile(view, path) ?? path);
   const reached = filesByWave(view).filter(({ files }) => moving.some((use) => holds(files, use)));
   const shared = moving.filter((use) => reached.some(({ files }) => holds(files, use)));
   const [first] = shared;

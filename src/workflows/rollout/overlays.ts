@@ -1,11 +1,7 @@
 // Which targets of a project are deployed, and which of them share a base for an addon.
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
-import { graphOf } from '../../engines/kustomize/read/graph.ts';
-import { helmfile } from '../../formats/helmfile/index.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
 import { allTargets, targetsLoadedBy, waveOf, waveTargets } from '../../formats/targets.ts';
-import { deployedDirectories } from '../../gitops/deployments.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { read, type Target } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
@@ -14,35 +10,20 @@ import { usesOf, type Use } from '../plan/uses.ts';
 
 /** The files that the target reads, and those that it would read if it had no copy of a base. */
 function lineageOf(view: View, target: Target): Set<string> {
-  const graph = graphOf(view);
-  const reachable = new Set(target.format === kustomize ? graph.reachable(target.path) : []);
-  for (const one of reachable) {
-    const original = graph.originalOf(one);
-    for (const next of original ? graph.reachable(original.dir) : []) reachable.add(next);
-  }
-  return new Set([...read(view, target).inputs(), ...[...reachable].flatMap((one) => graph.filesOf(one))]);
+  const layered = target.format.layering?.lineageFiles(view, target.path) ?? [];
+  return new Set([...read(view, target).inputs(), ...layered]);
 }
 
 /** The overlays, tfvars files and the like: what a wave or a deployer names, and what nothing else builds on. */
 export const deployedTargets = perView((view): Target[] => {
-  const graph = graphOf(view);
   const all = allTargets(view);
   const waves = unique(all.flatMap(({ path }) => waveOf(view, path) ?? []));
   const inWaves = new Set(waves.flatMap((wave) => waveTargets(view, wave)));
-  const originals = new Set(graph.overlayCopies().map((copy) => graph.originalOf(copy)?.dir));
   const loaded = new Set(targetsLoadedBy(view, all));
-  const overriding = all.filter(
-    ({ format, path }) => format !== kustomize && format.inheritance.overridden(view, path)[0],
-  );
+  const overriding = all.filter(({ format, path }) => !format.layering && format.inheritance.overridden(view, path)[0]);
   const isBase = (target: Target): boolean => {
     const { format, path } = target;
-    if (format === kustomize) {
-      const isIncluded =
-        graph.usersOf(path).length > 0 || originals.has(path) || graph.kustomization(path)?.isComponent === true;
-      return isIncluded && !deployedDirectories(view).includes(path);
-    }
-    // A helmfile depends on its values files, but each of those stands for environments of its own.
-    if (format === helmfile) return false;
+    if (format.isBase) return format.isBase(view, path);
     const isInherited = read(view, target).references.some(
       ({ owner, file, remote }) =>
         owner === path &&
@@ -131,7 +112,7 @@ export const rolloutsOf = perView((view): Rollout[] => {
 
 /** The part of a rollout that lies above a layer between the base and the overlays, such as a region. */
 export function rolloutOver(view: View, rollout: Rollout, layer: Target): Rollout | undefined {
-  const file = layer.format === kustomize ? graphOf(view).kustomization(layer.path)?.file : undefined;
+  const file = layer.format.layering?.listFile(view, layer.path);
   const isOver = (target: Target): boolean => file !== undefined && lineageOf(view, target).has(file);
   const bases = usesIn(view, layer).filter(({ upstream }) => upstream === rollout.upstream);
   const overriding = rollout.overriding.filter((target) => target.path !== layer.path && isOver(target));

@@ -1,7 +1,6 @@
 // One step of an addon through the waves.
 import { truncate, unique } from '../../base/collections.ts';
 import { Failure, withLocation } from '../../base/failure.ts';
-import { helmfile } from '../../formats/helmfile/index.ts';
 import { NO_INHERITANCE, type VersionChange } from '../../model/format.ts';
 import { rangesFor, violatedRange } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
@@ -138,7 +137,7 @@ export async function prepareStep(
 function releasesNow(view: View, { target, upstream, references }: Use): string {
   const now = usesIn(view, target)
     .flatMap((use) => (use.upstream === upstream ? use.references : []))
-    .filter(({ owner }) => target.format !== helmfile || references.some((one) => one.owner === owner));
+    .filter(({ owner }) => !target.format.sharesReleases || references.some((one) => one.owner === owner));
   return unique(now.map(({ remote }) => view.lock.releaseOf(remote))).join();
 }
 
@@ -153,7 +152,7 @@ export async function takeStep(plan: Plan, waves: readonly Wave[], step: readonl
   const held = staying
     .filter(
       ({ target }) =>
-        heirs.has(target.path) && target.format !== helmfile && target.format.inheritance !== NO_INHERITANCE,
+        heirs.has(target.path) && !target.format.sharesReleases && target.format.inheritance !== NO_INHERITANCE,
     )
     .map((use): Prepared => {
       const destinations = new Map(use.references.map(({ remote }) => [remote.text, { remote, release: undefined }]));

@@ -2,7 +2,7 @@
 import { unique } from '../../../base/collections.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
 import { dirname, join } from '../../../tree/paths.ts';
-import { scalarNode } from '../read/document.ts';
+import { scalarNode } from '../../../yaml/document.ts';
 import { editKustomization, type Files, type Plugin } from './plugins.ts';
 
 /** How kustomize names the missing target of a patch, and of a generator. */

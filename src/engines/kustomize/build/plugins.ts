@@ -1,12 +1,12 @@
 // Takes exec and KRM plugins out of a staged build, since running one would run code of the checkout.
-import { parseAllDocuments } from 'yaml';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { isMapping, textAt } from '../../../data/access.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { basename, isWithin, join } from '../../../tree/paths.ts';
 import { firstDocument, parseLoose } from '../../../yaml/data.ts';
-import { SOURCE_OPTIONS } from '../../../yaml/source.ts';
-import { KustomizationDocument, scalarNode } from '../read/document.ts';
+import { scalarNode } from '../../../yaml/document.ts';
+import { parseNodes } from '../../../yaml/source.ts';
+import { KustomizationDocument } from '../read/document.ts';
 import { isInline, isPlugin, isResource, stepsOf, type Field } from '../read/fields.ts';
 import { listOf } from '../read/file.ts';
 import { NO_MARKS } from '../read/marks.ts';
@@ -36,7 +36,7 @@ function isExternal(config: unknown): boolean {
 }
 
 function builtinsOf(text: string): string {
-  const documents = [...parseAllDocuments(text, SOURCE_OPTIONS)];
+  const documents = parseNodes(text);
   const kept = documents.filter((document) => document.get('apiVersion') === 'builtin');
   return kept.map(({ range }) => text.slice(range[0], range[2])).join('\n---\n');
 }

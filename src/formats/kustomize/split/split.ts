@@ -1,8 +1,7 @@
 // Splits a base: its outer file keeps the versions, and everything else moves into subdirectories.
-import { isNode } from 'yaml';
 import { groupBy } from '../../../base/collections.ts';
 import { chartEdits } from '../../../engines/kustomize/read/charts.ts';
-import { KustomizationDocument, scalarNode } from '../../../engines/kustomize/read/document.ts';
+import { KustomizationDocument } from '../../../engines/kustomize/read/document.ts';
 import { OUTER_FIELDS, pathOfStep, SETTINGS, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { newKustomizationFile, typeHeader } from '../../../engines/kustomize/read/file.ts';
 import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
@@ -10,6 +9,7 @@ import type { Kustomization } from '../../../engines/kustomize/read/kustomizatio
 import type { Marks } from '../../../engines/kustomize/read/marks.ts';
 import type { PlanContext } from '../../../model/format.ts';
 import { basename, relative } from '../../../tree/paths.ts';
+import { scalarNode } from '../../../yaml/document.ts';
 import { editValues } from '../../../yaml/source.ts';
 import type { ImageOwner } from '../images/addon-images.ts';
 import { isPart, planCut, type Cut, type Part } from './cut.ts';
@@ -60,9 +60,9 @@ function moveLeftovers(
   const stays = new Set([...OUTER_FIELDS, 'resources', 'bases', 'components'].map((name) => name.toLowerCase()));
   for (const key of outer.keys().filter((name) => !stays.has(name.toLowerCase()))) {
     const pair = outer.pair(key);
-    const holder = files.map(({ document }) => document.pair(key)).find(Boolean);
+    const holder = files.find(({ document }) => document.pair(key))?.document;
     if (pair && !holder && !base.steps.some((step) => step.key === key)) common.add(pair);
-    else if (isNode(pair?.key) && isNode(holder?.key)) holder.key.commentBefore ??= pair.key.commentBefore;
+    else holder?.inheritComment(key, outer, { withSpace: false });
     outer.remove(key);
   }
 }

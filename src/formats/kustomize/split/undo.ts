@@ -1,6 +1,5 @@
 // Undoes a split: the fields and files of each part go back into the base.
 import { isDeepStrictEqual } from 'node:util';
-import { isMap, isNode, isSeq } from 'yaml';
 import { truncate, unique } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
 import { chartHomeEdits } from '../../../engines/kustomize/read/charts.ts';
@@ -84,7 +83,7 @@ function relocateParts(context: PlanContext, graph: Graph, base: Kustomization) 
     const edits = [...relocation.edits, ...chartHomeEdits(part, base.dir)];
     const document = new KustomizationDocument(editValues(part.text, part.file, edits), part.file);
     if (part.marks.namespaceFrom && passesNamespaceToCharts()) {
-      for (const chart of document.items('helmCharts')) if (isMap(chart)) chart.delete('namespace');
+      document.removeFromItems('helmCharts', 'namespace');
     }
     return { part, document };
   });
@@ -100,20 +99,13 @@ function inlineListings(graph: Graph, base: Kustomization, outer: KustomizationD
       const document = step && opened.find(({ part }) => graph.children(base, step).includes(part))?.document;
       if (!document) return [item];
       const inner = document.items(key);
-      inheritComment(outer, document, key);
+      outer.inheritComment(key, document, { withSpace: true });
       document.remove(key);
       return inner;
     });
     if (items.length > 0) outer.setItems(key, items);
     else outer.remove(key);
   }
-}
-
-function inheritComment(to: KustomizationDocument, from: KustomizationDocument, key: string): void {
-  const [own, other] = [to.pair(key)?.key, from.pair(key)?.key];
-  if (!isNode(own) || !isNode(other)) return;
-  own.commentBefore ??= other.commentBefore;
-  own.spaceBefore ||= other.spaceBefore;
 }
 
 function mergeFields(base: Kustomization, outer: KustomizationDocument, opened: readonly OpenPart[]): void {
@@ -125,13 +117,13 @@ function mergeFields(base: Kustomization, outer: KustomizationDocument, opened: 
       const [pair, own] = [document.pair(key), outer.pair(key)];
       if (!pair || (isResources(key) && document.items(key).length === 0)) continue;
       if (!own) outer.add(pair);
-      else if (isSeq(pair.value) && isSeq(own.value)) {
+      else if (document.isList(key) && outer.isList(key)) {
         const items = outer.items(key);
         outer.setItems(
           key,
           items.toSpliced(items.length - (added.get(key.toLowerCase()) ?? 0), 0, ...document.items(key)),
         );
-        inheritComment(outer, document, key);
+        outer.inheritComment(key, document, { withSpace: true });
       } else if (String(own.value) === '') own.value = pair.value;
       else if (String(pair.value) !== '' && !(key in SETTINGS && isDeepStrictEqual(pair.toJSON(), own.toJSON()))) {
         throw new Failure(`${key} is set here and in another part of ${base.dir}, and one file can set it only once.`, {

@@ -1,9 +1,7 @@
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../engines/kustomize/read/kustomization.ts';
 import { unknownFields } from '../../engines/kustomize/read/unknown-fields.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
 import type { Finding } from '../../kube/finding.ts';
-import type { Target } from '../../model/format.ts';
 import { suggestion } from '../../project/config.ts';
 import type { View } from '../../project/project.ts';
 import { lineOf } from '../../yaml/source.ts';
@@ -20,18 +18,16 @@ function findingsIn({ data, file, text }: Kustomization): Finding[] {
 }
 
 /** A misspelt `resources` hides its references from every other check. */
-export function refusedFields(view: View, targets: readonly Target[]): Finding[] {
+export function refusedFields(view: View, targets: readonly string[]): Finding[] {
   const graph = graphOf(view);
   const refused = new Map(
     graph.loaded().flatMap((one) => (unknownFields(one.data)[0] ? [[one, findingsIn(one)] as const] : [])),
   );
   if (refused.size === 0) return [];
-  return targets
-    .filter(({ format }) => format === kustomize)
-    .flatMap(({ path }) =>
-      graph
-        .closure(path)
-        .kustomizations.flatMap((one) => refused.get(one) ?? [])
-        .map((finding) => ({ ...finding, targets: [path] })),
-    );
+  return targets.flatMap((path) =>
+    graph
+      .closure(path)
+      .kustomizations.flatMap((one) => refused.get(one) ?? [])
+      .map((finding) => ({ ...finding, targets: [path] })),
+  );
 }
