@@ -119,6 +119,8 @@ export interface Named {
   target: Target;
   /** Set where the user named a directory of targets: those below it keep inheriting from each other. */
   scope?: string;
+  /** Set where the user named a deployment: the target's other addons stay as they are. */
+  onlyUpstream?: string | undefined;
 }
 
 /** What an argument stands for: a wave, a target, or a directory of targets. */

@@ -35,7 +35,7 @@ import type { States } from '../model/format.ts';
 import { Fetcher } from '../project/fetcher.ts';
 import { perView, type View } from '../project/project.ts';
 import { dirname } from '../tree/paths.ts';
-import { outermost, rootCandidates } from './roots.ts';
+import { bootstrapRoots, isWritten, outermost, rootCandidates, type Root } from './roots.ts';
 
 /** A deployment in one cluster. */
 export interface Instance {
@@ -53,7 +53,7 @@ export function keyOfInstance({ cluster, deployment: { scope = '', id } }: Insta
 export function rootInstance(deployment: Deployment): Instance {
   const { destination, origin, place, spec } = deployment;
   const start = origin ? dirname(place.file) : isLocal(deployment) ? spec.content.dir : '';
-  return { deployment, cluster: destination ?? start };
+  return { deployment, cluster: deployment.cluster ?? destination ?? start };
 }
 
 /** The directory of the project that the instance deploys, unless its content is remote. */
@@ -85,6 +85,8 @@ export class DeploymentGraph {
   readonly fetcher: Fetcher;
   /** All but what the innermost kustomizations hold, which `children` gives on demand. */
   instances: Instance[] = [];
+  /** The roots that the Flux operator or Terraform makes. */
+  bootstraps: Deployment[] = [];
   readonly #discovered = new Set<Instance>();
   readonly #readers = new Map<string, Instance[]>();
   readonly #settled = new Map<Instance, Promise<Deployment>>();
@@ -101,10 +103,13 @@ export class DeploymentGraph {
   /** Finds the instances, and who reads each file. What is compared without the repository around it never needs this. */
   readonly discover = once(async (): Promise<this> => {
     const view = await loadParsers(this.view);
-    for (let pending = rootCandidates(view); pending.length > 0;) {
+    this.bootstraps = await bootstrapRoots(view, (deployment) => this.manifestsOf(rootInstance(deployment)));
+    await this.#descend(this.bootstraps.filter((root) => !isWritten(view, root)).map(rootInstance));
+    const isUnreached = ({ file }: Root): boolean => this.readersOf(file).length === 0;
+    for (let pending = rootCandidates(view).filter(isUnreached); pending.length > 0;) {
       const roots = outermost(view, pending);
       await this.#descend(roots.flatMap(({ deployments }) => deployments.map(rootInstance)));
-      pending = pending.filter((root) => !roots.includes(root) && this.readersOf(root.file).length === 0);
+      pending = pending.filter((root) => !roots.includes(root) && isUnreached(root));
     }
     this.#dropFalseRoots();
     return this;
@@ -130,7 +135,8 @@ export class DeploymentGraph {
   #dropFalseRoots(): void {
     const rootOf = (instance: Instance): Instance => (instance.parent ? rootOf(instance.parent) : instance);
     const isFalse = (root: Instance): boolean => {
-      const { origin, spec, place } = root.deployment;
+      const { origin, spec, place, cluster } = root.deployment;
+      if (cluster) return false;
       const file = origin ? place.file : (graphOf(this.view).kustomization(spec.content.dir)?.file ?? '');
       return this.readersOf(file).some((reader) => rootOf(reader) !== root && !isFalseAlready.has(rootOf(reader)));
     };

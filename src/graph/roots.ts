@@ -1,14 +1,22 @@
-// Where the deployment of a repository starts: the kustomizations and files that nothing in it deploys.
-import { memoize, unique } from '../base/collections.ts';
+// Where the deployment of a repository starts: what a cluster is bootstrapped with, and what nothing else deploys.
+import { memoize, unique, uniqueBy } from '../base/collections.ts';
+import { attempt, Failure } from '../base/failure.ts';
+import { isMapping, textAt } from '../data/access.ts';
 import { contentFiles } from '../engines/inputs.ts';
 import { graphOf } from '../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../engines/kustomize/read/kustomization.ts';
-import { deploymentsOfDirectory, deploymentsOfFile } from '../gitops/deployments.ts';
-import { manifestFiles } from '../gitops/read/files.ts';
-import { gitopsFile, gitopsFiles } from '../gitops/read/objects.ts';
+import { helmfile } from '../formats/helmfile/index.ts';
+import { terraform } from '../formats/terraform/index.ts';
+import { deploymentsIn, deploymentsOfDirectory, deploymentsOfFile } from '../gitops/deployments.ts';
+import { parseOrEmpty, syncDeployments, syncOfRelease } from '../gitops/flux-sync.ts';
+import { isManifestFile, manifestFiles } from '../gitops/read/files.ts';
+import { gitopsFile, gitopsFiles, objectsAmong } from '../gitops/read/objects.ts';
+import { surroundedBy } from '../gitops/read/surroundings.ts';
 import { chartObjectsIn, resourceDeployments } from '../gitops/resources/deployments.ts';
 import { appOfAppsCharts, localChartDeployments } from '../gitops/resources/local-charts.ts';
+import type { Manifest } from '../kube/deployer.ts';
 import { isLocal, plainDeployment, type Deployment } from '../model/deployment.ts';
+import { read } from '../model/format.ts';
 import { isIgnored } from '../project/policy.ts';
 import type { View } from '../project/project.ts';
 import { join } from '../tree/paths.ts';
@@ -20,6 +28,58 @@ export interface Root {
   deployments: Deployment[];
   /** The directories of the project that its objects deploy, as they are written. */
   deploys: Deployment[];
+}
+
+type Render = (deployment: Deployment) => Promise<Manifest[] | Failure>;
+
+/** What the file's FluxInstances and releases of the flux-instance chart sync, once their overlays have patched them. */
+async function syncsOfFile(view: View, file: string, render: Render): Promise<Deployment[]> {
+  const users = outermostUsers(view, file).filter(({ isComponent }) => !isComponent);
+  const renders = await Promise.all(users.map(({ dir }) => render(plainDeployment(dir))));
+  const written = parseOrEmpty(view.tree.searchText(file)).filter(isMapping);
+  const variants = renders.map((found) => (found instanceof Failure ? written : found.map(({ body }) => body)));
+  return (users.length > 0 ? variants : [written]).flatMap((bodies) => {
+    const releases = objectsAmong(bodies, file).filter(({ kind }) => kind === 'HelmRelease');
+    return [
+      ...bodies
+        .filter(({ kind }) => kind === 'FluxInstance')
+        .flatMap(({ spec, metadata }) => syncDeployments(view, file, spec, textAt(metadata, 'namespace'))),
+      ...deploymentsIn(releases, view, surroundedBy(bodies)).flatMap((release) => syncOfRelease(view, release)),
+    ];
+  });
+}
+
+/** The directories of the project that the Flux operator syncs, or that Terraform has Argo CD or Flux sync. */
+export async function bootstrapRoots(view: View, render: Render): Promise<Deployment[]> {
+  const mayHoldInstance = (file: string): boolean => {
+    const text = isManifestFile(view, file) ? attempt(() => view.tree.searchText(file)) : '';
+    if (text instanceof Failure) return false;
+    return /kind\W+FluxInstance\b/.test(text) || (text.includes('flux-instance') && text.includes('HelmRelease'));
+  };
+  const isCounted = (path: string): boolean => !isIgnored(view.config, path);
+  const files = manifestFiles(view).filter(mayHoldInstance).filter(isCounted);
+  const installed = [terraform, helmfile]
+    .flatMap((format) =>
+      format
+        .targets(view)
+        .filter(isCounted)
+        .map((path) => attempt(() => read(view, { format, path }).deployments())),
+    )
+    .flatMap((found) => (found instanceof Failure ? [] : found))
+    .flatMap((deployment) => (deployment.cluster ? deployment : syncOfRelease(view, deployment)));
+  const synced = await Promise.all(files.map((file) => syncsOfFile(view, file, render)));
+  return uniqueBy([...synced.flat(), ...installed], keyOfRoot);
+}
+
+export function keyOfRoot({ cluster, id, spec }: Deployment): string {
+  return [cluster, id, spec.content.dir].join('\n');
+}
+
+/** Whether a file holds the same deployer, as the gotk-sync.yaml that `flux_bootstrap_git` commits does. */
+export function isWritten(view: View, { id, spec }: Deployment): boolean {
+  return deploymentsOfDirectory(view, spec.content.dir).some(
+    (written) => written.id === id && !gitopsFile(view, written.place.file).isTemplate,
+  );
 }
 
 export function rootCandidates(view: View): Root[] {

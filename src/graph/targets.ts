@@ -62,7 +62,11 @@ export async function distinctDeployments(
 /** The target's renders in one state, and a sentence for each thing that the cluster gets and they lack. */
 export async function renderTarget(view: View, target: Target, fetcher: Fetcher, exact = false) {
   const graph = deploymentGraph(view, fetcher);
-  const deployments = await distinctDeployments(graph, await instancesToBuild(graph, target));
+  return renderInstances(graph, await instancesToBuild(graph, target), exact);
+}
+
+export async function renderInstances(graph: DeploymentGraph, instances: readonly Instance[], exact: boolean) {
+  const deployments = await distinctDeployments(graph, instances);
   const skipped = deployments.filter(({ spec }) => spec.content.remote?.kind === 'unsupported');
   const renders = await Promise.all(
     deployments.flatMap((deployment) => (skipped.includes(deployment) ? [] : graph.render(deployment, { exact }))),

@@ -189,6 +189,8 @@ export interface Deployment {
   lookups?: { names: ObjectName[]; retry(found: readonly Mapping[]): Deployment } | undefined;
   /** The cluster that it deploys to, if that is not the one that runs the deployer. */
   destination?: string | undefined;
+  /** Set for a root that no file of Argo CD or Flux objects holds: the name of the cluster that starts from it. */
+  cluster?: string | undefined;
   deployer: Deployer;
   gaps: Gap[];
   /** For manifests that were rendered earlier: the deployment whose charts gave them. */

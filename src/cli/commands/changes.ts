@@ -97,7 +97,7 @@ export async function promote(args: string[], options: WriteOptions & { branch?:
   return command(planPromote)(args, options);
 }
 
-export async function build([argument = '']: string[], options: BuildOptions): Promise<number> {
+export async function build([argument]: string[], options: BuildOptions): Promise<number> {
   const { omissions, text } = await buildTarget(await Project.open({ named: argument }), argument, options);
   for (const omission of omissions) log(omission);
   printVerbatim(text);

@@ -150,11 +150,17 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./finish.ts')).finish,
   },
   {
-    usage: 'build <target>',
+    usage: 'build [target]',
     summary: 'print the rendered manifests, at other versions if asked; changes no file',
-    options: () => [setOption(), accept(['upstream-changed'])],
+    options: () => [
+      new Option('--cluster <name>', 'print all that this cluster gets, or the target as it gets it'),
+      setOption(),
+      accept(['upstream-changed']),
+    ],
     examples: {
       'build --set argo-cd=2.6.2 overlays/dev': 'Render at a version without editing files or using envsubst',
+      'build HelmRelease/web': 'Render one deployment, as its deployer applies it',
+      'build --cluster clusters/prod': 'Render all that a cluster gets, for kubeconform or a policy check',
     },
     load: async () => (await import('./changes.ts')).build,
   },

@@ -2,8 +2,9 @@
 import { once } from '../../base/collections.ts';
 import { STEPS } from '../../base/limits.ts';
 import type { Block } from '../../hcl/syntax.ts';
-import { unevaluated, type Deployment } from '../../model/deployment.ts';
+import { isLocal, unevaluated, type Deployment } from '../../model/deployment.ts';
 import { ofManifest } from './application.ts';
+import { DEPLOYER_RESOURCES } from './deployers.ts';
 import { downloadsOf, ofDownload } from './download.ts';
 import { Evaluator } from './evaluate.ts';
 import { ofRelease } from './helm-release.ts';
@@ -27,7 +28,9 @@ export interface Addon extends Installed {
 }
 
 function installedBy(evaluator: Evaluator, block: Block): Installed | undefined {
-  const [type] = block.labels;
+  const [type = ''] = block.labels;
+  const deployer = DEPLOYER_RESOURCES.get(type);
+  if (deployer) return { isApplication: false, versions: [], deployments: () => deployer(evaluator, block) };
   if (type === 'helm_release') return ofRelease(evaluator, block);
   const body = block.attributes.get(type === 'kubectl_manifest' ? 'yaml_body' : 'manifest');
   if (!body) return undefined;
@@ -49,10 +52,11 @@ function unknownInstances(evaluator: Evaluator, block: Block): string[] {
 }
 
 /** All resources of a module are taken to share one cluster, and no other deployer patches them. */
-function asResource(evaluator: Evaluator, block: Block, { origin: _origin, ...deployment }: Deployment): Deployment {
+function asResource(evaluator: Evaluator, block: Block, { origin, ...deployment }: Deployment): Deployment {
   return {
     ...deployment,
-    destination: deployment.destination ?? '',
+    // Argo CD or Flux goes on syncing a directory of the project, which makes it a root of the graph.
+    ...(origin && isLocal(deployment) ? { origin } : { destination: deployment.destination ?? '' }),
     gaps: [
       ...deployment.gaps,
       ...unevaluated(unknownInstances(evaluator, block)),
@@ -113,8 +117,9 @@ export function addonsOf(evaluator: Evaluator): Addon[] {
   const downloads = downloadsOf(evaluator);
   const resources = [...evaluator.module.resources.values()].filter(
     (block) =>
-      ['kubectl_manifest', 'kubernetes_manifest', 'helm_release'].includes(block.labels[0] ?? '') &&
-      !downloads.some(({ appliedBy }) => appliedBy.includes(block)),
+      ['kubectl_manifest', 'kubernetes_manifest', 'helm_release', ...DEPLOYER_RESOURCES.keys()].includes(
+        block.labels[0] ?? '',
+      ) && !downloads.some(({ appliedBy }) => appliedBy.includes(block)),
   );
   return [
     ...resources.flatMap((block) => read(block, (instance) => installedBy(instance, block))),

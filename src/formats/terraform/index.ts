@@ -40,7 +40,10 @@ function readTarget(view: View, target: string): Reading | undefined {
     }
     return renderedAddons(view, target)
       .flatMap((addon) => addon.deployments())
-      .map((deployment) => ({ ...deployment, scope: target }));
+      .map((deployment) => {
+        const { origin, cluster = deployment.destination ?? target } = deployment;
+        return { ...deployment, scope: target, ...(origin && { cluster }) };
+      });
   };
   return {
     references: those(true),

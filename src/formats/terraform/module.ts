@@ -106,7 +106,8 @@ export function moduleAt(view: View, dir: string): Module {
   return memoize(modules(view), dir, () => readModule(view.tree, dir));
 }
 
-const MAY_APPLY = /resource\s+"?(kubectl_manifest|kubernetes_manifest|helm_release)\b|data\s+"?http\b/;
+const MAY_APPLY =
+  /resource\s+"?(kubectl_manifest|kubernetes_manifest|helm_release|argocd_application(_set)?|flux_bootstrap_git)\b|data\s+"?http\b/;
 const MAY_NAME_CHART = /chart_version|\bchart(_name)?"?\s*[=:]|helm_config|eks-blueprints-addon|gitops-bridge/;
 
 /** A quick scan of the text of every module, so that only those with addons need parsing. */

@@ -2,6 +2,7 @@ import { memoize } from '../../base/collections.ts';
 import { describeFailure, type Failure } from '../../base/failure.ts';
 import { isSkipped, skippedFindings } from '../../formats/skipped.ts';
 import { openView, targetsReached, withIgnoreHint } from '../../formats/targets.ts';
+import { pathOfArgument } from '../../graph/names.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { read, type Reference, type Target } from '../../model/format.ts';
 import { Project, requireOneProject, type View } from '../../project/project.ts';
@@ -51,7 +52,7 @@ export function survey(view: View, targets: readonly Target[]): Survey {
 /** Surveys the targets that `argument` reaches, or the whole project. */
 export async function surveyPath(project: Project, argument: string | undefined, { oneProject = false } = {}) {
   const view = await openView(project.tree);
-  const where = argument === undefined ? '.' : project.pathOf(argument);
+  const where = argument === undefined ? '.' : pathOfArgument(project, view, argument);
   if (oneProject) requireOneProject(view, where);
   const targets = targetsReached(view, where);
   return { view, where, targets, ...survey(view, targets) };

@@ -8,6 +8,7 @@ import { relockedBetween } from '../../compare/versions.ts';
 import { loadParsers, readsAny } from '../../formats/targets.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
 import { discoverBoth } from '../../graph/graph.ts';
+import { scopesOfArgument } from '../../graph/names.ts';
 import { haveSameFiles } from '../../graph/pairing.ts';
 import { mayReachDeployment, redeployedInstances } from '../../graph/reach.ts';
 import { isPartOfAnother, roleOf, targetsOfGraphs } from '../../graph/targets.ts';
@@ -135,7 +136,7 @@ export async function diffSinceRef(
   );
   const after = await loadParsers({ ...current, config: { ...current.config, ignore } });
   const before = await loadParsers({ tree, config: after.config, lock: readLock(tree) });
-  const scopes = args.map((argument) => project.pathOf(argument));
+  const scopes = args.flatMap((argument) => scopesOfArgument(project, [before, after], argument));
   const states = { before, after, fetcher: new Fetcher() };
   const [changes, settings] = [[...tree.changes], settingsFor(options, after.config)];
   const isIdle = scopes.every((scope) => scope === '.') && !changes.some((file) => mayReachDeployment(states, file));

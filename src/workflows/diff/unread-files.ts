@@ -1,5 +1,5 @@
 // The changed files that no target reads. A script, another repository or a tool that addonpin does not know may apply them.
-import { truncate, unique } from '../../base/collections.ts';
+import { groupBy, once, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { isMapping, textAt, type Mapping } from '../../data/access.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
@@ -7,8 +7,9 @@ import { terraformData } from '../../formats/terraform/data.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
 import { isManifestFile } from '../../gitops/read/files.ts';
 import { graphsOf } from '../../graph/graph.ts';
+import { keyOfRoot } from '../../graph/roots.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { clusterScopedTypes, describeObjects, identify, objectKey } from '../../kube/identity.ts';
+import { clusterScopedTypes, describeObject, identify, objectKey } from '../../kube/identity.ts';
 import { heldBy } from '../../kube/lifecycle/removal.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import { read, type States, type Target } from '../../model/format.ts';
@@ -119,6 +120,10 @@ export function notUnderstood(before: View, after: View, file: string): Finding 
 /** By convention, these directories hold nothing that is applied as it stands. */
 const EXAMPLES = /(^|\/)(tests?|testdata|fixtures|examples?|samples?|docs?|vendor|templates)\//;
 
+function isSetAside({ config }: View, file: string): boolean {
+  return EXAMPLES.test(file) || isIgnored(config, file);
+}
+
 function objectsIn(view: View, file: string) {
   const bytes = isManifestFile(view, file) ? view.tree.read(file) : undefined;
   const bodies = bytes ? attempt(() => parseManifests(bytes, file)) : [];
@@ -128,31 +133,54 @@ function objectsIn(view: View, file: string) {
 /** A file that the kustomization or deployer of its own directory passes over is known not to be deployed. */
 function mayBeApplied({ before, after }: States, file: string): boolean {
   return (
-    !EXAMPLES.test(file) &&
-    !isIgnored(after.config, file) &&
+    !isSetAside(after, file) &&
     kustomizationFiles(before.tree, dirname(file)).length === 0 &&
     deploymentsOfDirectory(before, dirname(file)).length === 0
   );
 }
 
-/** A warning for each changed file that loses an object which holds data, unless another of them gains it. */
+/** An error for each object that holds data and leaves a changed file, unless another that may be applied gains it. */
 function undeployedLosses(states: States, changedFiles: readonly string[]): Finding[] {
+  const { before, after } = states;
   const holders = changedFiles
     .filter((file) => mayBeApplied(states, file))
-    .map((file) => ({ file, objects: objectsIn(states.before, file).filter(heldBy) }))
-    .filter(({ objects }) => objects.length > 0);
+    .flatMap((file) =>
+      objectsIn(before, file)
+        .filter(heldBy)
+        .map((object) => ({ file, object })),
+    );
   if (holders.length === 0) return [];
-  const kept = new Set(changedFiles.flatMap((file) => objectsIn(states.after, file).map(({ id }) => objectKey(id))));
-  return holders.flatMap(({ file, objects }): Finding[] => {
-    const gone = objects.filter(({ id }) => !kept.has(objectKey(id)));
-    const message = `This file no longer holds ${describeObjects(gone)}, and nothing in this repository says how it is applied.`;
-    const remedy =
-      'Check whether something applies it and prunes, which would delete data. If nothing does, list it under ignore in .addonpinrc.';
-    return gone.length > 0 ? [{ rule: 'unproven', severity: 'warning', message, remedy, file }] : [];
-  });
+  const applied = changedFiles.filter((file) => !isSetAside(after, file) || graphsOf(states).after.readersOf(file)[0]);
+  const kept = new Set(applied.flatMap((file) => objectsIn(after, file).map(({ id }) => objectKey(id))));
+  return holders
+    .filter(({ object }) => !kept.has(objectKey(object.id)))
+    .map(({ file, object }) => ({
+      rule: 'data-loss',
+      severity: 'error',
+      object: object.id,
+      message: `${describeObject(object.id)} is removed, and nothing in this repository says how its file is applied. A pruning sync deletes it, and with it ${heldBy(object)}.`,
+      remedy:
+        'Back up or migrate what it holds first. If nothing applies the file, list it under ignore in .addonpinrc.',
+      file,
+    }));
 }
 
-/** A report for each changed file that no target reads, and that names an upstream version or loses data. */
+/** Whether a cluster goes on getting what it got from such a root depends on how the change is rolled out. */
+function changedRoots(states: States): Finding[] {
+  const { before, after } = graphsOf(states);
+  const kept = new Set(after.bootstraps.map(keyOfRoot));
+  return before.bootstraps
+    .filter((root) => !kept.has(keyOfRoot(root)))
+    .map(({ name, place, spec }) => ({
+      rule: 'unproven',
+      severity: 'warning',
+      message: `${name}, from which a cluster starts, no longer syncs ${spec.content.dir}.`,
+      remedy: 'Check by hand what the cluster syncs until this is applied, and what it prunes afterwards.',
+      file: place.file,
+    }));
+}
+
+/** A report for each changed file that no target reads, and that names an upstream version or loses data, and for each root that goes. */
 export function unreadFileReports(
   states: States,
   targets: readonly Target[],
@@ -164,15 +192,18 @@ export function unreadFileReports(
     ...files.flatMap((file) => notUnderstood(before, after, file) ?? []),
     ...undeployedLosses(states, files),
   ];
-  if (found.length === 0) return [];
-  const known = new Set(targets.flatMap((target) => [before, after].flatMap((view) => read(view, target).inputs())));
-  for (const { instances } of Object.values(graphsOf(states))) {
-    for (const file of instances.flatMap(({ deployment }) => deployment.inputs ?? [])) known.add(file);
-  }
-  return found
-    .filter(({ file = '' }) => !known.has(file))
-    .map((finding) => ({
-      ...buildReport(finding.file ?? '', { before: [], after: [] }, settings, [finding]),
-      isRendered: false,
-    }));
+  const known = once(() => {
+    const graphs = Object.values(graphsOf(states));
+    return new Set([
+      ...targets.flatMap((target) => [before, after].flatMap((view) => read(view, target).inputs())),
+      ...graphs.flatMap((graph) =>
+        graph.instances.flatMap((instance) => [...graph.filesOf(instance), ...(instance.deployment.inputs ?? [])]),
+      ),
+    ]);
+  });
+  const unread = found.filter(({ file = '' }) => !known().has(file));
+  return [...groupBy([...unread, ...changedRoots(states)], ({ file = '' }) => file)].map(([file, findings]) => ({
+    ...buildReport(file, { before: [], after: [] }, settings, findings),
+    isRendered: false,
+  }));
 }

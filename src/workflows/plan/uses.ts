@@ -1,21 +1,15 @@
 import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { isSkipped, skippedFindings } from '../../formats/skipped.ts';
-import {
-  allTargets,
-  referencesLoadedBy,
-  requireReadable,
-  resolveArgument,
-  targetsLoadedBy,
-  type Named,
-} from '../../formats/targets.ts';
+import { allTargets, referencesLoadedBy, requireReadable, targetsLoadedBy, type Named } from '../../formats/targets.ts';
+import { targetsToChange } from '../../graph/names.ts';
 import { read, type Reference } from '../../model/format.ts';
 import { suggestion } from '../../project/config.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
+import type { Remote } from '../../sources/remote.ts';
 import { isWithin } from '../../tree/paths.ts';
 import type { References } from '../../upstream/resolve.ts';
-import type { Remote } from '../../sources/remote.ts';
 import type { Plan, Subset } from './plan.ts';
 
 interface Selected extends Named {
@@ -43,14 +37,17 @@ export function namedTargets(
   args: readonly string[],
   options: { wholeProject?: boolean } = {},
 ): Selected[] {
-  const named = args.flatMap((argument) => resolveArgument(project, view, argument, options));
+  const named = args.flatMap((argument) => targetsToChange(project, view, argument, options));
   const paths = args.map((argument) => project.pathOf(argument));
   const scopes = paths.filter(
     (path) => !named.some(({ target, scope }) => scope === undefined && target.path === path),
   );
   const inScope = allTargets(view).filter(({ path }) => scopes.some((scope) => isWithin(path, scope)));
   notes.push(...skippedFindings(view, inScope));
-  return uniqueBy(named, ({ target }) => target.path).map((one) => ({ ...one, subset }));
+  const whole = new Set(named.flatMap(({ target, onlyUpstream }) => (onlyUpstream ? [] : target.path)));
+  const keyOf = ({ target: { path }, onlyUpstream }: Named) => `${path}\n${onlyUpstream}`;
+  const needed = named.filter(({ target, onlyUpstream }) => !onlyUpstream || !whole.has(target.path));
+  return uniqueBy(needed, keyOf).map((one) => ({ ...one, subset }));
 }
 
 export function usesOf(view: View, named: readonly Selected[]): Use[] {
@@ -59,7 +56,7 @@ export function usesOf(view: View, named: readonly Selected[]): Use[] {
   const loadedBy = ({ target, scope }: Named): Reference[] =>
     scope === '.' ? [] : referencesLoadedBy(view, target).filter(({ owner }) => !paths.has(owner));
   const patchable = new Set(named.flatMap(loadedBy).map(({ file }) => file));
-  return named.flatMap(({ target, scope, subset }) => {
+  return named.flatMap(({ target, scope, subset, onlyUpstream }) => {
     const loaded = loadedBy({ target, scope });
     // An overlay's release may use a source of the base. The overlay then patches that source, instead of editing it.
     const isLeftToOverlay = (one: Reference): boolean => patchable.has(one.owner) && !loaded.includes(one);
@@ -84,7 +81,10 @@ export function usesOf(view: View, named: readonly Selected[]): Use[] {
       ({ remote }) => remote.upstream,
     );
     const disabled = groupBy(read(view, target).disabled?.filter(isOurs) ?? [], ({ remote }) => remote.upstream);
-    return [...new Map([...disabled, ...groups])].map(([upstream, references]) => ({
+    const wanted = [...new Map([...disabled, ...groups])].filter(
+      ([upstream]) => upstream === (onlyUpstream ?? upstream),
+    );
+    return wanted.map(([upstream, references]) => ({
       target,
       scope,
       subset,
