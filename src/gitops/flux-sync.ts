@@ -2,11 +2,11 @@
 import { attempt, Failure } from '../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type Mapping } from '../data/access.ts';
 import { mergeValues } from '../data/patch.ts';
-import { UNKNOWN_PREFIX } from '../kube/deployer.ts';
+import { isUnknown } from '../data/unknown.ts';
 import { isLocal, type Deployment } from '../model/deployment.ts';
 import type { View } from '../project/project.ts';
 import { parseTyped } from '../yaml/typed.ts';
-import { isNamedBy, selects, withPatch } from './patches.ts';
+import { appliesTo, applyPatch, unpatched } from '../trace/patches.ts';
 import { objectsAmong } from './read/objects.ts';
 import { UNRENDERED } from './read/surroundings.ts';
 import { fluxDeployments } from './flux/deployments.ts';
@@ -26,11 +26,10 @@ export function syncDeployments(view: View, file: string, spec: unknown, namespa
   if (path === undefined) return [];
   const metadata = { name: name || namespace, namespace };
   const patched = (object: Mapping): unknown =>
-    listAt(spec, 'kustomize', 'patches').reduce<unknown>((body, entry) => {
+    listAt(spec, 'kustomize', 'patches').reduce<Mapping>((body, entry) => {
       const [patch] = parseOrEmpty(textAt(entry, 'patch') ?? '');
-      const [target, selectable] = [at(entry, 'target'), { body, names: [metadata] }];
-      const applies = patch && (target ? selects(target, selectable) : isNamedBy(patch, selectable));
-      return applies ? { ...mappingAt(withPatch(body, patch)), metadata } : body;
+      const applies = appliesTo({ target: at(entry, 'target') }, patch, { body, names: [metadata] });
+      return applies ? { ...applyPatch(unpatched(body), entry, patch, 0)?.body, metadata } : body;
     }, object);
   const sourceRef = { kind, name: metadata.name };
   const made = [
@@ -44,7 +43,7 @@ export function syncDeployments(view: View, file: string, spec: unknown, namespa
   ];
   const [sync, source] = fluxObjectsAmong(objectsAmong(made.map(patched), file));
   // Whatever it is called, this is the source that the cluster is bootstrapped with.
-  const known = source && url && !url.includes(UNKNOWN_PREFIX) ? { ...source, name: 'flux-system' } : undefined;
+  const known = source && url && !isUnknown(url) ? { ...source, name: 'flux-system' } : undefined;
   return (sync ? fluxDeployments(view, sync, UNRENDERED, known) : [])
     .filter((deployment) => isLocal(deployment) && view.tree.locate(deployment.spec.content.dir))
     .map((deployment) => ({ ...deployment, cluster: deployment.spec.content.dir }));

@@ -1,6 +1,7 @@
 // A release that some tool applies with `helm upgrade --install`.
 import type { Mapping } from '../data/access.ts';
-import { UNKNOWN_PREFIX, type Deployer, type Removal } from '../kube/deployer.ts';
+import { isUnknown, UNKNOWN_PATTERN } from '../data/unknown.ts';
+import type { Deployer, Removal } from '../kube/deployer.ts';
 import type { Deployment, DeploymentSpec, HelmFile, HelmSettings } from '../model/deployment.ts';
 import { dumpYaml } from '../yaml/data.ts';
 import { withoutUnknowns } from './read/placeholders.ts';
@@ -34,8 +35,6 @@ export interface HelmUpgrade extends Omit<Deployment, 'spec'>, Pick<DeploymentSp
   values: (string | Mapping)[];
 }
 
-const PLACEHOLDER = new RegExp(UNKNOWN_PREFIX);
-
 /** Each layer is the text of a values file, or its values. */
 export function valuesFilesOf(layers: readonly unknown[]): HelmFile[] {
   return layers.map((layer, index) => ({
@@ -55,8 +54,8 @@ export function upgradeDeployment({ settings, values, content, ...rest }: HelmUp
   });
   const { parameters = [], namespace } = settings;
   const dropped: string[] = [];
-  const known = values.map((layer) => withoutUnknowns(layer, PLACEHOLDER, dropped));
-  const knownParameters = parameters.filter(({ value }) => typeof value !== 'string' || !PLACEHOLDER.test(value));
+  const known = values.map((layer) => withoutUnknowns(layer, UNKNOWN_PATTERN, dropped));
+  const knownParameters = parameters.filter(({ value }) => !isUnknown(value));
   const hasPlaceholders = dropped.length > 0 || knownParameters.length < parameters.length;
   const fallback = hasPlaceholders ? settingsWith(known, knownParameters) : undefined;
   return { ...rest, spec: { content, namespace, settings: settingsWith(values, parameters), fallback } };

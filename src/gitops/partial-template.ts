@@ -3,12 +3,11 @@
 import { attempt, Failure } from '../base/failure.ts';
 import type { Meter } from '../base/limits.ts';
 import { isMapping } from '../data/access.ts';
+import { isUnknown, Unknown, UNKNOWN_PATTERN, unknownFrom } from '../data/unknown.ts';
 import { TemplateError, unsupported } from '../gotemplate/error.ts';
 import { renderTemplate } from '../gotemplate/evaluate.ts';
 import type { Functions } from '../gotemplate/functions.ts';
-import { Unknown } from '../gotemplate/values.ts';
-import { UNKNOWN_PREFIX } from '../kube/deployer.ts';
-import { sha256 } from '../system/cache.ts';
+import { ACTION } from '../gotemplate/lex.ts';
 import { lineAt } from '../yaml/source.ts';
 
 /** Something that a file needs and the repository does not determine. */
@@ -35,19 +34,10 @@ export interface TemplateContext {
   missingKey?: 'error' | 'default';
 }
 
-const ACTION = /\{\{(-\s)?(?:\/\*[^]*?\*\/)?((?:"(?:[^"\\\n]|\\.)*"|`[^`]*`|[^"`])*?)(\s-)?\}\}/;
 const HEAD = /^\s*((?:else\s+)?(?:if|with|range|define|block)\b)?\s*(\$\w*(?:\s*,\s*\$\w*)?\s*:?=)?/;
 const PRINTED_UNKNOWN = /\{\{\0.*?\}\}/g;
-const LONE_PLACEHOLDER = new RegExp(`^[ \\t]*${UNKNOWN_PREFIX}\\w+[ \\t]*$`, 'gm');
+const LONE_PLACEHOLDER = new RegExp(`^[ \\t]*${UNKNOWN_PATTERN.source}[ \\t]*$`, 'gm');
 const MOST_MASKS = 1000;
-
-export function placeholderFor(text: string): string {
-  return UNKNOWN_PREFIX + sha256(text).slice(0, 8);
-}
-
-export function isUnknown(value: unknown): boolean {
-  return typeof value === 'string' && value.includes(UNKNOWN_PREFIX);
-}
 
 function unknownValue(name: string): Unknown {
   return new Unknown(`\0${name}`);
@@ -58,7 +48,7 @@ function unknownValue(name: string): Unknown {
  * enumerable, or `get` and `hasKey` on any map above one would be unknown too.
  */
 function withUnknowns(value: unknown): unknown {
-  if (isUnknown(value)) return unknownValue(placeholderFor(String(value)));
+  if (isUnknown(value)) return unknownValue(unknownFrom(String(value)));
   if (Array.isArray(value)) return value.map(withUnknowns);
   if (!isMapping(value)) return value;
   const result = {};
@@ -71,7 +61,7 @@ function withUnknowns(value: unknown): unknown {
 /** What takes the place of an action's body. A block keeps its keyword, so that its `end` still matches. */
 function maskFor(body: string, assumesSet: boolean): string {
   const [, keyword, variables = ''] = HEAD.exec(body) ?? [];
-  const placeholder = placeholderFor(body);
+  const placeholder = unknownFrom(body);
   if (keyword === 'define' || keyword === 'block') return `if ${keyword === 'block'}`;
   if (keyword === 'range') return `range ${variables} list ${assumesSet ? `"${placeholder}"` : ''}`;
   if (keyword) return `${keyword} ${variables} "${assumesSet ? placeholder : ''}"`;
@@ -96,7 +86,7 @@ function masked(text: string, error: TemplateError, { file, firstLine, assumesSe
     file,
     line: firstLine && firstLine + lineAt(text, error.offset) - 1,
     what: error.construct,
-    digest: fillsLine || body.includes('nindent') ? placeholderFor(body) : undefined,
+    digest: fillsLine || body.includes('nindent') ? unknownFrom(body) : undefined,
     mayHoldReleases: fillsLine && standsForReleases(before, body),
   });
   const result = `${before}{{${left}${maskFor(body, assumesSet)}${body.replace(/[^\n]/g, '')}${right}}}${after}`;
@@ -106,7 +96,7 @@ function masked(text: string, error: TemplateError, { file, firstLine, assumesSe
 /** For a template that does not even parse: its text, with every branch kept. */
 function withoutActions(text: string): string {
   return text.replace(new RegExp(ACTION, 'g'), (whole, _left, body: string) =>
-    HEAD.exec(body)?.[0].trim() || /^\s*(end|else)?\s*$/.test(body) ? '' : placeholderFor(whole),
+    HEAD.exec(body)?.[0].trim() || /^\s*(end|else)?\s*$/.test(body) ? '' : unknownFrom(whole),
   );
 }
 
@@ -141,7 +131,7 @@ export function expand(template: string, data: unknown, context: TemplateContext
     const current: string = text;
     const result = attempt(() => renderTemplate(current, dot, options));
     if (typeof result === 'string') {
-      const filled = result.replace(PRINTED_UNKNOWN, (one) => (/nindent/.test(one) ? '\n' : '') + placeholderFor(one));
+      const filled = result.replace(PRINTED_UNKNOWN, (one) => (/nindent/.test(one) ? '\n' : '') + unknownFrom(one));
       return firstLine ? filled.replace(LONE_PLACEHOLDER, '') : filled;
     }
     text = result instanceof TemplateError ? masked(current, result, context) : undefined;

@@ -2,4 +2,4 @@
 export { invalid, TemplateError, unsupported } from './error.ts';
 export { renderTemplate, type TemplateOptions } from './evaluate.ts';
 export type { Functions, TemplateFunction } from './functions.ts';
-export { asMap, asString, isTrue, show, Unknown } from './values.ts';
+export { asMap, asString, isTrue, show } from './values.ts';

@@ -14,6 +14,8 @@ export interface Action {
   start: number;
 }
 
+/** One action, also if it cannot be lexed. The groups are the left trim marker, the body and the right trim marker. */
+export const ACTION = /\{\{(-\s)?(?:\/\*[^]*?\*\/)?((?:"(?:[^"\\\n]|\\.)*"|`[^`]*`|[^"`])*?)(\s-)?\}\}/;
 const TOKEN =
   /(?<string>"(?:[^"\\\n]|\\.)*"|`[^`]*`)|(?<number>[-+]?\.?\d[\w.]*)|(?<word>[\p{L}_][\p{L}\d_]*)|(?<variable>\$[\p{L}\d_]*)|(?<field>\.[\p{L}\d_]*)|(?<sign>:=|[=|(),])/uy;
 const TYPES = ['string', 'number', 'word', 'variable', 'field', 'sign'] as const;

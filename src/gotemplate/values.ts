@@ -1,24 +1,8 @@
 // Go's view of plain data.
 import { byText } from '../base/collections.ts';
 import { isMapping, type Mapping } from '../data/access.ts';
+import { Unknown } from '../data/unknown.ts';
 import { invalid, unsupported } from './error.ts';
-
-/** A value that the caller cannot know. Its fields, and the results of functions that take it, are unknown too. */
-export class Unknown {
-  /** The expression that gives it, such as `.metadata.labels`. */
-  readonly expression: string;
-  /** Those of its fields that are known. */
-  readonly known: Mapping;
-
-  constructor(expression: string, known: Mapping = {}) {
-    this.expression = expression;
-    this.known = known;
-  }
-
-  field(key: string): unknown {
-    return Object.hasOwn(this.known, key) ? this.known[key] : new Unknown(`${this.expression}.${key}`);
-  }
-}
 
 export function isNil(value: unknown): value is null | undefined {
   return value === null || value === undefined;

@@ -65,6 +65,3 @@ export function isHelmCrd({ deployer, isFromCrds }: Manifest): boolean {
 export function appliedBy(bodies: readonly Mapping[], deployer = KUBECTL): Manifest[] {
   return bodies.map((body) => ({ body, deployer }));
 }
-
-/** Starts the text that is rendered in place of a value that the repository does not hold. */
-export const UNKNOWN_PREFIX = 'addonpin-unknown-';

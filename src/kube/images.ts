@@ -1,5 +1,5 @@
 // How container runtimes read the name of an image.
-import { UNKNOWN_PREFIX } from './deployer.ts';
+import { isFilledInLater } from '../data/unknown.ts';
 import { splitImage } from './pods.ts';
 
 const DOCKER_HUB = 'docker.io';
@@ -44,5 +44,5 @@ export function isValidImage({ registry, repository, reference }: ImageName): bo
 
 /** Whether something else is put in its place later: by Flux, a template, or Istio's webhook for `auto`. */
 export function isPlaceholderImage(image: string): boolean {
-  return image === 'auto' || image === '' || image.includes(UNKNOWN_PREFIX) || /\$[{(]|\{\{|<path:/.test(image);
+  return image === 'auto' || image === '' || isFilledInLater(image) || image.includes('$(');
 }

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { KUBECTL, UNKNOWN_PREFIX } from '../../src/kube/deployer.ts';
+import { UNKNOWN_PREFIX } from '../../src/data/unknown.ts';
+import { KUBECTL } from '../../src/kube/deployer.ts';
 import { parseManifests } from '../../src/kube/parse.ts';
 import { buildReport } from '../../src/report/report.ts';
 import {

@@ -5,7 +5,8 @@ import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { writeFiles } from '../../fixtures/forge.mjs';
 import { Budget } from '../../src/base/limits.ts';
-import { renderTemplate, TemplateError, Unknown } from '../../src/gotemplate/index.ts';
+import { Unknown } from '../../src/data/unknown.ts';
+import { renderTemplate, TemplateError } from '../../src/gotemplate/index.ts';
 import { testWith } from '../support/tools.js';
 
 const VALUES = {

@@ -1,6 +1,6 @@
 // Flux's `postBuild` substitution, after the envsubst package of fluxcd/pkg.
 import { at, textAt } from '../../data/access.ts';
-import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
+import { unknownNamed } from '../../data/unknown.ts';
 import { BuildFailure, type Variables } from '../../model/deployment.ts';
 import { documentsOf } from '../../yaml/blocks.ts';
 import { parseLoose } from '../../yaml/data.ts';
@@ -55,7 +55,7 @@ export function substitute(text: string, variables: Variables, unknown: Set<stri
     if (value === null || (value === undefined && !variables.isComplete)) {
       unknown.add(name);
       const hasDefault = value === undefined && /^:?[-=]$/.test(operator);
-      if (!hasDefault) return UNKNOWN_PREFIX + name.toLowerCase().replaceAll('_', '-');
+      if (!hasDefault) return unknownNamed(name);
     }
     const known = textAt(value) ?? '';
     return length ? String(known.length) : transform(known, operator, argument);

@@ -4,26 +4,26 @@ import { groupBy, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { mappingAt } from '../../data/access.ts';
 import { mergePatch } from '../../data/patch.ts';
+import { isUnknown, UNKNOWN_PATTERN } from '../../data/unknown.ts';
 import { localContent, settingsOf } from '../../engines/render.ts';
 import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
 import { isOwnSource, remoteOfSource, sourcesOf, type AppSource } from '../../gitops/argocd/sources.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
-import { expand, isUnknown } from '../../gitops/partial-template.ts';
+import { expand } from '../../gitops/partial-template.ts';
 import { chartTemplates } from '../../gitops/read/files.ts';
 import { parseObjects } from '../../gitops/read/objects.ts';
 import { appOfAppsCharts, localChartDeployments } from '../../gitops/resources/local-charts.ts';
-import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
 import type { Deployment, HelmSettings } from '../../model/deployment.ts';
 import { perView, type View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
+import { Marker } from '../../trace/marks.ts';
 import { isWithin, join } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { GeneratedSource } from './generated.ts';
-import { Marker } from './trace.ts';
 
 const MAY_NAME_ADDON = /^[ -]+chart:|(targetRevision|ersion):.*\d\.\d/m;
-const FROM_HELM = { pattern: new RegExp(UNKNOWN_PREFIX), origin: 'a Helm template' };
+const FROM_HELM = { pattern: UNKNOWN_PATTERN, origin: 'a Helm template' };
 
 /** Is applied to each template and to the content of each values file. */
 type Transform = (content: unknown, file: string) => unknown;
@@ -77,14 +77,14 @@ function evaluate(view: View, templates: readonly string[], deployment: Deployme
   const files = inputs.some(mayNameAddon) ? templates : templates.filter(mayNameAddon);
   const plain = files.length > 0 ? run(files, (content) => content) : [];
   const addons = plain.filter((one) => isKnown(one) && !isOwnSource(view, one));
-  const marker = new Marker(unique(addons.flatMap(({ source }) => source.targetRevision ?? [])));
+  const marker = new Marker(addons.flatMap(({ source }) => source.targetRevision ?? []));
   const marked = run(unique(addons.map(({ object }) => object.file)), (content, file) =>
-    marker.apply(content, file, typeof content === 'string' ? [] : [0], true),
+    typeof content === 'string' ? marker.markText(content, file) : marker.markData(content, file, [0]),
   );
   const sourceOf = (one: AppSource): GeneratedSource => {
     const { object, source, path } = one;
     const twin = marked.find((other) => other.object.file === object.file && other.path.join() === path.join());
-    const holder = marker.holderOf(twin?.source.targetRevision ?? '', source.targetRevision ?? '');
+    const holder = marker.holderOf(twin?.source.targetRevision, source.targetRevision);
     const remote = remoteOfSource(source);
     const tagPrefix = remote.kind === 'git' ? source.tagPrefix : undefined;
     const field = holder ?? {

@@ -6,8 +6,9 @@ import type { DraftView, View } from '../../project/project.ts';
 import { withoutTagPrefix } from '../../sources/git/revision.ts';
 import type { Remote } from '../../sources/remote.ts';
 import type { SkipReason } from '../../sources/skip-reasons.ts';
+import { wordRange } from '../../trace/marks.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
-import { editValues, lazyPlace, lineAt, rangeOf, splice, type Splice } from '../../yaml/source.ts';
+import { editValues, lazyPlace, lineAt, splice, type Splice } from '../../yaml/source.ts';
 
 export interface VersionField {
   remote: Remote;
@@ -22,16 +23,6 @@ export interface VersionField {
   /** Where the version is a word inside a template: that word, and how often it comes earlier in the template. */
   text?: string;
   occurrence?: number;
-}
-
-function wordRange(
-  source: string,
-  { path, text = '', occurrence = 0 }: VersionField,
-): Omit<Splice, 'text'> | undefined {
-  const [from = 0, to = 0] = path.length === 0 ? [0, source.length] : (rangeOf(source, path) ?? []);
-  const parts = source.slice(from, to).split(text);
-  const start = from + parts.slice(0, occurrence + 1).join(text).length;
-  return parts.length > occurrence + 1 ? { start, end: start + text.length } : undefined;
 }
 
 export function placeOfField({ tree }: View, file: string, field: VersionField): Place {

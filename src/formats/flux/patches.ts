@@ -1,6 +1,6 @@
 // The versions that a Flux Kustomization's `spec.patches` set on the objects that it deploys from this repository.
 import { groupBy, memoize, truncate, unique } from '../../base/collections.ts';
-import { attempt, Failure } from '../../base/failure.ts';
+import { Failure } from '../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type KeyPath } from '../../data/access.ts';
 import { formatPointer, mergePatch } from '../../data/patch.ts';
 import { contentFiles } from '../../engines/inputs.ts';
@@ -9,66 +9,80 @@ import { fluxObjects, isPatch } from '../../gitops/flux/objects.ts';
 import { remoteOfObject, versionField } from '../../gitops/flux/remotes.ts';
 import { asFluxObject, type FluxObject } from '../../gitops/flux/schema.ts';
 import { versionEdits } from '../../gitops/flux/version-edits.ts';
-import { isNamedBy, lineInPatch, pathInPatch, selects, withPatch, type PatchText } from '../../gitops/patches.ts';
 import { setsVersion } from '../../gitops/version-patches.ts';
 import type { Destination, Reference, VersionChange } from '../../model/format.ts';
 import { perView, type DraftView, type View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { parseLoose } from '../../yaml/data.ts';
+import {
+  appliesTo,
+  applyPatch,
+  parsePatch,
+  isOperationValue,
+  lineInPatch,
+  originAt,
+  unpatched,
+  type Patch,
+  type Patched,
+} from '../../trace/patches.ts';
 import { editValues, type Edit } from '../../yaml/source.ts';
 import { editEmbedded } from '../../yaml/structure.ts';
 
-/** One document of one patch. */
-interface Patch extends PatchText {
+interface InlinePatch extends Patch {
   inline: KeyPath;
-  target: unknown;
-  document: unknown;
-  index: number;
 }
 
 export interface PatchedVersion {
   /** The object as the patches leave it. */
   object: FluxObject;
   written: FluxObject;
-  patch: Patch;
+  patch: InlinePatch;
+  /** Where the version is written in the patch. */
+  path: KeyPath;
   /** The path in the object of the field that decides the version. */
   field: KeyPath;
   reference: Reference;
 }
 
-function patchesOf({ spec, file, path }: FluxObject): Patch[] {
-  return listAt(spec, 'patches').flatMap((item, position) => {
+function patchesOf({ spec, file, path }: FluxObject): InlinePatch[] {
+  return listAt(spec, 'patches').map((item, position) => {
     const text = textAt(item, 'patch') ?? '';
-    const documents = attempt(() => parseLoose(text, file));
-    const common = { file, text, inline: [...path, 'spec', 'patches', position, 'patch'], target: at(item, 'target') };
-    return documents instanceof Failure ? [] : documents.map((document, index) => ({ ...common, document, index }));
+    const documents = parsePatch(text, file);
+    const inline = [...path, 'spec', 'patches', position, 'patch'];
+    return { file, text, inline, target: at(item, 'target'), documents: () => documents };
   });
 }
 
-function versionSetOn(view: View, written: FluxObject, all: readonly Patch[]): PatchedVersion[] {
-  // A kustomization on the way may give the object the namespace by which a patch selects it.
-  const patches = all.filter(({ target, document }) => {
-    const namespace = written.namespace ?? textAt(target ?? at(document, 'metadata'), 'namespace');
-    const named = { body: written.body, names: [{ name: written.name, namespace }] };
-    return target ? selects(target, named) : isNamedBy(document, named);
-  });
-  const { apiVersion, kind, metadata } = written.body;
-  const body = patches.reduce<unknown>((now, { document }) => withPatch(now, document), written.body);
-  const object = asFluxObject({ ...written, body: { ...mappingAt(body), apiVersion, kind, metadata } });
-  const [below, remote] = [versionField(object), remoteOfObject(view, object)];
-  const field = ['spec', ...(below ?? [])];
-  const writes = ({ document }: Patch) => textAt(document, ...(pathInPatch(document, field) ?? [])) !== undefined;
-  const patch = patches.findLast(writes);
+/** Undefined if a patch deletes the object. */
+function withPatches(written: FluxObject, patches: readonly InlinePatch[]) {
+  let result: Patched<InlinePatch> | undefined = unpatched(written.body);
+  for (const patch of patches) {
+    for (const [index, document] of patch.documents().entries()) {
+      // A kustomization on the way may give the object the namespace by which a patch selects it.
+      const namespace = written.namespace ?? textAt(patch.target ?? at(document, 'metadata'), 'namespace');
+      const named = { body: written.body, names: [{ name: written.name, namespace }] };
+      if (appliesTo(patch, document, named)) result &&= applyPatch(result, patch, document, index);
+    }
+  }
+  if (!result) return undefined;
+  return { ...result, object: asFluxObject({ ...written, body: { ...result.body, metadata: written.body.metadata } }) };
+}
+
+function versionSetOn(view: View, written: FluxObject, patches: readonly InlinePatch[]): PatchedVersion[] {
+  const result = withPatches(written, patches);
+  if (!result) return [];
+  const { object } = result;
+  const [field, remote] = [['spec', ...(versionField(object) ?? [])], remoteOfObject(view, object)];
+  const { patch, path = [] } = originAt(result, field) ?? {};
   if (!patch || !remote) return [];
   const reference: Reference = {
     file: patch.file,
-    line: lineInPatch(view, patch, [patch.index, ...(pathInPatch(patch.document, field) ?? [])]),
+    line: lineInPatch(view, patch, path),
     remote,
     owner: patch.file,
     unpinnable: remote.unpinnable,
     inspect: ({ tree, entry }) => ({ files: tree.walk(entry), references: [] }),
   };
-  return [{ object, written, patch, field, reference }];
+  return [{ object, written, patch, path, field, reference }];
 }
 
 function versionsSetBy(view: View, kustomization: FluxObject): PatchedVersion[] {
@@ -78,7 +92,7 @@ function versionsSetBy(view: View, kustomization: FluxObject): PatchedVersion[] 
     .flatMap((file) => fluxObjects(view).byFile.get(file) ?? [])
     .filter((one) => versionField(one) && !isPatch(one))
     .flatMap((one) => versionSetOn(view, one, patches));
-  const byString = groupBy(found, ({ patch, field }) => `${patches.indexOf(patch)} ${field.join()}`);
+  const byString = groupBy(found, ({ patch, path }) => `${patches.indexOf(patch)} ${path.join()}`);
   return [...byString.values()].flatMap((group) => {
     const addons = unique(group.map(({ reference }) => reference.remote.addon));
     if (addons.length === 1) return group.map((one) => ({ ...one, reference: group[0].reference }));
@@ -99,16 +113,19 @@ export function patchedVersions(view: View, file: string): PatchedVersion[] {
   );
 }
 
-function editsOf(view: View, { written, patch, field, reference }: PatchedVersion, to: Destination): Edit[] {
-  const { document, index } = patch;
+function editsOf(view: View, version: PatchedVersion, to: Destination): Edit[] {
+  const { written, patch, field, reference } = version;
   // The patch may take over a field of the written ref. If one of them still wins, that shows after the edit.
   const bare = mergePatch(mergePatch(written.body, { spec: { ref: null } }), { spec: { ref: {} } });
-  const own = asFluxObject({ ...written, body: mappingAt(withPatch(bare, document)) });
-  return versionEdits(view, own, field, reference.remote, to).flatMap(({ path, key, ...edit }): Edit[] => {
-    const inside = pathInPatch(document, path);
-    if (!inside) return [];
-    if (!key || inside.at(-1) !== 'value') return [{ ...edit, key, path: [index, ...inside] }];
-    const operation = [index, ...inside.slice(0, -1)];
+  const own = withPatches({ ...written, body: mappingAt(bare) }, [patch]);
+  if (!own) return [];
+  return versionEdits(view, own.object, field, reference.remote, to).flatMap(({ path, key, ...edit }): Edit[] => {
+    const origin = originAt(own, path);
+    if (!origin?.patch) {
+      return isOperationValue(version) ? [] : [{ ...edit, path: [...version.path.slice(0, -1), ...path.slice(-1)] }];
+    }
+    if (!key || !isOperationValue(origin)) return [{ ...edit, key, path: origin.path }];
+    const operation = origin.path.slice(0, -1);
     return [
       { path: [...operation, 'op'], value: 'add' },
       { path: [...operation, 'path'], value: formatPointer([...path.slice(0, -1), key]) },

@@ -1,10 +1,10 @@
 // What helmfile gives to `helm upgrade` for a release.
 import { truncate, unique } from '../../base/collections.ts';
 import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
+import { isUnknown, unknownFrom } from '../../data/unknown.ts';
 import { leavesOf, mapTexts } from '../../data/walk.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
 import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
-import { isUnknown, placeholderFor } from '../../gitops/partial-template.ts';
 import {
   leftOut,
   manifestDeployment,
@@ -37,7 +37,7 @@ function withoutSecretReferences<T>(reader: Reader, file: string, value: T): T {
   return mapTexts(value, (text) => {
     if (!SECRET_REFERENCE.test(text)) return text;
     reader.gaps.push({ file, what: 'its ref+ values' });
-    return placeholderFor(text);
+    return unknownFrom(text);
   }) as T;
 }
 
@@ -48,7 +48,7 @@ function valuesOf(reader: Reader, { state, spec }: Release): (string | Mapping)[
     if (typeof entry !== 'string') return [withoutSecretReferences(reader, file, mappingAt(entry))];
     const paths = reader.resolve(dirname(file), prefix + entry);
     if (paths.length === 0 && (!skipsMissingFiles(spec) || isUnknown(entry))) {
-      reader.gaps.push({ file, what: `the values in ${withoutCredentials(entry)}`, digest: placeholderFor(entry) });
+      reader.gaps.push({ file, what: `the values in ${withoutCredentials(entry)}`, digest: unknownFrom(entry) });
     }
     return paths.map((path) => {
       const text = reader.text(path) ?? '';
@@ -84,7 +84,7 @@ function inputsOf(reader: Reader, release: Release) {
   for (const key of ['secrets', ...UNAPPLIED]) {
     const value = spec[key] ?? at(state.spec, 'helmDefaults', key);
     if ([value ?? []].flat().length === 0) continue;
-    const digest = placeholderFor(JSON.stringify([value, textsOf(value)]));
+    const digest = unknownFrom(value, textsOf(value));
     reader.gaps.push({ file: state.file, what: `its ${key}`, digest });
   }
   return { values: valuesOf(reader, release), parameters: parametersOf(reader, release) };
@@ -157,7 +157,7 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
     gaps: [
       ...leftOut(gaps.length > 0 ? [`The release ${name} is rendered without evaluating ${missing}.`] : []),
       ...unevaluated(unique(gaps.flatMap(({ digest }) => digest ?? []))),
-      ...unevaluated([...seen.filter(isUnknown), ...unseen].map(placeholderFor)),
+      ...unevaluated([...seen.filter(isUnknown), ...unseen].map((input) => unknownFrom(input))),
     ],
   });
   const settings = dir === undefined ? undefined : settingsOfDirectory(view, dir);

@@ -4,7 +4,8 @@ import { byText } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Meter } from '../../base/limits.ts';
 import { at, isMapping, mappingAt, type Mapping } from '../../data/access.ts';
-import { expand, isUnknown, placeholderFor, type Gap } from '../../gitops/partial-template.ts';
+import { isUnknown, unknownFrom } from '../../data/unknown.ts';
+import { expand, type Gap } from '../../gitops/partial-template.ts';
 import { invalid, unsupported } from '../../gotemplate/error.ts';
 import type { Functions } from '../../gotemplate/functions.ts';
 import { asString } from '../../gotemplate/values.ts';
@@ -121,7 +122,7 @@ export class Reader {
       const index = lines.slice(0, result.place?.line).findLastIndex((line) => line.trim() !== '');
       const [line = ''] = lines.splice(index, 1);
       const what = 'a line that is not YAML once its template is evaluated';
-      this.gaps.push({ file, what, digest: placeholderFor(line), mayHoldReleases: /\b(chart|version):/.test(line) });
+      this.gaps.push({ file, what, digest: unknownFrom(line), mayHoldReleases: /\b(chart|version):/.test(line) });
     }
     return '';
   }
@@ -136,7 +137,7 @@ export class Reader {
     if (!(documents instanceof Failure)) return documents.reduce<Mapping>((all, one) => merge(all, mappingAt(one)), {});
     // Early versions of helmfile evaluate a .yaml file too.
     if (!text.includes('{{')) problems.push(documents);
-    this.gaps.push({ file, what: `${file}, which is not YAML`, digest: placeholderFor(text) });
+    this.gaps.push({ file, what: `${file}, which is not YAML`, digest: unknownFrom(text) });
     return {};
   }
 }

@@ -1,7 +1,8 @@
 // The releases of a loaded helmfile, after `inherit` and their own templates.
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
+import { isUnknown, unknownFrom } from '../../data/unknown.ts';
 import { mapTexts } from '../../data/walk.ts';
-import { isUnknown, placeholderFor, type Gap } from '../../gitops/partial-template.ts';
+import type { Gap } from '../../gitops/partial-template.ts';
 import { dirname } from '../../tree/paths.ts';
 import { merge, type Reader } from './reader.ts';
 import { isDeployed, templateData, type State } from './state.ts';
@@ -107,7 +108,7 @@ export function releasesOf(reader: Reader, state: State): Release[] {
       inherit(withDefaultInherit(written, state), mappingAt(state.spec, 'templates')),
     );
     // A template that could not be evaluated may have held the chart.
-    const address = textOf(spec.chart) || textOf(spec.directory) || placeholderFor('chart');
+    const address = textOf(spec.chart) || textOf(spec.directory) || unknownFrom('chart');
     const [, chart = address, tag] = /^(oci:\/\/.+\/[^/:@]+):([^/]+)$/.exec(address) ?? [];
     const [name, namespace] = [textOf(spec.name), textOf(state.spec.namespace ?? spec.namespace) || undefined];
     const id = [state.file, state.environment, namespace, name].join('\n');

@@ -2,7 +2,7 @@
 import { unique } from '../../base/collections.ts';
 import { attempt } from '../../base/failure.ts';
 import { mappingAt } from '../../data/access.ts';
-import { isUnknown } from '../../gitops/partial-template.ts';
+import { isUnknown } from '../../data/unknown.ts';
 import { chartTemplates, manifestFiles } from '../../gitops/read/files.ts';
 import { perView, type View } from '../../project/project.ts';
 import type { Tree } from '../../tree/tree.ts';

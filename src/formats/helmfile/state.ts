@@ -2,7 +2,8 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import { sizeOf, STEPS } from '../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
-import { placeholderFor, type Gap } from '../../gitops/partial-template.ts';
+import { unknownFrom } from '../../data/unknown.ts';
+import type { Gap } from '../../gitops/partial-template.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname } from '../../tree/paths.ts';
 import { parseLoose } from '../../yaml/data.ts';
@@ -84,7 +85,7 @@ function loadValues(reader: Reader, state: State, entries: unknown[], visible: M
     const files = entry.endsWith('.hcl') ? [] : reader.resolve(dirname(state.file), entry);
     if (files.length === 0 && !isOptional) {
       const what = `the values in ${withoutCredentials(entry)}`;
-      reader.gaps.push({ file: state.file, what, digest: placeholderFor(entry) });
+      reader.gaps.push({ file: state.file, what, digest: unknownFrom(entry) });
     }
     state.valuesFiles.push(...files);
     return files.map((file) => reader.values(file, templateData(state, visible), state.problems));
@@ -101,7 +102,7 @@ function withValuesOf(reader: Reader, state: State, part: Mapping, layers: Layer
   for (const entry of textsAt(own, 'secrets')) {
     const texts = reader.resolve(dirname(state.file), entry).map((file) => reader.text(file));
     const what = `the secrets in ${withoutCredentials(entry)}`;
-    reader.gaps.push({ file: state.file, what, digest: placeholderFor(texts.join()) });
+    reader.gaps.push({ file: state.file, what, digest: unknownFrom(texts.join()) });
   }
   const loaded = loadValues(reader, state, listAt(own, 'values'), valuesOf(layers), skipsMissingFiles(own, part));
   const ordered = own.mergeStrategy === 'fallback' ? loaded.toReversed() : loaded;
@@ -132,7 +133,7 @@ function loadFile(reader: Reader, state: State, file: string, start: Layers): [M
     const bases = (file === state.file ? textsAt(own, 'bases') : []).flatMap((entry) => {
       const files = reader.resolve(dir, entry);
       const what = `the base ${withoutCredentials(entry)}`;
-      if (files.length === 0) reader.gaps.push({ file, what, digest: placeholderFor(entry), mayHoldReleases: true });
+      if (files.length === 0) reader.gaps.push({ file, what, digest: unknownFrom(entry), mayHoldReleases: true });
       state.bases.push(...files);
       return files.filter((base) => base !== file).map((base) => loadFile(reader, state, base, layers)[0]);
     });

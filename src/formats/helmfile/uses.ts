@@ -2,7 +2,7 @@
 import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../base/failure.ts';
 import { at, listAt, mappingAt, textAt } from '../../data/access.ts';
-import { isUnknown } from '../../gitops/partial-template.ts';
+import { isUnknown } from '../../data/unknown.ts';
 import type { Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';

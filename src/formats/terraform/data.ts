@@ -1,11 +1,11 @@
 import type { Mapping } from '../../data/access.ts';
+import { isUnknown } from '../../data/unknown.ts';
 import { parseHcl } from '../../hcl/parse.ts';
 import type { Body, Expression } from '../../hcl/syntax.ts';
 import type { View } from '../../project/project.ts';
 import { dirname } from '../../tree/paths.ts';
 import { Evaluator } from './evaluate.ts';
 import { mentionsTerraform, moduleAt } from './module.ts';
-import { isUnknown } from './values.ts';
 
 /** A Terraform file as plain data, without its provider settings. An unknown value is given as its source text. */
 export function terraformData(view: View, file: string): Mapping {

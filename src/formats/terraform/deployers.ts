@@ -1,6 +1,7 @@
 // The resources of the Argo CD and Flux providers, read as the objects that they make.
 import { groupBy } from '../../base/collections.ts';
 import { mappingAt, textAt, type Mapping } from '../../data/access.ts';
+import { holdsUnknown } from '../../data/unknown.ts';
 import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
 import { RESOURCES_FINALIZER } from '../../gitops/argocd/generators/applications.ts';
 import { parseOrEmpty, syncDeployments } from '../../gitops/flux-sync.ts';
@@ -8,7 +9,7 @@ import { objectsAmong } from '../../gitops/read/objects.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import { leftOut, unevaluated, type Deployment } from '../../model/deployment.ts';
 import type { Evaluator } from './evaluate.ts';
-import { checksumOf, holdsUnknown } from './opaque.ts';
+import { checksumOf } from './opaque.ts';
 import { addressOf, attributeValue } from './resource.ts';
 import { UNKNOWNS } from './values.ts';
 

@@ -1,4 +1,5 @@
 // A manifest that `data "http"` downloads.
+import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import type { Block, Expression } from '../../hcl/syntax.ts';
 import { leftOut, unevaluated, type Deployment } from '../../model/deployment.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
@@ -11,7 +12,7 @@ import { checksumOf, reachedFrom, unknownAttributes } from './opaque.ts';
 import { resolve } from './resolve.ts';
 import { addressOf, attributeValue, disabledBy, instancesOf } from './resource.ts';
 import { traceVersion, type Origin } from './trace.ts';
-import { asText, isUnknown, UNKNOWN } from './values.ts';
+import { asText } from './values.ts';
 import { versionOf, type Installed } from './version.ts';
 
 export interface Download {

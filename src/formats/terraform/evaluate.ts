@@ -3,6 +3,7 @@ import { memoize, unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
 import { LIMITS, STEPS, type Meter } from '../../base/limits.ts';
 import { at, isMapping, type Mapping } from '../../data/access.ts';
+import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Attribute, Block, Expression, Span } from '../../hcl/syntax.ts';
 import type { Finding } from '../../kube/finding.ts';
@@ -16,7 +17,7 @@ import { withOptionals } from './optionals.ts';
 import { resolve } from './resolve.ts';
 import { fillIn } from './template.ts';
 import { constant, unroll } from './unroll.ts';
-import { asText, costOf, FUNCTIONS, isUnknown, memberOf, operate, UNKNOWN } from './values.ts';
+import { asText, costOf, FUNCTIONS, memberOf, operate } from './values.ts';
 
 /** The variables inside a template file, and the argument of `templatefile` that passed them. */
 export interface Scope {

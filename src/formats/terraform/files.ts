@@ -2,11 +2,12 @@
 import picomatch from 'picomatch';
 import { memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import type { Expression } from '../../hcl/syntax.ts';
 import { isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
-import { asText, isUnknown, UNKNOWN } from './values.ts';
+import { asText } from './values.ts';
 
 export function fileSet({ rootDir, view }: Evaluator, from: string, pattern: string): unknown {
   const dir = join(rootDir, from);

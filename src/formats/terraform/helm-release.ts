@@ -1,5 +1,6 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import { at, isMapping, listAt, textAt } from '../../data/access.ts';
+import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import { valuesFilesOf } from '../../gitops/helm-upgrade.ts';
 import { describeUnknowns, withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Block } from '../../hcl/syntax.ts';
@@ -15,7 +16,7 @@ import type { Evaluator } from './evaluate.ts';
 import { checksumOf, unknownAttributes } from './opaque.ts';
 import { attributeValue } from './resource.ts';
 import { traceVersion } from './trace.ts';
-import { asText, isUnknown, UNKNOWN, UNKNOWNS } from './values.ts';
+import { asText, UNKNOWNS } from './values.ts';
 import { versionOf, type Installed } from './version.ts';
 
 /** The provider embeds Helm 3. Its `replace` only reuses the name of a failed release, and changes no update. */

@@ -1,5 +1,6 @@
 // The charts that a `module` block names in its arguments, where the module's own code is not in this project.
 import { isMapping } from '../../data/access.ts';
+import { isUnknown } from '../../data/unknown.ts';
 import type { Attribute, Block, Expression } from '../../hcl/syntax.ts';
 import { leftOut, unevaluated, type Deployment } from '../../model/deployment.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
@@ -14,7 +15,7 @@ import { codeOf, unknownParts } from './opaque.ts';
 import { memberAt, resolve } from './resolve.ts';
 import { addressOf } from './resource.ts';
 import { traceVersion } from './trace.ts';
-import { asText, isUnknown } from './values.ts';
+import { asText } from './values.ts';
 import { versionOf, type Installed } from './version.ts';
 
 type Inputs = Map<string, Expression>;

@@ -1,6 +1,7 @@
 // The plain Kubernetes objects that a `kubectl_manifest` or `kubernetes_manifest` applies.
 import { attempt, describeFailure, Failure } from '../../base/failure.ts';
 import { textAt } from '../../data/access.ts';
+import { isUnknown } from '../../data/unknown.ts';
 import type { Block, Expression } from '../../hcl/syntax.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import {
@@ -16,7 +17,7 @@ import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { Evaluator } from './evaluate.ts';
 import { addressOf, attributeValue } from './resource.ts';
-import { asText, isUnknown, UNKNOWNS } from './values.ts';
+import { asText, UNKNOWNS } from './values.ts';
 
 /** How a `kubectl_manifest` or `kubernetes_manifest` applies its objects. */
 export function applySettings(

@@ -1,7 +1,7 @@
 // Checksums of the expressions that cannot be evaluated, so that two states can tell whether one of them has changed.
 import { unique } from '../../base/collections.ts';
 import { attempt } from '../../base/failure.ts';
-import { isMapping } from '../../data/access.ts';
+import { holdsUnknown, isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Block, Expression, Span, TemplatePart } from '../../hcl/syntax.ts';
 import { sha256 } from '../../system/cache.ts';
@@ -10,12 +10,7 @@ import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy, fileSet } from './files.ts';
 import { resolve } from './resolve.ts';
 import { fillIn } from './template.ts';
-import { asText, isUnknown, UNKNOWN } from './values.ts';
-
-export function holdsUnknown(value: unknown): boolean {
-  if (Array.isArray(value)) return value.some(holdsUnknown);
-  return isMapping(value) ? Object.entries(value).flat().some(holdsUnknown) : isUnknown(value);
-}
+import { asText } from './values.ts';
 
 /** Source text without its layout and comments. Strings and heredocs are kept as they are. */
 export function codeOf({ view }: Evaluator, { file, start, end }: Span): string {

@@ -1,9 +1,9 @@
 // What a module marks as sensitive stays hidden wherever else it is written or rendered.
 import { attempt, Failure } from '../../base/failure.ts';
+import { UNKNOWN } from '../../data/unknown.ts';
 import { sensitiveExpressions } from '../../secrets/hcl.ts';
 import { keepSensitive } from '../../secrets/known.ts';
 import type { Evaluator } from './evaluate.ts';
-import { UNKNOWN } from './values.ts';
 
 export function keepSensitiveValues(evaluator: Evaluator): void {
   const { module, settings, faults } = evaluator;

@@ -1,9 +1,10 @@
 // Fills in the placeholders and directives of a template.
 import { mappingAt } from '../../data/access.ts';
+import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import type { TemplatePart } from '../../hcl/syntax.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { resolve } from './resolve.ts';
-import { asText, isUnknown, UNKNOWN } from './values.ts';
+import { asText } from './values.ts';
 
 /** `indent` leaves the first line alone, so its width has to be the column of the placeholder. */
 function checkIndent(

@@ -1,9 +1,9 @@
 // Writes a `for` expression out as the tuple or object that it gives, so that a version can be traced through it.
 import { byText } from '../../base/collections.ts';
 import { isMapping } from '../../data/access.ts';
+import { isUnknown } from '../../data/unknown.ts';
 import { SPLAT_ITEM, type Expression, type Span, type TemplatePart } from '../../hcl/syntax.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
-import { isUnknown } from './values.ts';
 
 type Bindings = ReadonlyMap<string | undefined, Expression>;
 

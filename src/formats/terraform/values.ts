@@ -2,16 +2,11 @@
 import { byText, memoize } from '../../base/collections.ts';
 import { countPieces, STEPS, type Meter } from '../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt } from '../../data/access.ts';
+import { isUnknown, UNKNOWN, UNKNOWN_PATTERN } from '../../data/unknown.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { parseJson } from '../../yaml/json.ts';
 
-/** The placeholder for what only Terraform's state or providers know. It is text, so that it survives templates and encoding. */
-export const UNKNOWN = 'addonpin-unknown-value';
-export const UNKNOWNS = { pattern: new RegExp(UNKNOWN), origin: "Terraform's state or evaluation" };
-
-export function isUnknown(value: unknown): boolean {
-  return typeof value === 'string' && value.includes(UNKNOWN);
-}
+export const UNKNOWNS = { pattern: UNKNOWN_PATTERN, origin: "Terraform's state or evaluation" };
 
 export function asText(value: unknown): string {
   return typeof value === 'string'

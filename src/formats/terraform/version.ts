@@ -1,6 +1,7 @@
 // A version in a module: what it names, and where it can be changed.
 import { formatPlace, type Place } from '../../base/failure.ts';
 import type { KeyPath } from '../../data/access.ts';
+import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import type { Source } from '../../gitops/argocd/schema.ts';
 import { ADDRESS_KEYS, unknownSource } from '../../gitops/argocd/sources.ts';
 import type { Expression, Span } from '../../hcl/syntax.ts';
@@ -9,7 +10,7 @@ import type { Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import type { Evaluator } from './evaluate.ts';
 import type { Origin } from './trace.ts';
-import { asText, isUnknown, UNKNOWN } from './values.ts';
+import { asText } from './values.ts';
 
 /** `masked` is the file's text as plain YAML, at the same offsets. */
 export type Holder =

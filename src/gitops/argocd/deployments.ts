@@ -1,5 +1,6 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import { isMapping, listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
+import { holdsText } from '../../data/unknown.ts';
 import { splitValuesFile } from '../../engines/argocd/value-files.ts';
 import {
   leftOut,
@@ -17,7 +18,6 @@ import { locateInRepository, pathInProject } from '../read/files.ts';
 import type { GitopsObject } from '../read/objects.ts';
 import {
   describeUnknowns,
-  holdsText,
   parseWithUnknowns,
   unknownParts,
   withoutUnknowns,

@@ -1,7 +1,7 @@
 // The chart or directory that a HelmRelease or a Flux Kustomization deploys.
 import { memoize, unique } from '../../base/collections.ts';
 import { perRun } from '../../base/context.ts';
-import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
+import { UNKNOWN_PREFIX } from '../../data/unknown.ts';
 import type { DeploymentSpec } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';

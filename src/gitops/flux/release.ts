@@ -2,15 +2,15 @@
 import { truncate } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { at } from '../../data/access.ts';
+import { holdsText, UNKNOWN, UNKNOWN_PATTERN } from '../../data/unknown.ts';
 import { substitute } from '../../engines/flux/substitute.ts';
-import { UNKNOWN_PREFIX } from '../../kube/deployer.ts';
 import { unevaluated, type Gap, type HelmSettings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { sha256 } from '../../system/cache.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { valuesFilesOf } from '../helm-upgrade.ts';
 import { parseObjects } from '../read/objects.ts';
-import { holdsText, withoutUnknowns } from '../read/placeholders.ts';
+import { withoutUnknowns } from '../read/placeholders.ts';
 import type { Surroundings } from '../read/surroundings.ts';
 import { findData } from './data.ts';
 import { releaseDeployer } from './deployer.ts';
@@ -18,7 +18,6 @@ import type { Described } from './kustomization.ts';
 import { asFluxObject, type FluxObject } from './schema.ts';
 
 const LONGEST_NAME = 53;
-const PLACEHOLDERS = new RegExp(`${UNKNOWN_PREFIX}([a-z\\d-]*)`);
 
 function releaseName({ name, spec }: FluxObject): string {
   const whole = spec.releaseName ?? (spec.targetNamespace ? `${spec.targetNamespace}-${name}` : name);
@@ -43,7 +42,7 @@ function valuesFrom(view: View, release: FluxObject, surroundings: Surroundings)
     const why = values ? 'are encrypted' : 'are not in this repository';
     const unknown = text === null ? `The values that ${release.name} takes from ${kind} ${name} ${why}.` : undefined;
     // A single value gets a placeholder, since the chart may require one.
-    const filled = text === null && targetPath ? `${UNKNOWN_PREFIX}value` : (text ?? undefined);
+    const filled = text === null && targetPath ? UNKNOWN : (text ?? undefined);
     return {
       text: filled,
       targetPath,
@@ -89,7 +88,7 @@ export function releaseSettings(
     values: valuesFilesOf([...texts, inline]),
   });
   const dropped: string[] = [];
-  const known = withoutUnknowns(spec.values ?? {}, PLACEHOLDERS, dropped);
+  const known = withoutUnknowns(spec.values ?? {}, UNKNOWN_PATTERN, dropped);
   const variables =
     dropped.length > 0
       ? [`These values of ${name} depend on variables that the repository does not hold: ${truncate(dropped)}.`]

@@ -1,16 +1,13 @@
 import { truncate } from '../../base/collections.ts';
 import { isMapping, textAt } from '../../data/access.ts';
+import { holdsText } from '../../data/unknown.ts';
+import { mapTexts } from '../../data/walk.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 
 /** Values that cannot be known from the repository, and what decides them. */
 export interface Unknowns {
   pattern: RegExp;
   origin: string;
-}
-
-export function holdsText(value: unknown, pattern: RegExp): boolean {
-  if (typeof value === 'string') return pattern.test(value);
-  return Object.entries(value ?? {}).some(([key, child]) => pattern.test(key) || holdsText(child, pattern));
 }
 
 /** What `withoutUnknowns` leaves out, each with its path. */
@@ -29,13 +26,7 @@ export function parseWithUnknowns(text: string, pattern: RegExp): unknown {
   const found: string[] = [];
   const masked = text.replace(new RegExp(pattern, 'g'), (one) => `\uE010${found.push(one) - 1}\uE011`);
   const restore = (one: string): string => one.replace(/\uE010(\d+)\uE011/g, (whole, index) => found[+index] ?? whole);
-  const walk = (value: unknown): unknown => {
-    if (typeof value === 'string') return restore(value);
-    if (Array.isArray(value)) return value.map(walk);
-    if (!isMapping(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, child]) => [restore(key), walk(child)]));
-  };
-  return walk(parseTyped(masked, '')[0]);
+  return mapTexts(parseTyped(masked, '')[0], restore, restore);
 }
 
 /** What an ApplicationSet fills in. */

@@ -1,7 +1,7 @@
 // What is wrong with an object by its schema. Whether a deployer minds is decided by the caller.
 import { at, isMapping, listAt, mappingAt, textsAt, type KeyPath, type Mapping } from '../../data/access.ts';
+import { isFilledInLater } from '../../data/unknown.ts';
 import { isOldBoolean } from '../../yaml/typed.ts';
-import { UNKNOWN_PREFIX } from '../deployer.ts';
 import { builtInSchemas, type Schema } from './built-in.ts';
 
 export type Problem =
@@ -54,7 +54,7 @@ const OBJECT_FIELDS: Record<string, string> = { apiVersion: 'string', kind: 'str
 
 /** Whether something else will be put in this value's place: by Flux, a template or argocd-vault-plugin. */
 function isPlaceholder(value: unknown): boolean {
-  if (typeof value === 'string') return value.includes(UNKNOWN_PREFIX) || /\$\{|\{\{|<path:/.test(value);
+  if (typeof value === 'string') return isFilledInLater(value);
   // YAML reads an unquoted {{ name }} as a map whose key is a map.
   return isMapping(value) && Object.hasOwn(value, '[object Object]');
 }

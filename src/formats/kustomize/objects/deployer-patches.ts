@@ -1,7 +1,7 @@
 import { Failure } from '../../../base/failure.ts';
 import { at, listAt } from '../../../data/access.ts';
 import { deploymentsOfDirectory } from '../../../gitops/deployments.ts';
-import { selects } from '../../../gitops/patches.ts';
+import { selects } from '../../../trace/patches.ts';
 import { gitopsFile } from '../../../gitops/read/objects.ts';
 import { setsVersion } from '../../../gitops/version-patches.ts';
 import type { Deployment } from '../../../model/deployment.ts';

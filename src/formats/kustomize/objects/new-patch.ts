@@ -8,7 +8,7 @@ import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { PATCH_MARK } from '../../../engines/kustomize/read/marks.ts';
 import { REF_FIELDS } from '../../../gitops/flux/remotes.ts';
-import { selects } from '../../../gitops/patches.ts';
+import { selects } from '../../../trace/patches.ts';
 import type { Destination } from '../../../model/format.ts';
 import type { DraftView, View } from '../../../project/project.ts';
 import { join } from '../../../tree/paths.ts';

@@ -7,6 +7,7 @@ import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { PATCH_MARK } from '../../../engines/kustomize/read/marks.ts';
 import type { Destination, Reach, VersionChange } from '../../../model/format.ts';
 import type { DraftView, View } from '../../../project/project.ts';
+import { isOperationValue, originAt } from '../../../trace/patches.ts';
 import { isWithin } from '../../../tree/paths.ts';
 import { parseLoose } from '../../../yaml/data.ts';
 import { editValues, lineEnding, type Edit } from '../../../yaml/source.ts';
@@ -14,8 +15,7 @@ import { editEmbedded, removeEntry } from '../../../yaml/structure.ts';
 import { ownKustomizations } from '../split/ownership.ts';
 import { requireNoDeployerPatch } from './deployer-patches.ts';
 import { addPatch, editsTo } from './new-patch.ts';
-import type { Patch } from './patches.ts';
-import { originAt, type Origin } from './trace.ts';
+import type { KustomizePatch } from './patches.ts';
 import { objectVersions, type ObjectVersion } from './versions.ts';
 
 /** Whether only `dir`, and what inherits from it, reads the place that decides this version. */
@@ -25,13 +25,9 @@ function isOwn(view: View, dir: string, { origin: { kustomization }, reference: 
   return own.includes(kustomization) && isWithin(file, dir) && graph.usersOf(file).every((user) => own.includes(user));
 }
 
-function isOperationValue({ path }: Origin): boolean {
-  return typeof path[1] === 'number' && path.length === 3;
-}
-
 function editText(
   view: DraftView,
-  { file, inline }: Pick<Patch, 'file' | 'inline'>,
+  { file, inline }: Pick<KustomizePatch, 'file' | 'inline'>,
   edit: (text: string) => string,
 ): void {
   const text = view.tree.text(file);
@@ -65,11 +61,11 @@ function editInPlace(view: DraftView, dir: string, version: ObjectVersion, to: D
   return isDone;
 }
 
-function isGeneratedPatch(patch: Patch | undefined): patch is Patch {
+function isGeneratedPatch(patch: KustomizePatch | undefined): patch is KustomizePatch {
   return patch?.inline !== undefined && patch.text.startsWith(PATCH_MARK);
 }
 
-function removePatch(view: DraftView, { kustomization, step, file, inline }: Patch): void {
+function removePatch(view: DraftView, { kustomization, step, file, inline }: KustomizePatch): void {
   const rest = removeEntry(kustomization.text, pathOfStep(step));
   // Kustomize refuses a kustomization with no field, which a component is once its only patch is gone.
   const isEmpty = Object.keys(mappingAt(parseLoose(rest, kustomization.file), 0)).every((key) =>
@@ -125,7 +121,11 @@ function hasEffect(text: string, file: string): boolean {
 }
 
 /** Takes the version out of a patch, and removes the patch if it does nothing else. */
-function removeVersion(view: DraftView, { origin, path, reference, remote }: ObjectVersion, patch: Patch): void {
+function removeVersion(
+  view: DraftView,
+  { origin, path, reference, remote }: ObjectVersion,
+  patch: KustomizePatch,
+): void {
   const [isJson, isRef] = [typeof origin.path[1] === 'number', path.at(-2) === 'ref'];
   // The fields of a ref belong together, as a tag does with its commit.
   const field = isRef && !isOperationValue(origin) ? origin.path.slice(0, -1) : origin.path;

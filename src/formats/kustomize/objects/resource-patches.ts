@@ -1,35 +1,35 @@
 // The versions that inline and JSON patches give to resources of OLM, Crossplane and k3s. They are listed, and not pinned.
 import { memoize } from '../../../base/collections.ts';
-import { mappingAt } from '../../../data/access.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { ownerOf } from '../../../engines/kustomize/read/read.ts';
-import { isNamedBy, lineInPatch, pathInPatch, selects, withPatch } from '../../../gitops/patches.ts';
 import { listedOnly, type Resource } from '../../../gitops/resources/addon.ts';
 import { addonsOf } from '../../../gitops/resources/deployments.ts';
 import { allResources, resourceFile } from '../../../gitops/resources/files.ts';
 import type { Reference } from '../../../model/format.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
-import { isPatchStep, patchOf, type Patch } from './patches.ts';
+import { appliesTo, applyPatch, lineInPatch, originAt, unpatched } from '../../../trace/patches.ts';
+import { isPatchStep, patchOf, type KustomizePatch } from './patches.ts';
 
 const MAY_SET_VERSION = /channel|startingCSV|package|version/;
 
-function setBy(view: View, patch: Patch, resource: Resource): Reference[] {
+function setBy(view: View, patch: KustomizePatch, resource: Resource): Reference[] {
   const object = { body: resource.body, names: [resource] };
   const written = new Set(addonsOf(view, resource).map(({ remote }) => remote.text));
   return patch.documents().flatMap((document, index) => {
     // A strategic merge patch in a file is a target of its own.
     if (!patch.inline && !Array.isArray(document)) return [];
-    if (!(patch.target ? selects(patch.target, object) : isNamedBy(document, object))) return [];
-    const source = mappingAt(withPatch(resource.source, document));
-    return addonsOf(view, { ...resource, source })
+    const result = appliesTo(patch, document, object) && applyPatch(unpatched(resource.source), patch, document, index);
+    if (!result) return [];
+    return addonsOf(view, { ...resource, source: result.body })
       .filter(({ remote }) => !written.has(remote.text))
       .map(({ remote, field }): Reference => {
         const unpinnable = remote.unpinnable ?? SKIP.filledIn('version', 'a patch');
+        const origin = originAt(result, field);
         return {
           file: patch.file,
-          line: lineInPatch(view, patch, [index, ...(pathInPatch(document, field) ?? [])]),
+          line: lineInPatch(view, patch, origin?.patch ? origin.path : [index]),
           remote: listedOnly(remote.upstream, remote.version, unpinnable),
           owner: ownerOf(view, patch.kustomization.dir),
           unpinnable,

@@ -1,59 +1,23 @@
 // Follows Argo CD and Flux objects through a kustomization's patches, to find where each of their fields is written.
 // This needs no kustomize, so that `list` and `check` stay quick. What a pin writes is still proven by a real build.
 import { memoize } from '../../../base/collections.ts';
-import { at, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../../data/access.ts';
-import { applyOperation, mergePatch } from '../../../data/patch.ts';
+import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
+import { mergePatch } from '../../../data/patch.ts';
 import { isResource, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
-import { isNamedBy, selects, type Name } from '../../../gitops/patches.ts';
 import { gitopsFile, type GitopsObject } from '../../../gitops/read/objects.ts';
 import { setsVersion } from '../../../gitops/version-patches.ts';
 import { perView, type View } from '../../../project/project.ts';
-import { isPatchStep, patchOf, type Patch } from './patches.ts';
+import { appliesTo, applyPatch, selects, unpatched, type Name, type Patched } from '../../../trace/patches.ts';
+import { isPatchStep, patchOf, type KustomizePatch } from './patches.ts';
 
-/** Where one value is written. */
-export interface Origin {
-  /** The kustomization that has the patch, or that lists the object's file. */
-  kustomization: Kustomization;
-  patch?: Patch;
-  /** Its place in the patch, or else in the object's file. */
-  path: KeyPath;
-}
-
-export interface Traced {
+export interface Traced extends Patched<KustomizePatch> {
   written: GitopsObject;
   listedBy: Kustomization;
-  body: Mapping;
-  /** The shape of `body`, with a function that gives the `Origin` in place of each value. */
-  origins: unknown;
   names: (Name & { givenBy?: Kustomization })[];
   /** Whether a replacement writes its version. */
   isReplaced?: boolean;
-}
-
-function originsOf(value: unknown, origin: Origin): unknown {
-  const below = (child: unknown, key: string | number) => originsOf(child, { ...origin, path: [...origin.path, key] });
-  if (Array.isArray(value)) return value.map(below);
-  if (!isMapping(value)) return value === null ? null : () => origin;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, child]) => [key, key === '$patch' ? child : below(child, key)]),
-  );
-}
-
-export function originAt({ origins }: Traced, path: KeyPath): Origin | undefined {
-  const found = at(origins, ...path);
-  return typeof found === 'function' ? (found as () => Origin)() : undefined;
-}
-
-/** Kustomize has no schema for these kinds, so it replaces their lists whole. */
-function strategicMerge(target: unknown, patch: unknown): unknown {
-  if (!isMapping(patch)) return patch;
-  const { $patch: directive, ...fields } = patch;
-  if (directive === 'delete') return null;
-  const base = directive === 'replace' ? {} : mappingAt(target);
-  const merged = Object.entries(fields).map(([key, child]) => [key, strategicMerge(at(base, key), child)] as const);
-  return Object.fromEntries([...new Map([...Object.entries(base), ...merged])].filter(([, value]) => value !== null));
 }
 
 function renamed(object: Traced, givenBy: Kustomization, change: (now: Name) => Partial<Name>): Traced {
@@ -61,37 +25,31 @@ function renamed(object: Traced, givenBy: Kustomization, change: (now: Name) => 
   return { ...object, names: [...object.names, { name: now.name, namespace: now.namespace, ...change(now), givenBy }] };
 }
 
-function withOperations(object: Traced, patch: Patch, operations: readonly unknown[]): Traced {
-  return operations.reduce<Traced>((now, one, index) => {
-    const [op = '', path = '', from] = ['op', 'path', 'from'].map((key) => textAt(one, key));
-    const { kustomization } = patch;
-    const value = at(one, 'value');
-    const origins = originsOf(value, { kustomization, patch, path: [0, index, 'value'] });
-    const next = {
-      ...now,
-      body: mappingAt(applyOperation(now.body, { op, path, from, value })),
-      origins: applyOperation(now.origins, { op, path, from, value: origins }),
-    };
-    const key = ['name', 'namespace'].find((name) => path === `/metadata/${name}`);
-    return key && op !== 'test' ? renamed(next, kustomization, () => ({ [key]: textAt(value) })) : next;
-  }, object);
+function renamedByOperation(object: Traced, givenBy: Kustomization, operation: unknown): Traced {
+  const key = ['name', 'namespace'].find((name) => textAt(operation, 'path') === `/metadata/${name}`);
+  if (!key || textAt(operation, 'op') === 'test') return object;
+  return renamed(object, givenBy, () => ({ [key]: textAt(operation, 'value') }));
 }
 
-function patched(objects: readonly Traced[], patch: Patch): readonly Traced[] {
+function patched(objects: readonly Traced[], patch: KustomizePatch): readonly Traced[] {
   const { kustomization, target } = patch;
   if (target && !objects.some((object) => selects(target, object))) return objects;
-  return patch.documents().reduce<readonly Traced[]>(
-    (now, document, index) =>
-      now.flatMap((object) => {
-        if (!document || !(target ? selects(target, object) : isNamedBy(document, object))) return [object];
-        if (Array.isArray(document)) return [withOperations(object, patch, document)];
-        const { apiVersion: _version, kind: _kind, ...fields } = mappingAt(document);
-        const body = strategicMerge(object.body, fields);
-        const origins = strategicMerge(object.origins, originsOf(fields, { kustomization, patch, path: [index] }));
-        return isMapping(body) ? [{ ...object, body, origins }] : [];
-      }),
-    objects,
-  );
+  const apply = (object: Traced, document: unknown, index: number): Traced | [] => {
+    if (!appliesTo(patch, document, object)) return object;
+    const result = applyPatch(object, patch, document, index);
+    if (!result) return [];
+    return listAt(document).reduce<Traced>((now, operation) => renamedByOperation(now, kustomization, operation), {
+      ...object,
+      body: result.body,
+      origins: result.origins,
+    });
+  };
+  return patch
+    .documents()
+    .reduce<readonly Traced[]>(
+      (now, document, index) => now.flatMap((object) => apply(object, document, index)),
+      objects,
+    );
 }
 
 function withMetadata(object: Traced, metadata: Mapping): Traced {
@@ -127,8 +85,7 @@ function loaded(view: View, kustomization: Kustomization, step: Step): readonly 
     return objects.map((written) => ({
       written,
       listedBy: kustomization,
-      body: written.body,
-      origins: originsOf(written.body, { kustomization, path: written.path }),
+      ...unpatched<KustomizePatch>(written.body, written.path),
       names: [{ name: written.name, namespace: written.namespace }],
     }));
   });

@@ -10,7 +10,6 @@ import { fluxObjectsAmong } from '../../../gitops/flux/objects.ts';
 import { remoteOfObject, versionField } from '../../../gitops/flux/remotes.ts';
 import { asFluxObject, type FluxObject } from '../../../gitops/flux/schema.ts';
 import { versionEdits } from '../../../gitops/flux/version-edits.ts';
-import { lineInPatch } from '../../../gitops/patches.ts';
 import { gitopsFile, type GitopsObject } from '../../../gitops/read/objects.ts';
 import { PLACEHOLDER } from '../../../gitops/read/placeholders.ts';
 import { setsVersion } from '../../../gitops/version-patches.ts';
@@ -19,10 +18,11 @@ import { perView, type View } from '../../../project/project.ts';
 import { withoutTagPrefix } from '../../../sources/git/revision.ts';
 import { unsupportedRemote, type Remote } from '../../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../../sources/skip-reasons.ts';
+import { lineInPatch, originAt, type Origin } from '../../../trace/patches.ts';
 import { keepCommentTrue } from '../../../upstream/version-comment.ts';
 import type { Edit } from '../../../yaml/source.ts';
-import { isPatchStep, patchOf } from './patches.ts';
-import { originAt, tracedObjects, type Origin, type Traced } from './trace.ts';
+import { isPatchStep, patchOf, type KustomizePatch } from './patches.ts';
+import { tracedObjects, type Traced } from './trace.ts';
 
 interface Field {
   /** The path in the object of the field that decides the version, whether or not it is written. */
@@ -37,7 +37,8 @@ export interface ObjectVersion extends Field {
   /** The same before and after a change of the version. */
   id: string;
   object: Traced;
-  origin: Origin;
+  /** With the kustomization that has the patch, or that lists the object's file. */
+  origin: Origin<KustomizePatch> & { kustomization: Kustomization };
   reference: Reference;
 }
 
@@ -63,7 +64,7 @@ function applicationFields(view: View, object: GitopsObject): Field[] {
 }
 
 /** A strategic merge patch in a file is a target of its own, like the object's file. */
-export function isInKustomization({ patch, path }: Origin): boolean {
+export function isInKustomization({ patch, path }: Origin<KustomizePatch>): boolean {
   return patch !== undefined && (patch.inline !== undefined || typeof path[1] === 'number');
 }
 
@@ -108,8 +109,9 @@ function versionsIn(view: View, kustomization: Kustomization): ObjectVersion[] {
     const fields =
       whole.tool === 'flux' ? fluxField(view, asFluxObject(whole), siblings) : applicationFields(view, whole);
     return fields.map((field): Placed => {
-      const unwritten = { kustomization: object.listedBy, path: [...object.written.path, ...field.path] };
-      const origin = (textAt(object.body, ...field.path) !== undefined && originAt(object, field.path)) || unwritten;
+      const found = textAt(object.body, ...field.path) === undefined ? undefined : originAt(object, field.path);
+      const writtenIn = found?.patch?.kustomization ?? object.listedBy;
+      const origin = { path: [...object.written.path, ...field.path], ...found, kustomization: writtenIn };
       return { ...field, object, origin, id: [kustomization.dir, index, ...field.path.slice(0, -1)].join('\n') };
     });
   });

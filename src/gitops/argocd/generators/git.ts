@@ -4,6 +4,7 @@ import { byText } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { isOwnRepository } from '../../../git/remotes.ts';
+import { ACTION } from '../../../gotemplate/lex.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { basename, dirname, join, leavesTree } from '../../../tree/paths.ts';
@@ -107,7 +108,7 @@ export function gitParameters(context: Context, generator: Mapping, outer: Param
   const found = select(view, items, isFile);
   const generate = (): Parameters[] => {
     if ([repoURL, ...patterns].some((text) => text.includes('{{'))) {
-      const candidates = patterns.flatMap((one) => filesMatching(view, one.replace(/\{\{.*?\}\}/g, '*')));
+      const candidates = patterns.flatMap((one) => filesMatching(view, one.replace(new RegExp(ACTION, 'g'), '*')));
       const shown = isFile ? candidates : [];
       const digests = shown.map((file) => [file, sha256(view.tree.read(file) ?? '')]);
       return [notExpanded([address, digests], 'Its git generator depends on unknown parameters', shown)];

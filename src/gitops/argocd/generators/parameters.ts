@@ -3,11 +3,12 @@ import type { Failure } from '../../../base/failure.ts';
 import type { Meter } from '../../../base/limits.ts';
 import { mappingAt, type Mapping } from '../../../data/access.ts';
 import { mergeValues } from '../../../data/patch.ts';
+import { Unknown } from '../../../data/unknown.ts';
 import { leavesOf, mapTexts } from '../../../data/walk.ts';
 import { TemplateError } from '../../../gotemplate/error.ts';
 import { renderTemplate } from '../../../gotemplate/evaluate.ts';
 import type { Functions } from '../../../gotemplate/functions.ts';
-import { asString, show, Unknown } from '../../../gotemplate/values.ts';
+import { asString, show } from '../../../gotemplate/values.ts';
 import type { View } from '../../../project/project.ts';
 
 export interface Context {
