@@ -62,3 +62,11 @@ test('only yaml/ imports a YAML package', () => {
   expect(matchesOutside('base', imports)).not.toEqual([]);
   expect(matchesOutside('yaml', imports)).toEqual([]);
 });
+
+test('only formats/ asks which format a target has', () => {
+  // The output format is compared with a string, and the lock's with a constant in capitals.
+  const asks = /\bformat [!=]== [a-z]|[!=]== [\w.?]*\bformat\b(?!\??\.)|\.(?:includes|has)\([\w.?]*\bformat\)/;
+  const examples = ['target.format === kustomize', 'chart !== target.format', '[flux].includes(format)'];
+  expect(examples.filter((line) => !asks.test(line))).toEqual([]);
+  expect(matchesOutside('formats', asks)).toEqual([]);
+});

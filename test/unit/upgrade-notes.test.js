@@ -3,7 +3,7 @@ import { mentionsOf } from '../../src/compare/notes/match.ts';
 import { isNotesFile, passagesIn } from '../../src/compare/notes/passages.ts';
 
 const SPAN = { from: [1, 2, 0], to: [3, 0, 0] };
-const versionsIn = (file, text) => passagesIn(file, text, SPAN).map(({ version }) => version);
+const versionsIn = async (file, text) => (await passagesIn(file, text, SPAN)).map(({ version }) => version);
 
 test.each([
   ['UPGRADING.md', true],
@@ -30,19 +30,19 @@ test.each([
   ['2. Back up', []],
   ['Migrating to Helm 3', []],
   ['Kubernetes 1.25', []],
-])('the heading "%s" is about %j', (heading, wanted) => {
-  expect(versionsIn('README.md', `\uFEFF## Upgrading\r\n\r\n### ${heading}\r\n\r\nText.\r\n`)).toEqual(wanted);
+])('the heading "%s" is about %j', async (heading, wanted) => {
+  expect(await versionsIn('README.md', `\uFEFF## Upgrading\r\n\r\n### ${heading}\r\n\r\nText.\r\n`)).toEqual(wanted);
 });
 
-test("a README's section ends at the next heading, and a changelog's at the next release", () => {
+test("a README's section ends at the next heading, and a changelog's at the next release", async () => {
   const text = '## Upgrading to 2.0\n\nOne.\n\n```sh\n# 9.0\nTwo.\n```\n\n## Breaking changes\n\nThree.\n';
-  expect(versionsIn('README.md', text)).toEqual(['2.0']);
-  expect(versionsIn('CHANGELOG.md', text)).toEqual(['2.0', '2.0']);
+  expect(await versionsIn('README.md', text)).toEqual(['2.0']);
+  expect(await versionsIn('CHANGELOG.md', text)).toEqual(['2.0', '2.0']);
 });
 
-function matches(name, text, file) {
+async function matches(name, text, file) {
   const kind = name.startsWith('--') ? 'flag' : 'value';
-  return mentionsOf([{ kind, name }], passagesIn(file, `## 2.0.0\n\n${text}\n`, SPAN)).length > 0;
+  return mentionsOf([{ kind, name }], await passagesIn(file, `## 2.0.0\n\n${text}\n`, SPAN)).length > 0;
 }
 
 test.each([
@@ -66,8 +66,8 @@ test.each([
   ['tide.depth', "Those who don't set `tide.depth` are affected.", false],
   ['image', 'The `image` is removed.', false],
   ['image.tag', 'The `image` is removed.', false],
-])('%s in the upgrade page "%s": %s', (name, text, wanted) => {
-  expect(matches(name, text, 'UPGRADING.md')).toBe(wanted);
+])('%s in the upgrade page "%s": %s', async (name, text, wanted) => {
+  expect(await matches(name, text, 'UPGRADING.md')).toBe(wanted);
 });
 
 test.each([
@@ -77,6 +77,6 @@ test.each([
   ['* fix: `tide.depth` is no longer ignored', false],
   ['* chore(deps): replace tide.depth with v2', false],
   ['* `tide.depth` is now documented', false],
-])('the changelog entry "%s" is a warning: %s', (text, wanted) => {
-  expect(matches('tide.depth', text, 'CHANGELOG.md')).toBe(wanted);
+])('the changelog entry "%s" is a warning: %s', async (text, wanted) => {
+  expect(await matches('tide.depth', text, 'CHANGELOG.md')).toBe(wanted);
 });

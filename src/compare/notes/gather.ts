@@ -79,7 +79,7 @@ export async function chartNotes(states: States, upgrade: Upgrade): Promise<Pass
     textAt(chart, 0, 'annotations', CHANGES_ANNOTATION) ?? annotations.get(upgrade.release),
   );
   return [
-    ...files.flatMap((file) => passagesIn(file, textOf(tree.read(join(root, file))), upgrade)),
+    ...(await Promise.all(files.map((file) => passagesIn(file, textOf(tree.read(join(root, file))), upgrade)))).flat(),
     ...[...annotations].flatMap(([release, annotation]) => annotatedChanges(release, annotation, upgrade)),
   ];
 }
@@ -89,7 +89,7 @@ export async function checkoutNotes(states: States, upgrade: Upgrade): Promise<P
   const { tree } = await contentOf(states, upgrade.reference);
   const files = chosen(tree.files(), upgrade);
   tree.prefetch(files);
-  return files.flatMap((file) => passagesIn(file, textOf(tree.read(file)), upgrade));
+  return (await Promise.all(files.map((file) => passagesIn(file, textOf(tree.read(file)), upgrade)))).flat();
 }
 
 /** The git repository to fetch notes from. A run that reads only vendored copies stays off the network. */
@@ -117,6 +117,8 @@ export function fetchedNotes({ after }: States, url: string, upgrade: Upgrade): 
       documents = [...files].map(([file, bytes]) => [file, textOf(bytes)]);
       writeCache(key, Buffer.from(JSON.stringify(documents)));
     }
-    return listAt(documents).flatMap((one) => passagesIn(textAt(one, 0) ?? '', textAt(one, 1) ?? '', upgrade));
+    return (
+      await Promise.all(listAt(documents).map((one) => passagesIn(textAt(one, 0) ?? '', textAt(one, 1) ?? '', upgrade)))
+    ).flat();
   });
 }

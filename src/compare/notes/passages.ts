@@ -1,6 +1,6 @@
 // Cuts upstream's upgrade pages and changelogs into passages, each with the version that it is about.
 import { basename } from '../../tree/paths.ts';
-import { blocksOf, type Block } from './markdown.ts';
+import type { Block } from './markdown.ts';
 
 /** The versions of an upgrade, as numbers. Notes count if they are about a version above `from`, up to `to`. */
 export interface Span {
@@ -90,7 +90,8 @@ interface Heading {
   version: string | undefined;
 }
 
-export function passagesIn(file: string, markdown: string, span: Span): Passage[] {
+export async function passagesIn(file: string, markdown: string, span: Span): Promise<Passage[]> {
+  const { blocksOf } = await import('./markdown.ts');
   const isChangelog = file.split('/').some((part) => CHANGELOG.test(part)) && !GUIDANCE.test(file);
   const isReadme = /^readme/i.test(file);
   const ofFile = versionOfFile(file);

@@ -12,7 +12,7 @@ import { changedAddonModules } from './foreign-modules.ts';
 import { lint } from './lint.ts';
 import { addonModules, mentionsTerraform, TFVARS } from './module.ts';
 import { moveTerraform } from './move.ts';
-import { blueprintsOf, configurationOf, renderedAddons, terraformTargets, type Use } from './target.ts';
+import { blueprintsOf, configurationOf, isHelmRelease, renderedAddons, terraformTargets, type Use } from './target.ts';
 import { overriddenUpstreams, unpinTerraform } from './unpin.ts';
 
 function usesIn(view: View, target: string): Use[] {
@@ -124,6 +124,7 @@ export const terraform = defineFormat({
     addonModules(view).flatMap((dir) => configurationOf(view, dir)?.addons.flatMap(({ file }) => file ?? []) ?? []),
   read: readTarget,
   setVersion: moveTerraform,
+  isReconciled: (view, reference) => !isHelmRelease(view, reference),
   inheritance: {
     reach,
     overridden: overriddenUpstreams,

@@ -4,8 +4,6 @@ import { mappingAt } from '../../data/access.ts';
 import { manifestsOf, type Rendered } from '../../engines/render.ts';
 import { deployedTargetAt } from '../../formats/deployed.ts';
 import { adoptTemplate } from '../../formats/kustomize/envsubst/template.ts';
-import { kustomize } from '../../formats/kustomize/index.ts';
-import { substituteKustomization } from '../../formats/kustomize/move.ts';
 import { allTargets, noTarget, requireReadable, type Named } from '../../formats/targets.ts';
 import {
   deploymentGraph,
@@ -107,7 +105,7 @@ async function setVersions(plan: Plan, argument: string, named: Named[], set: No
       const destinations = await toVersion(plan, use, version);
       await plan.lock(target, use.references, destinations);
       const move = { target: target.path, upstream, destinations, vendor: false };
-      await (target.format === kustomize ? substituteKustomization : target.format.setVersion)(plan, move);
+      await (target.format.layering?.substitute ?? target.format.setVersion)(plan, move);
     }
   }
 }

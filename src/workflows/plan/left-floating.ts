@@ -1,8 +1,7 @@
 // The floating references that `pin` and `update` leave as they are when no version is typed.
 import { withLocation } from '../../base/failure.ts';
 import { namesOwnRepository } from '../../engines/kustomize/read/own-url.ts';
-import { terraform } from '../../formats/terraform/index.ts';
-import { isHelmRelease, isUnversionedRelease } from '../../formats/terraform/target.ts';
+import { isUnversionedRelease } from '../../formats/terraform/target.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { Reference, VersionChange } from '../../model/format.ts';
 import { exceptionsFor, hasExpired } from '../../project/policy.ts';
@@ -10,10 +9,6 @@ import { isHelmRange } from '../../versions/helm-range.ts';
 import { pinCommand } from '../check/offline.ts';
 import type { Plan } from './plan.ts';
 import type { Use } from './uses.ts';
-
-function isReconciled({ view }: Plan, { target: { format } }: Use, reference: Reference): boolean {
-  return format === terraform ? !isHelmRelease(view, reference) : format.isReconciled(view, reference);
-}
 
 /** Whether it names a branch or a moving tag, and not a range of releases. Only upstream can tell which `1.x` is. */
 async function tracksName({ fetcher }: Plan, reference: Reference): Promise<boolean> {
@@ -57,7 +52,8 @@ async function reasonToLeave(
   // Where the project's top is itself a target, `pin .` still means the whole project.
   const isFileNamed = use.scope === undefined && args.some((one) => plan.project.pathOf(one) === use.target.path);
   // A kustomization is named for the sake of its addons, so naming it does not freeze a URL of this repository.
-  const isDelivered = namesOwnRepository(remote) || (!isFileNamed && isReconciled(plan, use, reference));
+  const isDelivered =
+    namesOwnRepository(remote) || (!isFileNamed && use.target.format.isReconciled(plan.view, reference));
   if (isAddonNamed || !isDelivered) return undefined;
   if (!(await tracksName(plan, reference))) return undefined;
   const message = `${remote.addon} is left tracking ${remote.version ?? 'HEAD'}, because freezing it would stop its continuous delivery.`;
@@ -85,7 +81,7 @@ export async function withoutLeftFloating(plan: Plan, uses: readonly Use[], args
 /** Says that a deployer will no longer upgrade by itself, where a whole directory is frozen. */
 export function noteFrozenRanges(plan: Plan, use: Use, destinations: VersionChange['destinations']): void {
   if (use.scope === undefined || plan.options.addon !== undefined) return;
-  for (const reference of use.references.filter((one) => isReconciled(plan, use, one))) {
+  for (const reference of use.references.filter((one) => use.target.format.isReconciled(plan.view, one))) {
     const { remote } = reference;
     const to = destinations.get(remote.text)?.remote;
     if (!to || to.text === remote.text) continue;
