@@ -8,6 +8,7 @@ import { clusterScopedTypes, identify, objectKey } from '../kube/identity.ts';
 import type { States } from '../model/format.ts';
 import type { ReportSettings } from '../report/compare/comparison.ts';
 import type { Difference, Selection } from './compare-states.ts';
+import { isWithin } from './notes/passages.ts';
 
 export interface Attribution<T extends Selection = Selection> {
   /** The selection whose path the report is listed under. */
@@ -46,7 +47,14 @@ export function attribute<T extends Selection & { isNamed?: boolean }>(
         depth === 0 &&
         states.after.tree.read(path) !== undefined &&
         !haveSameFiles([states.before, states.after], [path], [path]);
-      const rank = [isNamed, isContent, isEdited && isPlace, isEdited, isPlace, true].findIndex(Boolean);
+      // What an overlay makes of a release in its base is the overlay's own.
+      const isOverlay =
+        depth === 1 &&
+        instances.some(
+          ({ parent, cluster, deployment }) =>
+            cluster === path && !parent?.deployment.origin && !isWithin(deployment.place.file, path),
+        );
+      const rank = [isNamed, isContent, isOverlay, isEdited && isPlace, isEdited, isPlace, true].findIndex(Boolean);
       const isHolder = depth === 1 && states.after.tree.locate(path)?.type === 'directory';
       return { difference, selection, depth, rank, standsForIt: isContent || isPlace || isEdited || isHolder };
     }),
@@ -81,7 +89,7 @@ function moveDeployerObjects(parent: Difference): void {
     const isOrigin = (body: Mapping): boolean =>
       `${textAt(body, 'kind')}/${textAt(body, 'metadata', 'name')}` === origin;
     const isSource = (body: Mapping): boolean =>
-      children.length === 1 && /^source\.toolkit\./.test(textAt(body, 'apiVersion') ?? '');
+      children.length === 1 && textAt(body, 'apiVersion')?.startsWith('source.toolkit.') === true;
     if (!second) moveManifests(parent, child, ['before', 'after'], ({ body }) => isOrigin(body) || isSource(body));
   }
 }

@@ -197,7 +197,8 @@ async function compareInstances(
 
 async function comparePair(pairing: Pairing, whole: InstancePair, options: CompareOptions) {
   const [old] = whole.before;
-  const isForced = old && (pairing.isGiven(old) || (await removalFromAbove(pairing, old, whole.after[0])));
+  const isForced =
+    old && ((pairing.isGiven(old) && !options.isProof) || (await removalFromAbove(pairing, old, whole.after[0])));
   const pair = isForced ? whole : await pairing.withoutEqual(whole);
   return pair.before.length + pair.after.length > 0 ? compareInstances(pairing, pair, whole, options) : undefined;
 }

@@ -252,7 +252,7 @@ export async function reportStates(
       [difference, await judge(states, difference, attribution, outlined.has(difference), settings)] as const,
   );
   const judged = new Map(await Promise.all(judging));
-  const completing = subjects.map((subject, index) => {
+  const completing = subjects.map(async (subject, index) => {
     const reached = reachedBy.get(subject) ?? [];
     const reportsOn = (differences: readonly Difference[]) =>
       differences.flatMap((difference) => judged.get(difference) ?? []);

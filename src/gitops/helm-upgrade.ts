@@ -1,9 +1,9 @@
 // A release that some tool applies with `helm upgrade --install`.
 import type { Mapping } from '../data/access.ts';
 import { isUnknown, UNKNOWN_PATTERN } from '../data/unknown.ts';
+import { valuesFilesOf } from '../engines/helm/flags.ts';
 import type { Deployer, Removal } from '../kube/deployer.ts';
-import type { Deployment, DeploymentSpec, HelmFile, HelmSettings } from '../model/deployment.ts';
-import { dumpYaml } from '../yaml/data.ts';
+import type { Deployment, DeploymentSpec, HelmSettings } from '../model/deployment.ts';
 import { withoutUnknowns } from './read/placeholders.ts';
 
 export interface UpgradeFlags {
@@ -33,14 +33,6 @@ export interface HelmUpgrade extends Omit<Deployment, 'spec'>, Pick<DeploymentSp
   settings: Omit<HelmSettings, 'tool' | 'values' | 'includeCrds'>;
   /** Weakest first: the text of a file, or values that may hold placeholders. */
   values: (string | Mapping)[];
-}
-
-/** Each layer is the text of a values file, or its values. */
-export function valuesFilesOf(layers: readonly unknown[]): HelmFile[] {
-  return layers.map((layer, index) => ({
-    path: `values/${index}.yaml`,
-    bytes: Buffer.from(typeof layer === 'string' ? layer : dumpYaml(layer)),
-  }));
 }
 
 /** The chart gets a placeholder for each unknown value, since it may require one, or else its own default. */

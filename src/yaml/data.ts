@@ -4,8 +4,6 @@ import { attempt, Failure } from '../base/failure.ts';
 import { LIMITS, sizeOf, STEPS, VALUE_LIMIT } from '../base/limits.ts';
 import { isMapping, mappingAt } from '../data/access.ts';
 
-export * from '../data/access.ts';
-
 const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 
 /** A byte order mark stays in the text, so that an edit writes it back. */

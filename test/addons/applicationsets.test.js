@@ -151,7 +151,7 @@ helmTest('one string that holds the version of two charts moves and locks both',
   const { box, set } = await withSets();
   box.write({ 'set.yaml': set(list('{ site: buoy }', '{ site: beacon }'), { chart: '{{site}}', version: '1.0.0' }) });
   const { targets } = await box.json('pin --version 2.0.0 set.yaml');
-  expect(targets[0].versions.map(({ addon }) => addon).sort()).toEqual(['beacon', 'buoy']);
+  expect(targets.flatMap(({ versions }) => versions.map(({ addon }) => addon)).sort()).toEqual(['beacon', 'buoy']);
   await box.ok('check --offline');
 });
 

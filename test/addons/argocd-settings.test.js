@@ -1,6 +1,7 @@
 import * as v from 'valibot';
 import { expect, test } from 'vitest';
 import { localContent } from '../../src/engines/render.ts';
+import { argoSettings } from '../../src/gitops/argocd/deployments.ts';
 import { applicationSchema } from '../../src/gitops/argocd/schema.ts';
 import { sourceSettings } from '../../src/engines/argocd/settings.ts';
 import { viewOf } from '../../src/project/project.ts';
@@ -9,7 +10,7 @@ import { MemoryTree } from '../../src/tree/memory-tree.ts';
 function settingsOf(files, source, spec = {}) {
   const tree = new MemoryTree(new Map(Object.entries(files).map(([name, text]) => [name, Buffer.from(text)])));
   const application = v.parse(applicationSchema, { metadata: { name: 'buoy' }, spec });
-  return sourceSettings(localContent(viewOf(tree), 'app'), source, application, new Map());
+  return sourceSettings(localContent(viewOf(tree), 'app'), argoSettings(source, application, { dir: 'app' }));
 }
 
 const CHART = { 'app/Chart.yaml': '' };

@@ -129,7 +129,8 @@ renderTest("a release is rendered once for each cluster, with that cluster's nam
   const box = await withClusters([helmRelease('buoy', '1.0.0', { values: { gauges: '${SITE}', keep: '${KEEP}' } })]);
   const result = await box.json('pin --version 2.0.0 apps/buoy.yaml', 2);
   expect(removedIn(result)).toEqual(['north/buoy-north', 'south/buoy-data', 'south/buoy-south']);
-  expect(findingsOf(result).find(({ rule }) => rule === 'data-loss').message).toMatch(/^In clusters\/south: /);
+  const losing = result.targets.filter(({ findings }) => findings.some(({ rule }) => rule === 'data-loss'));
+  expect(losing).toMatchObject([{ deployment: 'HelmRelease buoy', cluster: 'clusters/south' }]);
 });
 
 renderTest('valuesFrom is merged in order, under inline values, and a targetPath wins', async () => {
@@ -183,7 +184,7 @@ renderTest('a release that no longer renders in one cluster is build-broken', as
   });
   await box.refuses(
     'pin --version 2.0.0 apps/buoy.yaml',
-    /In clusters\/south: HelmRelease buoy no longer builds.*old is gone/,
+    /apps\/buoy.yaml in clusters\/south: HelmRelease buoy no longer builds.*old is gone/,
   );
 });
 

@@ -99,7 +99,7 @@ test('the repository that Flux was bootstrapped from is no addon', async () => {
 
 const overlayTest = testWith('kustomize', 'helm');
 
-overlayTest("what an overlay's patch makes of a release is reported under that overlay", async () => {
+overlayTest("what an overlay's patch makes of a release is reported once, for that overlay's cluster", async () => {
   const box = await withRelease('      version: 1.0.0\n');
   box.write({
     'base/kustomization.yaml': 'resources: [release.yaml]\n',
@@ -107,11 +107,10 @@ overlayTest("what an overlay's patch makes of a release is reported under that o
     'prod/values.yaml': flux('helm', 'HelmRelease', '  values: { gauges: dials }\n'),
   });
   const { targets } = await box.json('pin --version 2.0.0 base');
-  expect(Object.fromEntries(targets.map(({ path, removed }) => [path, ids(removed).join()]))).toEqual({
-    'base/release.yaml': 'Service/buoy-dials',
-    base: '',
-    prod: 'Service/buoy-dials',
-  });
+  expect(targets.map(({ path, cluster, removed }) => [path, cluster, ids(removed)])).toEqual([
+    ['base/release.yaml', 'prod', ['Service/buoy-dials']],
+    ['base', null, []],
+  ]);
 });
 
 renderTest('a Kustomization that clusters share is rendered with the source of each', async () => {

@@ -29,7 +29,7 @@ const at = (version, more = '') => ({ '.addonpinrc': `cluster: { kubeVersion: '$
 async function render(files, { cluster, isUpgrade, ...settings } = {}) {
   const content = localContent(viewWith({ 'Chart.yaml': chartYaml('buoy'), ...files }), '.');
   const all = { tool: 'helm', release: 'buoy', includeCrds: true, values: [], ...settings };
-  const rendering = await renderChart(content, all, undefined, cluster, isUpgrade);
+  const rendering = await renderChart(content, all, undefined, { cluster, isUpgrade });
   const objects = parseManifests(rendering.text, 'the render');
   return { ...rendering, objects, shown: objects.at(-1)?.data?.shown };
 }
@@ -68,9 +68,10 @@ helmTest('renders share a run of helm only in one batch, and only for the same c
 });
 
 helmTest("valuesFiles are merged, and replace the chart's values.yaml", async () => {
-  const defaults = ['a: { b: yes, c: 1 }', 'a: { c: 2 }'].map((text) => ({ path: 'v.yaml', bytes: Buffer.from(text) }));
+  const defaults = { 'one.yaml': 'a: { b: yes, c: 1 }', 'two.yaml': 'a: { c: 2 }' };
+  const fluxChart = { valuesFiles: Object.keys(defaults) };
   const files = { 'values.yaml': 'a: { d: 3 }', ...showing('{{ .Values.a }}') };
-  expect((await render(files, { defaults })).shown).toBe('map[b:true c:2]');
+  expect((await render({ ...files, ...defaults }, { fluxChart })).shown).toBe('map[b:true c:2]');
 });
 
 testWith('helm', 'kustomize')('post-renderers run in order, and leave crds/ alone', async () => {

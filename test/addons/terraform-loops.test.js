@@ -131,5 +131,7 @@ testWith('helm')("one chart's version in a shared map is no unknown input of ano
   box.edit('infra/main.tf', '"1.1.0"', '"1.0.0"');
   const { targets } = await box.json('diff --base HEAD');
   expect(targets[0].changed.map(({ name }) => name)).toEqual(['west-settings']);
-  expect(targets[0].findings.filter(({ severity }) => severity !== 'note')).toEqual([]);
+  expect(targets.flatMap(({ findings }) => findings.filter(({ severity }) => severity !== 'note'))).toMatchObject([
+    { rule: 'downgrade' },
+  ]);
 });

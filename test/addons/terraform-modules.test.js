@@ -161,7 +161,15 @@ forCases(helmTest, [
   ['envs/dev/main.tf', '"1.1.0"', '"2.0.0"', [['envs/dev', ['Service/first-in-feet']]]],
   ['envs/dev/main.tf', '"feet"', '"meters"', [['envs/dev', ['Service/first-in-feet']]]],
   ['envs/prod/east.tfvars', '1.1.0', '2.0.0', [['envs/prod/east.tfvars', ['Service/first-gauges']]]],
-  ['modules/kelp/main.tf', '1.0.0', '2.0.0', [['envs/dev', ['Service/last-gauges', 'Service/second-gauges']]]],
+  [
+    'modules/kelp/main.tf',
+    '1.0.0',
+    '2.0.0',
+    [
+      ['envs/dev', ['Service/second-gauges']],
+      ['envs/dev', ['Service/last-gauges']],
+    ],
+  ],
 ])('the gate renders each call of a local module with its arguments: %s', async ([file, from, to, removed]) => {
   expect(removals(await gate(await withCallers(), file, from, to))).toEqual(removed);
 });
@@ -188,7 +196,8 @@ helmTest('a caller pins what it passes, and the module pins its default for thos
   expect(removals(await box.json('pin --version 2.0.0 envs/prod'))).toEqual([['envs/prod', ['Service/first-gauges']]]);
   expect(changed()).toEqual(['envs/prod/main.tf']);
   expect(removals(await box.json('pin --version 2.0.0 modules/kelp'))).toEqual([
-    ['envs/dev', ['Service/last-gauges', 'Service/second-gauges']],
+    ['envs/dev', ['Service/second-gauges']],
+    ['envs/dev', ['Service/last-gauges']],
   ]);
   expect(changed()).toEqual(['envs/prod/main.tf', 'modules/kelp/main.tf']);
   await box.ok('pin .');

@@ -254,7 +254,7 @@ test('two variables for one chart are followed, pinned and unpinned one by one',
   const variables = ['a', 'b'].map((name) => `variable "${name}" {\n  default = "1.0.0"\n}\n`).join('');
   const box = (await withReleases(variables, ['var.a', 'var.b'])).write({ [DEV]: 'region = "x"\na = "1.0.0"\n' });
   const { targets } = await box.json(`pin --addon buoy --version 1.1.0 ${MODULE}`);
-  expect(targets.map(({ path }) => path)).toEqual([MODULE, DEV]);
+  expect(targets.map(({ path }) => path)).toEqual([MODULE, MODULE, DEV]);
   await box.ok(`pin --addon buoy --version 2.0.0 ${DEV}`);
   await box.ok(`unpin --accept downgrade ${DEV}`);
   expect(box.read(DEV).trim()).toBe('region = "x"');

@@ -58,18 +58,19 @@ test('no successor is guessed where several new objects are as likely', () => {
   expect(hintOf('buoy-web', 'buoy-jobs')).toBeUndefined();
 });
 
-test('a release is not reported again beside the overlay that holds it, but another overlay is', () => {
-  const release = (version) => object('helm.toolkit.fluxcd.io/v2', 'HelmRelease', 'buoy', { spec: { version } });
+test('reports that say the same are printed once, with their deployments and clusters', () => {
   const [old, next] = [configMap('a', { x: '1' }), configMap('a', { x: '2' })];
-  const reports = [
-    reportOf([old], [next], { path: 'buoy.yaml' }),
-    reportOf([old, release(1)], [next, release(2)], { path: 'dev' }),
-    reportOf([old], [next, configMap('b')], { path: 'prod' }),
-  ];
-  expect(runAsMarkdown({ reports }).match(/^(###|Also) .*/gm)).toEqual([
-    '### dev',
-    'Also reported for: buoy.yaml.',
-    '### prod',
+  const inCluster = (cluster, objects) => ({
+    ...reportOf([old], objects, { path: 'buoy.yaml' }),
+    deployment: 'HelmRelease buoy',
+    cluster,
+  });
+  const reports = [inCluster('east', [next]), inCluster('west', [next]), inCluster('north', [next, configMap('b')])];
+  expect(runAsMarkdown({ reports }).match(/^(###|HelmRelease) [^:\n]*/gm)).toEqual([
+    '### buoy.yaml',
+    'HelmRelease buoy in east, west',
+    '### buoy.yaml',
+    'HelmRelease buoy in north',
   ]);
 });
 

@@ -1,4 +1,5 @@
-import { BuildFailure, type HelmSettings } from '../../model/deployment.ts';
+import { BuildFailure, type HelmFile, type HelmSettings } from '../../model/deployment.ts';
+import { dumpYaml } from '../../yaml/data.ts';
 
 function parameterFlag({ name, value, isString }: NonNullable<HelmSettings['parameters']>[number]): string {
   if (typeof value === 'string') {
@@ -26,4 +27,12 @@ export function helmFlags(settings: HelmSettings): string[] {
     ...values.map(({ path }) => `--values=${/[",]/.test(path) ? `"${path.replaceAll('"', '""')}"` : path}`),
     ...parameters.map(parameterFlag),
   ].flatMap((flag) => flag || []);
+}
+
+/** Each layer is the text of a values file, or its values. */
+export function valuesFilesOf(layers: readonly unknown[]): HelmFile[] {
+  return layers.map((layer, index) => ({
+    path: `values/${index}.yaml`,
+    bytes: Buffer.from(typeof layer === 'string' ? layer : dumpYaml(layer)),
+  }));
 }

@@ -1,7 +1,7 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import { at, isMapping, listAt, textAt } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
-import { valuesFilesOf } from '../../gitops/helm-upgrade.ts';
+import { valuesFilesOf } from '../../engines/helm/flags.ts';
 import { describeUnknowns, withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import type { Deployer } from '../../kube/deployer.ts';

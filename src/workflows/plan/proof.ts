@@ -1,12 +1,12 @@
 // Proves by rendering that a pinned target changes only in its version, and that other targets do not change.
 import { memoize } from '../../base/collections.ts';
-import { asFailure, Failure } from '../../base/failure.ts';
+import { asFailure, attempt, Failure } from '../../base/failure.ts';
 import { compareStates, selectTarget, type Difference, type Selection } from '../../compare/compare-states.ts';
 import { rootInstance } from '../../graph/graph.ts';
 import { renderTarget } from '../../graph/targets.ts';
 import { describeObjects } from '../../kube/identity.ts';
-import { BuildFailure, plainDeployment } from '../../model/deployment.ts';
-import type { States, Target } from '../../model/format.ts';
+import { BuildFailure } from '../../model/deployment.ts';
+import { read, type States, type Target } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
@@ -85,33 +85,31 @@ export async function prove(claims: readonly Claim[], after: View, fetcher: Fetc
   const statesOf = ({ expected }: Claim): States => ({ before: expected, after, fetcher });
 
   const proofs = new Map<Claim, Promise<Unproven[]>>();
-  const byPlainBuild = (claim: Claim): Promise<Unproven[]> =>
+  const asWritten = (claim: Claim): Promise<Unproven[]> =>
     memoize(proofs, claim, () => {
-      const { path } = claim.target;
-      const root = [rootInstance(plainDeployment(path))];
-      return requireNoDifference(statesOf(claim), { path, instances: { before: root, after: root } }, claim, true);
+      const rootsIn = (view: View) => attempt(() => read(view, claim.target).deployments().map(rootInstance));
+      const instances = { before: rootsIn(claim.expected), after: rootsIn(after) };
+      return requireNoDifference(statesOf(claim), { path: claim.target.path, instances }, claim, true);
     });
   const byItsBases = async (claim: Claim): Promise<Unproven[]> => {
     const bases = overlays.get(claim);
-    if (!bases) return byPlainBuild(claim);
+    if (!bases) return asWritten(claim);
     // Over equal bases the two renders are the same, so one build shows that there is a render at all.
     const [built, ...ofBases] = await Promise.all([
       overlays.size > MOST_OVERLAYS_BUILT ? undefined : renderTarget(after, claim.target, fetcher).catch(asFailure),
-      ...bases.map(byPlainBuild),
+      ...bases.map(asWritten),
     ]);
-    if (built instanceof Failure || ofBases.flat().length > 0) return byPlainBuild(claim);
+    if (built instanceof Failure || ofBases.flat().length > 0) return asWritten(claim);
     if (!built) inferred.push(claim.target.path);
     return [];
   };
   const byDeployers = async (claim: Claim): Promise<Unproven[]> => {
+    if (!claim.target.format.buildsAlone) return [];
     const selection = await selectTarget(statesOf(claim), claim.target);
     const { before } = selection.instances;
-    const isPlain = claim.target.format.buildsAlone && !(before instanceof Failure) && !before[0]?.deployment.origin;
-    return isPlain ? [] : requireNoDifference(statesOf(claim), selection, claim);
+    const hasDeployer = before instanceof Failure || before[0]?.deployment.origin;
+    return hasDeployer ? requireNoDifference(statesOf(claim), selection, claim) : [];
   };
-  const results = claims.flatMap((claim) => [
-    claim.target.format.buildsAlone ? byItsBases(claim) : Promise.resolve([]),
-    byDeployers(claim),
-  ]);
+  const results = claims.flatMap((claim) => [byItsBases(claim), byDeployers(claim)]);
   return { untested: (await Promise.all(results)).flat(), inferred: inferred.sort() };
 }

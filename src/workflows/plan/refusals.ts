@@ -9,6 +9,7 @@ import { BuildFailure } from '../../model/deployment.ts';
 import type { Target } from '../../model/format.ts';
 import { exceptionsFor, hasExpired, rangesFor, violatedRange } from '../../project/policy.ts';
 import type { Report } from '../../report/report.ts';
+import { dirname } from '../../tree/paths.ts';
 import type { Plan } from './plan.ts';
 import { MOST_OVERLAYS_BUILT } from './proof.ts';
 import type { Use } from './uses.ts';
@@ -91,13 +92,16 @@ export function requireAcceptance(plan: Plan, reports: readonly Report[], allowD
     'unproven',
     ...(allowDowngrade ? [] : ['downgrade' as const]),
   ] as const) {
-    const found = reports.flatMap(({ path, findings }) =>
+    const found = reports.flatMap(({ path, cluster, findings }) =>
       findings
         .filter(
           (finding) =>
             finding.rule === rule && !finding.allowedBy && (rule !== 'unproven' || finding.severity === 'error'),
         )
-        .map(({ message }) => ({ path, message })),
+        .map(({ message }) => ({
+          path: cluster && cluster !== path && cluster !== dirname(path) ? `${path} in ${cluster}` : path,
+          message,
+        })),
     );
     // The report is printed with the refusal, and has the whole list.
     const [first, ...others] = uniqueBy(found, ({ message }) => message);
