@@ -1,14 +1,14 @@
 // Several targets can lead to one deployment, and one object can concern two. This decides where each is reported.
 import { groupBy } from '../base/collections.ts';
 import { textAt, type Mapping } from '../data/access.ts';
-import { directoryOf, type Side } from '../graph/graph.ts';
+import { directoryOf, graphsOf, type Instance, type Side } from '../graph/graph.ts';
 import { haveSameFiles } from '../graph/pairing.ts';
 import type { Manifest } from '../kube/deployer.ts';
 import { clusterScopedTypes, identify, objectKey } from '../kube/identity.ts';
 import type { States } from '../model/format.ts';
 import type { ReportSettings } from '../report/compare/comparison.ts';
+import { isWithin } from '../tree/paths.ts';
 import type { Difference, Selection } from './compare-states.ts';
-import { isWithin } from './notes/passages.ts';
 
 export interface Attribution<T extends Selection = Selection> {
   /** The selection whose path the report is listed under. */
@@ -20,9 +20,16 @@ export interface Attribution<T extends Selection = Selection> {
 /** The differences that follow from `starts`, nearest first, each with its distance. */
 function descendants(starts: readonly Difference[]): Map<Difference, number> {
   const depths = new Map(starts.map((difference) => [difference, 0]));
-  for (const [{ children }, depth] of depths)
+  for (const [{ children }, depth] of depths) {
     for (const child of children) if (!depths.has(child)) depths.set(child, depth + 1);
+  }
   return depths;
+}
+
+/** Whether the instance is a kustomization at `path` that nothing deploys, and that includes files from elsewhere. */
+function isOverlayAt(states: States, path: string, instance: Instance): boolean {
+  const isRoot = !instance.deployment.origin && directoryOf(instance) === path;
+  return isRoot && [...graphsOf(states).after.filesOf(instance)].some((file) => !isWithin(file, path));
 }
 
 /** Gives each difference to the selection that a reader would look under. */
@@ -48,12 +55,7 @@ export function attribute<T extends Selection & { isNamed?: boolean }>(
         states.after.tree.read(path) !== undefined &&
         !haveSameFiles([states.before, states.after], [path], [path]);
       // What an overlay makes of a release in its base is the overlay's own.
-      const isOverlay =
-        depth === 1 &&
-        instances.some(
-          ({ parent, cluster, deployment }) =>
-            cluster === path && !parent?.deployment.origin && !isWithin(deployment.place.file, path),
-        );
+      const isOverlay = depth === 1 && instances.some(({ parent }) => parent && isOverlayAt(states, path, parent));
       const rank = [isNamed, isContent, isOverlay, isEdited && isPlace, isEdited, isPlace, true].findIndex(Boolean);
       const isHolder = depth === 1 && states.after.tree.locate(path)?.type === 'directory';
       return { difference, selection, depth, rank, standsForIt: isContent || isPlace || isEdited || isHolder };

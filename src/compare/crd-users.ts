@@ -2,7 +2,7 @@
 import { truncate, unique } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import { isMapping, listAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
-import { manifestFiles } from '../gitops/read/files.ts';
+import { manifestFiles } from '../gitops/read/objects.ts';
 import { rootInstance, type DeploymentGraph, type Instance } from '../graph/graph.ts';
 import { outermostUsers } from '../graph/roots.ts';
 import { crdVersions, definedType, droppedStorageVersion } from '../kube/crd.ts';
@@ -61,12 +61,12 @@ function lossesOf({ before, after }: Pair): Loss[] {
       isRefused: true,
       isNamedByRule: name !== droppedStorageVersion(before.body, after.body),
     }));
-  const fields = schemaBreaks(before.body, after.body).map((one): Loss => ({
-    hits: (object) => isAffected(object, one),
-    what: `${one.how} ${fieldName(one)}`,
-    path: one.path,
-    field: fieldName(one),
-    isRefused: isRefusal(one),
+  const fields = schemaBreaks(before.body, after.body).map((change): Loss => ({
+    hits: (object) => isAffected(object, change),
+    what: `${change.how} ${fieldName(change)}`,
+    path: change.path,
+    field: fieldName(change),
+    isRefused: isRefusal(change),
     isNamedByRule: true,
   }));
   return [...versions, ...fields];
@@ -142,7 +142,7 @@ async function findingFor(
       ? readers
       : outermostUsers(graph.view, object.file).map(({ dir }) => rootInstance(plainDeployment(dir)));
   // A patch may already have corrected the object, so it is judged as it is rendered.
-  const renders = await Promise.all(instances.map((one) => deployedBy(graph, one, object, crd)));
+  const renders = await Promise.all(instances.map((instance) => deployedBy(graph, instance, object, crd)));
   const copies = instances.length > 0 ? renders.flat() : [object];
   const isNamed = ({ id }: KubeObject, loss: Loss): boolean =>
     loss.isNamedByRule &&

@@ -21,14 +21,14 @@ function exceptionsOf(
   { path, otherPaths = [], versions }: Report,
   { config, paths = [path, ...otherPaths] }: Allowances,
 ): Exception[] {
-  return paths.flatMap((one) => {
+  return paths.flatMap((path) => {
     const byAddon = versions.map(({ addon, upstream = addon }) =>
-      exceptionsFor(config, rule, one, { addon, upstream }, object),
+      exceptionsFor(config, rule, path, { addon, upstream }, object),
     );
     const ofAddons = byAddon
       .flat()
       .filter((exception) => exception.object ?? byAddon.every((some) => some.includes(exception)));
-    return [...exceptionsFor(config, rule, one, undefined, object), ...ofAddons];
+    return [...exceptionsFor(config, rule, path, undefined, object), ...ofAddons];
   });
 }
 
@@ -41,7 +41,7 @@ export function withAccepted(finding: Finding, accept: readonly string[] = []): 
 
 function judge(finding: Finding, report: Report, allowances: Allowances): ReportFinding {
   const exceptions = finding.severity === 'note' ? [] : exceptionsOf(finding, report, allowances);
-  const current = exceptions.find((one) => !hasExpired(one, new Date()));
+  const current = exceptions.find((exception) => !hasExpired(exception, new Date()));
   if (current) {
     const remedy = `Allowed${current.expires ? ` until ${current.expires}` : ''}: ${current.reason}`;
     return { ...finding, severity: 'note', allowedBy: 'exception', remedy };

@@ -6,23 +6,23 @@ import { listAt, textAt } from '../data/access.ts';
 import { isBuiltIn } from '../kube/identity.ts';
 import type { Census, LiveCluster } from '../kube/live-cluster.ts';
 import { API_NAME } from '../project/config-schema.ts';
-import { NOT_INSTALLED, runSync, type Outcome } from '../system/process.ts';
-import { parseJson } from '../yaml/json.ts';
+import { NOT_INSTALLED, runSync, type ProcessResult } from '../system/process.ts';
+import { parseJson } from '../yaml/data.ts';
 
 /** A CRD's name comes from upstream, and must not pass for a flag or for another resource. */
 const CRD_NAME = /^[a-z0-9][a-z0-9-]*(\.[a-z0-9-]+){2,}$/;
 
 /** Blocks, because the rules ask while a report is being built. The timeout bounds each request. */
-function kubectl(context: string, ...args: string[]): Outcome {
+function kubectl(context: string, ...args: string[]): ProcessResult {
   return runSync('kubectl', [...args, `--context=${context}`, '--request-timeout=30s']);
 }
 
 /** kubectl logs its retries first, and ends with the reason. */
-function failureOf({ stderr }: Outcome): Failure {
+function failureOf({ stderr }: ProcessResult): Failure {
   return new Failure(stderr.split('\n').at(-1)?.trim().replace(/\.$/, '') || 'kubectl failed');
 }
 
-function linesOf({ stdout }: Outcome): string[][] {
+function linesOf({ stdout }: ProcessResult): string[][] {
   return String(stdout)
     .split('\n')
     .flatMap((line) => (line.trim() ? [line.trim().split(/\s+/)] : []));

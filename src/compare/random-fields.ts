@@ -24,7 +24,7 @@ function nameOf({ body }: Manifest): string {
 /** Some charts give a Job a new name at each render, so that it runs again. */
 function withoutRandomJobs(manifests: readonly Manifest[], again: readonly Manifest[]): Manifest[] {
   const names = new Set(again.map(nameOf));
-  return manifests.filter((one) => one.body.kind !== 'Job' || names.has(nameOf(one)));
+  return manifests.filter((manifest) => manifest.body.kind !== 'Job' || names.has(nameOf(manifest)));
 }
 
 /** Both sides less what varies from render to render. `renderAgain` gives a fresh render of one side. */
@@ -33,7 +33,9 @@ export async function stabilizeRandomFields(
   renderAgain: (side: Side) => Promise<Manifest[]>,
 ): Promise<Sides> {
   const again = await renderAgain('before');
-  const [first, second] = [before, again].map((manifests) => new Map(manifests.map((one) => [nameOf(one), one.body])));
+  const [first, second] = [before, again].map(
+    (manifests) => new Map(manifests.map((manifest) => [nameOf(manifest), manifest.body])),
+  );
   const old = withoutRandomJobs(before, again);
   const next = old.length < before.length ? withoutRandomJobs(after, await renderAgain('after')) : after;
   return {

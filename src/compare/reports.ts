@@ -19,8 +19,7 @@ import {
 } from './compare-states.ts';
 import { usersOfChangedCrds } from './crd-users.ts';
 import { keptByPatches } from './kept-by-patches.ts';
-import { gatherUpgradeNotes } from './notes/findings.ts';
-import { withNotesFolded } from './notes/fold.ts';
+import { gatherUpgradeNotes, withNotesFolded } from './notes/findings.ts';
 import { mixedVersions, versionMoves, versionsOf, type InUse } from './versions.ts';
 
 /** A selection to report on. */
@@ -153,7 +152,7 @@ async function judge(
   };
 }
 
-export function changesObjects({ removed, added, changed }: Report): boolean {
+function changesObjects({ removed, added, changed }: Report): boolean {
   return removed.length + added.length + changed.length > 0;
 }
 

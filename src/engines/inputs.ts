@@ -12,7 +12,7 @@ import {
 import { perView, type View } from '../project/project.ts';
 import { dirname, join } from '../tree/paths.ts';
 import { Tree, type Listing, type Located } from '../tree/tree.ts';
-import { jsonnetImports } from './directory/jsonnet.ts';
+import { jsonnetImports } from './directory/render.ts';
 import { ignoreFilesOf } from './flux/artifact.ts';
 import { generatedResources } from './flux/build.ts';
 import { chartFiles } from './helm/chart-files.ts';

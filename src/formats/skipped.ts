@@ -25,7 +25,7 @@ function isDeployed(view: View, file: string): boolean {
   return (
     graphOf(view).usersOf(file).length > 0 ||
     deployedDirectories(view).some((dir) =>
-      deploymentsOfDirectory(view, dir).some((one) => contentFiles(one, view).has(file)),
+      deploymentsOfDirectory(view, dir).some((deployment) => contentFiles(deployment, view).has(file)),
     )
   );
 }
@@ -40,10 +40,10 @@ export function isSkipped(view: View, target: Target): boolean {
   }
   const isInTemplate = ({ place }: Failure): boolean => TEMPLATE_TAG.test(String(place && view.tree.read(place.file)));
   if (target.format === kustomize) {
-    const isSyntaxError = (one: Failure): boolean =>
-      one.place !== undefined && isKustomizationFile(one.place.file) && !isYaml(view, one.place.file);
+    const isSyntaxError = (failure: Failure): boolean =>
+      failure.place !== undefined && isKustomizationFile(failure.place.file) && !isYaml(view, failure.place.file);
     return (
-      problems.every((one) => isSyntaxError(one) && isInTemplate(one)) &&
+      problems.every((problem) => isSyntaxError(problem) && isInTemplate(problem)) &&
       deploymentsOfDirectory(view, target.path).length === 0
     );
   }

@@ -7,7 +7,7 @@ import { isIgnored, matchesPath } from '../project/policy.ts';
 import { perView, requireOneProject, viewOf, type Project, type View } from '../project/project.ts';
 import { basename, dirname, isWithin, join } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
-import { ownCharts } from './chart/find.ts';
+import { ownCharts } from './chart/read.ts';
 import { chart } from './chart/index.ts';
 import { FORMATS } from './index.ts';
 import { kustomize } from './kustomize/index.ts';
@@ -93,7 +93,8 @@ export function waveTargets(view: View, wave: string): Target[] {
   const members = allTargets(view).filter(({ path }) => waveOf(view, path) === wave);
   const paths = new Set(members.map(({ path }) => path));
   const isPiece = (target: Target): boolean => {
-    const inputs = (dir: string) => members.flatMap((one) => (one.path === dir ? read(view, one).inputs() : []));
+    const inputs = (dir: string) =>
+      members.flatMap((member) => (member.path === dir ? read(view, member).inputs() : []));
     for (let dir = dirname(target.path); dir !== '.'; dir = dirname(dir)) {
       if (paths.has(dir) && inputs(dir).some((file) => isWithin(file, target.path))) return true;
     }
@@ -148,7 +149,7 @@ export function resolveArgument(
   const isComplete = references.some(({ canVendor = false }) => canVendor || target.format !== kustomize);
   if (isComplete || problems.length > 0) return [{ target }];
   // An overlay's versions may be in the Applications or Flux files that it holds, in its patches, or in its base.
-  const inside = holders().filter((one) => one.target.format !== target.format);
+  const inside = holders().filter((holder) => holder.target.format !== target.format);
   const hasMore =
     references.length > 0 ||
     referencesLoadedBy(view, target).some(({ owner }) => !isWithin(owner, path)) ||
@@ -159,7 +160,7 @@ export function resolveArgument(
 /** The references of a target that the user may not have named. One that is skipped has none. */
 export function requireReadable(view: View, target: Target): Reference[] {
   const { references, problems } = read(view, target);
-  const problem = problems.find((one) => !one.isMissing);
+  const problem = problems.find((problem) => !problem.isMissing);
   if (!problem || isSkipped(view, target)) return references;
   throw withIgnoreHint(problem, target);
 }

@@ -1,6 +1,6 @@
 import { once } from '../base/collections.ts';
 import { textAt } from '../data/access.ts';
-import { parseJson } from '../yaml/json.ts';
+import { parseJson } from '../yaml/data.ts';
 import type { GitRemote } from './remotes.ts';
 import { headRef, isOurs, NOTES, type Refs, type Repository } from './repository.ts';
 

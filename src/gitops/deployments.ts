@@ -1,13 +1,29 @@
 import { groupBy, memoize, unique } from '../base/collections.ts';
+import { contentFiles } from '../engines/inputs.ts';
 import { isLocal, type Deployment } from '../model/deployment.ts';
 import { perView, type View } from '../project/project.ts';
+import { isWithin } from '../tree/paths.ts';
 import { applicationDeployments } from './argocd/deployments.ts';
 import { sourcesOf } from './argocd/sources.ts';
 import { fluxDeployments } from './flux/deployments.ts';
 import { asFluxObject } from './flux/schema.ts';
-import { pathInProject } from './read/files.ts';
-import { gitopsFile, gitopsFiles, writtenObjects, type GitopsObject } from './read/objects.ts';
+import { gitopsFile, gitopsFiles, pathInProject, writtenObjects, type GitopsObject } from './read/objects.ts';
 import { UNRENDERED } from './read/surroundings.ts';
+
+/** An outside directory or symbolic link through which files in `dir` may be deployed, if there is one. */
+export function deployedThrough(view: View, dir: string): string | undefined {
+  const { tree } = view;
+  const isInside = (path: string): boolean => isWithin(tree.locate(path)?.path ?? path, dir);
+  const deploysIt = (deployed: string): boolean =>
+    isInside(deployed) ||
+    deploymentsOfDirectory(view, deployed).some(
+      (deployment) => !isInside(deployment.place.file) && [...contentFiles(deployment, view)].some(isInside),
+    );
+  return (
+    deployedDirectories(view).find(deploysIt) ??
+    tree.files().find((file) => !isWithin(file, dir) && tree.isLink(file) && isInside(file))
+  );
+}
 
 /** What these Applications, HelmReleases and Flux Kustomizations deploy. */
 export function deploymentsIn(objects: readonly GitopsObject[], view: View, surroundings = UNRENDERED): Deployment[] {

@@ -4,10 +4,10 @@ import { attempt, Failure } from '../base/failure.ts';
 import type { Meter } from '../base/limits.ts';
 import { isMapping } from '../data/access.ts';
 import { isUnknown, Unknown, UNKNOWN_PATTERN, unknownFrom } from '../data/unknown.ts';
-import { TemplateError, unsupported } from '../gotemplate/error.ts';
+import { TemplateError, unsupported } from '../gotemplate/values.ts';
 import { renderTemplate } from '../gotemplate/evaluate.ts';
 import type { Functions } from '../gotemplate/functions.ts';
-import { ACTION } from '../gotemplate/lex.ts';
+import { ACTION } from '../gotemplate/parse.ts';
 import { lineAt } from '../yaml/source.ts';
 
 /** Something that a file needs and the repository does not determine. */

@@ -10,7 +10,9 @@ export function fieldsWritten(override: unknown, prefix = ''): string[] {
   const inline = textAt(override, 'patch') ?? (prefix === '' ? textAt(override) : undefined);
   if (inline !== undefined) {
     const documents = attempt(() => parseLoose(inline, ''));
-    return documents instanceof Failure ? [] : fieldsWritten(documents.filter((one) => typeof one === 'object'));
+    return documents instanceof Failure
+      ? []
+      : fieldsWritten(documents.filter((document) => typeof document === 'object'));
   }
   if (textAt(override, 'op')) {
     return fieldsWritten(at(override, 'value'), textAt(override, 'path')?.replaceAll('/', '.'));

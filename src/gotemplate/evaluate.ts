@@ -2,10 +2,19 @@ import { memoize } from '../base/collections.ts';
 import { LIMITS, STEPS, type Meter } from '../base/limits.ts';
 import { at, isMapping } from '../data/access.ts';
 import { Unknown } from '../data/unknown.ts';
-import { invalid, TemplateError, unsupported } from './error.ts';
 import { FUNCTIONS, growthOf, type Functions } from './functions.ts';
 import { parse, type Node, type Operand, type Pipeline } from './parse.ts';
-import { asInteger, asString, isNil, isTrue, show, sortedEntries } from './values.ts';
+import {
+  asInteger,
+  asString,
+  invalid,
+  isNil,
+  isTrue,
+  show,
+  sortedEntries,
+  TemplateError,
+  unsupported,
+} from './values.ts';
 
 export interface TemplateOptions {
   /** Is charged for the work, in the name of `file`. */

@@ -6,8 +6,19 @@ import { byText } from '../base/collections.ts';
 import { countPieces, sizeOf, STEPS } from '../base/limits.ts';
 import { at, isMapping } from '../data/access.ts';
 import { dumpYaml } from '../yaml/data.ts';
-import { invalid, unsupported } from './error.ts';
-import { asInteger, asList, asMap, asString, isNil, isTrue, printf, show, sortedEntries } from './values.ts';
+import {
+  asInteger,
+  asList,
+  asMap,
+  asString,
+  invalid,
+  isNil,
+  isTrue,
+  printf,
+  show,
+  sortedEntries,
+  unsupported,
+} from './values.ts';
 
 /** A pure function. It is called with at least as many arguments as it declares, a piped value last. */
 export type TemplateFunction = (...values: unknown[]) => unknown;

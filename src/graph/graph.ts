@@ -12,8 +12,7 @@ import { loadParsers } from '../formats/targets.ts';
 import { deploymentsIn, deploymentsOfFile } from '../gitops/deployments.ts';
 import { definitionsOf, type Definition } from '../gitops/flux/data.ts';
 import { fluxObjects } from '../gitops/flux/objects.ts';
-import { chartTemplates } from '../gitops/read/files.ts';
-import { gitopsFile, isGitopsObject, objectsAmong } from '../gitops/read/objects.ts';
+import { chartTemplates, gitopsFile, isGitopsObject, objectsAmong } from '../gitops/read/objects.ts';
 import { nearest, surroundedBy, type Surroundings } from '../gitops/read/surroundings.ts';
 import {
   chartDeploymentsAmong,
@@ -124,7 +123,7 @@ export class DeploymentGraph {
       }
       const parents = level.filter((one) => this.#holdsDeployers(one));
       for (const { deployment } of parents) this.#meter.spend(STEPS.render(depth), deployment.place.file);
-      const children = await Promise.all(parents.map((one) => this.children(one)));
+      const children = await Promise.all(parents.map((parent) => this.children(parent)));
       // A cluster's own sync deploys its definition again, and whatever was reached before keeps its first parent.
       const known = new Set(this.instances.filter(({ parent }) => parent).map(keyOfInstance));
       level = children.flat().filter((one) => !known.has(keyOfInstance(one)));
@@ -190,14 +189,16 @@ export class DeploymentGraph {
       ? definitionsOf(this.view, wanted)
       : (fluxObjects(this.view).byName.get(`${wanted.kind}/${wanted.name}`) ?? []);
     const readers = unique(definitions.flatMap(({ file }) => this.readersOf(file)));
-    const own = readers.filter((one) => one.cluster === cluster).map(({ deployment }) => deployment);
+    const own = readers.filter((reader) => reader.cluster === cluster).map(({ deployment }) => deployment);
     const generated = nearest(`${cluster}/.`, definitions).flatMap(({ generator }) =>
       generator ? [plainDeployment(generator.dir)] : [],
     );
     const renders = await Promise.all(
       (own.length > 0 ? own : generated).map((one) => this.render(one).catch(asFailure)),
     );
-    const bodies = renders.flatMap((one) => (one instanceof Failure ? [] : manifestsOf(one).map(({ body }) => body)));
+    const bodies = renders.flatMap((render) =>
+      render instanceof Failure ? [] : manifestsOf(render).map(({ body }) => body),
+    );
     return surroundedBy(bodies).find(wanted);
   }
 

@@ -20,8 +20,9 @@ function mayReadDocument(view: View, file: string): boolean {
   }
   // A generator of an ApplicationSet lists directories, and a link can give the document another name.
   if (tree.locate(dirname(file))?.path !== dirname(file) || tree.isLink(file)) return true;
-  if (tree.files().some((other) => tree.isLink(other) && isWithin(file, tree.locate(other)?.path ?? other)))
+  if (tree.files().some((other) => tree.isLink(other) && isWithin(file, tree.locate(other)?.path ?? other))) {
     return true;
+  }
   const readers = tree.files().filter((other) => /\.(ya?ml|json|tpl|gotmpl|tf|tofu|\w*sonnet)$/.test(other));
   tree.prefetch(readers);
   const readsAnyFile = (reader: string): boolean => /\.(gotmpl|tf|tofu|\w*sonnet)$|helmfile/.test(reader);

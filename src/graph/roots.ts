@@ -9,8 +9,7 @@ import { helmfile } from '../formats/helmfile/index.ts';
 import { terraform } from '../formats/terraform/index.ts';
 import { deploymentsIn, deploymentsOfDirectory, deploymentsOfFile } from '../gitops/deployments.ts';
 import { parseOrEmpty, syncDeployments, syncOfRelease } from '../gitops/flux-sync.ts';
-import { isManifestFile, manifestFiles } from '../gitops/read/files.ts';
-import { gitopsFile, gitopsFiles, objectsAmong } from '../gitops/read/objects.ts';
+import { gitopsFile, gitopsFiles, isManifestFile, manifestFiles, objectsAmong } from '../gitops/read/objects.ts';
 import { surroundedBy } from '../gitops/read/surroundings.ts';
 import { chartObjectsIn, resourceDeployments } from '../gitops/resources/deployments.ts';
 import { appOfAppsCharts, localChartDeployments } from '../gitops/resources/local-charts.ts';
@@ -116,7 +115,7 @@ export function rootCandidates(view: View): Root[] {
 export function outermost(view: View, pending: readonly Root[]): readonly Root[] {
   const deployers = new Map<string, Set<Root>>();
   for (const root of pending) {
-    for (const file of root.deploys.flatMap((one) => [...contentFiles(one, view)])) {
+    for (const file of root.deploys.flatMap((deploy) => [...contentFiles(deploy, view)])) {
       memoize(deployers, file, () => new Set()).add(root);
     }
   }

@@ -36,7 +36,7 @@ function partsOf(body: Mapping): object[] {
 
 /** The paths of the keys that the object's YAML repeats. In the body, the last of them has won. */
 export function repeatedKeysOf(body: Mapping): KeyPath[] {
-  const part = partsOf(body).find((one) => repeatFinders.has(one));
+  const part = partsOf(body).find((part) => repeatFinders.has(part));
   return (part && repeatFinders.get(part)?.()) ?? [];
 }
 

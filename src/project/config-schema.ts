@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { isRange } from '../versions/range.ts';
+import { isRange } from '../versions/select.ts';
 import { KUBE_VERSION } from '../versions/version.ts';
 
 const text = v.pipe(v.string('must be text'), v.nonEmpty('must not be empty'));

@@ -4,7 +4,7 @@ import type { ObjectId } from '../kube/identity.ts';
 import type { RuleName } from '../kube/rules.ts';
 import type { Remote } from '../sources/remote.ts';
 import { isWithin, join } from '../tree/paths.ts';
-import { inRange } from '../versions/range.ts';
+import { inRange } from '../versions/select.ts';
 import { parseVersion } from '../versions/version.ts';
 import type { Config } from './config-schema.ts';
 
@@ -55,7 +55,7 @@ function matchesObject(pattern: string | undefined, object: ObjectId | undefined
   if (pattern === undefined || !object) return pattern === undefined;
   const { kind, namespace, name } = object;
   const names = [`${kind}/${name}`, ...(namespace ? [`${kind}/${namespace}/${name}`] : [])];
-  return names.some((one) => picomatch.isMatch(one, pattern, { dot: true, nonegate: true }));
+  return names.some((name) => picomatch.isMatch(name, pattern, { dot: true, nonegate: true }));
 }
 
 export function exceptionsFor(
@@ -66,11 +66,11 @@ export function exceptionsFor(
   object?: ObjectId,
 ): Exception[] {
   return config.exceptions.filter(
-    (one) =>
-      one.rule === rule &&
-      matchesPath(one.path, target) &&
-      matchesObject(one.object, object) &&
-      (remote ? matchesAddonGlob(one.addon, remote) : one.addon === undefined),
+    (exception) =>
+      exception.rule === rule &&
+      matchesPath(exception.path, target) &&
+      matchesObject(exception.object, object) &&
+      (remote ? matchesAddonGlob(exception.addon, remote) : exception.addon === undefined),
   );
 }
 

@@ -58,7 +58,7 @@ const innerProjects = perView(({ tree, config }) =>
 
 /** Refuses a scope that overlaps a nested project, which has its own lock and policy. */
 export function requireOneProject(view: View, scope: string): void {
-  const file = innerProjects(view).find((one) => isWithin(one, scope) || isWithin(scope, dirname(one)));
+  const file = innerProjects(view).find((project) => isWithin(project, scope) || isWithin(scope, dirname(project)));
   if (!file) return;
   throw new Failure(`${dirname(file)} is a project of its own.`, {
     place: { file },

@@ -83,11 +83,11 @@ export function updatePruneFile(
   }
   const leftovers = new Map(parse(existing, file).map((leftover) => [objectKey(leftover.id), leftover]));
   for (const id of reports.flatMap(({ added }) => added)) leftovers.delete(objectKey(id));
-  for (const leftover of reports.filter((one) => !isPartial(one)).flatMap(leftoversOf)) {
+  for (const leftover of reports.filter((report) => !isPartial(report)).flatMap(leftoversOf)) {
     leftovers.set(objectKey(leftover.id), leftover);
   }
   const omissions = reports
-    .filter((one) => isPartial(one) && leftoversOf(one).length > 0)
+    .filter((report) => isPartial(report) && leftoversOf(report).length > 0)
     .map(({ path }) => `# The objects that ${oneLine(path)} removes are left out, because its render is partial.\n`);
   // The file may be applied to the cluster of any of these targets.
   const present = [...reports, ...neighbours].map(({ path, present: ids }) => ({ path, byName: groupBy(ids, nameOf) }));

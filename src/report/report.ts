@@ -3,7 +3,7 @@ import { textAt } from '../data/access.ts';
 import { servedVersion } from '../kube/api-server/apis.ts';
 import { bySeverity, type Finding } from '../kube/finding.ts';
 import { objectKey, type KubeObject, type ObjectId } from '../kube/identity.ts';
-import { imagesOf } from '../kube/image-uses.ts';
+import { imagesOf } from '../kube/images.ts';
 import { heldBy, removalOf } from '../kube/lifecycle/removal.ts';
 import { splitImage } from '../kube/pods.ts';
 import type { RuleName } from '../kube/rules.ts';
@@ -14,6 +14,13 @@ import { changedFields, type FieldChange } from './compare/fields.ts';
 import { predict } from './compare/predict.ts';
 import { withLiveCluster } from './live.ts';
 import { RULES } from './rules/index.ts';
+
+export type Verdict = 'blocked' | 'review' | 'clear';
+
+export function verdictOf(findings: readonly Finding[]): Verdict {
+  if (findings.some(({ severity }) => severity === 'error')) return 'blocked';
+  return findings.some(({ severity }) => severity === 'warning') ? 'review' : 'clear';
+}
 
 export interface ImageChange {
   name: string;

@@ -15,8 +15,7 @@ import {
   type Request,
 } from '../system/http.ts';
 import { run } from '../system/process.ts';
-import { parseLoose } from '../yaml/data.ts';
-import { parseJson } from '../yaml/json.ts';
+import { parseJson, parseLoose } from '../yaml/data.ts';
 
 export interface Login {
   user: string;

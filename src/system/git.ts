@@ -1,7 +1,7 @@
 import { currentContext } from '../base/context.ts';
 import { Failure } from '../base/failure.ts';
 import { LIMITS } from '../base/limits.ts';
-import { run, runSync, type Outcome, type RunOptions, type StreamOptions } from './process.ts';
+import { run, runSync, type ProcessResult, type RunOptions, type StreamOptions } from './process.ts';
 
 /** Git sets these when it runs a hook. They would point commands meant for a cached repository at the user's. */
 const REPOSITORY_VARIABLES = {
@@ -17,12 +17,12 @@ function settings<T extends StreamOptions>(options: T): T {
   return { ...options, env: { ...REPOSITORY_VARIABLES, LC_ALL: 'C', ...options.env } };
 }
 
-function output(args: readonly string[], { status, stdout, stderr }: Outcome): Buffer {
+function output(args: readonly string[], { status, stdout, stderr }: ProcessResult): Buffer {
   if (status !== 0) throw new Failure(`git ${args[0]} failed: ${stderr}`);
   return stdout;
 }
 
-export function tryGitSync(args: readonly string[], options: RunOptions = {}): Outcome {
+export function tryGitSync(args: readonly string[], options: RunOptions = {}): ProcessResult {
   return runSync('git', args, settings(options));
 }
 
@@ -30,7 +30,7 @@ export function gitSync(args: readonly string[], options: RunOptions = {}): Buff
   return output(args, tryGitSync(args, options));
 }
 
-export function tryGit(args: readonly string[], options: StreamOptions = {}): Promise<Outcome> {
+export function tryGit(args: readonly string[], options: StreamOptions = {}): Promise<ProcessResult> {
   return run('git', args, settings(options));
 }
 
@@ -41,7 +41,7 @@ export async function git(args: readonly string[], options: StreamOptions = {}):
 }
 
 /** Runs git against a remote, with the user's credentials. It prompts only where someone can answer. */
-export function tryRemoteGit(args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
+export function tryRemoteGit(args: readonly string[], options: RunOptions = {}): Promise<ProcessResult> {
   const terminal = Boolean(currentContext().stdin.isTTY && currentContext().stderr.isTTY) && !currentContext().env.CI;
   const env = {
     GIT_HTTP_LOW_SPEED_LIMIT: currentContext().env.GIT_HTTP_LOW_SPEED_LIMIT ?? '1',

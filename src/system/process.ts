@@ -1,9 +1,19 @@
+import os from 'node:os';
+import pLimit from 'p-limit';
 import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
 import { Readable } from 'node:stream';
 import { currentContext } from '../base/context.ts';
 import { errorCode, Failure } from '../base/failure.ts';
 import { LIMITS, megabytes } from '../base/limits.ts';
 import { onExit } from './cleanup.ts';
+
+/** Limits concurrent renders to one per CPU core. */
+export const renderSlot = pLimit(os.availableParallelism());
+
+/** Quotes text, if needed, so that a POSIX shell reads it as one literal word. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
 
 export interface RunOptions {
   cwd?: string;
@@ -17,7 +27,7 @@ export interface StreamOptions extends Omit<RunOptions, 'input'> {
   input?: string | Buffer | Readable;
 }
 
-export interface Outcome {
+export interface ProcessResult {
   status: number;
   stdout: Buffer;
   stderr: string;
@@ -26,7 +36,7 @@ export interface Outcome {
 /** The shell's status for a program that is not installed. */
 export const NOT_INSTALLED = 127;
 
-function notInstalled(command: string): Outcome {
+function notInstalled(command: string): ProcessResult {
   return { status: NOT_INSTALLED, stdout: Buffer.alloc(0), stderr: `${command} is not installed` };
 }
 
@@ -45,7 +55,7 @@ function kill(child: ChildProcess, wholeGroup: boolean): void {
 }
 
 /** Runs a program without a shell. A failing status is an outcome, not an error. */
-export function run(command: string, args: readonly string[], options: StreamOptions = {}): Promise<Outcome> {
+export function run(command: string, args: readonly string[], options: StreamOptions = {}): Promise<ProcessResult> {
   // A detached child has no terminal to prompt on, and can be killed together with its own children.
   const detached = !options.terminal && process.platform !== 'win32';
   return new Promise((resolve, reject) => {
@@ -81,7 +91,7 @@ export function run(command: string, args: readonly string[], options: StreamOpt
 }
 
 /** For quick local commands only: it cannot be interrupted. */
-export function runSync(command: string, args: readonly string[], options: RunOptions = {}): Outcome {
+export function runSync(command: string, args: readonly string[], options: RunOptions = {}): ProcessResult {
   const { input } = options;
   const result = spawnSync(command, args, { ...surroundings(options), input, maxBuffer: LIMITS.unpackedBytes });
   if (errorCode(result.error) === 'ENOENT') return notInstalled(command);

@@ -67,7 +67,9 @@ function likelyReleases(
  */
 export async function freeze(references: References, fetcher: Fetcher): Promise<Map<string, Destination> | undefined> {
   const [{ remote: first }] = references;
-  const now = await Promise.all(references.map((one) => withLocation(one, fetcher.current(one.remote))));
+  const now = await Promise.all(
+    references.map((reference) => withLocation(reference, fetcher.current(reference.remote))),
+  );
   const [snapshot] = now;
   if (first.unpinnable || !snapshot) return undefined;
   const releases = (await withLocation(references[0], first.releases())) ?? [];

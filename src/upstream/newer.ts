@@ -2,14 +2,13 @@ import { withLocation } from '../base/failure.ts';
 import type { Destination } from '../model/format.ts';
 import type { Lock } from '../project/lock.ts';
 import { branchTipOf, type BranchTip } from '../sources/url/branch-tip.ts';
-import { familyOf, numbered, type Numbered } from '../versions/select.ts';
+import { familyOf, numbered, type Level, type Numbered } from '../versions/select.ts';
 import {
   compareVersions,
   isCommit,
   isPrerelease,
   isShortCommit,
   parseVersion,
-  type Level,
   type Version,
 } from '../versions/version.ts';
 import type { References } from './resolve.ts';

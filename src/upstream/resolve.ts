@@ -112,8 +112,10 @@ export async function explainMissing(failure: Failure, remote: Remote): Promise<
 function ofWantedFamily(references: References, wanted: string, lock: Lock): References {
   const familyOf = ({ remote }: Reference) =>
     lock.isFloating(remote) ? undefined : parseVersion(lock.releaseOf(remote))?.family;
-  if (unique(references.flatMap((one) => familyOf(one) ?? [])).length < 2) return references;
-  const [first, ...others] = references.filter((one) => familyOf(one) === (parseVersion(wanted)?.family ?? ''));
+  if (unique(references.flatMap((reference) => familyOf(reference) ?? [])).length < 2) return references;
+  const [first, ...others] = references.filter(
+    (reference) => familyOf(reference) === (parseVersion(wanted)?.family ?? ''),
+  );
   if (first) return [first, ...others];
   const tags = unique(references.map(({ remote }) => shortVersion(remote.version)));
   throw new Failure(`${references[0].remote.addon} is used under several kinds of tag: ${truncate(tags)}.`, {

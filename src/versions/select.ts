@@ -1,6 +1,8 @@
+import satisfies from 'semver/functions/satisfies.js';
+import validRange from 'semver/ranges/valid.js';
 import { truncate, unique } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
-import { inRange, isRange } from './range.ts';
+import { highestInHelmRange, parseHelmVersion } from './helm-range.ts';
 import {
   compareVersions,
   isCommit,
@@ -11,6 +13,65 @@ import {
   parseVersion,
   type Version,
 } from './version.ts';
+
+/** Helm, Flux and Argo CD also write commas and `!=`, which npm's grammar lacks. */
+function alternatives(range: string): { allowed: string; excluded: string[] }[] {
+  return range.split('||').map((part) => ({
+    allowed: part.replace(/!=\s*[^\s,]+|,/g, ' ').trim() || '*',
+    excluded: [...part.matchAll(/!=\s*([^\s,]+)/g)].map((match) => match[1] ?? ''),
+  }));
+}
+
+export function isRange(text: string): boolean {
+  return text.trim() !== '' && alternatives(text).every(({ allowed }) => validRange(allowed) !== null);
+}
+
+export interface RangeOptions {
+  /** The version in use, whose kind of suffix does not count as a pre-release. */
+  current?: Version | undefined;
+  prereleases?: boolean | undefined;
+}
+
+export function inRange(version: Version, range: string, { current, prereleases = false }: RangeOptions = {}): boolean {
+  const core = [0, 1, 2].map((place) => version.numbers[place] ?? 0).join('.');
+  const text = isPrerelease(version, current) ? `${core}-${version.suffix.replace(/^[-._]/, '')}` : core;
+  // In Helm's grammar, `-0` opens a range to the pre-releases of every version in it.
+  const options = { loose: true, includePrerelease: prereleases || /\d-0\b/.test(range) };
+  return alternatives(range).some(
+    ({ allowed, excluded }) =>
+      satisfies(text, allowed, options) && !excluded.some((one) => satisfies(text, one, options)),
+  );
+}
+
+// Which of the published versions a deployer takes for the version or range in a file.
+
+/** The program that resolves a version. Kustomize and Terraform leave that to Helm. */
+export type Resolver = 'helm' | 'flux' | 'argocd';
+
+/** What `helm --devel` puts in place of a missing version. */
+export const ANY_VERSION_OR_PRERELEASE = '>0.0.0-0';
+
+/** Flux needs three parts to see a version. Helm and Argo CD also accept `1` and `1.2`. */
+export function isVersionFor(resolver: Resolver, text: string): boolean {
+  return parseHelmVersion(text) !== undefined && (resolver !== 'flux' || text.split('.').length > 2);
+}
+
+export function highestFor(resolver: Resolver, versions: readonly string[], range: string): string | undefined {
+  const readable = versions.filter((version) => isVersionFor(resolver, version));
+  return highestInHelmRange(readable, range);
+}
+
+/** An exact match, else the highest version in the range. */
+export function selectPublished(
+  versions: readonly string[],
+  wanted = '*',
+  resolver: Resolver = 'helm',
+): string | undefined {
+  if (versions.includes(wanted)) return wanted;
+  // Helm would fall back to another build of the same number, which is not the one that the file names.
+  const build = parseHelmVersion(wanted) && /\+.*/.exec(wanted)?.[0];
+  return highestFor(resolver, build ? versions.filter((version) => version.endsWith(build)) : versions, wanted);
+}
 
 /** A tag, a branch or a chart version that upstream offers. */
 export interface Release {
@@ -119,4 +180,29 @@ export function nearbyVersions(releases: readonly Release[], { wanted, current }
   const middle = firstOlder < 0 ? tags.length : firstOlder;
   const near = tags.slice(Math.max(0, middle - 2), middle + 3);
   return unique([...tags.slice(0, 1), ...near].map(({ name }) => name)).reverse();
+}
+
+/** How far an update may go. */
+export const LEVELS = ['patch', 'minor', 'latest'] as const;
+
+export type Level = (typeof LEVELS)[number];
+
+export const STEPS = ['next-minor', ...LEVELS] as const;
+export type Step = (typeof STEPS)[number];
+
+function sharesPlaces(one: Version, other: Version, places: number): boolean {
+  return one.numbers.slice(0, places).every((number, place) => number === other.numbers[place]);
+}
+
+export function isSameMinor(one: Version, other: Version): boolean {
+  return sharesPlaces(one, other, 2);
+}
+
+/** Those of the newer releases, newest first, that are at most one such step from `current`. After 2.14, the next minor can be 3.0. */
+export function withinStep(current: Version, newer: readonly Numbered[], step: Step): Numbered[] {
+  const places = { patch: 2, 'next-minor': 0, minor: 1, latest: 0 }[step];
+  const near = newer.filter(({ version }) => sharesPlaces(current, version, places));
+  const next = near.findLast(({ version }) => !isSameMinor(current, version))?.version;
+  if (step !== 'next-minor' || !next) return near;
+  return near.filter(({ version }) => isSameMinor(version, next) || isSameMinor(version, current));
 }

@@ -1,3 +1,15 @@
+const COMMON = 'main|master|stable|latest';
+
+/** Names that conventionally point at changing content. The convention differs with where the name is used. */
+export const FLOATING_NAMES = {
+  imageTag: new RegExp(`^(${COMMON}|edge|nightly|canary|dev|develop|head)(-[a-z]+)?$`, 'i'),
+  releaseTag: new RegExp(`^(${COMMON}|edge|nightly|canary|dev|tip|continuous|snapshot)$`, 'i'),
+  /** Finds the name, or an unexpanded `${VARIABLE}`, as one segment of a URL's path. */
+  urlSegment: new RegExp(String.raw`(?<=/)(?:${COMMON}|nightly|v?\$\{?\w+\}?)(?=/|\.ya?ml$|$)`),
+  branch: new RegExp(`^(${COMMON}|develop|dev|trunk|HEAD|gh-pages)$`),
+  defaultBranch: /^(main|master|develop|trunk)$/,
+};
+
 /** A tag taken apart: `controller-v1.9.4-rc.1` is family `controller-`, numbers 1.9.4 and suffix `-rc.1`. */
 export interface Version {
   family: string;
@@ -8,10 +20,6 @@ export interface Version {
   /** All that follows the prefix. */
   bare: string;
 }
-
-/** How far an update may go. */
-export const LEVELS = ['patch', 'minor', 'latest'] as const;
-export type Level = (typeof LEVELS)[number];
 
 /** Matches a Kubernetes version, and captures its minor number. */
 export const KUBE_VERSION = /^v?1\.(\d+)(?:[.+-].*)?$/;

@@ -56,7 +56,9 @@ export class BlockParser {
   documents(text: string): unknown[] | undefined {
     if (this.#characters > GENERATION) [this.#older, this.#known, this.#characters] = [this.#known, new Map(), 0];
     const size = this.#known.size;
-    const found = hasAnchors(text) ? undefined : attempt(() => documentsOf(text).map((one) => this.#block(one, 0)));
+    const found = hasAnchors(text)
+      ? undefined
+      : attempt(() => documentsOf(text).map((document) => this.#block(document, 0)));
     if (this.#known.size > size) this.#characters += text.length;
     return found instanceof Failure ? undefined : found;
   }

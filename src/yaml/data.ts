@@ -4,6 +4,15 @@ import { attempt, Failure } from '../base/failure.ts';
 import { LIMITS, sizeOf, STEPS, VALUE_LIMIT } from '../base/limits.ts';
 import { isMapping, mappingAt } from '../data/access.ts';
 
+/** Returns undefined for invalid JSON, so that the caller can report which value it needed. */
+export function parseJson(content: Buffer | string): unknown {
+  try {
+    return JSON.parse(content.toString());
+  } catch {
+    return undefined;
+  }
+}
+
 const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 
 /** A byte order mark stays in the text, so that an edit writes it back. */

@@ -175,7 +175,7 @@ export class FieldsDocument {
     this.items(String(field));
     let node: unknown = this.pair(String(field))?.value;
     const nodes = inner.flatMap((name) => {
-      const pair = isMap(node) ? node.items.find((one) => nameOf(one) === name) : undefined;
+      const pair = isMap(node) ? node.items.find((item) => nameOf(item) === name) : undefined;
       node = isSeq(node) ? node.get(name, true) : pair?.value;
       return [pair?.key, node];
     });

@@ -103,7 +103,7 @@ export function lineEnding(text: string): string {
 }
 
 export function splice(text: string, splices: readonly Splice[]): string {
-  const distinct = new Map(splices.map((one) => [one.start, one]));
+  const distinct = new Map(splices.map((splice) => [splice.start, splice]));
   return [...distinct.values()]
     .sort((a, b) => b.start - a.start)
     .reduce((result, one) => result.slice(0, one.start) + one.text + result.slice(one.end), text);

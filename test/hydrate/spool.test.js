@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { spool } from '../../src/workflows/hydrate/spool.ts';
+import { spool } from '../../src/workflows/hydrate/manifest.ts';
 import { sandbox } from '../support/sandbox.js';
 
 test('spooled manifests are read back, and have no name on disk that a kill could leave behind', async () => {

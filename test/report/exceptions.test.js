@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { exceptionsAsYaml } from '../../src/cli/views/exceptions.ts';
-import { appliedBy } from '../../src/kube/deployer.ts';
-import { buildReport } from '../../src/report/report.ts';
-import { verdictOf } from '../../src/report/verdict.ts';
 import { withExceptions } from '../../src/compare/exceptions.ts';
-import { exceptionsToCommit } from '../../src/workflows/plan/exceptions-to-commit.ts';
+import { appliedBy } from '../../src/kube/deployer.ts';
+import { buildReport, verdictOf } from '../../src/report/report.ts';
+import { exceptionsToCommit } from '../../src/workflows/plan/result.ts';
 import { configMap } from '../support/addons.js';
 import { sandbox } from '../support/sandbox.js';
 

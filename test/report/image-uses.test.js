@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { appliedBy } from '../../src/kube/deployer.ts';
-import { imagesOf } from '../../src/kube/image-uses.ts';
+import { imagesOf } from '../../src/kube/images.ts';
 import { buildReport } from '../../src/report/report.ts';
 
 const pod = (container) => ({

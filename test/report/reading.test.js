@@ -4,7 +4,7 @@ import { changedLines } from '../../src/cli/views/changed-lines.ts';
 import { runAsMarkdown } from '../../src/cli/views/markdown.ts';
 import { appliedBy } from '../../src/kube/deployer.ts';
 import { buildReport } from '../../src/report/report.ts';
-import { withNotesFolded } from '../../src/compare/notes/fold.ts';
+import { withNotesFolded } from '../../src/compare/notes/findings.ts';
 import { configMap, object } from '../support/flux.js';
 
 const reportOf = (before, after, { path = 'app', findings } = {}) =>

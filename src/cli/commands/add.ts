@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import { currentContext } from '../../base/context.ts';
 import { Failure } from '../../base/failure.ts';
-import { PATTERNS, type Pattern } from '../../formats/terraform/scaffold/files.ts';
+import { PATTERNS, type Pattern } from '../../formats/terraform/scaffold/module.ts';
 import { Project } from '../../project/project.ts';
 import { log, print } from '../../system/terminal.ts';
 import { describeAddon, planAdd, type AddOptions } from '../../workflows/changes/add.ts';

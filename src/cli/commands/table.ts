@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import { RULE_NAMES } from '../../kube/rules.ts';
-import { STEPS } from '../../versions/step.ts';
+import { STEPS } from '../../versions/select.ts';
 import {
   accept,
   addon,

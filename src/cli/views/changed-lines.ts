@@ -1,7 +1,7 @@
 // What changed in each object, in a line or three.
 import { count, groupBy, truncate, unique } from '../../base/collections.ts';
 import { describeObject, type ObjectId } from '../../kube/identity.ts';
-import { namesImage } from '../../kube/image-uses.ts';
+import { namesImage } from '../../kube/images.ts';
 import { BOOKKEEPING, CHECKSUM, innerPath, shortName, type FieldChange } from '../../report/compare/fields.ts';
 import type { ChangedObject } from '../../report/report.ts';
 import { HIDDEN } from '../../secrets/spans.ts';
@@ -103,12 +103,13 @@ function isWorkload({ id }: Description): boolean {
 
 /** Objects that change alike share a line. So do the many of one kind that have no value to show, such as dashboards. */
 function sharingLines(descriptions: readonly Description[]): [Description, ...Description[]][] {
-  const isBare = (one: Description): boolean => !isWorkload(one) && !/ -> /.test(one.parts.join()) && !one.entries[0];
+  const isBare = (description: Description): boolean =>
+    !isWorkload(description) && !/ -> /.test(description.parts.join()) && !description.entries[0];
   const bare = groupBy(descriptions.filter(isBare), ({ id }) => id.kind);
-  const keyOf = (one: Description): string =>
-    isBare(one) && (bare.get(one.id.kind)?.length ?? 0) > MOST_NAMES
-      ? one.id.kind
-      : JSON.stringify([one.parts.toSorted(), one.entries]);
+  const keyOf = (description: Description): string =>
+    isBare(description) && (bare.get(description.id.kind)?.length ?? 0) > MOST_NAMES
+      ? description.id.kind
+      : JSON.stringify([description.parts.toSorted(), description.entries]);
   return [...groupBy(descriptions, keyOf).values()];
 }
 

@@ -1,8 +1,7 @@
 // Workflow commands, which GitHub Actions shows as annotations.
 import { truncate } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
-import type { Report } from '../../report/report.ts';
-import { verdictOf } from '../../report/verdict.ts';
+import { verdictOf, type Report } from '../../report/report.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
 import { join } from '../../tree/paths.ts';
 import { describeDeployments, headingOf, summaryOf } from './outline.ts';

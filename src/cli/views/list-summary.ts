@@ -44,8 +44,8 @@ function reasonsAsText(references: readonly Reference[]): string[] {
 /** One row for each addon and version, however many places and targets have it. */
 export function summaryAsText(view: View, reached: Survey['references']): string {
   const references = [...reached.keys()];
-  const cellsOf = (one: Reference): string[] =>
-    [one.remote.addon, shortVersion(view.lock.releaseOf(one.remote)), noteOf(view, one)].map(oneLine);
+  const cellsOf = (reference: Reference): string[] =>
+    [reference.remote.addon, shortVersion(view.lock.releaseOf(reference.remote)), noteOf(view, reference)].map(oneLine);
   const rows = [...groupBy(references, (one) => [...cellsOf(one), one.remote.upstream].join('\n'))]
     .sort(([a], [b]) => byText(a, b))
     .map(([, group]) => {

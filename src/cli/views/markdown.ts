@@ -1,12 +1,36 @@
+import { structuredPatch } from 'diff';
 import { count, truncate, unique } from '../../base/collections.ts';
-import { objectKey } from '../../kube/identity.ts';
-import type { Report } from '../../report/report.ts';
+import { describeObject, objectKey } from '../../kube/identity.ts';
+import type { ChangedObject, Report } from '../../report/report.ts';
+import { withoutPlaceholders } from '../../secrets/values.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
-import { isBookkeeping } from './changed-lines.ts';
-import { objectDiff } from './object-diff.ts';
+import { dumpYaml } from '../../yaml/data.ts';
+import { isBookkeeping, limit } from './changed-lines.ts';
 import { findingSections, outlineOf, type Detail, type Section } from './outline.ts';
 import { groupReports, type ReportGroup } from './report-groups.ts';
 import { groundsOf, verdictOfRun, type Run } from './run.ts';
+
+// The changed objects as a unified diff of their YAML.
+
+/** Comparing takes time by the square of this, and a longer diff would not fit a comment. */
+const MOST_EDITS = 2000;
+
+function asYaml(body: unknown): string {
+  const replacer = (key: string, value: unknown): unknown => (key === 'openAPIV3Schema' ? '(left out)' : value);
+  return dumpYaml(body, { replacer, sortKeys: true, noArrayIndent: true, skipInvalid: true, quotingType: "'" });
+}
+
+/** At most `most` lines below the object's name. Empty if only secrets or a CRD's schema differ. */
+function objectDiff({ id, sides }: ChangedObject, most: number): string[] {
+  if (!sides) return [];
+  const [old = '', next = ''] = sides().map(asYaml);
+  const patch = structuredPatch('', '', old, next, undefined, undefined, { context: 3, maxEditLength: MOST_EDITS });
+  const lines = patch?.hunks.flatMap((hunk) => [
+    `@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`,
+    ...hunk.lines.map(withoutPlaceholders),
+  ]) ?? ['… too many lines differ to show them'];
+  return lines.length > 0 ? [`# ${describeObject(id)}`, ...limit(lines, most)] : [];
+}
 
 /** GitHub's limit on a comment, less the final newline. */
 const COMMENT_LIMIT = 65_535;
@@ -36,7 +60,7 @@ function escapeMarkdown(text: string): string {
 
 /** Each of `links` becomes a link under the name of its file, and the text around them is escaped. */
 function withLinks(text: string, links: readonly string[]): string {
-  const link = links.find((one) => text.includes(one));
+  const link = links.find((link) => text.includes(link));
   if (!link) return escapeMarkdown(text);
   const address = link.replace(/[()&]/g, (character) => `%${character.charCodeAt(0).toString(16)}`);
   const label = escapeMarkdown(link.slice(link.lastIndexOf('/') + 1));

@@ -1,6 +1,7 @@
 import { truncate, unique } from '../../base/collections.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
-import { LEVELS, shortVersion } from '../../versions/version.ts';
+import { LEVELS } from '../../versions/select.ts';
+import { shortVersion } from '../../versions/version.ts';
 import type { OutdatedRow } from '../../workflows/check/outdated.ts';
 
 export function outdatedAsText(rows: readonly OutdatedRow[], isComplete: boolean): string {

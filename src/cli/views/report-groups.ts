@@ -1,7 +1,6 @@
 // Which reports say the same, and are printed once.
 import { groupBy, unique } from '../../base/collections.ts';
-import type { Report } from '../../report/report.ts';
-import { verdictOf } from '../../report/verdict.ts';
+import { verdictOf, type Report } from '../../report/report.ts';
 
 /** Targets that change alike. `report` is that of the first. */
 export interface ReportGroup {
@@ -17,7 +16,9 @@ function weightOf({ findings, removed }: Report): number {
 
 function likenessOf(report: Report): string {
   // The size in a too-large finding differs with every label that an overlay adds.
-  const findings = report.findings.map((one) => (one.rule === 'too-large' ? { ...one, message: '' } : one));
+  const findings = report.findings.map((finding) =>
+    finding.rule === 'too-large' ? { ...finding, message: '' } : finding,
+  );
   return JSON.stringify({ ...report, findings, path: '', otherPaths: [], deployment: '', cluster: '', present: [] });
 }
 

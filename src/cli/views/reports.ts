@@ -1,6 +1,5 @@
 import { Project } from '../../project/project.ts';
-import type { Report } from '../../report/report.ts';
-import { verdictOf } from '../../report/verdict.ts';
+import { verdictOf, type Report } from '../../report/report.ts';
 import { log, print, printVerbatim } from '../../system/terminal.ts';
 import { reportsAsAnnotations } from './github.ts';
 import { runAsMarkdown } from './markdown.ts';

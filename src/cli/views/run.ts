@@ -1,7 +1,6 @@
 // The outcome of a whole run, over all of its reports.
 import { truncate, unique } from '../../base/collections.ts';
-import type { Report, ReportFinding } from '../../report/report.ts';
-import { verdictOf, type Verdict } from '../../report/verdict.ts';
+import { verdictOf, type Report, type ReportFinding, type Verdict } from '../../report/report.ts';
 
 export interface Run {
   reports: readonly Report[];

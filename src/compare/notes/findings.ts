@@ -22,6 +22,25 @@ import { manifestSettings, type ObjectSetting } from './manifest-settings.ts';
 import { isWarning, mentionsOf, type Mention, type Setting } from './match.ts';
 import type { Passage } from './passages.ts';
 
+// A value that is dead and that the upgrade notes name gets one finding, with both facts.
+
+export function withNotesFolded<T extends Finding>(findings: readonly T[]): T[] {
+  const dead = findings.filter(({ rule }) => rule === 'dead-value');
+  const covers = (one: Finding, note: Finding, setting: string): boolean =>
+    one.file === note.file && one.settings?.includes(setting) === true;
+  const folded = findings.filter(
+    (note) => note.quote && note.settings?.every((setting) => dead.some((one) => covers(one, note, setting))),
+  );
+  return findings.flatMap((finding) => {
+    if (folded.includes(finding)) return [];
+    const notes = folded.filter((note) => note.settings?.some((setting) => covers(finding, note, setting)));
+    const [first] = notes;
+    if (!first || !dead.includes(finding)) return [finding];
+    const message = [finding.message, ...notes.map(({ quote }) => quote)].join(' ');
+    return [{ ...finding, message, remedy: first.remedy, links: first.links }];
+  });
+}
+
 /** How long a finished report waits for notes. */
 const WAIT_SECONDS = 5;
 const LONGEST_QUOTE = 320;
@@ -90,7 +109,7 @@ function warningsOf(mentions: readonly Mention[], upgrade: Upgrade): Finding[] {
 function pointerTo(passages: readonly Passage[], quoted: readonly Mention[], upgrade: Upgrade): Finding[] {
   const isQuoted = ({ file, version }: Passage): boolean =>
     quoted.some(({ passage }) => passage.file === file && passage.version === version);
-  const telling = passages.filter((one) => one.isGuidance || isWarning(one.text, false));
+  const telling = passages.filter((passage) => passage.isGuidance || isWarning(passage.text, false));
   // The annotation repeats the changelog, where a chart has both.
   const isRepeated = ({ file, version }: Passage): boolean =>
     file === CHANGES_ANNOTATION && telling.some((other) => other.file !== file && other.version === version);
@@ -145,7 +164,7 @@ async function findingsOf(states: States, target: Target, upgrade: Upgrade, depl
   // Where a deployment cannot be read, the report says so already.
   const orNone = <T>(work: Promise<T[]>): Promise<T[]> => work.catch((error) => (asFailure(error), []));
   const releases = isFetched ? [] : await orNone(deployments());
-  const values = await Promise.all(releases.map((one) => orNone(helmSettings(states, one, reference.remote))));
+  const values = await Promise.all(releases.map((release) => orNone(helmSettings(states, release, reference.remote))));
   const named = new Set(mentionsOf(patched, passages).map(({ setting }) => setting));
   const own = await onUpstreamObjects(
     states,

@@ -16,9 +16,8 @@ import { readCache, writeCache } from '../../system/cache.ts';
 import { basename, dirname, join, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { parseVersion } from '../../versions/version.ts';
-import { parseLoose } from '../../yaml/data.ts';
-import { parseJson } from '../../yaml/json.ts';
-import { isNotesFile, isWithin, LARGEST_DOCUMENT, passagesIn, type Passage, type Span } from './passages.ts';
+import { parseJson, parseLoose } from '../../yaml/data.ts';
+import { isNotesFile, isInSpan, LARGEST_DOCUMENT, passagesIn, type Passage, type Span } from './passages.ts';
 
 /** One addon that goes to a higher version. */
 export interface Upgrade extends Span {
@@ -42,7 +41,7 @@ function textOf(bytes: Buffer | undefined): string {
 /** The annotation lists either sentences, or objects with a kind and a description. */
 function annotatedChanges(release: string, annotation = '', span: Span): Passage[] {
   const version = parseVersion(release)?.numbers.join('.');
-  if (!version || !isWithin(version, span) || annotation.length > LONGEST_ANNOTATION) return [];
+  if (!version || !isInSpan(version, span) || annotation.length > LONGEST_ANNOTATION) return [];
   const changes = attempt(() => parseLoose(annotation, CHANGES_ANNOTATION));
   return listAt(changes, 0).flatMap((change) => {
     const [kind, description] = [textAt(change, 'kind'), textAt(change, 'description') ?? textAt(change)];

@@ -41,10 +41,10 @@ export async function helmSettings(
     const values = () => valuesOf(after, release).filter(({ value }) => value !== null);
     if (remote ?? release.entry?.reference) {
       return isChart(remote ?? release.entry?.reference?.remote)
-        ? values().flatMap((one) => settingsIn(one, one.path))
+        ? values().flatMap((value) => settingsIn(value, value.path))
         : [];
     }
     // A wrapper chart holds the values of a dependency under its name.
-    return values().flatMap((one) => (one.path[0] === chart.addon ? settingsIn(one, one.path.slice(1)) : []));
+    return values().flatMap((value) => (value.path[0] === chart.addon ? settingsIn(value, value.path.slice(1)) : []));
   });
 }

@@ -1,6 +1,43 @@
 // Cuts upstream's upgrade pages and changelogs into passages, each with the version that it is about.
+import markdownIt from 'markdown-it';
 import { basename } from '../../tree/paths.ts';
-import type { Block } from './markdown.ts';
+
+// Reads the headings and paragraphs of a Markdown document.
+
+/** Each line can make dozens of tokens, so the rest of a longer document is not read. */
+const MOST_LINES = 40_000;
+const LONGEST_BLOCK = 2000;
+
+export interface Block {
+  /** The level of a heading, or 0 for a passage. */
+  level: number;
+  /** With its inline markup. */
+  text: string;
+  /** The paragraph above the list or table that this is a part of. */
+  lead?: Block | undefined;
+}
+
+/** Fenced code is left out, since it shows settings without saying what becomes of them. */
+export function blocksOf(markdown: string): Block[] {
+  // Indented text is prose in MkDocs' admonitions. A table counts by rows, so it needs no token for each cell.
+  // Quote marks are dropped beforehand, because nested quotes take the parser quadratic time.
+  const parser = markdownIt({ maxNesting: 20 }).disable(['code', 'table', 'blockquote', 'reference', 'inline']);
+  const lines = markdown.split(/\r\n?|\n/, MOST_LINES).map((line) => line.replace(/^[ \t>]*> ?/, ''));
+  const tokens = parser.parse(lines.join('\n'), {});
+  const blocks: Block[] = [];
+  let lead: Block | undefined;
+  for (const [index, { type, content }] of tokens.entries()) {
+    if (type !== 'inline') continue;
+    const level = Number(/^h(\d)$/.exec(tokens[index - 1]?.tag ?? '')?.[1] ?? 0);
+    const isItem = tokens[index - 2]?.type === 'list_item_open';
+    const [paragraph = '', ...rows] = content.split(/^[ \t]*\|/m).map((text) => text.slice(0, LONGEST_BLOCK));
+    const block = { level, text: paragraph.trim(), lead: isItem ? lead : undefined };
+    if (!isItem && paragraph) lead = level > 0 ? undefined : block;
+    if (paragraph) blocks.push(block);
+    for (const text of rows) blocks.push({ level: 0, text, lead });
+  }
+  return blocks;
+}
 
 /** The versions of an upgrade, as numbers. Notes count if they are about a version above `from`, up to `to`. */
 export interface Span {
@@ -36,7 +73,7 @@ function compare(a: readonly number[], b: readonly number[]): number {
   return [0, 1, 2].map((place) => (a[place] ?? 0) - (b[place] ?? 0)).find(Boolean) ?? 0;
 }
 
-export function isWithin(version: string, { from, to }: Span): boolean {
+export function isInSpan(version: string, { from, to }: Span): boolean {
   const numbers = version.split('.').map((part) => Number(part) || 0);
   return compare(from, numbers) < 0 && compare(numbers, to) <= 0;
 }
@@ -58,7 +95,7 @@ export function isNotesFile(file: string, span: Span): boolean {
   const isOwn = parts.length === 1 || /^(docs?|documentation|site|website)$/i.test(top) || NOTES_NAME.test(top);
   if (!isOwn || !parts.some((part) => NOTES_NAME.test(part))) return false;
   const version = versionOfFile(file);
-  return version ? isWithin(version, span) : NOTES_NAME.test(basename(file));
+  return version ? isInSpan(version, span) : NOTES_NAME.test(basename(file));
 }
 
 function withoutMarkup(text: string): string {
@@ -91,7 +128,7 @@ interface Heading {
 }
 
 export async function passagesIn(file: string, markdown: string, span: Span): Promise<Passage[]> {
-  const { blocksOf } = await import('./markdown.ts');
+  const { blocksOf } = await import('./passages.ts');
   const isChangelog = file.split('/').some((part) => CHANGELOG.test(part)) && !GUIDANCE.test(file);
   const isReadme = /^readme/i.test(file);
   const ofFile = versionOfFile(file);
@@ -104,16 +141,16 @@ export async function passagesIn(file: string, markdown: string, span: Span): Pr
     if (level > 0) {
       const title = withoutMarkup(text).slice(0, LONGEST_HEADING);
       const version = versionOfHeading(title);
-      headings = [...headings.filter((one) => one.level < level), { level, title, version }];
+      headings = [...headings.filter((heading) => heading.level < level), { level, title, version }];
       // Some changelogs put "Breaking changes" at the same level as the release that it belongs to.
       release = version ?? (/^\W*unreleased/i.test(title) ? undefined : release);
       hasBoldGuidance = false;
       continue;
     }
     if (/^\*\*[^*]+\*\*:?\s*$/.test(text)) hasBoldGuidance = GUIDANCE.test(text);
-    const ofHeading = headings.find((one) => one.version)?.version;
+    const ofHeading = headings.find((heading) => heading.version)?.version;
     const version = isChangelog ? (release ?? ofFile) : (ofFile ?? ofHeading);
-    if (!version || !isWithin(version, span)) continue;
+    if (!version || !isInSpan(version, span)) continue;
     const isUnderGuidance = hasBoldGuidance || headings.some(({ title }) => GUIDANCE.test(title));
     if (isReadme && !isUnderGuidance && !headings.some(({ title }) => /change/i.test(title))) continue;
     passages.push({ file, version, text: withoutMarkup(withLead(block)), isGuidance: !isChangelog || isUnderGuidance });

@@ -4,9 +4,8 @@ import { groupBy, truncate } from '../../base/collections.ts';
 import type { Rendered } from '../../engines/render.ts';
 import type { DeploymentGraph, Graphs, Instance } from '../../graph/graph.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
-import { deadValues } from './dead.ts';
+import { deadItemKeys, deadValues, type DeadItemKey } from './dead.ts';
 import { staleTags, type StaleTag } from './image-tag.ts';
-import { deadItemKeys, type DeadItemKey } from './list-items.ts';
 import { newKeyFinder } from './new-key.ts';
 import { dotted, startsWith, type ValuePath } from './paths.ts';
 import { isNamedIn } from './reads.ts';
@@ -97,7 +96,7 @@ export async function valueFindings(
     const previous = new Map(
       valuesOf(graphs.before.view, partner.release).map(({ path, value }) => [dotted(path), value]),
     );
-    const patches = instances.flatMap((one) => patchFiles(graphs.after, one));
+    const patches = instances.flatMap((instance) => patchFiles(graphs.after, instance));
     const values = valuesOf(graphs.after.view, release, patches).filter(({ path }) => previous.has(dotted(path)));
     if (values.length === 0) return [];
     const [was, now] = await Promise.all([
@@ -115,7 +114,7 @@ export async function valueFindings(
         isStillNamed: isNamedIn(now.reads(), leaf.path),
       })),
     );
-    const live = values.filter((one) => !dead.includes(one));
+    const live = values.filter((value) => !dead.includes(value));
     const kept = live.filter((one) => isDeepStrictEqual(previous.get(dotted(one.path)), one.value));
     const inLists = await deadItemKeys(was, now, kept);
     return [

@@ -63,8 +63,10 @@ export function newKeyFinder(old: ReleaseState, next: ReleaseState): (leaf: Leaf
       return added.map((to) => ({ path: [...to, ...rest], score: likeness(from, to, was, now) }));
     });
     const fits = (to: ValuePath): boolean =>
-      !startsWith(to, path) && leavesOf(at(now.defaults, ...to) ?? null).every((one) => one.path.length === 0);
-    const ranked = candidates.filter((one) => one.score > 0 && fits(one.path)).sort((a, b) => b.score - a.score);
+      !startsWith(to, path) && leavesOf(at(now.defaults, ...to) ?? null).every((leave) => leave.path.length === 0);
+    const ranked = candidates
+      .filter((candidate) => candidate.score > 0 && fits(candidate.path))
+      .sort((a, b) => b.score - a.score);
     const distinct = uniqueBy(ranked, (one) => dotted(one.path)).slice(0, MOST_TRIALS);
     const omitted = await old.probe().try({ omit: [{ path, value }] });
     const reached = differingKinds(await old.probe().baseline(), omitted.text);

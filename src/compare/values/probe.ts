@@ -4,7 +4,7 @@ import { at, type Mapping } from '../../data/access.ts';
 import type { Leaf } from '../../data/walk.ts';
 import { helmTemplate } from '../../engines/chart/run.ts';
 import { actionsIn, canVary } from '../../engines/helm/chart-source.ts';
-import { IN_CRDS } from '../../engines/helm/crds.ts';
+import { IN_CRDS } from '../../engines/helm/render.ts';
 import { helmFlags } from '../../engines/helm/flags.ts';
 import type { HelmRun } from '../../engines/helm/for-cluster.ts';
 import { BuildFailure } from '../../model/deployment.ts';

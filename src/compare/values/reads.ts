@@ -41,12 +41,12 @@ function readsIn(template: string, scope: ValuePath, conditions: ValuePath[]): R
   return actionsIn([template]).flatMap((code) => {
     const keyword = /^-?\s*(if|range|with|define|block|else|end)\b/.exec(code)?.[1];
     const [chains, guards] = [chainsIn(code, scope), open.flat()];
-    const tested = chains.filter(({ isRooted }) => isRooted).map((one) => [...one.scope, ...one.keys]);
+    const tested = chains.filter(({ isRooted }) => isRooted).map((chain) => [...chain.scope, ...chain.keys]);
     if (code.includes('.Capabilities')) tested.push(['.Capabilities', ...(code.match(/"[^"]*"/g) ?? [])]);
     if (keyword === 'end') open.pop();
     else if (keyword === 'else') open.push([...(open.pop() ?? []), ...tested]);
     else if (keyword) open.push(tested);
-    return chains.filter(({ keys }) => keys.length > 0).map((one) => ({ ...one, guards }));
+    return chains.filter(({ keys }) => keys.length > 0).map((chain) => ({ ...chain, guards }));
   });
 }
 
@@ -68,7 +68,7 @@ export function chartReads(
   let inherited: Mapping = {};
   for (const subchart of inside.flatMap((file) => /^(charts\/[^/]+)\/Chart\.yaml$/.exec(file)?.[1] ?? [])) {
     const name = fieldOf(parse(`${subchart}/Chart.yaml`), 'name');
-    const entries = dependencies.filter((one) => fieldOf(one, 'name') === name);
+    const entries = dependencies.filter((dependency) => fieldOf(dependency, 'name') === name);
     for (const entry of entries.length > 0 ? entries : [{}]) {
       const key = fieldOf(entry, 'alias') || name;
       const switches = [

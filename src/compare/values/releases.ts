@@ -68,7 +68,7 @@ function inflatedRelease(view: View, parent: Kustomization, entry: Entry): Relea
       release: text('releaseName') ?? 'release-name',
       namespace: text('namespace'),
       includeCrds: false,
-      values: values.map((one, index) => ({ ...one, path: `values/${index}.yaml` })),
+      values: values.map((value, index) => ({ ...value, path: `values/${index}.yaml` })),
       kubeVersion: text('kubeVersion'),
       apiVersions: textsAt(listOf(chart, 'apiVersions')),
     },

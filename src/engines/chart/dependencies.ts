@@ -1,16 +1,49 @@
 // The dependencies of a chart, as its Chart.yaml, its Chart.lock and its charts/ directory give them.
-
+import { LIMITS } from '../../base/limits.ts';
 import { at, listAt, mappingAt, type Mapping } from '../../data/access.ts';
+import { BuildFailure } from '../../model/deployment.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { join } from '../../tree/paths.ts';
+import { join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { satisfiesHelmRange } from '../../versions/helm-range.ts';
 import { isExactVersion } from '../../versions/version.ts';
 import { firstDocument } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
+import { refuseLfsPointer } from '../lfs/pointer.ts';
 import { isCommitted, subchartsOf, type Subchart } from './subcharts.ts';
+
+const ALWAYS_READ = /(^|\/)((templates|crds)\/|charts\/[^/]+$|(Chart|requirements|values)\.(yaml|lock|schema\.json)$)/;
+
+/** Another file, such as a logo, reaches the output only through `.Files`. */
+function refusePointers(tree: Tree, dir: string, paths: readonly string[]): void {
+  tree.prefetch(paths);
+  const loaded = paths.filter((path) => ALWAYS_READ.test(relative(dir, path)));
+  const readsFiles = loaded.some((path) => tree.read(path)?.includes('.Files'));
+  for (const path of readsFiles ? paths : loaded) refuseLfsPointer(path, tree.read(path));
+}
+
+/** The files of a chart as helm finds them, through links to directories too. */
+export function chartPaths(tree: Tree, dir: string): string[] {
+  let count = 0;
+  const below = (inner: string, chain: readonly string[]): string[] =>
+    [...(tree.list(chain.at(-1) ?? dir)?.keys() ?? [])].flatMap((name) => {
+      if (++count > LIMITS.unpackedFiles) throw new BuildFailure(`The chart ${dir} has too many files.`);
+      const path = join(inner, name);
+      const found = tree.locate(join(dir, path));
+      const isOurs = found && (leavesTree(dir) || !leavesTree(found.path)) && !chain.includes(found.path);
+      if (isOurs && found.type !== 'submodule') {
+        return found.type === 'file' ? [join(dir, path)] : below(path, [...chain, found.path]);
+      }
+      if (!/^(templates|charts|crds)(\/|$)/.test(path) || name === '.git') return [];
+      const what = isOurs ? 'a git submodule' : 'a link that leads nowhere, in a circle or out of the project';
+      throw new BuildFailure(`${join(dir, path)} is ${what}, so its objects cannot be rendered.`);
+    });
+  const paths = below('.', [dir]);
+  refusePointers(tree, dir, paths);
+  return paths;
+}
 
 export interface Dependency {
   /** Its entry in the list of dependencies. */
@@ -90,11 +123,11 @@ export function readChart(tree: Tree, dir: string): Chart | undefined {
       fieldOf(entry, key),
     );
     const subcharts = present.filter((one) => one.name === name);
-    const copies = subcharts.filter((one) => isCommitted(tree, one));
+    const copies = subcharts.filter((subchart) => isCommitted(tree, subchart));
     const locked = lockEntry(listAt(lock?.data, 'dependencies'), index, entry);
-    const known = isExactVersion(range) ? [] : [fieldOf(locked, 'version'), ...copies.map((one) => one.version)];
+    const known = isExactVersion(range) ? [] : [fieldOf(locked, 'version'), ...copies.map((copy) => copy.version)];
     const version = known.find((one) => one && allows(range, one)) ?? range;
-    const leftovers = subcharts.filter((one) => !copies.includes(one));
+    const leftovers = subcharts.filter((subchart) => !copies.includes(subchart));
     return { entry, name, repository, range, version, locked, copies, leftovers };
   });
   return { dir, metadata: chart.data, file, lock, dependencies };
@@ -122,5 +155,7 @@ export function hasCopy({ version, copies }: Dependency): boolean {
 
 /** The committed subcharts of a dependency's name, but of a version that no dependency asks for. */
 export function staleCopies({ dependencies }: Chart, { name, copies }: Dependency): Subchart[] {
-  return copies.filter((copy) => !dependencies.some((one) => one.name === name && allows(one.version, copy.version)));
+  return copies.filter(
+    (copy) => !dependencies.some((dependency) => dependency.name === name && allows(dependency.version, copy.version)),
+  );
 }

@@ -3,8 +3,7 @@ import { perRun } from '../../base/context.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { secretsOfRelease, withoutValues } from '../../secrets/tool-errors.ts';
 import { withFiles } from '../../system/cleanup.ts';
-import { NOT_INSTALLED, run, type Outcome } from '../../system/process.ts';
-import { renderSlot } from '../../system/render-slots.ts';
+import { NOT_INSTALLED, renderSlot, run, type ProcessResult } from '../../system/process.ts';
 import { progress } from '../../system/terminal.ts';
 import { goTuning } from './go-tuning.ts';
 
@@ -19,7 +18,7 @@ export interface HelmTemplate {
   omitsReason?: boolean;
 }
 
-function refuseMissingHelm({ status }: Outcome): void {
+function refuseMissingHelm({ status }: ProcessResult): void {
   if (status === NOT_INSTALLED) throw new BuildFailure('helm is not installed.', true);
 }
 

@@ -4,10 +4,25 @@ import { attempt, Failure } from '../../base/failure.ts';
 import { textAt } from '../../data/access.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import { BuildFailure, type DirectorySettings } from '../../model/deployment.ts';
-import { join, leavesTree, relative } from '../../tree/paths.ts';
+import { dirname, join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import { refuseLfsPointer } from '../lfs/pointer.ts';
+
+const IMPORT = /\bimport(?:str|bin)?\s*@?(["'])(.+?)\1/g;
+
+/** The Jsonnet files among `files`, and all that they import. Any directory may be on Jsonnet's library path. */
+export function jsonnetImports(tree: Tree, files: readonly string[]): string[] {
+  const found = new Set(files.filter((file) => file.endsWith('.jsonnet')));
+  for (const file of found) {
+    for (const [, , name = ''] of String(tree.read(file) ?? '').matchAll(IMPORT)) {
+      const beside = tree.locate(join(dirname(file), name));
+      const named = beside ? [beside.path] : tree.files().filter((other) => `/${other}`.endsWith(`/${name}`));
+      for (const other of named) found.add(other);
+    }
+  }
+  return [...found];
+}
 
 const SKIP = '+argocd:skip-file-rendering';
 

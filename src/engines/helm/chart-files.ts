@@ -6,8 +6,7 @@ import type { Remote, Snapshot } from '../../sources/remote.ts';
 import { readCache } from '../../system/cache.ts';
 import { isWithin, join, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { chartPaths } from '../chart/chart-paths.ts';
-import { hasCopy, localDirectory, readChart, remoteOf, staleCopies } from '../chart/dependencies.ts';
+import { chartPaths, hasCopy, localDirectory, readChart, remoteOf, staleCopies } from '../chart/dependencies.ts';
 
 /** Gives a chart dependency that the repository does not hold. */
 export type FetchDependency = (remote: Remote) => Promise<Snapshot>;

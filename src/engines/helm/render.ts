@@ -1,15 +1,80 @@
 import { once } from '../../base/collections.ts';
-import type { Mapping } from '../../data/access.ts';
+import { asFailure } from '../../base/failure.ts';
+import { at, listAt, textAt, type Mapping } from '../../data/access.ts';
 import { parseManifests } from '../../kube/parse.ts';
-import type { ClusterFacts, Content, HelmSettings, Rendering } from '../../model/deployment.ts';
+import {
+  BuildFailure,
+  type ClusterFacts,
+  type Content,
+  type HelmSettings,
+  type Rendering,
+} from '../../model/deployment.ts';
 import { join } from '../../tree/paths.ts';
+import { kustomizeBuild } from '../kustomize/run/run.ts';
 import { refuseLfsPointer } from '../lfs/pointer.ts';
 import { withDependencies, type FetchDependency } from './chart-files.ts';
 import { actionsIn, canVary, usesLookup, withSubcharts } from './chart-source.ts';
-import { IN_CRDS, splitOutput } from './crds.ts';
 import { inArtifact, mergedDefaults } from './flux-chart.ts';
 import { renderForCluster, runHelm, type HelmRun } from './for-cluster.ts';
-import { postRender } from './post-render.ts';
+
+// Tells the objects of a chart's crds/ directories from those of its templates.
+
+const HEADER = /^---\n# Source: (.*)\n/gm;
+export const IN_CRDS = /^[^/]+(\/charts\/[^/]+)*\/crds\//;
+
+/** Helm prints the files of crds/ first, as they are, each under a `# Source:` header. */
+function splitOutput(output: Buffer, files: ReadonlyMap<string, Buffer>): { crds: Buffer; templates: Buffer } {
+  // A file that was itself made by `helm template` has such headers inside it.
+  const withHeaders = [...files]
+    .flatMap(([file, bytes]) => (IN_CRDS.test(file) ? bytes : []))
+    .filter((bytes) => bytes.includes('# Source: '));
+  const text = output.toString('latin1');
+  let fileStart: number | undefined;
+  for (const { 0: header, 1: source = '', index } of text.matchAll(HEADER)) {
+    const soFar = output.subarray(fileStart, index + header.length);
+    if (fileStart !== undefined && withHeaders.some((bytes) => bytes.includes(soFar))) continue;
+    if (!IN_CRDS.test(source)) return { crds: output.subarray(0, index), templates: output.subarray(index) };
+    fileStart = index + header.length;
+  }
+  return { crds: output, templates: Buffer.alloc(0) };
+}
+
+const INPUT = 'helm-output.yaml';
+
+function textFields(value: unknown, keys: string[]): Mapping {
+  return Object.fromEntries(keys.map((key) => [key, textAt(value, key)]));
+}
+
+/** Only the fields that helm-controller passes on. None of them can name a file or a URL. */
+function kustomizationOf(renderer: Mapping): Mapping {
+  const selector = ['group', 'version', 'kind', 'name', 'namespace', 'labelSelector', 'annotationSelector'];
+  return {
+    resources: [INPUT],
+    patches: listAt(renderer, 'patches').map((one) => ({
+      patch: textAt(one, 'patch'),
+      target: at(one, 'target') ? textFields(at(one, 'target'), selector) : undefined,
+    })),
+    images: listAt(renderer, 'images').map((one) => textFields(one, ['name', 'newName', 'newTag', 'digest'])),
+  };
+}
+
+/** Runs a HelmRelease's post-renderers in order. Hooks go through them too, as is the default since Helm 4. */
+async function postRender(templates: Buffer, renderers: readonly Mapping[], release: string): Promise<Buffer> {
+  let text = templates;
+  for (const [index, renderer] of renderers.entries()) {
+    const files = new Map([
+      [INPUT, text],
+      ['kustomization.yaml', Buffer.from(JSON.stringify(kustomizationOf(renderer)))],
+    ]);
+    // The output may hold values from a Secret in any field, so it is not cached.
+    text = await kustomizeBuild({ label: release, files, dir: '.', flags: [], isRepeatable: false }).catch((error) => {
+      const failure = asFailure(error);
+      if (!(failure instanceof BuildFailure) || failure.lacksRenderer) throw failure;
+      throw new BuildFailure(`Post-renderer ${index + 1} fails: ${failure.message}`);
+    });
+  }
+  return text;
+}
 
 export interface ChartRendering extends Rendering {
   /** The run of helm that succeeded, so that it can be repeated with other values. */

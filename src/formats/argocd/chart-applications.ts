@@ -10,17 +10,51 @@ import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
 import { isOwnSource, remoteOfSource, sourcesOf, type AppSource } from '../../gitops/argocd/sources.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
 import { expand } from '../../gitops/partial-template.ts';
-import { chartTemplates } from '../../gitops/read/files.ts';
-import { parseObjects } from '../../gitops/read/objects.ts';
+import { chartTemplates, parseObjects } from '../../gitops/read/objects.ts';
 import { appOfAppsCharts, localChartDeployments } from '../../gitops/resources/local-charts.ts';
 import type { Deployment, HelmSettings } from '../../model/deployment.ts';
+import type { Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
+import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { Marker } from '../../trace/marks.ts';
 import { isWithin, join } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
+import { lineAt } from '../../yaml/source.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { GeneratedSource } from './generated.ts';
+
+// The templates of a local Helm chart whose Applications could not be evaluated. They are listed but not pinned.
+
+/** The references of each template. An Application with neither a chart nor a version most likely deploys a directory of this repository. */
+export const templatedReferences = perView((view) => {
+  const found = chartTemplates(view)
+    .filter((file) => !chartApplications(view).understood.has(file))
+    .map((file): [string, Reference[]] => {
+      const text = view.tree.read(file)?.toString() ?? '';
+      const [chart, address] = ['chart', 'repoURL'].map(
+        (key) => new RegExp(`^[ -]+${key}: *["']?([^\\s"'{]*)`, 'm').exec(text)?.[1],
+      );
+      const versions = /^kind: *["']?Application(Set)?\b/m.test(text)
+        ? [...text.matchAll(/^[ -]+targetRevision: *(.*)/gm)]
+        : [];
+      const references = versions
+        .filter(([, value = '']) => chart !== undefined || /\d\.\d/.test(value))
+        .map(({ index }): Reference => {
+          const remote = unsupportedRemote([address, chart].filter(Boolean).join('/') || file, SKIP.inChartTemplate);
+          return {
+            file,
+            line: lineAt(text, index),
+            owner: file,
+            remote,
+            unpinnable: remote.unpinnable,
+            inspect: () => ({ files: [], references: [] }),
+          };
+        });
+      return [file, references];
+    });
+  return new Map(found.filter(([, references]) => references.length > 0));
+});
 
 const MAY_NAME_ADDON = /^[ -]+chart:|(targetRevision|ersion):.*\d\.\d/m;
 const FROM_HELM = { pattern: UNKNOWN_PATTERN, origin: 'a Helm template' };

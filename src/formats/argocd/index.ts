@@ -12,10 +12,10 @@ import {
   withSource,
   type AppSource,
 } from '../../gitops/argocd/sources.ts';
-import { isManifestFile } from '../../gitops/read/files.ts';
 import {
   gitopsFile,
   gitopsFiles,
+  isManifestFile,
   writtenObjects,
   type GitopsFile,
   type GitopsObject,
@@ -32,8 +32,7 @@ import {
 } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { chartApplications } from './chart-applications.ts';
-import { templatedReferences } from './chart-templates.ts';
+import { chartApplications, templatedReferences } from './chart-applications.ts';
 import { distinctFields, generatedSources } from './generated.ts';
 import { placeOfField, writeVersions, type VersionField } from './version-field.ts';
 
@@ -56,13 +55,13 @@ const sourcesByName = perView((view) =>
 
 /** A source with no address is a patch. It counts if it sets the version, and is laid over the source that it patches. */
 function wholeSources(view: View, object: GitopsObject): AppSource[] {
-  const inObject = (one: AppSource): string => one.path.slice(one.object.path.length).join();
-  return sourcesOf(object).flatMap((one) => {
-    if (one.source.repoURL) return [one];
+  const inObject = (source: AppSource): string => source.path.slice(source.object.path.length).join();
+  return sourcesOf(object).flatMap((source) => {
+    if (source.source.repoURL) return [source];
     const base = sourcesByName(view)
       .get(object.name)
-      ?.find((other) => inObject(other) === inObject(one));
-    return one.source.targetRevision ? [withSource(base?.source, one)] : [];
+      ?.find((other) => inObject(other) === inObject(source));
+    return source.source.targetRevision ? [withSource(base?.source, source)] : [];
   });
 }
 

@@ -52,7 +52,7 @@ function repositoryOf({ repository, locked }: Dependency): string {
 
 function lockDigest({ dependencies }: Chart, entries: readonly unknown[]): string {
   return digestOf([
-    dependencies.map((one) => asGoStruct(one.entry, repositoryOf(one))),
+    dependencies.map((dependency) => asGoStruct(dependency.entry, repositoryOf(dependency))),
     entries.map((entry) => asGoStruct(entry)),
   ]);
 }
@@ -93,10 +93,10 @@ export async function writeChartLock(context: PlanContext, chart: Chart): Promis
   const { tree } = context.view;
   const { file, data } = chart.lock;
   const entries = await Promise.all(
-    chart.dependencies.map(async (one) => ({
-      name: one.name,
-      repository: repositoryOf(one),
-      version: await versionToLock(context, chart, one),
+    chart.dependencies.map(async (dependency) => ({
+      name: dependency.name,
+      repository: repositoryOf(dependency),
+      version: await versionToLock(context, chart, dependency),
     })),
   );
   const digest = lockDigest(chart, entries);

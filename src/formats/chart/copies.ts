@@ -52,7 +52,7 @@ function addCopy({ view: { tree } }: PlanContext, chart: Chart, like: Subchart, 
 /** Replaces the committed copies of the dependencies with that name by the versions that the chart now asks for. */
 export async function replaceCopies(context: PlanContext, chart: Chart, name: string): Promise<void> {
   const { view, fetcher } = context;
-  const named = chart.dependencies.filter((one) => one.name === name);
+  const named = chart.dependencies.filter((dependency) => dependency.name === name);
   const [first] = named;
   const [like, upstream] = [first?.copies[0], first && remoteOf(first)];
   if (!first || !like || !upstream) return;

@@ -1,12 +1,50 @@
 // What an edit of Chart.yaml alone leaves behind.
-import { hasCopy, remoteOf, staleCopies, type Chart, type Dependency } from '../../engines/chart/dependencies.ts';
+import { unique } from '../../base/collections.ts';
+import {
+  allows,
+  fieldOf,
+  hasCopy,
+  readChart,
+  remoteOf,
+  staleCopies,
+  type Chart,
+  type Dependency,
+} from '../../engines/chart/dependencies.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
+import type { PlanContext } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
-import { shellWord } from '../../system/shell.ts';
+import type { Remote } from '../../sources/remote.ts';
+import { shellWord } from '../../system/process.ts';
 import { lazyPlace } from '../../yaml/source.ts';
-import { hasStaleLock } from './chart-lock.ts';
+import { hasStaleLock, writeChartLock } from './chart-lock.ts';
+import { replaceCopies } from './copies.ts';
+import { chartsOfTarget, targetPath } from './read.ts';
 
-import { targetPath } from './find.ts';
+// What `sync` does for charts whose Chart.yaml someone has edited.
+
+async function repairChart(context: PlanContext, dir: string, admits: (remote: Remote) => boolean): Promise<void> {
+  const edited = readChart(context.view.tree, dir);
+  if (!edited) return;
+  const isLeftOut = (dependency: Dependency): boolean =>
+    [remoteOf(dependency)].some((remote) => remote && !admits(remote));
+  const leftOut = edited.dependencies.filter(isLeftOut);
+  // One digest covers all of Chart.lock, so the whole chart waits for a dependency that cannot be brought up to date.
+  if (leftOut.some(({ range, locked }) => !locked || !allows(range, fieldOf(locked, 'version'))) && edited.lock) return;
+  await writeChartLock(context, edited);
+  const names = unique(
+    edited.dependencies.filter((dependency) => !leftOut.includes(dependency)).map(({ name }) => name),
+  );
+  for (const name of names) await replaceCopies(context, readChart(context.view.tree, dir) ?? edited, name);
+}
+
+/** Brings Chart.lock and the copies in charts/ in line with Chart.yaml. */
+export async function repairCharts(
+  context: PlanContext,
+  target: string,
+  admits: (remote: Remote) => boolean,
+): Promise<void> {
+  for (const { dir } of chartsOfTarget(context.view, target)) await repairChart(context, dir, admits);
+}
 
 function helmUpdate({ dir }: Chart): string {
   return `Run \`helm dependency update ${shellWord(`./${dir}`)}\`.`;
@@ -42,9 +80,14 @@ function copyFinding(view: View, chart: Chart, dependency: Dependency, message: 
 
 /** Argo CD would deploy such a copy, while `helm dependency build` would replace it. */
 export function wrongCopies(view: View, chart: Chart): Finding[] {
-  return chart.dependencies.flatMap((one) =>
-    staleCopies(chart, one).map(({ path, name, version }) =>
-      copyFinding(view, chart, one, `${path} holds ${name} ${version}, but the chart asks for ${one.version}.`),
+  return chart.dependencies.flatMap((dependency) =>
+    staleCopies(chart, dependency).map(({ path, name, version }) =>
+      copyFinding(
+        view,
+        chart,
+        dependency,
+        `${path} holds ${name} ${version}, but the chart asks for ${dependency.version}.`,
+      ),
     ),
   );
 }
@@ -52,13 +95,16 @@ export function wrongCopies(view: View, chart: Chart): Finding[] {
 /** Helm looks for a dependency by its name alone, so it does not notice that one of two aliases has no copy. */
 export function missingCopies(view: View, chart: Chart): Finding[] {
   return chart.dependencies
-    .filter((one) => one.copies.length > 0 && !hasCopy(one) && staleCopies(chart, one).length === 0)
-    .map((one) =>
+    .filter(
+      (dependency) =>
+        dependency.copies.length > 0 && !hasCopy(dependency) && staleCopies(chart, dependency).length === 0,
+    )
+    .map((dependency) =>
       copyFinding(
         view,
         chart,
-        one,
-        `Only other versions of ${one.name} are committed, so helm leaves out ${one.version}.`,
+        dependency,
+        `Only other versions of ${dependency.name} are committed, so helm leaves out ${dependency.version}.`,
       ),
     );
 }

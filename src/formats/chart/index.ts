@@ -7,16 +7,14 @@ import type { View } from '../../project/project.ts';
 import { editValues } from '../../yaml/source.ts';
 import { writeChartLock } from './chart-lock.ts';
 import { replaceCopies } from './copies.ts';
-import { ownCharts } from './find.ts';
-import { missingCopies, staleLock, wrongCopies } from './findings.ts';
-import { chartsOfTarget, readTarget } from './read.ts';
-import { repairCharts } from './repair.ts';
+import { missingCopies, repairCharts, staleLock, wrongCopies } from './findings.ts';
+import { chartsOfTarget, ownCharts, readTarget } from './read.ts';
 
 function findingsOf(view: View, target: string): Finding[] {
-  return chartsOfTarget(view, target).flatMap((one) => [
-    ...wrongCopies(view, one),
-    ...missingCopies(view, one),
-    ...staleLock(one),
+  return chartsOfTarget(view, target).flatMap((chart) => [
+    ...wrongCopies(view, chart),
+    ...missingCopies(view, chart),
+    ...staleLock(chart),
   ]);
 }
 
@@ -41,7 +39,7 @@ async function moveDependencies(
   const edited = readChart(tree, dir);
   if (!edited) return;
   await writeChartLock(context, edited);
-  for (const name of unique(moves.map((one) => one.name))) await replaceCopies(context, edited, name);
+  for (const name of unique(moves.map((move) => move.name))) await replaceCopies(context, edited, name);
 }
 
 export const chart = defineFormat({
@@ -55,7 +53,8 @@ export const chart = defineFormat({
   repair: repairCharts,
   isDirectory: true,
   checks: [
-    (view, targets) => targets.flatMap((path) => findingsOf(view, path).map((one) => ({ ...one, targets: [path] }))),
+    (view, targets) =>
+      targets.flatMap((path) => findingsOf(view, path).map((finding) => ({ ...finding, targets: [path] }))),
   ],
   reviews: [newFindings],
 

@@ -99,7 +99,7 @@ function kustomizationPatches(view: View): Finding[] {
     listAt(spec, 'patches').flatMap((patch, index) =>
       kind === 'Kustomization' &&
       setsVersion(patch) &&
-      !patchedVersions(view, file).some((one) => one.patch.text === textAt(patch, 'patch'))
+      !patchedVersions(view, file).some((version) => version.patch.text === textAt(patch, 'patch'))
         ? [{ ...versionPatch(lazyPlace(view.tree, file, [...path, 'spec', 'patches', index])), targets: [file] }]
         : [],
     ),

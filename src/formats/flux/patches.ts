@@ -88,7 +88,7 @@ function versionSetOn(view: View, written: FluxObject, patches: readonly InlineP
 function versionsSetBy(view: View, kustomization: FluxObject): PatchedVersion[] {
   const patches = patchesOf(kustomization);
   const found = fluxDeployments(view, kustomization)
-    .flatMap((one) => [...contentFiles(one, view)])
+    .flatMap((deployment) => [...contentFiles(deployment, view)])
     .flatMap((file) => fluxObjects(view).byFile.get(file) ?? [])
     .filter((one) => versionField(one) && !isPatch(one))
     .flatMap((one) => versionSetOn(view, one, patches));

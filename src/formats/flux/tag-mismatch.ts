@@ -9,7 +9,7 @@ import type { Fetcher } from '../../project/fetcher.ts';
 import type { Lock } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
-import { hashOfTag } from '../../upstream/tag-beside.ts';
+import { hashOfTag } from '../../upstream/version-comment.ts';
 import { parseVersion, shortVersion } from '../../versions/version.ts';
 import { lazyPlace } from '../../yaml/source.ts';
 

@@ -139,7 +139,9 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
   const other = new Reader(view.tree, true);
   const seen = assignmentsIn({ values, parameters });
   const unseen =
-    gaps.length > 0 ? assignmentsIn(inputsOf(other, twin ?? release)).filter((one) => !seen.includes(one)) : [];
+    gaps.length > 0
+      ? assignmentsIn(inputsOf(other, twin ?? release)).filter((assignment) => !seen.includes(assignment))
+      : [];
   const missing = truncate(unique(gaps.map(({ what }) => what)));
   const deployment = upgradeDeployment({
     ...common,

@@ -10,9 +10,8 @@ import { deploymentOf } from './deployment.ts';
 import { inheritedBy, versionedByValues } from './inherited.ts';
 import { lockFileOf } from './lock.ts';
 import { movedBy, moveHelmfile, overriddenBy } from './move.ts';
-import { statesByFile, usesByTarget, usesOfTarget } from './targets.ts';
 import { unreadIn } from './unread.ts';
-import type { Use } from './uses.ts';
+import { statesByFile, usesByTarget, usesOfTarget, type Use } from './uses.ts';
 
 function readTarget(view: View, target: string): Reading | undefined {
   const states = statesByFile(view).get(target) ?? [];
@@ -35,7 +34,9 @@ function readTarget(view: View, target: string): Reading | undefined {
     problems,
     inputs: once(() => {
       const loaded = unique(covered.map(({ run }) => run)).flatMap(({ files }) => [...files]);
-      const rendered = deployments().flatMap((one) => (one.inputs ? [...one.inputs, ...contentFiles(one, view)] : []));
+      const rendered = deployments().flatMap((deployment) =>
+        deployment.inputs ? [...deployment.inputs, ...contentFiles(deployment, view)] : [],
+      );
       const locks = uses.map(({ release }) => lockFileOf(release.state));
       return unique([target, ...loaded, ...rendered, ...locks]).filter(isInTree);
     }),
@@ -89,7 +90,7 @@ function staleLocks(view: View, paths: readonly string[]): Finding[] {
 async function notMoved({ before, after }: States, target: string): Promise<Finding[]> {
   const referencesIn = (view: View) => read(view, target)?.references ?? [];
   const isOld = (owner: string, text: string): boolean =>
-    referencesIn(before).some((one) => one.owner === owner && one.remote.text === text);
+    referencesIn(before).some((reference) => reference.owner === owner && reference.remote.text === text);
   const moved = referencesIn(after).filter(({ owner, remote }) => owner === target && !isOld(owner, remote.text));
   return referencesIn(after)
     .filter(({ owner, remote }) => owner !== target && isOld(owner, remote.text))

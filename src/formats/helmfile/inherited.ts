@@ -6,8 +6,7 @@ import { leavesOf } from '../../data/walk.ts';
 import { perView, type DraftView, type View } from '../../project/project.ts';
 import { dumpYaml, parseLoose } from '../../yaml/data.ts';
 import { editValues, lineEnding, rangeOf } from '../../yaml/source.ts';
-import type { Span } from './trace.ts';
-import { projectUses, type Use } from './uses.ts';
+import { projectUses, type Span, type Use } from './uses.ts';
 
 const usesByValuesFile = perView((view) => {
   const pairs = projectUses(view).flatMap((use) => {
@@ -36,8 +35,8 @@ export function inheritedBy(view: View, file: string): Use[] {
 export function overrideKey({ tree }: DraftView, file: string, span: Span, value: string): void {
   const [shared, text] = [tree.text(span.file), tree.text(file)];
   const paths = leavesOf(parseLoose(shared, span.file)[0]).map(({ path }) => [0, ...path]);
-  const path = paths.find((one) => {
-    const [start = 0, end = 0] = rangeOf(shared, one) ?? [];
+  const path = paths.find((path) => {
+    const [start = 0, end = 0] = rangeOf(shared, path) ?? [];
     return start <= span.start && span.end <= end && end - start <= span.end - span.start + 2;
   });
   if (!path) {

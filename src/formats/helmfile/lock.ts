@@ -4,7 +4,7 @@ import { listAt, textAt } from '../../data/access.ts';
 import type { Draft } from '../../tree/draft.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { highestFor } from '../../versions/published.ts';
+import { highestFor } from '../../versions/select.ts';
 import { parseLoose } from '../../yaml/data.ts';
 import { editValues, lineEnding, rangeOf, splice } from '../../yaml/source.ts';
 import type { Release } from './releases.ts';

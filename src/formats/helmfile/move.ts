@@ -7,9 +7,7 @@ import { yamlString } from '../../yaml/data.ts';
 import { lineEnding, splice, type Splice } from '../../yaml/source.ts';
 import { inheritedBy, overrideKey } from './inherited.ts';
 import { addEntry, setEntry } from './lock.ts';
-import { usesOfTarget } from './targets.ts';
-import { projectUses, type Use } from './uses.ts';
-import type { Span } from './trace.ts';
+import { projectUses, usesOfTarget, type Span, type Use } from './uses.ts';
 
 /** A target moves the strings that it holds. A helmfile that holds none moves those of its values files. */
 export function movedBy(view: View, target: string, upstream: string): Use[] {

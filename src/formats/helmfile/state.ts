@@ -173,7 +173,7 @@ export function loadStates(
       fromParent: given.reduce((all, one) => merge(all, one), start.fromParent),
     };
     const shared = Object.fromEntries(keys.flatMap((key) => (at(state.spec, key) ? [[key, state.spec[key]]] : [])));
-    return files.filter((one) => chain.every((above) => above.file !== one)).map((one) => ({ one, own, shared }));
+    return files.filter((file) => chain.every((above) => above.file !== file)).map((one) => ({ one, own, shared }));
   });
   state.gaps = reader.gaps.slice(known);
   return [

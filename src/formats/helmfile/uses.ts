@@ -8,14 +8,75 @@ import { perView, type View } from '../../project/project.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
+import { Marker, wordRange } from '../../trace/marks.ts';
 import { basename, dirname, join, leavesTree } from '../../tree/paths.ts';
+import type { Tree } from '../../tree/tree.ts';
 import { lineAt } from '../../yaml/source.ts';
 import { lockedVersion, lockFileOf, type Locked } from './lock.ts';
 import { isRemotePath } from './reader.ts';
-import type { Release } from './releases.ts';
-import { projectRuns, type Run } from './runs.ts';
+import { evaluate, projectRuns, type Release, type Run } from './releases.ts';
 import type { State } from './state.ts';
-import { trace, type Span } from './trace.ts';
+
+// Finds the string that holds each release's version, by evaluating the helmfile again with marks.
+
+export interface Span {
+  file: string;
+  start: number;
+  end: number;
+  /** What a template puts before the string, such as the `v` of `v{{ .Values.version }}`. */
+  prefix: string;
+}
+
+/** The text to trace: the version, or else the chart, beside which a version can be written. */
+function tracedText({ version, chart }: Release): string {
+  return version ?? chart;
+}
+
+export function trace(tree: Tree, run: Run): Map<Release, Span> {
+  const known = run.releases.map(tracedText).filter((text) => !isUnknown(text));
+  if (known.length === 0) return new Map();
+  const marker = new Marker(known.flatMap((text) => [text, text.replace(/^v(?=\d)/, '')]));
+  const texts = [...run.files].flatMap((file): [string, string][] => {
+    const text = tree.locate(file)?.type === 'file' && attempt(() => tree.text(file));
+    return typeof text === 'string' ? [[file, marker.markText(text, file)]] : [];
+  });
+  const marked = evaluate(tree, run, new Map(texts)).releases;
+  const pairs = run.releases.flatMap((release, index): [Release, Span][] => {
+    // A release's name can be the same text as its chart, so releases are matched by position.
+    const twin = marked.length === run.releases.length ? marked[index] : marked.find(({ key }) => key === release.key);
+    const holder = marker.holderOf(twin && tracedText(twin), tracedText(release));
+    const range = holder?.suffix === '' && wordRange(tree.text(holder.file), holder);
+    return holder && range ? [[release, { ...range, file: holder.file, prefix: holder.prefix }]] : [];
+  });
+  return new Map(pairs);
+}
+
+// A target is a helmfile, or a values file that holds a version.
+
+export const statesByFile = perView((view) =>
+  groupBy(
+    projectRuns(view).flatMap(({ states }) => states),
+    ({ file }) => file,
+  ),
+);
+
+export const usesByTarget = perView((view) => {
+  const pairs = projectUses(view).flatMap((use) => {
+    const { file } = use.release.state;
+    return unique([file, use.reference?.owner ?? file]).map((target) => ({ target, use }));
+  });
+  return new Map(
+    [...groupBy(pairs, ({ target }) => target)].map(([target, own]) => [target, own.map(({ use }) => use)]),
+  );
+});
+
+/** A helmfile that only lists others stands for their releases. */
+export function usesOfTarget(view: View, target: string): Use[] {
+  return (
+    usesByTarget(view).get(target) ??
+    projectUses(view).filter(({ release }) => release.state.parents.some(({ file }) => file === target))
+  );
+}
 
 export interface Use {
   run: Run;

@@ -87,7 +87,7 @@ export async function adoptCopy(context: PlanContext, file: string, remote: Remo
   view.tree.remove(file);
   for (const target of dirs) {
     const scope = [graphOf(view).existing(target)];
-    const reference = referencesIn(scope).find((one) => one.remote.text === remote.text);
+    const reference = referencesIn(scope).find((reference) => reference.remote.text === remote.text);
     if (reference) await lockCurrent(context, reference, to);
     await rewrite(context, scope, {
       target,

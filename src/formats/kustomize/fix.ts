@@ -11,16 +11,14 @@ import type { PlanContext, Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { bareVersion, isDowngrade } from '../../versions/version.ts';
-import { currentImages, imageEntriesIn, imageName, tagNumber } from './images/addon-images.ts';
+import { commitIn, currentImages, imageEntriesIn, imageName, repeatsCommit, tagNumber } from './images/addon-images.ts';
 import { setImageTags, tagWarning } from './images/image-tags.ts';
-import { commitIn, repeatsCommit } from './images/tags.ts';
 import { ownTagHolders, withDependents } from './move.ts';
 import type { KeepsOwnFile } from './split/carry-over.ts';
-import { refreshCopiedFiles } from './split/copied-files.ts';
+import { refreshCopiedFiles } from './split/copy.ts';
 import { imageOwnerOfOriginals, refresh, relatedCopies } from './split/detach.ts';
-import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
+import { divergenceOf, reconnectCopies, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
-import { reconnectCopies } from './split/stranded.ts';
 
 /** Earlier states of the project, which can show what someone has edited by hand. */
 export interface History {
@@ -142,7 +140,7 @@ async function fixTagsOf(context: PlanContext, history: History, reference: Refe
     const shouldMove = (image: unknown): boolean =>
       overlay.marks.holds === remote.upstream || cameFrom(reference, tagNumber(image) ?? '', view, history);
     const behind = steps.filter(({ value }) => shouldMove(value));
-    for (const step of steps.filter((one) => !behind.includes(one))) {
+    for (const step of steps.filter((step) => !behind.includes(step))) {
       const message = `The image ${imageName(step.value)} stays at ${tagNumber(step.value)}, while ${remote.addon} is at ${version}.`;
       const remedy = 'Unless that is intended, set the tag that matches the version.';
       fixes.findings.push(tagWarning(placeOfStep(overlay, step), message, remedy));
@@ -164,7 +162,7 @@ function fixCommitTagsOf(context: PlanContext, { before }: History, { remote, ow
     upstream === remote.upstream && version !== commit ? (commitIn(version) ?? []) : [],
   );
   if (others.length === 0) return;
-  const inUse = new Set(referencesIn(graphOf(view).all()).map((one) => one.remote.version));
+  const inUse = new Set(referencesIn(graphOf(view).all()).map((reference) => reference.remote.version));
   for (const overlay of ownTagHolders(view, withDependents(view, owner, remote.upstream))) {
     // A tag at a commit that is still in use may be a choice, unless a split has tied the tag to the version.
     const left = others.filter((old) => overlay.marks.holds === remote.upstream || !inUse.has(old));

@@ -4,14 +4,20 @@ import { outlineKustomization } from '../../engines/kustomize/build/render.ts';
 import { staleNamespaces } from '../../engines/kustomize/read/charts.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { isGenerated, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { deployedDirectories } from '../../gitops/deployments.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { plainDeployment } from '../../model/deployment.ts';
-import { defineFormat, type Reading } from '../../model/format.ts';
+import { defineFormat, type Layering, type Reading } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { perView, type View } from '../../project/project.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
-import { isBaseKustomization, layering } from './layering.ts';
-import { moveKustomization, pinnedUpstreams, reachOfKustomization, unpinKustomization } from './move.ts';
+import {
+  moveKustomization,
+  pinnedUpstreams,
+  reachOfKustomization,
+  substituteKustomization,
+  unpinKustomization,
+} from './move.ts';
 import { resourcePatchReferences } from './objects/resource-patches.ts';
 import { patchReferences } from './objects/versions.ts';
 import { deadOverrides } from './overrides/dead-overrides.ts';
@@ -22,7 +28,42 @@ import { refusedFields } from './refused-fields.ts';
 import { imageOwnerOfOriginals } from './split/detach.ts';
 import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
 import { isRootOverlayCopy } from './split/overlay-copy.ts';
+import { plainBases } from './split/ownership.ts';
 import { checkWorkarounds } from './workarounds.ts';
+
+// How overlays build on their bases.
+
+const originalDirectories = perView((view) => {
+  const graph = graphOf(view);
+  return new Set(graph.overlayCopies().map((copy) => graph.originalOf(copy)?.dir));
+});
+
+export const layering: Layering = {
+  listFile: (view, dir) => graphOf(view).kustomization(dir)?.file,
+  isComponent: (view, dir) => graphOf(view).kustomization(dir)?.isComponent === true,
+  isOutermost: (view, dir) => graphOf(view).usersOf(dir).length === 0,
+  baseDirectories(view, dir) {
+    const graph = graphOf(view);
+    return graph.reachable(dir).flatMap((layer) => graph.lineage(layer).map((base) => base.dir));
+  },
+  lineageFiles(view, dir) {
+    const graph = graphOf(view);
+    const layers = new Set(graph.reachable(dir));
+    for (const layer of layers) {
+      const original = graph.originalOf(layer);
+      for (const next of original ? graph.reachable(original.dir) : []) layers.add(next);
+    }
+    return [...layers].flatMap((layer) => graph.filesOf(layer));
+  },
+  plainBases,
+  substitute: substituteKustomization,
+};
+
+function isBaseKustomization(view: View, dir: string): boolean {
+  const isIncluded =
+    !layering.isOutermost(view, dir) || originalDirectories(view).has(dir) || layering.isComponent(view, dir);
+  return isIncluded && !deployedDirectories(view).includes(dir);
+}
 
 function readTarget(view: View, dir: string): Reading | undefined {
   const graph = graphOf(view);
@@ -35,7 +76,7 @@ function readTarget(view: View, dir: string): Reading | undefined {
       ...resourcePatchReferences(view, kustomizations),
     ],
     problems,
-    inputs: () => unique(kustomizations.flatMap((one) => graph.filesOf(one))),
+    inputs: () => unique(kustomizations.flatMap((kustomization) => graph.filesOf(kustomization))),
     deployments: () => [plainDeployment(dir)],
   };
 }
@@ -45,11 +86,13 @@ const readings = perView(() => new Map<string, Reading | undefined>());
 function checkKustomizations(view: View, targets: readonly string[]): Finding[] {
   const graph = graphOf(view);
   const known = new Map<Kustomization, Finding[]>();
-  const findingsIn = (one: Kustomization): Finding[] =>
-    memoize(known, one, () => [
-      ...(one.marks.copyOf || one.marks.copies.length > 0 ? divergenceOf(graph, one) : []),
-      ...(one.marks.namespaceFrom ? staleNamespaces(graph, one) : []),
-      ...versionPatches(graph, one),
+  const findingsIn = (kustomization: Kustomization): Finding[] =>
+    memoize(known, kustomization, () => [
+      ...(kustomization.marks.copyOf || kustomization.marks.copies.length > 0
+        ? divergenceOf(graph, kustomization)
+        : []),
+      ...(kustomization.marks.namespaceFrom ? staleNamespaces(graph, kustomization) : []),
+      ...versionPatches(graph, kustomization),
     ]);
   // Usually nothing is wrong with any kustomization, and then no target needs to be walked again.
   if (graph.loaded().every((one) => findingsIn(one).length === 0)) return [];
@@ -64,7 +107,8 @@ function checkKustomizations(view: View, targets: readonly string[]): Finding[] 
 async function checkSharedTags(view: View, targets: readonly string[], fetcher?: Fetcher): Promise<Finding[]> {
   if (!fetcher) return [];
   const graph = graphOf(view);
-  const copiesIn = (dir: string) => graph.closure(dir).kustomizations.filter((one) => isRootOverlayCopy(graph, one));
+  const copiesIn = (dir: string) =>
+    graph.closure(dir).kustomizations.filter((kustomization) => isRootOverlayCopy(graph, kustomization));
   const imageOwner = await imageOwnerOfOriginals({ view, fetcher }, unique(targets.flatMap(copiesIn))).catch(asFailure);
   // Where upstream cannot be read, the check of the reference itself says so.
   if (imageOwner instanceof Failure) return [];

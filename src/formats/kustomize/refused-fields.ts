@@ -27,7 +27,7 @@ export function refusedFields(view: View, targets: readonly string[]): Finding[]
   return targets.flatMap((path) =>
     graph
       .closure(path)
-      .kustomizations.flatMap((one) => refused.get(one) ?? [])
+      .kustomizations.flatMap((kustomization) => refused.get(kustomization) ?? [])
       .map((finding) => ({ ...finding, targets: [path] })),
   );
 }

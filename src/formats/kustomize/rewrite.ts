@@ -35,7 +35,7 @@ async function vendoredValue(context: PlanContext, home: string, editable: Edita
   const dir = join(isListed ? home : kustomization.dir, 'vendor', name);
   await vendorInto(context, bundleUpstream, remote, dir, name);
   const files = Object.keys(lock.get(remote)?.vendored?.files ?? {});
-  const file = files.find((one) => one !== KUSTOMIZATION && one !== '.gitattributes');
+  const file = files.find((file) => file !== KUSTOMIZATION && file !== '.gitattributes');
   return relative(kustomization.dir, isListed ? dir : join(dir, file ?? ''));
 }
 
@@ -52,8 +52,8 @@ async function chartValue(context: PlanContext, editable: Editable, remote: Remo
   if (vendor) await vendorInto(context, bundleUpstream, remote, dir, basename(dir));
   else if (known && reference.vendored === dir) {
     // Kustomize would go on using the copy if it stayed.
-    const deployed = deployedDirectories(context.view).find((one) =>
-      isWithin(context.view.tree.locate(one)?.path ?? one, dir),
+    const deployed = deployedDirectories(context.view).find((directory) =>
+      isWithin(context.view.tree.locate(directory)?.path ?? directory, dir),
     );
     if (deployed) {
       throw new Failure(`The vendored chart cannot be removed: an Application or a Flux object deploys ${deployed}.`, {

@@ -18,7 +18,7 @@ import type { Reference } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import { draftOf, type DraftView, type View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
-import { shellWord } from '../../system/shell.ts';
+import { shellWord } from '../../system/process.ts';
 import { freeName } from '../../tree/paths.ts';
 import { shortVersion } from '../../versions/version.ts';
 import { dumpYaml, parseLoose } from '../../yaml/data.ts';

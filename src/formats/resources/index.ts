@@ -16,7 +16,7 @@ function readFile(view: View, file: string): Reading | undefined {
   const templated = resourceFile(view, file).templated.filter(({ type }) => isKnownType(type));
   if (addons.length + templated.length === 0 && !problem) return undefined;
   // The customizations of a Fleet bundle can share one version.
-  const distinct = new Map(addons.map((one) => [`${one.path.join()} ${one.addon.remote.text}`, one]));
+  const distinct = new Map(addons.map((addon) => [`${addon.path.join()} ${addon.addon.remote.text}`, addon]));
   const written = [...distinct.values()].map(({ addon: { remote }, path }) =>
     Object.assign(lazyPlace(view.tree, file, path), { remote, owner: file, unpinnable: remote.unpinnable, inspect }),
   );

@@ -77,13 +77,13 @@ function addonOf(evaluator: Evaluator, block: Block, found: Installed): Addon {
     versions: found.versions.filter(
       ({ remote, holder }) => !(isEmpty && remote.kind === 'unsupported' && holder.kind === 'computed'),
     ),
-    deployments: once(() => found.deployments().map((one) => asResource(evaluator, block, one))),
+    deployments: once(() => found.deployments().map((deployment) => asResource(evaluator, block, deployment))),
     address: (block.type === 'resource' ? block.labels : [block.type, ...block.labels]).join('.'),
     instance: addressOf(evaluator, block) + (found.key ? `.${found.key}` : ''),
     block,
     evaluator,
     isEnabled: switches.length === 0,
-    mayBeEnabled: isOwnResource || switches.every((one) => usesRootVariable(evaluator, one)),
+    mayBeEnabled: isOwnResource || switches.every((switchOn) => usesRootVariable(evaluator, switchOn)),
   };
 }
 

@@ -11,14 +11,12 @@ import type { Expression } from '../../hcl/syntax.ts';
 import { BuildFailure, type Deployment } from '../../model/deployment.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-
 import { lineOf, rangeOf } from '../../yaml/source.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy } from './files.ts';
 import { memberAt, resolve } from './resolve.ts';
-import { traceVersion } from './trace.ts';
 import { asText, UNKNOWNS } from './values.ts';
-import { versionOf, type Installed, type Version } from './version.ts';
+import { traceVersion, versionOf, type Installed, type Version } from './version.ts';
 
 const parsed = new Map<string, GitopsObject[]>();
 
@@ -107,7 +105,7 @@ export function ofManifest(evaluator: Evaluator, body: Expression): Installed | 
   const objects = attempt(() => objectsIn(text, file ?? body.file));
   const deployments = (): Deployment[] => {
     if (objects instanceof Failure) throw new BuildFailure(describeFailure(objects));
-    return objects.flatMap((one) => applicationDeployments(view, one, UNKNOWNS));
+    return objects.flatMap((object) => applicationDeployments(view, object, UNKNOWNS));
   };
   const found = { isApplication: true, deployments };
   const isApplication = ({ tool }: GitopsObject): boolean => tool === 'argocd';

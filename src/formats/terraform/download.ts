@@ -11,9 +11,8 @@ import { applySettings } from './objects.ts';
 import { checksumOf, reachedFrom, unknownAttributes } from './opaque.ts';
 import { resolve } from './resolve.ts';
 import { addressOf, attributeValue, disabledBy, instancesOf } from './resource.ts';
-import { traceVersion, type Origin } from './trace.ts';
 import { asText } from './values.ts';
-import { versionOf, type Installed } from './version.ts';
+import { traceVersion, versionOf, type Installed, type Origin } from './version.ts';
 
 export interface Download {
   source: Block;
@@ -73,8 +72,12 @@ export function downloadsOf(evaluator: Evaluator): Download[] {
     if (source.labels[0] !== 'http') return [];
     const appliedBy = resources.filter((resource) => applies(evaluator, resource, source));
     const isPlainManifest = (): boolean =>
-      instancesOf(evaluator, source).every((one) => MANIFEST_URL.test(asText(attributeValue(one, source, 'url')))) &&
-      !resources.some((one) => one.labels[0] === 'helm_release' && reachedFrom(evaluator, one).has(source));
+      instancesOf(evaluator, source).every((instance) =>
+        MANIFEST_URL.test(asText(attributeValue(instance, source, 'url'))),
+      ) &&
+      !resources.some(
+        (resource) => resource.labels[0] === 'helm_release' && reachedFrom(evaluator, resource).has(source),
+      );
     return appliedBy.length > 0 || isPlainManifest() ? [{ source, appliedBy }] : [];
   });
 }
@@ -89,7 +92,7 @@ function traceUrl(evaluator: Evaluator, url: Expression, version: string): Origi
         ? expression.args
         : undefined;
   if (!parts) return traceVersion(evaluator, url);
-  const part = parts.find((one) => asText(evaluator.value(one)).includes(bareVersion(version)));
+  const part = parts.find((part) => asText(evaluator.value(part)).includes(bareVersion(version)));
   const origin: Origin = part ? traceUrl(evaluator, part, version) : { kind: 'computed', at: expression };
   return origin.kind === 'written' ? { ...origin, variable: variable ?? origin.variable } : origin;
 }

@@ -2,12 +2,32 @@
 import picomatch from 'picomatch';
 import { memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import type { Mapping } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
-import type { Expression } from '../../hcl/syntax.ts';
-import { isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
+import { parseHcl } from '../../hcl/parse.ts';
+import type { Body, Expression } from '../../hcl/syntax.ts';
+import type { View } from '../../project/project.ts';
+import { dirname, isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import type { Evaluator, Scope } from './evaluate.ts';
+import { Evaluator, type Scope } from './evaluate.ts';
+import { mentionsTerraform, moduleAt } from './module.ts';
 import { asText } from './values.ts';
+
+/** A Terraform file as plain data, without its provider settings. An unknown value is given as its source text. */
+export function terraformData(view: View, file: string): Mapping {
+  if (!mentionsTerraform(view.tree)) return {};
+  const text = view.tree.text(file);
+  const evaluator = new Evaluator(view, moduleAt(view, dirname(file)), new Map());
+  const valueOf = (expression: Expression): unknown => {
+    const value = evaluator.value(expression);
+    return isUnknown(value) ? text.slice(expression.start, expression.end) : value;
+  };
+  const convert = ({ attributes, blocks }: Body): Mapping => ({
+    ...Object.fromEntries([...attributes].map(([name, { value }]) => [name, valueOf(value)])),
+    blocks: blocks.filter(({ type }) => type !== 'terraform' && type !== 'provider').map(convert),
+  });
+  return convert(parseHcl(text, file));
+}
 
 export function fileSet({ rootDir, view }: Evaluator, from: string, pattern: string): unknown {
   const dir = join(rootDir, from);

@@ -15,9 +15,8 @@ import { parseTyped } from '../../yaml/typed.ts';
 import type { Evaluator } from './evaluate.ts';
 import { checksumOf, unknownAttributes } from './opaque.ts';
 import { attributeValue } from './resource.ts';
-import { traceVersion } from './trace.ts';
 import { asText, UNKNOWNS } from './values.ts';
-import { versionOf, type Installed } from './version.ts';
+import { traceVersion, versionOf, type Installed } from './version.ts';
 
 /** The provider embeds Helm 3. Its `replace` only reuses the name of a failed release, and changes no update. */
 function providerDeployer(isSet: (attribute: string) => boolean): Deployer {

@@ -11,9 +11,8 @@ import { destroyedResources } from './destroyed.ts';
 import { changedAddonModules } from './foreign-modules.ts';
 import { lint } from './lint.ts';
 import { addonModules, mentionsTerraform, TFVARS } from './module.ts';
-import { moveTerraform } from './move.ts';
+import { moveTerraform, overriddenUpstreams, unpinTerraform } from './move.ts';
 import { blueprintsOf, configurationOf, isHelmRelease, renderedAddons, terraformTargets, type Use } from './target.ts';
-import { overriddenUpstreams, unpinTerraform } from './unpin.ts';
 
 function usesIn(view: View, target: string): Use[] {
   return configurationOf(view, target)?.uses ?? [];
@@ -67,8 +66,12 @@ function reach(view: View, target: string, upstream: string): Reach {
   const file = target === dir ? (configurationOf(view, dir)?.inputs[0] ?? '') : target;
   const usesOfAddon = (one: string) => usesIn(view, one).filter((use) => use.reference.remote.upstream === upstream);
   const inheriting = blueprintsOf(view, dir)
-    .filter((one) => one !== target && configurationOf(view, one)?.inputs.includes(file))
-    .filter((one) => !ownedBy(view, one, upstream)[0] || usesOfAddon(one).some((use) => use.reference.owner !== one));
+    .filter((blueprint) => blueprint !== target && configurationOf(view, blueprint)?.inputs.includes(file))
+    .filter(
+      (blueprint) =>
+        !ownedBy(view, blueprint, upstream)[0] ||
+        usesOfAddon(blueprint).some((use) => use.reference.owner !== blueprint),
+    );
   // A variable can feed a second addon, which a tfvars file may enable alone.
   const dependents = inheriting.filter((one) => usesOfAddon(one).some((use) => use.isActive));
   const parts = inheriting.filter((one) => !dependents.includes(one));

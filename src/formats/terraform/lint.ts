@@ -69,7 +69,7 @@ export function lint(view: View, target: string): Finding[] {
       : undeclaredVariables(view, evaluator, target);
   return [
     ...evaluator.faults,
-    ...configuration.evaluators.flatMap((one) => missingDependencies(one, configuration)),
+    ...configuration.evaluators.flatMap((evaluator) => missingDependencies(evaluator, configuration)),
     ...doubled,
     ...undeclared,
   ].map((finding) => ({ ...finding, targets: [target] }));

@@ -1,16 +1,36 @@
 // A module with its defaults, or with the values of one tfvars file.
 import { memoize, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { UNKNOWN } from '../../data/unknown.ts';
 import { inspectDeployed } from '../../engines/render.ts';
 import type { Attribute } from '../../hcl/syntax.ts';
 import type { Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
+import { sensitiveExpressions } from '../../secrets/hcl.ts';
+import { keepSensitive } from '../../secrets/known.ts';
 import { dirname } from '../../tree/paths.ts';
 import { addonsOf, withCallees, type Addon } from './addons.ts';
 import { Evaluator } from './evaluate.ts';
 import { addonModules, automaticFiles, callersOf, isRoot, moduleAt, modulesFor, TFVARS, valuesIn } from './module.ts';
-import { keepSensitiveValues } from './sensitive.ts';
 import type { Version } from './version.ts';
+
+// What a module marks as sensitive stays hidden wherever else it is written or rendered.
+
+function keepSensitiveValues(evaluator: Evaluator): void {
+  const { module, settings, faults } = evaluator;
+  const variables = [...module.variables].map(([name, block]) => {
+    const given = settings.get(name);
+    return given ? { ...block, attributes: new Map([...block.attributes, ['default', given]]) } : block;
+  });
+  const blocks = [...variables, ...module.resources.values(), ...module.calls];
+  const { length } = faults;
+  for (const expression of sensitiveExpressions({ attributes: module.locals, blocks })) {
+    const value = attempt(() => evaluator.value(expression));
+    if (!(value instanceof Failure)) keepSensitive(value, (text) => !text.includes(UNKNOWN));
+  }
+  // Only what addons use is checked for faults.
+  faults.splice(length);
+}
 
 export interface Use {
   addon: Addon;
@@ -56,12 +76,12 @@ function evaluate(view: View, target: string, dir: string): Configuration {
   const evaluator = new Evaluator(view, module, settings);
   const evaluators = withCallees(evaluator);
   evaluators.forEach(keepSensitiveValues);
-  const modules = unique(evaluators.map((one) => one.module));
+  const modules = unique(evaluators.map((evaluator) => evaluator.module));
   const addons = evaluators.flatMap(addonsOf);
   const uses = addons.flatMap((addon) =>
     addon.versions.map((version) => {
       const { file } = version.place;
-      const holder = modules.find((one) => one.dir === dirname(file)) ?? addon.evaluator.module;
+      const holder = modules.find((module) => module.dir === dirname(file)) ?? addon.evaluator.module;
       const owner = files.includes(file) ? file : holder.dir;
       return {
         addon,
@@ -76,10 +96,10 @@ function evaluate(view: View, target: string, dir: string): Configuration {
     addons,
     uses,
     evaluators,
-    problems: modules.flatMap((one) => one.problems),
+    problems: modules.flatMap((module) => module.problems),
     inputs: unique([
       ...files,
-      ...modules.flatMap((one) => one.files),
+      ...modules.flatMap((module) => module.files),
       ...evaluator.filesRead,
       ...[...settings.values()].map(({ file }) => file),
     ]),
@@ -95,8 +115,8 @@ function asCalled(view: View, dir: string): Configuration {
   const module = moduleAt(view, dir);
   const roots = callersOf(view, dir).filter((caller) => isRoot(view, caller));
   const callers = roots.flatMap((root) => configurationOf(view, root) ?? []);
-  const calls = callers.flatMap(({ evaluators }) => evaluators.filter((one) => one.module === module));
-  const uses = callers.flatMap((one) => one.uses).filter(({ addon }) => isCalledThrough(addon.evaluator, dir));
+  const calls = callers.flatMap(({ evaluators }) => evaluators.filter((evaluator) => evaluator.module === module));
+  const uses = callers.flatMap((caller) => caller.uses).filter(({ addon }) => isCalledThrough(addon.evaluator, dir));
   return {
     evaluator: new Evaluator(view, module, new Map()),
     evaluators: [],
@@ -112,7 +132,7 @@ function configure(view: View, target: string): Configuration | undefined {
   const type = view.tree.locate(target)?.type;
   const candidates =
     type === 'directory' ? [target] : type === 'file' && TFVARS.test(target) ? modulesFor(view, target) : [];
-  const [dir] = candidates.filter((one) => addonModules(view).includes(one));
+  const [dir] = candidates.filter((candidate) => addonModules(view).includes(candidate));
   if (dir === undefined) return undefined;
   const remedy = 'Name its module under terraform in .addonpinrc.';
   const unclear = new Failure(`This file fits several modules: ${truncate(candidates)}.`, {

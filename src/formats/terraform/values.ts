@@ -3,8 +3,7 @@ import { byText, memoize } from '../../base/collections.ts';
 import { countPieces, STEPS, type Meter } from '../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt } from '../../data/access.ts';
 import { isUnknown, UNKNOWN, UNKNOWN_PATTERN } from '../../data/unknown.ts';
-import { dumpYaml } from '../../yaml/data.ts';
-import { parseJson } from '../../yaml/json.ts';
+import { dumpYaml, parseJson } from '../../yaml/data.ts';
 
 export const UNKNOWNS = { pattern: UNKNOWN_PATTERN, origin: "Terraform's state or evaluation" };
 

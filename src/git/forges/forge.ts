@@ -2,7 +2,7 @@
 import * as v from 'valibot';
 import { Failure } from '../../base/failure.ts';
 import { NOT_INSTALLED, run } from '../../system/process.ts';
-import { parseJson } from '../../yaml/json.ts';
+import { parseJson } from '../../yaml/data.ts';
 
 export interface PullRequest {
   number: number;

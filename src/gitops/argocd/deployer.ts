@@ -1,7 +1,7 @@
 import { at, textAt, textsAt } from '../../data/access.ts';
 import type { Deployer, Removal } from '../../kube/deployer.ts';
 import { RESOURCES_FINALIZER, type Generated } from './generators/applications.ts';
-import type { Application } from './schema.ts';
+import type { Application } from './sources.ts';
 
 const FINALIZERS = ['', '/foreground', '/background'].map((policy) => `${RESOURCES_FINALIZER}${policy}`);
 

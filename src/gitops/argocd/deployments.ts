@@ -12,10 +12,10 @@ import {
 import type { View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
+import { sha256 } from '../../system/cache.ts';
 import { join } from '../../tree/paths.ts';
 import { looksFloating } from '../../versions/version.ts';
-import { locateInRepository, pathInProject } from '../read/files.ts';
-import type { GitopsObject } from '../read/objects.ts';
+import { locateInRepository, pathInProject, type GitopsObject } from '../read/objects.ts';
 import {
   describeUnknowns,
   parseWithUnknowns,
@@ -25,8 +25,8 @@ import {
 } from '../read/placeholders.ts';
 import { argoDeployer, generatedDeployer } from './deployer.ts';
 import { generatedApplications, type Generated } from './generators/applications.ts';
+import { filesMatching } from './generators/git.ts';
 import { hasKustomizePlugin } from './plugins.ts';
-import type { Application, Source } from './schema.ts';
 import {
   ADDRESS_KEYS,
   FROM_GENERATOR,
@@ -35,15 +35,54 @@ import {
   remoteOfSource,
   sourcesOf,
   unknownSource,
+  type Application,
   type AppSource,
+  type Source,
 } from './sources.ts';
-import { unreadValues } from './unread-values.ts';
+
+// The values files that a render has to leave out. A change in what the repository shows of them is still reported.
+
+export interface UnreadValues {
+  /** The files of the project that they may be. */
+  files: string[];
+  opaque: unknown[];
+}
+
+/** `lent` has the `$ref/path` names that were found in the working tree. */
+function unreadValues(
+  view: View,
+  { source, application }: AppSource,
+  lent: readonly string[],
+  unknowns: Unknowns | undefined,
+): UnreadValues {
+  const found = textsAt(source, 'helm', 'valueFiles').map((name): UnreadValues => {
+    const { ref, path } = splitValuesFile(name);
+    const holder = ref ? application.spec.sources.find((source) => source.ref === ref) : source;
+    if (!holder || name.includes('://')) return { files: [], opaque: [name] };
+    const revision = holder.targetRevision?.replace(/^(HEAD|main|master)$/, '');
+    if (lent.includes(name)) return { files: [], opaque: revision ? [revision] : [] };
+    if (!ref && !unknowns?.pattern.test(name)) return { files: [], opaque: [] };
+
+    const mayBeOwn =
+      isOwnSource(view, { source: holder, application }) ||
+      (!holder.chart && unknowns?.pattern.test(holder.repoURL ?? ''));
+    const spelled = ref || path.startsWith('/') ? path : `${holder.path ?? '.'}/${path}`;
+    const pattern = join(`./${unknowns ? spelled.replace(new RegExp(unknowns.pattern, 'g'), '*') : spelled}`);
+    // A placeholder at the start often stands for an empty prefix.
+    const files = mayBeOwn && /\w/.test(pattern) ? filesMatching(view, pattern.replace(/^\*\//, '*')) : [];
+    const digests = files.map((file) => [file, sha256(view.tree.read(file) ?? '')]);
+    return { files, opaque: [...(ref && !mayBeOwn ? [name, holder.repoURL, revision] : []), ...digests] };
+  });
+  return { files: found.flatMap(({ files }) => files), opaque: found.flatMap(({ opaque }) => opaque) };
+}
 
 const IN_CLUSTER = /^(in-cluster|https:\/\/kubernetes\.default\.svc.*)$/;
 
 /** The files of this repository that a source names as `$ref/path`, by that spelling. */
-export function lentFiles(view: View, { source, application }: AppSource): Map<string, string> {
-  const own = application.spec.sources.filter((one) => one.ref && isOwnSource(view, { source: one, application }));
+function lentFiles(view: View, { source, application }: AppSource): Map<string, string> {
+  const own = application.spec.sources.filter(
+    (source) => source.ref && isOwnSource(view, { source: source, application }),
+  );
   return new Map(
     textsAt(source, 'helm', 'valueFiles').flatMap((name): [string, string][] => {
       const { ref, path } = splitValuesFile(name);
@@ -68,7 +107,7 @@ function contentOf(view: View, found: AppSource, unknowns: Unknowns | undefined)
   if (isOwnSource(view, found) && !unknowns?.pattern.test(path)) {
     return { dir: pathInProject(view, path), published: argoGitRemote(repoURL, join(`./${path}`), targetRevision) };
   }
-  const key = ADDRESS_KEYS.find((one) => unknowns?.pattern.test(source[one] ?? ''));
+  const key = ADDRESS_KEYS.find((key) => unknowns?.pattern.test(source[key] ?? ''));
   const remote = key && unknowns ? unknownSource(source, SKIP.filledIn(key, unknowns.origin)) : remoteOfSource(source);
   return { dir: '.', remote };
 }
@@ -157,7 +196,7 @@ function deploymentOf(
           : []),
         ...(unknowns ? describeUnknowns(name, dropped, unknowns) : []),
         ...fixedLenders.map(
-          (one) => `${name}: its values are read from the working tree, not from ${one.targetRevision}.`,
+          (lender) => `${name}: its values are read from the working tree, not from ${lender.targetRevision}.`,
         ),
         ...elsewhere.map((file) => `${name}: the values in ${file} are not in this repository, and are left out.`),
       ]),
@@ -207,5 +246,5 @@ export function applicationDeployments(view: View, object: GitopsObject, unknown
   }
   return sourcesOf(object)
     .filter(isDeployed)
-    .map((one) => deploymentOf(view, one, unknowns ?? (isSet ? FROM_GENERATOR : undefined)));
+    .map((source) => deploymentOf(view, source, unknowns ?? (isSet ? FROM_GENERATOR : undefined)));
 }

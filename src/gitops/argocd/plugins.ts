@@ -3,8 +3,8 @@ import { attempt, Failure } from '../../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
 import { perView, type View } from '../../project/project.ts';
 import { parseLoose } from '../../yaml/data.ts';
-import { manifestFiles } from '../read/files.ts';
-import type { Source } from './schema.ts';
+import { manifestFiles } from '../read/objects.ts';
+import type { Source } from './sources.ts';
 
 interface Plugin {
   name: string;
@@ -54,6 +54,6 @@ function isPlainBuild({ spec }: Plugin): boolean {
 /** Whether the project defines the source's plugin, and each definition only runs `kustomize build`. */
 export function hasKustomizePlugin(view: View, source: Source): boolean {
   const name = textAt(source, 'plugin', 'name');
-  const named = name ? plugins(view).filter((one) => one.name === name) : [];
+  const named = name ? plugins(view).filter((plugin) => plugin.name === name) : [];
   return named.length > 0 && named.every(isPlainBuild);
 }

@@ -11,10 +11,39 @@ import { ociRemote } from '../../sources/oci/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { basename, join } from '../../tree/paths.ts';
-import { locateInRepository } from '../read/files.ts';
-import type { GitopsObject } from '../read/objects.ts';
+import { list, section, text, texts } from '../../yaml/schema.ts';
+import { locateInRepository, type GitopsObject } from '../read/objects.ts';
 import { TEMPLATE_ACTION, type Unknowns } from '../read/placeholders.ts';
-import { applicationSchema, type Application, type Source } from './schema.ts';
+
+const source = v.looseObject({
+  repoURL: text,
+  chart: text,
+  path: text,
+  targetRevision: text,
+  tagPrefix: text,
+  ref: text,
+});
+const optionalSource = v.fallback(v.optional(source), undefined);
+const branch = section({ repoURL: text, targetBranch: text, path: text });
+
+export const applicationSchema = section({
+  metadata: section({ name: text, namespace: text }),
+  spec: section({
+    project: text,
+    source: optionalSource,
+    sources: list(source),
+    sourceHydrator: v.fallback(
+      v.optional(v.object({ drySource: optionalSource, syncSource: branch, hydrateTo: branch })),
+      undefined,
+    ),
+    destination: section({ namespace: text }),
+    syncPolicy: section({ syncOptions: texts }),
+  }),
+});
+
+export type Source = v.InferOutput<typeof source>;
+/** An Application, or the template of an ApplicationSet. */
+export type Application = v.InferOutput<typeof applicationSchema>;
 
 export interface AppSource {
   object: GitopsObject;
@@ -34,7 +63,9 @@ function sourcesAt(object: GitopsObject, holder: KeyPath): AppSource[] {
     source ? [{ object, application, source, path: [...object.path, ...holder, 'spec', ...path] }] : [];
   // Argo CD reads only the first of these three fields that is set.
   if (sourceHydrator) return placed(sourceHydrator.drySource, 'sourceHydrator', 'drySource');
-  return sources.length > 0 ? sources.flatMap((one, index) => placed(one, 'sources', index)) : placed(single, 'source');
+  return sources.length > 0
+    ? sources.flatMap((source, index) => placed(source, 'sources', index))
+    : placed(single, 'source');
 }
 
 function templatesIn(value: unknown, path: KeyPath): KeyPath[] {
@@ -57,7 +88,7 @@ export function sourcesOf(object: GitopsObject): AppSource[] {
   const overrides = templatesIn(at(object.body, 'spec', 'generators'), ['spec', 'generators'])
     .flatMap((holder) => sourcesAt(object, holder))
     .filter(({ source }) => source.targetRevision);
-  return [...main, ...overrides.map((one) => withSource(main[0]?.source, one))];
+  return [...main, ...overrides.map((override) => withSource(main[0]?.source, override))];
 }
 
 /** A source with only a `ref` lends files, and one with no address is a patch. */
@@ -76,10 +107,10 @@ export function isOwnSource(view: View, { source, application }: Pick<AppSource,
   if (chart || !repoURL || repoURL.startsWith('oci://')) return false;
   return isOwnRepository(repoURL, () => {
     const lent = application.spec.sources
-      .flatMap((one) => textsAt(one, 'helm', 'valueFiles').map(splitValuesFile))
+      .flatMap((source) => textsAt(source, 'helm', 'valueFiles').map(splitValuesFile))
       .flatMap((file) => (ref && file.ref === ref ? [file.path] : []));
     const paths = [path.replace(/\/?[^/]*\{\{.*/, ''), ...lent].filter((one) => join(`./${one}`) !== '.');
-    return !/\d\.\d/.test(targetRevision) && paths.some((one) => locateInRepository(view, one) !== undefined);
+    return !/\d\.\d/.test(targetRevision) && paths.some((path) => locateInRepository(view, path) !== undefined);
   });
 }
 

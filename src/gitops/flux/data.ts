@@ -9,7 +9,7 @@ import { parseManifests } from '../../kube/parse.ts';
 import type { ObjectName } from '../../model/deployment.ts';
 import { perView, type View } from '../../project/project.ts';
 import { sha256 } from '../../system/cache.ts';
-import { manifestFiles } from '../read/files.ts';
+import { manifestFiles } from '../read/objects.ts';
 import { mayBeIn, nearest, type Surroundings } from '../read/surroundings.ts';
 import type { FluxObject } from './schema.ts';
 

@@ -14,7 +14,7 @@ import { withoutUnknowns } from '../read/placeholders.ts';
 import type { Surroundings } from '../read/surroundings.ts';
 import { findData } from './data.ts';
 import { releaseDeployer } from './deployer.ts';
-import type { Described } from './kustomization.ts';
+import type { Described } from './deployments.ts';
 import { asFluxObject, type FluxObject } from './schema.ts';
 
 const LONGEST_NAME = 53;

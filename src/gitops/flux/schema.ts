@@ -6,7 +6,7 @@ import type { GitopsObject } from '../read/objects.ts';
 
 const objectRef = v.fallback(v.optional(v.object({ kind: text, name: text, namespace: text })), undefined);
 
-export const chartSchema = section({
+const chartSchema = section({
   chart: text,
   version: text,
   sourceRef: objectRef,
@@ -15,7 +15,7 @@ export const chartSchema = section({
 });
 
 /** The fields of sources, Kustomizations and HelmReleases together. No two kinds give one of them different meanings. */
-export const specSchema = section({
+const specSchema = section({
   url: text,
   ref: section({ commit: text, name: text, semver: text, tag: text, branch: text, digest: text, semverFilter: text }),
   sourceRef: objectRef,

@@ -36,5 +36,5 @@ export function nearest<T extends { file: string }>(file: string, candidates: re
   const distance = (other: T): number =>
     other.file === file ? 0 : relative(dirname(file), other.file).split('/').length;
   const least = Math.min(...candidates.map(distance));
-  return candidates.filter((one) => distance(one) === least);
+  return candidates.filter((candidate) => distance(candidate) === least);
 }

@@ -4,7 +4,7 @@ import { at, listAt, mappingAt, textAt, textsAt, type KeyPath, type Mapping } fr
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import { nearest } from '../read/surroundings.ts';
-import { chartAt, listedOnly, type Addon, type Reader, type Release } from './addon.ts';
+import { chartAt, listedOnly, type Addon, type Reader, type Release } from './files.ts';
 
 export const K3S_CONFIG = 'helm.cattle.io/HelmChartConfig';
 
@@ -26,7 +26,7 @@ export const k3sChart: Reader = ({ file, name, namespace, body, source }, _view,
   if (!chart) return patchOf('HelmChart', name, version, field);
   const release = (): Release => {
     const configs = neighbours().filter(
-      (one) => one.type === K3S_CONFIG && one.name === name && one.namespace === namespace,
+      (neighbour) => neighbour.type === K3S_CONFIG && neighbour.name === name && neighbour.namespace === namespace,
     );
     const [config] = nearest(file, configs);
     const specs = [body, config?.body].map((one) => mappingAt(one, 'spec'));
@@ -57,14 +57,14 @@ export const crossplaneRelease: Reader = ({ name, namespace, body, source }) => 
   if (url) return [{ field: [...parent, 'url'], remote: listedOnly(url, version, SKIP.archiveUrl) }];
   if (!chart) return patchOf('Release', name, version, field);
   const sets = listAt(source, 'spec', 'forProvider', 'set');
-  const fromCluster = sets.filter((one) => at(one, 'valueFrom'));
+  const fromCluster = sets.filter((set) => at(set, 'valueFrom'));
   const release = (): Release => ({
     name: textAt(source, 'metadata', 'annotations', 'crossplane.io/external-name') ?? name,
     namespace: textAt(spec, 'namespace') ?? namespace,
     values: [mappingAt(spec, 'values')],
     parameters: sets
-      .filter((one) => !fromCluster.includes(one))
-      .map((one) => ({ name: textAt(one, 'name') ?? '', value: textAt(one, 'value') ?? '' })),
+      .filter((set) => !fromCluster.includes(set))
+      .map((set) => ({ name: textAt(set, 'name') ?? '', value: textAt(set, 'value') ?? '' })),
     skipCrds: spec.skipCRDs === true,
     unread: { ...fieldsOf(spec, 'valuesFrom', 'patchesFrom'), ...(fromCluster[0] ? { set: fromCluster } : {}) },
   });

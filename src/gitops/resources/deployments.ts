@@ -1,14 +1,38 @@
 // What the resources of k3s, Crossplane, OLM, Rancher Fleet and Flux v1 deploy, as written or as rendered.
-import type { Mapping } from '../../data/access.ts';
+import { textAt, type Mapping } from '../../data/access.ts';
 import { leftOut, plainDeployment, unevaluated, type Deployment, type ObjectName } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { helmUpgrade, upgradeDeployment } from '../helm-upgrade.ts';
-import type { Addon, Reader, Resource } from './addon.ts';
 import { crossplaneRelease, fleetBundle, fluxV1Release, K3S_CONFIG, k3sChart } from './charts.ts';
-import { allResources, FLEET, parseResources, resourceFile, typeOf } from './files.ts';
-import { crossplanePackage, olmSubscription } from './packages.ts';
+import {
+  allResources,
+  FLEET,
+  listedOnly,
+  parseResources,
+  resourceFile,
+  typeOf,
+  type Addon,
+  type Reader,
+  type Resource,
+} from './files.ts';
+
+// The kinds whose content a package manager inside the cluster fetches. They are listed, and not pinned.
+
+const crossplanePackage: Reader = ({ source }) => {
+  const [, image, version] = /^(.+?)(?:[:@]([^/]+))?$/.exec(textAt(source, 'spec', 'package') ?? '') ?? [];
+  const reason = SKIP.notEvaluated('what a Crossplane package installs');
+  return image ? [{ field: ['spec', 'package'], remote: listedOnly(image, version, reason) }] : [];
+};
+
+const olmSubscription: Reader = ({ name, source }) => {
+  const key = textAt(source, 'spec', 'startingCSV') ? 'startingCSV' : 'channel';
+  const [catalog, operator = name, version] = ['source', 'name', key].map((one) => textAt(source, 'spec', one));
+  const remote = listedOnly(catalog ? `${catalog}/${operator}` : operator, version, SKIP.chosenInCluster('OLM'));
+  return catalog || version ? [{ field: ['spec', key], remote }] : [];
+};
 
 /** The objects that install a chart. Whatever deploys one may patch it first. */
 const CHART_READERS = new Map<string, Reader>([

@@ -8,7 +8,7 @@ import { leftOut, plainDeployment, type Deployment, type HelmSettings } from '..
 import { isIgnored } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { dirname, join, relative } from '../../tree/paths.ts';
-import { chartTemplates } from '../read/files.ts';
+import { chartTemplates } from '../read/objects.ts';
 
 const ENVIRONMENT_VALUES = /^(values[-._][^/]+|[^/]+[-._]values|values\/[^/]+)\.ya?ml$/;
 const NOT_DEPLOYED = /\b(examples?|samples?|schema|lint|ci)\b/;

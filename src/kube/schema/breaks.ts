@@ -81,7 +81,7 @@ export function fieldsMissingFrom(crd: KubeObject, other: KubeObject, object: Ku
   return crdVersions(other.body)
     .flatMap(({ name: version, schema }) => {
       const own = crdVersions(crd.body).find(({ name }) => name === version);
-      return breaksIn(schema, own?.schema, []).map((one) => ({ ...one, version }));
+      return breaksIn(schema, own?.schema, []).map((change) => ({ ...change, version }));
     })
     .filter((one) => one.how === 'removes' && isAffected(object, one))
     .map(fieldName);
@@ -91,7 +91,10 @@ export function fieldsMissingFrom(crd: KubeObject, other: KubeObject, object: Ku
 export function schemaBreaks(old: Mapping, next: Mapping): Break[] {
   const served = (crd: Mapping) => crdVersions(crd).filter(({ isServed }) => isServed);
   return served(old).flatMap(({ name: version, schema }) =>
-    breaksIn(schema, served(next).find(({ name }) => name === version)?.schema, []).map((one) => ({ ...one, version })),
+    breaksIn(schema, served(next).find(({ name }) => name === version)?.schema, []).map((change) => ({
+      ...change,
+      version,
+    })),
   );
 }
 

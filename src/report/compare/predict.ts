@@ -6,8 +6,16 @@ import { droppedStoredVersions } from '../../kube/crd.ts';
 import { isHelmCrd, type Manifest } from '../../kube/deployer.ts';
 import { clusterScopedTypes, CRD, identify, objectKey, typeOf } from '../../kube/identity.ts';
 import { deployerFor, fluxExclusion, hasFluxPolicy } from '../../kube/lifecycle/annotations.ts';
-import { hookOf, lingers, runsBefore, runsIn, type Operation } from '../../kube/lifecycle/hooks.ts';
-import { isInRelease, isUnmanagedCrd, optionsFor } from '../../kube/lifecycle/release.ts';
+import {
+  hookOf,
+  isInRelease,
+  isUnmanagedCrd,
+  lingers,
+  optionsFor,
+  runsBefore,
+  runsIn,
+  type Operation,
+} from '../../kube/lifecycle/hooks.ts';
 import { removalOf } from '../../kube/lifecycle/removal.ts';
 import {
   indexObjects,

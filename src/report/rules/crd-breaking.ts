@@ -29,7 +29,8 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
 
   const breaks = schemaBreaks(before.body, after.body);
   const ofFields = [...groupBy(breaks, ({ how }) => how)].map(([how, group]) => {
-    const weight = (one: Break): number => (own.some((object) => isAffected(object, one)) ? 0 : one.path.length);
+    const weight = (change: Break): number =>
+      own.some((object) => isAffected(object, change)) ? 0 : change.path.length;
     const fields = unique(group.toSorted((a, b) => weight(a) - weight(b)).map(fieldName));
     const hit = own.filter((object) => group.some((one) => isAffected(object, one)));
     const isRefused = hit.length > 0 && isRefusal({ how });

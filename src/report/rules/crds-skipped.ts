@@ -5,8 +5,7 @@ import { crdVersions, definedType } from '../../kube/crd.ts';
 import { isHelmCrd } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
 import { CRD, typeOf } from '../../kube/identity.ts';
-import { hookOf, runsBefore } from '../../kube/lifecycle/hooks.ts';
-import { isUnmanagedCrd, optionsFor } from '../../kube/lifecycle/release.ts';
+import { hookOf, isUnmanagedCrd, optionsFor, runsBefore } from '../../kube/lifecycle/hooks.ts';
 import { containersOf } from '../../kube/pods.ts';
 import { fieldsMissingFrom } from '../../kube/schema/breaks.ts';
 import { arrivals, type Comparison, type Deployed, type Rule, type Skipped } from '../compare/comparison.ts';
@@ -38,7 +37,7 @@ function jobThatApplies(crd: Deployed, { after }: Comparison): Deployed | undefi
   const applies = ({ id, body }: Deployed): boolean =>
     id.kind === 'Job' &&
     /crd/i.test(id.name) &&
-    containersOf(body).some((one) => /\bapply\b/.test(JSON.stringify([one.command, one.args])));
+    containersOf(body).some((container) => /\bapply\b/.test(JSON.stringify([container.command, container.args])));
   return hooks.some(({ body }) => listAt(body, 'rules').some(mayChangeCrds)) ? hooks.find(applies) : undefined;
 }
 

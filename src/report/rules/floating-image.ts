@@ -1,8 +1,8 @@
 import { unique } from '../../base/collections.ts';
 import { describeObject } from '../../kube/identity.ts';
-import { imagesOf } from '../../kube/image-uses.ts';
+import { imagesOf } from '../../kube/images.ts';
 import { splitImage } from '../../kube/pods.ts';
-import { FLOATING_NAMES } from '../../versions/floating.ts';
+import { FLOATING_NAMES } from '../../versions/version.ts';
 import type { Rule } from '../compare/comparison.ts';
 
 function floats(image: string): boolean {

@@ -29,9 +29,9 @@ function needsOf({ id: { namespace }, body }: Deployed): Set<string> {
     ...volumes.flatMap((volume) => named('Secret', at(volume, 'secret'), 'secretName')),
     ...[...volumes, ...projected].flatMap((one) => named('ConfigMap', at(one, 'configMap'))),
     ...projected.flatMap((one) => named('Secret', at(one, 'secret'))),
-    ...variables.flatMap((one) => [
-      ...named('ConfigMap', at(one, 'configMapKeyRef')),
-      ...named('Secret', at(one, 'secretKeyRef')),
+    ...variables.flatMap((variable) => [
+      ...named('ConfigMap', at(variable, 'configMapKeyRef')),
+      ...named('Secret', at(variable, 'secretKeyRef')),
     ]),
     ...imports.flatMap((one) => [
       ...named('ConfigMap', at(one, 'configMapRef')),

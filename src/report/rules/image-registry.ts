@@ -1,9 +1,8 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { describeObjects } from '../../kube/identity.ts';
-import { isPlaceholderImage, leadingRegistry, parseImage, type ImageName } from '../../kube/images.ts';
+import { imagesOf, isPlaceholderImage, leadingRegistry, parseImage, type ImageName } from '../../kube/images.ts';
 import { isTestHook } from '../../kube/lifecycle/hooks.ts';
-import { imagesOf } from '../../kube/image-uses.ts';
 import { splitImage } from '../../kube/pods.ts';
 import type { Deployed, Rule } from '../compare/comparison.ts';
 

@@ -5,8 +5,7 @@ import { isHelmCrd, type Deployer } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
 import { isBuiltIn, typeOf } from '../../kube/identity.ts';
 import { repeatedKeysOf } from '../../kube/parse.ts';
-import { builtInSchemas } from '../../kube/schema/built-in.ts';
-import { faultsOf, type Fault, type Problem } from '../../kube/schema/faults.ts';
+import { builtInSchemas, faultsOf, type Fault, type Problem } from '../../kube/schema/faults.ts';
 import { arrivals, type Comparison, type Deployed, type Rule } from '../compare/comparison.ts';
 
 const REMEDY = 'Correct it with a value or a patch, or choose a version that does not have this fault.';
@@ -46,7 +45,9 @@ function refuses({ tool, apply }: Deployer, { problem, isCustom }: Fault, isNew:
 /** The schema that a CRD among `objects` gives this custom resource. */
 function crdSchemaOf({ id, apiVersion }: Deployed, objects: readonly Deployed[]): unknown {
   if (isBuiltIn(id)) return undefined;
-  const crd = objects.find((one) => one.id.kind === 'CustomResourceDefinition' && definedType(one.body) === typeOf(id));
+  const crd = objects.find(
+    (object) => object.id.kind === 'CustomResourceDefinition' && definedType(object.body) === typeOf(id),
+  );
   // Unless Helm is told to replace what is in crds/, the cluster may hold another version of that CRD.
   if (!crd || (isHelmCrd(crd) && crd.deployer.release?.upgrade.crds !== 'replace')) return undefined;
   return crdVersions(crd.body).find(({ name }) => apiVersion === `${id.group}/${name}`)?.schema;
@@ -55,7 +56,7 @@ function crdSchemaOf({ id, apiVersion }: Deployed, objects: readonly Deployed[])
 /** Mutating webhooks run before validation, and an operator's often fills in the required fields of its own kinds. */
 function isMutated({ id }: Deployed, objects: readonly Deployed[]): boolean {
   return objects
-    .filter((one) => one.id.kind === 'MutatingWebhookConfiguration')
+    .filter((object) => object.id.kind === 'MutatingWebhookConfiguration')
     .flatMap(({ body }) => listAt(body, 'webhooks').flatMap((webhook) => listAt(webhook, 'rules')))
     .some((rule) => textsAt(rule, 'apiGroups').includes(id.group));
 }

@@ -59,9 +59,9 @@ export const newWebhook: Rule = (comparison) => {
     }
     const findings = webhooksOf(after).flatMap((webhook) => {
       const [name, policy] = [textAt(webhook, 'name'), policyOf(webhook)];
-      const own = before && webhooksOf(before).find((one) => textAt(one, 'name') === name);
+      const own = before && webhooksOf(before).find((webhook) => textAt(webhook, 'name') === name);
       const old = own ?? known.get(keyOf(after, webhook));
-      const gained = resourcesOf(webhook).filter((one) => !resourcesOf(old).some((had) => covers(had, one)));
+      const gained = resourcesOf(webhook).filter((resource) => !resourcesOf(old).some((had) => covers(had, resource)));
       // A validating webhook that is ignored when it is down can neither stop requests by failing nor change objects.
       const isIgnored = policy === 'Ignore' && after.id.kind === 'ValidatingWebhookConfiguration';
       const isMild = isIgnored || gainsOnlyNewKinds(webhook, gained, comparison.added);

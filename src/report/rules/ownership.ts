@@ -1,7 +1,7 @@
 import { isHelmCrd } from '../../kube/deployer.ts';
 import { rejectionOf, type Finding } from '../../kube/finding.ts';
 import { describeObjects } from '../../kube/identity.ts';
-import { isInRelease, isUnmanagedCrd, needsAdoption, optionsFor } from '../../kube/lifecycle/release.ts';
+import { isInRelease, isUnmanagedCrd, needsAdoption, optionsFor } from '../../kube/lifecycle/hooks.ts';
 import type { Comparison, Deployed, Rule } from '../compare/comparison.ts';
 
 const ADOPT =

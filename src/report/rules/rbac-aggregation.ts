@@ -10,13 +10,18 @@ function aggregationsOf(role: KubeObject | undefined): string[] {
     return name && value === 'true' ? [`adds its rules to ClusterRole ${name}`] : [];
   });
   const selectors = listAt(role?.body, 'aggregationRule', 'clusterRoleSelectors');
-  return [...joins, ...selectors.map((one) => `takes the rules of every role that matches ${JSON.stringify(one)}`)];
+  return [
+    ...joins,
+    ...selectors.map((selector) => `takes the rules of every role that matches ${JSON.stringify(selector)}`),
+  ];
 }
 
 /** Aggregation widens access with no rule or binding changing. */
 export const rbacAggregation: Rule = (comparison) =>
   arrivals(comparison).flatMap(({ before, after }): Finding[] => {
-    const gained = isRole(after) ? aggregationsOf(after).filter((one) => !aggregationsOf(before).includes(one)) : [];
+    const gained = isRole(after)
+      ? aggregationsOf(after).filter((aggregation) => !aggregationsOf(before).includes(aggregation))
+      : [];
     const what = isSensitive({ before, after }) ? 'is aggregated with more roles' : gained.join(', and ');
     return gained.length > 0 ? [widened(after.id, `now ${what}`)] : [];
   });

@@ -105,8 +105,8 @@ function isRoutine({ verb, group, resource }: Permission, role: Deployed, compar
 }
 
 function isAggregated({ body }: KubeObject, objects: readonly KubeObject[]): boolean {
-  const selectors = objects.flatMap((one) => listAt(one.body, 'aggregationRule', 'clusterRoleSelectors'));
-  const selected = selectors.flatMap((one) => Object.keys(mappingAt(one, 'matchLabels')));
+  const selectors = objects.flatMap((object) => listAt(object.body, 'aggregationRule', 'clusterRoleSelectors'));
+  const selected = selectors.flatMap((selector) => Object.keys(mappingAt(selector, 'matchLabels')));
   return Object.keys(mappingAt(body, 'metadata', 'labels')).some(
     (key) => key.includes('/aggregate-to-') || selected.includes(key),
   );
@@ -141,7 +141,7 @@ function wereHeld(permissions: readonly Permission[], role: Deployed, { before, 
   if (holders.length === 0 || isAggregated(role, after)) return false;
   const roles = before.filter(isRole).map((old) => ({ old, holders: holdersOf(old, before) }));
   return holders.every((holder) => {
-    const held = roles.flatMap((one) => (one.holders.includes(holder) ? permissionsOf(one.old) : []));
+    const held = roles.flatMap((role) => (role.holders.includes(holder) ? permissionsOf(role.old) : []));
     return permissions.every((wanted) => held.some((one) => covers(one, wanted)));
   });
 }

@@ -2,9 +2,9 @@
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { send } from '../../system/http.ts';
 import { basename } from '../../tree/paths.ts';
-import { FLOATING_NAMES } from '../../versions/floating.ts';
 import {
   bareVersion,
+  FLOATING_NAMES,
   isCommit,
   looksFloating,
   parseVersion,

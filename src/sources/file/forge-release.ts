@@ -2,9 +2,8 @@
 import { listAt, textAt } from '../../data/access.ts';
 import { isSuccess, send, type Reply } from '../../system/http.ts';
 import { basename } from '../../tree/paths.ts';
-import { FLOATING_NAMES } from '../../versions/floating.ts';
-import { bareVersion, parseVersion, replaceVersion } from '../../versions/version.ts';
-import { parseJson } from '../../yaml/json.ts';
+import { bareVersion, FLOATING_NAMES, parseVersion, replaceVersion } from '../../versions/version.ts';
+import { parseJson } from '../../yaml/data.ts';
 import { repositoryName } from '../git/url.ts';
 import { decodeSegments, encodeSegments, type FileAddress, type HttpUrl } from './remote.ts';
 

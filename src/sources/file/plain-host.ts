@@ -1,7 +1,13 @@
 // A file on a host that is not a known forge. Its path may or may not contain a version.
 import { withoutCredentials } from '../../secrets/urls.ts';
-import { FLOATING_NAMES } from '../../versions/floating.ts';
-import { bareVersion, parseVersion, replaceVersion, respell, VERSION_IN_TEXT } from '../../versions/version.ts';
+import {
+  bareVersion,
+  FLOATING_NAMES,
+  parseVersion,
+  replaceVersion,
+  respell,
+  VERSION_IN_TEXT,
+} from '../../versions/version.ts';
 import { SKIP } from '../skip-reasons.ts';
 import { encodeSegments, type FileAddress, type HttpUrl } from './remote.ts';
 

@@ -1,16 +1,61 @@
 // A revision of a git repository, as Argo CD and Flux each resolve it.
+import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { Failure } from '../../base/failure.ts';
+import { withoutCredentials } from '../../secrets/urls.ts';
+import { cacheDirectory } from '../../system/cache.ts';
+import { removeAll, scratchDirectory } from '../../system/cleanup.ts';
+import { checkRef, git } from '../../system/git.ts';
+import { progress } from '../../system/terminal.ts';
 import { leavesTree } from '../../tree/paths.ts';
 import { isHelmRange } from '../../versions/helm-range.ts';
-import { highestFor, isVersionFor } from '../../versions/published.ts';
-import type { Release } from '../../versions/select.ts';
+import { highestFor, isVersionFor, type Release } from '../../versions/select.ts';
 import { isCommit, isExactVersion, isShortCommit, parseVersion, shortVersion } from '../../versions/version.ts';
 import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
 import { SKIP } from '../skip-reasons.ts';
-import { expandCommit, isOnBranch } from './history.ts';
 import { gitRemote } from './remote.ts';
-import { listReleases } from './repository.ts';
+import { gitWithRetries, listReleases } from './repository.ts';
 import { withRef, type GitUrl } from './url.ts';
+
+// Questions about a repository that its list of refs cannot answer.
+
+const histories = perRun(() => new Map<string, Promise<string[]>>());
+
+/** The commits that `git rev-list START` gives upstream. Only commits are downloaded, where the server allows that. */
+export function listCommits(url: string, start: string): Promise<string[]> {
+  return memoize(histories(), `${url} ${start}`, async () => {
+    progress(`Fetching the history of ${url}`);
+    const cwd = cacheDirectory('git');
+    const dir = scratchDirectory(cwd);
+    try {
+      await gitWithRetries(url, ['clone', '--quiet', '--bare', '--template=', '--filter=tree:0', '--', url, dir], {
+        cwd,
+      });
+      return (await git(['--git-dir=.', 'rev-list', start, '--'], { cwd: dir })).split('\n');
+    } finally {
+      // The clone's config records the URL, which may hold a password.
+      removeAll(dir);
+    }
+  });
+}
+
+/** The full hash of an abbreviated commit. */
+async function expandCommit(url: string, abbreviation: string): Promise<string> {
+  const fits = (commit = ''): boolean => commit.startsWith(abbreviation.toLowerCase());
+  const tip = (await listReleases(url)).find(({ commit }) => fits(commit))?.commit;
+  const [commit, another] = tip ? [tip] : (await listCommits(url, '--all')).filter(fits);
+  if (commit && !another) return commit;
+  const what = commit ? 'several commits that start with' : 'no tag, branch or commit';
+  throw new Failure(`${withoutCredentials(url)} has ${what} ${abbreviation}.`, { cause: 'missing-version' });
+}
+
+/** Whether the commit is in the history of `branch`, or of any branch if none is given. */
+async function isOnBranch(url: string, commit: string, branch?: string): Promise<boolean> {
+  const tips = (await listReleases(url)).filter(({ name, isBranch }) => isBranch && (!branch || name === branch));
+  if (tips.length === 0) return false;
+  if (tips.some((tip) => tip.commit === commit)) return true;
+  return (await listCommits(url, branch ? checkRef(`refs/heads/${branch}`) : '--branches')).includes(commit);
+}
 
 function spell({ cloneUrl, path, ref }: GitUrl): string {
   const address = path ? `${cloneUrl}//${path}` : cloneUrl;

@@ -5,8 +5,7 @@ import { attempt, Failure } from '../../base/failure.ts';
 import { at, isMapping, listAt, textAt } from '../../data/access.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { progress } from '../../system/terminal.ts';
-import { decodeText, parseLoose } from '../../yaml/data.ts';
-import { parseJson } from '../../yaml/json.ts';
+import { decodeText, parseJson, parseLoose } from '../../yaml/data.ts';
 import { downloadFromRepository } from '../login.ts';
 
 export interface IndexEntry {

@@ -2,7 +2,7 @@ import { Failure } from '../../base/failure.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { progress } from '../../system/terminal.ts';
-import { ANY_VERSION_OR_PRERELEASE, selectPublished, type Resolver } from '../../versions/published.ts';
+import { ANY_VERSION_OR_PRERELEASE, selectPublished, type Resolver } from '../../versions/select.ts';
 import { isExactVersion } from '../../versions/version.ts';
 import { archiveSnapshot } from '../archive.ts';
 import { downloadFromRepository } from '../login.ts';
@@ -29,7 +29,7 @@ async function fetchChart({ repository, chart, wanted, resolver }: Chart, url: s
   const entries = await readIndex(repository, chart);
   const versions = entries.map((entry) => entry.version);
   const release = selectPublished(versions, wanted, resolver);
-  const entry = entries.find((one) => one.version === release);
+  const entry = entries.find((entry) => entry.version === release);
   if (!entry?.url) throw new Failure(`${url} is not in the index.`, { cause: 'missing-version' });
   const [, inRegistry, tag] = /^oci:\/\/(.+):([^:/]+)$/.exec(entry.url) ?? [];
   if (inRegistry) {

@@ -1,14 +1,13 @@
 // Which tag and which layer of a repository in a registry each deployer takes.
 import { listAt, textAt } from '../../data/access.ts';
-import { isHelmRange } from '../../versions/helm-range.ts';
-import { isStrictVersion } from '../../versions/helm-version.ts';
+import { isHelmRange, isStrictVersion } from '../../versions/helm-range.ts';
 import {
   ANY_VERSION_OR_PRERELEASE,
   highestFor,
   isVersionFor,
   selectPublished,
   type Resolver,
-} from '../../versions/published.ts';
+} from '../../versions/select.ts';
 import { isDigest } from '../../versions/version.ts';
 
 export const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
@@ -55,7 +54,7 @@ export async function selectTag(
   // An OCIRepository reads `_` as `+` only if it selects a chart's layer.
   return highestFor(
     resolver,
-    layerType === CHART_LAYER ? versions : versions.filter((one) => !one.includes('+')),
+    layerType === CHART_LAYER ? versions : versions.filter((version) => !version.includes('+')),
     range,
   );
 }

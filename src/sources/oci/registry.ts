@@ -6,7 +6,7 @@ import { textAt, textsAt } from '../../data/access.ts';
 import { keepSecret } from '../../secrets/known.ts';
 import { basicAuthorization, isSuccess, replyFailure, send, type Reply, type Request } from '../../system/http.ts';
 import { isLoopback, tokenFor } from '../../system/tokens.ts';
-import { parseJson } from '../../yaml/json.ts';
+import { parseJson } from '../../yaml/data.ts';
 import { registryLogin, TOKEN_USER, type Login } from '../login.ts';
 
 const MAX_PAGES = 1000;

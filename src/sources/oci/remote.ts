@@ -5,7 +5,7 @@ import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { progress } from '../../system/terminal.ts';
 import { basename, join } from '../../tree/paths.ts';
 import { isDigest, isExactVersion } from '../../versions/version.ts';
-import { parseJson } from '../../yaml/json.ts';
+import { parseJson } from '../../yaml/data.ts';
 import { archiveSnapshot } from '../archive.ts';
 import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
 import { SKIP } from '../skip-reasons.ts';

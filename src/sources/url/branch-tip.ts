@@ -7,7 +7,7 @@ import { checkRef, git } from '../../system/git.ts';
 import { progress } from '../../system/terminal.ts';
 import { parseForgeRaw } from '../file/forge-raw.ts';
 import { splitHttpUrl } from '../file/remote.ts';
-import { listCommits } from '../git/history.ts';
+import { listCommits } from '../git/revision.ts';
 import { gitWithRetries } from '../git/repository.ts';
 import { parseGitUrl } from '../git/url.ts';
 import type { Remote } from '../remote.ts';

@@ -10,10 +10,17 @@ import { Project } from '../../project/project.ts';
 import { resolveCommit, TreeAtRef } from '../../tree/tree-at-ref.ts';
 import type { AddonFailure, PlanResult } from '../plan/result.ts';
 import { deliver, type Delivery, type Site } from './deliver.ts';
-import { branchesIn, branchNames, projectSuffix } from './names.ts';
-import { baseBranch, contentOf, declinedIn } from './pull-request.ts';
-import { digestOf, openSteps, proposalOf, type Planner, type Step } from './steps.ts';
-import { withdraw, type Withdrawal } from './withdraw.ts';
+import { baseBranch, contentOf, declinedIn, withdraw, type Withdrawal } from './pull-request.ts';
+import {
+  branchesIn,
+  branchNames,
+  digestOf,
+  openSteps,
+  projectSuffix,
+  proposalOf,
+  type Planner,
+  type Step,
+} from './steps.ts';
 
 interface BranchOptions {
   pr?: boolean;

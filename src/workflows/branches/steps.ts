@@ -1,14 +1,53 @@
 // Plans each addon's update by itself, from the files of one commit.
-import { truncate, unique } from '../../base/collections.ts';
-import { waveOf } from '../../formats/targets.ts';
+import { groupBy, truncate, unique } from '../../base/collections.ts';
+import { allTargets, waveOf } from '../../formats/targets.ts';
+import { read } from '../../model/format.ts';
+import { CONFIG_NAMES } from '../../project/config.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { LOCK_FILE } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import { sha256 } from '../../system/cache.ts';
 import type { Change } from '../../tree/draft.ts';
-import { safeName } from '../../tree/paths.ts';
+import { basename, dirname, safeName } from '../../tree/paths.ts';
 import type { Subset } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
+
+/** One part of a ref name that git accepts, and that is distinct on a file system that ignores case. */
+function slug(text: string): string {
+  const words = text.toLowerCase().match(/\w+/g) ?? ['addon'];
+  return words.join('-').slice(0, 80);
+}
+
+/** Tells this project's branches from those of the repository's other projects. `committed` is every path there. */
+export function projectSuffix({ tree: { top } }: View, committed: Iterable<string>): string {
+  const projectFiles = new Set([LOCK_FILE, ...CONFIG_NAMES]);
+  const projects = [...committed].filter((path) => projectFiles.has(basename(path))).map(dirname);
+  return top !== '.' && projects.some((project) => project !== top) ? `--${slug(top)}` : '';
+}
+
+/** The branches among `refs` that are named like those of the project with this suffix. */
+export function branchesIn(refs: Iterable<string>, suffix: string): string[] {
+  return unique(refs).flatMap((ref) => {
+    const [, branch, own = ''] = /^refs\/heads\/(addonpin\/\w+(?:-\w+)*-?(--.+)?)$/.exec(ref) ?? [];
+    return branch && own === suffix ? [branch] : [];
+  });
+}
+
+/**
+ * The branch of each addon in `found`, by upstream. Namesakes are looked for in the whole project, so that a
+ * branch's name does not depend on which targets a run names.
+ */
+export function branchNames(view: View, found: ReadonlyMap<string, string>, suffix: string): Map<string, string> {
+  const remotes = allTargets(view).flatMap((target) => read(view, target).references.map(({ remote }) => remote));
+  const addons = new Map([...remotes.map(({ upstream, addon }) => [upstream, addon] as const), ...found]);
+  const namesakes = groupBy(addons.values(), slug);
+  return new Map(
+    [...found].map(([upstream, addon]) => {
+      const hasNamesake = (namesakes.get(slug(addon))?.length ?? 0) > 1;
+      return [upstream, `addonpin/${slug(addon)}${hasNamesake ? `-${sha256(upstream).slice(0, 8)}` : ''}${suffix}`];
+    }),
+  );
+}
 
 export interface Step {
   addon: string;
@@ -61,6 +100,6 @@ export function digestOf(changes: readonly Change[]): string {
  */
 export function proposalOf(step: Step, rest?: Step): string {
   const edits = step.result.changes.filter(({ path }) => path !== LOCK_FILE);
-  const versions = versionsOf(step).filter((one) => !rest || !versionsOf(rest).includes(one));
+  const versions = versionsOf(step).filter((version) => !rest || !versionsOf(rest).includes(version));
   return sha256(versions.join() || digestOf(edits)).slice(0, 16);
 }

@@ -2,18 +2,16 @@ import { Failure } from '../../base/failure.ts';
 import { inspectDeployed } from '../../engines/render.ts';
 import { terraform } from '../../formats/terraform/index.ts';
 import {
-  snakeCase,
-  tfvarsLines,
-  type IgnoredDifference,
-  type Pattern,
-  type Scaffold,
-} from '../../formats/terraform/scaffold/files.ts';
-import {
   checkFree,
   checkName,
   dependenciesOf,
   readableModule,
+  snakeCase,
+  tfvarsLines,
   writeScaffolds,
+  type IgnoredDifference,
+  type Pattern,
+  type Scaffold,
 } from '../../formats/terraform/scaffold/module.ts';
 import { blueprintsOf } from '../../formats/terraform/target.ts';
 import { remoteOfSource } from '../../gitops/argocd/sources.ts';

@@ -28,7 +28,7 @@ import { BuildFailure, isLocal } from '../../model/deployment.ts';
 import type { Reference, Target } from '../../model/format.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
-import { requireLockedContent } from '../../upstream/verify.ts';
+import { requireLockedContent } from '../../upstream/locking.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { toVersion } from '../plan/destinations.ts';
 import { Plan } from '../plan/plan.ts';

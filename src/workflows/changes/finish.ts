@@ -32,7 +32,9 @@ export async function planFinish(
     });
   }
   const complete = rollouts.filter((rollout) => isComplete(before, rollout));
-  const unfinished = rollouts.filter((rollout) => !complete.includes(rollout)).map((one) => lagging(before, one));
+  const unfinished = rollouts
+    .filter((rollout) => !complete.includes(rollout))
+    .map((rollout) => lagging(before, rollout));
   if (complete.length === 0) {
     throw new Failure(unfinished.map(({ message }) => message).join('\n'), { remedy: unfinished[0]?.remedy });
   }

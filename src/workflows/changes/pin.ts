@@ -13,7 +13,7 @@ import { noteFrozenRanges, withoutLeftFloating } from '../plan/left-floating.ts'
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import { buildChecks } from '../plan/refusals.ts';
 import type { PlanResult } from '../plan/result.ts';
-import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type VersionUse } from '../plan/uses.ts';
 import { isAdoptable, planAdoption } from './adopt.ts';
 import { replaceWorkarounds, type PinnedUse } from './replace-workarounds.ts';
 import { noteFirstSplit } from './split.ts';
@@ -27,7 +27,7 @@ interface PinOptions extends PlanOptions {
 
 function choose(
   plan: Plan,
-  use: Use,
+  use: VersionUse,
   { url, version, prerelease }: PinOptions,
   vendor: boolean | undefined,
 ): Promise<Destinations> {
@@ -35,7 +35,7 @@ function choose(
   return version ? toVersion(plan, use, version, prerelease) : toFrozen(plan, use, vendor);
 }
 
-async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boolean) {
+async function prepare(plan: Plan, use: VersionUse, options: PinOptions, isTyped: boolean) {
   const { config, lock } = plan.view;
   const { references } = use;
   const canVendor = references.every(({ canVendor }) => canVendor);
@@ -65,7 +65,7 @@ async function prepare(plan: Plan, use: Use, options: PinOptions, isTyped: boole
 }
 
 /** Locks the versions that stay in the target's base, so that `check` passes. The report fetches them anyway. */
-async function lockInherited(plan: Plan, { target, references }: Use): Promise<void> {
+async function lockInherited(plan: Plan, { target, references }: VersionUse): Promise<void> {
   const { before, view } = plan;
   const fetched = target.format.layering ? read(before, target).references : references;
   const wanted = fetched.filter(

@@ -5,7 +5,7 @@ import { conclude } from '../plan/conclude.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
 import { preparePromotion } from '../plan/promotion.ts';
 import type { PlanResult } from '../plan/result.ts';
-import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type VersionUse } from '../plan/uses.ts';
 import { finishHints } from '../rollout/overlays.ts';
 
 interface PromoteOptions extends PlanOptions {
@@ -19,7 +19,7 @@ export async function planPromote(
 ): Promise<PlanResult> {
   const plan = await Plan.open(project, options);
   const { view } = plan;
-  const usesIn = (args: readonly string[]): Use[] =>
+  const usesIn = (args: readonly string[]): VersionUse[] =>
     selectAddon(usesOf(view, namedTargets(plan, args)), options.addon, args, { single: false, withLoaded: true });
   const sources = groupBy(
     usesIn([from]).flatMap(({ references }) => references),
@@ -37,7 +37,7 @@ export async function planPromote(
 
   for (const { use } of shared) plan.name(use.target);
   // Skip addons that FROM and TO inherit from the same reference, so that they cannot block the others.
-  const differing = shared.filter(({ use, given }) => use.references.some((one) => !given.includes(one)));
+  const differing = shared.filter(({ use, given }) => use.references.some((reference) => !given.includes(reference)));
   const prepared = await Promise.all(
     (differing.length > 0 ? differing : shared).map(({ use, given }) =>
       preparePromotion(plan, use, given, from, options),

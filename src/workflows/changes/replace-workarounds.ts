@@ -24,9 +24,9 @@ import type { View } from '../../project/project.ts';
 import { freeze } from '../../upstream/freeze.ts';
 import type { Baselines } from '../plan/conclude.ts';
 import type { Plan } from '../plan/plan.ts';
-import { usesOf, type Use } from '../plan/uses.ts';
+import { usesOf, type VersionUse } from '../plan/uses.ts';
 
-export interface PinnedUse extends Use {
+export interface PinnedUse extends VersionUse {
   /** The version that a replaced workaround had, if the user gave none for this target and addon. */
   version?: string | undefined;
 }
@@ -44,7 +44,7 @@ function upstreamOf({ original }: Workaround): string {
 }
 
 /** Undefined if the workaround stays, since replacing it would change a render that the command does not cover. */
-function replacementOf(view: View, workaround: Workaround, uses: readonly Use[], isTyped: boolean) {
+function replacementOf(view: View, workaround: Workaround, uses: readonly VersionUse[], isTyped: boolean) {
   const { root, form, isCertain, remote } = workaround;
   const use = uses.find(
     ({ target, upstream }) =>
@@ -109,7 +109,7 @@ async function versionOf({ view, fetcher }: Plan, { entry: { reference }, remote
 /** Removes the workarounds from the draft. Returns the uses as they are without them, and those that now need a pin. */
 export async function replaceWorkarounds(
   plan: Plan,
-  uses: readonly Use[],
+  uses: readonly VersionUse[],
   { isTyped, version }: { isTyped: boolean; version: string | undefined },
 ): Promise<{ uses: PinnedUse[]; baselines?: Baselines }> {
   const { before, view, fetcher, options } = plan;
@@ -144,8 +144,8 @@ export async function replaceWorkarounds(
     if (holder.isComponent) plan.parts.add(holder.dir);
   }
 
-  const keyOf = ({ target, upstream }: Use): string => `${target.path}\n${upstream}`;
-  const reread = (use: Pick<Use, 'target' | 'upstream' | 'scope'>): Use[] =>
+  const keyOf = ({ target, upstream }: VersionUse): string => `${target.path}\n${upstream}`;
+  const reread = (use: Pick<VersionUse, 'target' | 'upstream' | 'scope'>): VersionUse[] =>
     usesOf(view, [use]).filter(({ upstream }) => upstream === use.upstream);
   const pins: PinnedUse[] = [];
   for (const replacement of replacements) {

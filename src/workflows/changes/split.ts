@@ -11,7 +11,7 @@ import { undoSplit } from '../../formats/kustomize/split/undo.ts';
 import { requireReadable } from '../../formats/targets.ts';
 import type { Project } from '../../project/project.ts';
 import { tryGit } from '../../system/git.ts';
-import { shellWord } from '../../system/shell.ts';
+import { shellWord } from '../../system/process.ts';
 import { dirname } from '../../tree/paths.ts';
 import { conclude } from '../plan/conclude.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';

@@ -7,7 +7,7 @@ import { withoutLeftFloating } from '../plan/left-floating.ts';
 import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
 import { Plan } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
-import { inPinningOrder, namedTargets, selectAddon, usesOf, type Use } from '../plan/uses.ts';
+import { inPinningOrder, namedTargets, selectAddon, usesOf, type VersionUse } from '../plan/uses.ts';
 import { requireMatchingWaves, requireOneWave, spansWaves, wavesOf } from '../rollout/membership.ts';
 import { deployedUses } from '../rollout/overlays.ts';
 import { finishAfterWaves, prepareStep, takeStep } from '../rollout/waves.ts';
@@ -31,7 +31,7 @@ export async function planUpdate(
   const uses = await withoutLeftFloating(plan, selected, args);
 
   const scopes = where.map((argument) => project.pathOf(argument));
-  const isInScope = ({ target }: Use): boolean => scopes.some((scope) => isWithin(target.path, scope));
+  const isInScope = ({ target }: VersionUse): boolean => scopes.some((scope) => isWithin(target.path, scope));
   // A target or a wave that the user names moves at once.
   const followsWaves = scopes.every((scope) => scope === '.')
     ? view.config.waves.length > 0
@@ -43,17 +43,20 @@ export async function planUpdate(
     const deployed = deployedUses(before).get(upstream) ?? [];
     const waves = wavesOf(
       before,
-      deployed.filter(({ references }) => !references.some((one) => left.has(placeKey(one)))),
+      deployed.filter(({ references }) => !references.some((reference) => left.has(placeKey(reference)))),
     );
     return waves.some((wave) => wave.uses.some(isInScope)) ? [{ upstream, waves }] : [];
   });
   const direct = options.subset?.skipsNewReleases
     ? []
-    : uses.filter(({ upstream }) => !rollouts.some((one) => one.upstream === upstream));
+    : uses.filter(({ upstream }) => !rollouts.some((rollout) => rollout.upstream === upstream));
   const [chosen, steps] = await Promise.all([
     Promise.all(direct.map((use) => prepareUpdate(plan, use, options))),
     Promise.all(
-      rollouts.map(async (one) => ({ ...one, step: await prepareStep(plan, one.waves, options, isInScope) })),
+      rollouts.map(async (rollout) => ({
+        ...rollout,
+        step: await prepareStep(plan, rollout.waves, options, isInScope),
+      })),
     ),
   ]);
 

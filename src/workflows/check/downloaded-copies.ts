@@ -1,7 +1,7 @@
 // Finds committed manifests that look like an upstream's release. This is only a hint, so files are not parsed for it.
 import { byText, unique } from '../../base/collections.ts';
 import { attempt } from '../../base/failure.ts';
-import { manifestFiles } from '../../gitops/read/files.ts';
+import { manifestFiles } from '../../gitops/read/objects.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { isIgnored } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';

@@ -1,15 +1,94 @@
 // `check --images`: asks the registries whether each rendered image still exists.
 import pLimit from 'p-limit';
-import { count, groupBy, truncate, unique } from '../../base/collections.ts';
-import { asFailure, Failure } from '../../base/failure.ts';
+import { count, groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
+import { asFailure, describeFailure, Failure, type Place } from '../../base/failure.ts';
+import { deploymentGraph, DeploymentGraph, keyOfInstance, type Instance } from '../../graph/graph.ts';
+import { instancesOfTarget, roleOf, targetsOfGraphs } from '../../graph/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
-import { describeObject } from '../../kube/identity.ts';
-import { isPlaceholderImage, isValidImage, parseImage } from '../../kube/images.ts';
-import type { Project } from '../../project/project.ts';
+import { describeObject, identify, type ObjectId } from '../../kube/identity.ts';
+import { imagesOf, isPlaceholderImage, isValidImage, parseImage } from '../../kube/images.ts';
+import { isTestHook } from '../../kube/lifecycle/hooks.ts';
+import type { Target } from '../../model/format.ts';
+import { Fetcher } from '../../project/fetcher.ts';
+import type { Project, View } from '../../project/project.ts';
 import { Registry } from '../../sources/oci/registry.ts';
+import { isWithin } from '../../tree/paths.ts';
 import { applyExceptions } from './exceptions.ts';
-import { renderedImages, type ImageUse } from './rendered-images.ts';
-import { surveyPath } from './survey.ts';
+import { failureAsFinding, surveyPath } from './survey.ts';
+
+// The images that some targets run, with those of what their Applications and Flux objects deploy.
+
+export interface ImageUse {
+  image: string;
+  object: ObjectId;
+  /** Whether values of a Secret went into the object, so that the image may not be shown. */
+  isSensitive: boolean;
+  place: Place;
+  target: string;
+}
+
+export interface RenderedImages {
+  uses: ImageUse[];
+  /** An error for each deployment that does not render. */
+  problems: Finding[];
+}
+
+function notRendered(name: string, failure: Failure, place: Place, target: string): Finding {
+  const finding = failureAsFinding(failure, [target]);
+  return {
+    ...finding,
+    ...placeOf(place),
+    rule: failure.isMissing ? 'unreadable' : finding.rule,
+    message: `The images of ${name} were not checked, since it cannot be rendered: ${describeFailure(failure)}`,
+  };
+}
+
+async function collect(
+  graph: DeploymentGraph,
+  instance: Instance,
+  target: string,
+  found: RenderedImages,
+  seen: Set<string>,
+) {
+  const { name, place, spec } = instance.deployment;
+  // A cluster's own sync leads back to itself. The sources of one Application share its key.
+  const key = JSON.stringify([keyOfInstance(instance), spec.content.dir, spec.content.remote?.text]);
+  if (seen.has(key)) return;
+  seen.add(key);
+  const manifests = await graph.manifestsOf(instance);
+  if (manifests instanceof Failure) {
+    found.problems.push(notRendered(name, manifests, place, target));
+    return;
+  }
+  for (const { body, isSensitive = false } of manifests.filter((manifest) => !isTestHook(manifest))) {
+    const object = identify(body, new Set()).id;
+    found.uses.push(...imagesOf(body).map((image) => ({ image, object, isSensitive, place, target })));
+  }
+  for (const child of await graph.children(instance)) await collect(graph, child, target, found, seen);
+}
+
+async function renderedImages(view: View, where: string, reached: readonly Target[]): Promise<RenderedImages> {
+  const graph = await deploymentGraph(view, new Fetcher()).discover();
+  // A deployed directory runs images even if it holds no version to pin.
+  const below = targetsOfGraphs([graph]).filter(({ path }) => isWithin(path, where));
+  const targets = uniqueBy([...reached, ...below], ({ path }) => path);
+  // An overlay may replace the images of its base, so a base counts only where none of its overlays is checked.
+  const deployed = targets.filter((target) => roleOf([graph], target) === 'deployed');
+  const all = await Promise.all(
+    (deployed.length > 0 ? deployed : targets).map(async (target) => {
+      const found: RenderedImages = { uses: [], problems: [] };
+      const instances = await instancesOfTarget(graph, target).catch(asFailure);
+      const seen = new Set<string>();
+      if (instances instanceof Failure) {
+        found.problems.push(notRendered(target.path, instances, { file: target.path }, target.path));
+      } else {
+        for (const instance of instances) await collect(graph, instance, target.path, found, seen);
+      }
+      return found;
+    }),
+  );
+  return { uses: all.flatMap(({ uses }) => uses), problems: all.flatMap(({ problems }) => problems) };
+}
 
 const REQUESTS_PER_REGISTRY = 4;
 

@@ -1,18 +1,32 @@
 // The rules of `check` that need no network. Each looks at one reference.
+import { objectVersions } from '../../formats/kustomize/objects/versions.ts';
+import { outermostUsers } from '../../graph/roots.ts';
+import { gitopsFile } from '../../gitops/read/objects.ts';
+import type { Reference } from '../../model/format.ts';
+import type { View } from '../../project/project.ts';
 import { groupBy, truncate } from '../../base/collections.ts';
 import { allTargets, waveOf } from '../../formats/targets.ts';
 import { isUnversionedRelease } from '../../formats/terraform/target.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { RuleName } from '../../kube/rules.ts';
-import type { Reference } from '../../model/format.ts';
 import { matchesAddon, matchesPath, rangesFor, violatedRange } from '../../project/policy.ts';
-import type { View } from '../../project/project.ts';
-import { shellWord } from '../../system/shell.ts';
+import { shellWord } from '../../system/process.ts';
 import { join, relative } from '../../tree/paths.ts';
 import { isLocked } from '../../upstream/locking.ts';
 import { damageOf } from '../../upstream/vendor.ts';
 import { shortVersion } from '../../versions/version.ts';
-import { isOverriddenEverywhere } from './overridden.ts';
+
+/** Whether no cluster gets the version of this Application or Flux object, because every overlay patches in its own. */
+function isOverriddenEverywhere(view: View, { file, remote }: Reference): boolean {
+  const overlays = gitopsFile(view, file).objects.length > 0 ? outermostUsers(view, file) : [];
+  const isPatched = (dir: string): boolean => {
+    const versions = objectVersions(view, dir).filter(
+      (version) => version.object.written.file === file && version.remote.upstream === remote.upstream,
+    );
+    return versions.length > 0 && versions.every(({ origin }) => origin.patch);
+  };
+  return overlays.length > 0 && overlays.every(({ dir }) => isPatched(dir));
+}
 
 /** By default a finding is located at the reference, and affects every target that uses the reference. */
 export type ReferenceRule = (view: View, reference: Reference, targets: readonly string[]) => Finding[];

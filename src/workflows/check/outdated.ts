@@ -8,7 +8,7 @@ import { matchesAddon } from '../../project/policy.ts';
 import { Project, type View } from '../../project/project.ts';
 import { atLevel, newerReleases, tipOfUntagged } from '../../upstream/newer.ts';
 import { firstAvailable, type References } from '../../upstream/resolve.ts';
-import { LEVELS, type Level } from '../../versions/version.ts';
+import { LEVELS, type Level } from '../../versions/select.ts';
 import { failureAsFinding, surveyPath } from './survey.ts';
 
 export interface OutdatedOptions {

@@ -5,10 +5,14 @@ import { Failure, type Place } from '../../base/failure.ts';
 import { at, listAt, mappingAt, textAt } from '../../data/access.ts';
 import { stepsOf } from '../../engines/kustomize/read/fields.ts';
 import { isKustomizationFile } from '../../engines/kustomize/read/file.ts';
-import { applicationSchema, type Application, type Source } from '../../gitops/argocd/schema.ts';
-import { sourcesOf } from '../../gitops/argocd/sources.ts';
-import { chartTemplates, manifestFiles } from '../../gitops/read/files.ts';
-import { gitopsFile, writtenObjects, type GitopsObject } from '../../gitops/read/objects.ts';
+import { applicationSchema, sourcesOf, type Application, type Source } from '../../gitops/argocd/sources.ts';
+import {
+  chartTemplates,
+  gitopsFile,
+  manifestFiles,
+  writtenObjects,
+  type GitopsObject,
+} from '../../gitops/read/objects.ts';
 import { fieldsWritten } from '../../gitops/version-patches.ts';
 import { isIgnored } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
@@ -149,8 +153,9 @@ export function checkBranch(apps: readonly App[], neighbours: readonly App[]): v
   for (const app of apps) {
     checkApp(app);
     const other = neighbours.find(
-      (one) =>
-        one !== app && (isWithin(outputPath(one), outputPath(app)) || isWithin(outputPath(app), outputPath(one))),
+      (neighbour) =>
+        neighbour !== app &&
+        (isWithin(outputPath(neighbour), outputPath(app)) || isWithin(outputPath(app), outputPath(neighbour))),
     );
     if (other) {
       throw new Failure(`The paths of ${app.name} (${app.path}) and ${other.name} (${other.path}) overlap.`, {

@@ -13,7 +13,7 @@ import { withoutCredentials } from '../../secrets/urls.ts';
 import { harmless, oneLine } from '../../system/terminal.ts';
 import { isWithin, join } from '../../tree/paths.ts';
 import { isCommit } from '../../versions/version.ts';
-import { parseJson } from '../../yaml/json.ts';
+import { parseJson } from '../../yaml/data.ts';
 import type { AppIndex, Group } from './app-index.ts';
 import { manifestPath, outputPath } from './apps.ts';
 import { appMetadata, appReadme, commitMessage, rootMetadata, withAttributes, type DryCommit } from './dry-commit.ts';

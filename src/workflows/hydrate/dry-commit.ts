@@ -1,7 +1,7 @@
 // The dry commit, and the files and message that the hydrator makes of it.
 import { git } from '../../system/git.ts';
-import { shellWord } from '../../system/shell.ts';
-import { parseJson } from '../../yaml/json.ts';
+import { shellWord } from '../../system/process.ts';
+import { parseJson } from '../../yaml/data.ts';
 
 interface ReferencedCommit {
   author?: string;

@@ -10,15 +10,13 @@ import { AcceptedRisks, type Acceptable } from '../../model/accepted-risks.ts';
 import { Project } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { AppIndex, selectGroups, type Group } from './app-index.ts';
-import { reportApp } from './app-report.ts';
+import { reportApp, requireNoLoss, withAppExceptions } from './app-report.ts';
 import { checkBranch, type App } from './apps.ts';
 import { baseOf, changedApps, lacksMetadata, restoration, updateFor, type RenderedBranch } from './branch.ts';
 import { readDryCommit, type DryCommit } from './dry-commit.ts';
 import { foreignContent, isByHand, isEdited } from './foreign.ts';
 import { hasCurrentSettings, overtakenBy, ownsBranch, requireOnDryBranch } from './freshness.ts';
-import { requireNoLoss, withAppExceptions } from './losses.ts';
-import { requireUnpatched } from './patched.ts';
-import { renderApp } from './render-app.ts';
+import { renderApp, requireUnpatched } from './render-app.ts';
 import { initialResult, type BranchResult } from './result.ts';
 
 export interface HydrateOptions extends ReportOptions {

@@ -1,5 +1,10 @@
 // An app's manifest.yaml, from its render until its commit. CRD schemas are most of it, and apps share them, so each
 // schema is parsed and formatted once, and the rest waits on disk.
+import { randomUUID } from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
+import { perRun } from '../../base/context.ts';
+import { onExit, temporaryDirectory } from '../../system/cleanup.ts';
 import { memoize } from '../../base/collections.ts';
 import { isMapping, mappingAt, type Mapping } from '../../data/access.ts';
 import { mapTexts } from '../../data/walk.ts';
@@ -7,7 +12,28 @@ import { parseManifests } from '../../kube/parse.ts';
 import type { Rendering } from '../../model/deployment.ts';
 import { parseInBlocks, parseTyped } from '../../yaml/typed.ts';
 import { goYaml } from './go-yaml.ts';
-import { spool } from './spool.ts';
+
+// Keeps rendered manifests on disk until they are committed, since a fleet's manifests do not fit in memory.
+
+/** The file loses its name before anything is written, so the system frees it however the process ends. */
+const descriptor = perRun(() => {
+  const file = path.join(temporaryDirectory(), `addonpin-${randomUUID()}`);
+  const opened = fs.openSync(file, 'ax+', 0o600);
+  fs.unlinkSync(file);
+  onExit(() => fs.closeSync(opened));
+  return opened;
+});
+
+/** Appends the bytes to a private temporary file, and returns a function that reads them back. */
+export function spool(bytes: Buffer): () => Buffer {
+  const [start, length] = [fs.fstatSync(descriptor()).size, bytes.length];
+  fs.appendFileSync(descriptor(), bytes);
+  return () => {
+    const read = Buffer.alloc(length);
+    fs.readSync(descriptor(), read, 0, length, start);
+    return read;
+  };
+}
 
 const TRACKING = 'argocd.argoproj.io/tracking-id';
 const SCHEMA_LINE = /^( +)openAPIV3Schema: ([\w-]+)\n/gm;

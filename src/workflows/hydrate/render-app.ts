@@ -1,13 +1,21 @@
 // Renders one app at one dry commit, and refuses if the result is not reproducible.
-import { Failure } from '../../base/failure.ts';
+import { attempt, Failure } from '../../base/failure.ts';
 import { versionsOf, type InUse } from '../../compare/versions.ts';
 import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
+import { hasCopy } from '../../engines/chart/dependencies.ts';
+import type { FetchDependency } from '../../engines/helm/chart-files.ts';
 import { helmFlags } from '../../engines/helm/flags.ts';
 import { overridden } from '../../engines/kustomize/build/render.ts';
+import type { Step } from '../../engines/kustomize/read/fields.ts';
+import { graphOf } from '../../engines/kustomize/read/graph.ts';
+import { entriesOf, placeOfStep, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
 import { openContent, render, settingsOf, type Rendered } from '../../engines/render.ts';
+import { wrongCopies } from '../../formats/chart/findings.ts';
 import { chart } from '../../formats/chart/index.ts';
+import { chartsIn } from '../../formats/chart/read.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
 import { argoSettings } from '../../gitops/argocd/deployments.ts';
+import { fieldsWritten } from '../../gitops/version-patches.ts';
 import { appliedBy } from '../../kube/deployer.ts';
 import { placeOf } from '../../kube/finding.ts';
 import { clusterScopedTypes, describeObjects, identify } from '../../kube/identity.ts';
@@ -19,13 +27,90 @@ import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
 import { redact } from '../../secrets/known.ts';
-import { shellWord } from '../../system/shell.ts';
+import { shellWord } from '../../system/process.ts';
 import { join, relative } from '../../tree/paths.ts';
-import { requireLockedContent } from '../../upstream/verify.ts';
+import { describeChange, requireLockedContent, UPSTREAM_CHANGED_REMEDY } from '../../upstream/locking.ts';
+import { parseLoose } from '../../yaml/data.ts';
 import { CONTENT_RULES } from '../check/offline.ts';
 import type { App } from './apps.ts';
-import { chartsToBuild, fetchLocked, refuseWrongCopies } from './chart-dependencies.ts';
 import { briefObjects, storeManifest, type StoredManifest } from './manifest.ts';
+
+// A chart takes its release name and namespace from its Application, which hydrate reads without its patches.
+
+function setsDestination({ tree }: View, parent: Kustomization, step: Step): boolean {
+  if (!/^(patches|replacements)/.test(step.field)) return false;
+  const files = entriesOf(parent, step).flatMap(({ local }) => (local?.type === 'file' ? [local.path] : []));
+  const documents = files.map((file) => attempt(() => parseLoose(tree.text(file), file)));
+  const fields = fieldsWritten([step.value, documents.filter((document) => !(document instanceof Failure))]);
+  return fields.some((field) => field.endsWith('spec.destination.namespace'));
+}
+
+/** Refuses a chart whose Application gets another name or destination namespace from a kustomization above it. */
+export function requireUnpatched(view: View, app: App): void {
+  const graph = graphOf(view);
+  const above = new Set(graph.usersOf(app.place.file));
+  for (const one of above) for (const user of graph.usersOf(one.dir)) above.add(user);
+  const components = [...above].flatMap((one) => graph.children(one)).filter(({ isComponent }) => isComponent);
+  const renames = (step: Step): boolean =>
+    ['namePrefix', 'nameSuffix'].includes(step.field) &&
+    Boolean(step.value) &&
+    !textAt(app.source, 'helm', 'releaseName');
+  for (const parent of [...above, ...components]) {
+    const step = parent.steps.find(
+      (step) => renames(step) || (!textAt(app.source, 'helm', 'namespace') && setsDestination(view, parent, step)),
+    );
+    if (!step) continue;
+    throw new Failure(
+      "This may change the chart's release name or namespace, but hydrate reads Applications unpatched.",
+      {
+        place: placeOfStep(parent, step),
+        remedy: 'Set helm.releaseName and helm.namespace in the drySource.',
+      },
+    );
+  }
+}
+
+// What hydrate asks of a chart's dependencies: each is committed at its version, or locked.
+
+function refuseWrongCopies({ view, dir }: Content): void {
+  const [found] = chartsIn(view, dir).flatMap((chart) => wrongCopies(view, chart));
+  if (!found) return;
+  throw new Failure(`${found.message} (${found.rule})`, {
+    place: { file: found.file ?? dir, line: found.line },
+    remedy: `${found.remedy} Commit the result.`,
+  });
+}
+
+function fetchLocked({ lock }: View, fetcher: Fetcher): FetchDependency {
+  return async (remote) => {
+    const entry = lock.isFloating(remote) ? undefined : lock.get(remote);
+    if (!entry) {
+      const command = remote.unpinnable
+        ? 'helm dependency build'
+        : remote.floating
+          ? 'addonpin pin .'
+          : 'addonpin sync';
+      throw new Failure(`The chart depends on ${remote.addon}, which is neither committed nor locked.`, {
+        remedy: `Run \`${command}\` and commit the result.`,
+      });
+    }
+    const snapshot = await fetcher.locked(remote, lock);
+    if (snapshot.id === entry.content) return snapshot;
+    throw new Failure(`${describeChange(remote, entry.content, snapshot.id)} (upstream-changed)`, {
+      remedy: UPSTREAM_CHANGED_REMEDY,
+    });
+  };
+}
+
+/** The directories of the charts that lack a dependency in a fresh clone, with included charts first. */
+function chartsToBuild({ view, dir }: Content): string[] {
+  return chartsIn(view, dir)
+    .filter(({ dependencies }) =>
+      dependencies.some((dependency) => dependency.repository !== '' && !hasCopy(dependency)),
+    )
+    .map((chart) => chart.dir)
+    .reverse();
+}
 
 export interface DryState {
   sha: string;

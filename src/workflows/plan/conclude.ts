@@ -14,15 +14,12 @@ import { hasRule, type Report } from '../../report/report.ts';
 import type { Change } from '../../tree/draft.ts';
 import { describeChange } from '../../upstream/locking.ts';
 import { pruneFileChange } from '../diff/prune-file.ts';
-import { exceptionsToCommit } from './exceptions-to-commit.ts';
-import { guardPaths, movesIn, relocations } from './guards.ts';
+import { guardPaths, movesIn, relocations, requireNoBystanders } from './guards.ts';
 import type { Plan } from './plan.ts';
-import { gapsIn } from './proof-gaps.ts';
-import { prove, type Claim, type Unproven } from './proof.ts';
+import { gapsIn, prove, type Claim, type Unproven } from './proof.ts';
 import { prune, writeLock } from './prune.ts';
 import { requireAcceptance, stillUnbuilt, type BuildChecks } from './refusals.ts';
-import type { PlanResult } from './result.ts';
-import { requireNoBystanders } from './shared-versions.ts';
+import { exceptionsToCommit, type PlanResult } from './result.ts';
 
 /** What to start from in place of the files on disk, where the plan replaces workarounds. */
 export interface Baselines {
@@ -75,7 +72,7 @@ async function claimsOf(plan: Plan, touched: readonly Target[], baseline = plan.
     .map(async (target): Promise<Claim[]> => {
       const moves = plan.reached.get(target.path);
       if (!moves) return plan.parts.has(target.path) ? [] : [{ target, expected: plan.before, isPinned: false }];
-      const isPinned = target.format.layering && moves.some((one) => one.target.path === target.path);
+      const isPinned = target.format.layering && moves.some((move) => move.target.path === target.path);
       return isPinned ? [{ target, expected: await substituted(plan, baseline, target.path), isPinned }] : [];
     });
   return (await Promise.all(claims)).flat();

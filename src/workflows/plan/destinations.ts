@@ -7,7 +7,7 @@ import { parseRemote } from '../../sources/url/parse.ts';
 import { freeze } from '../../upstream/freeze.ts';
 import { resolveVersion, type References } from '../../upstream/resolve.ts';
 import type { Plan } from './plan.ts';
-import type { Use } from './uses.ts';
+import type { VersionUse } from './uses.ts';
 
 export function requirePinnable(references: References): void {
   const stuck = references.find(({ unpinnable }) => unpinnable);
@@ -29,7 +29,7 @@ function unchangedDestinations(references: readonly Reference[]): Destinations {
 
 export async function toVersion(
   plan: Plan,
-  { target, references }: Use,
+  { target, references }: VersionUse,
   version: string,
   prereleases?: boolean,
 ): Promise<Destinations> {
@@ -47,7 +47,12 @@ export async function toVersion(
 }
 
 /** The URL replaces the one reference that does not exist at the new version. The others move to that version. */
-export async function toUrl(plan: Plan, use: Use, url: string, version: string | undefined): Promise<Destinations> {
+export async function toUrl(
+  plan: Plan,
+  use: VersionUse,
+  url: string,
+  version: string | undefined,
+): Promise<Destinations> {
   if (!use.references.every(takesUrl)) {
     throw new Failure('--url replaces the address of a file or a git base in a kustomization.', {
       place: use.references[0],
@@ -93,7 +98,7 @@ export async function toUrl(plan: Plan, use: Use, url: string, version: string |
 
 export async function toFrozen(
   plan: Plan,
-  { target, references }: Use,
+  { target, references }: VersionUse,
   vendor: boolean | undefined,
 ): Promise<Destinations> {
   const destinations = unchangedDestinations(references.filter(({ remote }) => remote.kind !== 'unsupported'));

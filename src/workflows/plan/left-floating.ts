@@ -1,6 +1,6 @@
 // The floating references that `pin` and `update` leave as they are when no version is typed.
 import { withLocation } from '../../base/failure.ts';
-import { namesOwnRepository } from '../../engines/kustomize/read/own-url.ts';
+import { namesOwnRepository } from '../../engines/kustomize/read/read.ts';
 import { isUnversionedRelease } from '../../formats/terraform/target.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { Reference, VersionChange } from '../../model/format.ts';
@@ -8,7 +8,7 @@ import { exceptionsFor, hasExpired } from '../../project/policy.ts';
 import { isHelmRange } from '../../versions/helm-range.ts';
 import { pinCommand } from '../check/offline.ts';
 import type { Plan } from './plan.ts';
-import type { Use } from './uses.ts';
+import type { VersionUse } from './uses.ts';
 
 /** Whether it names a branch or a moving tag, and not a range of releases. Only upstream can tell which `1.x` is. */
 async function tracksName({ fetcher }: Plan, reference: Reference): Promise<boolean> {
@@ -20,10 +20,12 @@ async function tracksName({ fetcher }: Plan, reference: Reference): Promise<bool
 }
 
 /** A base stays floating if a target that inherits from it is excepted, since freezing the base would freeze that too. */
-function exceptionNote({ view }: Plan, { target, upstream }: Use, { remote }: Reference): Finding | undefined {
+function exceptionNote({ view }: Plan, { target, upstream }: VersionUse, { remote }: Reference): Finding | undefined {
   if (!view.config.exceptions.some(({ rule }) => rule === 'floating')) return undefined;
   for (const path of [target.path, ...target.format.inheritance.reach(view, target.path, upstream).dependents]) {
-    const exception = exceptionsFor(view.config, 'floating', path, remote).find((one) => !hasExpired(one, new Date()));
+    const exception = exceptionsFor(view.config, 'floating', path, remote).find(
+      (exception) => !hasExpired(exception, new Date()),
+    );
     if (!exception) continue;
     const message = `${remote.addon} is left floating, as .addonpinrc allows for ${path}: ${exception.reason}`;
     const remedy =
@@ -35,7 +37,7 @@ function exceptionNote({ view }: Plan, { target, upstream }: Use, { remote }: Re
 
 async function reasonToLeave(
   plan: Plan,
-  use: Use,
+  use: VersionUse,
   reference: Reference,
   args: readonly string[],
 ): Promise<Finding | undefined> {
@@ -50,7 +52,8 @@ async function reasonToLeave(
     return { rule: 'floating', severity: 'warning', message, remedy };
   }
   // Where the project's top is itself a target, `pin .` still means the whole project.
-  const isFileNamed = use.scope === undefined && args.some((one) => plan.project.pathOf(one) === use.target.path);
+  const isFileNamed =
+    use.scope === undefined && args.some((argument) => plan.project.pathOf(argument) === use.target.path);
   // A kustomization is named for the sake of its addons, so naming it does not freeze a URL of this repository.
   const isDelivered =
     namesOwnRepository(remote) || (!isFileNamed && use.target.format.isReconciled(plan.view, reference));
@@ -62,9 +65,13 @@ async function reasonToLeave(
 }
 
 /** The uses without the references that are to keep floating. Each of those gets a finding that says why. */
-export async function withoutLeftFloating(plan: Plan, uses: readonly Use[], args: readonly string[]): Promise<Use[]> {
+export async function withoutLeftFloating(
+  plan: Plan,
+  uses: readonly VersionUse[],
+  args: readonly string[],
+): Promise<VersionUse[]> {
   const reasons = await Promise.all(
-    uses.map((use) => Promise.all(use.references.map((one) => reasonToLeave(plan, use, one, args)))),
+    uses.map((use) => Promise.all(use.references.map((reference) => reasonToLeave(plan, use, reference, args)))),
   );
   return uses.flatMap((use, useIndex) => {
     const [first, ...rest] = use.references.filter((reference, index) => {
@@ -79,9 +86,9 @@ export async function withoutLeftFloating(plan: Plan, uses: readonly Use[], args
 }
 
 /** Says that a deployer will no longer upgrade by itself, where a whole directory is frozen. */
-export function noteFrozenRanges(plan: Plan, use: Use, destinations: VersionChange['destinations']): void {
+export function noteFrozenRanges(plan: Plan, use: VersionUse, destinations: VersionChange['destinations']): void {
   if (use.scope === undefined || plan.options.addon !== undefined) return;
-  for (const reference of use.references.filter((one) => use.target.format.isReconciled(plan.view, one))) {
+  for (const reference of use.references.filter((reference) => use.target.format.isReconciled(plan.view, reference))) {
     const { remote } = reference;
     const to = destinations.get(remote.text)?.remote;
     if (!to || to.text === remote.text) continue;

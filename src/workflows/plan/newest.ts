@@ -5,10 +5,9 @@ import { read, type Destination } from '../../model/format.ts';
 import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
 import { newerCommit, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
-import type { Numbered } from '../../versions/select.ts';
-import { withinStep, type Step } from '../../versions/step.ts';
+import { withinStep, type Numbered, type Step } from '../../versions/select.ts';
 import { Plan, type PlanOptions } from './plan.ts';
-import type { Use } from './uses.ts';
+import type { VersionUse } from './uses.ts';
 
 export interface UpdateOptions extends PlanOptions {
   level: Step;
@@ -49,7 +48,7 @@ async function newestEligible(
 
 async function choose(
   plan: Plan,
-  { target, scope }: Use,
+  { target, scope }: VersionUse,
   references: References,
   options: UpdateOptions,
 ): Promise<Map<string, Destination> | undefined> {
@@ -103,7 +102,7 @@ async function choose(
 }
 
 /** Chooses and locks the newest releases that the use may have. It has no destinations if it is up to date. */
-export async function prepareUpdate(plan: Plan, use: Use, options: UpdateOptions) {
+export async function prepareUpdate(plan: Plan, use: VersionUse, options: UpdateOptions) {
   // Each reference is updated from its own version, so that none is downgraded or exceeds --level.
   const byRelease = groupBy(use.references, ({ remote }) => plan.view.lock.releaseOf(remote));
   const found = await Promise.all([...byRelease.values()].map((references) => choose(plan, use, references, options)));

@@ -17,8 +17,8 @@ import { lockKey } from '../../project/lock.ts';
 import { draftOf, viewOf, type DraftView, type Project, type View } from '../../project/project.ts';
 import { leavesTree } from '../../tree/paths.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
-import { gainedReferences } from './shared-versions.ts';
-import type { Use } from './uses.ts';
+import { gainedReferences } from './guards.ts';
+import type { VersionUse } from './uses.ts';
 
 /** Limits a plan to some of the command's addons. The plans of one run share what they have read and fetched. */
 export interface Subset {
@@ -89,7 +89,7 @@ export class Plan implements PlanContext {
   }
 
   /** Notes that an overlay gains an override, which a user who gave no version may not expect. */
-  noteOverride({ target, references }: Use): void {
+  noteOverride({ target, references }: VersionUse): void {
     if (references.every(({ owner }) => owner === target.path)) return;
     const message = `${target.path} no longer inherits ${references[0].remote.addon} from its base.`;
     const remedy = '`addonpin unpin` removes the override.';
@@ -116,7 +116,7 @@ export class Plan implements PlanContext {
   }
 
   /** Starts rendering the unchanged files for the report and the proof, while upstream is being queried. */
-  renderAhead({ target: { format, path }, references }: Use): void {
+  renderAhead({ target: { format, path }, references }: VersionUse): void {
     const paths = format.layering ? new Set([path, references[0].owner]) : [];
     // Errors are ignored here because they recur where the render is used.
     for (const one of paths) renderTarget(this.before, { format, path: one }, this.fetcher).catch(() => {});
@@ -185,7 +185,10 @@ export class Plan implements PlanContext {
     await Promise.all(uniqueBy([target, ...affected], ({ path }) => path).map((other) => this.lockNew(other)));
   }
 
-  async move({ target, upstream, references }: Use, how: Omit<VersionChange, 'target' | 'upstream'>): Promise<void> {
+  async move(
+    { target, upstream, references }: VersionUse,
+    how: Omit<VersionChange, 'target' | 'upstream'>,
+  ): Promise<void> {
     if (how.vendor && !references.every(({ canVendor }) => canVendor)) {
       throw new Failure(`${target.path} cannot be vendored: its deployer fetches from upstream itself.`, {
         remedy: 'Only kustomizations can use a vendored copy.',

@@ -10,12 +10,12 @@ import { damageOf } from '../../upstream/vendor.ts';
 import { isHash, shortVersion } from '../../versions/version.ts';
 import { requirePinnable } from './destinations.ts';
 import { Plan } from './plan.ts';
-import type { Use } from './uses.ts';
+import type { VersionUse } from './uses.ts';
 
 /** The version that FROM runs. Refuses floating references, mixed versions and edited vendored copies. */
 function releaseOfSource({ tree, lock }: View, from: string, references: References): string {
   const [{ remote }] = references;
-  const floating = references.find((one) => !one.vendored && lock.isFloating(one.remote));
+  const floating = references.find((reference) => !reference.vendored && lock.isFloating(reference.remote));
   if (floating) {
     throw new Failure(`${remote.addon} floats in ${from}, so it has no version to promote.`, {
       place: floating,
@@ -31,7 +31,7 @@ function releaseOfSource({ tree, lock }: View, from: string, references: Referen
       });
     }
   }
-  const releases = unique(references.map((one) => lock.releaseOf(one.remote)));
+  const releases = unique(references.map((reference) => lock.releaseOf(reference.remote)));
   if (releases.length === 1) return releases[0] ?? '';
   throw new Failure(`${from} runs ${remote.addon} at several versions: ${truncate(releases.map(shortVersion))}.`, {
     remedy: 'Promote from one target, or pin them to one version first.',
@@ -73,7 +73,7 @@ async function destinationFor(
 /** Locks what `use` needs in order to get the version and content of `sources`. `move` is false if it has them. */
 export async function preparePromotion(
   plan: Plan,
-  use: Use,
+  use: VersionUse,
   sources: References,
   from: string,
   options: { vendor?: boolean } = {},
@@ -94,9 +94,9 @@ export async function preparePromotion(
 
   const isVendored = ({ vendored }: Reference): boolean => vendor ?? vendored !== undefined;
   const changing = use.references.filter(
-    (one) =>
-      lockKey(destinations.get(one.remote.text)?.remote ?? one.remote) !== lockKey(one.remote) ||
-      isVendored(one) !== Boolean(one.vendored),
+    (reference) =>
+      lockKey(destinations.get(reference.remote.text)?.remote ?? reference.remote) !== lockKey(reference.remote) ||
+      isVendored(reference) !== Boolean(reference.vendored),
   );
   // A vendored copy is made from the locked content. A URL is fetched at build time, so upstream must still match.
   const fresh = changing.filter(

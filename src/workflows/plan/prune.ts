@@ -1,6 +1,6 @@
 import { isSkipped } from '../../formats/skipped.ts';
 import { allTargets } from '../../formats/targets.ts';
-import { deployedThrough } from '../../gitops/deployed-files.ts';
+import { deployedThrough } from '../../gitops/deployments.ts';
 import { read, type PlanContext } from '../../model/format.ts';
 import { LOCK_FILE, lockKey, type Vendored } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';

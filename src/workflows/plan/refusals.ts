@@ -12,7 +12,7 @@ import type { Report } from '../../report/report.ts';
 import { dirname } from '../../tree/paths.ts';
 import type { Plan } from './plan.ts';
 import { MOST_OVERLAYS_BUILT } from './proof.ts';
-import type { Use } from './uses.ts';
+import type { VersionUse } from './uses.ts';
 
 function requirePolicy(
   { view, before, risks }: Plan,
@@ -52,8 +52,8 @@ export interface BuildChecks {
 }
 
 /** Of a named directory, only the outermost kustomizations are built, and only as many as the proof would build. */
-export function buildChecks({ view, notes }: Plan, uses: readonly Use[], isTyped: boolean): BuildChecks {
-  const pathsOf = (some: readonly Use[]): string[] => unique(some.map(({ target }) => target.path));
+export function buildChecks({ view, notes }: Plan, uses: readonly VersionUse[], isTyped: boolean): BuildChecks {
+  const pathsOf = (some: readonly VersionUse[]): string[] => unique(some.map(({ target }) => target.path));
   const named = pathsOf(uses.filter(({ scope }) => isTyped || scope === undefined));
   const overlays = pathsOf(uses.filter(({ target }) => target.format.layering?.isOutermost(view, target.path))).filter(
     (path) => !named.includes(path),
@@ -108,6 +108,7 @@ export function requireAcceptance(plan: Plan, reports: readonly Report[], allowD
     const more = others.length > 0 ? ` The report has ${count(others.length, `more ${rule} finding`)}.` : '';
     if (first) plan.risks.require(rule, `${first.path}: ${first.message}${more}`);
   }
-  for (const report of reports)
+  for (const report of reports) {
     for (const path of [report.path, ...(report.otherPaths ?? [])]) requirePolicy(plan, path, report);
+  }
 }

@@ -18,7 +18,7 @@ interface Selected extends Named {
 }
 
 /** One addon as one target uses it. */
-export interface Use extends Selected {
+export interface VersionUse extends Selected {
   upstream: string;
   references: References;
   isDisabled?: boolean;
@@ -50,7 +50,7 @@ export function namedTargets(
   return uniqueBy(needed, keyOf).map((one) => ({ ...one, subset }));
 }
 
-export function usesOf(view: View, named: readonly Selected[]): Use[] {
+export function usesOf(view: View, named: readonly Selected[]): VersionUse[] {
   const paths = new Set(named.map(({ target }) => target.path));
   // A file that is named too is edited in place, and needs no patch.
   const loadedBy = ({ target, scope }: Named): Reference[] =>
@@ -59,9 +59,12 @@ export function usesOf(view: View, named: readonly Selected[]): Use[] {
   return named.flatMap(({ target, scope, subset, onlyUpstream }) => {
     const loaded = loadedBy({ target, scope });
     // An overlay's release may use a source of the base. The overlay then patches that source, instead of editing it.
-    const isLeftToOverlay = (one: Reference): boolean => patchable.has(one.owner) && !loaded.includes(one);
-    const isOurs = (one: Reference): boolean =>
-      scope === undefined || one.owner === target.path || !(isWithin(one.owner, scope) || isLeftToOverlay(one));
+    const isLeftToOverlay = (reference: Reference): boolean =>
+      patchable.has(reference.owner) && !loaded.includes(reference);
+    const isOurs = (reference: Reference): boolean =>
+      scope === undefined ||
+      reference.owner === target.path ||
+      !(isWithin(reference.owner, scope) || isLeftToOverlay(reference));
     const { references: all, problems } = read(view, target);
     // If the target has no references, the likely reason is a base that is still a template, so report that.
     if (scope === undefined && all.length === 0 && problems[0]?.remedy) throw problems[0];
@@ -91,12 +94,12 @@ export function usesOf(view: View, named: readonly Selected[]): Use[] {
       upstream,
       references,
       isDisabled: !groups.has(upstream),
-      isLoaded: references.every((one) => loaded.includes(one)),
+      isLoaded: references.every((reference) => loaded.includes(reference)),
     }));
   });
 }
 
-function addonNames(uses: readonly Use[]): string[] {
+function addonNames(uses: readonly VersionUse[]): string[] {
   const remotes = [...groupBy(uses, ({ upstream }) => upstream).values()].map(([use]) => use.references[0].remote);
   return remotes.map(({ addon, upstream }) =>
     remotes.filter((other) => other.addon === addon).length > 1 ? upstream : addon,
@@ -104,17 +107,17 @@ function addonNames(uses: readonly Use[]): string[] {
 }
 
 /** Addons that take their version from the same variable count as one. */
-function onePerVariable(uses: readonly Use[]): Use[] {
+function onePerVariable(uses: readonly VersionUse[]): VersionUse[] {
   return uniqueBy(uses, ({ target, upstream, references: [first] }) => `${target.path} ${first.variable ?? upstream}`);
 }
 
 /** The uses of the addon that the user named. With `single`, it is an error if that leaves several addons. */
 export function selectAddon(
-  uses: readonly Use[],
+  uses: readonly VersionUse[],
   addon: string | undefined,
   where: readonly string[],
   { single, withLoaded = false }: { single: boolean; withLoaded?: boolean },
-): Use[] {
+): VersionUse[] {
   const matching = uses.filter(({ references }) => matchesAddon(addon, references[0].remote));
   const enabled = matching.filter(({ isDisabled }) => !isDisabled);
   // An overlay that sets versions itself gets a patch for a further addon only if the user names that one.

@@ -11,7 +11,7 @@ import { basesAsText, deployedTargets, releasesOf, type Rollout } from './overla
 /** Names the overlays that do not have the newest of the versions. */
 export function lagging(view: View, rollout: Rollout): Failure {
   const versions = releasesOf(view, rollout.overlays);
-  const newest = versions.find((one) => !versions.some((other) => isDowngrade(other, one)));
+  const newest = versions.find((version) => !versions.some((other) => isDowngrade(other, version)));
   const byVersion = groupBy(rollout.overlays, (use) => releasesOf(view, [use]).map(shortVersion).join(' and '));
   const behind = [...byVersion].filter(([version]) => version !== shortVersion(newest));
   const list = behind.map(

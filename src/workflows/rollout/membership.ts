@@ -9,15 +9,15 @@ import { gitopsFiles } from '../../gitops/read/objects.ts';
 import { read, type Reference } from '../../model/format.ts';
 import { matchesPath } from '../../project/policy.ts';
 import { perView, type View } from '../../project/project.ts';
-import { shellWord } from '../../system/shell.ts';
+import { shellWord } from '../../system/process.ts';
 import { isWithin } from '../../tree/paths.ts';
-import type { Use } from '../plan/uses.ts';
+import type { VersionUse } from '../plan/uses.ts';
 
 export interface Wave {
   /** What messages call it. */
   name: string;
   soak: string | undefined;
-  uses: Use[];
+  uses: VersionUse[];
 }
 
 /** If a mistyped wave were passed over, the one after it would become the canary. */
@@ -38,22 +38,24 @@ export function spansWaves(view: View, dirs: readonly string[]): boolean {
 }
 
 /** A helmfile and its values file show the same release. It counts for the values file, unless only the helmfile is in a wave. */
-function oncePerRelease(view: View, uses: readonly Use[]): Use[] {
+function oncePerRelease(view: View, uses: readonly VersionUse[]): VersionUse[] {
   const isInWave = (path: string): boolean => waveOf(view, path) !== undefined;
   const isReadByWave = (reference: Reference): boolean =>
     uses.some(({ target, references }) => isInWave(target.path) && references.includes(reference));
   return uses.flatMap((use) => {
     const { format, path } = use.target;
     if (!format.sharesReleases) return [use];
-    const [first, ...more] = use.references.filter((one) =>
-      one.owner === path ? isInWave(path) || !isReadByWave(one) : isInWave(path) && !isInWave(one.owner),
+    const [first, ...more] = use.references.filter((reference) =>
+      reference.owner === path
+        ? isInWave(path) || !isReadByWave(reference)
+        : isInWave(path) && !isInWave(reference.owner),
     );
-    return first ? [{ ...use, references: [first, ...more] } satisfies Use] : [];
+    return first ? [{ ...use, references: [first, ...more] } satisfies VersionUse] : [];
   });
 }
 
 /** The waves that have the addon, and then its other targets as a last wave. Empty if no wave has it. */
-export function wavesOf(view: View, deployed: readonly Use[]): Wave[] {
+export function wavesOf(view: View, deployed: readonly VersionUse[]): Wave[] {
   const uses = oncePerRelease(view, deployed);
   const waves = view.config.waves
     .map(({ name, soak }) => ({
@@ -100,8 +102,8 @@ const filesByWave = perView((view) => {
 });
 
 /** Targets in no wave are updated at once. That must not take several waves along, by way of what those deploy. */
-export function requireOneWave(view: View, moving: readonly Use[]): void {
-  const holds = (files: ReadonlySet<string>, { target: { format, path } }: Use): boolean =>
+export function requireOneWave(view: View, moving: readonly VersionUse[]): void {
+  const holds = (files: ReadonlySet<string>, { target: { format, path } }: VersionUse): boolean =>
     files.has(format.layering?.listFile(view, path) ?? path);
   const reached = filesByWave(view).filter(({ files }) => moving.some((use) => holds(files, use)));
   const shared = moving.filter((use) => reached.some(({ files }) => holds(files, use)));

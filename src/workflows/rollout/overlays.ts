@@ -6,7 +6,7 @@ import type { Finding } from '../../kube/finding.ts';
 import { read, type Target } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { shortVersion } from '../../versions/version.ts';
-import { usesOf, type Use } from '../plan/uses.ts';
+import { usesOf, type VersionUse } from '../plan/uses.ts';
 
 /** The files that the target reads, and those that it would read if it had no copy of a base. */
 function lineageOf(view: View, target: Target): Set<string> {
@@ -36,7 +36,7 @@ export const deployedTargets = perView((view): Target[] => {
 });
 
 /** A target that cannot be read has none. The command that needs the target says so. */
-export function usesIn(view: View, target: Target): Use[] {
+export function usesIn(view: View, target: Target): VersionUse[] {
   const uses = attempt(() => usesOf(view, [{ target }]));
   return uses instanceof Failure ? [] : uses.filter(({ isDisabled }) => !isDisabled);
 }
@@ -49,7 +49,7 @@ export const deployedUses = perView((view) =>
   ),
 );
 
-export function releasesOf({ lock }: View, uses: readonly Use[]): (string | undefined)[] {
+export function releasesOf({ lock }: View, uses: readonly VersionUse[]): (string | undefined)[] {
   return unique(uses.flatMap(({ references }) => references.map(({ remote }) => lock.releaseOf(remote))));
 }
 
@@ -57,10 +57,10 @@ export function releasesOf({ lock }: View, uses: readonly Use[]): (string | unde
 export interface Rollout {
   upstream: string;
   addon: string;
-  bases: Use[];
+  bases: VersionUse[];
   overriding: Target[];
   /** The deployed targets that build on those bases, with or without an override. */
-  overlays: Use[];
+  overlays: VersionUse[];
 }
 
 function rolloutsOfAddon(view: View, upstream: string, overriding: readonly Target[]): Rollout[] {
@@ -71,17 +71,17 @@ function rolloutsOfAddon(view: View, upstream: string, overriding: readonly Targ
       ({ owner, remote, unpinnable }) => owner === target.path && remote.upstream === upstream && !unpinnable,
     );
     return first && !overriding.includes(target)
-      ? [{ target, upstream, references: [first, ...more] } satisfies Use]
+      ? [{ target, upstream, references: [first, ...more] } satisfies VersionUse]
       : [];
   });
   const basesOf = new Map(
-    unique([...overriding, ...overlays.map(({ target }) => target)]).map((target): [Target, Use[]] => {
+    unique([...overriding, ...overlays.map(({ target }) => target)]).map((target): [Target, VersionUse[]] => {
       const files = lineageOf(view, target);
       return [target, holders.filter(({ references }) => references.some(({ file }) => files.has(file)))];
     }),
   );
   // One override can stand for several bases, such as one with the CRDs and one with the controller.
-  let groups: Use[][] = [];
+  let groups: VersionUse[][] = [];
   for (const own of overriding.map((target) => basesOf.get(target) ?? [])) {
     const joined = groups.filter((group) => group.some((base) => own.includes(base)));
     groups = [...groups.filter((group) => !joined.includes(group)), unique([...joined.flat(), ...own])];

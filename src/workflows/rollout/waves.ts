@@ -1,35 +1,92 @@
 // One step of an addon through the waves.
-import { truncate, unique } from '../../base/collections.ts';
-import { Failure, withLocation } from '../../base/failure.ts';
-import { NO_INHERITANCE, type VersionChange } from '../../model/format.ts';
-import { rangesFor, violatedRange } from '../../project/policy.ts';
+import { memoize, truncate, unique } from '../../base/collections.ts';
+import { asFailure, Failure, withLocation } from '../../base/failure.ts';
+import { loadParsers } from '../../formats/targets.ts';
+import { Repository } from '../../git/repository.ts';
+import { exists, NO_INHERITANCE, read, type VersionChange } from '../../model/format.ts';
+import { readLock } from '../../project/lock.ts';
+import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { isAncestorOf } from '../../sources/url/branch-tip.ts';
-import { shellWord } from '../../system/shell.ts';
+import { git } from '../../system/git.ts';
+import { shellWord } from '../../system/process.ts';
+import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { newerReleases } from '../../upstream/newer.ts';
-import { isSameMinor, withinStep } from '../../versions/step.ts';
+import { isSameMinor, withinStep } from '../../versions/select.ts';
 import { isDowngrade, isHash, parseVersion, shortVersion } from '../../versions/version.ts';
 import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
 import type { Plan } from '../plan/plan.ts';
 import { preparePromotion } from '../plan/promotion.ts';
-import { inPinningOrder, type Use } from '../plan/uses.ts';
+import { inPinningOrder, type VersionUse } from '../plan/uses.ts';
 import { finishRollout } from './finish.ts';
 import type { Wave } from './membership.ts';
 import { isComplete, releasesOf, rolloutsOf, usesIn } from './overlays.ts';
-import { soakingUntil } from './soak.ts';
 
-export type Prepared = Use & { move: false | Omit<VersionChange, 'target' | 'upstream'> };
+// How long a wave has held a version, by the history of the checkout.
+
+const views = new WeakMap<Plan, Map<string, Promise<View | Failure>>>();
+
+function viewAt(plan: Plan, checkout: string, commit: string): Promise<View | Failure> {
+  const open = async (): Promise<View> => {
+    const tree = await TreeAtRef.open(checkout, plan.project.tree, commit);
+    return loadParsers({ tree, config: plan.before.config, lock: readLock(tree) });
+  };
+  return memoize(
+    memoize(views, plan, () => new Map()),
+    commit,
+    () => open().catch(asFailure),
+  );
+}
+
+/** A target that joined the wave later does not start its soak again. */
+function holds(view: View | Failure, uses: readonly VersionUse[], release: string): boolean {
+  if (view instanceof Failure) return false;
+  const then = uses.flatMap(({ target, upstream }) =>
+    exists(view, target) ? usesIn(view, target).filter((use) => use.upstream === upstream) : [],
+  );
+  const releases = releasesOf(view, then);
+  return releases.length === 1 && releases[0] === release;
+}
+
+/** Undefined once the wave has soaked. Otherwise the words that complete "It waits". */
+async function soakingUntil(
+  plan: Plan,
+  uses: readonly VersionUse[],
+  release: string,
+  soak: string | undefined,
+): Promise<string | undefined> {
+  const duration = durationMs(soak);
+  const { checkout, root } = plan.project;
+  if (duration === 0) return undefined;
+  if (!checkout) return 'for a git history to measure the soak by';
+  if (await new Repository(checkout).isShallow()) {
+    return 'for a full clone, since a shallow one cannot show how long it has soaked';
+  }
+  const files = unique(uses.flatMap(({ target }) => read(plan.before, target).inputs()));
+  if (!holds(await viewAt(plan, checkout, 'HEAD'), uses, release)) return `until ${soak} after that is committed`;
+  // The first parents are the states of this branch, so a version counts from its merge.
+  const input = ['HEAD', '--', ...files.map((file) => `:(literal)${file}`), ''].join('\n');
+  const log = await git(['rev-list', '--first-parent', '--timestamp', '--stdin'], { cwd: root, input });
+  let end = Date.now() + duration;
+  for (const [seconds, commit = ''] of log.split('\n').map((line) => line.split(' '))) {
+    if (end <= Date.now() || !holds(await viewAt(plan, checkout, commit), uses, release)) break;
+    end = Number(seconds) * 1000 + duration;
+  }
+  return end <= Date.now() ? undefined : `until ${new Date(end).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+}
+
+export type Prepared = VersionUse & { move: false | Omit<VersionChange, 'target' | 'upstream'> };
 
 function note(plan: Plan, message: string, remedy?: string): void {
   plan.notes.push({ rule: 'rollout', severity: 'note', message, remedy });
 }
 
-function pathsOf(uses: readonly Use[]): string {
+function pathsOf(uses: readonly VersionUse[]): string {
   return truncate(uses.map(({ target }) => target.path));
 }
 
 /** Why the config or --level keeps the release from this target, and what to do about it. */
-async function obstacle({ view }: Plan, { target, references }: Use, release: string, { level }: UpdateOptions) {
+async function obstacle({ view }: Plan, { target, references }: VersionUse, release: string, { level }: UpdateOptions) {
   const range = violatedRange(rangesFor(view.config, target.path, references[0].remote), release);
   if (range) return { reason: `it lies outside the range ${range}`, remedy: 'Widen the range in .addonpinrc.' };
   const wanted = parseVersion(release);
@@ -46,7 +103,7 @@ async function obstacle({ view }: Plan, { target, references }: Use, release: st
 }
 
 /** Whether the release would take the target forward. Of two commits, only upstream's history can tell. */
-async function standingOf({ lock }: View, { references }: Use, release: string) {
+async function standingOf({ lock }: View, { references }: VersionUse, release: string) {
   const standings = await Promise.all(
     references.map(async (reference) => {
       const own = lock.releaseOf(reference.remote);
@@ -109,16 +166,17 @@ export async function prepareStep(
   plan: Plan,
   waves: readonly Wave[],
   options: UpdateOptions,
-  isInScope: (use: Use) => boolean,
+  isInScope: (use: VersionUse) => boolean,
 ): Promise<Prepared[]> {
   const [first, ...later] = waves;
   if (!first) return [];
   const versions = releasesOf(
     plan.view,
     waves.flatMap(({ uses }) => uses),
-  ).flatMap((one) => parseVersion(one) ?? []);
+  ).flatMap((release) => parseVersion(release) ?? []);
   // If the first wave ran ahead, a later one would have to skip a minor version to follow it.
-  const mustWait = options.level === 'next-minor' && versions.some((one) => !isSameMinor(one, versions[0] ?? one));
+  const mustWait =
+    options.level === 'next-minor' && versions.some((version) => !isSameMinor(version, versions[0] ?? version));
   if (mustWait) {
     const addon = first.uses[0]?.references[0].remote.addon;
     note(plan, `The next minor version of ${addon} waits until every wave has the same one.`);
@@ -134,10 +192,10 @@ export async function prepareStep(
 }
 
 /** A helmfile also shows the releases of other waves, so only the files that the use began with count for it. */
-function releasesNow(view: View, { target, upstream, references }: Use): string {
+function releasesNow(view: View, { target, upstream, references }: VersionUse): string {
   const now = usesIn(view, target)
     .flatMap((use) => (use.upstream === upstream ? use.references : []))
-    .filter(({ owner }) => !target.format.sharesReleases || references.some((one) => one.owner === owner));
+    .filter(({ owner }) => !target.format.sharesReleases || references.some((reference) => reference.owner === owner));
   return unique(now.map(({ remote }) => view.lock.releaseOf(remote))).join();
 }
 
@@ -185,11 +243,13 @@ export async function finishAfterWaves(
   plan: Plan,
   waves: readonly Wave[],
   upstream: string,
-  isInScope: (use: Use) => boolean,
+  isInScope: (use: VersionUse) => boolean,
 ): Promise<void> {
   const { before } = plan;
   const last = waves.at(-1);
-  for (const rollout of rolloutsOf(before).filter((one) => one.upstream === upstream && isComplete(before, one))) {
+  for (const rollout of rolloutsOf(before).filter(
+    (rollout) => rollout.upstream === upstream && isComplete(before, rollout),
+  )) {
     if (!rollout.bases.every(isInScope)) continue;
     const [release = ''] = releasesOf(before, rollout.overlays);
     const own = last?.uses.filter((use) => rollout.overlays.includes(use)) ?? [];

@@ -8,10 +8,10 @@ import type { View } from '../../../project/project.ts';
 import type { Remote, Snapshot } from '../../../sources/remote.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { basename, isWithin, join, leavesTree, relative, safeName } from '../../../tree/paths.ts';
-import { checkChain } from '../../../upstream/walk.ts';
+import { checkChain } from '../../../upstream/locking.ts';
 import { shortVersion } from '../../../versions/version.ts';
 import { editValues, type Edit } from '../../../yaml/source.ts';
-import { chartPaths } from '../../chart/chart-paths.ts';
+import { chartPaths } from '../../chart/dependencies.ts';
 import { chartLimits, requireAllowedVersion } from '../../chart/kube-version.ts';
 import { refuseLfsPointer } from '../../lfs/pointer.ts';
 import { chartDirectory } from '../read/charts.ts';
@@ -70,7 +70,9 @@ export class Assembly {
     }
     chargeRepeats(graph, graph.existing(dir));
     mount.view.tree.prefetch(kustomizations.flatMap((kustomization) => graph.filesOf(kustomization)));
-    const added = kustomizations.filter((one) => !this.kustomizations.has(join(mount.prefix, one.dir)));
+    const added = kustomizations.filter(
+      (kustomization) => !this.kustomizations.has(join(mount.prefix, kustomization.dir)),
+    );
     for (const one of added) this.kustomizations.set(join(mount.prefix, one.dir), one);
     await Promise.all(added.map((one) => this.#addKustomization(mount, one)));
   }
@@ -78,7 +80,10 @@ export class Assembly {
   /** Adds only the manifests that the kustomizations list, which works even if they do not build. */
   async addManifests(mount: Mount, kustomizations: readonly Kustomization[]): Promise<void> {
     const isManifest = ({ reference, step, local }: Entry) => reference ?? (isResource(step) && local?.type === 'file');
-    const trimmed = kustomizations.map((one) => ({ ...one, entries: one.entries.filter(isManifest) }));
+    const trimmed = kustomizations.map((kustomization) => ({
+      ...kustomization,
+      entries: kustomization.entries.filter(isManifest),
+    }));
     await Promise.all(trimmed.map((one) => this.#addKustomization(mount, one)));
   }
 

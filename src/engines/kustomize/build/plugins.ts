@@ -1,8 +1,10 @@
 // Takes exec and KRM plugins out of a staged build, since running one would run code of the checkout.
+import { unique } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { isMapping, textAt } from '../../../data/access.ts';
+import { BuildFailure } from '../../../model/deployment.ts';
 import { sha256 } from '../../../system/cache.ts';
-import { basename, isWithin, join } from '../../../tree/paths.ts';
+import { basename, dirname, isWithin, join } from '../../../tree/paths.ts';
 import { firstDocument, parseLoose } from '../../../yaml/data.ts';
 import { scalarNode } from '../../../yaml/document.ts';
 import { parseNodes } from '../../../yaml/source.ts';
@@ -11,6 +13,72 @@ import { isInline, isPlugin, isResource, stepsOf, type Field } from '../read/fie
 import { listOf } from '../read/file.ts';
 import { NO_MARKS } from '../read/marks.ts';
 import type { Assembly } from './assemble.ts';
+
+// A patch or a merging generator may target an object that only a plugin makes. It gets a placeholder to act on.
+
+/** How kustomize names the missing target of a patch, and of a generator. */
+const MISSING_TARGET = [
+  /no matches for Id (?<kind>\w+)\.(?<version>\w+)\.(?<group>[^/\s]+)\/(?<name>\S+)\.(?<namespace>[^.;\s]+);/,
+  /Group:\\*"(?<group>[\w.-]*)\\*", Version:\\*"(?<version>\w+)\\*", Kind:\\*"(?<kind>\w+)\\*".*? Name:\\*"(?<name>[^"\\]+)\\*", Namespace:\\*"(?<namespace>[\w-]*)\\*"\} does not exist/,
+];
+
+const MOST_PLACEHOLDERS = 100;
+
+interface Placeholder {
+  title: string;
+  manifest: string;
+}
+
+function placeholderFor(error: unknown): Placeholder | undefined {
+  if (!(error instanceof BuildFailure)) return undefined;
+  const found = MISSING_TARGET.map((pattern) => pattern.exec(error.message)?.groups).find(Boolean);
+  if (!found) return undefined;
+  const { kind, version, name } = found;
+  const [group, namespace] = [found.group, found.namespace].map((part) =>
+    part && !part.startsWith('[') ? part : undefined,
+  );
+  // Kustomize leaves an object with this annotation out of its output.
+  const metadata = { name, namespace, annotations: { 'config.kubernetes.io/local-config': 'true' } };
+  const manifest = JSON.stringify({ apiVersion: group ? `${group}/${version}` : version, kind, metadata });
+  return { title: `${kind} ${name}`, manifest };
+}
+
+function withPlaceholder(files: Files, kustomization: string, { manifest }: Placeholder): Files {
+  const name = `addonpin-placeholder-${files.size}.yaml`;
+  const edited = new Map(files).set(join(dirname(kustomization), name), Buffer.from(manifest));
+  editKustomization(edited, kustomization, (document) =>
+    document.setItems('resources', [...document.items('resources'), scalarNode(name)]),
+  );
+  return edited;
+}
+
+/** Builds, adding placeholders until no target is missing. `assumed` names the objects that got one. */
+export async function buildWithPlaceholders<Output>(
+  start: Files,
+  plugins: readonly Plugin[],
+  build: (files: Files) => Promise<Output>,
+): Promise<{ output: Output; assumed: string[] }> {
+  const hosts = unique(plugins.flatMap(({ field, stagedFile }) => (field === 'validators' ? [] : stagedFile)));
+  const added: Placeholder[] = [];
+  let [files, without, host] = [start, start, 0];
+  for (;;) {
+    try {
+      return { output: await build(files), assumed: added.map(({ title }) => title) };
+    } catch (error) {
+      const missing = placeholderFor(error);
+      if (!missing || added.length >= MOST_PLACEHOLDERS) throw error;
+      // The patch may not reach the kustomization that got the placeholder, so the next one with a plugin is tried.
+      if (missing.manifest === added.at(-1)?.manifest) host++;
+      else {
+        added.push(missing);
+        [without, host] = [files, 0];
+      }
+      const kustomization = hosts[host];
+      if (!kustomization) throw error;
+      files = withPlaceholder(without, kustomization, missing);
+    }
+  }
+}
 
 export interface Plugin {
   /** Its kind and name, such as `ksops secrets`. */
@@ -41,7 +109,7 @@ function builtinsOf(text: string): string {
   return kept.map(({ range }) => text.slice(range[0], range[2])).join('\n---\n');
 }
 
-export function editKustomization(files: Files, file: string, edit: (document: KustomizationDocument) => void): void {
+function editKustomization(files: Files, file: string, edit: (document: KustomizationDocument) => void): void {
   const document = new KustomizationDocument(String(files.get(file)), file);
   edit(document);
   files.set(file, Buffer.from(document.toText(NO_MARKS)));

@@ -13,12 +13,11 @@ import { isPlugin } from '../read/fields.ts';
 import { listOf } from '../read/file.ts';
 import { graphOf } from '../read/graph.ts';
 import { referencesIn, type Kustomization } from '../read/kustomization.ts';
-import { pathBehind, workingCopy } from '../read/own-url.ts';
+import { pathBehind, workingCopy } from '../read/read.ts';
 import { kustomizeBuild, requireKustomize } from '../run/run.ts';
 import { Assembly, type Fetch } from './assemble.ts';
 import { hasOverrides, withOverrides, type Overrides } from './overrides.ts';
-import { buildWithPlaceholders } from './placeholders.ts';
-import { withoutPlugins, type Files, type Plugin } from './plugins.ts';
+import { buildWithPlaceholders, withoutPlugins, type Files, type Plugin } from './plugins.ts';
 import { foldSchemas, printedSchemas, schemasToPrint, unfoldSchemas, wereSafeToFold, type Schemas } from './schemas.ts';
 
 export interface Staged {

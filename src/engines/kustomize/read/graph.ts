@@ -6,8 +6,7 @@ import { dirname, isWithin, join } from '../../../tree/paths.ts';
 import type { Step } from './fields.ts';
 import { isKustomizationFile } from './file.ts';
 import { entriesOf, includedDirectory, type Entry, type Kustomization } from './kustomization.ts';
-import { pathBehind } from './own-url.ts';
-import { readKustomization } from './read.ts';
+import { pathBehind, readKustomization } from './read.ts';
 
 export interface Closure {
   /** The root comes first, and each kustomization appears once. */

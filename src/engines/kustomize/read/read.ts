@@ -1,10 +1,13 @@
 import { attempt, Failure, type Place } from '../../../base/failure.ts';
+import { isOwnRepository } from '../../../git/remotes.ts';
 import type { Reference } from '../../../model/format.ts';
 import type { View } from '../../../project/project.ts';
-import { unsupportedRemote, type Remote } from '../../../sources/remote.ts';
+import { unsupportedRemote, type Remote, type Snapshot } from '../../../sources/remote.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
 import { parseRemote, type Accepts } from '../../../sources/url/parse.ts';
-import { dirname, join } from '../../../tree/paths.ts';
+import { MemoryTree } from '../../../tree/memory-tree.ts';
+import { basename, dirname, join, leavesTree, relative } from '../../../tree/paths.ts';
+import type { Tree } from '../../../tree/tree.ts';
 import { parseLoose } from '../../../yaml/data.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
 import { readChart, type ChartConfig } from './charts.ts';
@@ -31,6 +34,37 @@ import type { Graph } from './graph.ts';
 import { isGenerated, type Entry, type Kustomization } from './kustomization.ts';
 import { readMarks } from './marks.ts';
 import { inspectUpstream } from './upstream.ts';
+
+// A URL that names this very repository. Whatever is merged into the default branch reaches the cluster through it.
+
+const DEFAULT_BRANCH = /^(refs\/heads\/)?(HEAD|main|master)$/;
+
+/** Only a git remote can tell, since an upstream's path, such as `base`, often exists here too. */
+export function namesOwnRepository({ kind, upstream }: Remote): boolean {
+  return (kind === 'git' || kind === 'file') && isOwnRepository(upstream, () => false);
+}
+
+/** The path in the project that the URL will serve once the working tree is merged, whether or not it exists. */
+export function pathBehind(tree: Tree, remote: Remote): string | undefined {
+  const { ref = '', version, path } = remote;
+  if (!DEFAULT_BRANCH.test(ref) || !namesOwnRepository(remote)) return undefined;
+  // Where a file's name holds the version, the remote's path starts with the branch.
+  const inRepository = remote.kind === 'file' && version !== ref ? path.slice(ref.length + 1) : path;
+  const spelled = relative(tree.top, join(`./${inRepository}`));
+  return leavesTree(spelled) ? undefined : (tree.locate(spelled)?.path ?? spelled);
+}
+
+/** The content of the path behind the URL, in the form that fetching the URL would give. */
+export function workingCopy(tree: Tree, remote: Remote, path: string): Snapshot {
+  if (tree.locate(path)?.type !== (remote.kind === 'file' ? 'file' : 'directory')) {
+    throw new Failure(`${remote.url} names ${path} of this repository, which does not exist.`, {
+      cause: 'missing-path',
+    });
+  }
+  const id = 'working tree';
+  if (remote.kind === 'git') return { id, tree, entry: path };
+  return { id, tree: new MemoryTree(new Map([[basename(path), tree.readEntry(path)]])), entry: basename(path) };
+}
 
 const VENDOR_PATH = /^((?:.*\/)?vendor\/([^/]+\/[^/]+))(?:\/[^/]+)?$/;
 
@@ -148,7 +182,7 @@ function pluginEntries(graph: Graph, parent: Kustomization, step: Step, listed: 
       const isBuiltin = textOf(config, 'apiVersion') === 'builtin';
       const found = isBuiltin
         ? pathsInPlugin(config, index)
-        : guessedPaths(view, parent, config).map((one) => ({ ...one, path: undefined }));
+        : guessedPaths(view, parent, config).map((path) => ({ ...path, path: undefined }));
       const entries = found.map((one) =>
         resolveEntry(view, parent, { ...one, step, file, path: inline ? undefined : one.path }),
       );

@@ -31,7 +31,7 @@ export function inspectUpstream(
     throw new Failure(`${remote.url} holds no kustomization.`, { cause: 'missing-path' });
   }
   if (problems[0]) throw new Failure(`In ${remote.url}: ${describeFailure(problems[0])}`, { cause: 'unreadable' });
-  const entries = kustomizations.flatMap((one) => one.entries);
+  const entries = kustomizations.flatMap((kustomization) => kustomization.entries);
   return {
     files: unique(kustomizations.flatMap((kustomization) => graph.filesOf(kustomization))),
     references: entries.flatMap(({ reference, local }) => (local ? [] : (reference ?? []))),

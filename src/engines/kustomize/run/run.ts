@@ -6,8 +6,7 @@ import { knownSecretsIn } from '../../../secrets/known.ts';
 import { secretsOfFiles, withoutQuotedInput, withoutValues } from '../../../secrets/tool-errors.ts';
 import { readCache, sha256, writeCache } from '../../../system/cache.ts';
 import { withFiles } from '../../../system/cleanup.ts';
-import { run, runSync } from '../../../system/process.ts';
-import { renderSlot } from '../../../system/render-slots.ts';
+import { renderSlot, run, runSync } from '../../../system/process.ts';
 import { progress } from '../../../system/terminal.ts';
 import { goTuning } from '../../chart/go-tuning.ts';
 

@@ -11,9 +11,42 @@ import type { View } from '../../../project/project.ts';
 import type { Remote } from '../../../sources/remote.ts';
 import { Tree } from '../../../tree/tree.ts';
 import { copiesOf } from '../../../upstream/vendor.ts';
-import { bareVersion, parseVersion } from '../../../versions/version.ts';
+import { bareVersion, isCommit, isShortCommit, parseVersion, respell } from '../../../versions/version.ts';
 import { isUnset } from '../envsubst/template.ts';
-import { commitIn, repeatsCommit, type Revision } from './tags.ts';
+
+// How an image tag spells the version or the commit of an addon.
+
+/** What a reference points at. A reference to a tagged commit has both. */
+export interface Revision {
+  /** The version without its prefix. Undefined for a branch or an untagged commit. */
+  version: string | undefined;
+  /** Set only where the reference is written as a commit. */
+  commit: string | undefined;
+}
+
+/** A prefix with a digit may be a version or a date, which a new commit would not share. */
+const COMMIT_TAG = /^((?:[a-z]+[-_.])*)([\da-f]{7,64})$/;
+
+export function commitIn(ref: string | undefined): string | undefined {
+  return isCommit(ref) || isShortCommit(ref ?? '') ? ref : undefined;
+}
+
+/** Whether the tag is the commit, in full or abbreviated, after a prefix such as `sha-`. */
+export function repeatsCommit(tag: string | undefined, commit: string | undefined): boolean {
+  const hash = COMMIT_TAG.exec(tag ?? '')?.[2];
+  return Boolean(hash && commit && (commit.startsWith(hash) || hash.startsWith(commit)));
+}
+
+export function mentionsCommit(tag: string, commit: string | undefined): boolean {
+  return commit !== undefined && tag.includes(commit.slice(0, 7));
+}
+
+/** The tag for `revision`, spelled like `model`. Undefined if the revision has nothing to spell that way. */
+export function tagAt({ version, commit }: Revision, model: string): string | undefined {
+  const [, prefix = '', hash] = COMMIT_TAG.exec(model) ?? [];
+  if (!hash) return version && respell(version, model);
+  return commit && commit.length >= hash.length ? prefix + commit.slice(0, hash.length) : undefined;
+}
 
 export interface Context {
   view: View;
@@ -105,7 +138,11 @@ export function currentImages(
   references: readonly Reference[],
 ): Promise<AddonImages | undefined> {
   const { lock } = context.view;
-  const uses = references.map((one) => ({ reference: one, remote: one.remote, release: lock.releaseOf(one.remote) }));
+  const uses = references.map((reference) => ({
+    reference: reference,
+    remote: reference.remote,
+    release: lock.releaseOf(reference.remote),
+  }));
   return readImages(context, scope, uses);
 }
 
@@ -131,7 +168,7 @@ export function repeatsVersion(image: unknown, addon: AddonImages, next?: AddonI
   const upstreamTags = addon.tagsOf(imageName(image));
   if (addon.version) return tag === addon.version && (upstreamTags !== undefined || isUnset(tag));
   // A branch has no version. If upstream tags this image with the next version, its current tag counts as one.
-  const carriesVersion = next?.tagsOf(imageName(image))?.some((one) => bareVersion(one) === next.version);
+  const carriesVersion = next?.tagsOf(imageName(image))?.some((tag) => bareVersion(tag) === next.version);
   return Boolean(carriesVersion && upstreamTags?.some((one) => bareVersion(one) === tag));
 }
 

@@ -16,8 +16,15 @@ import type { Fetcher } from '../../../project/fetcher.ts';
 import type { View } from '../../../project/project.ts';
 import { bareVersion, replaceVersion } from '../../../versions/version.ts';
 import { editValues, lineAt, type Edit } from '../../../yaml/source.ts';
-import { currentImages, imageName, repeatsVersion, type Upgrade } from './addon-images.ts';
-import { mentionsCommit, tagAt, type Revision } from './tags.ts';
+import {
+  currentImages,
+  imageName,
+  mentionsCommit,
+  repeatsVersion,
+  tagAt,
+  type Revision,
+  type Upgrade,
+} from './addon-images.ts';
 
 export function setImageTags(
   { view }: PlanContext,

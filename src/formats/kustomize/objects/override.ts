@@ -1,22 +1,150 @@
 // Sets and removes an overlay's own version of its Applications and Flux objects.
+import { isDeepStrictEqual } from 'node:util';
 import { unique } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
-import { at, mappingAt, textAt } from '../../../data/access.ts';
+import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
+import { formatPointer } from '../../../data/patch.ts';
 import { OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
+import { keyOf, listOf, readKustomizationFile } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { PATCH_MARK } from '../../../engines/kustomize/read/marks.ts';
+import { deploymentsOfDirectory } from '../../../gitops/deployments.ts';
+import { REF_FIELDS } from '../../../gitops/flux/remotes.ts';
+import { gitopsFile } from '../../../gitops/read/objects.ts';
+import { setsVersion } from '../../../gitops/version-patches.ts';
+import type { Deployment } from '../../../model/deployment.ts';
 import type { Destination, Reach, VersionChange } from '../../../model/format.ts';
 import type { DraftView, View } from '../../../project/project.ts';
-import { isOperationValue, originAt } from '../../../trace/patches.ts';
-import { isWithin } from '../../../tree/paths.ts';
-import { parseLoose } from '../../../yaml/data.ts';
+import { isOperationValue, originAt, selects } from '../../../trace/patches.ts';
+import { isWithin, join } from '../../../tree/paths.ts';
+import { isCommit, isDigest } from '../../../versions/version.ts';
+import { parseLoose, yamlString } from '../../../yaml/data.ts';
 import { editValues, lineEnding, type Edit } from '../../../yaml/source.ts';
-import { editEmbedded, removeEntry } from '../../../yaml/structure.ts';
+import { appendItem, editEmbedded, removeEntry } from '../../../yaml/structure.ts';
 import { ownKustomizations } from '../split/ownership.ts';
-import { requireNoDeployerPatch } from './deployer-patches.ts';
-import { addPatch, editsTo } from './new-patch.ts';
-import type { KustomizePatch } from './patches.ts';
+import { tracedObjects, type KustomizePatch, type Traced } from './trace.ts';
 import { objectVersions, type ObjectVersion } from './versions.ts';
+
+// The patch that gives an overlay its own version of an object in its base.
+
+/** The edits for a destination. Where the version stays, they write it again. */
+function editsTo(version: ObjectVersion, to: Destination): Edit[] {
+  const { path, object, remote } = version;
+  const value = textAt(object.body, ...path);
+  return to.remote.text === remote.text && value !== undefined ? [{ path, value }] : version.edits(to);
+}
+
+/** A source's `ref` is written whole, so that no stronger field of the base wins, now or later. */
+function refFor(version: ObjectVersion, to: Destination): Mapping {
+  const edits = attempt(() => editsTo(version, to));
+  if (edits instanceof Failure) {
+    // Several fields compete in the base's ref, and the overlay needs none of them.
+    const { version: value = '' } = to.remote;
+    const isTag = to.release !== undefined || version.object.written.kind === 'OCIRepository';
+    return { [isCommit(value) ? 'commit' : isDigest(value) ? 'digest' : isTag ? 'tag' : 'branch']: value };
+  }
+  const ref = new Map(Object.entries(mappingAt(version.object.body, 'spec', 'ref')));
+  for (const { path, key, value } of edits) {
+    if (key) ref.delete(String(path.at(-1)));
+    ref.set(key ?? String(path.at(-1)), value);
+  }
+  return Object.fromEntries(ref);
+}
+
+function operation(op: string, path: ObjectVersion['path'], value: string | Mapping): string {
+  const pairs = Object.entries(mappingAt(value)).map(
+    ([key, one]) => `${yamlString(key)}: ${yamlString(textAt(one) ?? '')}`,
+  );
+  const text = typeof value === 'string' ? yamlString(value) : `{ ${pairs.join(', ')} }`;
+  return `- { op: ${op}, path: ${formatPointer(path)}, value: ${text} }`;
+}
+
+function operationsFor(version: ObjectVersion, to: Destination): string[] {
+  const { object, path } = version;
+  const holder = path.slice(0, -1);
+  if (REF_FIELDS.has(object.written.kind)) return [operation('add', holder, refFor(version, to))];
+  // A source is addressed by its position, so the build must fail if the base reorders its sources.
+  const guards = (typeof holder.at(-1) === 'number' ? ['chart', 'repoURL'] : []).flatMap((key) => {
+    const value = textAt(object.body, ...holder, key);
+    return value ? [operation('test', [...holder, key], value)] : [];
+  });
+  return [...guards.slice(0, 1), ...editsTo(version, to).map((edit) => operation('add', edit.path, edit.value))];
+}
+
+/** The shortest target that selects only this object, or also the copies that other prefixes have made of it. */
+function targetFor(view: View, dir: string, home: Kustomization, { object, reference }: ObjectVersion): Mapping {
+  // A kustomization applies its patches before its own namespace and prefix.
+  const whenPatched = (traced: Traced): Traced => ({
+    ...traced,
+    names: traced.names.filter(({ givenBy }) => givenBy !== home),
+  });
+  const others = tracedObjects(view, graphOf(view).existing(dir))
+    .filter((one) => one !== object)
+    .map(whenPatched);
+  const { kind } = object.written;
+  const { name, namespace = 'default' } = whenPatched(object).names.at(-1) ?? object.written;
+  // Other API groups have a kind Application too.
+  const type = kind === 'Application' ? { group: 'argoproj.io', kind } : { kind };
+  const exact = name.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
+  const candidates = [
+    { ...type, name: exact },
+    { ...type, name: exact, namespace },
+  ];
+  const isTwin = ({ written, body }: Traced): boolean =>
+    written === object.written && isDeepStrictEqual(at(body, 'spec'), at(object.body, 'spec'));
+  const found =
+    candidates.find((target) => !others.some((other) => selects(target, other))) ??
+    candidates.find((target) => others.every((other) => isTwin(other) || !selects(target, other)));
+  if (found) return found;
+  throw new Failure(`In ${dir}, kustomize cannot tell ${kind} ${name} from another of that name.`, {
+    place: reference,
+    remedy: 'Write an inline patch with a labelSelector that sets its version. `addonpin pin` can then move it.',
+  });
+}
+
+function addPatch(view: DraftView, dir: string, version: ObjectVersion, to: Destination): void {
+  const graph = graphOf(view);
+  // The overlays that a split has pinned see only the common part of this kustomization.
+  const home = graph.kustomization(join(dir, graph.existing(dir).marks.splitInto ?? '.')) ?? graph.existing(dir);
+  const mark = PATCH_MARK + to.remote.addon.replace(/[^\w./-]/g, '_');
+  const item = { target: targetFor(view, dir, home, version), patch: [mark, ...operationsFor(version, to)].join('\n') };
+  const key = keyOf(home.data, 'patches') ?? 'patches';
+  view.tree.write(home.file, appendItem(home.text, key, item));
+  const written = attempt(() => readKustomizationFile(view.tree, home.dir)?.data);
+  if (isDeepStrictEqual(written, { ...home.data, [key]: [...listOf(home.data, key), item] })) return;
+  throw new Failure('A patch cannot be added to this file safely.', {
+    place: { file: home.file },
+    remedy: 'Write patches as a plain list with no anchor, and end the file with a line break.',
+  });
+}
+
+/** The patches that a Flux Kustomization or an Application adds to the kustomization that it deploys. */
+function patchesOf(view: View, { origin, place }: Deployment): unknown[] {
+  const { objects } = gitopsFile(view, place.file);
+  const spec = at(
+    objects.find(({ kind, name }) => kind === origin?.kind && name === origin.name),
+    'body',
+    'spec',
+  );
+  return [...listAt(spec, 'patches'), ...listAt(spec, 'source', 'kustomize', 'patches')];
+}
+
+/** A pin would reach no cluster if everything that deploys the overlay patches the version again. */
+function requireNoDeployerPatch(view: View, dir: string, { object, remote }: ObjectVersion): void {
+  const deployments = deploymentsOfDirectory(view, dir);
+  const overrides = (patch: unknown): boolean =>
+    Boolean(at(patch, 'target')) && selects(at(patch, 'target'), object) && setsVersion(patch);
+  const [first] = deployments;
+  if (!first || !deployments.every((deployment) => patchesOf(view, deployment).some(overrides))) return;
+  throw new Failure(
+    `${first.name} deploys ${dir} with a patch that sets the version of ${remote.addon}, so a pin would have no effect.`,
+    {
+      place: first.place,
+      remedy: `Move that patch into ${dir}, then run again.`,
+    },
+  );
+}
 
 /** Whether only `dir`, and what inherits from it, reads the place that decides this version. */
 function isOwn(view: View, dir: string, { origin: { kustomization }, reference: { file } }: ObjectVersion): boolean {
@@ -42,7 +170,7 @@ function atOrigin({ object, origin }: ObjectVersion, edit: Edit): Edit[] {
 }
 
 function current(view: View, dir: string, id: string): ObjectVersion | undefined {
-  return objectVersions(view, dir).find((one) => one.id === id);
+  return objectVersions(view, dir).find((version) => version.id === id);
 }
 
 /** Edits the version where it stands. Changes nothing, and returns false, if another field would then win. */
@@ -102,7 +230,7 @@ export function setObjectVersions(view: DraftView, { target, destinations }: Ver
 /** The versions that the patches of `dir` set on objects that it does not hold itself. */
 function overrides(view: View, dir: string): ObjectVersion[] {
   return objectVersions(view, dir).filter(
-    (one) => one.origin.patch && !isWithin(one.object.written.file, dir) && isOwn(view, dir, one),
+    (version) => version.origin.patch && !isWithin(version.object.written.file, dir) && isOwn(view, dir, version),
   );
 }
 

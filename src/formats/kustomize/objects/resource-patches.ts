@@ -3,14 +3,13 @@ import { memoize } from '../../../base/collections.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { ownerOf } from '../../../engines/kustomize/read/read.ts';
-import { listedOnly, type Resource } from '../../../gitops/resources/addon.ts';
 import { addonsOf } from '../../../gitops/resources/deployments.ts';
-import { allResources, resourceFile } from '../../../gitops/resources/files.ts';
+import { allResources, listedOnly, resourceFile, type Resource } from '../../../gitops/resources/files.ts';
 import type { Reference } from '../../../model/format.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
 import { appliesTo, applyPatch, lineInPatch, originAt, unpatched } from '../../../trace/patches.ts';
-import { isPatchStep, patchOf, type KustomizePatch } from './patches.ts';
+import { isPatchStep, patchOf, type KustomizePatch } from './trace.ts';
 
 const MAY_SET_VERSION = /channel|startingCSV|package|version/;
 

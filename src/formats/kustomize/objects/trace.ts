@@ -1,16 +1,49 @@
 // Follows Argo CD and Flux objects through a kustomization's patches, to find where each of their fields is written.
 // This needs no kustomize, so that `list` and `check` stay quick. What a pin writes is still proven by a real build.
 import { memoize } from '../../../base/collections.ts';
+import { attempt, Failure } from '../../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { mergePatch } from '../../../data/patch.ts';
-import { isResource, type Step } from '../../../engines/kustomize/read/fields.ts';
+import { isInline, isResource, pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
+import { keyOf, textOf, valueOf } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { gitopsFile, type GitopsObject } from '../../../gitops/read/objects.ts';
 import { setsVersion } from '../../../gitops/version-patches.ts';
 import { perView, type View } from '../../../project/project.ts';
-import { appliesTo, applyPatch, selects, unpatched, type Name, type Patched } from '../../../trace/patches.ts';
-import { isPatchStep, patchOf, type KustomizePatch } from './patches.ts';
+import {
+  appliesTo,
+  applyPatch,
+  parsePatch,
+  selects,
+  unpatched,
+  type Name,
+  type Patch,
+  type Patched,
+} from '../../../trace/patches.ts';
+
+// The patches of a kustomization.
+
+export interface KustomizePatch extends Patch {
+  kustomization: Kustomization;
+  step: Step;
+}
+
+export function isPatchStep({ field }: Step): boolean {
+  return field === 'patches' || field === 'patchesJson6902' || field === 'patchesStrategicMerge';
+}
+
+export function patchOf({ tree }: View, kustomization: Kustomization, step: Step): KustomizePatch {
+  const { value } = step;
+  const own = typeof value === 'string' && isInline(value) ? value : textOf(value, 'patch');
+  const local = entriesOf(kustomization, step).find((entry) => entry.local?.type === 'file')?.local;
+  const file = (own === undefined && local?.path) || kustomization.file;
+  const read = own ?? (local ? attempt(() => tree.text(file)) : '');
+  const text = read instanceof Failure ? '' : read;
+  const inline = own === undefined ? undefined : [...pathOfStep(step), ...[keyOf(value, 'patch') ?? []].flat()];
+  const documents = () => parsePatch(text, file);
+  return { kustomization, step, file, inline, text, target: valueOf(value, 'target'), documents };
+}
 
 export interface Traced extends Patched<KustomizePatch> {
   written: GitopsObject;
@@ -59,7 +92,7 @@ function withMetadata(object: Traced, metadata: Mapping): Traced {
 function isReplacedBy(view: View, kustomization: Kustomization, step: Step, object: Traced): boolean {
   const replacements = [step.value, ...patchOf(view, kustomization, step).documents().flat()];
   return replacements
-    .flatMap((one) => listAt(one, 'targets'))
+    .flatMap((replacement) => listAt(replacement, 'targets'))
     .filter((one) => setsVersion({ targets: [one] }) && selects(at(one, 'select'), object))
     .some((one) => !listAt(one, 'reject').some((rejected) => selects(rejected, object)));
 }

@@ -21,8 +21,7 @@ import { SKIP, type SkipReason } from '../../../sources/skip-reasons.ts';
 import { lineInPatch, originAt, type Origin } from '../../../trace/patches.ts';
 import { keepCommentTrue } from '../../../upstream/version-comment.ts';
 import type { Edit } from '../../../yaml/source.ts';
-import { isPatchStep, patchOf, type KustomizePatch } from './patches.ts';
-import { tracedObjects, type Traced } from './trace.ts';
+import { isPatchStep, patchOf, tracedObjects, type KustomizePatch, type Traced } from './trace.ts';
 
 interface Field {
   /** The path in the object of the field that decides the version, whether or not it is written. */
@@ -51,7 +50,7 @@ function fluxField(view: View, object: FluxObject, siblings: readonly FluxObject
 }
 
 function applicationFields(view: View, object: GitopsObject): Field[] {
-  const sources = sourcesOf(object).filter((one) => !isOwnSource(view, one));
+  const sources = sourcesOf(object).filter((source) => !isOwnSource(view, source));
   return sources.map(({ source, path: holder }) => {
     const [path, named] = [[...holder, 'targetRevision'], remoteOfSource(source)];
     const remote = PLACEHOLDER.test(named.text) ? unsupportedRemote(named.url, SKIP.inTemplate, named.addon) : named;
@@ -64,7 +63,7 @@ function applicationFields(view: View, object: GitopsObject): Field[] {
 }
 
 /** A strategic merge patch in a file is a target of its own, like the object's file. */
-export function isInKustomization({ patch, path }: Origin<KustomizePatch>): boolean {
+function isInKustomization({ patch, path }: Origin<KustomizePatch>): boolean {
   return patch !== undefined && (patch.inline !== undefined || typeof path[1] === 'number');
 }
 
@@ -102,7 +101,7 @@ function versionsIn(view: View, kustomization: Kustomization): ObjectVersion[] {
   const asPatched = ({ written, body }: Traced): GitopsObject => ({ ...written, body, path: [] });
   // Kustomize renames a source, but not the sourceRef that names it. A patch may do that, so every name counts.
   const siblings = fluxObjectsAmong(
-    objects.flatMap((one) => one.names.map(({ name, namespace }) => ({ ...asPatched(one), name, namespace }))),
+    objects.flatMap((object) => object.names.map(({ name, namespace }) => ({ ...asPatched(object), name, namespace }))),
   );
   const placed = objects.flatMap((object, index) => {
     const whole = asPatched(object);
@@ -127,7 +126,8 @@ const known = perView(() => new Map<Kustomization, ObjectVersion[]>());
 /** A component has the versions that it sets in the kustomizations that use it. */
 export function objectVersions(view: View, dir: string): ObjectVersion[] {
   const graph = graphOf(view);
-  const inBuild = (one: Kustomization) => memoize(known(view), one, () => versionsIn(view, one));
+  const inBuild = (kustomization: Kustomization) =>
+    memoize(known(view), kustomization, () => versionsIn(view, kustomization));
   const kustomization = graph.kustomization(dir);
   if (!kustomization?.isComponent) return kustomization ? inBuild(kustomization) : [];
   const users = new Set([kustomization]);

@@ -1,6 +1,12 @@
 import { uniqueBy } from '../../../base/collections.ts';
+import { attempt, Failure, type Place } from '../../../base/failure.ts';
+import { at, isMapping, mappingAt, textAt, type KeyPath } from '../../../data/access.ts';
+import { rewriteFields } from '../../../engines/kustomize/build/overrides.ts';
 import { build, renderKustomization, stage } from '../../../engines/kustomize/build/render.ts';
+import { isInline } from '../../../engines/kustomize/read/fields.ts';
+import { keyOf, listOf, textOf, valueOf } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
+import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { placeOf, type Finding } from '../../../kube/finding.ts';
 import { clusterScopedTypes, describeObject, identify, objectKey } from '../../../kube/identity.ts';
 import { parseManifests } from '../../../kube/parse.ts';
@@ -9,8 +15,227 @@ import { BuildFailure } from '../../../model/deployment.ts';
 import type { States } from '../../../model/format.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import type { View } from '../../../project/project.ts';
-import { basename, join } from '../../../tree/paths.ts';
-import { Prober } from './probes.ts';
+import { basename, dirname, join } from '../../../tree/paths.ts';
+import { dumpYaml } from '../../../yaml/data.ts';
+import { lazyPlace } from '../../../yaml/source.ts';
+import { parseTyped } from '../../../yaml/typed.ts';
+
+// Kustomize says nothing about an override that matches nothing. So each override gets a probe: a second override
+// with the same target that writes a unique mark. A mark that is missing from the build shows a dead override.
+
+export interface Probe {
+  /** Identifies the override before and after a change, even if a split has moved it. */
+  identity: string;
+  what: string;
+  place: Place;
+  mark: string;
+}
+
+/** A container that a strategic merge patch or a replacement names. */
+export interface PatchedContainer {
+  name: string;
+  /** The name of the patched object, if the patch has no target. */
+  workload: string | undefined;
+  /** What happens if the container is gone, worded to follow "so this". */
+  effect: string;
+  place: Place;
+}
+
+function describeSelector(selector: unknown): string {
+  const parts = ['kind', 'name', 'labelSelector', 'annotationSelector'].flatMap((key) => textOf(selector, key) ?? []);
+  return parts.join(' ') || 'its target';
+}
+
+function setsAnnotations(operation: unknown): boolean {
+  return at(operation, 'path') === '/metadata/annotations' && at(operation, 'op') !== 'test';
+}
+
+/** Splits a JSON patch of all annotations, which would erase the marks. A dummy key keeps the patch non-empty. */
+function keyByKey(operation: unknown): unknown[] {
+  if (!setsAnnotations(operation)) return [operation];
+  return [...Object.entries(mappingAt(operation, 'value')), ['addonpin', 'x']].map(([key = '', value]) => ({
+    op: 'add',
+    path: `/metadata/annotations/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`,
+    value,
+  }));
+}
+
+/** The names of the containers that the field paths of a replacement target select. */
+function selectedContainers(target: unknown): string[] {
+  const fieldPaths = listOf(target, 'fieldPaths').filter((path) => typeof path === 'string');
+  return fieldPaths.flatMap((path) => /[cC]ontainers\.\[name=([^\]]+)\]/.exec(path)?.[1] ?? []);
+}
+
+/** A list field of a kustomization that is being probed. */
+interface ListField {
+  owner: Kustomization;
+  /** The owner's directory in the assembly. */
+  dir: string;
+  items: unknown[];
+  placeOf(...path: KeyPath): Place;
+}
+
+class Prober {
+  readonly probes: Probe[] = [];
+  readonly containers: PatchedContainer[] = [];
+  readonly #view: View;
+  readonly #files: Map<string, Buffer>;
+
+  /** `files` is an assembly, which is changed in place. */
+  constructor(view: View, files: Map<string, Buffer>) {
+    this.#view = view;
+    this.#files = files;
+  }
+
+  #add(what: string, identity: unknown, place: Place): string {
+    const mark = `addonpin-probe-${this.probes.length}-`;
+    this.probes.push({ what, identity: JSON.stringify(identity), place, mark });
+    return `${mark}x`;
+  }
+
+  #markingPatch(target: unknown, identity: unknown, place: Place): string {
+    const mark = this.#add(`The patch for ${describeSelector(target)}`, identity, place);
+    // Kustomize adds its own annotations to whatever it patches, so the parent path exists.
+    return JSON.stringify([{ op: 'add', path: `/metadata/annotations/${mark}`, value: 'x' }]);
+  }
+
+  #documents(text: string | Buffer | undefined, file: string): unknown[] {
+    const documents = attempt(() => parseTyped(text?.toString() ?? '', file));
+    return documents instanceof Failure ? [] : documents;
+  }
+
+  /** Records the containers and strips their images, so that one that the patch adds has no image in the build. */
+  #stripImages(documents: readonly unknown[], place: Place, isTargeted: boolean): void {
+    for (const document of documents) {
+      for (const container of containersOf(document).filter(({ $patch }) => !$patch || $patch === 'delete')) {
+        this.containers.push({
+          name: textAt(container, 'name') ?? '',
+          workload: isTargeted ? undefined : textAt(document, 'metadata', 'name'),
+          effect: container.$patch ? 'patch no longer deletes it' : 'patch adds a half-made one',
+          place,
+        });
+        delete container.image;
+        delete container.$patch;
+      }
+    }
+  }
+
+  /** The text of a patch, rewritten so that it sets no image and erases no mark. */
+  #patchText({ owner, dir }: ListField, item: unknown, place: Place, isTargeted: boolean): string {
+    const inline = typeof item === 'string' && isInline(item) ? item : textOf(item, 'patch');
+    const file = typeof item === 'string' ? item : textOf(item, 'path');
+    const text = inline ?? this.#files.get(join(dir, file ?? ''))?.toString() ?? '';
+    const documents = this.#documents(text, owner.file).filter(Boolean);
+    const [first] = documents;
+    if (Array.isArray(first)) return first.some(setsAnnotations) ? JSON.stringify(first.flatMap(keyByKey)) : text;
+    const { length } = this.containers;
+    this.#stripImages(documents, place, isTargeted);
+    return this.containers.length > length ? documents.map((document) => dumpYaml(document)).join('---\n') : text;
+  }
+
+  #patches(field: ListField): unknown[] {
+    return field.items.flatMap((item, index) => {
+      const [place, target] = [field.placeOf(index), valueOf(item, 'target')];
+      const patch = this.#patchText(field, item, place, Boolean(target));
+      if (typeof item === 'string') return [patch || item];
+      const own = patch ? { patch, target, options: valueOf(item, 'options') } : item;
+      if (!target) return [own];
+      const probe = { target, patch: this.#markingPatch(target, [target, textOf(item, 'patch')], place) };
+      // A patch that deletes the object would delete the mark too, so only its probe runs.
+      return at(this.#documents(patch, field.owner.file), 0, '$patch') === 'delete' ? [probe] : [probe, own];
+    });
+  }
+
+  #images(field: ListField): unknown[] {
+    return field.items.map((item, index) => {
+      const name = textOf(item, 'name');
+      const tagSuffix = this.#add(`The image override for ${name}`, ['image', name], field.placeOf(index));
+      return { name, newName: textOf(item, 'newName'), tagSuffix };
+    });
+  }
+
+  #replacementProbe(replacement: unknown, target: unknown, place: Place): unknown {
+    const select = valueOf(target, 'select');
+    const mark = this.#add(`The replacement into ${describeSelector(select)}`, target, place);
+    const effect = 'replacement adds a half-made one';
+    for (const name of selectedContainers(target)) {
+      this.containers.push({ name, workload: textOf(select, 'name'), effect, place });
+    }
+    const { fieldPath: _field, options: _options, ...source } = mappingAt(valueOf(replacement, 'source'));
+    const fieldPaths = [`metadata.annotations.${mark}`];
+    const targets = [{ select, reject: valueOf(target, 'reject'), fieldPaths, options: { create: true } }];
+    if (Object.keys(source).length === 0) return { sourceValue: 'x', targets };
+    return { source: { ...source, fieldPath: 'metadata.name' }, targets };
+  }
+
+  #replacements(field: ListField): unknown[] {
+    const { tree } = this.#view;
+    return field.items.flatMap((item, index) => {
+      const name = textOf(item, 'path');
+      const content = name === undefined ? item : this.#documents(this.#files.get(join(field.dir, name)), name)[0];
+      const file = name && tree.locate(join(field.owner.dir, name))?.path;
+      const probes = [content].flat().flatMap((replacement, position) =>
+        listOf(replacement, 'targets').map((target, number) => {
+          const inner = [keyOf(replacement, 'targets') ?? '', number];
+          const inFile = Array.isArray(content) ? [0, position, ...inner] : [0, ...inner];
+          const place = file ? lazyPlace(tree, file, inFile) : field.placeOf(index, ...inner);
+          return this.#replacementProbe(replacement, target, place);
+        }),
+      );
+      return [...probes, item];
+    });
+  }
+
+  #transformer(target: unknown, identity: unknown, place: Place): string {
+    const patch = this.#markingPatch(target, identity, place);
+    const metadata = { name: `probe-${this.probes.length}` };
+    return dumpYaml({ apiVersion: 'builtin', kind: 'PatchTransformer', metadata, target, patch });
+  }
+
+  /** `patchesJson6902` and `transformers` run after objects are renamed, so their probes are transformers too. */
+  #lateProbes(jsonPatches: ListField): string[] {
+    const { tree } = this.#view;
+    const targets = jsonPatches.items.map((item) => valueOf(item, 'target'));
+    const ofField = targets.map((target, index) => this.#transformer(target, target, jsonPatches.placeOf(index)));
+    const configs = jsonPatches.owner.entries.flatMap(({ step, local, accepts }) =>
+      step.field === 'transformers' && accepts === 'either' && local?.type === 'file' ? [local.path] : [],
+    );
+    const ofConfigs = configs.flatMap((file) =>
+      this.#documents(tree.read(file), file).flatMap((config, index) => {
+        const target = textOf(config, 'kind')?.startsWith('Patch') && valueOf(config, 'target');
+        if (!isMapping(target)) return [];
+        return [this.#transformer(target, [target, basename(file)], lazyPlace(tree, file, [index]))];
+      }),
+    );
+    return [...ofField, ...ofConfigs];
+  }
+
+  /** Adds probes to `file`, which is the assembly's copy of `owner`. */
+  instrument(owner: Kustomization, file: string): void {
+    const text = rewriteFields({ ...owner, text: this.#files.get(file)?.toString() ?? '' }, (data, set) => {
+      const read = (name: string): ListField => ({
+        owner,
+        dir: dirname(file),
+        items: listOf(data, name),
+        placeOf: (...path) => lazyPlace(this.#view.tree, owner.file, [0, keyOf(data, name) ?? name, ...path]),
+      });
+      const replace = (name: string, make: (field: ListField) => unknown[]) =>
+        keyOf(data, name) && set(name, make(read(name)));
+      for (const name of ['patches', 'patchesStrategicMerge']) replace(name, (field) => this.#patches(field));
+      const late = this.#lateProbes(read('patchesJson6902'));
+      replace('patchesJson6902', (field) =>
+        field.items.map((item, index) => ({
+          target: valueOf(item, 'target'),
+          patch: this.#patchText(field, item, field.placeOf(index), true),
+        })),
+      );
+      for (const name of ['images', 'imageTags']) replace(name, (field) => this.#images(field));
+      replace('replacements', (field) => this.#replacements(field));
+      if (late.length > 0) set('transformers', [...late, ...listOf(data, 'transformers')]);
+    });
+    this.#files.set(file, Buffer.from(text));
+  }
+}
 
 const OVERRIDES = /^(patches|image|replacements|transformers)/;
 
@@ -52,7 +277,7 @@ async function compareProbes({ before, after, fetcher }: States, target: string,
   const old = await probe(before, earlier, fetcher);
 
   const countIn = (probes: typeof old.dead, identity: string): number =>
-    probes.filter((one) => one.identity === identity).length;
+    probes.filter((probe) => probe.identity === identity).length;
   const died = next.dead.filter(({ identity }) => countIn(old.alive, identity) > countIn(next.alive, identity));
   const remedy = 'Point it at what upstream has now, or remove it.';
   const orphans = halfMade

@@ -5,7 +5,7 @@ import type { Kustomization } from '../../../engines/kustomize/read/kustomizatio
 import { setsVersion, versionPatch } from '../../../gitops/version-patches.ts';
 import type { Finding } from '../../../kube/finding.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
-import { isPatchStep, patchOf } from '../objects/patches.ts';
+import { isPatchStep, patchOf } from '../objects/trace.ts';
 import { objectVersions } from '../objects/versions.ts';
 
 /** The patches and replacements that set a version and are no reference, such as a patch of an object from a remote base. */
@@ -14,7 +14,10 @@ export function versionPatches({ view }: Graph, kustomization: Kustomization): F
   const isSetter = (step: Step): boolean => {
     const patch = patchOf(view, kustomization, step);
     // A strategic merge patch in a file is a target of its own.
-    return setsVersion([step.value, patch.inline ? [] : patch.documents().filter((one) => !at(one, 'apiVersion'))]);
+    return setsVersion([
+      step.value,
+      patch.inline ? [] : patch.documents().filter((document) => !at(document, 'apiVersion')),
+    ]);
   };
   const isReference = (step: Step): boolean =>
     objectVersions(view, kustomization.dir).some(({ origin }) => origin.patch?.step === step);

@@ -11,8 +11,7 @@ import { basename, freeName, isWithin, join, relative, safeName } from '../../..
 import { editValues } from '../../../yaml/source.ts';
 import { addonsWithTags, imageOwnerOf, type Context, type ImageOwner } from '../images/addon-images.ts';
 import type { KeepsOwnFile } from './carry-over.ts';
-import { copyVendored, discardEdit, staleCopies } from './copied-files.ts';
-import { isCurrent, planOverlayCopy, textOfCopy } from './copy.ts';
+import { copyVendored, discardEdit, isCurrent, planOverlayCopy, staleCopies, textOfCopy } from './copy.ts';
 import { divergenceOf, sharedTagsOf } from './divergence.ts';
 import { isEdited, isRootOverlayCopy, nestedCopies, pinnedBy, requireOriginal, rootOf } from './overlay-copy.ts';
 import { ownKustomizations } from './ownership.ts';
@@ -162,7 +161,7 @@ function findBoundary(context: SplitContext, target: string, upstream: string): 
   if (!graph.children(graph.existing(target)).some(reaches)) return undefined;
   const own = ownKustomizations(graph, target);
   for (const user of own) {
-    const child = graph.children(user).find((one) => !own.includes(one) && reaches(one));
+    const child = graph.children(user).find((child) => !own.includes(child) && reaches(child));
     if (child) return { user, child: user.marks.copyOf ? rootOf(graph, user) : child };
   }
   return undefined;

@@ -9,7 +9,7 @@ import type { Reference } from '../../../model/format.ts';
 import type { Remote } from '../../../sources/remote.ts';
 import { dirname } from '../../../tree/paths.ts';
 import { bareVersion, replaceVersion } from '../../../versions/version.ts';
-import { checksumOf } from './copied-files.ts';
+import { checksumOf } from './copy.ts';
 
 /** A reference that can be rewritten. */
 export interface Editable {

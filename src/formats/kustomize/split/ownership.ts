@@ -1,10 +1,48 @@
 // Which kustomizations are a target's own to edit, and which other targets inherit from it.
-import type { Graph } from '../../../engines/kustomize/read/graph.ts';
+import { isPlugin, isResource } from '../../../engines/kustomize/read/fields.ts';
+import { valueOf } from '../../../engines/kustomize/read/file.ts';
+import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
 import { isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { deployedDirectories } from '../../../gitops/deployments.ts';
 import type { Reach } from '../../../model/format.ts';
+import type { View } from '../../../project/project.ts';
 import { isWithin, leavesTree } from '../../../tree/paths.ts';
 import { pinnedBy, rootOf } from './overlay-copy.ts';
+
+// A plain base passes only its objects to an overlay. If the base renders the same, so does the overlay.
+
+/** Other fields pass on state that a render does not show: vars, configurations, earlier names, pending hashes. */
+const PLAIN = /^(resources|bases|components|patches.*|namespace|labels|common.*|replicas|images)$/;
+
+function isPlain(graph: Graph, base: Kustomization): boolean {
+  const hasLocalConfig = (file: string) => graph.view.tree.read(file)?.includes('local-config');
+  return base.steps.every(({ field }) => PLAIN.test(field)) && !graph.filesOf(base).some(hasLocalConfig);
+}
+
+/** Whether all its files exist, and its output does not depend on the order of the objects that it receives. */
+function isOrdinary({ problems, entries, steps, data }: Kustomization): boolean {
+  const hasAllFiles = problems.length === 0 && entries.every(({ local, reference }) => local ?? reference);
+  return hasAllFiles && !steps.some(isPlugin) && !valueOf(data, 'sortOptions');
+}
+
+/** The bases that contain every change that reaches the target. Undefined unless all of them are plain. */
+export function plainBases(before: View, after: View, target: string): string[] | undefined {
+  const graph = graphOf(before);
+  const isUnchanged = (kustomization: Kustomization): boolean =>
+    graph
+      .filesOf(kustomization)
+      .every((file) => after.tree.read(file)?.equals(before.tree.read(file) ?? Buffer.alloc(0)));
+  const [outer, bases] = [new Set([graph.existing(target)]), new Set<Kustomization>()];
+  for (const overlay of outer) {
+    if (!isUnchanged(overlay) || !isOrdinary(overlay)) return undefined;
+    for (const entry of overlay.entries) {
+      const child = graph.child(entry);
+      if (child) (isResource(entry.step) && !isUnchanged(child) ? bases : outer).add(child);
+    }
+  }
+  const dirs = [...bases].map(({ dir }) => dir);
+  return dirs.every((dir) => graph.reachable(dir).every((base) => isPlain(graph, base))) ? dirs : undefined;
+}
 
 /** The target, and the kustomizations inside its directory that nothing else includes or deploys. */
 export function ownKustomizations(graph: Graph, target: string): Kustomization[] {
@@ -23,7 +61,8 @@ export function componentsOf(graph: Graph, target: string, dependents: readonly 
   const found = new Set<Kustomization>();
   for (const user of moving) {
     for (const child of graph.children(user)) {
-      const isOurs = child.isComponent && !below.has(child) && graph.usersOf(child.dir).every((one) => moving.has(one));
+      const isOurs =
+        child.isComponent && !below.has(child) && graph.usersOf(child.dir).every((user) => moving.has(user));
       if (!isOurs || moving.has(child) || leavesTree(child.dir)) continue;
       moving.add(child);
       found.add(child);

@@ -9,7 +9,7 @@ import { deployedDirectories } from '../../../gitops/deployments.ts';
 import type { PlanContext } from '../../../model/format.ts';
 import { isWithin, join, relative } from '../../../tree/paths.ts';
 import type { Edit } from '../../../yaml/source.ts';
-import { copyMark, copyVendored } from './copied-files.ts';
+import { copyMark, copyVendored } from './copy.ts';
 
 /** The files that move with an entry. */
 export function filesOf({ view: { tree } }: Graph, { local, chartHome, reference }: Entry): string[] {

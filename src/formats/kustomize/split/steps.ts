@@ -18,7 +18,8 @@ function ownUpstreams(base: Kustomization, step: Step, imageOwner: ImageOwner): 
 
 /** The upstreams whose versions are written in `base` or in a kustomization that it includes. */
 export function upstreamsIn(graph: Graph, base: Kustomization, imageOwner = NO_IMAGES): string[] {
-  const own = (one: Kustomization): string[] => one.steps.flatMap((step) => ownUpstreams(one, step, imageOwner));
+  const own = (kustomization: Kustomization): string[] =>
+    kustomization.steps.flatMap((step) => ownUpstreams(kustomization, step, imageOwner));
   return unique(graph.reachable(base.dir).flatMap(own));
 }
 

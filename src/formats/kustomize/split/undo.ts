@@ -1,22 +1,78 @@
 // Undoes a split: the fields and files of each part go back into the base.
 import { isDeepStrictEqual } from 'node:util';
-import { truncate, unique } from '../../../base/collections.ts';
-import { Failure } from '../../../base/failure.ts';
+import { byText, truncate, unique } from '../../../base/collections.ts';
+import { attempt, Failure } from '../../../base/failure.ts';
+import { isMapping } from '../../../data/access.ts';
 import { chartHomeEdits } from '../../../engines/kustomize/read/charts.ts';
 import { KustomizationDocument } from '../../../engines/kustomize/read/document.ts';
 import { OUTER_FIELDS, SETTINGS } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf, type Graph } from '../../../engines/kustomize/read/graph.ts';
 import { isGenerated, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import { readMarks } from '../../../engines/kustomize/read/marks.ts';
 import { ownerOf } from '../../../engines/kustomize/read/read.ts';
 import { passesNamespaceToCharts } from '../../../engines/kustomize/run/run.ts';
 import type { PlanContext } from '../../../model/format.ts';
-import { shellWord } from '../../../system/shell.ts';
+import { shellWord } from '../../../system/process.ts';
 import { dirname, isWithin, join, relative } from '../../../tree/paths.ts';
-import { editValues } from '../../../yaml/source.ts';
-import { hasFifoOrder } from './cut.ts';
+import { parseLoose } from '../../../yaml/data.ts';
+import { editValues, lineEnding } from '../../../yaml/source.ts';
+import { canonical } from './overlay-copy.ts';
 import { filesOf, Relocation } from './relocate.ts';
-import { withEarlierLayout } from './restore.ts';
+import { hasFifoOrder } from './split.ts';
 import { isIncludeField } from './steps.ts';
+
+// Gives the file that an undo has merged the layout that it had before the split.
+
+/** A split respells the path of a directory, without a leading ./ or a trailing /. */
+function withPlainPaths(text: string): string {
+  return text.replace(/(?<=(?:^|[\s'"[,])-?)\.\/|(?<=\w)\/(?=['"]?\s*(?:[#,\]]|$))/g, '');
+}
+
+function sharedPrefix(one: string, other: string): number {
+  let length = 0;
+  while (length < one.length && one[length] === other[length]) length++;
+  return length;
+}
+
+/** The lines of `merged` in the order and spacing of `earlier`. Undefined if lines were added or removed since. */
+function arrangedLike(merged: string, earlier: string): string | undefined {
+  const bare = (line: string): string => withPlainPaths(line).replace(/\s/g, '');
+  const free = merged.split(/\r?\n/).filter(bare);
+  const take = (index: number): string | undefined => (index < 0 ? undefined : free.splice(index, 1)[0]);
+  const lines = earlier.split(/\r?\n/);
+  const edited = lines.map((line) => bare(line) !== '' && !take(free.findIndex((one) => bare(one) === bare(line))));
+  if (free.length !== edited.filter(Boolean).length) return undefined;
+  // What is left has been edited since, most often in its version.
+  const closest = (line: string): string | undefined => {
+    const lengths = free.map((one) => sharedPrefix(one.trim(), line.trim()));
+    return take(lengths.indexOf(Math.max(...lengths)));
+  };
+  return lines.map((line, index) => (edited[index] ? closest(line) : line)).join(lineEnding(merged));
+}
+
+function meaningOf(text: string, file: string, keepsOrder: boolean): string | Failure {
+  return attempt(() => {
+    const [data] = parseLoose(text, file);
+    const fields = Object.entries(isMapping(data) ? data : {}).map(([key, value]) => {
+      if (!Array.isArray(value) || !/^(resources|bases|components|helmCharts)$/i.test(key)) return [key, value];
+      const items = value.map((item) => (typeof item === 'string' ? withPlainPaths(item) : canonical({ item })));
+      // A split lists the remote entries before the others. Only components run in their order, unless that is kept.
+      return [key, keepsOrder || /^components$/i.test(key) ? items : items.sort(byText)];
+    });
+    return canonical({ fields: Object.fromEntries(fields) });
+  });
+}
+
+/** `earlier` is the file before its split. Where its lines no longer fit, only its order of fields is taken over. */
+function withEarlierLayout(merged: string, earlier: string, file: string, keepsOrder: boolean): string {
+  const arranged = arrangedLike(merged, earlier);
+  if (arranged && meaningOf(arranged, file, keepsOrder) === meaningOf(merged, file, keepsOrder)) return arranged;
+  const model = attempt(() => new KustomizationDocument(earlier, file));
+  if (model instanceof Failure) return merged;
+  const document = new KustomizationDocument(merged, file);
+  document.orderLike(model.keys());
+  return document.toText(readMarks(merged));
+}
 
 interface OpenPart {
   part: Kustomization;
@@ -39,7 +95,7 @@ function requireNoOverride(graph: Graph, dir: string, bases: readonly Kustomizat
     });
   }
   for (const part of parts) {
-    const user = graph.usersOf(part.dir).find((one) => one.dir !== dirname(part.dir));
+    const user = graph.usersOf(part.dir).find((user) => user.dir !== dirname(part.dir));
     if (!user) continue;
     throw new Failure(`This kustomization includes ${part.dir}, which would be merged into ${dirname(part.dir)}.`, {
       place: { file: user.file },
@@ -95,7 +151,7 @@ function inlineListings(graph: Graph, base: Kustomization, outer: KustomizationD
   const listings = base.steps.filter(isIncludeField);
   for (const key of unique(listings.map((step) => step.key))) {
     const items = outer.items(key).flatMap((item, index) => {
-      const step = listings.find((one) => one.key === key && one.index === index);
+      const step = listings.find((listing) => listing.key === key && listing.index === index);
       const document = step && opened.find(({ part }) => graph.children(base, step).includes(part))?.document;
       if (!document) return [item];
       const inner = document.items(key);

@@ -90,7 +90,7 @@ export function generatedApplications(
   transform: Context['transform'] = (content) => content,
 ): Generated[] {
   const spec = mappingAt(set.body, 'spec');
-  const option = textsAt(spec, 'goTemplateOptions').findLast((one) => one.startsWith('missingkey='));
+  const option = textsAt(spec, 'goTemplateOptions').findLast((text) => text.startsWith('missingkey='));
   const missingKey = (['error', 'zero'] as const).find((one) => option === `missingkey=${one}`) ?? 'default';
   const meter = view.tree.budget.meter(['ApplicationSet', set.file, set.namespace, set.name]);
   const context = {

@@ -1,10 +1,11 @@
 // The cluster generator. Argo CD reads its clusters from Secrets, which few repositories hold.
 import { uniqueBy } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
-import { at, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
+import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
+import { show } from '../../../gotemplate/values.ts';
 import { perView } from '../../../project/project.ts';
 import { parseLoose } from '../../../yaml/data.ts';
-import { manifestFiles } from '../../read/files.ts';
+import { manifestFiles } from '../../read/objects.ts';
 import {
   flatten,
   normalize,
@@ -14,7 +15,52 @@ import {
   type Context,
   type Parameters,
 } from './parameters.ts';
-import { describeSelector, impliedLabels, isMet, requirementsOf } from './selector.ts';
+
+// Kubernetes label selectors.
+
+export interface Requirement {
+  key: string;
+  operator: string;
+  values: string[];
+}
+
+export function requirementsOf(selector: unknown): Requirement[] {
+  return [
+    ...Object.entries(mappingAt(selector, 'matchLabels')).map(([key, value]) => ({
+      key,
+      operator: 'In',
+      values: [show(value)],
+    })),
+    ...listAt(selector, 'matchExpressions').map((one) => ({
+      key: textAt(one, 'key') ?? '',
+      operator: textAt(one, 'operator') ?? '',
+      values: listAt(one, 'values').map(show),
+    })),
+  ];
+}
+
+export function isMet({ key, operator, values }: Requirement, labels: Record<string, string>): boolean {
+  const value = textAt(labels, key);
+  if (operator === 'Exists' || operator === 'DoesNotExist') return (value !== undefined) === (operator === 'Exists');
+  return (value !== undefined && values.includes(value)) === (operator === 'In');
+}
+
+/** The labels that everything which meets these requirements has. */
+function impliedLabels(requirements: readonly Requirement[]): Record<string, string> {
+  return Object.fromEntries(
+    requirements.flatMap(({ key, operator, values: [value, second] }) =>
+      operator === 'In' && value !== undefined && second === undefined ? [[key, value]] : [],
+    ),
+  );
+}
+
+export function describeSelector(requirements: readonly Requirement[]): string {
+  const describe = ({ key, operator, values }: Requirement): string => {
+    if (operator === 'Exists' || operator === 'DoesNotExist') return operator === 'Exists' ? key : `!${key}`;
+    return `${key}${operator === 'In' ? '=' : '!='}${values.join('|')}`;
+  };
+  return requirements.map(describe).sort().join(',');
+}
 
 const TYPE_LABEL = 'argocd.argoproj.io/secret-type';
 const LOCAL = { name: 'in-cluster', server: 'https://kubernetes.default.svc', project: '' };
@@ -61,7 +107,9 @@ export function clusterParameters(context: Context, generator: Mapping, outer: P
   const written = writtenClusters(context.view);
   const addsLocal = written[0] && !selector && !written.some(({ server }) => server === LOCAL.server);
   const known = [...written, ...(addsLocal ? [LOCAL] : [])]
-    .filter(({ metadata }: Cluster) => requirements.every((one) => isMet(one, flatten(metadata?.labels ?? {}))))
+    .filter(({ metadata }: Cluster) =>
+      requirements.every((requirement) => isMet(requirement, flatten(metadata?.labels ?? {}))),
+    )
     .map(({ file, ...cluster }: Cluster) =>
       parameters(shaped({ ...cluster, nameNormalized: normalize(cluster.name) }), {
         files: file ? [file] : [],

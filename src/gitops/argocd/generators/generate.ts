@@ -5,7 +5,7 @@ import { sizeOf, STEPS } from '../../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../data/access.ts';
 import { show } from '../../../gotemplate/values.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
-import { clusterParameters } from './clusters.ts';
+import { clusterParameters, isMet, requirementsOf } from './clusters.ts';
 import { gitParameters } from './git.ts';
 import {
   combine,
@@ -18,7 +18,6 @@ import {
   type Context,
   type Parameters,
 } from './parameters.ts';
-import { isMet, requirementsOf } from './selector.ts';
 
 function charged({ meter, file }: Context, row: Parameters): Parameters {
   meter.spend(STEPS.parameters + sizeOf(row.data), file);
@@ -78,7 +77,7 @@ function mergeParameters(context: Context, generator: Mapping, outer: Parameters
       }
     }
     // An override that comes or goes moves clusters between these results, which no render shows.
-    return [{ ...main, opaque: [...main.opaque, ...variants.map((one) => one.overrides)] }, ...variants];
+    return [{ ...main, opaque: [...main.opaque, ...variants.map((variant) => variant.overrides)] }, ...variants];
   });
 }
 
@@ -125,7 +124,7 @@ export function generate(context: Context, generator: unknown, outer?: Parameter
         (row.unknown.length > 0 && textAt(data, key)?.includes('{{')) ||
         values.some((value) => value.includes('{{')),
     );
-    const isKept = requirements.every((one) => undecided.includes(one) || isMet(one, data));
+    const isKept = requirements.every((requirement) => undecided.includes(requirement) || isMet(requirement, data));
     return isKept ? [{ ...row, opaque: [...row.opaque, ...undecided] }] : [];
   });
 }

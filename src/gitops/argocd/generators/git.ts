@@ -4,13 +4,13 @@ import { byText } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { isOwnRepository } from '../../../git/remotes.ts';
-import { ACTION } from '../../../gotemplate/lex.ts';
+import { ACTION } from '../../../gotemplate/parse.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { sha256 } from '../../../system/cache.ts';
 import { basename, dirname, join, leavesTree } from '../../../tree/paths.ts';
 import { looksFloating } from '../../../versions/version.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
-import { pathInProject } from '../../read/files.ts';
+import { pathInProject } from '../../read/objects.ts';
 import {
   flatten,
   normalize,
@@ -91,8 +91,8 @@ function fileParameters(context: Context, prefix: string | undefined, path: stri
     return [{ ...notExpanded(digest, `${file} is not a YAML map or a list of maps`, [file]), problems }];
   }
   const own = pathParameters(context, prefix, dirname(path), basename(path));
-  return objects.map((one) =>
-    parameters({ ...(context.isGoTemplate ? one : flatten(one)), ...own }, { files: [file] }),
+  return objects.map((object) =>
+    parameters({ ...(context.isGoTemplate ? object : flatten(object)), ...own }, { files: [file] }),
   );
 }
 
@@ -108,7 +108,9 @@ export function gitParameters(context: Context, generator: Mapping, outer: Param
   const found = select(view, items, isFile);
   const generate = (): Parameters[] => {
     if ([repoURL, ...patterns].some((text) => text.includes('{{'))) {
-      const candidates = patterns.flatMap((one) => filesMatching(view, one.replace(new RegExp(ACTION, 'g'), '*')));
+      const candidates = patterns.flatMap((pattern) =>
+        filesMatching(view, pattern.replace(new RegExp(ACTION, 'g'), '*')),
+      );
       const shown = isFile ? candidates : [];
       const digests = shown.map((file) => [file, sha256(view.tree.read(file) ?? '')]);
       return [notExpanded([address, digests], 'Its git generator depends on unknown parameters', shown)];
@@ -116,7 +118,7 @@ export function gitParameters(context: Context, generator: Mapping, outer: Param
     if (!isOwnRepository(repoURL, () => found.length > 0)) {
       return [notExpanded(address, 'Its git generator reads another repository')];
     }
-    if (patterns.some((one) => leavesTree(pathInProject(view, one)))) {
+    if (patterns.some((pattern) => leavesTree(pathInProject(view, pattern)))) {
       return [notExpanded(address, 'Its git generator reads paths outside this project')];
     }
     const notes = looksFloating(revision) ? [] : [`Its git generator is run on the working tree, not on ${revision}.`];

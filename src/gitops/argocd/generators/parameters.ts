@@ -5,10 +5,9 @@ import { mappingAt, type Mapping } from '../../../data/access.ts';
 import { mergeValues } from '../../../data/patch.ts';
 import { Unknown } from '../../../data/unknown.ts';
 import { leavesOf, mapTexts } from '../../../data/walk.ts';
-import { TemplateError } from '../../../gotemplate/error.ts';
 import { renderTemplate } from '../../../gotemplate/evaluate.ts';
 import type { Functions } from '../../../gotemplate/functions.ts';
-import { asString, show } from '../../../gotemplate/values.ts';
+import { asString, show, TemplateError } from '../../../gotemplate/values.ts';
 import type { View } from '../../../project/project.ts';
 
 export interface Context {

@@ -1,4 +1,0 @@
-/** Quotes text, if needed, so that a POSIX shell reads it as one literal word. */
-export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
-}
