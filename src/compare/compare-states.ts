@@ -19,7 +19,7 @@ import type { Finding } from '../kube/finding.ts';
 import { BuildFailure, type Deployment, type Rendering } from '../model/deployment.ts';
 import type { States, Target } from '../model/format.ts';
 import { changedForeignDeployers } from './foreign-deployers.ts';
-import { gapFindings } from './gaps.ts';
+import { chartFindings, gapFindings } from './gaps.ts';
 import { stabilizeRandomFields } from './random-fields.ts';
 import { valueFindings } from './values/findings.ts';
 
@@ -162,7 +162,12 @@ async function compareInstances(
     const message = `What ${empty.name} installs is not shown: ${next.message}`;
     return { ...empty, findings: [{ rule: 'partial-render', severity: 'warning', message }] } satisfies Difference;
   }
-  if (old instanceof Failure || next instanceof Failure) return { ...empty, failure: failureOf(old, next) };
+  if (old instanceof Failure || next instanceof Failure)
+    return {
+      ...empty,
+      failure: failureOf(old, next),
+      findings: gapFindings(was, now, true).filter(({ severity }) => severity === 'error'),
+    };
   if (isProof && isSameOutput(old, next)) return undefined;
   const [before, after] = await Promise.all([manifestsIn(graphs.before, old), manifestsIn(graphs.after, next)]);
   if (before instanceof Failure || after instanceof Failure) return { ...empty, failure: failureOf(before, after) };
@@ -191,7 +196,13 @@ async function compareInstances(
     mayVary ? stabilizeRandomFields(rendered, control) : rendered,
     isProof ? [] : ofValues(),
   ]);
-  const ofGaps = isProof ? [] : [...(await gapFindings(graphs, old, next, sides)), ...changedForeignDeployers(sides)];
+  const ofGaps = isProof
+    ? []
+    : [
+        ...gapFindings(was, now, before.length + after.length > 0),
+        ...(await chartFindings(graphs, old, next, sides)),
+        ...changedForeignDeployers(sides),
+      ];
   return { ...empty, before: sides.before, after: sides.after, mayVary, findings: [...ofGaps, ...findings] };
 }
 

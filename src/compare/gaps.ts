@@ -1,14 +1,14 @@
 // The findings about inputs of a deployment that the repository does not hold.
 import { isDeepStrictEqual } from 'node:util';
-import { truncate, unique } from '../base/collections.ts';
+import { truncate, unique, uniqueBy } from '../base/collections.ts';
 import { withDependencies } from '../engines/helm/chart-files.ts';
 import { withSubcharts } from '../engines/helm/chart-source.ts';
 import { guardedObjects, type GuardedObject } from '../engines/helm/guards.ts';
 import { isChartRendering } from '../engines/helm/render.ts';
 import { openContent, type Rendered } from '../engines/render.ts';
 import type { DeploymentGraph, Graphs } from '../graph/graph.ts';
-import type { Finding } from '../kube/finding.ts';
-import { describeGaps, unevaluatedInputs } from '../model/deployment.ts';
+import { placeOf, type Finding, type Severity } from '../kube/finding.ts';
+import { substanceOf, type Deployment, type Gap } from '../model/deployment.ts';
 import type { Sides } from '../report/compare/comparison.ts';
 
 function lacksValues({ deployment, settings }: Rendered): boolean {
@@ -55,30 +55,78 @@ async function droppedOnceFound(
   return dropped.filter(({ signature }) => !known.includes(signature)).map(({ kind, file }) => `${kind} (${file})`);
 }
 
-export async function gapFindings(
+/** What each kind of gap does to the verdict, where the change brings or alters it, and where it was there before. */
+const SEVERITIES_OF_GAPS: Record<Gap['kind'], { changed: Severity; unchanged: Severity | undefined }> = {
+  'left-out': { changed: 'note', unchanged: 'note' },
+  placeholder: { changed: 'note', unchanged: 'note' },
+  unevaluated: { changed: 'warning', unchanged: undefined },
+  unmodelled: { changed: 'warning', unchanged: 'warning' },
+  refused: { changed: 'error', unchanged: 'warning' },
+};
+
+function describeGap(gap: Gap, { name, place }: Deployment, isChanged: boolean): Omit<Finding, 'severity'> {
+  if (gap.kind === 'left-out' || gap.kind === 'placeholder') return { rule: 'partial-render', message: gap.message };
+  const at = placeOf(gap.place ?? place);
+  if (gap.kind === 'refused') {
+    const message = isChanged ? gap.message : `${gap.message} That was so before this change too.`;
+    return { rule: 'build-broken', message, remedy: gap.remedy, ...at };
+  }
+  if (gap.kind === 'unmodelled') {
+    const message = `addonpin does not know what ${gap.setting} of ${name} does, so the report may lack its effect.`;
+    return { rule: 'partial-render', message, remedy: "Look it up in the deployer's documentation.", ...at };
+  }
+  const input = gap.what ? `${gap.what}, which cannot be evaluated here,` : 'that cannot be read here';
+  const message = `An input of ${name}${gap.what ? ', ' : ' '}${input} has changed, so the report may lack some of its effect.`;
+  return { rule: 'partial-render', message, remedy: 'Review that change by itself.', ...at };
+}
+
+/** The findings about the gaps of the deployments of one pair. `hasObjects` says whether either side renders any. */
+export function gapFindings(old: readonly Deployment[], next: readonly Deployment[], hasObjects: boolean): Finding[] {
+  const [was = [], now = []] = [old, next].map((side) =>
+    side.flatMap((deployment) => deployment.gaps.map((gap) => ({ gap, deployment, substance: substanceOf(gap) }))),
+  );
+  const inputsOf = (side: typeof was) => side.filter(({ gap }) => gap.kind === 'unevaluated');
+  // What comes or goes as a whole is reported through its objects, if it has any.
+  const comparesInputs = (old.length > 0 && next.length > 0) || !hasObjects;
+  const lacks = (side: typeof was, { substance }: (typeof was)[number]): boolean =>
+    !side.some((other) => isDeepStrictEqual(other.substance, substance));
+  const arrived = now.filter((entry) => lacks(was, entry));
+  const gone = was.filter((entry) => lacks(now, entry) && entry.gap.kind !== 'refused');
+  const [oldInputs, newInputs] = [inputsOf(was), inputsOf(now)];
+  // An input that was edited is named where it stands now. Of values files, the order counts too.
+  const changedInputs = [
+    inputsOf(arrived),
+    inputsOf(gone),
+    newInputs.filter(({ substance }, index) => !isDeepStrictEqual(substance, oldInputs[index]?.substance)).slice(0, 1),
+    oldInputs.slice(newInputs.length).slice(0, 1),
+  ].find(({ length }) => length > 0);
+  const others = [...(next.length > 0 ? gone : was.filter(({ gap }) => gap.kind !== 'refused')), ...now].filter(
+    ({ gap }) => gap.kind !== 'unevaluated',
+  );
+  const findings = [...((comparesInputs && changedInputs) || []), ...others].flatMap((entry): Finding[] => {
+    const { gap, deployment } = entry;
+    const isChanged = gap.kind === 'unevaluated' || arrived.includes(entry) || gone.includes(entry);
+    const severity = SEVERITIES_OF_GAPS[gap.kind][isChanged ? 'changed' : 'unchanged'];
+    return severity ? [{ ...describeGap(gap, deployment, isChanged), severity }] : [];
+  });
+  return uniqueBy(findings.toReversed(), ({ message }) => message).reverse();
+}
+
+/** The findings about what a chart does that its render does not show. */
+export async function chartFindings(
   graphs: Graphs,
   old: readonly Rendered[],
   next: readonly Rendered[],
   sides: Sides,
 ): Promise<Finding[]> {
-  const messages = [...old, ...next].flatMap(({ deployment, output }) => [
-    ...describeGaps(deployment),
-    ...(output.assumptions ?? []),
-  ]);
-  const notes = unique(messages).map((message): Finding => ({ rule: 'partial-render', severity: 'note', message }));
+  const messages = unique([...old, ...next].flatMap(({ output }) => output.assumptions ?? []));
+  const notes = messages.map((message): Finding => ({ rule: 'partial-render', severity: 'note', message }));
   const name = (next[0] ?? old[0])?.deployment.name;
   const warn = (message: string, remedy: string): Finding[] => [
     { rule: 'partial-render', severity: 'warning', message, remedy },
     ...notes,
   ];
   if (old.length === 0) return notes;
-  const [was, now] = [old, next].map((side) => side.flatMap(({ deployment }) => unevaluatedInputs(deployment)));
-  if (next.length > 0 && !isDeepStrictEqual(was, now)) {
-    return warn(
-      `An input of ${name} that cannot be read here has changed, so the report may lack some of its effect.`,
-      'Review that change by itself.',
-    );
-  }
   const dropped = await droppedOnceFound(graphs, old, next);
   if (dropped.length > 0) {
     return warn(

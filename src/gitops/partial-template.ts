@@ -11,7 +11,7 @@ import { ACTION } from '../gotemplate/parse.ts';
 import { lineAt } from '../yaml/source.ts';
 
 /** Something that a file needs and the repository does not determine. */
-export interface Gap {
+export interface TemplateGap {
   file: string;
   line?: number | undefined;
   /** A noun phrase, such as `the function exec`. */
@@ -29,7 +29,7 @@ export interface TemplateContext {
   meter: Meter;
   /** Whether an unknown counts as set, in a condition or a `default`. A file that has any is read both ways. */
   assumesSet: boolean;
-  gaps: Gap[];
+  gaps: TemplateGap[];
   /** Helmfile fails on a missing key, and Helm does not. */
   missingKey?: 'error' | 'default';
 }

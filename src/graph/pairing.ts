@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { groupBy, unique } from '../base/collections.ts';
 import { asFailure, Failure } from '../base/failure.ts';
 import { contentFiles } from '../engines/inputs.ts';
-import { unevaluatedInputs, type Deployment } from '../model/deployment.ts';
+import { substanceOf, type Deployment } from '../model/deployment.ts';
 import type { View } from '../project/project.ts';
 import { isWithin } from '../tree/paths.ts';
 import { keyOfInstance, type Graphs, type Instance, type Side } from './graph.ts';
@@ -203,9 +203,12 @@ async function haveSameContent({ before, after }: Graphs, old: Deployment, next:
 
 /** Whether both would render the same and be applied the same way, as far as can be told without rendering. */
 async function isSameDeployment(graphs: Graphs, old: Deployment, next: Deployment): Promise<boolean> {
-  const facts = (deployment: Deployment) => {
-    const { origin, spec, deployer } = deployment;
-    return [origin, { ...spec, content: undefined }, deployer, unevaluatedInputs(deployment)];
-  };
+  // A note that only says what is left out may name a file, and changes with nothing else.
+  const facts = ({ origin, spec, deployer, gaps }: Deployment) => [
+    origin,
+    { ...spec, content: undefined },
+    deployer,
+    gaps.filter(({ kind }) => kind !== 'left-out' && kind !== 'placeholder').map(substanceOf),
+  ];
   return isDeepStrictEqual(facts(old), facts(next)) && haveSameContent(graphs, old, next);
 }

@@ -142,24 +142,33 @@ export type Gap =
   | { kind: 'left-out'; message: string }
   /** A placeholder stands for one value, so no object is hidden. */
   | { kind: 'placeholder'; message: string }
-  /** What the repository shows of an input that is not evaluated, such as its ciphertext or its expression. */
-  | { kind: 'unevaluated'; input: unknown; place?: Place | undefined };
+  /**
+   * What the repository shows of an input that is not evaluated, such as its ciphertext, or a digest of its expression
+   * and of all that the expression mentions. `what` names it, as in "the hooks of release web".
+   */
+  | { kind: 'unevaluated'; input: unknown; what?: string | undefined; place?: Place | undefined }
+  /** A setting of the deployer that is neither modelled nor known to have no bearing on the result. */
+  | { kind: 'unmodelled'; setting: string; value: unknown; place?: Place | undefined }
+  /** The deployer would refuse the deployment, which is more than addonpin not knowing what it does. */
+  | { kind: 'refused'; message: string; remedy?: string | undefined; place?: Place | undefined };
 
 export function leftOut(messages: readonly string[]): Gap[] {
   return messages.map((message) => ({ kind: 'left-out', message }));
 }
 
-export function unevaluated(inputs: readonly unknown[], place?: Place): Gap[] {
-  return inputs.map((input) => ({ kind: 'unevaluated', input, place }));
+export function unevaluated(inputs: readonly unknown[], place?: Place, what?: string): Gap[] {
+  return inputs.map((input) => ({ kind: 'unevaluated', input, place, what }));
 }
 
-export function unevaluatedInputs({ gaps }: Deployment): unknown[] {
-  return gaps.flatMap((gap) => (gap.kind === 'unevaluated' ? [gap.input] : []));
+/** What two states of a gap are compared by. Its place is left out, since moving a line changes nothing. */
+export function substanceOf(gap: Gap): unknown {
+  if (gap.kind === 'unevaluated') return [gap.input];
+  return gap.kind === 'unmodelled' ? [gap.setting, gap.value] : gap.message;
 }
 
 /** A sentence for each input that the render lacks. */
 export function describeGaps({ gaps }: Deployment): string[] {
-  return gaps.flatMap((gap) => ('message' in gap ? gap.message : []));
+  return gaps.flatMap((gap) => (gap.kind === 'left-out' || gap.kind === 'placeholder' ? gap.message : []));
 }
 
 export interface ObjectName {

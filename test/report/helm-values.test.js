@@ -49,10 +49,8 @@ async function upgrade(charts, filesFor, target) {
   box.commit();
   const report = await box.json(`pin --version 2.0.0 --dry-run ${target ?? Object.keys(files)[0]}`);
   expect(findingsOf(report).filter(({ rule }) => rule === 'unproven' || rule === 'build-broken')).toEqual([]);
-  // A base and its overlay are both reported, and the last target is the one that deploys.
-  return report.targets
-    .at(-1)
-    .findings.filter(({ rule }) => rule === 'dead-value' || rule === 'image-tag')
+  return findingsOf(report)
+    .filter(({ rule }) => rule === 'dead-value' || rule === 'image-tag')
     .map((finding) => ({ ...finding, written: files[finding.file]?.split('\n')[finding.line - 1] }));
 }
 

@@ -5,7 +5,7 @@ import { attempt, Failure } from '../../base/failure.ts';
 import type { Meter } from '../../base/limits.ts';
 import { at, isMapping, mappingAt, type Mapping } from '../../data/access.ts';
 import { isUnknown, unknownFrom } from '../../data/unknown.ts';
-import { expand, type Gap } from '../../gitops/partial-template.ts';
+import { expand, type TemplateGap } from '../../gitops/partial-template.ts';
 import type { Functions } from '../../gotemplate/functions.ts';
 import { asString, invalid, unsupported } from '../../gotemplate/values.ts';
 import { dirname, join, leavesTree } from '../../tree/paths.ts';
@@ -39,7 +39,7 @@ export class Reader {
   readonly assumesSet: boolean;
   /** Every file that was asked for, whether or not it exists. */
   readonly files = new Set<string>();
-  readonly gaps: Gap[] = [];
+  readonly gaps: TemplateGap[] = [];
   readonly meter: Meter;
   readonly #replaced: ReadonlyMap<string, string>;
 

@@ -4,7 +4,7 @@ import { attempt } from '../../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
 import { isUnknown, unknownFrom } from '../../data/unknown.ts';
 import { mapTexts } from '../../data/walk.ts';
-import type { Gap } from '../../gitops/partial-template.ts';
+import type { TemplateGap } from '../../gitops/partial-template.ts';
 import { chartTemplates, manifestFiles } from '../../gitops/read/objects.ts';
 import { perView, type View } from '../../project/project.ts';
 import { dirname } from '../../tree/paths.ts';
@@ -106,7 +106,7 @@ export interface Release {
   /** `skipped` is what a false `condition` makes it: neither installed nor uninstalled. */
   status: 'installed' | 'uninstalled' | 'skipped';
   spec: Mapping;
-  gaps: Gap[];
+  gaps: TemplateGap[];
 }
 
 const MOST_ROUNDS = 6;

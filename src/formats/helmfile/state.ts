@@ -3,7 +3,7 @@ import { attempt, Failure } from '../../base/failure.ts';
 import { sizeOf, STEPS } from '../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
 import { unknownFrom } from '../../data/unknown.ts';
-import type { Gap } from '../../gitops/partial-template.ts';
+import type { TemplateGap } from '../../gitops/partial-template.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname } from '../../tree/paths.ts';
 import { parseLoose } from '../../yaml/data.ts';
@@ -22,7 +22,7 @@ export interface State {
   bases: string[];
   /** The files that `values` come from. */
   valuesFiles: string[];
-  gaps: Gap[];
+  gaps: TemplateGap[];
   problems: Failure[];
 }
 

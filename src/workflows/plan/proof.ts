@@ -25,9 +25,9 @@ import { join } from '../../tree/paths.ts';
 // What an equal render does not show. A target with such a gap is not called proven.
 
 /** A finding, and the targets that it keeps from being proven. */
-export type Gap = Finding & { targets: string[] };
+export type ProofGap = Finding & { targets: string[] };
 
-function gap(targets: string[], finding: Finding): Gap[] {
+function gap(targets: string[], finding: Finding): ProofGap[] {
   return targets.length > 0 ? [{ ...finding, targets }] : [];
 }
 
@@ -55,7 +55,7 @@ function fits(path: string, template: string): boolean {
   return fixed.length === 1 ? path === template : path.startsWith(fixed[0] ?? '') && path.endsWith(fixed[1] ?? '');
 }
 
-function unexpandedSets(view: View, paths: readonly string[]): Gap[] {
+function unexpandedSets(view: View, paths: readonly string[]): ProofGap[] {
   const sets = writtenObjects(view).filter(({ kind }) => kind === 'ApplicationSet');
   return sets.flatMap((set) => {
     const templates = overriddenBy(view, set);
@@ -73,7 +73,7 @@ function unexpandedSets(view: View, paths: readonly string[]): Gap[] {
 }
 
 export interface Gaps {
-  gaps: Gap[];
+  gaps: ProofGap[];
   /** The targets with a plugin that the plan moves. Nothing shows that it works in its new place. */
   unproven: Unproven[];
 }
@@ -132,7 +132,7 @@ export async function gapsIn(
   };
 }
 
-function inferredFromBases(paths: string[]): Gap[] {
+function inferredFromBases(paths: string[]): ProofGap[] {
   return gap(paths, {
     rule: 'partial-render',
     severity: 'note',
