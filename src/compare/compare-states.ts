@@ -20,6 +20,7 @@ import { BuildFailure, type Deployment, type Rendering } from '../model/deployme
 import type { States, Target } from '../model/format.ts';
 import { changedForeignDeployers } from './foreign-deployers.ts';
 import { chartFindings, gapFindings } from './gaps.ts';
+import { openApiFindings } from './open-apis.ts';
 import { stabilizeRandomFields } from './random-fields.ts';
 import { valueFindings } from './values/findings.ts';
 
@@ -146,17 +147,18 @@ async function compareInstances(
   };
   const empty: Difference = { ...emptyDifference(whole), instances: pair, deployments };
 
-  const assumedApis = new Set<string>();
+  const [assumedApis, openApis] = [new Set<string>(), new Set<string>()];
+  const facts = { assumedApis, openApis, states: [graphs.before.view, graphs.after.view] };
   const [old, first] = await Promise.all([
-    renderAll(graphs.before, deployments.before, { assumedApis }),
-    renderAll(graphs.after, deployments.after, { isOld: was.length === 0, assumedApis }),
+    renderAll(graphs.before, deployments.before, facts),
+    renderAll(graphs.after, deployments.after, { ...facts, isOld: was.length === 0 }),
   ]);
-  const renderAgain = (side: Side, isControl: boolean) => {
+  const renderAgain = (side: Side, options: GraphRenderOptions = {}) => {
     const copies = deployments[side].map((deployment) => ({ ...deployment }));
-    return renderAll(graphs[side], copies, { isOld: side === 'before', assumedApis, isControl });
+    return renderAll(graphs[side], copies, { ...facts, isOld: side === 'before', ...options });
   };
   // The old side may have shown that the cluster has some APIs.
-  const next = assumedApis.size > 0 && was.length > 0 ? await renderAgain('after', false) : first;
+  const next = assumedApis.size > 0 && was.length > 0 ? await renderAgain('after') : first;
   // What is new removes nothing, so it need not fail the gate where only the cluster can fetch it.
   if (was.length === 0 && next instanceof Unfetchable) {
     const message = `What ${empty.name} installs is not shown: ${next.message}`;
@@ -175,26 +177,39 @@ async function compareInstances(
   const [earlier] = pair.before;
   const fromAbove = earlier && (await removalFromAbove(pairing, earlier, whole.after[0]));
   const removal = fromAbove ?? (earlier && (await removalUnder(pairing, earlier, whole.after[0])));
-  const rendered = {
-    before: before.map((manifest) => ({
+  const asDeployed = (manifests: readonly Manifest[]): Manifest[] =>
+    manifests.map((manifest) => ({
       ...manifest,
       // A deployment that is deleted and made again is another owner, although it has the same name.
       owner: fromAbove ? `deleted ${manifest.owner}` : manifest.owner,
       deployer: { ...manifest.deployer, ...removal },
-    })),
-    after,
+    }));
+  const rendered = { before: asDeployed(before), after };
+  const manifestsAgain = async (side: Side, options: GraphRenderOptions): Promise<Manifest[] | Failure> => {
+    const again = await renderAgain(side, options);
+    return again instanceof Failure ? again : manifestsIn(graphs[side], again);
   };
   const mayVary = next.length > 0 && old.some(({ output }) => output.mayVary);
   const control = async (side: Side): Promise<Manifest[]> => {
-    const again = await renderAgain(side, true);
-    const manifests = again instanceof Failure ? again : await manifestsIn(graphs[side], again);
+    const manifests = await manifestsAgain(side, { isControl: true });
     return manifests instanceof Failure ? rendered[side] : manifests;
+  };
+  const ofOpenApis = async (): Promise<Finding[]> => {
+    const apis = [...openApis].filter((api) => !assumedApis.has(api));
+    // What is new removes nothing, and what a new release may install in another cluster is no news.
+    if (apis.length === 0 || was.length === 0) return [];
+    const served = (side: Side) => manifestsAgain(side, { assumedApis: new Set([...assumedApis, ...apis]) });
+    const [earlierServed, laterServed] = await Promise.all([served('before'), served('after')]);
+    if (earlierServed instanceof Failure) return [];
+    const sides =
+      laterServed instanceof Failure ? laterServed : { before: asDeployed(earlierServed), after: laterServed };
+    return openApiFindings(empty.name, apis, rendered, sides);
   };
   const ofValues = async (): Promise<Finding[]> =>
     valueFindings(graphs, pair.after, await withSources(graphs.before, old), await withSources(graphs.after, next));
   const [sides, findings] = await Promise.all([
     mayVary ? stabilizeRandomFields(rendered, control) : rendered,
-    isProof ? [] : ofValues(),
+    isProof ? [] : Promise.all([ofValues(), ofOpenApis()]).then((all) => all.flat()),
   ]);
   const ofGaps = isProof
     ? []

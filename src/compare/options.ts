@@ -50,6 +50,7 @@ export function withCluster<T extends View>(view: T, { kubeVersion, context }: R
   const cluster = {
     ...view.config.cluster,
     kubeVersion: kubeVersion === undefined ? live?.version : `1.${kubeVersion}`,
+    hasAllApis: live !== undefined,
     apiVersions: [...(view.config.cluster.apiVersions ?? []), ...served],
   };
   return { ...view, config: { ...view.config, cluster } };

@@ -1,10 +1,11 @@
 // Turns a comparison of two states into reports. Each deployment of each cluster gets one, under one target's path.
 import { uniqueBy } from '../base/collections.ts';
 import { asFailure, describeFailure, Failure } from '../base/failure.ts';
-import { DeploymentGraph, graphsOf, type Side } from '../graph/graph.ts';
+import { DeploymentGraph, graphsOf, type Instance, type Side } from '../graph/graph.ts';
+import type { InstancePair } from '../graph/pairing.ts';
 import { appliedBy } from '../kube/deployer.ts';
 import { bySeverity, type Finding } from '../kube/finding.ts';
-import { BuildFailure, type Deployment } from '../model/deployment.ts';
+import { BuildFailure, isLocal, type Deployment } from '../model/deployment.ts';
 import { exists, read, type States, type Target } from '../model/format.ts';
 import type { ReportSettings, Sides, VersionMove } from '../report/compare/comparison.ts';
 import { buildReport, type Report } from '../report/report.ts';
@@ -96,10 +97,19 @@ function movesChart(states: States, { targets }: Subject): boolean {
   return remotesIn('before').some(({ kind, floating, text }) => kind === 'chart' && !floating && !kept.has(text));
 }
 
+/** Whether deployers apply directories of this repository, and none applies these plain kustomizations or charts. */
+function isUndeployed(states: States, { before, after }: InstancePair): boolean {
+  const graph = graphsOf(states).after;
+  const isPlain = ({ deployment }: Instance): boolean =>
+    !deployment.origin && deployment.id === deployment.name && !deployment.scope;
+  const hasDeployers = graph.instances.some(({ deployment }) => deployment.origin && isLocal(deployment));
+  return hasDeployers && after.length > 0 && [...before, ...after].every(isPlain);
+}
+
 function notRendered(
   states: States,
   subject: Subject,
-  { name, failure = {} }: Difference,
+  { name, instances, failure = {} }: Difference,
   hasOutline: boolean,
 ): Finding {
   const { before, after } = failure;
@@ -110,6 +120,20 @@ function notRendered(
   if (!before && after instanceof BuildFailure && !after.lacksRenderer) {
     const remedy = `Remove or change the setting that the error names. ${basis}`;
     return { rule: 'build-broken', severity: 'error', message: `${it} no longer builds: ${after.message}`, remedy };
+  }
+  if (
+    before instanceof BuildFailure &&
+    !before.lacksRenderer &&
+    before.message === after?.message &&
+    isUndeployed(states, instances)
+  ) {
+    const message = `${it} did not build before this change either, and nothing in this repository deploys it: ${before.message}`;
+    return {
+      rule: 'partial-render',
+      severity: 'warning',
+      message,
+      remedy: 'If it is never applied, list it under ignore in .addonpinrc.',
+    };
   }
   const cause = after ?? before;
   const message = `${it} cannot be rendered${after ? '' : ' as it was before'}: ${cause && describeFailure(cause)}`;

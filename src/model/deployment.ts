@@ -84,6 +84,10 @@ export interface ClusterFacts {
   isOld: boolean;
   /** The APIs that the deployed state cannot render without. The old and the new render share this set. */
   assumedApis: Set<string>;
+  /** Collects the APIs that a chart asks for, and that the cluster may or may not serve. */
+  openApis?: Set<string>;
+  /** The states that are compared. An API that either uses is served in both. */
+  states?: readonly View[];
 }
 
 export interface DirectorySettings {

@@ -119,4 +119,7 @@ export const configSchema = v.strictObject({
   ),
 });
 
-export type Config = v.InferOutput<typeof configSchema>;
+export type Config = v.InferOutput<typeof configSchema> & {
+  /** `hasAllApis` is set where --context has asked the cluster for its APIs. No file sets it. */
+  cluster: { hasAllApis?: boolean };
+};

@@ -4,10 +4,12 @@ import { perRun } from '../../base/context.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { at, listAt, textAt, type Mapping } from '../../data/access.ts';
 import { servedKinds } from '../../kube/api-server/apis.ts';
+import { isBuiltIn } from '../../kube/identity.ts';
 import { parseManifests } from '../../kube/parse.ts';
+import type { ClusterFacts } from '../../model/deployment.ts';
 import { API_NAME } from '../../project/config-schema.ts';
 import { isIgnored } from '../../project/policy.ts';
-import { perView, type View } from '../../project/project.ts';
+import { perView } from '../../project/project.ts';
 import { KUBE_VERSION } from '../../versions/version.ts';
 import { allowedVersion, requireAllowedVersion, type ChartLimits } from '../chart/kube-version.ts';
 import { helmTemplate } from '../chart/run.ts';
@@ -56,17 +58,38 @@ function kindsOfCrd(body: Mapping): string[] {
     : [];
 }
 
-/** Files that do not parse, such as a chart's templates, are skipped. */
-const kindsOfCrds = perView(({ tree, config }): string[] => {
+const objectFiles = perView(({ tree, config }): string[] => {
   const files = tree.files().filter((file) => /\.(ya?ml|json)$/.test(file) && !isIgnored(config, file));
   tree.prefetch(files);
-  return files.flatMap((file) => {
+  return files;
+});
+
+/** Files that do not parse, such as a chart's templates, are skipped. */
+const kindsOfCrds = perView((view): string[] =>
+  objectFiles(view).flatMap((file) => {
     const kinds = attempt(() => {
-      const bytes = tree.read(file);
+      const bytes = view.tree.read(file);
       return bytes?.includes('CustomResourceDefinition') ? parseManifests(bytes, file).flatMap(kindsOfCrd) : [];
     });
     return kinds instanceof Failure ? [] : kinds;
-  });
+  }),
+);
+
+/** Whether an API is one of Kubernetes' own, which the cluster's version decides. */
+export function isBuiltInApi(api: string): boolean {
+  return isBuiltIn({ group: groupVersionOf(api).replace(/\/?[^/]*$/, '') });
+}
+
+const API_VERSION = /^(?:\uFEFF?apiVersion|  "apiVersion"): *["']?([\w./-]+)/m;
+const KIND = /^(?:\uFEFF?kind|  "kind"): *["']?(\w+)/m;
+
+/** The custom kinds of which the project has an object. The cluster serves them, or that object would not apply. */
+const kindsInUse = perView((view): string[] => {
+  const kinds = objectFiles(view)
+    .filter((file) => !/(^|\/)(templates|tests?|examples?)\//.test(file))
+    .flatMap((file) => String(attempt(() => view.tree.read(file))).split(/^---/m))
+    .map((document) => `${API_VERSION.exec(document)?.[1]}/${KIND.exec(document)?.[1]}`);
+  return unique(kinds).filter((api) => API_NAME.test(api) && !isBuiltInApi(api));
 });
 
 /** `group/version` of an API that may also name a kind. */
@@ -79,11 +102,15 @@ export function withGroupVersions(apis: readonly string[]): string[] {
   return unique(apis.flatMap((api) => [groupVersionOf(api), api]));
 }
 
-export async function knownApis(project: View, kubeVersion: string | undefined): Promise<string[]> {
+export async function knownApis(
+  { project, states = [project] }: ClusterFacts,
+  kubeVersion: string | undefined,
+): Promise<string[]> {
   const minor = Number(KUBE_VERSION.exec(kubeVersion ?? '')?.[1] ?? (await defaultMinor()));
   return withGroupVersions([
     ...servedKinds(minor),
     ...kindsOfCrds(project),
+    ...states.flatMap(kindsInUse),
     ...(project.config.cluster.apiVersions ?? []),
   ]);
 }

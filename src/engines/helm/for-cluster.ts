@@ -4,7 +4,14 @@ import { BuildFailure, type ClusterFacts, type HelmSettings } from '../../model/
 import { sha256 } from '../../system/cache.ts';
 import { chartLimits } from '../chart/kube-version.ts';
 import { helmTemplate } from '../chart/run.ts';
-import { groupVersionOf, knownApis, kubeVersionFor, withGroupVersions, withOnlyApis } from './capabilities.ts';
+import {
+  groupVersionOf,
+  isBuiltInApi,
+  knownApis,
+  kubeVersionFor,
+  withGroupVersions,
+  withOnlyApis,
+} from './capabilities.ts';
 import { apisAskedFor, readsApis, usesLookup } from './chart-source.ts';
 import { helmFlags } from './flags.ts';
 
@@ -96,17 +103,22 @@ async function findNeededApis(
 export async function renderForCluster(
   chart: StagedChart,
   settings: HelmSettings,
-  { project, isOld, assumedApis }: ClusterFacts,
+  cluster: ClusterFacts,
   isUpgrade: boolean,
 ): Promise<HelmOutput> {
+  const { project, isOld, assumedApis } = cluster;
   const configured = project.config.cluster.kubeVersion;
   const kube = settings.kubeVersion
     ? { version: settings.kubeVersion }
     : await kubeVersionFor(chartLimits(chart.files.get('chart/Chart.yaml')), configured);
   const asksCluster = !settings.apiVersions?.length && readsApis(chart.actions);
   const inherited = asksCluster ? [...assumedApis] : [];
-  const known = asksCluster ? await knownApis(project, configured ?? kube.version) : (settings.apiVersions ?? []);
+  const known = asksCluster ? await knownApis(cluster, configured ?? kube.version) : (settings.apiVersions ?? []);
 
+  if (asksCluster && !project.config.cluster.hasAllApis) {
+    const open = apisAskedFor(chart.texts).filter((api) => !isBuiltInApi(api) && !known.includes(api));
+    for (const api of open) cluster.openApis?.add(api);
+  }
   const renderWith = (more: string[]): Promise<Outcome> => {
     const apiVersions = asksCluster ? withGroupVersions([...known, ...inherited, ...more]) : known;
     const told = { ...settings, kubeVersion: kube.version, apiVersions };
