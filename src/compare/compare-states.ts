@@ -164,12 +164,13 @@ async function compareInstances(
     const message = `What ${empty.name} installs is not shown: ${next.message}`;
     return { ...empty, findings: [{ rule: 'partial-render', severity: 'warning', message }] } satisfies Difference;
   }
-  if (old instanceof Failure || next instanceof Failure)
+  if (old instanceof Failure || next instanceof Failure) {
     return {
       ...empty,
       failure: failureOf(old, next),
       findings: gapFindings(was, now, true).filter(({ severity }) => severity === 'error'),
     };
+  }
   if (isProof && isSameOutput(old, next)) return undefined;
   const [before, after] = await Promise.all([manifestsIn(graphs.before, old), manifestsIn(graphs.after, next)]);
   if (before instanceof Failure || after instanceof Failure) return { ...empty, failure: failureOf(before, after) };

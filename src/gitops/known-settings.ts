@@ -32,8 +32,9 @@ export class KnownSettings {
   gapsIn(value: unknown, placeAt: (keys: KeyPath) => Place | undefined = () => undefined): Gap[] {
     const visit = (child: unknown, path: string, keys: KeyPath): Gap[] => {
       if (child === undefined || child === null || this.#covered.has(path)) return [];
-      if (path !== '' && !this.#parents.has(path))
+      if (path !== '' && !this.#parents.has(path)) {
         return [{ kind: 'unmodelled', setting: path, value: child, place: placeAt(keys) }];
+      }
       if (Array.isArray(child)) return child.flatMap((item, index) => visit(item, `${path}[]`, [...keys, index]));
       return Object.entries(mappingAt(child)).flatMap(([key, inner]) =>
         visit(inner, path ? `${path}.${key}` : key, [...keys, key]),
