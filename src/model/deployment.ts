@@ -67,7 +67,8 @@ export interface HelmSettings {
   fluxChart?: FluxChart;
   /** The values files, weakest first. */
   values: HelmFile[];
-  parameters?: { name: string; value: string | HelmFile; isString?: boolean | undefined }[];
+  /** With `isVerbatim`, commas in the value are not escaped, so Helm takes each for the start of another pair. */
+  parameters?: { name: string; value: string | HelmFile; isString?: boolean | undefined; isVerbatim?: boolean }[];
   kubeVersion?: string | undefined;
   apiVersions?: string[];
   /** Kustomize `patches` and `images` that are applied to the output, one after another. */

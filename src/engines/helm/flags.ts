@@ -1,9 +1,9 @@
 import { BuildFailure, type HelmFile, type HelmSettings } from '../../model/deployment.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 
-function parameterFlag({ name, value, isString }: NonNullable<HelmSettings['parameters']>[number]): string {
+function parameterFlag({ name, value, isString, isVerbatim }: NonNullable<HelmSettings['parameters']>[number]): string {
   if (typeof value === 'string') {
-    const escaped = /^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, '\\,');
+    const escaped = isVerbatim || /^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, '\\,');
     return `--set${isString ? '-string' : ''}=${name}=${escaped}`;
   }
   // A comma would start another pair, which could name any file of this machine.
