@@ -18,6 +18,7 @@ import type { Manifest } from '../kube/deployer.ts';
 import type { Finding } from '../kube/finding.ts';
 import { BuildFailure, type Deployment, type Rendering } from '../model/deployment.ts';
 import type { States, Target } from '../model/format.ts';
+import { undefinedVariables } from './flux-variables.ts';
 import { changedForeignDeployers } from './foreign-deployers.ts';
 import { chartFindings, gapFindings } from './gaps.ts';
 import { openApiFindings } from './open-apis.ts';
@@ -218,6 +219,7 @@ async function compareInstances(
         ...gapFindings(was, now, before.length + after.length > 0),
         ...(await chartFindings(graphs, old, next, sides)),
         ...changedForeignDeployers(sides),
+        ...undefinedVariables(old, next),
       ];
   return { ...empty, before: sides.before, after: sides.after, mayVary, findings: [...ofGaps, ...findings] };
 }

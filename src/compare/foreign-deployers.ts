@@ -1,39 +1,53 @@
 // Objects from which a controller makes further objects, in a way that addonpin does not evaluate.
 import { isDeepStrictEqual } from 'node:util';
-import { at } from '../data/access.ts';
+import { mappingAt, textAt } from '../data/access.ts';
+import { objectsOfResourceSet } from '../engines/flux/resource-set.ts';
 import type { Manifest } from '../kube/deployer.ts';
 import type { Finding } from '../kube/finding.ts';
-import { clusterScopedTypes, describeObject, identify, objectKey, typeOf } from '../kube/identity.ts';
-import type { Sides } from '../report/compare/comparison.ts';
+import { clusterScopedTypes, describeObject, identify, objectKey } from '../kube/identity.ts';
 
-/** For each type, the fields of `spec` that decide what it deploys. */
-const DECIDING_FIELDS = new Map([
-  ['fluxcd.controlplane.io/ResourceSet', 'inputs inputsFrom inputStrategy resources resourcesTemplate'],
-  ['fluxcd.controlplane.io/ResourceSetInputProvider', 'type url filter defaultValues'],
-  ['fluxcd.controlplane.io/FluxInstance', 'sync.url sync.ref sync.path'],
-  ['source.toolkit.fluxcd.io/GitRepository', 'include'],
-  ['kappctrl.k14s.io/App', 'fetch template deploy'],
-  ['packaging.carvel.dev/PackageInstall', 'packageRef values'],
-  ['config.projectsveltos.io/ClusterProfile', 'clusterSelector helmCharts policyRefs kustomizationRefs'],
-  ['config.projectsveltos.io/Profile', 'clusterSelector helmCharts policyRefs kustomizationRefs'],
-  ['configsync.gke.io/RootSync', 'git oci helm'],
-  ['configsync.gke.io/RepoSync', 'git oci helm'],
-  ['fleet.cattle.io/GitRepo', 'repo branch revision paths targets targetNamespace'],
+/** For each API group, its kinds that deploy. */
+const DEPLOYERS = new Map([
+  ['fluxcd.controlplane.io', /^(ResourceSet|ResourceSetInputProvider|FluxInstance)$/],
+  ['kappctrl.k14s.io', /^App$/],
+  ['packaging.carvel.dev', /^Package(Install|Repository)$/],
+  ['config.projectsveltos.io', /^(Cluster)?Profile$/],
+  ['configsync.gke.io', /^(Root|Repo)Sync$/],
+  ['fleet.cattle.io', /^(GitRepo|HelmOp|Bundle)$/],
+  ['addons.cluster.x-k8s.io', /^(HelmChartProxy|ClusterResourceSet)$/],
 ]);
 
-function deployersAmong(manifests: readonly Manifest[]) {
-  return manifests.flatMap(({ body }) => {
+/** The fields of `spec` that only say when, or with which login, a deployer works. A change to any other is reported. */
+const NO_BEARING = new Set(
+  `wait dependsOn schedule syncPeriod pollingInterval disablePolling forceSyncGeneration serviceAccountName secretRef
+  certSecretRef clientSecretName helmSecretName caBundle`.split(/\s+/),
+);
+
+type Candidate = Pick<Manifest, 'body'> & Partial<Pick<Manifest, 'deployer'>>;
+
+function deployersAmong(manifests: readonly Candidate[]) {
+  return manifests.flatMap(({ body, deployer }) => {
+    const [group = ''] = textAt(body, 'apiVersion')?.split('/') ?? [];
+    if (!DEPLOYERS.get(group)?.test(textAt(body, 'kind') ?? '')) return [];
     const { id } = identify(body, clusterScopedTypes([]));
-    const fields = DECIDING_FIELDS.get(typeOf(id))?.split(' ');
-    return fields ? [{ id, decides: fields.map((field) => at(body, 'spec', ...field.split('.'))) }] : [];
+    const decides = Object.fromEntries(Object.entries(mappingAt(body, 'spec')).filter(([key]) => !NO_BEARING.has(key)));
+    // The objects of a set are compared as its parent's, which hides the operator's pruning if the parent does none.
+    const isCompared = deployer && deployer.removal !== 'stays' && objectsOfResourceSet(body) !== undefined;
+    return [{ id, decides, isCompared }];
   });
 }
 
 /** One that is new can remove nothing. */
-export function changedForeignDeployers({ before, after }: Sides): Finding[] {
-  const next = new Map(deployersAmong(after).map(({ id, decides }) => [objectKey(id), decides]));
+export function changedForeignDeployers({
+  before,
+  after,
+}: Record<'before' | 'after', readonly Candidate[]>): Finding[] {
+  const next = new Map(deployersAmong(after).map((found) => [objectKey(found.id), found]));
   return deployersAmong(before)
-    .filter(({ id, decides }) => decides.some(Boolean) && !isDeepStrictEqual(decides, next.get(objectKey(id))))
+    .filter(({ id, decides, isCompared }) => {
+      const now = next.get(objectKey(id));
+      return !(isCompared && (!now || now.isCompared)) && !isDeepStrictEqual(decides, now?.decides);
+    })
     .map(({ id }) => ({
       rule: 'unproven',
       severity: 'warning',

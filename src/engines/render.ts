@@ -20,6 +20,7 @@ import { dumpYaml } from '../yaml/data.ts';
 import { sourceSettings } from './argocd/settings.ts';
 import { renderDirectory } from './directory/render.ts';
 import { buildAsFlux } from './flux/build.ts';
+import { objectsOfResourceSet } from './flux/resource-set.ts';
 import type { FetchDependency } from './helm/chart-files.ts';
 import { renderChart } from './helm/render.ts';
 import { renderKustomization } from './kustomize/build/render.ts';
@@ -136,7 +137,7 @@ function isChartTest(body: Mapping): boolean {
   return /^test(-success|-failure)?$/.test(textAt(body, 'metadata', 'annotations', 'helm.sh/hook') ?? '');
 }
 
-/** The objects that the deployer sends to the cluster, with the namespace and the metadata that it gives them. */
+/** The objects that the deployer sends to the cluster, and those that their ResourceSets make, with the namespace and the metadata that it gives them. */
 export function manifestsOf({ deployment, settings, output }: Rendered): Manifest[] {
   const { id, name, spec, deployer, isSensitive } = deployment;
   const { namespace, commonMetadata } = spec;
@@ -150,6 +151,7 @@ export function manifestsOf({ deployment, settings, output }: Rendered): Manifes
   };
   return (settings.tool === 'manifests' ? settings.objects : parseManifests(output.text, `the render of ${name}`))
     .filter((body) => deployer.tool === 'kubectl' || !isChartTest(body))
+    .flatMap((body) => [body, ...(objectsOfResourceSet(body) ?? [])])
     .map((body) => ({
       body: complete(body),
       deployer,

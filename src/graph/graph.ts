@@ -34,7 +34,7 @@ import type { States } from '../model/format.ts';
 import { Fetcher } from '../project/fetcher.ts';
 import { perView, type View } from '../project/project.ts';
 import { dirname } from '../tree/paths.ts';
-import { bootstrapRoots, isWritten, outermost, rootCandidates, type Root } from './roots.ts';
+import { bootstrapRoots, holdsResourceSet, isWritten, outermost, rootCandidates, type Root } from './roots.ts';
 
 /** A deployment in one cluster. */
 export interface Instance {
@@ -153,7 +153,8 @@ export class DeploymentGraph {
     return [...this.filesOf(instance)].some((file) =>
       templates.has(file)
         ? mayMakeDeployers(String(this.view.tree.read(file)))
-        : gitopsFile(this.view, file).objects.some(({ tool, kind }) => tool === 'argocd' || kind === 'Kustomization'),
+        : holdsResourceSet(this.view, file) ||
+          gitopsFile(this.view, file).objects.some(({ tool, kind }) => tool === 'argocd' || kind === 'Kustomization'),
     );
   }
 

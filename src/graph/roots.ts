@@ -81,6 +81,11 @@ export function isWritten(view: View, { id, spec }: Deployment): boolean {
   );
 }
 
+export function holdsResourceSet(view: View, file: string): boolean {
+  const text = isManifestFile(view, file) ? attempt(() => view.tree.searchText(file)) : '';
+  return typeof text === 'string' && /kind\W+ResourceSet\b/.test(text) && !text.includes('openAPIV3Schema');
+}
+
 export function rootCandidates(view: View): Root[] {
   const graph = graphOf(view);
   const held = new Map<Kustomization, string[]>();
@@ -89,7 +94,9 @@ export function rootCandidates(view: View): Root[] {
     ...deploymentsOfFile(view, file),
     ...resourceDeployments(view, file).filter(({ origin }) => origin),
   ];
-  const withCharts = manifestFiles(view).filter((file) => chartObjectsIn(view, file).length > 0);
+  const withCharts = manifestFiles(view).filter(
+    (file) => chartObjectsIn(view, file).length > 0 || holdsResourceSet(view, file),
+  );
   const files = unique([...gitopsFiles(view), ...withCharts]).filter(
     (file) => !gitopsFile(view, file).isTemplate && !isIgnored(view.config, file),
   );

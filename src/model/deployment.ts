@@ -54,6 +54,8 @@ export interface FluxChart {
   /** The files that take the place of the chart's values.yaml, weakest first, from the root of the source. */
   valuesFiles: string[];
   ignoresMissingFiles: boolean;
+  /** What Flux adds to the chart's version after a `+`: the source's revision, or the HelmChart's generation. */
+  buildMetadata?: 'revision' | 'generation' | undefined;
   /** Set for a chart in a git repository. */
   filter: SourceFilter | undefined;
 }
@@ -255,6 +257,8 @@ export interface Rendering {
   fromCrds?: ReadonlySet<Mapping>;
   /** A sentence for each thing that the engine had to assume or leave out. */
   assumptions?: string[];
+  /** The variables with no default that a Flux Kustomization uses, and is known not to define. */
+  undefinedVariables?: string[];
   /** Whether a chart went into it, whose templates can give other output each time. */
   mayVary?: boolean;
 }

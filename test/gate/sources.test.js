@@ -119,7 +119,7 @@ renderTest('a ResourceSet is unproven only where what it deploys may change', as
       apiVersion: 'fluxcd.controlplane.io/v1',
       kind: 'ResourceSet',
       metadata: { name: 'tenants' },
-      spec: { inputs: [{ tenant: 'kelp' }, { tenant: 'reef' }], ...spec },
+      spec: { inputs: [{ tenant: 'kelp' }, { tenant: 'reef' }], inputsFrom: [{ name: 'branches' }], ...spec },
     }),
   });
   const box = await committed({ ...set({}), 'tenants/kustomization.yaml': 'resources: [set.yaml]\n' });

@@ -79,11 +79,16 @@ export async function buildAsFlux(
     overrides: { ...overrides, images },
   });
   if (!flux.variables || !built.text.includes('$')) return built;
-  const unknown = new Set<string>();
-  const text = substituteObjects(built.text, flux.variables, unknown);
+  const [unknown, unset] = [new Set<string>(), new Set<string>()];
+  const text = substituteObjects(built.text, flux.variables, unknown, unset);
   const names = truncate([...unknown].sort());
   const assumptions = names
     ? [`The repository does not hold the variables ${names}, so defaults or placeholders are used.`]
     : [];
-  return { text, mayVary: built.mayVary, assumptions: [...(built.assumptions ?? []), ...assumptions] };
+  return {
+    text,
+    undefinedVariables: [...unset],
+    mayVary: built.mayVary,
+    assumptions: [...(built.assumptions ?? []), ...assumptions],
+  };
 }

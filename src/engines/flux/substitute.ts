@@ -46,17 +46,22 @@ function transform(value: string, operator: string, argument: string): string {
   return value || argument;
 }
 
-/** Fills in the variables of `text`. Each that the repository does not decide is added to `unknown`. */
-export function substitute(text: string, variables: Variables, unknown: Set<string>): string {
+/** Fills in the variables of `text`. Each that the repository does not decide is added to `unknown`, and each that is known to have no value to `unset`. */
+export function substitute(
+  text: string,
+  variables: Variables,
+  unknown: Set<string>,
+  unset = new Set<string>(),
+): string {
   const evaluate = (expression: string): string => {
     const [, length, name, operator = '', argument = ''] = EXPRESSION.exec(expression) ?? [];
     if (!name) throw new BuildFailure('Flux cannot substitute variables, because a ${…} is not a variable.');
     const value = at(variables.values, name);
+    const hasDefault = value === undefined && /^:?[-=]$/.test(operator);
     if (value === null || (value === undefined && !variables.isComplete)) {
       unknown.add(name);
-      const hasDefault = value === undefined && /^:?[-=]$/.test(operator);
       if (!hasDefault) return unknownNamed(name);
-    }
+    } else if (value === undefined && !hasDefault) unset.add(name);
     const known = textAt(value) ?? '';
     return length ? String(known.length) : transform(known, operator, argument);
   };
@@ -76,11 +81,16 @@ export function substitute(text: string, variables: Variables, unknown: Set<stri
 const SWITCH = 'kustomize.toolkit.fluxcd.io/substitute';
 
 /** Substitutes in each object of kustomize's output that has not opted out. */
-export function substituteObjects(output: Buffer, variables: Variables, unknown: Set<string>): Buffer {
+export function substituteObjects(
+  output: Buffer,
+  variables: Variables,
+  unknown: Set<string>,
+  unset?: Set<string>,
+): Buffer {
   const documents = documentsOf(output.toString()).map((document) => {
     const metadata = document.includes(SWITCH) && at(parseLoose(document, 'the render'), 0, 'metadata');
     const isDisabled = ['labels', 'annotations'].some((key) => at(metadata, key, SWITCH) === 'disabled');
-    return isDisabled ? document : substitute(document, variables, unknown);
+    return isDisabled ? document : substitute(document, variables, unknown, unset);
   });
   return Buffer.from(documents.join('---\n'));
 }

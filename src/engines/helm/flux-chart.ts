@@ -35,3 +35,9 @@ export function mergedDefaults(content: Content, chart: FluxChart): Buffer | und
   const asFloat = (_: string, value: unknown): unknown => (typeof value === 'bigint' ? Number(value) : value);
   return Buffer.from(JSON.stringify(values.reduce(mergeValues, {}), asFloat));
 }
+
+/** Chart.yaml with the build metadata that Flux gives its version. What only the cluster knows gets a stand-in. */
+export function withBuildMetadata(metadata: Buffer, { revision }: Content, { buildMetadata }: FluxChart): Buffer {
+  const suffix = buildMetadata === 'generation' ? '1' : revision.slice(0, 12).padEnd(12, '0');
+  return Buffer.from(String(metadata).replace(/^(version: *["']?[\w.-]+)(\+[\w.-]+)?/m, `$1+${suffix}`));
+}

@@ -14,7 +14,7 @@ import { kustomizeBuild } from '../kustomize/run/run.ts';
 import { refuseLfsPointer } from '../lfs/pointer.ts';
 import { withDependencies, type FetchDependency } from './chart-files.ts';
 import { actionsIn, canVary, usesLookup, withSubcharts } from './chart-source.ts';
-import { inArtifact, mergedDefaults } from './flux-chart.ts';
+import { inArtifact, mergedDefaults, withBuildMetadata } from './flux-chart.ts';
 import { renderForCluster, runHelm, type HelmRun } from './for-cluster.ts';
 
 // Tells the objects of a chart's crds/ directories from those of its templates.
@@ -101,6 +101,8 @@ export async function renderChart(
   const defaults = fluxChart && mergedDefaults(content, fluxChart);
   const files = await withDependencies(view.tree, dir, fetchDependency);
   if (defaults) files.set('chart/values.yaml', defaults);
+  const metadata = fluxChart?.buildMetadata && files.get('chart/Chart.yaml');
+  if (metadata) files.set('chart/Chart.yaml', withBuildMetadata(metadata, content, fluxChart));
   for (const file of [...settings.values, ...(settings.parameters ?? []).map(({ value }) => value)]) {
     if (typeof file === 'string') continue;
     refuseLfsPointer(file.source ?? file.path, file.bytes);

@@ -16,6 +16,7 @@ import { fluxObjects, fluxObjectsAmong, isPatch, lookUp, sourceRefOf } from './o
 import { releaseSettings, withDefaultVariables } from './release.ts';
 import { isOwnFluxSource, remoteOfObject } from './remotes.ts';
 import type { FluxObject, ObjectRef } from './schema.ts';
+import { settingGaps } from './settings.ts';
 
 // The chart or directory that a HelmRelease or a Flux Kustomization deploys.
 
@@ -112,8 +113,11 @@ function kustomizationSettings(
       value === null ? null : (textAt(value) ?? JSON.stringify(value)).replaceAll('\n', ''),
     ]);
   const isComplete = found.every(({ values }) => values);
-  // With no variable at all, Flux leaves every `${…}` as it is.
-  const variables = entries.length > 0 || !isComplete ? { values: Object.fromEntries(entries), isComplete } : undefined;
+  // With no variable at all, Flux by default leaves every `${…}` as it is.
+  const variables =
+    entries.length > 0 || !isComplete || spec.postBuild.substituteStrategy === 'Always'
+      ? { values: Object.fromEntries(entries), isComplete }
+      : undefined;
   const overrides = {
     ...Object.fromEntries(OVERRIDES.map((key) => [key, spec[key]])),
     namespace: spec.targetNamespace,
@@ -164,6 +168,10 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
       content: contentOf(view, template, source),
       commonMetadata: spec.commonMetadata,
     }),
+    gaps: [
+      ...described.gaps,
+      ...unique([object, template, source ?? object]).flatMap((part) => settingGaps(view, part)),
+    ],
     inputs: filesDefining(view, data),
     lookups: {
       names: [...data, ...sources].filter((one) => surroundings.find(one).length === 0),

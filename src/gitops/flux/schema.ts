@@ -11,6 +11,7 @@ const chartSchema = section({
   version: text,
   sourceRef: objectRef,
   valuesFiles: texts,
+  reconcileStrategy: text,
   ignoreMissingValuesFiles: flag,
 });
 
@@ -24,10 +25,16 @@ const specSchema = section({
   targetNamespace: text,
   releaseName: text,
   values: mapping,
-  valuesFrom: list(section({ kind: text, name: text, valuesKey: text, targetPath: text, literal: flag })),
+  valuesFrom: list(
+    section({ kind: text, name: text, valuesKey: text, targetPath: text, literal: flag, optional: flag }),
+  ),
   postRenderers: list(section({ kustomize: mapping })),
   upgrade: section({ disableSchemaValidation: flag }),
-  postBuild: section({ substitute: mapping, substituteFrom: list(section({ kind: text, name: text })) }),
+  postBuild: section({
+    substitute: mapping,
+    substituteStrategy: text,
+    substituteFrom: list(section({ kind: text, name: text })),
+  }),
   commonMetadata: mapping,
   kubeConfig: section({ secretRef: objectRef, configMapRef: objectRef }),
   ignore: text,

@@ -1,6 +1,7 @@
 // The changed files that no target reads. A script, another repository or a tool that addonpin does not know may apply them.
 import { groupBy, once, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
+import { changedForeignDeployers } from '../../compare/foreign-deployers.ts';
 import { isMapping, textAt, type Mapping } from '../../data/access.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
 import { terraformData } from '../../formats/terraform/files.ts';
@@ -124,10 +125,27 @@ function isSetAside({ config }: View, file: string): boolean {
   return EXAMPLES.test(file) || isIgnored(config, file);
 }
 
-function objectsIn(view: View, file: string) {
+function bodiesIn(view: View, file: string): Mapping[] {
   const bytes = isManifestFile(view, file) ? view.tree.read(file) : undefined;
   const bodies = bytes ? attempt(() => parseManifests(bytes, file)) : [];
-  return bodies instanceof Failure ? [] : bodies.map((body) => identify(body, clusterScopedTypes([])));
+  return bodies instanceof Failure ? [] : bodies;
+}
+
+function objectsIn(view: View, file: string) {
+  return bodiesIn(view, file).map((body) => identify(body, clusterScopedTypes([])));
+}
+
+/** The objects of other deployers that change. One that only moves to another changed file does not. */
+function changedDeployers(states: States, files: readonly string[]): Finding[] {
+  const manifestsIn = (view: View, file: string) => bodiesIn(view, file).map((body) => ({ body }));
+  const all = once(() => files.flatMap((file) => manifestsIn(states.after, file)));
+  return files
+    .filter((file) => mayBeApplied(states, file))
+    .flatMap((file) => {
+      const [before, own] = [manifestsIn(states.before, file), manifestsIn(states.after, file)];
+      if (changedForeignDeployers({ before, after: own }).length === 0) return [];
+      return changedForeignDeployers({ before, after: [...all(), ...own] }).map((finding) => ({ ...finding, file }));
+    });
 }
 
 /** A file that the kustomization or deployer of its own directory passes over is known not to be deployed. */
@@ -191,6 +209,7 @@ export function unreadFileReports(
   const found = [
     ...files.flatMap((file) => notUnderstood(before, after, file) ?? []),
     ...undeployedLosses(states, files),
+    ...changedDeployers(states, files),
   ];
   const known = once(() => {
     const graphs = Object.values(graphsOf(states));
