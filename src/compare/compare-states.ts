@@ -1,6 +1,7 @@
 // The one comparison of two states: it pairs their deployments, and renders those that differ and what they deploy in turn.
 import { groupBy, memoize, unique, uniqueBy } from '../base/collections.ts';
 import { asFailure, Failure } from '../base/failure.ts';
+import { isChartRendering } from '../engines/helm/render.ts';
 import type { Rendered } from '../engines/render.ts';
 import {
   DeploymentGraph,
@@ -154,12 +155,16 @@ async function compareInstances(
     renderAll(graphs.before, deployments.before, facts),
     renderAll(graphs.after, deployments.after, { ...facts, isOld: was.length === 0 }),
   ]);
+  const reusesValues = now.some(({ spec: { settings } }) => settings.tool === 'helm' && settings.reusesValues);
+  const [oldOutput] = old instanceof Failure ? [] : old.map(({ output }) => output);
+  const installed = reusesValues && oldOutput && isChartRendering(oldOutput) ? oldOutput.run : undefined;
   const renderAgain = (side: Side, options: GraphRenderOptions = {}) => {
     const copies = deployments[side].map((deployment) => ({ ...deployment }));
-    return renderAll(graphs[side], copies, { ...facts, isOld: side === 'before', ...options });
+    const isOld = side === 'before';
+    return renderAll(graphs[side], copies, { ...facts, isOld, installed: isOld ? undefined : installed, ...options });
   };
-  // The old side may have shown that the cluster has some APIs.
-  const next = assumedApis.size > 0 && was.length > 0 ? await renderAgain('after') : first;
+  // The old side may have shown that the cluster has some APIs, or have values that the upgrade keeps.
+  const next = installed || (assumedApis.size > 0 && was.length > 0) ? await renderAgain('after') : first;
   // What is new removes nothing, so it need not fail the gate where only the cluster can fetch it.
   if (was.length === 0 && next instanceof Unfetchable) {
     const message = `What ${empty.name} installs is not shown: ${next.message}`;

@@ -1,6 +1,7 @@
 // The findings about inputs of a deployment that the repository does not hold.
 import { isDeepStrictEqual } from 'node:util';
 import { truncate, unique, uniqueBy } from '../base/collections.ts';
+import { textAt } from '../data/access.ts';
 import { withDependencies } from '../engines/helm/chart-files.ts';
 import { withSubcharts } from '../engines/helm/chart-source.ts';
 import { guardedObjects, type GuardedObject } from '../engines/helm/guards.ts';
@@ -8,8 +9,9 @@ import { isChartRendering } from '../engines/helm/render.ts';
 import { openContent, type Rendered } from '../engines/render.ts';
 import type { DeploymentGraph, Graphs } from '../graph/graph.ts';
 import { placeOf, type Finding, type Severity } from '../kube/finding.ts';
-import { substanceOf, type Deployment, type Gap } from '../model/deployment.ts';
+import { isLocal, substanceOf, type Deployment, type Gap } from '../model/deployment.ts';
 import type { Sides } from '../report/compare/comparison.ts';
+import { parseLoose } from '../yaml/data.ts';
 
 function lacksValues({ deployment, settings }: Rendered): boolean {
   return settings.tool === 'helm' && deployment.gaps.some(({ kind }) => kind === 'left-out');
@@ -53,6 +55,20 @@ async function droppedOnceFound(
   const dropped = (await guardedBy(graphs.after, looking)).filter(({ isDroppedOnceFound }) => isDroppedOnceFound);
   const known = dropped.length > 0 ? (await guardedBy(graphs.before, old)).map(({ signature }) => signature) : [];
   return dropped.filter(({ signature }) => !known.includes(signature)).map(({ kind, file }) => `${kind} (${file})`);
+}
+
+/** By default Flux packages a chart from git only when its version changes, so a bare bump deploys the edits before it. */
+function releasesEarlierEdits([was]: readonly Rendered[], [now]: readonly Rendered[]): boolean {
+  if (!was || !now || !isChartRendering(was.output) || !isChartRendering(now.output)) return false;
+  const { fluxChart } = now.output.run.settings;
+  if (!isLocal(now.deployment) || !fluxChart?.filter || fluxChart.buildMetadata === 'revision') return false;
+  const [old, next] = [was.output.run.files, now.output.run.files];
+  const versionIn = (files: typeof old) => textAt(parseLoose(String(files.get('chart/Chart.yaml')), ''), 0, 'version');
+  const edited = unique([...old.keys(), ...next.keys()]).filter(
+    (file) => file.startsWith('chart/') && !isDeepStrictEqual(old.get(file), next.get(file)),
+  );
+  const withoutVersion = (files: typeof old) => String(files.get('chart/Chart.yaml')).replace(/^version:.*/m, '');
+  return edited.length === 1 && versionIn(old) !== versionIn(next) && withoutVersion(old) === withoutVersion(next);
 }
 
 /** What each kind of gap does to the verdict, where the change brings or alters it, and where it was there before. */
@@ -127,6 +143,12 @@ export async function chartFindings(
     ...notes,
   ];
   if (old.length === 0) return notes;
+  if (releasesEarlierEdits(old, next)) {
+    return warn(
+      `Flux deploys the chart of ${name} only when its version changes, so this also deploys each edit since the last new version.`,
+      'Run addonpin diff --base with the commit that set the previous version.',
+    );
+  }
   const dropped = await droppedOnceFound(graphs, old, next);
   if (dropped.length > 0) {
     return warn(

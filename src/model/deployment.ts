@@ -77,6 +77,8 @@ export interface HelmSettings {
   postRenderers?: Mapping[];
   skipTests?: boolean;
   skipSchemaValidation?: boolean;
+  /** When an upgrade keeps the installed release's values: under `--reuse-values`, or as Helm does if it is given none. */
+  reusesValues?: 'always' | 'if-none-given' | undefined;
 }
 
 /** What is known of the cluster that a chart is rendered for. */
@@ -91,6 +93,8 @@ export interface ClusterFacts {
   openApis?: Set<string>;
   /** The states that are compared. An API that either uses is served in both. */
   states?: readonly View[];
+  /** The chart, in `chart/`, and the settings of the release that is upgraded. */
+  installed?: { files: ReadonlyMap<string, Buffer>; settings: HelmSettings } | undefined;
 }
 
 export interface DirectorySettings {

@@ -77,6 +77,7 @@ async function loginIn(config: unknown, host: string): Promise<Login | undefined
     { user: textAt(stored, 'Username'), secret: textAt(stored, 'Secret') },
     { user: TOKEN_USER, secret: textAt(entry, 'identitytoken') },
     { user, secret: password },
+    { user: textAt(entry, 'username'), secret: textAt(entry, 'password') },
   ];
   const found = logins.find((login) => login.user && login.secret);
   return found && { user: found.user ?? '', secret: keepSecret(found.secret ?? '') };

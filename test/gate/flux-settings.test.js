@@ -22,7 +22,7 @@ testWith('flux')("the lists of settings cover Flux's CRDs", () => {
     ),
   );
   expect(crds).toHaveLength(FLUX_SETTINGS.size);
-  expect(unlisted.filter((path) => path !== 'upgrade.preserveValues')).toEqual([]);
+  expect(unlisted).toEqual([]);
 });
 
 const operatorObject = (kind, spec) => ({

@@ -16,6 +16,7 @@ import { withDependencies, type FetchDependency } from './chart-files.ts';
 import { actionsIn, canVary, usesLookup, withSubcharts } from './chart-source.ts';
 import { inArtifact, mergedDefaults, withBuildMetadata } from './flux-chart.ts';
 import { renderForCluster, runHelm, type HelmRun } from './for-cluster.ts';
+import { withReusedValues } from './reuse.ts';
 
 // Tells the objects of a chart's crds/ directories from those of its templates.
 
@@ -92,13 +93,14 @@ export function isChartRendering(output: Rendering): output is ChartRendering {
 /** Without `cluster`, the chart gets only its settings. `isUpgrade` says that Helm itself deploys the release. */
 export async function renderChart(
   content: Content,
-  settings: HelmSettings,
+  given: HelmSettings,
   fetchDependency: FetchDependency,
   { cluster, batch, isUpgrade }: { cluster?: ClusterFacts; batch?: object | undefined; isUpgrade: boolean },
 ): Promise<ChartRendering> {
+  const { settings, defaults: reused } = await withReusedValues(given, cluster?.installed);
   const { fluxChart } = settings;
   const { view, dir } = fluxChart ? inArtifact(content, fluxChart) : content;
-  const defaults = fluxChart && mergedDefaults(content, fluxChart);
+  const defaults = reused ?? (fluxChart && mergedDefaults(content, fluxChart));
   const files = await withDependencies(view.tree, dir, fetchDependency);
   if (defaults) files.set('chart/values.yaml', defaults);
   const metadata = fluxChart?.buildMetadata && files.get('chart/Chart.yaml');

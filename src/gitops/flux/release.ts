@@ -126,6 +126,7 @@ export function releaseSettings(
     namespace: spec.targetNamespace ?? release.namespace,
     postRenderers: spec.postRenderers.flatMap(({ kustomize }) => (kustomize ? [kustomize] : [])),
     skipSchemaValidation: spec.upgrade.disableSchemaValidation,
+    reusesValues: spec.upgrade.preserveValues ? ('always' as const) : undefined,
     parameters,
   };
   const isFromGit = template.chart.sourceRef?.kind === 'GitRepository';

@@ -29,7 +29,7 @@ const specSchema = section({
     section({ kind: text, name: text, valuesKey: text, targetPath: text, literal: flag, optional: flag }),
   ),
   postRenderers: list(section({ kustomize: mapping })),
-  upgrade: section({ disableSchemaValidation: flag }),
+  upgrade: section({ disableSchemaValidation: flag, preserveValues: flag }),
   postBuild: section({
     substitute: mapping,
     substituteStrategy: text,

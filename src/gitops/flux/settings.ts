@@ -29,7 +29,7 @@ export const FLUX_SETTINGS: ReadonlyMap<string, KnownSettings> = new Map(
         ${below('valuesFrom[]', 'kind name valuesKey targetPath optional literal')} kubeConfig commonMetadata
         ${below('postRenderers[].kustomize', 'patches images')} install.skipCRDs
         ${below('install upgrade', 'crds disableHooks disableTakeOwnership disableSchemaValidation serverSideApply')}
-        upgrade.force upgrade.chartNameChangeStrategy`,
+        upgrade.force upgrade.preserveValues upgrade.chartNameChangeStrategy`,
       noBearing: `${RECONCILING} chart.metadata chart.spec.interval chart.spec.verify maxHistory persistentClient
         driftDetection test rollback waitStrategy install.createNamespace install.replace upgrade.cleanupOnFail
         ${below('install upgrade', 'timeout remediation strategy disableWait disableWaitForJobs disableOpenAPIValidation')}

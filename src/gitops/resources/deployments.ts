@@ -1,11 +1,20 @@
 // What the resources of k3s, Crossplane, OLM, Rancher Fleet and Flux v1 deploy, as written or as rendered.
 import { textAt, type Mapping } from '../../data/access.ts';
-import { leftOut, plainDeployment, unevaluated, type Deployment, type ObjectName } from '../../model/deployment.ts';
+import {
+  leftOut,
+  plainDeployment,
+  substanceOf,
+  unevaluated,
+  type Deployment,
+  type Gap,
+  type ObjectName,
+} from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { helmUpgrade, upgradeDeployment } from '../helm-upgrade.ts';
+import { KnownSettings } from '../known-settings.ts';
 import { crossplaneRelease, fleetBundle, fluxV1Release, K3S_CONFIG, k3sChart } from './charts.ts';
 import {
   allResources,
@@ -85,6 +94,35 @@ export function addonsIn(view: View, file: string) {
   );
 }
 
+/** The fields of k3s, Crossplane and Flux v1 that the readers use, and those that cannot change what is deployed. */
+const CHART_SETTINGS = new KnownSettings({
+  modelled: `repo version chart targetNamespace set values valuesContent valuesSecrets takeOwnership releaseName
+    forceUpgrade skipCRDs valuesFrom valueFileSecrets forProvider.chart forProvider.namespace forProvider.values
+    forProvider.set forProvider.skipCRDs forProvider.valuesFrom forProvider.patchesFrom`,
+  noBearing: `createNamespace repoCA repoCAConfigMap bootstrap jobImage backOffLimit timeout authSecret
+    authPassCredentials insecureSkipTLSVerify plainHTTP dockerRegistrySecret podSecurityContext securityContext
+    rollbackLimit connectionDetails writeConnectionSecretToRef wait maxHistory rollback test forProvider.wait
+    forProvider.waitTimeout forProvider.skipCreateNamespace forProvider.insecureSkipTLSVerify forProvider.plainHTTP`,
+});
+
+/** Fleet's fields are the same at the top of fleet.yaml and in each target customization. */
+const FLEET_FIELDS = `namespace defaultNamespace helm.repo helm.chart helm.version helm.releaseName helm.values
+  helm.valuesFiles helm.valuesFrom helm.templateValues helm.force helm.takeOwnership kustomize yaml name doNotDeploy`;
+const FLEET_TIMING = 'dependsOn diff labels rolloutStrategy helm.timeoutSeconds helm.waitForJobs helm.maxHistory';
+const withCustomizations = (paths: string) => `${paths} ${paths.replace(/\S+/g, 'targetCustomizations[].$&')}`;
+const FLEET_SETTINGS = new KnownSettings({
+  modelled: withCustomizations(FLEET_FIELDS),
+  noBearing: withCustomizations(FLEET_TIMING),
+});
+
+/** Any other field is reported when it changes. */
+function otherSettings({ type, body }: Resource, name: string): Gap[] {
+  const gaps = type === FLEET ? FLEET_SETTINGS.gapsIn(body) : CHART_SETTINGS.gapsIn(body.spec);
+  return gaps.flatMap((gap) =>
+    gap.kind === 'unmodelled' ? unevaluated([substanceOf(gap)], undefined, `${gap.setting} of ${name}`) : [],
+  );
+}
+
 function deploymentOf(resource: Resource, { remote, release: describe }: Addon): Deployment {
   const name = `${basename(resource.type)} ${resource.name}`;
   const common = {
@@ -109,6 +147,7 @@ function deploymentOf(resource: Resource, { remote, release: describe }: Addon):
     gaps: [
       ...leftOut(Object.keys(unread).map((key) => `${name} is rendered without its ${key}.`)),
       ...unevaluated(Object.entries(unread)),
+      ...otherSettings(resource, name),
     ],
   });
 }

@@ -12,12 +12,12 @@ import { registryLogin, TOKEN_USER, type Login } from '../login.ts';
 const MAX_PAGES = 1000;
 
 /** A registry answers 404 for an image whose type the client does not accept. */
-const IMAGE_TYPES = [
+export const MANIFEST_TYPES = [
   'application/vnd.oci.image.index.v1+json',
   'application/vnd.oci.image.manifest.v1+json',
   'application/vnd.docker.distribution.manifest.list.v2+json',
   'application/vnd.docker.distribution.manifest.v2+json',
-];
+].join(', ');
 
 const origins = perRun(() => new Map<string, Promise<string>>());
 
@@ -40,7 +40,8 @@ async function loginFor(origin: string): Promise<Login | undefined> {
 async function answerChallenge(origin: string, name: string, challenge: string): Promise<string | undefined> {
   const login = await loginFor(origin);
   const basic = login && basicAuthorization(login.user, login.secret);
-  const field = (key: string): string | undefined => new RegExp(`\\b${key}="([^"]*)"`, 'i').exec(challenge)?.[1];
+  const field = (key: string): string | undefined =>
+    new RegExp(`\\b${key}=(?:"([^"]*)"|([^\\s,]+))`, 'i').exec(challenge)?.slice(1).join('');
   const realm = /^Bearer/i.test(challenge) ? field('realm') : undefined;
   if (!realm || !URL.canParse(realm)) return basic;
   const url = new URL(realm);
@@ -100,7 +101,7 @@ export class Registry {
   /** Throws where the registry does not say, as when it wants a login or limits the rate. */
   async hasManifest(reference: string): Promise<boolean> {
     // Docker Hub counts a GET of a manifest as a pull, but not a HEAD.
-    const request = { accept: IMAGE_TYPES.join(', '), isHead: true };
+    const request = { accept: MANIFEST_TYPES, isHead: true };
     const reply = await this.get(`manifests/${reference}`, request).catch(asFailure);
     if (reply instanceof Failure && !reply.isMissing) throw reply;
     return !(reply instanceof Failure);

@@ -1,6 +1,7 @@
 import { memoize } from '../../base/collections.ts';
 import { perRun } from '../../base/context.ts';
 import { Failure, ignoreMissing } from '../../base/failure.ts';
+import { listAt, textAt } from '../../data/access.ts';
 import { readCache, sha256, writeCache } from '../../system/cache.ts';
 import { progress } from '../../system/terminal.ts';
 import { basename, join } from '../../tree/paths.ts';
@@ -10,11 +11,11 @@ import { archiveSnapshot } from '../archive.ts';
 import { unsupportedRemote, type Remote, type Snapshot } from '../remote.ts';
 import { SKIP } from '../skip-reasons.ts';
 import { selectLayer, selectTag, type Artifact } from './artifact.ts';
-import { Registry } from './registry.ts';
-
-const MANIFESTS = 'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json';
+import { MANIFEST_TYPES, Registry } from './registry.ts';
 
 const NAME = /^[\w.-]+(:\d{1,5})?(\/[a-z\d]+([._-]+[a-z\d]+)*)+$/;
+
+const MAX_INDEX_ENTRIES = 32;
 
 const tagLists = perRun(() => new Map<string, Promise<string[]>>());
 
@@ -24,18 +25,28 @@ async function versionsOf(name: string): Promise<string[]> {
   return tags.map((tag) => (/^v?\d+\.\d+\.\d+/.test(tag) ? tag.replace('_', '+') : tag));
 }
 
-async function readManifest(artifact: Artifact, name: string, url: string) {
-  const release = await selectTag(artifact, () => versionsOf(name));
-  const missing = new Failure(`${url} does not exist.`, { cause: 'missing-version' });
-  if (!release) throw missing;
-  const tag = isDigest(release) ? release : encodeURIComponent(release.replace('+', '_'));
-  const reply = await new Registry(name).get(`manifests/${tag}`, { accept: MANIFESTS }).catch(ignoreMissing);
-  if (!reply) throw missing;
+async function fetchManifest(name: string, reference: string, url: string) {
+  const reply = await new Registry(name).get(`manifests/${reference}`, { accept: MANIFEST_TYPES }).catch(ignoreMissing);
+  if (!reply) throw new Failure(`${url} does not exist.`, { cause: 'missing-version' });
   const digest = `sha256:${sha256(reply.body)}`;
-  if (isDigest(release) && digest !== release) {
+  if (isDigest(reference) && digest !== reference) {
     throw new Failure(`The manifest of ${url} does not match its digest.`, { cause: 'unreadable' });
   }
-  return { manifest: parseJson(reply.body), digest, release };
+  return { manifest: parseJson(reply.body), digest };
+}
+
+async function readManifest(artifact: Artifact, name: string, url: string) {
+  const release = await selectTag(artifact, () => versionsOf(name));
+  if (!release) throw new Failure(`${url} does not exist.`, { cause: 'missing-version' });
+  const tag = isDigest(release) ? release : encodeURIComponent(release.replace('+', '_'));
+  const { manifest, digest } = await fetchManifest(name, tag, url);
+  // A tag may name an index. Helm then takes the manifest in it that holds a chart.
+  const listed = listAt(manifest, 'manifests').flatMap((entry) => textAt(entry, 'digest') ?? []);
+  for (const inner of listed.filter(isDigest).slice(0, MAX_INDEX_ENTRIES)) {
+    const found = await fetchManifest(name, inner, url);
+    if (selectLayer(artifact, found.manifest)) return { manifest: found.manifest, digest, release };
+  }
+  return { manifest, digest, release };
 }
 
 export function ociRemote(artifact: Artifact): Remote {
