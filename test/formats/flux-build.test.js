@@ -133,7 +133,7 @@ renderTest("a release is rendered once for each cluster, with that cluster's nam
   expect(losing).toMatchObject([{ deployment: 'HelmRelease buoy', cluster: 'clusters/south' }]);
 });
 
-renderTest('valuesFrom is merged in order, under inline values, and a targetPath wins', async () => {
+renderTest('valuesFrom is merged in order, and inline values override its files and its targetPath', async () => {
   const { box, charts } = await fleetBox({
     'templates/all.yaml': 'apiVersion: v1\nkind: ConfigMap\nmetadata: { name: all }\ndata: {{ toJson .Values.set }}\n',
   });
@@ -141,6 +141,7 @@ renderTest('valuesFrom is merged in order, under inline values, and a targetPath
     { kind: 'ConfigMap', name: 'first' },
     { kind: 'Secret', name: 'second', valuesKey: 'other' },
     { kind: 'ConfigMap', name: 'first', valuesKey: 'single', targetPath: 'set.d' },
+    { kind: 'ConfigMap', name: 'first', valuesKey: 'single', targetPath: 'set.e' },
   ];
   box.write({
     'release.yaml': documents(
@@ -152,7 +153,13 @@ renderTest('valuesFrom is merged in order, under inline values, and a targetPath
       object('v1', 'Secret', 'second', { data: { other: btoa('set: { b: second }') } }),
     ),
   });
-  expect(dataOf(await box.ok('build release.yaml'), 'all')).toEqual({ a: 'first', b: 'second', c: 'inline', d: '7' });
+  expect(dataOf(await box.ok('build release.yaml'), 'all')).toEqual({
+    a: 'first',
+    b: 'second',
+    c: 'inline',
+    d: 'inline',
+    e: '7',
+  });
 });
 
 renderTest('an encrypted Secret is named as unknown, and a change of it is a warning', async () => {

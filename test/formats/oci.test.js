@@ -65,9 +65,9 @@ registryTest('an OCIRepository that is written as a digest stays one, and its re
 });
 
 /** A registry that wants a token from its realm, and gives one tag per page. */
-function guardedRegistry(box, login) {
+function guardedRegistry(box, login, { isUnusual = false } = {}) {
   const base = `${box.forge.url}/v2/charts/buoy`;
-  const challenge = `Bearer realm="${box.forge.url}/token",service="sea",scope="repository:charts/buoy:pull"`;
+  const challenge = `Bearer realm="${box.forge.url}/token",service=${isUnusual ? 'sea' : '"sea"'},scope="repository:charts/buoy:pull"`;
   const serve = (path, body, headers = {}) =>
     box.route(`${base}/${path}`, (request, response) =>
       request.headers.authorization === 'Bearer pass'
@@ -85,7 +85,10 @@ function guardedRegistry(box, login) {
       mediaType: 'application/vnd.cncf.helm.chart.content.v1.tar+gzip',
       digest: `sha256:${sha256(archive)}`,
     };
-    serve(`manifests/${version}`, JSON.stringify({ layers: [layer] }));
+    const manifest = JSON.stringify({ layers: [layer] });
+    const digest = `sha256:${sha256(manifest)}`;
+    serve(`manifests/${digest}`, manifest);
+    serve(`manifests/${version}`, isUnusual ? JSON.stringify({ manifests: [{ digest }] }) : manifest);
     serve(`blobs/${layer.digest}`, archive);
   }
   return new URL(base).host;
@@ -109,4 +112,15 @@ test.for(['DOCKER_CONFIG', 'HELM_REGISTRY_CONFIG'])('the login under %s is excha
   fs.writeFileSync(`${dir}/config.json`, JSON.stringify({ auths: { [host]: { auth } } }));
   await box.ok('sync', { env: { [variable]: variable === 'DOCKER_CONFIG' ? dir : `${dir}/config.json` } });
   await box.ok('check --offline');
+});
+
+test('a chart is pulled through an index, with an unquoted challenge and a plain username and password', async () => {
+  const box = await sandbox();
+  const host = guardedRegistry(box, `Basic ${btoa('diver:s3cret')}`, { isUnusual: true });
+  box.write({ 'app.yaml': application(host, '1.0.0') });
+  const dir = box.directory();
+  const auths = { [host]: { username: 'diver', password: 's3cret' } };
+  fs.writeFileSync(`${dir}/config.json`, JSON.stringify({ auths }));
+  await box.ok('update', { env: { DOCKER_CONFIG: dir } });
+  expect(box.read('app.yaml')).toBe(application(host, '1.1.0'));
 });

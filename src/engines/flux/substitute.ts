@@ -5,14 +5,14 @@ import { BuildFailure, type Variables } from '../../model/deployment.ts';
 import { documentsOf } from '../../yaml/blocks.ts';
 import { parseLoose } from '../../yaml/data.ts';
 
-const EXPRESSION = /^(#?)(\w+)(:?[-=?+]|##?|%%?|\^\^?|,,?|\/[/#%]?|:|$)(.*)$/s;
+const EXPRESSION = /^(#?)(\w+)(:[-=?+]|=|##?|%%?|\^\^?|,,?|\/[/#%]?|:|$)(.*)$/s;
 
 function globPattern(glob: string): RegExp {
   return new RegExp(
     `^${glob
       .replace(/[.+^${}()|]/g, '\\$&')
-      .replaceAll('*', '[^/]*')
-      .replaceAll('?', '[^/]')}$`,
+      .replaceAll('*', '.*')
+      .replaceAll('?', '.')}$`,
     's',
   );
 }
@@ -35,6 +35,8 @@ function transform(value: string, operator: string, argument: string): string {
     return (operator.startsWith(',') ? part.toLowerCase() : part.toUpperCase()) + value.slice(part.length);
   }
   if (operator === ':') {
+    // Flux gives the whole value for a position that Go cannot read as a number.
+    if (!/^\d+(:\d+)?$/.test(argument)) return value;
     const [start = 0, length] = argument.split(':').map(Number);
     return value.slice(start).slice(0, length);
   }
@@ -55,7 +57,10 @@ export function substitute(
 ): string {
   const evaluate = (expression: string): string => {
     const [, length, name, operator = '', argument = ''] = EXPRESSION.exec(expression) ?? [];
-    if (!name) throw new BuildFailure('Flux cannot substitute variables, because a ${…} is not a variable.');
+    const lacksPart = (/^[#%/]/.test(operator) && !argument) || (operator.startsWith('/') && !argument.includes('/'));
+    if (!name || lacksPart) {
+      throw new BuildFailure('Flux cannot substitute variables, because a ${…} is not a variable.');
+    }
     const value = at(variables.values, name);
     const hasDefault = value === undefined && /^:?[-=]$/.test(operator);
     if (value === null || (value === undefined && !variables.isComplete)) {
