@@ -2,6 +2,7 @@
 import { groupBy, memoize, unique, uniqueBy } from '../base/collections.ts';
 import { asFailure, Failure } from '../base/failure.ts';
 import { isChartRendering } from '../engines/helm/render.ts';
+import { mergeSources } from '../engines/argocd/merge-sources.ts';
 import type { Rendered } from '../engines/render.ts';
 import {
   DeploymentGraph,
@@ -101,7 +102,11 @@ async function renderAll(graph: DeploymentGraph, deployments: readonly Deploymen
 }
 
 async function manifestsIn(graph: DeploymentGraph, renders: readonly Rendered[]): Promise<Manifest[] | Failure> {
-  return Promise.all(renders.map((rendered) => manifestsByOwner(graph, rendered))).then((all) => all.flat(), asFailure);
+  const parts = renders.map(async (rendered) => ({
+    deployment: rendered.deployment,
+    manifests: await manifestsByOwner(graph, rendered),
+  }));
+  return Promise.all(parts).then(mergeSources, asFailure);
 }
 
 function isSameOutput(old: readonly Rendered[], next: readonly Rendered[]): boolean {
@@ -165,16 +170,20 @@ async function compareInstances(
   };
   // The old side may have shown that the cluster has some APIs, or have values that the upgrade keeps.
   const next = installed || (assumedApis.size > 0 && was.length > 0) ? await renderAgain('after') : first;
+  const refusals = gapFindings(was, now, true).filter(({ severity }) => severity === 'error');
   // What is new removes nothing, so it need not fail the gate where only the cluster can fetch it.
   if (was.length === 0 && next instanceof Unfetchable) {
     const message = `What ${empty.name} installs is not shown: ${next.message}`;
-    return { ...empty, findings: [{ rule: 'partial-render', severity: 'warning', message }] } satisfies Difference;
+    return {
+      ...empty,
+      findings: [...refusals, { rule: 'partial-render', severity: 'warning', message }],
+    } satisfies Difference;
   }
   if (old instanceof Failure || next instanceof Failure) {
     return {
       ...empty,
       failure: failureOf(old, next),
-      findings: gapFindings(was, now, true).filter(({ severity }) => severity === 'error'),
+      findings: refusals,
     };
   }
   if (isProof && isSameOutput(old, next)) return undefined;
@@ -229,12 +238,35 @@ async function compareInstances(
   return { ...empty, before: sides.before, after: sides.after, mayVary, findings: [...ofGaps, ...findings] };
 }
 
-async function comparePair(pairing: Pairing, whole: InstancePair, options: CompareOptions) {
+async function comparePair(
+  pairing: Pairing,
+  whole: InstancePair,
+  options: CompareOptions,
+): Promise<Difference | undefined> {
   const [old] = whole.before;
   const isForced =
     old && ((pairing.isGiven(old) && !options.isProof) || (await removalFromAbove(pairing, old, whole.after[0])));
   const pair = isForced ? whole : await pairing.withoutEqual(whole);
-  return pair.before.length + pair.after.length > 0 ? compareInstances(pairing, pair, whole, options) : undefined;
+  const [changed, all] = [
+    [...pair.before, ...pair.after],
+    [...whole.before, ...whole.after],
+  ];
+  if (changed.length === 0) return undefined;
+  const hasOtherSources = changed.length < all.length && all.some(({ deployment }) => deployment.spec.sourceIndex);
+  if (!hasOtherSources || options.isProof) return compareInstances(pairing, pair, whole, options);
+  // A source that is unchanged may override an object of one that changes, or be overridden by it.
+  const merged = await compareInstances(pairing, whole, whole, options);
+  if (!merged?.failure) return merged && { ...merged, instances: pair };
+  const alone = await compareInstances(pairing, pair, whole, options);
+  if (!alone || alone.failure) return alone;
+  const message = `Another source of ${alone.name} cannot be rendered, so an object that both give may be reported wrongly.`;
+  const finding: Finding = {
+    rule: 'partial-render',
+    severity: 'warning',
+    message,
+    remedy: 'Check that they share no object.',
+  };
+  return { ...alone, findings: [...alone.findings, finding] };
 }
 
 /** Tells the pairs of one run apart, however many selections and parents lead to each. */

@@ -106,6 +106,16 @@ function isUndeployed(states: States, { before, after }: InstancePair): boolean 
   return hasDeployers && after.length > 0 && [...before, ...after].every(isPlain);
 }
 
+/** Whether all that fails is a merge generator's override that never had its files. Its cluster may not exist here. */
+function isIdleOverride(instances: InstancePair, failure: NonNullable<Difference['failure']>): boolean {
+  const isOverride = (side: keyof InstancePair) => instances[side].some(({ deployment }) => deployment.baseId);
+  const isIdle = (side: keyof InstancePair): boolean => {
+    const cause = failure[side];
+    return !cause || (isOverride(side) && cause instanceof BuildFailure && cause.message.endsWith('does not exist.'));
+  };
+  return isIdle('before') && isIdle('after') && (failure.before !== undefined || !isOverride('before'));
+}
+
 function notRendered(
   states: States,
   subject: Subject,
@@ -117,6 +127,15 @@ function notRendered(
   const basis = hasOutline
     ? 'This report compares the listed manifests, without your patches, names and generators.'
     : 'What it would remove is unknown.';
+  if (isIdleOverride(instances, failure)) {
+    const message = `${it} ${after ? 'does' : 'did'} not build, which matters only if such a cluster exists: ${(after ?? before)?.message}`;
+    return {
+      rule: 'partial-render',
+      severity: 'warning',
+      message,
+      remedy: 'Check that this Argo CD has no such cluster.',
+    };
+  }
   if (!before && after instanceof BuildFailure && !after.lacksRenderer) {
     const remedy = `Remove or change the setting that the error names. ${basis}`;
     return { rule: 'build-broken', severity: 'error', message: `${it} no longer builds: ${after.message}`, remedy };

@@ -105,7 +105,7 @@ async function runEngine(
         },
       };
     case 'directory':
-      return { text: renderDirectory(view.tree, dir, settings) };
+      return { text: renderDirectory(view.tree, dir, settings, deployer.tool === 'argocd') };
   }
 }
 

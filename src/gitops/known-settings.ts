@@ -1,7 +1,10 @@
 // A setting that no list names is reported. So a setting that a later release of a deployer adds is safe with no work here.
 import type { Place } from '../base/failure.ts';
-import { mappingAt, type KeyPath } from '../data/access.ts';
-import type { Gap } from '../model/deployment.ts';
+import { at, mappingAt, type KeyPath } from '../data/access.ts';
+import { unevaluated, type Gap } from '../model/deployment.ts';
+import type { View } from '../project/project.ts';
+import { lazyPlace } from '../yaml/source.ts';
+import { gitopsFile, type GitopsObject } from './read/objects.ts';
 
 /** Dotted paths, separated by white space. A path covers all that is below it, and `[]` stands for the items of a list. */
 export interface SettingLists {
@@ -9,6 +12,14 @@ export interface SettingLists {
   modelled: string;
   /** The settings that change neither which objects the cluster gets, nor how they are applied or removed. */
   noBearing: string;
+}
+
+/** Each of the keys below each of the parents. */
+export function below(parents: string, keys: string): string {
+  return parents
+    .split(' ')
+    .flatMap((parent) => keys.split(/\s+/).map((key) => `${parent}.${key}`))
+    .join(' ');
 }
 
 export class KnownSettings {
@@ -42,4 +53,26 @@ export class KnownSettings {
     };
     return visit(value, '', []);
   }
+}
+
+/** Finds the keys of an object's spec. A rendered object has its place in the render, so the written one is looked up. */
+export function placesIn(view: View, { kind, name, file }: Pick<GitopsObject, 'kind' | 'name' | 'file'>) {
+  return (keys: KeyPath): Place => {
+    const written = gitopsFile(view, file).objects.find((object) => object.kind === kind && object.name === name);
+    return written ? lazyPlace(view.tree, file, [...written.path, 'spec', ...keys]) : { file };
+  };
+}
+
+/** For settings whose effect is not rendered, so that a change to one is reported. `suffix` follows each one's name. */
+export function watchedSettings(
+  spec: unknown,
+  settings: readonly string[],
+  placeAt: (keys: KeyPath) => Place,
+  suffix = '',
+): Gap[] {
+  return settings.flatMap((setting) => {
+    const keys = setting.split('.');
+    const value = at(spec, ...keys);
+    return value ? unevaluated([[setting, value]], placeAt(keys), setting + suffix) : [];
+  });
 }

@@ -143,6 +143,8 @@ export interface DeploymentSpec {
   fallback?: Settings | undefined;
   /** The namespace of objects that name none. */
   namespace?: string | undefined;
+  /** For each source of an Application but the first: its position. The last source that gives an object wins. */
+  sourceIndex?: number | undefined;
   /** Labels and annotations that the deployer puts on every object. */
   commonMetadata?: Mapping | undefined;
 }

@@ -103,7 +103,7 @@ function withOverrideFiles({ view: { tree }, dir }: Content, source: Mapping, { 
 }
 
 /** Argo CD expands its build environment in some settings, and never the variables of the process. */
-function expander({ revision }: Content, { source, application, destinationNamespace, environment }: ArgoSettings) {
+export function expander(revision: string, { source, application, destinationNamespace, environment }: ArgoSettings) {
   const values: Mapping = {
     ARGOCD_APP_NAME: application.name,
     ARGOCD_APP_NAMESPACE: destinationNamespace,
@@ -155,7 +155,7 @@ export function sourceSettings(content: Content, settings: ArgoSettings): Settin
   const normalized = settings.isDrySource ? written : withoutZeroSettings(written);
   const source = withOverrideFiles(content, normalized, settings);
   const tool = toolFor(content, source);
-  const expand = expander(content, settings);
+  const expand = expander(content.revision, settings);
   if (tool === 'plugin') {
     if (isKustomizePlugin && textAt(source, 'plugin', 'name') === textAt(written, 'plugin', 'name')) {
       return { tool: 'kustomize', overrides: {} };

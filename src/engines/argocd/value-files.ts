@@ -1,14 +1,21 @@
 // The files that an Application's helm settings name.
-import picomatch from 'picomatch';
 import { byText, uniqueBy } from '../../base/collections.ts';
+import { listAt, textAt, textsAt } from '../../data/access.ts';
 import { BuildFailure, type ArgoSettings, type Content, type HelmFile } from '../../model/deployment.ts';
 import { basename, dirname, join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Located, Tree } from '../../tree/tree.ts';
+import { doublestar } from './glob.ts';
 
 /** A values file spelled `$ref/path` is in the source that has that `ref`. */
 export function splitValuesFile(name: string): { ref?: string | undefined; path: string } {
   const [, ref, path = name] = /^\$(?!\{?ARGOCD_)([^/]+)\/(.*)$/.exec(name) ?? [];
   return { ref, path };
+}
+
+/** The names in a source's `valueFiles` and `fileParameters`. */
+export function helmFileNames(source: unknown): string[] {
+  const parameters = listAt(source, 'helm', 'fileParameters').flatMap((parameter) => textAt(parameter, 'path') ?? []);
+  return [...textsAt(source, 'helm', 'valueFiles'), ...parameters];
 }
 
 export interface FileContext {
@@ -17,7 +24,7 @@ export interface FileContext {
   lent: ArgoSettings['lent'];
 }
 
-function isGlob(name: string): boolean {
+export function isGlob(name: string): boolean {
   return /[*?[]/.test(name);
 }
 
@@ -58,12 +65,7 @@ function globFiles(content: Content, pattern: string): HelmFile[] {
   );
   const found = locate(content.view.tree, base);
   if (found?.type !== 'directory' || leavesTree(content.fromRoot(found.path))) return [];
-  const matches = picomatch(segments.slice(fixed).join('/'), {
-    dot: true,
-    nonegate: true,
-    noextglob: true,
-    posix: true,
-  });
+  const matches = doublestar(segments.slice(fixed).join('/'));
   const directoryOf = (name: string): string => dirname(`./${name}`).replaceAll('/', '\0');
   return content.view.tree
     .walk(found.path, (name) => name === '.git')

@@ -1,4 +1,3 @@
-import picomatch from 'picomatch';
 import { byText } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { textAt } from '../../data/access.ts';
@@ -7,6 +6,7 @@ import { BuildFailure, type DirectorySettings } from '../../model/deployment.ts'
 import { dirname, join, leavesTree, relative } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { parseTyped } from '../../yaml/typed.ts';
+import { gobwasGlob } from '../argocd/glob.ts';
 import { refuseLfsPointer } from '../lfs/pointer.ts';
 
 const IMPORT = /\bimport(?:str|bin)?\s*@?(["'])(.+?)\1/g;
@@ -28,16 +28,14 @@ const SKIP = '+argocd:skip-file-rendering';
 
 /** The files that Argo CD takes from a plain directory, in its order. */
 function directoryFiles(tree: Tree, dir: string, settings: DirectorySettings): string[] {
-  // In Argo CD's globs, `*` crosses directories.
-  const matches = (key: 'include' | 'exclude', name: string): boolean | undefined => {
-    const pattern = settings[key];
-    return pattern ? picomatch.isMatch(name, pattern, { bash: true, dot: true }) : undefined;
-  };
+  const [includes, excludes] = [settings.include, settings.exclude].map((glob) =>
+    glob ? gobwasGlob(glob) : undefined,
+  );
   const below = (parent: string): string[] =>
     [...(tree.list(parent) ?? [])].flatMap(([name, type]) => {
       const path = join(parent, name);
       if (!settings.recurse || name === '.git') return [path];
-      if (type === 'submodule' && matches('exclude', `${relative(dir, path)}/any.yaml`) !== true) {
+      if (type === 'submodule' && excludes?.(`${relative(dir, path)}/any.yaml`) !== true) {
         throw new BuildFailure(`${path} is a git submodule, so its objects cannot be rendered.`);
       }
       return type === 'directory' ? below(path) : [path];
@@ -47,13 +45,11 @@ function directoryFiles(tree: Tree, dir: string, settings: DirectorySettings): s
       (file) => tree.locate(file)?.type === 'file' && (leavesTree(dir) || !leavesTree(tree.locate(file)?.path ?? file)),
     )
     .filter((file) => settings.disableExtensionFilter === true || /\.(ya?ml|json|jsonnet)$/.test(file))
-    .filter(
-      (file) => matches('exclude', relative(dir, file)) !== true && matches('include', relative(dir, file)) !== false,
-    )
+    .filter((file) => excludes?.(relative(dir, file)) !== true && includes?.(relative(dir, file)) !== false)
     .sort((a, b) => byText(a.replaceAll('/', '\0'), b.replaceAll('/', '\0')));
 }
 
-export function renderDirectory(tree: Tree, dir: string, settings: DirectorySettings): Buffer {
+export function renderDirectory(tree: Tree, dir: string, settings: DirectorySettings, isArgo: boolean): Buffer {
   const files = directoryFiles(tree, dir, settings);
   tree.prefetch(files);
   const texts = files.flatMap((file) => {
@@ -63,10 +59,14 @@ export function renderDirectory(tree: Tree, dir: string, settings: DirectorySett
     if (file.endsWith('.jsonnet')) throw new BuildFailure(`${file} is Jsonnet, which addonpin does not render.`);
     // Argo CD skips a file that does not look like a manifest at all.
     const isObject = (document: unknown): boolean =>
-      Boolean(textAt(document, 'kind')) && textAt(document, 'apiVersion')?.startsWith('kustomize.config.') === false;
+      Boolean(textAt(document, 'kind') && textAt(document, 'apiVersion'));
     if (!['apiVersion', 'kind'].every((word) => text.includes(word))) return [];
     const documents = attempt(() => parseTyped(text, file));
     if (documents instanceof Failure ? !text.includes('metadata') : !documents.some(isObject)) return [];
+    if (textAt(documents, 0, 'apiVersion')?.startsWith('kustomize.config.')) {
+      if (!isArgo) return [];
+      throw new BuildFailure(`Argo CD takes ${file} for an object, whose kind no cluster serves. Exclude that file.`);
+    }
     parseManifests(Buffer.from(text), file);
     return [text];
   });

@@ -1,4 +1,4 @@
-import { at, textAt, textsAt } from '../../data/access.ts';
+import { at, textsAt } from '../../data/access.ts';
 import type { Deployer, Removal } from '../../kube/deployer.ts';
 import { RESOURCES_FINALIZER, type Generated } from './generators/applications.ts';
 import type { Application } from './sources.ts';
@@ -22,11 +22,10 @@ export function argoDeployer({ metadata, spec: { syncPolicy } }: Application): D
 }
 
 /** What becomes of the objects of an Application that its ApplicationSet no longer makes. */
-export function generatedDeployer(deployer: Deployer, { set, isOverride }: Generated): Deployer {
+export function generatedDeployer(deployer: Deployer, { set, isOverride, policies }: Generated): Deployer {
   // Without the override, its clusters keep the Application, with the settings of the merge's base.
   if (isOverride) return { ...deployer, deletion: 'stays' };
-  const policy = textAt(set.body, 'spec', 'syncPolicy', 'applicationsSync');
-  const neverDeletes = policy === 'create-only' || policy === 'create-update';
+  const neverDeletes = policies.every((policy) => policy === 'create-only' || policy === 'create-update');
   // Deleting the set deletes its Applications under any policy, unless the set has the finalizer.
   const isProtected = textsAt(set.body, 'metadata', 'finalizers').some((name) => FINALIZERS.includes(name));
   return {

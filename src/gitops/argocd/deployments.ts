@@ -1,19 +1,21 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import { isMapping, listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
 import { holdsText } from '../../data/unknown.ts';
-import { splitValuesFile } from '../../engines/argocd/value-files.ts';
+import { expander } from '../../engines/argocd/settings.ts';
+import { helmFileNames, isGlob, splitValuesFile } from '../../engines/argocd/value-files.ts';
 import {
   leftOut,
   unevaluated,
   type ArgoSettings,
   type Deployment,
   type DeploymentSpec,
+  type Gap,
 } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { sha256 } from '../../system/cache.ts';
-import { join } from '../../tree/paths.ts';
+import { join, leavesTree } from '../../tree/paths.ts';
 import { looksFloating } from '../../versions/version.ts';
 import { locateInRepository, pathInProject, type GitopsObject } from '../read/objects.ts';
 import {
@@ -27,6 +29,7 @@ import { argoDeployer, generatedDeployer } from './deployer.ts';
 import { generatedApplications, type Generated } from './generators/applications.ts';
 import { filesMatching } from './generators/git.ts';
 import { hasKustomizePlugin } from './plugins.ts';
+import { applicationGaps, applicationSetGaps } from './settings.ts';
 import {
   ADDRESS_KEYS,
   FROM_GENERATOR,
@@ -55,7 +58,7 @@ function unreadValues(
   lent: readonly string[],
   unknowns: Unknowns | undefined,
 ): UnreadValues {
-  const found = textsAt(source, 'helm', 'valueFiles').map((name): UnreadValues => {
+  const found = helmFileNames(source).map((name): UnreadValues => {
     const { ref, path } = splitValuesFile(name);
     const holder = ref ? application.spec.sources.find((source) => source.ref === ref) : source;
     if (!holder || name.includes('://')) return { files: [], opaque: [name] };
@@ -78,18 +81,49 @@ function unreadValues(
 
 const IN_CLUSTER = /^(in-cluster|https:\/\/kubernetes\.default\.svc.*)$/;
 
-/** The files of this repository that a source names as `$ref/path`, by that spelling. */
-function lentFiles(view: View, { source, application }: AppSource): Map<string, string> {
-  const own = application.spec.sources.filter(
-    (source) => source.ref && isOwnSource(view, { source: source, application }),
-  );
-  return new Map(
-    textsAt(source, 'helm', 'valueFiles').flatMap((name): [string, string][] => {
-      const { ref, path } = splitValuesFile(name);
-      const file = own.some((one) => one.ref === ref) ? locateInRepository(view, path)?.path : undefined;
-      return file ? [[name, file]] : [];
-    }),
-  );
+/** The source with `change` applied to its `valueFiles` and to the paths of its `fileParameters`. Undefined drops one. */
+function mapHelmFiles(source: Source, change: (name: string) => string | undefined): Source {
+  if (helmFileNames(source).every((name) => change(name) === name)) return source;
+  const valueFiles = textsAt(source, 'helm', 'valueFiles').flatMap((name) => change(name) ?? []);
+  const fileParameters = listAt(source, 'helm', 'fileParameters').flatMap((parameter) => {
+    const path = change(textAt(parameter, 'path') ?? '');
+    return path ? [{ ...mappingAt(parameter), path }] : [];
+  });
+  return { ...source, helm: { ...mappingAt(source, 'helm'), valueFiles, fileParameters } };
+}
+
+/** Argo CD expands its build environment in what follows `$ref/`. */
+function withExpandedRefs(found: AppSource): AppSource {
+  const { source, application } = found;
+  const expand = expander(source.targetRevision ?? '', argoSettings(source, application, { dir: '.' }));
+  const expandPath = (name: string): string => {
+    const { ref, path } = splitValuesFile(name);
+    return ref ? `$${ref}/${expand(path)}` : name;
+  };
+  return { ...found, source: mapHelmFiles(source, expandPath) };
+}
+
+/** The files of this repository that a source names as `$ref/path`, by that spelling, and the names that are surely missing. */
+function lentFiles(view: View, { source, application }: AppSource) {
+  const own = application.spec.sources.filter((source) => source.ref && isOwnSource(view, { source, application }));
+  const [files, missing] = [new Map<string, string>(), new Set<string>()];
+  for (const name of helmFileNames(source)) {
+    const { ref, path } = splitValuesFile(name);
+    const lender = own.find((source) => source.ref === ref);
+    if (!lender) continue;
+    const file = locateInRepository(view, path)?.path;
+    const isInSight =
+      /^(HEAD|main|master)$/.test(lender.targetRevision ?? 'HEAD') && !leavesTree(pathInProject(view, path));
+    if (file) files.set(name, file);
+    else if (isInSight && !isGlob(path)) missing.add(name);
+  }
+  return { files, missing };
+}
+
+/** How many of the sources before this one are deployed. */
+function sourceIndexOf({ application, path, ...rest }: AppSource): number {
+  const earlier = path.at(-2) === 'sources' ? application.spec.sources.slice(0, Number(path.at(-1))) : [];
+  return earlier.filter((source) => isDeployed({ ...rest, application, path, source })).length;
 }
 
 /** Inline values with placeholders are parsed, so that one placeholder does not cost all of them. */
@@ -134,10 +168,11 @@ export function argoSettings(
 /** `release` names the release where the Application's own name is unknown. */
 function deploymentOf(
   view: View,
-  found: AppSource,
+  appSource: AppSource,
   unknowns: Unknowns | undefined,
-  release = found.object.name,
+  release = appSource.object.name,
 ): Deployment {
+  const found = withExpandedRefs(appSource);
   const { object, application: written } = found;
   const known = (value: string | undefined) => (value && !unknowns?.pattern.test(value) ? value : undefined);
   const name = known(written.metadata.name) ?? known(release) ?? 'release';
@@ -150,16 +185,17 @@ function deploymentOf(
   const dropped: string[] = [];
   const parsed = unknowns ? withParsedValues(found.source, unknowns) : found.source;
   const settings: Source = unknowns ? mappingAt(withoutUnknowns(parsed, unknowns.pattern, dropped)) : parsed;
+  const { files, missing } = lentFiles(view, found);
   const lent = new Map(
-    [...lentFiles(view, found)].map(([spelled, file]) => [
+    [...files].map(([spelled, file]) => [
       spelled,
       { path: join('shared', file.replace(/^(\.\.\/)+/, '')), bytes: view.tree.read(file) ?? Buffer.alloc(0) },
     ]),
   );
-  const named = textsAt(settings, 'helm', 'valueFiles');
-  const elsewhere = named.filter((file) => (splitValuesFile(file).ref && !lent.has(file)) || file.includes('://'));
-  const valueFiles = named.filter((file) => !elsewhere.includes(file));
-  const source = elsewhere[0] ? { ...settings, helm: { ...mappingAt(settings, 'helm'), valueFiles } } : settings;
+  const elsewhere = helmFileNames(settings).filter(
+    (file) => (splitValuesFile(file).ref && !lent.has(file) && !missing.has(file)) || file.includes('://'),
+  );
+  const source = mapHelmFiles(settings, (file) => (elsewhere.includes(file) ? undefined : file));
   const fixedLenders = written.spec.sources.filter(
     ({ ref, targetRevision }) =>
       !looksFloating(targetRevision) && [...lent.keys()].some((file) => splitValuesFile(file).ref === ref),
@@ -182,11 +218,13 @@ function deploymentOf(
         isKustomizePlugin: hasKustomizePlugin(view, source),
       },
       namespace,
+      sourceIndex: sourceIndexOf(found) || undefined,
     },
-    inputs: [...lentFiles(view, found).values(), ...unread.files],
+    inputs: [...files.values(), ...unread.files],
     destination: cluster && !IN_CLUSTER.test(cluster) ? cluster : undefined,
     deployer: argoDeployer(application),
     gaps: [
+      ...applicationGaps(view, object, found.source),
       ...unevaluated([...(unknowns ? unknownParts(inputs, unknowns.pattern) : []), ...unread.opaque]),
       ...leftOut([
         ...(unknowns && name !== written.metadata.name
@@ -214,10 +252,15 @@ export function generatedDeployment(view: View, generated: Generated, source: Ap
   const name = `ApplicationSet ${set.name}${qualifier && ` (${qualifier})`}`;
   const notes = [
     ...generated.notes,
-    ...(textAt(set.body, 'spec', 'syncPolicy', 'applicationsSync') === 'create-only'
-      ? ['Its applicationsSync is create-only, so Applications that exist keep the settings they have.']
-      : []),
+    ...generated.policies
+      .filter((policy) => policy === 'create-only' || policy === 'create-delete')
+      .map((policy) => `Its applicationsSync is ${policy}, so Applications that exist keep the settings they have.`),
   ];
+  const refusals = generated.refusals.map((reason): Gap => ({
+    kind: 'refused',
+    message: `Argo CD refuses ApplicationSet ${set.name}, because ${reason}.`,
+    remedy: 'Correct its generators or its template.',
+  }));
   return {
     ...deployment,
     ...(!isNamed && { id: baseId + qualifier, name }),
@@ -228,6 +271,8 @@ export function generatedDeployment(view: View, generated: Generated, source: Ap
     deployer: generatedDeployer(deployment.deployer, generated),
     gaps: [
       ...leftOut(notes.map((note) => `${set.name}: ${note}`)),
+      ...refusals,
+      ...applicationSetGaps(view, set),
       ...deployment.gaps,
       ...unevaluated(generated.opaque),
     ],

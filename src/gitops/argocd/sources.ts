@@ -1,8 +1,8 @@
 // The sources of an Application or ApplicationSet, and the remote that each names.
 import * as v from 'valibot';
 import { asFailure, Failure } from '../../base/failure.ts';
-import { at, textsAt, type KeyPath } from '../../data/access.ts';
-import { splitValuesFile } from '../../engines/argocd/value-files.ts';
+import { at, type KeyPath } from '../../data/access.ts';
+import { helmFileNames, splitValuesFile } from '../../engines/argocd/value-files.ts';
 import { isOwnRepository } from '../../git/remotes.ts';
 import type { View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';
@@ -107,7 +107,7 @@ export function isOwnSource(view: View, { source, application }: Pick<AppSource,
   if (chart || !repoURL || repoURL.startsWith('oci://')) return false;
   return isOwnRepository(repoURL, () => {
     const lent = application.spec.sources
-      .flatMap((source) => textsAt(source, 'helm', 'valueFiles').map(splitValuesFile))
+      .flatMap((source) => helmFileNames(source).map(splitValuesFile))
       .flatMap((file) => (ref && file.ref === ref ? [file.path] : []));
     const paths = [path.replace(/\/?[^/]*\{\{.*/, ''), ...lent].filter((one) => join(`./${one}`) !== '.');
     return !/\d\.\d/.test(targetRevision) && paths.some((path) => locateInRepository(view, path) !== undefined);

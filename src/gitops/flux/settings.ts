@@ -1,18 +1,8 @@
 // Which settings of Flux's objects addonpin knows. Any other is named in a warning.
-import { at, type KeyPath } from '../../data/access.ts';
-import { unevaluated, type Gap } from '../../model/deployment.ts';
+import type { Gap } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
-import { lazyPlace } from '../../yaml/source.ts';
-import { KnownSettings } from '../known-settings.ts';
-import { gitopsFile } from '../read/objects.ts';
+import { below, KnownSettings, placesIn, watchedSettings } from '../known-settings.ts';
 import type { FluxObject } from './schema.ts';
-
-function below(parents: string, keys: string): string {
-  return parents
-    .split(' ')
-    .flatMap((parent) => keys.split(/\s+/).map((key) => `${parent}.${key}`))
-    .join(' ');
-}
 
 const CHART = 'chart version sourceRef valuesFiles ignoreMissingValuesFiles reconcileStrategy';
 const FETCHING =
@@ -54,16 +44,13 @@ export const FLUX_SETTINGS: ReadonlyMap<string, KnownSettings> = new Map(
   }).map(([kind, lists]) => [kind, new KnownSettings(lists)]),
 );
 
-export function settingGaps(view: View, { kind, name, file, body: { spec } }: FluxObject): Gap[] {
-  const placeAt = (keys: KeyPath) => {
-    // A rendered object has its place in the render, so the written one is looked up.
-    const written = gitopsFile(view, file).objects.find((object) => object.kind === kind && object.name === name);
-    return written ? lazyPlace(view.tree, file, [...written.path, 'spec', ...keys]) : { file };
-  };
-  const watched = WATCHED.flatMap((setting) => {
-    const keys = setting.split('.');
-    const value = at(spec, ...keys);
-    return value ? unevaluated([[setting, value]], placeAt(keys), `${setting} of ${kind} ${name}`) : [];
-  });
+export function settingGaps(view: View, object: FluxObject): Gap[] {
+  const {
+    kind,
+    name,
+    body: { spec },
+  } = object;
+  const placeAt = placesIn(view, object);
+  const watched = watchedSettings(spec, WATCHED, placeAt, ` of ${kind} ${name}`);
   return [...(FLUX_SETTINGS.get(kind)?.gapsIn(spec, placeAt) ?? []), ...watched];
 }

@@ -1,7 +1,7 @@
 import { at, listAt, textAt } from '../../data/access.ts';
 import { TOOL_NAMES, type Deployer } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { describeObject, typeOf } from '../../kube/identity.ts';
+import { CRD, describeObject, typeOf } from '../../kube/identity.ts';
 import { hookOf } from '../../kube/lifecycle/hooks.ts';
 import { heldBy, removalOf } from '../../kube/lifecycle/removal.ts';
 import type { Deployed, Pair, Recreated, Rule } from '../compare/comparison.ts';
@@ -27,6 +27,10 @@ function ofRemoved(object: Deployed): Finding[] {
   const { deployer } = object;
   const { removal } = removalOf(object);
   if (removal === 'stays' || !heldBy(object)) return [];
+  if (deployer.tool === 'argocd' && typeOf(object.id) === CRD) {
+    const what = 'is removed. Argo CD does not track CRDs, so it stays behind until someone deletes it';
+    return [loss(object, what, 'keep it by listing it among your own resources')];
+  }
   const who = removal === 'deleted' ? TOOL_NAMES[deployer.tool] : 'A pruning sync';
   const gone = deployer.tool === 'helm' ? 'leaves the release' : 'is removed';
   return [loss(object, `${gone}. ${who} deletes it`, howToKeep(deployer))];

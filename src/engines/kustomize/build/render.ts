@@ -1,7 +1,7 @@
 import { memoize, truncate } from '../../../base/collections.ts';
 import { perRun } from '../../../base/context.ts';
 import { asFailure, attempt, describeFailure, Failure } from '../../../base/failure.ts';
-import type { Mapping } from '../../../data/access.ts';
+import { textAt, textsAt, type Mapping } from '../../../data/access.ts';
 import { parseManifests } from '../../../kube/parse.ts';
 import { BuildFailure, type Rendering } from '../../../model/deployment.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
@@ -90,6 +90,17 @@ export interface BuildOptions {
   exact?: boolean | undefined;
   /** Builds that are given the same object share one run for the same files, even if they inflate a chart. */
   batch?: object | undefined;
+  overrides?: Overrides | undefined;
+}
+
+/** Argo CD passes an Application's `kubeVersion` and `apiVersions` on to the charts that kustomize inflates. */
+function helmFlags(overrides: Overrides | undefined): string[] {
+  const kubeVersion = textAt(overrides, 'kubeVersion');
+  return [
+    '--enable-helm',
+    ...(kubeVersion ? [`--helm-kube-version=${kubeVersion}`] : []),
+    ...textsAt(overrides, 'apiVersions').map((api) => `--helm-api-versions=${api}`),
+  ];
 }
 
 /** Without `exact`, the objects are those of a plain build, but schemas keep upstream's spelling. */
@@ -97,13 +108,13 @@ async function buildFiles(
   label: string,
   { assembly, dir }: Staged,
   files: Files,
-  { exact, batch }: BuildOptions,
+  { exact, batch, overrides }: BuildOptions,
 ): Promise<Rendering> {
   const { manifests, otherFiles, kustomizations } = assembly;
   const needsHelm = [...kustomizations.values()].some(usesHelm);
   if (needsHelm) await requireHelm();
   const flags = [
-    ...(needsHelm ? ['--enable-helm'] : []),
+    ...(needsHelm ? helmFlags(overrides) : []),
     ...(assembly.leavesRoot ? ['--load-restrictor=LoadRestrictionsNone'] : []),
   ];
   const plain = { label, files, dir, flags, batch, isRepeatable: !needsHelm && !assembly.hasRemotes };
@@ -166,10 +177,6 @@ export function recordsPaths(kustomization: Kustomization | undefined): boolean 
   return listOf(kustomization?.data, 'buildMetadata').some((item) => item !== 'managedByLabel');
 }
 
-interface KustomizeOptions extends BuildOptions {
-  overrides?: Overrides | undefined;
-}
-
 function withText(view: View, file: string, text: string): View {
   const draft = draftOf(view);
   draft.tree.write(file, text);
@@ -197,7 +204,7 @@ export async function renderKustomization(
   base: View,
   target: string,
   fetcher: Fetcher,
-  options: KustomizeOptions = {},
+  options: BuildOptions = {},
 ): Promise<KustomizeRendering> {
   requireKustomize();
   const edited = overridden(base, target, options.overrides);

@@ -4,11 +4,13 @@ import { attempt, Failure } from '../../../base/failure.ts';
 import { sizeOf, STEPS } from '../../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../data/access.ts';
 import { mergePatch } from '../../../data/patch.ts';
+import { leavesOf } from '../../../data/walk.ts';
 import type { View } from '../../../project/project.ts';
 import { objectsAmong, type GitopsObject } from '../../read/objects.ts';
 import { parseWithUnknowns, TEMPLATE_ACTION } from '../../read/placeholders.ts';
+import { controllerParameters, syncPolicies } from '../controller.ts';
 import { generate, kindsIn } from './generate.ts';
-import { Interpolator, type Context, type Parameters } from './parameters.ts';
+import { hasExponent, Interpolator, type Context, type Parameters } from './parameters.ts';
 
 export const RESOURCES_FINALIZER = 'resources-finalizer.argocd.argoproj.io';
 
@@ -28,6 +30,10 @@ export interface Generated {
   files: string[];
   notes: string[];
   problems: Failure[];
+  /** Why Argo CD refuses the ApplicationSet, as clauses that can follow "because". */
+  refusals: string[];
+  /** The values of `applicationsSync` that may be in effect. */
+  policies: string[];
   opaque: unknown[];
 }
 
@@ -44,9 +50,17 @@ function readPatch(text: string): Mapping | undefined {
   return isMapping(patch) && !(patch instanceof Failure) ? patch : undefined;
 }
 
+/** Argo CD drops each null of a map while it fills in a template, so none reaches Helm through `valuesObject`. */
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isMapping(value)) return value;
+  const entries = Object.entries(value).filter(([, child]) => child !== null);
+  return Object.fromEntries(entries.map(([key, child]) => [key, withoutNulls(child)]));
+}
+
 function applicationOf(context: Context, set: GitopsObject, template: unknown, row: Parameters): Generated {
   const interpolator = new Interpolator(context, row);
-  const filled = mappingAt(interpolator.deep(template));
+  const filled = mappingAt(interpolator.deep(withoutNulls(template)));
   const own = textsAt(filled, 'metadata', 'finalizers');
   const preserves = at(set.body, 'spec', 'syncPolicy', 'preserveResourcesOnDeletion') === true;
   const patchTemplate = textAt(set.body, 'spec', 'templatePatch') ?? '';
@@ -63,6 +77,10 @@ function applicationOf(context: Context, set: GitopsObject, template: unknown, r
     spec: { project: at(filled, 'spec', 'project') ?? null },
   };
   const [object = set] = objectsAmong([[patch ?? {}, fixed].reduce<unknown>(mergePatch, filled)], set.file);
+  const floats = leavesOf(row.data, 'items').filter(({ value }) => hasExponent(value));
+  const floatNotes = floats.map(
+    ({ path }) => `Argo CD may print the number in ${path.join('.')} with an exponent. Quote it.`,
+  );
   return {
     set,
     object,
@@ -71,11 +89,19 @@ function applicationOf(context: Context, set: GitopsObject, template: unknown, r
     isOverride: row.overrides.length > 0,
     failed: interpolator.failed,
     undecided: patch ? [...interpolator.undecided] : [...interpolator.undecided, patchTemplate],
-    files: unique(row.files),
+    files: unique([...row.files, ...controllerParameters(context.view).map(({ file }) => file)]),
+    refusals: interpolator.refusals,
+    policies: syncPolicies(context.view, textAt(set.body, 'spec', 'syncPolicy', 'applicationsSync')),
     problems: row.problems,
-    notes: unique([...row.notes, ...interpolator.notes, ...(patch ? [] : ['Its templatePatch is left out.'])]),
+    notes: unique([
+      ...row.notes,
+      ...interpolator.notes,
+      ...floatNotes,
+      ...(patch ? [] : ['Its templatePatch is left out.']),
+    ]),
     opaque: [
       ...row.opaque,
+      ...floats,
       ...interpolator.assumed,
       ...interpolator.undecided,
       // A template that was not evaluated may use any parameter.
@@ -100,6 +126,7 @@ export function generatedApplications(
     isGoTemplate: spec.goTemplate === true,
     missingKey,
     transform,
+    refusals: new Set<string>(),
   } as const;
   const all = listAt(spec, 'generators').flatMap((generator) => {
     const template = withDefaults(kindsIn(generator)[0]?.[1].template, spec.template);
@@ -107,6 +134,13 @@ export function generatedApplications(
     meter.spend(rows.length * (STEPS.deployment + sizeOf(template)), set.file);
     return rows.map((row) => ({ row, made: applicationOf(context, set, template, row) }));
   });
+  // One Application reports each refusal, and the others mention it.
+  all[0]?.made.refusals.push(...context.refusals);
+  if (all.some(({ made }) => made.refusals.length > 0)) {
+    for (const { made } of all) {
+      made.notes.push('Argo CD changes none of its Applications while generating them fails.');
+    }
+  }
   // Selectors tell apart the results of several cluster generators. One alone keeps its id when its selector changes.
   const groups = groupBy(all, ({ made }) => `${made.object.name}\n${made.qualifier}`);
   return [...groups.values()].flatMap((group) => {
@@ -116,6 +150,9 @@ export function generatedApplications(
       const twins = earlier.get(row.selector) ?? 0;
       earlier.set(row.selector, twins + 1);
       const parts = [made.qualifier, row.selector, twins > 0 && `result ${twins + 1}`];
+      if (twins > 0 && !made.hasPlaceholders && made.object.name) {
+        made.refusals.push(`it makes more than one Application named ${made.object.name}`);
+      }
       return { ...made, qualifier: parts.filter(Boolean).join(' and ') };
     });
   });

@@ -1,5 +1,6 @@
 // Runs a generator as Argo CD's controller does, as far as the repository determines the result.
 import { isDeepStrictEqual } from 'node:util';
+import { uniqueBy } from '../../../base/collections.ts';
 import { attempt } from '../../../base/failure.ts';
 import { sizeOf, STEPS } from '../../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../data/access.ts';
@@ -24,7 +25,19 @@ function charged({ meter, file }: Context, row: Parameters): Parameters {
   return row;
 }
 
-function listParameters({ isGoTemplate }: Context, generator: Mapping): Parameters[] {
+/** The row stands for the Applications that the generator was meant to make. */
+function refused({ refusals }: Context, generator: unknown, reason: string): Parameters[] {
+  refusals.add(reason);
+  return [notExpanded(generator, 'Argo CD refuses its generator')];
+}
+
+function listParameters({ isGoTemplate, refusals }: Context, generator: Mapping): Parameters[] {
+  for (const element of isGoTemplate ? [] : listAt(generator, 'elements')) {
+    const { values, ...rest } = mappingAt(element);
+    const entries = [...Object.entries(rest), ...Object.entries(isMapping(values) ? values : {})];
+    const [key] = entries.find(([, value]) => value !== null && typeof value !== 'string') ?? [];
+    if (key) refusals.add(`${key} of a list element is not a string, which it must be without goTemplate`);
+  }
   const text = textAt(generator, 'elementsYaml');
   const more = text ? attempt(() => parseTyped(text, '', 'exact')[0] ?? []) : [];
   const written = listAt(generator, 'elements').map((one) => (isGoTemplate ? mappingAt(one) : flatten(mappingAt(one))));
@@ -34,12 +47,24 @@ function listParameters({ isGoTemplate }: Context, generator: Mapping): Paramete
     : [...rows, notExpanded(text, 'Its elementsYaml does not evaluate to a list of maps')];
 }
 
+/** Without goTemplate, both generators of a matrix may set a parameter only to the same value. */
+function refuseClash({ isGoTemplate, refusals }: Context, first: Parameters, second: Parameters): void {
+  const clashes = (key: string): boolean =>
+    first.data[key] !== second.data[key] &&
+    [first, second].every(({ data }) => textAt(data, key)?.includes('{{') === false);
+  const key = isGoTemplate ? undefined : Object.keys(first.data).find(clashes);
+  if (key) refusals.add(`the generators of a matrix give ${key} different values, which needs goTemplate`);
+}
+
 /** The second generator is run for each result of the first, whose parameters it may use, and which win. */
 function matrixParameters(context: Context, generator: Mapping, outer: Parameters | undefined): Parameters[] {
   const [first, second, third] = listAt(generator, 'generators');
-  if (!second || third) return [notExpanded(generator, 'Argo CD refuses a matrix without exactly two generators')];
-  return generate(context, first, outer).flatMap((row) =>
-    generate(context, second, outer ? combine(row, outer) : row).map((other) => charged(context, combine(other, row))),
+  if (!second || third) return refused(context, generator, 'a matrix needs exactly two generators');
+  return generate(context, first, outer, outer).flatMap((row) =>
+    generate(context, second, outer ? combine(row, outer) : row, outer).map((other) => {
+      refuseClash(context, row, other);
+      return charged(context, combine(other, row));
+    }),
   );
 }
 
@@ -55,9 +80,15 @@ function haveSameKeys(keys: readonly string[], base: Parameters, override: Param
 /** An override that may or may not match gives one more result, so that the base and the override are both rendered. */
 function mergeParameters(context: Context, generator: Mapping, outer: Parameters | undefined): Parameters[] {
   const keys = textsAt(generator, 'mergeKeys');
-  const [bases = [], ...layers] = listAt(generator, 'generators').map((one) => generate(context, one, outer));
+  const [bases = [], ...layers] = listAt(generator, 'generators').map((one) => generate(context, one, outer, outer));
   if (layers.length === 0 || keys.length === 0) {
-    return [notExpanded(generator, 'Argo CD refuses a merge without mergeKeys and two generators')];
+    return refused(context, generator, 'a merge needs mergeKeys and two generators');
+  }
+  for (const rows of [bases, ...layers]) {
+    const known = rows.filter(({ unknown, hasPlaceholders }) => unknown.length === 0 && !hasPlaceholders);
+    if (uniqueBy(known, ({ data }) => JSON.stringify(keys.map((key) => data[key]))).length < known.length) {
+      context.refusals.add(`two results of one generator of a merge have the same ${keys.join(' and ')}`);
+    }
   }
   const labelOf = ({ selector, data }: Parameters): string =>
     selector ?? keys.map((key) => `${key}=${show(at(data, key) ?? '*')}`).join(',');
@@ -82,11 +113,15 @@ function mergeParameters(context: Context, generator: Mapping, outer: Parameters
 }
 
 function parametersOf(context: Context, kind: string, written: Mapping, outer: Parameters | undefined): Parameters[] {
+  if (listAt(written, 'generators').some((child) => kindsIn(child).length > 1)) {
+    return refused(context, written, `an item of a ${kind} sets more than one generator`);
+  }
   if (kind === 'matrix') return matrixParameters(context, written, outer);
   if (kind === 'merge') return mergeParameters(context, written, outer);
   const { values, template: _template, ...rest } = written;
   const interpolator = outer && new Interpolator(context, outer);
   const settings = mappingAt(interpolator ? interpolator.deep(rest) : rest);
+  for (const reason of interpolator?.refusals ?? []) context.refusals.add(reason);
   const run = (): Parameters[] => {
     if (kind === 'list') return listParameters(context, settings);
     if (kind === 'git') return gitParameters(context, { ...settings, values }, outer);
@@ -110,10 +145,18 @@ export function kindsIn(generator: unknown): [string, Mapping][] {
   );
 }
 
-/** `outer` holds the parameters of the first generator of a matrix. A selector keeps what it might match. */
-export function generate(context: Context, generator: unknown, outer?: Parameters): Parameters[] {
+/**
+ * `outer` holds the parameters of the first generator of a matrix. The generator's own selector sees only those
+ * that its parent was given, which are `inherited`. A selector keeps what it might match.
+ */
+export function generate(
+  context: Context,
+  generator: unknown,
+  outer?: Parameters,
+  inherited?: Parameters,
+): Parameters[] {
   const selector = at(generator, 'selector');
-  const requirements = requirementsOf(outer ? new Interpolator(context, outer).deep(selector) : selector);
+  const requirements = requirementsOf(inherited ? new Interpolator(context, inherited).deep(selector) : selector);
   const rows = kindsIn(generator).flatMap(([kind, settings]) => parametersOf(context, kind, settings, outer));
   if (requirements.length === 0) return rows;
   return rows.flatMap((row) => {
@@ -122,7 +165,7 @@ export function generate(context: Context, generator: unknown, outer?: Parameter
       ({ key, values }) =>
         isUnknown({ ...row, data }, key) ||
         (row.unknown.length > 0 && textAt(data, key)?.includes('{{')) ||
-        values.some((value) => value.includes('{{')),
+        (inherited !== undefined && values.some((value) => value.includes('{{'))),
     );
     const isKept = requirements.every((requirement) => undecided.includes(requirement) || isMet(requirement, data));
     return isKept ? [{ ...row, opaque: [...row.opaque, ...undecided] }] : [];

@@ -1,8 +1,8 @@
 // The git generator, over the files and directories of this repository.
-import picomatch from 'picomatch';
 import { byText } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
+import { doublestar, pathMatch, pathspec, type Matcher } from '../../../engines/argocd/glob.ts';
 import { isOwnRepository } from '../../../git/remotes.ts';
 import { ACTION } from '../../../gotemplate/parse.ts';
 import { perView, type View } from '../../../project/project.ts';
@@ -11,6 +11,7 @@ import { basename, dirname, join, leavesTree } from '../../../tree/paths.ts';
 import { looksFloating } from '../../../versions/version.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
 import { pathInProject } from '../../read/objects.ts';
+import { usesNewGlobbing } from '../controller.ts';
 import {
   flatten,
   normalize,
@@ -28,23 +29,20 @@ const files = perView(({ tree }) => new Map(tree.files().map((file) => [join(tre
 const directories = perView((view) => {
   const found = new Map<string, string>();
   for (const [path, file] of files(view)) {
+    if (found.has(dirname(path)) || !view.tree.locate(file)) continue;
     for (let dir = dirname(path); dir !== '.' && !found.has(dir); dir = dirname(dir)) found.set(dir, file);
   }
   return new Map([...found].filter(([dir]) => !dir.split('/').some((name) => name.startsWith('.'))));
 });
 
-/** Files are matched by `git ls-files`, where a star also matches a slash. Directories are matched by Go's path.Match. */
-function matcher(pattern: string, isFile: boolean): (path: string) => boolean {
-  const glob = (isFile ? join(`./${pattern}`) : pattern).replace(/\*+/g, '*');
-  if (!glob) return () => false;
-  const options = { dot: true, bash: isFile, nobrace: true, noextglob: true, nonegate: true, fastpaths: false };
-  const matches = picomatch(glob, options);
-  return (path) => matches(path) || (isFile && path.startsWith(`${glob}/`));
+function matcher(view: View, pattern: string, isFile: boolean): Matcher {
+  if (!isFile || !pattern) return pathMatch(pattern);
+  return (usesNewGlobbing(view) ? doublestar : pathspec)(join(`./${pattern}`));
 }
 
 /** The files of the project that a pattern may name, where a star stands for any text. */
 export function filesMatching(view: View, pattern: string): string[] {
-  const matches = matcher(pattern, true);
+  const matches = pathspec(join(`./${pattern}`));
   return [...files(view)].flatMap(([path, file]) => (matches(path) ? [file] : []));
 }
 
@@ -52,10 +50,11 @@ function select(view: View, items: readonly unknown[], isFile: boolean): [string
   const [included = [], excluded = []] = [false, true].map((excludes) =>
     items
       .filter((item) => (at(item, 'exclude') === true) === excludes)
-      .map((item) => matcher(textAt(item, 'path') ?? '', isFile)),
+      .map((item) => matcher(view, textAt(item, 'path') ?? '', isFile)),
   );
   return [...(isFile ? files(view) : directories(view))]
     .filter(([path]) => included.some((matches) => matches(path)) && !excluded.some((matches) => matches(path)))
+    .filter(([, file]) => view.tree.locate(file)) // Git still lists a file whose deletion is not staged.
     .sort(([a], [b]) => byText(a, b));
 }
 

@@ -17,6 +17,8 @@ export interface Context {
   meter: Meter;
   isGoTemplate: boolean;
   missingKey: 'error' | 'zero' | 'default';
+  /** Collects why Argo CD cannot run the generators, as clauses that can follow "because". */
+  refusals: Set<string>;
   /** Is applied to the content of each file that a git generator reads. */
   transform(content: unknown, file: string): unknown;
 }
@@ -73,8 +75,15 @@ export function combine(weak: Parameters, strong: Parameters): Parameters {
   };
 }
 
+/** Argo CD reads every number as a float64, which Go prints with an exponent from a million on. */
+export function hasExponent(value: unknown): value is number {
+  return typeof value === 'number' && value !== 0 && (Math.abs(value) >= 1e6 || Math.abs(value) < 1e-4);
+}
+
 export function flatten(data: Mapping): Record<string, string> {
-  return Object.fromEntries(leavesOf(data, 'items').map(({ path, value }) => [path.join('.'), show(value)]));
+  const print = (value: unknown): string =>
+    hasExponent(value) ? value.toExponential().replace(/(?<=e[+-])\d$/, '0$&') : show(value);
+  return Object.fromEntries(leavesOf(data, 'items').map(({ path, value }) => [path.join('.'), print(value)]));
 }
 
 /** Argo CD's `normalize`, which makes a DNS name. */
@@ -152,6 +161,14 @@ export class Interpolator {
     }
   }
 
+  /** Why Argo CD fails on a template. Where a cluster is involved, it may have what the template lacks here. */
+  get refusals(): string[] {
+    const { unknown, hasPlaceholders, isKnownCluster } = this.#row;
+    if (unknown.length > 0 || hasPlaceholders || isKnownCluster) return [];
+    const errors = [...this.failed.values()].filter(({ kind }) => kind === 'invalid');
+    return errors.map(({ construct }) => `a template fails on ${construct}`);
+  }
+
   /** Argo CD fills in the keys of maps too. */
   deep(value: unknown): unknown {
     const fill = (template: string): string => this.text(template);
@@ -175,6 +192,7 @@ export function withValues(context: Context, row: Parameters, values: Mapping, o
     const isOpen = (row.unknown.length > 0 || interpolator.failed.size > 0) && text.includes('{{');
     return [key, context.isGoTemplate && isOpen ? new Unknown(text.replace(/\{\{|\}\}/g, '')) : text];
   });
+  for (const reason of interpolator.refusals) context.refusals.add(reason);
   const nested = { values: Object.fromEntries(filled) };
   return {
     ...row,
