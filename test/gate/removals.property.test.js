@@ -3,13 +3,13 @@
 import { expect } from 'vitest';
 import { findingsOf, fleetBox } from '../support/flux.js';
 import { testWith } from '../support/tools.js';
-import { argoLayout, fluxLayout, kustomizeLayout } from './support/layouts.js';
+import { applicationSetLayout, argoLayout, fluxLayout, kustomizeLayout, sourcesLayout } from './support/layouts.js';
 import { deployedObjects, losses, nameOf, RenderError } from './support/oracle.js';
 import { Repository } from './support/repository.js';
 
-const RUNS = Number(process.env.FUZZ_RUNS ?? 25);
+const RUNS = Number(process.env.FUZZ_RUNS ?? 35);
 const FIRST_SEED = Number(process.env.FUZZ_SEED ?? 1);
-const LAYOUTS = [kustomizeLayout, argoLayout, fluxLayout, argoLayout, fluxLayout];
+const LAYOUTS = [kustomizeLayout, argoLayout, fluxLayout, argoLayout, fluxLayout, applicationSetLayout, sourcesLayout];
 
 const gateTest = testWith('kustomize', 'helm', 'flux');
 const distinct = (names) => [...new Set(names)].sort((a, b) => a.localeCompare(b));

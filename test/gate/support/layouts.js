@@ -1,5 +1,5 @@
 // The layouts that the property test generates. Each returns what someone applies by hand to start each cluster.
-import { application, configMap, fluxKustomization, helmRelease, object, OWN } from '../../support/flux.js';
+import { application, claim, configMap, fluxKustomization, helmRelease, object, OWN } from '../../support/flux.js';
 import {
   addChart,
   addComponent,
@@ -128,6 +128,64 @@ export function argoLayout(repo, charts) {
     });
     return { cluster: 'hub', dir: `bootstrap/${cluster}` };
   });
+}
+
+/** A directory of deployers that is applied by hand. */
+function hub(repo, name, deployer) {
+  const home = deployerDirectory(repo, 'argocd', repo.maybe());
+  home.keep('project.yaml', object('argoproj.io/v1alpha1', 'AppProject', 'fleet', { spec: {} }, 'argocd'));
+  home.add(`${name}.yaml`, deployer);
+  return [{ cluster: 'hub', dir: 'argocd' }];
+}
+
+export function applicationSetLayout(repo) {
+  const dirs = ['kelp', 'reef', 'tide'].map((name) => addContent(repo, 'plain', name).east);
+  const elements = dirs.map((dir) => ({ path: dir, 'path.basename': dir.split('/')[1] }));
+  const directories = [{ path: repo.pick('apps/*', 'apps/????', 'apps/[a-z]*') }];
+  const isList = repo.maybe();
+  const template = {
+    metadata: { name: '{{path.basename}}' },
+    spec: { destination: { name: 'east' }, source: { repoURL: OWN, path: '{{path}}' } },
+  };
+  const spec = { generators: [isList ? { list: { elements } } : { git: { repoURL: OWN, directories } }], template };
+  spec.syncPolicy = repo.pick(undefined, undefined, { preserveResourcesOnDeletion: true });
+  repo.vary('deployer setting', 'the template', template.spec.destination, 'namespace', ['sea', 'bay']);
+  if (isList) {
+    repo.offer('drop a result', 'the last element', () => elements.pop());
+    repo.offer('repeat a name', 'the first element', () => elements.push({ ...elements[0] }));
+    repo.offer(
+      'change a path',
+      'the first element',
+      () => (elements[0].path = addSuccessor(repo, 'next/kelp', 'kelp')),
+    );
+  } else {
+    repo.offer('drop a result', 'an exclusion', () => directories.push({ path: 'apps/r*', exclude: true }));
+    repo.offer('narrow a pattern', 'directories', () => (directories[0].path = repo.pick('apps/[^k]*', 'apps/*e')));
+    repo.offer('hide a directory', 'apps/tide', () => repo.move('apps/tide', 'apps/.tide'));
+  }
+  return hub(repo, 'set', object('argoproj.io/v1alpha1', 'ApplicationSet', 'fleet', { spec }, 'argocd'));
+}
+
+/** One Application with a chart, a values file that another source lends, and a directory that may repeat the chart's claim. */
+export function sourcesLayout(repo, charts) {
+  const helm = { valueFiles: [repo.pick('$own/values/kelp.yaml', '$own/values/$ARGOCD_APP_NAME.yaml')] };
+  const chart = { repoURL: charts, chart: 'buoy', helm };
+  const values = {};
+  repo.add('values', 'kelp.yaml', values, undefined, 'delete a values file');
+  repo.vary('flip a value', 'values/kelp.yaml', values, 'keep', [true, true, false]);
+  repo.vary('bump a chart', 'kelp', chart, 'targetRevision', ['1.0.0', '1.0.0', '2.0.0']);
+  addSuccessor(repo, 'extra', 'extra');
+  repo.add('extra', 'claim.yaml', claim(repo.pick('kelp-data', 'kelp-data', 'extra-data')));
+  const sources = [chart, { repoURL: OWN, path: 'extra' }];
+  if (repo.maybe()) sources.reverse();
+  sources.push({ repoURL: OWN, ref: 'own' });
+  repo.offer('drop a source', 'one of the first two', () => sources.splice(repo.pick(0, 1), 1));
+  repo.offer('swap sources', 'all', () => sources.reverse());
+  return hub(
+    repo,
+    'kelp',
+    application('kelp', {}, { source: undefined, sources, destination: { name: 'east', namespace: 'sea' } }),
+  );
 }
 
 /** A directory with a HelmRelease, of an upstream chart or of one in the repository. */

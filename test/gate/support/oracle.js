@@ -46,14 +46,47 @@ function readDirectory(dir, { recurse = false, exclude } = {}) {
     .filter(({ kind }) => kind);
 }
 
+/** The first object of a name is the one that is held, and the last source wins. */
 async function renderApplication(box, { metadata, spec }) {
+  const bodies = [];
+  for (const source of (spec.sources ?? [spec.source]).filter(({ ref }) => !ref)) {
+    bodies.unshift(...(await renderSource(box, { metadata, spec: { ...spec, source } })));
+  }
+  return bodies;
+}
+
+/** Runs a list generator, or a git generator over directories, with patterns that picomatch and Go read alike. */
+function renderApplicationSet(box, { spec: { generators, template, syncPolicy } }) {
+  const apps = fs.readdirSync(path.join(box.root, 'apps')).map((name) => `apps/${name}`);
+  const directories = (items, isExcluded) =>
+    items
+      .filter(({ exclude = false }) => exclude === isExcluded)
+      .flatMap((item) => apps.filter((dir) => picomatch.isMatch(dir, item.path)));
+  const rows = generators.flatMap(
+    ({ list, git }) =>
+      list?.elements ??
+      directories(git.directories, false)
+        .filter((dir) => !directories(git.directories, true).includes(dir))
+        .map((dir) => ({ path: dir, 'path.basename': path.basename(dir) })),
+  );
+  const finalizers = syncPolicy?.preserveResourcesOnDeletion ? undefined : ['resources-finalizer.argocd.argoproj.io'];
+  const made = rows.map((row) => {
+    const { metadata, spec } = JSON.parse(JSON.stringify(template).replace(/\{\{(.+?)\}\}/g, (_, key) => row[key]));
+    return { kind: 'Application', metadata: { ...metadata, namespace: 'argocd', finalizers }, spec };
+  });
+  if (new Set(made.map(({ metadata }) => metadata.name)).size < made.length) throw new RenderError('A name repeats.');
+  return made;
+}
+
+async function renderSource(box, { metadata, spec }) {
   const root = checkout(box);
   const dir = path.join(root, spec.source.path ?? '.');
   const overrides = ['.argocd-source.yaml', `.argocd-source-${metadata.name}.yaml`].filter((name) => has(dir, name));
   const source = overrides.flatMap((name) => load(path.join(dir, name))).reduce(merge, spec.source);
   if (source.helm) {
     const { releaseName = metadata.name, valueFiles = [], valuesObject = {}, parameters = [] } = source.helm;
-    const files = valueFiles.map((file) => path.join(file.startsWith('/') ? root : dir, file));
+    const expanded = valueFiles.map((file) => file.replace('$own', '').replace('$ARGOCD_APP_NAME', metadata.name));
+    const files = expanded.map((file) => path.join(file.startsWith('/') ? root : dir, file));
     const chart = source.chart ? [source.chart, '--repo', source.repoURL, '--version', source.targetRevision] : ['.'];
     const values = flags('--values', [...files, temporaryFile(box, valuesObject)]);
     const sets = parameters.flatMap(({ name, value }) => ['--set', `${name}=${value}`]);
@@ -70,6 +103,7 @@ async function renderApplication(box, { metadata, spec }) {
       ...sets,
     );
   }
+  if (!fs.existsSync(dir)) throw new RenderError(`${dir} does not exist.`);
   if (!has(dir, 'kustomization.yaml')) return readDirectory(dir, source.directory);
   const { namePrefix, nameSuffix, namespace, patches = [], components = [] } = source.kustomize ?? {};
   const edit = (...args) => run(box, dir, 'kustomize', 'edit', ...args);
@@ -112,6 +146,7 @@ const DEPLOYERS = {
     prunes: true,
     cascades: metadata.finalizers !== undefined,
   }),
+  ApplicationSet: () => ({ render: renderApplicationSet, prunes: true, cascades: true }),
   Kustomization: ({ spec }) => ({ render: renderKustomization, prunes: spec.prune, cascades: spec.prune }),
   HelmRelease: ({ metadata, spec }) => ({
     render: renderRelease,
@@ -141,14 +176,15 @@ export async function deployedObjects(box, entries) {
     const find = (reference, { metadata }) =>
       objects.get(`${cluster}: ${nameOf({ namespace: metadata.namespace, ...reference })}`).body;
     const bodies = (await render?.(box, body, find)) ?? [];
-    for (const one of bodies) hold(one, destination, { defaultNamespace: namespace, owner: deployer });
+    const isLoose = body.kind === 'ApplicationSet';
+    for (const one of bodies) hold(one, destination, { defaultNamespace: namespace, owner: deployer, isLoose });
   }
   return objects;
 }
 
 /**
  * The objects that are no longer deployed, and whether a pruning sync would delete each. A loose file that someone
- * applies by hand is part of no render, so only what it deploys counts.
+ * applies by hand is part of no render, and nor is a generated Application, so only what they deploy counts.
  */
 export function losses(before, after) {
   const isDeleted = ({ owner }) =>
