@@ -11,14 +11,16 @@ export interface UpgradeFlags {
   skipCrds?: boolean;
   takeOwnership?: boolean;
   noHooks?: boolean;
+  serverSide?: boolean;
 }
 
 /** `deletion` is what becomes of the objects when the release is no longer written anywhere. */
-export function helmUpgrade(deletion: Removal, { force, skipCrds, takeOwnership, noHooks }: UpgradeFlags): Deployer {
+export function helmUpgrade(deletion: Removal, flags: UpgradeFlags): Deployer {
+  const { force, skipCrds, takeOwnership, noHooks, serverSide } = flags;
   const options = { takesOwnership: takeOwnership === true, runsHooks: !noHooks };
   return {
     tool: 'helm',
-    apply: force ? 'replace' : 'three-way',
+    apply: force ? 'replace' : serverSide ? 'server-side' : 'three-way',
     removal: 'deleted',
     deletion,
     release: {

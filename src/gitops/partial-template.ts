@@ -1,5 +1,6 @@
 // Evaluates a template of helmfile or Helm as far as the repository allows. An action that cannot be evaluated becomes a
 // placeholder, so that it does not hide the rest of the file.
+import { memoize, once } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import type { Meter } from '../base/limits.ts';
 import { isMapping } from '../data/access.ts';
@@ -8,6 +9,7 @@ import { TemplateError, unsupported } from '../gotemplate/values.ts';
 import { renderTemplate } from '../gotemplate/evaluate.ts';
 import type { Functions } from '../gotemplate/functions.ts';
 import { ACTION } from '../gotemplate/parse.ts';
+import { HEAD, Reach, type Surroundings } from '../gotemplate/reach.ts';
 import { lineAt } from '../yaml/source.ts';
 
 /** Something that a file needs and the repository does not determine. */
@@ -16,7 +18,7 @@ export interface TemplateGap {
   line?: number | undefined;
   /** A noun phrase, such as `the function exec`. */
   what: string;
-  /** Changes when the text behind the gap does, if no placeholder stands for it. */
+  /** Changes with all that the gap depends on, if no placeholder stands for it. */
   digest?: string | undefined;
   mayHoldReleases?: boolean;
 }
@@ -26,6 +28,7 @@ export interface TemplateContext {
   /** The line of the file at which the text starts, if it is a part of the file's text. */
   firstLine?: number;
   functions: Functions;
+  surroundings?: Surroundings;
   meter: Meter;
   /** Whether an unknown counts as set, in a condition or a `default`. A file that has any is read both ways. */
   assumesSet: boolean;
@@ -34,7 +37,8 @@ export interface TemplateContext {
   missingKey?: 'error' | 'default';
 }
 
-const HEAD = /^\s*((?:else\s+)?(?:if|with|range|define|block)\b)?\s*(\$\w*(?:\s*,\s*\$\w*)?\s*:?=)?/;
+/** These change a map in place, so their effect shows wherever that map is used. */
+const MUTATION = /(?<![\w.$"])(set|unset|setValueAtPath|(mustM|m)erge(Overwrite)?)\s/;
 const PRINTED_UNKNOWN = /\{\{\0.*?\}\}/g;
 const LONE_PLACEHOLDER = new RegExp(`^[ \\t]*${UNKNOWN_PATTERN.source}[ \\t]*$`, 'gm');
 const MOST_MASKS = 1000;
@@ -59,9 +63,8 @@ function withUnknowns(value: unknown): unknown {
 }
 
 /** What takes the place of an action's body. A block keeps its keyword, so that its `end` still matches. */
-function maskFor(body: string, assumesSet: boolean): string {
+function maskFor(body: string, placeholder: string, assumesSet: boolean): string {
   const [, keyword, variables = ''] = HEAD.exec(body) ?? [];
-  const placeholder = unknownFrom(body);
   if (keyword === 'define' || keyword === 'block') return `if ${keyword === 'block'}`;
   if (keyword === 'range') return `range ${variables} list ${assumesSet ? `"${placeholder}"` : ''}`;
   if (keyword) return `${keyword} ${variables} "${assumesSet ? placeholder : ''}"`;
@@ -76,20 +79,23 @@ function standsForReleases(before: string, body: string): boolean {
   return Number(indent) === 0 || (Number(indent) <= 2 && (section === 'releases' || section === 'helmfiles'));
 }
 
-function masked(text: string, error: TemplateError, { file, firstLine, assumesSet, gaps }: TemplateContext) {
+function masked(text: string, error: TemplateError, context: TemplateContext, digestAt: (offset: number) => string) {
+  const { file, firstLine, assumesSet, gaps } = context;
   const match = error.offset === undefined ? null : ACTION.exec(text.slice(error.offset));
   if (error.offset === undefined || match?.index !== 0) return undefined;
   const [whole, left = '', body = '', right = ''] = match;
   const [before, after] = [text.slice(0, error.offset), text.slice(error.offset + whole.length)];
   const fillsLine = !HEAD.exec(body)?.[0].trim() && /^\s*$/.test(before.slice(before.lastIndexOf('\n') + 1));
+  const placeholder = digestAt(error.offset);
+  const decidesText = /\b(if|with|range)$/.test(HEAD.exec(body)?.[1] ?? '');
   gaps.push({
     file,
     line: firstLine && firstLine + lineAt(text, error.offset) - 1,
     what: error.construct,
-    digest: fillsLine || body.includes('nindent') ? unknownFrom(body) : undefined,
+    digest: decidesText || MUTATION.test(body) ? placeholder : undefined,
     mayHoldReleases: fillsLine && standsForReleases(before, body),
   });
-  const result = `${before}{{${left}${maskFor(body, assumesSet)}${body.replace(/[^\n]/g, '')}${right}}}${after}`;
+  const result = `${before}{{${left}${maskFor(body, placeholder, assumesSet)}${body.replace(/[^\n]/g, '')}${right}}}${after}`;
   return result === text ? undefined : result;
 }
 
@@ -125,17 +131,33 @@ export function expand(template: string, data: unknown, context: TemplateContext
       },
     },
   };
+  const reach = once(() => new Reach(template, data, context.surroundings));
+  const digests = new Map<number, string>();
+  const withoutLonePlaceholders = (filled: string): string =>
+    filled.replace(LONE_PLACEHOLDER, (line) => {
+      gaps.push({ file, what: 'the lines that a template writes', digest: line.trim() });
+      return '';
+    });
   const dot = assumesSet ? withUnknowns(data) : data;
   let text: string | undefined = template;
   for (let masks = 0; text !== undefined && masks < MOST_MASKS; masks++) {
     const current: string = text;
-    const result = attempt(() => renderTemplate(current, dot, options));
-    if (typeof result === 'string') {
-      const filled = result.replace(PRINTED_UNKNOWN, (one) => (/nindent/.test(one) ? '\n' : '') + unknownFrom(one));
-      return firstLine ? filled.replace(LONE_PLACEHOLDER, '') : filled;
-    }
-    text = result instanceof TemplateError ? masked(current, result, context) : undefined;
+    // A mask moves the actions after it, but keeps their order.
+    const offsets = once(() => [...current.matchAll(new RegExp(ACTION, 'g'))].map(({ index }) => index));
+    const digestAt = (offset: number): string => {
+      const position = offsets().indexOf(offset);
+      return memoize(digests, position, () => reach().digest(position));
+    };
+    const rewrite = (printed: string, offset: number): string =>
+      printed.replace(
+        PRINTED_UNKNOWN,
+        (unknown) => (/nindent/.test(unknown) ? '\n' : '') + unknownFrom(unknown, digestAt(offset)),
+      );
+    const result = attempt(() => renderTemplate(current, dot, { ...options, rewrite }));
+    if (typeof result === 'string') return firstLine ? withoutLonePlaceholders(result) : result;
+    text = result instanceof TemplateError ? masked(current, result, context, digestAt) : undefined;
   }
-  gaps.push({ file, line: firstLine, what: 'a template that cannot be parsed', mayHoldReleases: true });
+  const digest = unknownFrom(template, data);
+  gaps.push({ file, line: firstLine, what: 'a template that cannot be parsed', digest, mayHoldReleases: true });
   return withoutActions(template).replace(LONE_PLACEHOLDER, '');
 }

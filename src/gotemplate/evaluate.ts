@@ -28,6 +28,8 @@ export interface TemplateOptions {
   holdsStrings?(map: object): boolean;
   /** Is told of each `Unknown` that a condition or a `default` takes for empty. Without it, those are errors. */
   assumeEmpty?(unknown: Unknown): void;
+  /** Gives what to write in place of the text that the action at `offset` prints. */
+  rewrite?: ((text: string, offset: number) => string) | undefined;
 }
 
 interface Scope {
@@ -183,7 +185,8 @@ class Evaluation {
       const value = this.declare(node.pipeline, outer);
       if (node.pipeline.variables.length === 0) {
         this.spend(this.allow(this.options.meter.sizeOf(value)));
-        this.write(isNil(value) ? '<no value>' : show(value));
+        const text = isNil(value) ? '<no value>' : show(value);
+        this.write(this.options.rewrite?.(text, node.start) ?? text);
       }
     } else if ('body' in node) {
       const scope = { dot: outer.dot, variables: new Map(), outer };

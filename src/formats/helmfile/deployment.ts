@@ -1,15 +1,17 @@
 // What helmfile gives to `helm upgrade` for a release.
-import { truncate, unique } from '../../base/collections.ts';
+import { truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
 import { isUnknown, unknownFrom } from '../../data/unknown.ts';
 import { leavesOf, mapTexts } from '../../data/walk.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
+import type { TemplateGap } from '../../gitops/partial-template.ts';
 import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
 import {
   leftOut,
   manifestDeployment,
   unevaluated,
   type Deployment,
+  type Gap,
   type HelmSettings,
   type Settings,
 } from '../../model/deployment.ts';
@@ -17,21 +19,13 @@ import type { View } from '../../project/project.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname, join } from '../../tree/paths.ts';
 import { Reader } from './reader.ts';
-import { releaseData, type Release } from './releases.ts';
-import { skipsMissingFiles } from './state.ts';
+import { releaseData, textOf, type Release } from './releases.ts';
+import { bearingSettings, settingGaps, UNAPPLIED } from './settings.ts';
+import { skipsMissingFiles, type State } from './state.ts';
 import { isImplicit, type Use } from './uses.ts';
 
 /** A reference that helmfile hands to vals, which reads it from a vault or a cloud. */
 const SECRET_REFERENCE = /ref\+[a-z\d]+:\/\//;
-/** The fields that change the output through another program. */
-const UNAPPLIED = [
-  'postRenderer',
-  'jsonPatches',
-  'strategicMergePatches',
-  'transformers',
-  'dependencies',
-  'forceNamespace',
-];
 
 function withoutSecretReferences<T>(reader: Reader, file: string, value: T): T {
   return mapTexts(value, (text) => {
@@ -91,7 +85,39 @@ function inputsOf(reader: Reader, release: Release) {
 }
 
 function assignmentsIn(inputs: unknown): string[] {
-  return leavesOf(inputs, 'items').map(({ path, value }) => `.${path.join('.')}=${String(value)}`);
+  return leavesOf(inputs, 'items').map(({ path, value }) => `${path.join('.')}=${String(value)}`);
+}
+
+function gapsOf(state: State): TemplateGap[] {
+  return [...state.parents, state].flatMap(({ gaps }) => gaps);
+}
+
+/** All that the render does not show: unknown inputs, and what the release gets only where those are set. */
+function unseenInputs(reader: Reader, use: Use, inputs: Mapping, ownGaps: readonly TemplateGap[]): Gap[] {
+  const { release, variants, variantStates } = use;
+  const seen = new Set(assignmentsIn({ ...bearingSettings(release), ...inputs }));
+  const others = ownGaps.length === 0 && variants.length === 0 ? [] : variants.length > 0 ? variants : [release];
+  const unseen = others
+    .flatMap((other) => assignmentsIn({ ...bearingSettings(other), ...inputsOf(reader, other) }))
+    .filter((assignment) => !seen.has(assignment));
+  const gaps = [
+    ...ownGaps,
+    ...reader.gaps,
+    ...variants.flatMap((other) => other.gaps),
+    ...variantStates.flatMap(gapsOf),
+  ];
+  const digested = uniqueBy(
+    gaps.filter(({ digest }) => digest),
+    ({ digest }) => digest ?? '',
+  );
+  return [
+    ...digested.flatMap(({ digest, file, line, what }) => unevaluated([digest], { file, line }, what)),
+    ...[...[...seen].filter(isUnknown), ...unseen].flatMap((assignment) => {
+      const [key = ''] = /^\w*/.exec(assignment) ?? [];
+      const what = /^(values|parameters|unread)$/.test(key) ? 'one of its values' : `its setting ${key}`;
+      return unevaluated([unknownFrom(assignment)], undefined, what);
+    }),
+  ];
 }
 
 /** Helmfile makes a chart of a directory that holds a kustomization or plain manifests. */
@@ -103,7 +129,8 @@ function settingsOfDirectory({ tree }: View, dir: string): Settings | undefined 
 }
 
 /** Undefined where helmfile leaves the release alone. */
-export function deploymentOf(view: View, { run, release, twin, reference, dir }: Use): Deployment | undefined {
+export function deploymentOf(view: View, use: Use): Deployment | undefined {
+  const { run, release, variants, reference, dir } = use;
   const { state, spec, name, namespace, status } = release;
   if (status === 'skipped') return undefined;
   const option = (key: string): unknown => spec[key] ?? at(state.spec, 'helmDefaults', key);
@@ -117,8 +144,12 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
     .find(Boolean);
   const reader = new Reader(view.tree, run.assumesSet);
   const { values, parameters } = inputsOf(reader, release);
-  const stateGaps = [...state.parents, state].flatMap(({ gaps }) => gaps);
-  const gaps = [...reader.gaps, ...release.gaps, ...stateGaps];
+  const gaps = [...reader.gaps, ...release.gaps, ...gapsOf(state)];
+  const [other, hookReader] = [new Reader(view.tree, true), new Reader(view.tree, true)];
+  const ofSettings = uniqueBy(
+    [release, ...variants].flatMap((variant) => settingGaps(hookReader, variant)),
+    (gap) => JSON.stringify(gap),
+  );
   const common = {
     id: `helmfile ${namespace ?? ''}/${name}${run.assumesSet ? ' (conditional)' : ''}`,
     name: `release ${name}`,
@@ -129,19 +160,16 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
       force: option('force') === true,
       skipCrds: option('skipCRDs') === true,
       takeOwnership: option('takeOwnership') === true,
+      // Helm 4 applies server-side unless it is told not to.
+      serverSide: textOf(option('serverSide')) !== 'false' && !/helm-?v?3/.test(textOf(state.spec.helmBinary)),
     }),
   };
   if (status === 'uninstalled') {
-    return { ...manifestDeployment(name, []), ...common };
+    return { ...manifestDeployment(name, []), ...common, gaps: ofSettings };
   }
   if (isImplicit(release) && gaps.length > 0) return undefined;
 
-  const other = new Reader(view.tree, true);
-  const seen = assignmentsIn({ values, parameters });
-  const unseen =
-    gaps.length > 0
-      ? assignmentsIn(inputsOf(other, twin ?? release)).filter((assignment) => !seen.includes(assignment))
-      : [];
+  const unseen = unseenInputs(other, use, { values, parameters }, gaps);
   const missing = truncate(unique(gaps.map(({ what }) => what)));
   const deployment = upgradeDeployment({
     ...common,
@@ -153,13 +181,14 @@ export function deploymentOf(view: View, { run, release, twin, reference, dir }:
       kubeVersion: textAt(spec, 'kubeVersion') ?? textAt(state.spec, 'kubeVersion'),
       apiVersions: textsAt(spec.apiVersions ?? state.spec.apiVersions),
       skipSchemaValidation: option('skipSchemaValidation') === true,
+      reusesValues: option('reuseValues') === true ? 'always' : undefined,
     },
     values,
-    inputs: unique([...reader.files, ...other.files]),
+    inputs: unique([...reader.files, ...other.files, ...hookReader.files]),
     gaps: [
       ...leftOut(gaps.length > 0 ? [`The release ${name} is rendered without evaluating ${missing}.`] : []),
-      ...unevaluated(unique(gaps.flatMap(({ digest }) => digest ?? []))),
-      ...unevaluated([...seen.filter(isUnknown), ...unseen].map((input) => unknownFrom(input))),
+      ...unseen,
+      ...ofSettings,
     ],
   });
   const settings = dir === undefined ? undefined : settingsOfDirectory(view, dir);

@@ -1,12 +1,14 @@
 // Reads the files that one run of helmfile would read, and notes what it cannot.
 import picomatch from 'picomatch';
-import { byText } from '../../base/collections.ts';
+import { byText, memoize } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Meter } from '../../base/limits.ts';
 import { at, isMapping, mappingAt, type Mapping } from '../../data/access.ts';
-import { isUnknown, unknownFrom } from '../../data/unknown.ts';
+import { mergeValues } from '../../data/patch.ts';
+import { isUnknown, Unknown, unknownFrom } from '../../data/unknown.ts';
 import { expand, type TemplateGap } from '../../gitops/partial-template.ts';
 import type { Functions } from '../../gotemplate/functions.ts';
+import type { Surroundings } from '../../gotemplate/reach.ts';
 import { asString, invalid, unsupported } from '../../gotemplate/values.ts';
 import { dirname, join, leavesTree } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
@@ -19,19 +21,20 @@ export function isRemotePath(path: string): boolean {
   return /::|:\/\//.test(path);
 }
 
-/** Maps are merged key by key. `appends` joins lists, as `bases` and `inherit` do. */
-export function merge(weak: Mapping, strong: Mapping, appends = false): Mapping {
+/** As `mergeValues`, but lists are joined, as `bases` and `inherit` join them. */
+export function mergeJoining(weak: Mapping, strong: Mapping): Mapping {
   const entries = Object.entries(strong).map(([key, value]) => {
     const old = at(weak, key);
-    if (isMapping(old) && isMapping(value)) return [key, merge(old, value, appends)];
-    if (appends && Array.isArray(old)) return [key, Array.isArray(value) ? [...old, ...value] : (value ?? old)];
-    return [key, value];
+    if (isMapping(old) && isMapping(value)) return [key, mergeJoining(old, value)];
+    return [key, Array.isArray(old) ? (Array.isArray(value) ? [...old, ...value] : (value ?? old)) : value];
   });
   return { ...weak, ...Object.fromEntries(entries) };
 }
 
+/** What lies below an unknown is unknown, not missing. */
 function valueAt(path: unknown, map: unknown): unknown {
-  return at(map, ...asString(path).split('.').filter(Boolean));
+  const keys = asString(path).split('.').filter(Boolean);
+  return keys.reduce((value, key) => (value instanceof Unknown ? value.field(key) : at(value, key)), map);
 }
 
 export class Reader {
@@ -42,6 +45,7 @@ export class Reader {
   readonly gaps: TemplateGap[] = [];
   readonly meter: Meter;
   readonly #replaced: ReadonlyMap<string, string>;
+  readonly #digests = new Map<string, string>();
 
   /** `replaced` gives other texts for some files. `work` names the run for the budget. */
   constructor(
@@ -84,6 +88,29 @@ export class Reader {
       .sort(byText);
   }
 
+  /** A token that changes with the file at `path`, or with any file below it. */
+  digestOf(path: string): string {
+    return memoize(this.#digests, path, () => {
+      const isDirectory = !leavesTree(path) && this.tree.locate(path)?.type === 'directory';
+      const files = isDirectory ? this.tree.walk(path) : [path];
+      const contentOf = (file: string) => {
+        const text = attempt(() => this.text(file));
+        return typeof text === 'string' ? text : this.#locate(file) && this.tree.read(file)?.toString('base64');
+      };
+      return unknownFrom(files.map((file) => [isDirectory && file, contentOf(file)]));
+    });
+  }
+
+  #surroundings(dir: string): Surroundings {
+    return {
+      contentOf: (path) => (/^[\w.][\w./-]*$/.test(path) ? this.digestOf(join(dir, path)) : undefined),
+      partials: () =>
+        this.resolve(dir, '_*.tpl')
+          .map((file) => this.text(file))
+          .join('\n'),
+    };
+  }
+
   #functions(dir: string): Functions {
     const inside = (path: unknown): string => {
       const whole = asString(path).startsWith('/') ? asString(path) : join(dir, asString(path));
@@ -109,7 +136,8 @@ export class Reader {
   /** `dir` is where `readFile` starts. */
   expand(template: string, data: unknown, place: { file: string; dir: string; firstLine?: number }): string {
     const { assumesSet, gaps, meter } = this;
-    return expand(template, data, { ...place, assumesSet, gaps, meter, functions: this.#functions(place.dir) });
+    const [functions, surroundings] = [this.#functions(place.dir), this.#surroundings(place.dir)];
+    return expand(template, data, { ...place, assumesSet, gaps, meter, functions, surroundings });
   }
 
   /** Placeholders can leave lines that are not YAML. Those are dropped, so that the others can be read. */
@@ -133,7 +161,9 @@ export class Reader {
       ? this.repaired(this.expand(text, data, { file, dir: dirname(file), firstLine: 1 }), file)
       : text;
     const documents = attempt(() => parseTyped(yaml, file));
-    if (!(documents instanceof Failure)) return documents.reduce<Mapping>((all, one) => merge(all, mappingAt(one)), {});
+    if (!(documents instanceof Failure)) {
+      return documents.reduce<Mapping>((all, one) => mergeValues(all, mappingAt(one)), {});
+    }
     // Early versions of helmfile evaluate a .yaml file too.
     if (!text.includes('{{')) problems.push(documents);
     this.gaps.push({ file, what: `${file}, which is not YAML`, digest: unknownFrom(text) });

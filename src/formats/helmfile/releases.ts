@@ -9,7 +9,7 @@ import { chartTemplates, manifestFiles } from '../../gitops/read/objects.ts';
 import { perView, type View } from '../../project/project.ts';
 import { dirname } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
-import { merge, Reader } from './reader.ts';
+import { mergeJoining, Reader } from './reader.ts';
 import { isDeployed, loadStates, templateData, type State } from './state.ts';
 
 // Finds the helmfiles of a project, and evaluates each outermost one in all its environments.
@@ -105,6 +105,8 @@ export interface Release {
   version: string | undefined;
   /** `skipped` is what a false `condition` makes it: neither installed nor uninstalled. */
   status: 'installed' | 'uninstalled' | 'skipped';
+  /** Its settings after `inherit`, and `spec` those with their templates evaluated. */
+  written: Mapping;
   spec: Mapping;
   gaps: TemplateGap[];
 }
@@ -121,7 +123,7 @@ function inherit(spec: Mapping, templates: Mapping, seen: string[] = []): Mappin
   });
   return [...layers, spec].reduce((all, next) => {
     const set = Object.entries(next).filter(([, value]) => value !== null && value !== '');
-    return merge(all, Object.fromEntries(set), true);
+    return mergeJoining(all, Object.fromEntries(set));
   });
 }
 
@@ -132,7 +134,7 @@ function withDefaultInherit(spec: Mapping, state: State): Mapping {
   return { ...spec, inherit: [...added.map((template) => ({ template })), ...own] };
 }
 
-function textOf(value: unknown): string {
+export function textOf(value: unknown): string {
   return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean'
     ? String(value).trim()
     : '';
@@ -187,13 +189,10 @@ function statusOf({ installed, condition }: Mapping, { values }: State): Release
 
 export function releasesOf(reader: Reader, state: State): Release[] {
   const counts = new Map<string, number>();
-  return (isDeployed(state) ? listAt(state.spec, 'releases') : []).filter(isMapping).map((written) => {
+  return (isDeployed(state) ? listAt(state.spec, 'releases') : []).filter(isMapping).map((own) => {
     const known = reader.gaps.length;
-    const spec = evaluated(
-      reader,
-      state,
-      inherit(withDefaultInherit(written, state), mappingAt(state.spec, 'templates')),
-    );
+    const written = inherit(withDefaultInherit(own, state), mappingAt(state.spec, 'templates'));
+    const spec = evaluated(reader, state, written);
     // A template that could not be evaluated may have held the chart.
     const address = textOf(spec.chart) || textOf(spec.directory) || unknownFrom('chart');
     const [, chart = address, tag] = /^(oci:\/\/.+\/[^/:@]+):([^/]+)$/.exec(address) ?? [];
@@ -202,6 +201,6 @@ export function releasesOf(reader: Reader, state: State): Release[] {
     counts.set(id, (counts.get(id) ?? 0) + 1);
     const version = [...new Set([tag, textOf(spec.version)])].filter(Boolean).join(' ') || undefined;
     const [status, gaps] = [statusOf(spec, state), reader.gaps.slice(known)];
-    return { state, key: `${id}\n${counts.get(id)}`, name, namespace, chart, version, status, spec, gaps };
+    return { state, key: `${id}\n${counts.get(id)}`, name, namespace, chart, version, status, written, spec, gaps };
   });
 }

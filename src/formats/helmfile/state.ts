@@ -2,13 +2,14 @@
 import { attempt, Failure } from '../../base/failure.ts';
 import { sizeOf, STEPS } from '../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
+import { mergeValues } from '../../data/patch.ts';
 import { unknownFrom } from '../../data/unknown.ts';
 import type { TemplateGap } from '../../gitops/partial-template.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname } from '../../tree/paths.ts';
 import { parseLoose } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { merge, type Reader } from './reader.ts';
+import { mergeJoining, type Reader } from './reader.ts';
 
 export interface State {
   file: string;
@@ -36,7 +37,7 @@ interface Layers {
 const MOST_NESTED = 10;
 
 function valuesOf({ defaults, environment, fromParent }: Layers): Mapping {
-  return merge(merge(defaults, environment), fromParent);
+  return mergeValues(mergeValues(defaults, environment), fromParent);
 }
 
 export function templateData({ environment, spec }: State, values: Mapping): Mapping {
@@ -76,7 +77,7 @@ function parsePart(text: string, file: string): Mapping {
     }
     return mappingAt(document);
   });
-  return documents.reduce((all, one) => merge(all, one, true), {});
+  return documents.reduce((all, one) => mergeJoining(all, one), {});
 }
 
 function loadValues(reader: Reader, state: State, entries: unknown[], visible: Mapping, isOptional = false): Mapping[] {
@@ -104,13 +105,13 @@ function withValuesOf(reader: Reader, state: State, part: Mapping, layers: Layer
     const what = `the secrets in ${withoutCredentials(entry)}`;
     reader.gaps.push({ file: state.file, what, digest: unknownFrom(texts.join()) });
   }
-  const loaded = loadValues(reader, state, listAt(own, 'values'), valuesOf(layers), skipsMissingFiles(own, part));
+  const loaded = loadValues(reader, state, [own.values ?? []].flat(), valuesOf(layers), skipsMissingFiles(own, part));
   const ordered = own.mergeStrategy === 'fallback' ? loaded.toReversed() : loaded;
-  const defaults = loadValues(reader, state, listAt(part, 'values'), valuesOf(layers));
+  const defaults = loadValues(reader, state, [part.values ?? []].flat(), valuesOf(layers));
   return {
     ...layers,
-    defaults: defaults.reduce((all, one) => merge(all, one), layers.defaults),
-    environment: ordered.reduce((all, one) => merge(all, one), layers.environment),
+    defaults: defaults.reduce((all, one) => mergeValues(all, one), layers.defaults),
+    environment: ordered.reduce((all, one) => mergeValues(all, one), layers.environment),
   };
 }
 
@@ -137,9 +138,9 @@ function loadFile(reader: Reader, state: State, file: string, start: Layers): [M
       state.bases.push(...files);
       return files.filter((base) => base !== file).map((base) => loadFile(reader, state, base, layers)[0]);
     });
-    const part = [...bases, own].reduce((all, one) => merge(all, one, true), {});
+    const part = [...bases, own].reduce((all, one) => mergeJoining(all, one), {});
     layers = withValuesOf(reader, state, part, layers);
-    spec = merge(spec, Object.fromEntries(Object.entries(part).filter(([, value]) => value !== null)));
+    spec = mergeValues(spec, Object.fromEntries(Object.entries(part).filter(([, value]) => value !== null)));
   }
   return [spec, layers];
 }
@@ -159,18 +160,20 @@ export function loadStates(
   const loaded = attempt(() => loadFile(reader, state, file, start));
   if (loaded instanceof Failure) return [{ ...state, problems: [loaded] }];
   const [spec, layers] = loaded;
-  [state.spec, state.values] = [merge(inherited, spec, true), valuesOf(layers)];
+  [state.spec, state.values] = [mergeJoining(inherited, spec), valuesOf(layers)];
   const chain = [...parents, state];
   const children = listAt(spec, 'helmfiles').flatMap((entry) => {
     const path = textAt(entry) ?? textAt(entry, 'path') ?? '';
     const files = parents.length < MOST_NESTED ? reader.resolve(dirname(file), path) : [];
     const what = `the helmfile ${withoutCredentials(path)}`;
-    if (files.length === 0 && !path.includes('*')) reader.gaps.push({ file, what, mayHoldReleases: true });
+    if (files.length === 0 && !path.includes('*')) {
+      reader.gaps.push({ file, what, digest: unknownFrom(entry), mayHoldReleases: true });
+    }
     const keys = textsAt(entry, 'inherits');
-    const given = loadValues(reader, state, listAt(entry, 'values'), {});
+    const given = loadValues(reader, state, [at(entry, 'values') ?? []].flat(), {});
     const own: Layers = {
       ...(keys.includes('environments') ? layers : { defaults: {}, environment: {} }),
-      fromParent: given.reduce((all, one) => merge(all, one), start.fromParent),
+      fromParent: given.reduce((all, one) => mergeValues(all, one), start.fromParent),
     };
     const shared = Object.fromEntries(keys.flatMap((key) => (at(state.spec, key) ? [[key, state.spec[key]]] : [])));
     return files.filter((file) => chain.every((above) => above.file !== file)).map((one) => ({ one, own, shared }));

@@ -81,8 +81,10 @@ export function usesOfTarget(view: View, target: string): Use[] {
 export interface Use {
   run: Run;
   release: Release;
-  /** The same release where each unknown is taken for set, if there are any. */
-  twin: Release | undefined;
+  /** What it may be where each unknown is taken for set, if there are any. */
+  variants: Release[];
+  /** Its helmfile in that evaluation. */
+  variantStates: State[];
   /** Absent for a chart in the project, which is in `dir`. */
   reference?: Reference;
   dir?: string;
@@ -163,12 +165,23 @@ function ownerOf({ state }: Release, span: Span | undefined): string {
 
 const references = perView(() => new Map<string, Reference>());
 
-function useOf(view: View, run: Run, release: Release, span: Span | undefined, twin?: Release): Use {
+function mayBe(release: Release, variant: Release): boolean {
+  const keys = ['name', 'chart', 'version'] as const;
+  return (
+    release.state.file === variant.state.file &&
+    keys.every((key) => release[key] === variant[key] || isUnknown(variant[key]))
+  );
+}
+
+function useOf(view: View, run: Run, release: Release, span: Span | undefined, other?: Run): Use {
+  const twin = other?.releases.find(({ key }) => key === release.key);
+  const variants = twin ? [twin] : (other?.releases.filter((variant) => mayBe(release, variant)) ?? []);
+  const variantStates = other?.states.filter(({ file }) => file === release.state.file) ?? [];
   const { state, chart, version } = release;
   const dir = join(dirname(state.file), chart);
   const found = chart.startsWith('/') || leavesTree(dir) ? undefined : view.tree.locate(dir);
   const isDeclared = listAt(state.spec, 'repositories').some((one) => chart.startsWith(`${textAt(one, 'name')}/`));
-  if (found?.type === 'directory' && !isDeclared) return { run, release, twin, dir: found.path };
+  if (found?.type === 'directory' && !isDeclared) return { run, release, variants, variantStates, dir: found.path };
 
   const lock = isUnknown(version) ? undefined : attempt(() => lockedVersion(view.tree, release));
   const [locked, problem] = lock instanceof Failure ? [undefined, lock] : [lock];
@@ -185,7 +198,7 @@ function useOf(view: View, run: Run, release: Release, span: Span | undefined, t
   const variable = span && version ? `${span.file}:${span.start}` : undefined;
   const key = JSON.stringify([place, span?.start, owner, remote.text, unpinnable]);
   const reference = memoize(references(view), key, () => ({ ...place, remote, owner, variable, unpinnable, inspect }));
-  return { run, release, twin, reference, span, locked, problem };
+  return { run, release, variants, variantStates, reference, span, locked, problem };
 }
 
 /** The run that takes unknowns for unset, and what only the other run has. */
@@ -195,19 +208,11 @@ function usesOfEnvironment(view: View, [first, second]: [Run, ...Run[]]): Use[] 
   const own = first.releases.map((release) => {
     const twin = twins.get(release.key);
     const isOn = twin?.status === 'installed';
-    return useOf(view, first, isOn ? { ...release, status: 'installed' } : release, spans.get(release), twin);
+    return useOf(view, first, isOn ? { ...release, status: 'installed' } : release, spans.get(release), second);
   });
   const isCovered = (other: Release): boolean =>
-    first.releases.some(
-      ({ state, name, chart, version }) =>
-        state.file === other.state.file &&
-        [
-          [name, other.name],
-          [chart, other.chart],
-          [version, other.version],
-        ].every(([a, b]) => a === b || isUnknown(b)) &&
-        !(isUnknown(other.name) && isUnknown(other.chart) && second?.releases.length !== first.releases.length),
-    );
+    first.releases.some((release) => mayBe(release, other)) &&
+    !(isUnknown(other.name) && isUnknown(other.chart) && second?.releases.length !== first.releases.length);
   const more = second?.releases.filter((release) => !isCovered(release)) ?? [];
   if (!second || more.length === 0) return own;
   const moreSpans = trace(view.tree, second);
