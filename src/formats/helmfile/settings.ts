@@ -2,7 +2,7 @@
 import { at, listAt, mappingAt, textsAt, type Mapping } from '../../data/access.ts';
 import { unknownFrom } from '../../data/unknown.ts';
 import { leavesOf, mapTexts } from '../../data/walk.ts';
-import { KnownSettings } from '../../gitops/known-settings.ts';
+import { KnownSettings } from '../../gitops/read/known-settings.ts';
 import { unevaluated, type Gap } from '../../model/deployment.ts';
 import { dirname } from '../../tree/paths.ts';
 import type { Reader } from './reader.ts';

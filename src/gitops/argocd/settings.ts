@@ -2,7 +2,7 @@
 import { at, textsAt, type KeyPath } from '../../data/access.ts';
 import type { Gap } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
-import { below, KnownSettings, placesIn, watchedSettings } from '../known-settings.ts';
+import { below, KnownSettings, placesIn, watchedSettings } from '../read/known-settings.ts';
 import type { GitopsObject } from '../read/objects.ts';
 
 const SOURCES = 'source sources[] sourceHydrator.drySource';

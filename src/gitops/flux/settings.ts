@@ -1,7 +1,7 @@
 // Which settings of Flux's objects addonpin knows. Any other is named in a warning.
 import type { Gap } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
-import { below, KnownSettings, placesIn, watchedSettings } from '../known-settings.ts';
+import { below, KnownSettings, placesIn, watchedSettings } from '../read/known-settings.ts';
 import type { FluxObject } from './schema.ts';
 
 const CHART = 'chart version sourceRef valuesFiles ignoreMissingValuesFiles reconcileStrategy';

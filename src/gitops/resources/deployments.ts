@@ -14,7 +14,7 @@ import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { helmUpgrade, upgradeDeployment } from '../helm-upgrade.ts';
-import { KnownSettings } from '../known-settings.ts';
+import { KnownSettings } from '../read/known-settings.ts';
 import { crossplaneRelease, fleetBundle, fluxV1Release, K3S_CONFIG, k3sChart } from './charts.ts';
 import {
   allResources,

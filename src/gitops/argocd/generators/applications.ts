@@ -8,7 +8,7 @@ import { leavesOf } from '../../../data/walk.ts';
 import type { View } from '../../../project/project.ts';
 import { objectsAmong, type GitopsObject } from '../../read/objects.ts';
 import { parseWithUnknowns, TEMPLATE_ACTION } from '../../read/placeholders.ts';
-import { controllerParameters, syncPolicies } from '../controller.ts';
+import { controllerParameters, syncPolicies } from './controller.ts';
 import { generate, kindsIn } from './generate.ts';
 import { hasExponent, Interpolator, type Context, type Parameters } from './parameters.ts';
 

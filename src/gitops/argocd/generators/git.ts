@@ -11,7 +11,7 @@ import { basename, dirname, join, leavesTree } from '../../../tree/paths.ts';
 import { looksFloating } from '../../../versions/version.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
 import { pathInProject } from '../../read/objects.ts';
-import { usesNewGlobbing } from '../controller.ts';
+import { usesNewGlobbing } from './controller.ts';
 import {
   flatten,
   normalize,

@@ -1,10 +1,10 @@
 // A setting that no list names is reported. So a setting that a later release of a deployer adds is safe with no work here.
-import type { Place } from '../base/failure.ts';
-import { at, mappingAt, type KeyPath } from '../data/access.ts';
-import { unevaluated, type Gap } from '../model/deployment.ts';
-import type { View } from '../project/project.ts';
-import { lazyPlace } from '../yaml/source.ts';
-import { gitopsFile, type GitopsObject } from './read/objects.ts';
+import type { Place } from '../../base/failure.ts';
+import { at, mappingAt, type KeyPath } from '../../data/access.ts';
+import { unevaluated, type Gap } from '../../model/deployment.ts';
+import type { View } from '../../project/project.ts';
+import { lazyPlace } from '../../yaml/source.ts';
+import { gitopsFile, type GitopsObject } from './objects.ts';
 
 /** Dotted paths, separated by white space. A path covers all that is below it, and `[]` stands for the items of a list. */
 export interface SettingLists {

@@ -1,8 +1,8 @@
 // The settings of the ApplicationSet controller, where the repository holds argocd-cmd-params-cm or the values of its chart.
-import { unique } from '../../base/collections.ts';
-import { attempt } from '../../base/failure.ts';
-import { perView, type View } from '../../project/project.ts';
-import { manifestFiles } from '../read/objects.ts';
+import { unique } from '../../../base/collections.ts';
+import { attempt } from '../../../base/failure.ts';
+import { perView, type View } from '../../../project/project.ts';
+import { manifestFiles } from '../../read/objects.ts';
 
 /** As a key of a map, or as a literal of a configMapGenerator. */
 const PARAMETER =
