@@ -166,15 +166,16 @@ function operand(source: Source, node: Node): Expression {
         expressions(node).toReversed(),
       ];
       const names = childrenOf(intro, 'identifier').map(({ text }) => text);
-      return collection && value && childrenOf(node, 'ellipsis').length === 0
-        ? { kind: 'for', names, collection, key, value, condition, ...span }
-        : { kind: 'opaque', ...span };
+      if (!collection || !value) return { kind: 'opaque', ...span };
+      const loop = { kind: 'for', names, collection, key, value, condition, ...span } as const;
+      if (!key || childrenOf(node, 'ellipsis').length === 0) return loop;
+      const pair: Expression = { kind: 'tuple', items: [key, value], ...span };
+      return { kind: 'call', name: '...', args: [{ ...loop, key: undefined, value: pair }], ...span };
     }
     case 'function_call': {
       const [args] = childrenOf(node, 'function_arguments');
-      return childrenOf(args, 'ellipsis').length > 0
-        ? { kind: 'opaque', ...span }
-        : { kind: 'call', name: first?.text ?? '', args: expressions(args), ...span };
+      const spread = childrenOf(args, 'ellipsis').length > 0 ? '...' : '';
+      return { kind: 'call', name: (first?.text ?? '') + spread, args: expressions(args), ...span };
     }
     default:
       return { kind: 'opaque', ...span };
@@ -192,10 +193,18 @@ function member(source: Source, object: Expression, step: Node, span: Span): Exp
 /** `list[*].name` is short for a `for`. After the older `.*`, an index applies to the result, which is not followed. */
 function splat(source: Source, collection: Expression, node: Node, span: Span): Expression {
   const steps = childrenOf(childrenOf(node)[0], 'get_attr', 'index');
-  if (steps.some(({ type }) => type === 'index')) return { kind: 'opaque', ...span };
   const item: Expression = { kind: 'name', name: SPLAT_ITEM, ...span };
   const value = steps.reduce<Expression>((object, step) => member(source, object, step, span), item);
-  return { kind: 'for', names: [SPLAT_ITEM], collection, key: undefined, value, condition: undefined, ...span };
+  const loop: Expression = {
+    kind: 'for',
+    names: [SPLAT_ITEM],
+    collection,
+    key: undefined,
+    value,
+    condition: undefined,
+    ...span,
+  };
+  return steps.some(({ type }) => type === 'index') ? { kind: 'call', name: '[*]', args: [loop], ...span } : loop;
 }
 
 /** The grammar leaves `.name` and `[key]` as siblings, even across an operation, so operators are grouped again here. */

@@ -17,6 +17,7 @@ export type Expression = Span &
     | { kind: 'template'; parts: TemplatePart[] }
     | { kind: 'name'; name: string }
     | { kind: 'member'; object: Expression; key: Expression }
+    /** A spread, a grouping `for` and an indexed splat are calls too, under names that no function has. */
     | { kind: 'call'; name: string; args: Expression[] }
     | { kind: 'tuple'; items: Expression[] }
     | { kind: 'object'; entries: [key: Expression, value: Expression][] }
@@ -31,7 +32,7 @@ export type Expression = Span &
         value: Expression;
         condition: Expression | undefined;
       }
-    /** An expression that addonpin does not evaluate, such as a call that spreads its arguments. */
+    /** Syntax that addonpin does not know. */
     | { kind: 'opaque' }
   );
 

@@ -1,17 +1,19 @@
 // The addons of a module and of the modules that it calls: releases, Applications, manifests and other objects.
 import { once } from '../../base/collections.ts';
 import { STEPS } from '../../base/limits.ts';
+import { holdsUnknown } from '../../data/unknown.ts';
 import type { Block } from '../../hcl/syntax.ts';
-import { isLocal, unevaluated, type Deployment } from '../../model/deployment.ts';
+import { isLocal, type Deployment, type Gap } from '../../model/deployment.ts';
 import { ofManifest } from './application.ts';
-import { DEPLOYER_RESOURCES } from './deployers.ts';
+import { DEPLOYER_RESOURCES, typedDeployment } from './deployers.ts';
 import { downloadsOf, ofDownload } from './download.ts';
 import { Evaluator } from './evaluate.ts';
 import { ofRelease } from './helm-release.ts';
 import { ofModuleInputs } from './module-inputs.ts';
-import { calleeOf, type Module } from './module.ts';
+import { calleeOf, CLUSTER_RESOURCE } from './module.ts';
 import { objectDeployment } from './objects.ts';
-import { unknownAttributes, usesRootVariable } from './opaque.ts';
+import { argumentGaps, usesRootVariable, wholly } from './opaque.ts';
+import { providerGaps } from './providers.ts';
 import { addressOf, disabledBy, instancesOf } from './resource.ts';
 import type { Installed } from './version.ts';
 
@@ -33,7 +35,7 @@ function installedBy(evaluator: Evaluator, block: Block): Installed | undefined 
   if (deployer) return { isApplication: false, versions: [], deployments: () => deployer(evaluator, block) };
   if (type === 'helm_release') return ofRelease(evaluator, block);
   const body = block.attributes.get(type === 'kubectl_manifest' ? 'yaml_body' : 'manifest');
-  if (!body) return undefined;
+  if (!body) return { isApplication: false, versions: [], deployments: () => [typedDeployment(evaluator, block)] };
   const found = ofManifest(evaluator, body.value);
   if (found?.isApplication) return found;
   return {
@@ -44,11 +46,17 @@ function installedBy(evaluator: Evaluator, block: Block): Installed | undefined 
 }
 
 /** The unknown parts of what decides the instances of a block, and of the calls of its module. */
-function unknownInstances(evaluator: Evaluator, block: Block): string[] {
+function unknownInstances(evaluator: Evaluator, block: Block): Gap[] {
   // Of a `for_each` with known keys, each instance covers the values that it uses.
   const names = ['count', ...(evaluator.each('key') === undefined ? ['for_each'] : [])];
   const { call } = evaluator;
-  return [...unknownAttributes(evaluator, block, names), ...(call ? unknownInstances(call.caller, call.block) : [])];
+  const own = argumentGaps(
+    evaluator,
+    block,
+    (name) => names.includes(name),
+    (value) => (holdsUnknown(value) ? wholly(value) : []),
+  );
+  return [...own, ...(call ? unknownInstances(call.caller, call.block) : [])];
 }
 
 /** All resources of a module are taken to share one cluster, and no other deployer patches them. */
@@ -59,8 +67,11 @@ function asResource(evaluator: Evaluator, block: Block, { origin, ...deployment 
     ...(origin && isLocal(deployment) ? { origin } : { destination: deployment.destination ?? '' }),
     gaps: [
       ...deployment.gaps,
-      ...unevaluated(unknownInstances(evaluator, block)),
-      ...unevaluated(unknownAttributes(evaluator, block, ['yaml_body', 'manifest'])),
+      ...unknownInstances(evaluator, block),
+      ...providerGaps(evaluator, block),
+      ...argumentGaps(evaluator, block, (name) =>
+        ['yaml_body', 'manifest', 'override_namespace', 'apply_only'].includes(name),
+      ),
     ],
   };
 }
@@ -87,16 +98,12 @@ function addonOf(evaluator: Evaluator, block: Block, found: Installed): Addon {
   };
 }
 
-function isInside({ module, call }: Evaluator, other: Module): boolean {
-  return module === other || (call !== undefined && isInside(call.caller, other));
-}
-
 /** The root module's evaluator, then one for each instance of each module of this project that it calls. */
 export function withCallees(evaluator: Evaluator, depth = 1): Evaluator[] {
   const { view, module } = evaluator;
   const callees = module.calls.flatMap((block) => {
     const callee = calleeOf(view, module, block);
-    if (!callee || isInside(evaluator, callee)) return [];
+    if (!callee || evaluator.isInside(callee)) return [];
     const callers = instancesOf(evaluator, block);
     evaluator.meter.spend(callers.length * STEPS.include(depth), block.file);
     return callers.map((caller) => new Evaluator(view, callee, block.attributes, { caller, block }));
@@ -117,9 +124,7 @@ export function addonsOf(evaluator: Evaluator): Addon[] {
   const downloads = downloadsOf(evaluator);
   const resources = [...evaluator.module.resources.values()].filter(
     (block) =>
-      ['kubectl_manifest', 'kubernetes_manifest', 'helm_release', ...DEPLOYER_RESOURCES.keys()].includes(
-        block.labels[0] ?? '',
-      ) && !downloads.some(({ appliedBy }) => appliedBy.includes(block)),
+      CLUSTER_RESOURCE.test(block.labels[0] ?? '') && !downloads.some(({ appliedBy }) => appliedBy.includes(block)),
   );
   return [
     ...resources.flatMap((block) => read(block, (instance) => installedBy(instance, block))),

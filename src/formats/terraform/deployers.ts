@@ -1,4 +1,4 @@
-// The resources of the Argo CD and Flux providers, read as the objects that they make.
+// The resources of the Argo CD, Flux and Kubernetes providers, read as the objects that they make.
 import { groupBy } from '../../base/collections.ts';
 import { mappingAt, textAt, type Mapping } from '../../data/access.ts';
 import { holdsUnknown } from '../../data/unknown.ts';
@@ -7,9 +7,10 @@ import { RESOURCES_FINALIZER } from '../../gitops/argocd/generators/applications
 import { parseOrEmpty, syncDeployments } from '../../gitops/flux-sync.ts';
 import { objectsAmong } from '../../gitops/read/objects.ts';
 import type { Block } from '../../hcl/syntax.ts';
-import { leftOut, unevaluated, type Deployment } from '../../model/deployment.ts';
+import { leftOut, manifestDeployment, type Deployment } from '../../model/deployment.ts';
 import type { Evaluator } from './evaluate.ts';
-import { checksumOf } from './opaque.ts';
+import { applySettings } from './objects.ts';
+import { argumentGaps, META_ARGUMENT, wholly } from './opaque.ts';
 import { addressOf, attributeValue } from './resource.ts';
 import { UNKNOWNS } from './values.ts';
 
@@ -50,7 +51,9 @@ function argoDeployments(evaluator: Evaluator, block: Block, kind: string): Depl
   const isDynamic = hasDynamicBlock(block);
   const gaps = [
     ...leftOut(isDynamic ? [`The dynamic blocks of ${addressOf(evaluator, block)} are left out.`] : []),
-    ...unevaluated(isDynamic || holdsUnknown(body) ? [checksumOf(evaluator, block)] : []),
+    ...(isDynamic || holdsUnknown(body)
+      ? argumentGaps(evaluator, block, (name) => !META_ARGUMENT.test(name), wholly)
+      : []),
   ];
   return objectsAmong([body], block.file)
     .flatMap((object) => applicationDeployments(evaluator.view, object, holdsUnknown(body) ? UNKNOWNS : undefined))
@@ -70,3 +73,34 @@ export const DEPLOYER_RESOURCES = new Map<string, (evaluator: Evaluator, block: 
   ['argocd_application_set', (evaluator, block) => argoDeployments(evaluator, block, 'ApplicationSet')],
   ['flux_bootstrap_git', bootstrapDeployments],
 ]);
+
+/** The resources that are read as objects, since destroying one deletes data. */
+const HOLDER = /^kubernetes_(namespace|persistent_volume_claim)(_v1)?$/;
+
+/** A resource that has a type of its own for its object, such as `kubernetes_secret`. */
+export function typedDeployment(evaluator: Evaluator, block: Block): Deployment {
+  const address = addressOf(evaluator, block);
+  const [, holder] = HOLDER.exec(block.labels[0] ?? '') ?? [];
+  const { metadata, spec } = holder ? evaluator.quietly(() => fieldsOf(evaluator, block)) : ({} as Mapping);
+  const name = textAt(metadata, 'name');
+  const body =
+    holder === 'namespace'
+      ? { apiVersion: 'v1', kind: 'Namespace', metadata }
+      : {
+          apiVersion: 'v1',
+          kind: 'PersistentVolumeClaim',
+          metadata: { namespace: 'default', ...mappingAt(metadata) },
+          spec,
+        };
+  const isRead = name !== undefined && !holdsUnknown(name) && !hasDynamicBlock(block);
+  const deployment = manifestDeployment(
+    address,
+    isRead ? [JSON.parse(JSON.stringify(body, (_key, value) => value ?? undefined))] : [],
+  );
+  return {
+    ...deployment,
+    place: { file: block.file },
+    ...applySettings(evaluator, block, deployment.spec),
+    gaps: argumentGaps(evaluator, block, (key) => !META_ARGUMENT.test(key), isRead ? undefined : wholly),
+  };
+}

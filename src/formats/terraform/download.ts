@@ -1,14 +1,14 @@
 // A manifest that `data "http"` downloads.
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import type { Block, Expression } from '../../hcl/syntax.ts';
-import { leftOut, unevaluated, type Deployment } from '../../model/deployment.ts';
+import { leftOut, type Deployment } from '../../model/deployment.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { parseRemote } from '../../sources/url/parse.ts';
 import { bareVersion } from '../../versions/version.ts';
 import type { Evaluator } from './evaluate.ts';
 import { applySettings } from './objects.ts';
-import { checksumOf, reachedFrom, unknownAttributes } from './opaque.ts';
+import { argumentGaps, META_ARGUMENT, reachedFrom, wholly } from './opaque.ts';
 import { resolve } from './resolve.ts';
 import { addressOf, attributeValue, disabledBy, instancesOf } from './resource.ts';
 import { asText } from './values.ts';
@@ -102,7 +102,6 @@ function deploymentOf(evaluator: Evaluator, download: Download, remote: Remote, 
   const name = addressOf(evaluator, source);
   const [resource] = appliedBy;
   const isShared = all.some((one) => one !== download && one.appliedBy[0] === resource);
-  const sources = all.map((one) => one.source);
   return {
     id: resource && !isShared ? addressOf(evaluator, resource) : name,
     name,
@@ -116,10 +115,16 @@ function deploymentOf(evaluator: Evaluator, download: Download, remote: Remote, 
       ...leftOut([
         `All objects of ${name} are shown as upstream publishes them. Terraform may filter or edit them first.`,
       ]),
-      ...unevaluated([
-        ...unknownAttributes(evaluator, source, ['url']),
-        ...appliedBy.map((block) => checksumOf(evaluator, block, sources)),
-      ]),
+      ...argumentGaps(evaluator, source, (key) => key === 'url'),
+      ...appliedBy.flatMap((block) =>
+        argumentGaps(
+          evaluator,
+          block,
+          (key) => key === 'for_each' || !META_ARGUMENT.test(key),
+          wholly,
+          all.map((one) => addressOf(evaluator, one.source)),
+        ),
+      ),
     ],
   };
 }

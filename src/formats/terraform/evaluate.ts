@@ -1,8 +1,9 @@
-// Evaluates a module's expressions without Terraform. A value that needs state or a provider is UNKNOWN.
+// Evaluates a module's expressions without Terraform. A value that needs state or a provider is an unknown, which
+// depends on all that went into it.
 import { memoize, unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
 import { LIMITS, STEPS, type Meter } from '../../base/limits.ts';
-import { at, isMapping, type Mapping } from '../../data/access.ts';
+import { isMapping, type Mapping } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import { parseTemplate } from '../../hcl/parse.ts';
 import type { Attribute, Block, Expression, Span } from '../../hcl/syntax.ts';
@@ -11,11 +12,14 @@ import type { RuleName } from '../../kube/rules.ts';
 import type { View } from '../../project/project.ts';
 import { relative } from '../../tree/paths.ts';
 import { lineAt } from '../../yaml/source.ts';
-import { decodeYaml, fileNamedBy, fileSet } from './files.ts';
+import { decodeYaml, fileNamedBy, filesMatching, fileSet } from './files.ts';
 import type { Module } from './module.ts';
 import { resolve } from './resolve.ts';
+import { codeOf } from './opaque.ts';
+import { stateValue } from './state.ts';
+import { isWhollyUnknown, Unknowns } from './unknowns.ts';
 import { fillIn } from './template.ts';
-import { constant, unroll } from './unroll.ts';
+import { constant, unroll, withUnknownItem } from './unroll.ts';
 import { asText, costOf, FUNCTIONS, memberOf, operate } from './values.ts';
 
 type Entry = [key: Expression, value: Expression];
@@ -61,6 +65,13 @@ export interface Call {
   block: Block;
 }
 
+interface Definition {
+  name: string;
+  value: Expression | undefined;
+  /** What a sensitive variable has in place of a `value`. */
+  hidden?: Expression | undefined;
+}
+
 export class Evaluator {
   readonly view: View;
   readonly module: Module;
@@ -72,6 +83,7 @@ export class Evaluator {
   readonly faults: Finding[];
   readonly filesRead: Set<string>;
   readonly meter: Meter;
+  readonly unknowns: Unknowns;
   #named = new Map<string, unknown>();
   /** `each.key` and `each.value`, or `count.index`, in an instance of a resource. */
   #each = new Map<string, Expression>();
@@ -86,6 +98,7 @@ export class Evaluator {
     this.settings = settings;
     this.faults = outer?.faults ?? [];
     this.filesRead = outer?.filesRead ?? new Set();
+    this.unknowns = outer?.unknowns ?? new Unknowns();
     const work = () => ['terraform', module.dir, ...unique([...settings.values()].map(({ file }) => file))];
     this.meter = outer?.meter ?? view.tree.budget.meter(work(), STEPS.terraformAllowance);
   }
@@ -101,6 +114,11 @@ export class Evaluator {
     return home?.module.files.includes(span.file) ? home : this;
   }
 
+  /** Whether this is that module, or is called from it. */
+  isInside(module: Module): boolean {
+    return this.module === module || this.call?.caller.isInside(module) === true;
+  }
+
   /** The value of `each.key`, `each.value` or `count.index`. Undefined outside such an instance. */
   each(name: 'key' | 'value' | 'index'): unknown {
     const expression = this.#each.get(name);
@@ -109,7 +127,7 @@ export class Evaluator {
 
   /** An evaluator for each instance of a `for_each`. Undefined if its keys are unknown. */
   instances(forEach: Expression): Evaluator[] | undefined {
-    const items = this.value(forEach);
+    const items = this.traced(forEach);
     const keys = Array.isArray(items) ? unique(items.map(asText)) : isMapping(items) ? Object.keys(items) : [UNKNOWN];
     if (keys.some(isUnknown)) return undefined;
     const { file, start, end } = forEach;
@@ -147,7 +165,7 @@ export class Evaluator {
   }
 
   /** The expression that defines `var.x`, `local.x` or `each.x`. */
-  definitionOf(expression: Expression, scope?: Scope): { name: string; value: Expression | undefined } | undefined {
+  definitionOf(expression: Expression, scope?: Scope): Definition | undefined {
     if (scope || expression.kind !== 'member') return undefined;
     const home = this.homeOf(expression);
     if (home !== this) return home.definitionOf(expression);
@@ -160,16 +178,43 @@ export class Evaluator {
     // A sensitive value must not reach a report.
     const sensitive = declared?.get('sensitive')?.value;
     const isSensitive = sensitive?.kind === 'literal' && sensitive.value === true;
-    if (isSensitive || !declared) return { name: `var.${name}`, value: undefined };
-    const given = this.settings.get(name) ?? declared.get('default');
-    return { name: `var.${name}`, value: withOptionals(given?.value, declared.get('type')?.value) };
+    const given = declared && (this.settings.get(name) ?? declared.get('default'));
+    const value = withOptionals(given?.value, declared?.get('type')?.value);
+    return isSensitive ? { name: `var.${name}`, value: undefined, hidden: value } : { name: `var.${name}`, value };
   }
 
   /** Whether an argument of `try` or `can` evaluates. Its errors are discarded, as in Terraform. */
   works(expression: Expression, scope?: Scope): boolean {
     const { length } = this.faults;
-    const value = this.value(expression, scope);
+    const value = this.traced(expression, scope);
     return this.faults.splice(length).length === 0 && value !== undefined;
+  }
+
+  /** Discards the errors of code that Terraform may never evaluate, or that no addon uses. */
+  quietly<T>(work: () => T): T {
+    const { length } = this.faults;
+    const result = work();
+    this.faults.splice(length);
+    return result;
+  }
+
+  /** The unknown that depends on what is done, and on the values of all these expressions. */
+  #unknownOf(what: unknown, parts: readonly (Expression | undefined)[], scope?: Scope): string {
+    return this.#unknownFrom(
+      what,
+      this.quietly(() => parts.map((part) => part && this.traced(part, scope))),
+    );
+  }
+
+  #unknownFrom(...inputs: unknown[]): string {
+    this.meter.spend(this.meter.sizeOf(inputs), this.module.files[0] ?? this.module.dir);
+    return this.unknowns.from(...inputs);
+  }
+
+  /** Makes what a function or an operator could not work out depend on its inputs. */
+  #dependent(result: unknown, ...inputs: unknown[]): unknown {
+    const isOpen = typeof result === 'string' && result.includes(UNKNOWN);
+    return isOpen ? result.replaceAll(UNKNOWN, this.#unknownFrom(...inputs)) : result;
   }
 
   /** Charges for a value before it is made. */
@@ -193,39 +238,55 @@ export class Evaluator {
   #call(call: Expression & { kind: 'call' }, scope?: Scope): unknown {
     const { name, args } = call;
     const [first, second] = args;
-    if (name === 'file' || name === 'templatefile') {
-      const file = fileNamedBy(this, first, scope);
-      if (!file) return UNKNOWN;
+    const file = name === 'file' || name === 'templatefile' ? fileNamedBy(this, first, scope) : undefined;
+    if (file) {
       const text = this.view.tree.text(file);
-      return name === 'file' ? text : this.value(parseTemplate(text, file), this.scopeOf(second, scope));
+      return name === 'file' ? text : this.traced(parseTemplate(text, file), this.scopeOf(second, scope));
     }
     if (name === 'try' || name === 'can') {
       const works = args.find((argument) => this.works(argument, scope));
-      const value = works && this.value(works, scope);
-      return name === 'try' ? (works ? value : UNKNOWN) : isUnknown(value) ? UNKNOWN : works !== undefined;
+      const value = works && this.traced(works, scope);
+      if (!isWhollyUnknown(value) && (works || name === 'can')) return name === 'try' ? value : works !== undefined;
+      return this.#unknownFrom(
+        name,
+        value,
+        this.#unknownOf(name, args.slice(works ? args.indexOf(works) + 1 : 0), scope),
+      );
     }
-    const values = args.map((argument) => this.value(argument, scope));
-    if (name === 'fileset') return fileSet(this, asText(values[0]), asText(values[1]));
+    const values = args.map((argument) => this.traced(argument, scope));
+    const [path, pattern] = [asText(values[0]), asText(values[1])];
+    if (/^(template)?file/.test(name)) {
+      const names = name === 'fileset' ? fileSet(this, path, pattern) : UNKNOWN;
+      if (names !== UNKNOWN) return names;
+      return this.#unknownFrom(name, values, filesMatching(this, name === 'fileset' ? `${path}/${pattern}` : path));
+    }
     if (name === 'yamldecode') {
-      return values[0] === UNKNOWN ? UNKNOWN : decodeYaml(this, call, asText(values[0]), first, scope);
+      return this.#dependent(
+        isWhollyUnknown(path) ? UNKNOWN : decodeYaml(this, call, path, first, scope),
+        name,
+        values,
+      );
     }
     this.#build(costOf(name, values, this.meter), call);
-    return Object.hasOwn(FUNCTIONS, name) ? FUNCTIONS[name]?.(...values) : UNKNOWN;
+    const result = Object.hasOwn(FUNCTIONS, name) ? FUNCTIONS[name]?.(...values) : UNKNOWN;
+    // An unknown may turn out to be null or empty, and then a later argument counts.
+    return this.#dependent(name === 'coalesce' && isWhollyUnknown(result) ? UNKNOWN : result, name, values);
   }
 
   scopeOf(given: Expression | undefined, outer?: Scope): Scope {
-    const values = given && this.value(given, outer);
-    return { values: isMapping(values) ? values : { [UNKNOWN]: UNKNOWN }, given: outer ? undefined : given };
+    const values = given && this.traced(given, outer);
+    return { values: isMapping(values) ? values : { [asText(values)]: null }, given: outer ? undefined : given };
   }
 
   #compute(expression: Expression, scope?: Scope): unknown {
     if (expression === this.#forEach?.[0]) return this.#forEach[1];
     const definition = this.definitionOf(expression, scope);
     if (definition) {
-      const compute = (): unknown => (definition.value ? this.value(definition.value) : UNKNOWN);
+      const compute = (): unknown =>
+        definition.value ? this.traced(definition.value) : this.#unknownOf(definition.name, [definition.hidden]);
       return definition.name.startsWith('each.') ? compute() : memoize(this.#named, definition.name, compute);
     }
-    const all = (list: readonly Expression[]): unknown[] => list.map((one) => this.value(one, scope));
+    const all = (list: readonly Expression[]): unknown[] => list.map((one) => this.traced(one, scope));
     switch (expression.kind) {
       case 'literal':
         return expression.value;
@@ -233,16 +294,19 @@ export class Evaluator {
         const [only, second] = expression.parts;
         const isBare = !scope && !second && typeof only === 'object' && only.kind === 'value';
         return isBare
-          ? this.value(only.value)
+          ? this.traced(only.value)
           : this.joined(expression.parts, (part) => fillIn(this, part, scope), expression);
       }
       case 'name':
         if (!scope) {
           const module = this.call ? `./${relative(this.rootDir, this.module.dir)}` : '.';
-          return expression.name === 'path' ? { module, root: '.', cwd: '.' } : UNKNOWN;
+          return expression.name === 'path' ? { module, root: '.', cwd: '.' } : this.#unknownFrom(expression.name);
         }
-        if (Object.hasOwn(scope.values, expression.name) || UNKNOWN in scope.values || !scope.given) {
-          return at(scope.values, expression.name) ?? UNKNOWN;
+        if (Object.hasOwn(scope.values, expression.name) || Object.keys(scope.values).some(isUnknown) || !scope.given) {
+          const value = memberOf(scope.values, expression.name);
+          return value === undefined
+            ? this.#unknownFrom(expression.name)
+            : this.#dependent(value, expression.name, scope.values);
         }
         return this.fault(
           'broken-template',
@@ -251,8 +315,10 @@ export class Evaluator {
           'Add it to the call, or write $${ for a literal ${.',
         );
       case 'member': {
+        const state = scope?.given ? undefined : stateValue(this, expression);
+        if (state) return state;
         const [object, key] = all([expression.object, expression.key]);
-        return memberOf(object, key);
+        return this.#dependent(memberOf(object, key), object, key);
       }
       case 'call':
         return this.#call(expression, scope);
@@ -264,25 +330,35 @@ export class Evaluator {
         if (expression.operator !== '?') {
           const operands = all(expression.operands);
           this.meter.spend(this.meter.sizeOf(operands), expression.file);
-          return operate(expression.operator, operands);
+          return this.#dependent(operate(expression.operator, operands), expression.operator, operands);
         }
         const [condition, yes, no] = expression.operands;
-        const choice = condition && this.value(condition, scope);
+        const choice = condition && this.traced(condition, scope);
         const chosen = isUnknown(choice) ? undefined : choice === true || choice === 'true' ? yes : no;
-        return chosen ? this.value(chosen, scope) : UNKNOWN;
+        return chosen ? this.traced(chosen, scope) : this.#unknownFrom(choice, this.#unknownOf('?', [yes, no], scope));
       }
       case 'for': {
         const unrolled = unroll(this, expression, scope);
-        return unrolled ? this.value(unrolled, scope) : UNKNOWN;
+        return unrolled ? this.traced(unrolled, scope) : this.#unknownOf('for', withUnknownItem(expression), scope);
       }
-      case 'opaque':
-        return UNKNOWN;
+      case 'opaque': {
+        // What it mentions cannot be told, so it depends on everything in reach.
+        const code = this.module.files.map((file) => codeOf(this, { file, start: 0, end: Infinity }));
+        const given = [...this.settings.values()].map(({ value }) => value);
+        return this.#unknownOf([codeOf(this, expression), code, scope?.values], given);
+      }
     }
   }
 
+  /** The value to render or show, in which all unknowns look the same. */
   value(expression: Expression, scope?: Scope): unknown {
+    return this.unknowns.masked(this.traced(expression, scope));
+  }
+
+  /** The value, with a token for each unknown that says what it depends on. */
+  traced(expression: Expression, scope?: Scope): unknown {
     const home = this.homeOf(expression);
-    if (home !== this) return home.value(expression, scope);
+    if (home !== this) return home.traced(expression, scope);
     if (this.#depth > LIMITS.nestingDepth * 4) {
       const place = this.placeOf(expression);
       throw new Failure('This expression refers to itself, or nests too deep.', { cause: 'unreadable', place });

@@ -5,12 +5,14 @@ import { attempt, Failure } from '../../base/failure.ts';
 import type { Mapping } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import { parseHcl } from '../../hcl/parse.ts';
-import type { Body, Expression } from '../../hcl/syntax.ts';
+import type { Body, Expression, Span } from '../../hcl/syntax.ts';
 import type { View } from '../../project/project.ts';
+import { sha256 } from '../../system/cache.ts';
 import { dirname, isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import { Evaluator, type Scope } from './evaluate.ts';
 import { mentionsTerraform, moduleAt } from './module.ts';
+import { codeOf } from './opaque.ts';
 import { asText } from './values.ts';
 
 /** A Terraform file as plain data, without its provider settings. An unknown value is given as its source text. */
@@ -38,6 +40,38 @@ export function fileSet({ rootDir, view }: Evaluator, from: string, pattern: str
     .map((file) => relative(dir, file))
     .filter((name) => matches(name))
     .sort();
+}
+
+/** The names and checksums of the files that a path may name, where any of its parts may be unknown or a wildcard. */
+export function filesMatching({ rootDir, view, filesRead, unknowns }: Evaluator, path: string): string[][] {
+  const pattern = join(rootDir, asText(unknowns.masked(path)).replaceAll(UNKNOWN, '*'));
+  if (path.startsWith('/') || leavesTree(pattern)) return [];
+  const [start = '', ...rest] = pattern.split(/[*?]|\{.*\}|\[.*\]/);
+  const isMatch = (file: string): boolean =>
+    file.startsWith(start) && file.endsWith(rest.at(-1) ?? '') && !/\.(tf|tofu|tfvars|md)$/.test(file);
+  const files = rest.length > 0 ? view.tree.files().filter(isMatch).sort() : [pattern];
+  return files.flatMap((file) => {
+    const found = view.tree.locate(file);
+    if (found?.type !== 'file' || leavesTree(found.path)) return [];
+    filesRead.add(found.path);
+    return [[relative(rootDir, file), sha256(String(view.tree.read(found.path)).replaceAll('\r\n', '\n'))]];
+  });
+}
+
+/** The same for the strings of a block whose provider reads files by itself. An interpolation stands for any name. */
+export function filesNamedIn(evaluator: Evaluator, span: Span): string[][] {
+  const module = relative(evaluator.rootDir, evaluator.module.dir) || '.';
+  const named = codeOf(evaluator, span).matchAll(/(?:pattern|path|filename|program|args)=(\[[^\]]*\]|"[^"]*")/g);
+  const paths = [...named].flatMap(([, list = '']) => [...list.matchAll(/"([^"]*[./][^"]*)"/g)]);
+  return paths.flatMap(([, path = '']) =>
+    filesMatching(
+      evaluator,
+      path
+        .replace('${path.module}', module)
+        .replace(/\$\{path\.\w+\}/, '.')
+        .replace(/\$\{[^}]*\}/g, '*'),
+    ),
+  );
 }
 
 /** The file that the first argument of `file` or `templatefile` names, if it is in the project. */

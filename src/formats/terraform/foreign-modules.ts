@@ -4,11 +4,9 @@ import type { States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { foreignCalls } from './addons.ts';
 import { moduleVersion, otherArguments } from './module-inputs.ts';
-import { sourceOf } from './module.ts';
+import { ADDON_MODULE, sourceOf } from './module.ts';
 import { addressOf, instancesOf } from './resource.ts';
 import { configurationOf } from './target.ts';
-
-const ADDON_MODULE = /helm|addons?\b|argo-?cd|flux/i;
 
 function callsIn(view: View, target: string) {
   return (configurationOf(view, target)?.evaluators ?? []).flatMap((evaluator) =>

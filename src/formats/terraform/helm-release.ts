@@ -1,19 +1,22 @@
 import { attempt, Failure } from '../../base/failure.ts';
-import { at, isMapping, listAt, textAt } from '../../data/access.ts';
+import { at, isMapping, listAt, mappingAt, textAt } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import { valuesFilesOf } from '../../engines/helm/flags.ts';
+import { KnownSettings } from '../../gitops/known-settings.ts';
 import { describeUnknowns, withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import type { Deployer } from '../../kube/deployer.ts';
-import { leftOut, unevaluated, type Deployment, type DeploymentSpec } from '../../model/deployment.ts';
+import { leftOut, unevaluated, type Deployment, type DeploymentSpec, type Gap } from '../../model/deployment.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
+import { argumentValues } from './blocks.ts';
 import type { Evaluator } from './evaluate.ts';
-import { checksumOf, unknownAttributes } from './opaque.ts';
+import { filesNamedIn } from './files.ts';
+import { argumentGaps, unknownParts, wholly } from './opaque.ts';
 import { attributeValue } from './resource.ts';
 import { asText, UNKNOWNS } from './values.ts';
 import { traceVersion, versionOf, type Installed } from './version.ts';
@@ -36,32 +39,51 @@ function providerDeployer(isSet: (attribute: string) => boolean): Deployer {
 }
 
 /** The settings that go into a release but are never rendered. */
-const NOT_RENDERED = ['set_sensitive', 'set_wo', 'dynamic', 'postrender'];
+const NOT_RENDERED = ['set_sensitive', 'set_wo', 'set_wo_revision', 'postrender', 'digest'];
+const RENDERED = `name namespace repository chart version devel values set set_list set_string skip_crds force_update
+  disable_webhooks take_ownership reuse_values reset_values`.split(/\s+/);
 
-function opaqueSettings(evaluator: Evaluator, block: Block): string[] {
+const ARGUMENTS = new KnownSettings({
+  modelled: [...RENDERED, ...NOT_RENDERED, 'count', 'for_each', 'provider'].join(' '),
+  noBearing: `atomic cleanup_on_fail create_namespace dependency_update description disable_crd_hooks
+    disable_openapi_validation keyring lint max_history pass_credentials render_subchart_notes replace repository_ca_file
+    repository_cert_file repository_key_file repository_password repository_username timeout timeouts upgrade_install
+    verify wait wait_for_jobs depends_on lifecycle[].create_before_destroy lifecycle[].prevent_destroy
+    lifecycle[].precondition lifecycle[].postcondition`,
+});
+
+/** The provider puts such a value under one flat key, which `--set` cannot do. */
+function isLiteral(set: unknown): boolean {
+  return textAt(set, 'type') === 'literal';
+}
+
+function settingGaps(evaluator: Evaluator, block: Block): Gap[] {
+  const others = evaluator.quietly(() => argumentValues(evaluator, block, (name) => !ARGUMENTS.covers(name)));
+  // An option that is off is as good as none.
+  const set = Object.fromEntries(Object.entries(others).filter(([, value]) => value !== false));
   return [
-    ...unknownAttributes(evaluator, block, [
-      'name',
-      'namespace',
-      'repository',
-      'chart',
-      'version',
-      'values',
-      'set',
-      'set_list',
-    ]),
-    ...NOT_RENDERED.flatMap((key) => block.attributes.get(key) ?? []).map((one) => checksumOf(evaluator, one)),
-    ...block.blocks.flatMap((inner) => {
-      if (NOT_RENDERED.includes(inner.type)) return [checksumOf(evaluator, inner)];
-      return inner.type === 'set' || inner.type === 'set_list'
-        ? unknownAttributes(evaluator, inner, ['name', 'value'])
-        : [];
-    }),
+    ...argumentGaps(
+      evaluator,
+      block,
+      (name) => RENDERED.includes(name),
+      (value, name) => [...unknownParts(value, [name]), ...listAt(value).filter(isLiteral)],
+    ),
+    ...argumentGaps(
+      evaluator,
+      block,
+      (name) => NOT_RENDERED.includes(name),
+      (value, name) => [...wholly(value), ...(name === 'postrender' ? filesNamedIn(evaluator, block) : [])],
+    ),
+    ...ARGUMENTS.gapsIn(set, ([name]) => evaluator.placeOf(block.attributes.get(String(name)) ?? block)).map((gap) =>
+      gap.kind === 'unmodelled'
+        ? { ...gap, setting: gap.setting.replace('[]', ''), value: evaluator.unknowns.digestOf(gap.value) }
+        : gap,
+    ),
   ];
 }
 
 export function releaseDeployment(evaluator: Evaluator, block: Block, content: DeploymentSpec['content']): Deployment {
-  const valueOf = (name: string, from = block): unknown => attributeValue(evaluator, from, name);
+  const valueOf = (name: string): unknown => attributeValue(evaluator, block, name);
   const known = (name: string): string | undefined => {
     const value = valueOf(name);
     return typeof value === 'string' && !isUnknown(value) ? value : undefined;
@@ -78,25 +100,34 @@ export function releaseDeployment(evaluator: Evaluator, block: Block, content: D
       return isUnknown(texts[index]) ? (dropped.push('values'), '') : (texts[index] ?? '');
     });
   // Version 3 of the provider has lists where version 2 has blocks.
-  const blocksOf = (kind: string): unknown[] => [
-    ...block.blocks
-      .filter(({ type }) => type === kind)
-      .map((set) => Object.fromEntries([...set.attributes.keys()].map((key) => [key, valueOf(key, set)]))),
-    ...(valueOf(kind) === UNKNOWN ? [{ name: kind }] : listAt(valueOf(kind))),
-  ];
-  const sets = [...blocksOf('set'), ...blocksOf('set_list')].map((set) => ({
-    name: asText(at(set, 'name')),
-    value: Array.isArray(at(set, 'value')) ? `{${listAt(set, 'value').map(asText).join()}}` : asText(at(set, 'value')),
-    isString: textAt(set, 'type') === 'string',
-  }));
-  const parameters = withoutUnknowns(sets, UNKNOWNS.pattern, dropped) as typeof sets;
-  const others = NOT_RENDERED.filter(
-    (key) => block.attributes.has(key) || block.blocks.some(({ type }) => type === key),
+  const lists = mappingAt(
+    evaluator.unknowns.masked(argumentValues(evaluator, block, (key) => /^set(_list|_string)?$/.test(key))),
   );
+  const sets = Object.entries(lists).flatMap(([kind, list]) =>
+    [list ?? []].flat().map((set) => ({
+      name: isMapping(set) ? asText(set.name) : kind,
+      value:
+        !isMapping(set) || isLiteral(set) || isUnknown(set.type)
+          ? UNKNOWN
+          : Array.isArray(set.value)
+            ? `{${set.value.map(asText).join()}}`
+            : asText(set.value ?? ''),
+      isString: kind === 'set_string' || at(set, 'type') === 'string',
+      isVerbatim: true,
+    })),
+  );
+  const parameters = withoutUnknowns(sets, UNKNOWNS.pattern, dropped) as typeof sets;
+  const others = Object.entries(
+    evaluator.quietly(() => argumentValues(evaluator, block, (key) => /^(set_sensitive|set_wo|postrender)$/.test(key))),
+  ).flatMap(([key, value]) => (wholly(value).length > 0 ? key : []));
   const isUnversioned = content.remote?.kind === 'chart' && !content.remote.version;
   const namespace = known('namespace') ?? 'default';
   const deployer = providerDeployer((attribute) => valueOf(attribute) === true);
   const values = valuesFilesOf(layers);
+  // Helm keeps the last values of a release that is given none, and values that are left out here are given.
+  const mayGiveNone = valueOf('reset_values') !== true && dropped.length + others.length === 0;
+  const isReusing = valueOf('reuse_values') === true && valueOf('reset_values') !== true;
+  const reusesValues = isReusing ? 'always' : mayGiveNone ? 'if-none-given' : undefined;
   return {
     id: `helm_release ${namespace}/${name}`,
     name: `helm_release ${name}`,
@@ -104,7 +135,7 @@ export function releaseDeployment(evaluator: Evaluator, block: Block, content: D
     spec: {
       content,
       namespace,
-      settings: { tool: 'helm', release: name, namespace, includeCrds: true, values, parameters },
+      settings: { tool: 'helm', release: name, namespace, includeCrds: true, values, parameters, reusesValues },
     },
     deployer,
     gaps: [
@@ -114,7 +145,8 @@ export function releaseDeployment(evaluator: Evaluator, block: Block, content: D
           ? [`${name} has no version, so only Terraform's state knows which one runs. The newest is shown.`]
           : []),
       ]),
-      ...unevaluated([...opaqueSettings(evaluator, block), ...dropped, isUnversioned]),
+      ...unevaluated([isUnversioned], evaluator.placeOf(block), 'its version'),
+      ...settingGaps(evaluator, block),
     ],
   };
 }

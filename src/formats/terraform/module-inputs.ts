@@ -160,6 +160,8 @@ const SAME_NAME = [
   'force_update',
   'disable_webhooks',
   'take_ownership',
+  'reuse_values',
+  'reset_values',
 ];
 const FLAGS = ['create', 'create_release', 'create_kubernetes_resources', 'enabled'];
 const META_ARGUMENTS = ['source', 'version', 'count', 'for_each', 'providers', 'depends_on'];
@@ -221,9 +223,7 @@ function groupsOf(evaluator: Evaluator, call: Block): Group[] {
 /** Stands for inputs whose effect is unknown. It is a checksum, since an input may be a secret. */
 function checksumOfInputs(evaluator: Evaluator, inputs: Inputs): string {
   const relevant = [...inputs].filter(([name]) => !HARMLESS.test(name)).sort(([a], [b]) => (a < b ? -1 : 1));
-  return sha256(
-    JSON.stringify(relevant.map(([name, one]) => [name, evaluator.value(one), unknownParts(evaluator, one)])),
-  );
+  return evaluator.unknowns.digestOf(relevant.map(([name, one]) => [name, evaluator.traced(one)]));
 }
 
 /** A checksum of the arguments that belong to no release. Undefined where the whole block is one release. */
@@ -312,7 +312,7 @@ function ofGroup(evaluator: Evaluator, call: Block, group: Group): Installed {
       ...unevaluated([
         group.path.length === 0 ? moduleVersion(evaluator, call) : undefined,
         checksumOfInputs(evaluator, without(group.inputs, ...used)),
-        ...flags.flatMap((flag) => unknownParts(evaluator, flag)),
+        evaluator.unknowns.digestOf(flags.flatMap((flag) => unknownParts(evaluator.traced(flag)))),
       ]),
     ],
   });

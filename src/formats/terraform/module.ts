@@ -20,6 +20,10 @@ export interface Module {
   calls: Block[];
   /** Its `data` blocks by address, such as `data.http.crds`. */
   dataSources: Map<string, Block>;
+  outputs: Map<string, Block>;
+  providers: Block[];
+  /** Its files in JSON syntax. */
+  jsonFiles: string[];
   /** Its `moved` and `removed` blocks. */
   refactorings: Block[];
   problems: Failure[];
@@ -27,6 +31,11 @@ export interface Module {
 
 const EXAMPLE = /(^|\/)(examples?|tests)(\/|$)/;
 const CODE = /\.(tf|tofu)$/;
+export const JSON_CODE = /\.(tf|tofu)\.json$/;
+/** The start of the types of the resources that act on a cluster. */
+export const CLUSTER_RESOURCE = /^(kubernetes|kubectl|helm|kustomization|argocd|flux)_/;
+/** The source of a module that installs something into a cluster. */
+export const ADDON_MODULE = /helm|addons?\b|argo-?cd|flux/i;
 export const TFVARS = /\.tfvars(\.json)?$/;
 
 export function mentionsTerraform(tree: Tree): boolean {
@@ -65,19 +74,27 @@ function readModule(tree: Tree, dir: string): Module {
     resources: new Map(),
     calls: [],
     dataSources: new Map(),
+    outputs: new Map(),
+    providers: [],
+    jsonFiles: namesIn(tree, dir).flatMap((name) => (JSON_CODE.test(name) ? join(dir, name) : [])),
     refactorings: [],
     problems: [],
   };
   const calls = new Map<string, Block>();
   const add = (blocks: Map<string, Block>, key: string, block: Block): void => {
     const earlier = blocks.get(key) ?? block;
-    blocks.set(key, { ...earlier, attributes: new Map([...earlier.attributes, ...block.attributes]) });
+    // The nested blocks of an override file replace all those of their type.
+    const kept = earlier.blocks.filter(({ type }) => !block.blocks.some((inner) => inner.type === type));
+    const attributes = new Map([...earlier.attributes, ...block.attributes]);
+    blocks.set(key, { ...earlier, attributes, blocks: [...kept, ...block.blocks] });
   };
   for (const file of module.files) {
     const body = attempt(() => parseHcl(tree.text(file), file));
     if (body instanceof Failure) module.problems.push(body);
     for (const block of body instanceof Failure ? [] : body.blocks) {
       if (block.type === 'variable') add(module.variables, block.labels.join(), block);
+      if (block.type === 'output') add(module.outputs, block.labels.join(), block);
+      if (block.type === 'provider') module.providers.push(block);
       if (block.type === 'module') add(calls, block.labels.join(), block);
       if (block.type === 'data') add(module.dataSources, ['data', ...block.labels].join('.'), block);
       if (block.type === 'moved' || block.type === 'removed') module.refactorings.push(block);
@@ -87,8 +104,7 @@ function readModule(tree: Tree, dir: string): Module {
   }
   module.calls = [...calls.values()];
   // Of Terraform's JSON syntax, only the variables are read.
-  for (const jsonFile of namesIn(tree, dir).filter((name) => /\.(tf|tofu)\.json$/.test(name))) {
-    const file = join(dir, jsonFile);
+  for (const file of module.jsonFiles) {
     const values = attempt(() => jsonValues(tree.text(file), file));
     if (values instanceof Failure) module.problems.push(values);
     const variables = values instanceof Failure ? undefined : values.get('variable')?.value;
@@ -106,8 +122,7 @@ export function moduleAt(view: View, dir: string): Module {
   return memoize(modules(view), dir, () => readModule(view.tree, dir));
 }
 
-const MAY_APPLY =
-  /resource\s+"?(kubectl_manifest|kubernetes_manifest|helm_release|argocd_application(_set)?|flux_bootstrap_git)\b|data\s+"?http\b/;
+const MAY_APPLY = new RegExp(`resource\\s+"?${CLUSTER_RESOURCE.source.slice(1)}|data\\s+"?http\\b`);
 const MAY_NAME_CHART = /chart_version|\bchart(_name)?"?\s*[=:]|helm_config|eks-blueprints-addon|gitops-bridge/;
 
 /** A quick scan of the text of every module, so that only those with addons need parsing. */
@@ -146,7 +161,14 @@ export function sourceOf({ attributes }: Block): string {
   return source?.kind === 'literal' ? String(source.value) : '';
 }
 
-/** The module of this project that a `module` block calls, if it may have addons. */
+/** The module of this project that a `module` block calls. */
+export function localModule(view: View, caller: Module, call: Block): Module | undefined {
+  const dir = calleeDir(caller.dir, sourceOf(call));
+  const isLocal = sourceOf(call).startsWith('.') && survey(view).some((found) => found.dir === dir);
+  return isLocal ? moduleAt(view, dir) : undefined;
+}
+
+/** The same, if it may have addons. */
 export function calleeOf(view: View, caller: Module, call: Block): Module | undefined {
   const dir = calleeDir(caller.dir, sourceOf(call));
   return sourceOf(call).startsWith('.') && addonModules(view).includes(dir) ? moduleAt(view, dir) : undefined;
@@ -177,12 +199,12 @@ export function valuesIn({ tree }: View, file: string): Map<string, Attribute> {
   return file.endsWith('.json') ? jsonValues(tree.text(file), file) : parseHcl(tree.text(file), file).attributes;
 }
 
+export const AUTOMATIC = [/^terraform\.tfvars(\.json)?$/, /\.auto\.tfvars(\.json)?$/];
+
 /** The tfvars files that Terraform loads automatically, lowest precedence first. */
 export function automaticFiles({ tree }: View, dir: string): string[] {
   const names = namesIn(tree, dir).sort();
-  return [/^terraform\.tfvars(\.json)?$/, /\.auto\.tfvars(\.json)?$/]
-    .flatMap((pattern) => names.filter((name) => pattern.test(name)))
-    .map((name) => join(dir, name));
+  return AUTOMATIC.flatMap((pattern) => names.filter((name) => pattern.test(name))).map((name) => join(dir, name));
 }
 
 /** The modules that a tfvars file may belong to. More than one means that it is ambiguous. */

@@ -12,7 +12,6 @@ import {
   type Deployment,
   type DeploymentSpec,
 } from '../../model/deployment.ts';
-import { sha256 } from '../../system/cache.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 import type { Evaluator } from './evaluate.ts';
@@ -58,7 +57,7 @@ export function objectDeployment(evaluator: Evaluator, block: Block, body: Expre
           ? [`${name} depends on ${UNKNOWNS.origin}, so ${isOpaque ? 'it is' : 'some of its values are'} left out.`]
           : [],
       ),
-      ...unevaluated(isOpaque ? [sha256(text)] : []),
+      ...unevaluated(isOpaque ? [evaluator.unknowns.digestOf(text)] : []),
     ],
     isSensitive: block.attributes.has('sensitive_fields'),
   };

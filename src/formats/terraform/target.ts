@@ -8,10 +8,20 @@ import type { Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { sensitiveExpressions } from '../../secrets/hcl.ts';
 import { keepSensitive } from '../../secrets/known.ts';
-import { dirname } from '../../tree/paths.ts';
+import { basename, dirname } from '../../tree/paths.ts';
 import { addonsOf, withCallees, type Addon } from './addons.ts';
 import { Evaluator } from './evaluate.ts';
-import { addonModules, automaticFiles, callersOf, isRoot, moduleAt, modulesFor, TFVARS, valuesIn } from './module.ts';
+import {
+  addonModules,
+  AUTOMATIC,
+  automaticFiles,
+  callersOf,
+  isRoot,
+  moduleAt,
+  modulesFor,
+  TFVARS,
+  valuesIn,
+} from './module.ts';
 import type { Version } from './version.ts';
 
 // What a module marks as sensitive stays hidden wherever else it is written or rendered.
@@ -71,7 +81,8 @@ function referenceFor(view: View, { remote, place, holder }: Version, owner: str
 function evaluate(view: View, target: string, dir: string): Configuration {
   const module = moduleAt(view, dir);
   const automatic = target === dir ? [] : automaticFiles(view, dir);
-  const files = target === dir || automatic.includes(target) ? automatic : [...automatic, target];
+  const files =
+    target === dir || automatic.includes(target) || !view.tree.locate(target) ? automatic : [...automatic, target];
   const settings = new Map<string, Attribute>(files.flatMap((file) => [...valuesIn(view, file)]));
   const evaluator = new Evaluator(view, module, settings);
   const evaluators = withCallees(evaluator);
@@ -99,7 +110,7 @@ function evaluate(view: View, target: string, dir: string): Configuration {
     problems: modules.flatMap((module) => module.problems),
     inputs: unique([
       ...files,
-      ...modules.flatMap((module) => module.files),
+      ...modules.flatMap((module) => [...module.files, ...module.jsonFiles]),
       ...evaluator.filesRead,
       ...[...settings.values()].map(({ file }) => file),
     ]),
@@ -130,8 +141,10 @@ function asCalled(view: View, dir: string): Configuration {
 
 function configure(view: View, target: string): Configuration | undefined {
   const type = view.tree.locate(target)?.type;
-  const candidates =
-    type === 'directory' ? [target] : type === 'file' && TFVARS.test(target) ? modulesFor(view, target) : [];
+  // Terraform applies a module with or without an automatic file, so one that comes or goes is compared with the rest.
+  const isAbsent = !type && AUTOMATIC.some((pattern) => pattern.test(basename(target)));
+  const owners = isAbsent ? [dirname(target)] : type === 'file' && TFVARS.test(target) ? modulesFor(view, target) : [];
+  const candidates = type === 'directory' ? [target] : owners;
   const [dir] = candidates.filter((candidate) => addonModules(view).includes(candidate));
   if (dir === undefined) return undefined;
   const remedy = 'Name its module under terraform in .addonpinrc.';

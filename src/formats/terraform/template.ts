@@ -3,7 +3,8 @@ import { mappingAt } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import type { TemplatePart } from '../../hcl/syntax.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
-import { resolve } from './resolve.ts';
+import { memberAt, resolve } from './resolve.ts';
+import { boundPart, constant } from './unroll.ts';
 import { asText } from './values.ts';
 
 /** `indent` leaves the first line alone, so its width has to be the column of the placeholder. */
@@ -25,20 +26,42 @@ function checkIndent(
 export function fillIn(evaluator: Evaluator, part: TemplatePart, scope?: Scope): string {
   if (typeof part === 'string') return part;
   if (part.kind === 'value') {
-    const text = asText(evaluator.value(part.value, scope));
+    const value = evaluator.traced(part.value, scope);
+    const text = asText(value) === UNKNOWN ? evaluator.unknowns.from(value) : asText(value);
     checkIndent(evaluator, part, text, scope);
     return text;
   }
   const head = part.kind === 'if' ? part.condition : part.collection;
   const all = (parts: readonly TemplatePart[], inner = scope): string =>
     evaluator.joined(parts, (nested) => fillIn(evaluator, nested, inner), head);
-  const subject = evaluator.value(head, scope);
-  // A comment keeps the YAML valid, and still shows that something is left out.
-  if (isUnknown(subject)) return ` # ${UNKNOWN}\n`;
+  const subject = evaluator.traced(head, scope);
+  const names = part.kind === 'for' ? part.names : [];
+  if (isUnknown(subject) || Object.keys(mappingAt(subject)).some(isUnknown)) {
+    const items = Object.fromEntries(names.map((name, index) => [name, evaluator.unknowns.from(name, index)]));
+    const inner = scope && { ...scope, values: { ...scope.values, ...items } };
+    const bodies = part.kind === 'if' ? [part.body, part.otherwise] : [part.body];
+    const texts = evaluator.quietly(() => bodies.map((body) => all(body, inner)));
+    // A comment keeps the YAML valid, and still shows that something is left out.
+    return ` # ${evaluator.unknowns.from(subject, names, texts)}\n`;
+  }
   if (part.kind === 'if') return all(subject === true || subject === 'true' ? part.body : part.otherwise);
-  const [keyName = '', valueName = ''] = part.names.length > 1 ? part.names : ['', ...part.names];
+  const [keyName = '', valueName = ''] = names.length > 1 ? names : ['', ...names];
   const items = Array.isArray(subject) ? [...subject.entries()] : Object.entries(mappingAt(subject));
-  const body = ([key, item]: [unknown, unknown]): string =>
-    all(part.body, { ...scope, values: { ...scope?.values, [keyName]: key, [valueName]: item } });
+  // Outside a template file, the body still sees the module's variables and locals.
+  const body = ([key, item]: [string | number, unknown]): string =>
+    scope
+      ? all(part.body, { ...scope, values: { ...scope.values, [keyName]: key, [valueName]: item } })
+      : all(
+          part.body.map((inner) =>
+            boundPart(
+              inner,
+              new Map([
+                [keyName, constant(key, head)],
+                [valueName, memberAt(head, [key])],
+              ]),
+              { file: head.file, start: head.start, end: head.end },
+            ),
+          ),
+        );
   return evaluator.joined(items, body, head);
 }

@@ -1,7 +1,7 @@
 // Writes a `for` expression out as the tuple or object that it gives, so that a version can be traced through it.
 import { byText } from '../../base/collections.ts';
 import { isMapping } from '../../data/access.ts';
-import { isUnknown } from '../../data/unknown.ts';
+import { isUnknown, unknownFrom } from '../../data/unknown.ts';
 import { SPLAT_ITEM, type Expression, type Span, type TemplatePart } from '../../hcl/syntax.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 
@@ -13,7 +13,7 @@ function without(bindings: Bindings, names: readonly string[]): Bindings {
   return new Map([...bindings].filter(([name]) => !names.includes(name ?? '')));
 }
 
-function boundPart(part: TemplatePart, bindings: Bindings, span: Span): TemplatePart {
+export function boundPart(part: TemplatePart, bindings: Bindings, span: Span): TemplatePart {
   if (typeof part === 'string') return part;
   const one = (expression: Expression) => bound(expression, bindings, span);
   const all = (parts: TemplatePart[], inner = bindings) => parts.map((item) => boundPart(item, inner, span));
@@ -23,7 +23,7 @@ function boundPart(part: TemplatePart, bindings: Bindings, span: Span): Template
     : { ...part, collection: one(part.collection), body: all(part.body, without(bindings, part.names)) };
 }
 
-/** All but a literal get the span of the whole `for`, so that the checksum of an unknown part covers the collection. */
+/** All but a literal get the span of the whole `for`, so that its code covers the collection. */
 function bound(written: Expression, bindings: Bindings, span: Span): Expression {
   if (written.kind === 'literal') return written;
   const one = (expression: Expression) => bound(expression, bindings, span);
@@ -66,6 +66,22 @@ export function constant(value: string | number, { file, start, end }: Span): Ex
   return typeof value === 'string' ? text : { kind: 'call', name: 'tonumber', args: [text], ...span };
 }
 
+/** The parts of a loop that cannot be unrolled, as they are for an item of which nothing is known. */
+export function withUnknownItem(loop: Expression & { kind: 'for' }): (Expression | undefined)[] {
+  const { names, collection, key, value, condition, file, start, end } = loop;
+  const span = { file, start, end };
+  const bindings = new Map(names.map((name, index) => [name, constant(unknownFrom(name, names.length - index), span)]));
+  return [collection, ...[key, value, condition].map((part) => part && bound(part, bindings, span))];
+}
+
+/** The key of an item of a set is the item. */
+function givesSet(evaluator: Evaluator, collection: Expression, scope?: Scope): boolean {
+  const { name = '', value } = evaluator.definitionOf(collection, scope) ?? {};
+  const declared = evaluator.homeOf(collection).module.variables.get(name.replace('var.', ''));
+  const [type, written] = [declared?.attributes.get('type')?.value, value ?? collection];
+  return (type?.kind === 'call' && type.name === 'set') || (written.kind === 'call' && written.name === 'toset');
+}
+
 /** Undefined where the items, or which of them pass the condition, are unknown. */
 export function unroll(
   evaluator: Evaluator,
@@ -81,7 +97,7 @@ export function unroll(
       : undefined;
   // A splat takes a map for a single item.
   if (names[0] === SPLAT_ITEM && !Array.isArray(items)) return undefined;
-  const isSet = collection.kind === 'call' && collection.name === 'toset';
+  const isSet = givesSet(evaluator, collection, scope);
   if (!keys || keys.length > MOST_ITEMS || keys.some(isUnknown)) return undefined;
   const rows = keys.map((index) => {
     const item: Expression = { kind: 'member', object: collection, key: constant(index, span), ...span };

@@ -1,9 +1,11 @@
 // Terraform's values and functions, as far as Applications and chart values need them.
+// Where one gives UNKNOWN, the evaluator puts in its place the unknown that depends on all the arguments.
 import { byText, memoize } from '../../base/collections.ts';
 import { countPieces, STEPS, type Meter } from '../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt } from '../../data/access.ts';
-import { isUnknown, UNKNOWN, UNKNOWN_PATTERN } from '../../data/unknown.ts';
+import { holdsUnknown, isUnknown, UNKNOWN, UNKNOWN_PATTERN, unknownFrom } from '../../data/unknown.ts';
 import { dumpYaml, parseJson } from '../../yaml/data.ts';
+import { isWhollyUnknown } from './unknowns.ts';
 
 export const UNKNOWNS = { pattern: UNKNOWN_PATTERN, origin: "Terraform's state or evaluation" };
 
@@ -15,11 +17,24 @@ export function asText(value: unknown): string {
       : UNKNOWN;
 }
 
-/** Undefined where the key is missing. A map that was merged with an unknown one may have any key. */
+/** Undefined where the key is missing. An unknown key may be any key, and so overrides those before it. */
 export function memberOf(object: unknown, key: unknown): unknown {
   if (isUnknown(object) || isUnknown(key)) return UNKNOWN;
-  const value = at(object, asText(key));
-  return value === undefined && isMapping(object) && UNKNOWN in object ? UNKNOWN : value;
+  const keys = isMapping(object) ? Object.keys(object) : [];
+  return keys.findLastIndex(isUnknown) > keys.indexOf(asText(key)) ? UNKNOWN : at(object, asText(key));
+}
+
+/** The known part of merged values is still worth having. An unknown map becomes a key, with the keys that it may override. */
+function merge(...maps: unknown[]): unknown {
+  const merged = new Map<string, unknown>();
+  for (const map of maps) {
+    const entries = isMapping(map) || map === null ? mappingAt(map) : { [asText(map)]: unknownFrom(...merged.keys()) };
+    for (const [key, value] of Object.entries(entries)) {
+      merged.delete(key);
+      merged.set(key, value);
+    }
+  }
+  return Object.fromEntries(merged);
 }
 
 type Implementation = (...args: unknown[]) => unknown;
@@ -45,8 +60,8 @@ function widthOf(width: unknown): number {
 
 export const FUNCTIONS: Record<string, Implementation> = {
   indent: (width, text) => asText(text).replaceAll('\n', `\n${' '.repeat(widthOf(width))}`),
-  yamlencode: (value) => (value === UNKNOWN ? value : encodeYaml(value)),
-  jsonencode: (value) => (value === UNKNOWN ? value : JSON.stringify(value)),
+  yamlencode: (value) => (isWhollyUnknown(value) ? UNKNOWN : encodeYaml(value)),
+  jsonencode: (value) => (isWhollyUnknown(value) ? UNKNOWN : JSON.stringify(value)),
   jsondecode: (text) => parseJson(asText(text)) ?? UNKNOWN,
   trimprefix: ofText((text = '', prefix = '') => (text.startsWith(prefix) ? text.slice(prefix.length) : text)),
   trimsuffix: ofText((text = '', suffix = '') =>
@@ -70,17 +85,18 @@ export const FUNCTIONS: Record<string, Implementation> = {
   tomap: (map) => map,
   join: ofKnown((separator, list) => listAt(list).map(asText).join(asText(separator))),
   concat: ofKnown((...lists) => lists.flatMap((list) => listAt(list))),
-  contains: ofKnown((list, item) => listAt(list).includes(item)),
+  contains: ofKnown((list, item) => listAt(list).includes(item) || (holdsUnknown(list) && UNKNOWN)),
   index: (list, item) =>
     Array.isArray(list) && ![item, ...list].some(isUnknown) && list.includes(item) ? list.indexOf(item) : UNKNOWN,
-  length: ofKnown((value) => (typeof value === 'string' ? value.length : Object.keys(value ?? {}).length)),
+  length: ofKnown((value) => {
+    const items = typeof value === 'string' ? value.split('') : Object.keys(value ?? {});
+    return items.some(isUnknown) ? UNKNOWN : items.length;
+  }),
   coalesce: (...values) => values.find((value) => value !== null && value !== '') ?? null,
   lookup: (map, key, fallback = null) => (memberOf(map, key) === undefined ? fallback : memberOf(map, key)),
   // An attribute that a variable's type makes optional is null unless it is set.
   optional: () => null,
-  // The known part of merged values is still worth having.
-  merge: (...maps) =>
-    Object.assign({}, ...maps.map((map) => (isMapping(map) || map === null ? mappingAt(map) : { [UNKNOWN]: UNKNOWN }))),
+  merge,
 };
 
 /** The functions that pass an argument on, or a part of it, without reading through it. */
@@ -106,7 +122,7 @@ export function costOf(name: string, args: readonly unknown[], meter: Meter): nu
 export function operate(operator: string, [a, b]: readonly unknown[]): unknown {
   if (operator === '&&' && (a === false || b === false)) return false;
   if (operator === '||' && (a === true || b === true)) return true;
-  if (isUnknown(a) || isUnknown(b)) return UNKNOWN;
+  if (holdsUnknown([a, b])) return UNKNOWN;
   const [x, y] = [Number(a), Number(b)];
   const results: Record<string, unknown> = {
     '&&': a === true && b === true,

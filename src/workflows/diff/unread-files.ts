@@ -5,6 +5,8 @@ import { changedForeignDeployers } from '../../compare/foreign-deployers.ts';
 import { isMapping, textAt, type Mapping } from '../../data/access.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
 import { terraformData } from '../../formats/terraform/files.ts';
+import { ADDON_MODULE } from '../../formats/terraform/module.ts';
+import { unevaluatedCode } from '../../formats/terraform/unread.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
 import { isManifestFile } from '../../gitops/read/objects.ts';
 import { graphsOf } from '../../graph/graph.ts';
@@ -39,8 +41,6 @@ const PROSE_KEYS = new Set(['description', 'annotations', 'labels', 'matchLabels
 
 const VERSION = /\d+\.\d+/;
 const ADDRESS = /\b(?:https?|oci):\/\/[^\s"'<>)]+/g;
-/** The source of a Terraform module that installs something into a cluster. */
-const ADDON_MODULE = /helm|addons?\b|argo-?cd|flux/i;
 
 function firstText(mapping: Mapping, keys: readonly string[]): string | undefined {
   return keys.map((key) => textAt(mapping, key)).find(Boolean);
@@ -221,7 +221,12 @@ export function unreadFileReports(
     ]);
   });
   const unread = found.filter(({ file = '' }) => !known().has(file));
-  return [...groupBy([...unread, ...changedRoots(states)], ({ file = '' }) => file)].map(([file, findings]) => ({
+  return [
+    ...groupBy(
+      [...unread, ...files.flatMap((file) => unevaluatedCode(states, file)), ...changedRoots(states)],
+      ({ file = '' }) => file,
+    ),
+  ].map(([file, findings]) => ({
     ...buildReport(file, { before: [], after: [] }, settings, findings),
     isRendered: false,
   }));
