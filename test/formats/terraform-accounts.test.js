@@ -207,9 +207,8 @@ testWith('helm', 'tofu')(
       block('content', 'name = set.key', 'value = set.value'),
     );
     const counts = { changed: 0, same: 0, needless: 0 };
-    for (let round = 0; round < 4; round++) {
-      const { files, words } = generate(pick);
-      const edits = Array.from({ length: 12 }, () => pick(words));
+    for (let round = 0; round < 2; round++) {
+      const { files, words: edits } = generate(pick);
       const edited = edits.map((word) =>
         Object.fromEntries(Object.entries(files).map(([name, text]) => [name, text.replace(word, 'edited')])),
       );
@@ -225,7 +224,6 @@ testWith('helm', 'tofu')(
         if (!isChanged && isReported) counts.needless++;
       }
     }
-    console.log(counts);
     expect(counts.changed).toBeGreaterThan(10);
     expect(counts.needless).toBeLessThan(counts.same / 10);
   },
