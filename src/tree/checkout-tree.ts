@@ -9,7 +9,7 @@ import { dirname, join, leavesTree, relative } from './paths.ts';
 
 /** Git LFS is a filter too, but it hides nothing. */
 const UNFILTERED = ['!filter', '-filter', 'filter=lfs'].map((attribute) => `:(exclude,attr:${attribute})`);
-const SOPS_VALUE = 'ENC[AES256_GCM,';
+export const SOPS_VALUE = 'ENC[AES256_GCM,';
 
 /** What git says of the files of one repository, by their paths from its top. */
 function privateFilesOf(cwd: string) {

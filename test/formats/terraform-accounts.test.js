@@ -56,7 +56,13 @@ for (const [title, files, file, from, to, message] of [
   ['modules that refer to each other', ...CYCLE, 'small', 'large', /argument set/],
   ['a literal value', ...main(release(set('1', 'type = "auto"'))), 'auto', 'literal', /argument set/],
   ['an argument that no list has', ...main(release('wait = true')), 'wait', 'sail', /what sail of/],
-  ['a typed resource', ...main(typed('kubernetes_config_map', 'data = { a = "x" }')), '"x"', '"y"', /argument data/],
+  [
+    'a typed resource',
+    ...main(typed('kubernetes_config_map', 'data = { a = "x" }')),
+    '"x"',
+    '"y"',
+    /kubernetes_config_map/,
+  ],
   [
     'a removed typed resource',
     ...main(typed('kubernetes_secret'), release()),

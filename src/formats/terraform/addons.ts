@@ -3,7 +3,7 @@ import { once } from '../../base/collections.ts';
 import { STEPS } from '../../base/limits.ts';
 import { holdsUnknown } from '../../data/unknown.ts';
 import type { Block } from '../../hcl/syntax.ts';
-import { isLocal, type Deployment, type Gap } from '../../model/deployment.ts';
+import { isLocal, unevaluated, type Deployment, type Gap } from '../../model/deployment.ts';
 import { ofManifest } from './application.ts';
 import { DEPLOYER_RESOURCES, typedDeployment } from './deployers.ts';
 import { downloadsOf, ofDownload } from './download.ts';
@@ -59,20 +59,29 @@ function unknownInstances(evaluator: Evaluator, block: Block): Gap[] {
   return [...own, ...(call ? unknownInstances(call.caller, call.block) : [])];
 }
 
+/** Where no object can be shown, one warning says that the resource has changed, come or gone. */
+function asOneGap(evaluator: Evaluator, block: Block, gaps: readonly Gap[]): Gap[] {
+  const inputs = gaps.flatMap((gap) => (gap.kind === 'unevaluated' ? [gap.input] : []));
+  const whole = unevaluated([inputs], evaluator.placeOf(block), 'the resource as a whole');
+  return [...gaps.filter(({ kind }) => kind !== 'unevaluated'), ...(inputs.length > 0 ? whole : [])];
+}
+
 /** All resources of a module are taken to share one cluster, and no other deployer patches them. */
 function asResource(evaluator: Evaluator, block: Block, { origin, ...deployment }: Deployment): Deployment {
+  const { settings } = deployment.spec;
+  const gaps = [
+    ...deployment.gaps,
+    ...unknownInstances(evaluator, block),
+    ...providerGaps(evaluator, block),
+    ...argumentGaps(evaluator, block, (name) =>
+      ['yaml_body', 'manifest', 'override_namespace', 'apply_only'].includes(name),
+    ),
+  ];
   return {
     ...deployment,
     // Argo CD or Flux goes on syncing a directory of the project, which makes it a root of the graph.
     ...(origin && isLocal(deployment) ? { origin } : { destination: deployment.destination ?? '' }),
-    gaps: [
-      ...deployment.gaps,
-      ...unknownInstances(evaluator, block),
-      ...providerGaps(evaluator, block),
-      ...argumentGaps(evaluator, block, (name) =>
-        ['yaml_body', 'manifest', 'override_namespace', 'apply_only'].includes(name),
-      ),
-    ],
+    gaps: settings.tool === 'manifests' && settings.objects.length === 0 ? asOneGap(evaluator, block, gaps) : gaps,
   };
 }
 

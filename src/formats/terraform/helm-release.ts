@@ -2,7 +2,7 @@ import { attempt, Failure } from '../../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import { valuesFilesOf } from '../../engines/helm/flags.ts';
-import { KnownSettings } from '../../gitops/known-settings.ts';
+import { KnownSettings } from '../../gitops/read/known-settings.ts';
 import { describeUnknowns, withoutUnknowns } from '../../gitops/read/placeholders.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import type { Deployer } from '../../kube/deployer.ts';
@@ -10,6 +10,7 @@ import { leftOut, unevaluated, type Deployment, type DeploymentSpec, type Gap } 
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
+import { SOPS_VALUE } from '../../tree/checkout-tree.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
@@ -113,7 +114,8 @@ export function releaseDeployment(evaluator: Evaluator, block: Block, content: D
             ? `{${set.value.map(asText).join()}}`
             : asText(set.value ?? ''),
       isString: kind === 'set_string' || at(set, 'type') === 'string',
-      isVerbatim: true,
+      // The provider escapes no comma, but it never sees those of a ciphertext.
+      isVerbatim: !textAt(set, 'value')?.includes(SOPS_VALUE),
     })),
   );
   const parameters = withoutUnknowns(sets, UNKNOWNS.pattern, dropped) as typeof sets;
