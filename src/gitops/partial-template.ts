@@ -91,7 +91,7 @@ function masked(text: string, error: TemplateError, context: TemplateContext, di
   gaps.push({
     file,
     line: firstLine && firstLine + lineAt(text, error.offset) - 1,
-    what: error.construct,
+    what: error.construct.replace(/\0(env \w+)?.*/s, (_all, variable) => variable ?? 'an unknown'),
     digest: decidesText || MUTATION.test(body) ? placeholder : undefined,
     mayHoldReleases: fillsLine && standsForReleases(before, body),
   });
@@ -146,7 +146,7 @@ export function expand(template: string, data: unknown, context: TemplateContext
     const offsets = once(() => [...current.matchAll(new RegExp(ACTION, 'g'))].map(({ index }) => index));
     const digestAt = (offset: number): string => {
       const position = offsets().indexOf(offset);
-      return memoize(digests, position, () => reach().digest(position));
+      return memoize(digests, position, () => reach().digest(position, assumesSet));
     };
     const rewrite = (printed: string, offset: number): string =>
       printed.replace(

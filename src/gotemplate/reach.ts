@@ -8,6 +8,7 @@ export const HEAD = /^\s*((?:else\s+)?(?:if|with|range|define|block)\b)?\s*(\$\w
 const STRING = /"((?:[^"\\\n]|\\.)*)"|`([^`]*)`/g;
 const MENTION = /(?<![\w)])(?:\$\w*|(?=\.))(?:\.[^\s.()|,]*)*/g;
 const KEY_LOOKUP = /^([$.][\w.]*)\s*\|\s*get(?:OrNil)?\s+"([\w.-]+)"/;
+const DEFAULTED_VARIABLE = /^(env\s+"\w+")\s*\|\s*default\s+(?:"[^"\\]*"|[\w-][\w.]*)/;
 const CALL = /\b(?:include|template)\s+"([^"]*)"(\s+[.$](?![\w.]))?/g;
 const COMPUTED_READ = /\b(?:readFile|readDir\w*|isFile|isDir)\b(?!\s+")/;
 
@@ -80,9 +81,10 @@ export class Reach {
 
   /**
    * A token that changes with anything that the action at this position can read. For a block, that includes the
-   * branches that are not rendered in its place: all but the first of an `if`.
+   * branches that are not rendered in its place: all but the first of an `if`. With `assumesSet`, the default of an
+   * environment variable is left out if the evaluation that takes it for unset is sure to show that default.
    */
-  digest(position: number): string {
+  digest(position: number, assumesSet: boolean): string {
     const start = this.#steps[position];
     const inputs: unknown[] = [];
     // A set visits what is added to it.
@@ -97,7 +99,8 @@ export class Reach {
     else if (last?.keyword.startsWith('else')) addBlock(last);
     for (const step of steps) {
       if (step.body === '') continue;
-      const { body } = step;
+      const isShown = assumesSet && step === start && !step.parent;
+      const body = isShown ? step.body.replace(DEFAULTED_VARIABLE, '$1') : step.body;
       const called = [...body.matchAll(CALL)].map(([, name]) => `"${name}"`);
       const callsAny = /\b(include|template|tpl)\b/.test(body.replace(CALL, '').replace(STRING, ''));
       for (const other of called.length > 0 || callsAny ? this.#steps : []) {

@@ -36,6 +36,7 @@ const PARTS = [
   { site: 'hosts: [«a¦b»]', values: 'hosts:\n{{ range .Values.hosts }}\n- {{ . | repeat «2¦3» }}\n{{ end }}' },
   { site: 'ports: [«1¦2»]', values: 'ports:\n{{ range uniq .Values.ports }}\n- «x¦y»{{ . }}\n{{ end }}' },
   { site: 'put: «a¦b»', values: '{{ $map := dict }}{{ $_ := set $map "k" .Values.put }}\nput: {{ toJson $map }}' },
+  { values: 'fallback: {{ env "ZONE" | default "«a¦b»" | quote }}' },
   { text: '«a¦b»', values: 'text: {{ readFile "note.txt" | trim | title }}' },
   { values: '{{ if not (env "ZONE") }}\nzone: «a¦b»\n{{ else }}\nzone: «c¦d»\n{{ end }}' },
   { site: 'stage: «1.0.0¦2.0.0»', release: 'installed: {{ semverCompare "«<2¦>2»" .Values.stage }} # «one¦two»' },

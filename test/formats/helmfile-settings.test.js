@@ -73,3 +73,17 @@ helmTest('a branch on an unknown is compared also where the namespace is unknown
   expect(await warningsOn(lines, NEW_TAG)).toBe('');
   expect(await warningsOn(lines, ['helmfile.yaml.gotmpl', 'small', 'large'])).toMatch('one of its values');
 });
+
+helmTest('a changed condition inside one release is reported for that release alone', async () => {
+  const lines = `{{ if env "BIG" }}\n  set: [{ name: size, value: big }]\n  {{ end }}\n- name: mast\n  chart: ./chart`;
+  const warnings = await warningsOn(lines, ['helmfile.yaml.gotmpl', 'BIG', 'HUGE']);
+  expect(warnings).toMatch('release buoy, a condition on env HUGE,');
+  expect(warnings).not.toMatch('mast');
+});
+
+helmTest("a variable's default warns only where the render does not show it", async () => {
+  const set = 'set: [{ name: tag, value: {{ env "TAG" | default "old" }} }]';
+  const edit = ['helmfile.yaml.gotmpl', '"old"', '"new"'];
+  expect(await warningsOn(set, edit)).toBe('');
+  expect(await warningsOn(`{{ if env "BIG" }}\n  ${set}\n  {{ end }}`, edit)).toMatch('one of its values');
+});

@@ -22,6 +22,7 @@ import { Reader } from './reader.ts';
 import { releaseData, textOf, type Release } from './releases.ts';
 import { bearingSettings, settingGaps, UNAPPLIED } from './settings.ts';
 import { skipsMissingFiles, type State } from './state.ts';
+import { releaseAround } from './unread.ts';
 import { isImplicit, type Use } from './uses.ts';
 
 /** A reference that helmfile hands to vals, which reads it from a vault or a cloud. */
@@ -94,7 +95,14 @@ function gapsOf(state: State): TemplateGap[] {
 
 /** All that the render does not show: unknown inputs, and what the release gets only where those are set. */
 function unseenInputs(reader: Reader, use: Use, inputs: Mapping, ownGaps: readonly TemplateGap[]): Gap[] {
-  const { release, variants, variantStates } = use;
+  const { run, release, variants, variantStates } = use;
+  // What is written inside another release is reported there.
+  const isOfAnother = ({ file, line }: TemplateGap): boolean => {
+    const owner = line && file === release.state.file && releaseAround(reader.text(file) ?? '', line);
+    const isOwner = ({ state, name, status }: Release) =>
+      state === release.state && name === owner && status === 'installed';
+    return owner !== release.name && run.releases.some(isOwner);
+  };
   const seen = new Set(assignmentsIn({ ...bearingSettings(release), ...inputs }));
   const others = ownGaps.length === 0 && variants.length === 0 ? [] : variants.length > 0 ? variants : [release];
   const unseen = others
@@ -107,7 +115,7 @@ function unseenInputs(reader: Reader, use: Use, inputs: Mapping, ownGaps: readon
     ...variantStates.flatMap(gapsOf),
   ];
   const digested = uniqueBy(
-    gaps.filter(({ digest }) => digest),
+    gaps.filter((gap) => gap.digest && !isOfAnother(gap)),
     ({ digest }) => digest ?? '',
   );
   return [

@@ -27,9 +27,9 @@ const IDLE = `verify verifyTemplate keyring insecureSkipTLSVerify plainHttp wait
   templateArgs suppressDiff suppressOutputLineRegex disableAutoDetectedKubeVersionForDiff disableValidation
   disableValidationOnInstall disableOpenAPIValidation syncReleaseLabels trackMode trackTimeout trackLogs trackFailedLogs
   trackKinds skipKinds trackResources trackFailOnError helmStuckGrace kubedogQPS kubedogBurst missingFileHandlerConfig
-  needs unitTests description forceGoGetter llm tillerless tillerNamespace`;
+  needs createNamespace recreatePods unitTests description forceGoGetter llm tillerless tillerNamespace`;
 /** What these do is not predicted, but they do the same to every change. So only a change to them is reported. */
-const WATCHED = 'hooks helmBinary kustomizeBinary createNamespace recreatePods forceConflicts cascade enableDNS';
+const WATCHED = 'hooks helmBinary kustomizeBinary forceConflicts cascade enableDNS';
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 const under = (parent: string, keys: string): string => keys.replace(/\S+/g, `${parent}.$&`);
