@@ -75,7 +75,7 @@ helmTest('a branch on an unknown is compared also where the namespace is unknown
 });
 
 helmTest('a changed condition inside one release is reported for that release alone', async () => {
-  const lines = `{{ if env "BIG" }}\n  set: [{ name: size, value: big }]\n  {{ end }}\n- name: mast\n  chart: ./chart`;
+  const lines = `set:\n  {{ if env "BIG" }}\n  - { name: size, value: big }\n  {{ end }}\n- name: mast\n  chart: ./chart`;
   const warnings = await warningsOn(lines, ['helmfile.yaml.gotmpl', 'BIG', 'HUGE']);
   expect(warnings).toMatch('release buoy, a condition on env HUGE,');
   expect(warnings).not.toMatch('mast');

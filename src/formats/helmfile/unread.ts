@@ -58,7 +58,8 @@ export function unreadIn({ tree }: View, states: readonly State[], uses: readonl
 /** The name of the release that is written around this line of a helmfile, unless what follows the line starts another. */
 export function releaseAround(text: string, line: number): string | undefined {
   const lines = text.split('\n');
-  const startsItem = (written: string): boolean => /^( {0,2}- |[\w-])/.test(written);
+  const [, indent = ''] = /^( *)- /m.exec(text.slice(Math.max(text.search(/^releases:/m), 0))) ?? [];
+  const startsItem = (written: string): boolean => written.startsWith(`${indent}- `) || /^\w/.test(written);
   const next = lines.slice(line - 1).find((written) => /^\s*[^\s#{]/.test(written)) ?? '';
   return startsItem(next) ? undefined : NAME_LINE.exec(lines.slice(0, line).findLast(startsItem) ?? '')?.[1];
 }
