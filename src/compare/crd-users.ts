@@ -3,19 +3,17 @@ import { truncate, unique } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import { isMapping, listAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
 import { manifestFiles } from '../gitops/read/objects.ts';
-import { rootInstance, type DeploymentGraph, type Instance } from '../graph/graph.ts';
-import { outermostUsers } from '../graph/roots.ts';
+import { ClusterContents } from '../graph/cluster.ts';
+import type { DeploymentGraph } from '../graph/graph.ts';
 import { crdVersions, definedType, droppedStorageVersion } from '../kube/crd.ts';
 import type { Manifest } from '../kube/deployer.ts';
 import { placeOf, warningOn, type Finding } from '../kube/finding.ts';
 import { describeObject, identify, typeOf, type KubeObject } from '../kube/identity.ts';
 import { fieldName, isAffected, isRefusal, schemaBreaks } from '../kube/schema/breaks.ts';
-import { isLocal, plainDeployment } from '../model/deployment.ts';
 import { isIgnored } from '../project/policy.ts';
 import type { View } from '../project/project.ts';
 import type { Pair } from '../report/compare/comparison.ts';
 import { predict } from '../report/compare/predict.ts';
-import { isWithin } from '../tree/paths.ts';
 import { lazyPlace } from '../yaml/source.ts';
 import { parseTyped } from '../yaml/typed.ts';
 import type { Difference } from './compare-states.ts';
@@ -41,7 +39,7 @@ interface Written extends KubeObject {
 }
 
 interface ChangedCrd extends Pair {
-  cluster: string;
+  contents: ClusterContents;
   /** The objects of its type that the report's own rules see. */
   rendered: KubeObject[];
 }
@@ -90,44 +88,6 @@ function writtenObjects(view: View, crd: Mapping): Written[] {
     .filter(({ id }) => typeOf(id) === definedType(crd) && id.name !== '');
 }
 
-/** A cluster's name is often just a directory. It is a cluster for certain if it is a destination, or if Flux syncs it. */
-function areKnownToDiffer({ instances }: DeploymentGraph, one: string, other: string): boolean {
-  const isDestination = (name: string) => instances.some(({ deployment }) => deployment.destination === name);
-  const isSynced = (name: string) =>
-    instances.some(({ cluster, deployment }) => cluster === name && deployment.origin?.kind === 'Kustomization');
-  if (one === other) return false;
-  if (isDestination(one) && isDestination(other)) return true;
-  const hasDeployer = (name: string) =>
-    instances.some(({ cluster, deployment }) => cluster === name && deployment.origin);
-  if (isDestination(one) || isDestination(other)) return hasDeployer(one) && hasDeployer(other);
-  return isSynced(one) && isSynced(other) && !isWithin(one, other) && !isWithin(other, one);
-}
-
-/** What `instance` gives the CRD's cluster of an object: nothing if it deploys elsewhere or brings its own copy of the CRD. */
-async function deployedBy(
-  graph: DeploymentGraph,
-  instance: Instance,
-  object: Written,
-  crd: ChangedCrd,
-): Promise<KubeObject[]> {
-  if (areKnownToDiffer(graph, instance.cluster, crd.cluster)) return [];
-  const manifests = await graph.manifestsOf(instance);
-  if (manifests instanceof Failure) return [object];
-  const bodies = manifests.map(({ body }) => body);
-  if (instance.cluster !== crd.cluster) {
-    const hasOwnCrd = bodies.some((body) => isCrd({ body }) && definedType(body) === typeOf(object.id));
-    const hasOwnRelease = graph
-      .instancesIn(instance, bodies)
-      .some(({ deployment }) => deployment.id === crd.after.owner);
-    if (hasOwnCrd || hasOwnRelease) return [];
-  }
-  const ofType = bodies.map(objectOf).filter(({ id }) => typeOf(id) === typeOf(object.id));
-  const exact = ofType.filter(({ id }) => id.name === object.id.name);
-  // A prefix, a suffix or a variable may have changed its name.
-  if (exact.length > 0) return exact;
-  return object.id.name.includes('${') ? [object] : ofType.filter(({ id }) => id.name.includes(object.id.name));
-}
-
 async function findingFor(
   graph: DeploymentGraph,
   object: Written,
@@ -136,14 +96,14 @@ async function findingFor(
 ): Promise<Finding[]> {
   const suspected = losses.filter((loss) => loss.hits(object));
   if (suspected.length === 0) return [];
-  const readers = graph.readersOf(object.file);
-  const instances =
-    readers.length > 0
-      ? readers
-      : outermostUsers(graph.view, object.file).map(({ dir }) => rootInstance(plainDeployment(dir)));
   // A patch may already have corrected the object, so it is judged as it is rendered.
-  const renders = await Promise.all(instances.map((instance) => deployedBy(graph, instance, object, crd)));
-  const copies = instances.length > 0 ? renders.flat() : [object];
+  const ofType = (await crd.contents.renderedFrom([object.file], { withOwn: true }))
+    .map((neighbour) => ({ ...neighbour, ...objectOf(neighbour.body) }))
+    .filter(({ id }) => typeOf(id) === typeOf(object.id));
+  const exact = ofType.filter(({ id }) => id.name === object.id.name);
+  // A prefix, a suffix or a variable may have changed its name.
+  const stem = object.id.name.replace(/\$\{.*/, '');
+  const copies = exact.length > 0 ? exact : ofType.filter(({ id }) => id.name.includes(stem));
   const isNamed = ({ id }: KubeObject, loss: Loss): boolean =>
     loss.isNamedByRule &&
     crd.rendered.some(
@@ -154,8 +114,7 @@ async function findingFor(
   if (!first) return [];
 
   // Where deployers apply the repository's directories, a file that none of them reads may be an example or a leftover.
-  const isUnused =
-    readers.length === 0 && graph.instances.some(({ deployment }) => deployment.origin && isLocal(deployment));
+  const isUnused = copies.every(({ presence }) => presence === 'unused');
   const isRefused = !isUnused && found.some((loss) => loss.isRefused);
   const changes = truncate(unique(found.map(({ what }) => what)), 3);
   const what = `${isRefused ? 'will' : 'may'} be refused: CRD ${crd.after.id.name} ${changes}`;
@@ -185,10 +144,9 @@ function shortened(findings: readonly Finding[], crd: string): Finding[] {
 }
 
 /** The CRDs that change in a cluster. One that its deployer skips, as Helm does with crds/, is not among them. */
-function changedCrds({ cluster, before, after }: Difference): ChangedCrd[] {
+function changedCrds({ before, after }: Difference): Omit<ChangedCrd, 'contents'>[] {
   return predict({ before: before.filter(isCrd), after: after.filter(isCrd) }, {}).changed.map((pair) => ({
     ...pair,
-    cluster,
     rendered: after.map(({ body }) => objectOf(body)).filter(({ id }) => typeOf(id) === definedType(pair.after.body)),
   }));
 }
@@ -198,10 +156,15 @@ export async function usersOfChangedCrds(graph: DeploymentGraph, difference: Dif
   for (const crd of changedCrds(difference)) {
     const losses = lossesOf(crd);
     if (losses.length === 0) continue;
-    await graph.discover();
+    const contents = new ClusterContents(
+      await graph.discover(),
+      difference.cluster,
+      difference.instances.after,
+      difference.after,
+    );
     const findings: Finding[] = [];
     for (const object of writtenObjects(graph.view, crd.after.body)) {
-      findings.push(...(await findingFor(graph, object, crd, losses)));
+      findings.push(...(await findingFor(graph, object, { ...crd, contents }, losses)));
     }
     found.push(...shortened(findings, crd.after.id.name));
   }

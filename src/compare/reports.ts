@@ -7,9 +7,10 @@ import { appliedBy } from '../kube/deployer.ts';
 import { bySeverity, type Finding } from '../kube/finding.ts';
 import { BuildFailure, isLocal, type Deployment } from '../model/deployment.ts';
 import { exists, read, type States, type Target } from '../model/format.ts';
-import type { ReportSettings, Sides, VersionMove } from '../report/compare/comparison.ts';
+import type { ReportSettings, RestOfCluster, Sides, VersionMove } from '../report/compare/comparison.ts';
 import { buildReport, type Report } from '../report/report.ts';
 import { attribute, moveSharedObjects, type Attribution } from './attribution.ts';
+import { crdReleasesLeftBehind, restOfCluster } from './cluster-questions.ts';
 import {
   compareStates,
   selectTarget,
@@ -167,6 +168,7 @@ async function judge(
   { owner, otherPaths }: Attribution<Subject>,
   isOutlined: boolean,
   settings: ReportSettings,
+  rest: RestOfCluster | undefined,
 ) {
   const { name, cluster, deployments, failure } = difference;
   const inUse = (side: Side): InUse[] =>
@@ -181,9 +183,10 @@ async function judge(
     ...(failure ? [notRendered(states, owner, difference, isOutlined)] : []),
     ...difference.findings,
     ...(await usersOfChangedCrds(graphsOf(states).after, difference)),
+    ...(rest ? await crdReleasesLeftBehind(graphsOf(states).after, difference) : []),
   ];
   const versions = await versionMoves(inUse('before'), inUse('after'));
-  const report = buildReport(owner.path, { ...difference, versions }, settings, findings);
+  const report = buildReport(owner.path, { ...difference, versions, restOfCluster: rest }, settings, findings);
   const isPlain = [...deployments.before, ...deployments.after].every(
     ({ id, name: own, destination }) => id === own && !destination,
   );
@@ -289,10 +292,18 @@ export async function reportStates(
 
   const { attributions, reachedBy } = attribute(states, starts);
   moveSharedObjects(attributions, settings);
-  const judging = [...attributions].map(
-    async ([difference, attribution]) =>
-      [difference, await judge(states, difference, attribution, outlined.has(difference), settings)] as const,
-  );
+  const judging = [...attributions].map(async ([difference, attribution]) => {
+    // A base is no cluster's as it stands, and what its overlays add may resolve its references.
+    const isInCluster = !options.isStandalone && !attribution.owner.isShallow && !difference.failure;
+    const others = [...attributions].flatMap(([other, { owner }]) =>
+      other === difference || owner.isShallow ? [] : other,
+    );
+    const rest = isInCluster ? await restOfCluster(graphsOf(states).after, difference, others, settings) : undefined;
+    return [
+      difference,
+      await judge(states, difference, attribution, outlined.has(difference), settings, rest),
+    ] as const;
+  });
   const judged = new Map(await Promise.all(judging));
   const completing = subjects.map(async (subject, index) => {
     const reached = reachedBy.get(subject) ?? [];

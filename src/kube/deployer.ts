@@ -31,6 +31,8 @@ export interface Deployer {
   isDeleted?: boolean | undefined;
   /** Whether it deletes an object whose update is refused, and creates it again. */
   force?: boolean | undefined;
+  /** The AppProject of an Application. */
+  project?: string | undefined;
   /** Present if the tool is Helm. */
   release?: ReleaseOptions | undefined;
 }
@@ -55,6 +57,16 @@ export interface Manifest {
   isFromCrds?: boolean | undefined;
   /** Whether values of a Secret went into it, so that no report may show its fields. */
   isSensitive?: boolean | undefined;
+}
+
+/** An object that another deployment gives the same cluster. */
+export interface Neighbour extends Manifest {
+  /** `likely` where the repository does not say that the cluster is the same, and `unused` where no deployer applies it. */
+  presence: 'sure' | 'likely' | 'unused';
+  /** The name of its deployment, or else of its file. */
+  deployment: string;
+  /** Whether the same change edits its deployment. */
+  isChanged?: boolean;
 }
 
 /** Only Helm itself sets `crds/` apart. To Argo CD and kustomize, its files hold ordinary objects. */

@@ -1,4 +1,5 @@
-import { at, isMapping, listAt, textAt, type Mapping } from '../data/access.ts';
+import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../data/access.ts';
+import { typeOf, type KubeObject } from './identity.ts';
 
 export function splitImage(image: string): { name: string; tag: string | undefined; digest: string | undefined } {
   const [, name = image, tag, digest] = /^(.*?)(?::([^:/@]*))?(?:@(.*))?$/.exec(image) ?? [];
@@ -20,4 +21,28 @@ export function containersOf(body: unknown): Mapping[] {
   return podSpecsOf(body)
     .flatMap((spec) => [...listAt(spec, 'initContainers'), ...listAt(spec, 'containers')])
     .filter(isMapping);
+}
+
+const WORKLOADS = /^(apps\/(Deployment|StatefulSet|DaemonSet|ReplicaSet)|batch\/Job|argoproj\.io\/Rollout)$/;
+
+/** The metadata and spec of the pods that a built-in workload or an Argo Rollout runs. */
+export function podTemplateOf({ id, body }: KubeObject): Mapping | undefined {
+  const type = typeOf(id);
+  if (type === '/Pod') return body;
+  if (type === 'batch/CronJob') return mappingAt(body, 'spec', 'jobTemplate', 'spec', 'template');
+  return WORKLOADS.test(type) ? mappingAt(body, 'spec', 'template') : undefined;
+}
+
+/** Whether a label selector, with `matchLabels` and `matchExpressions`, selects these labels. */
+export function matchesSelector(selector: unknown, labels: Mapping): boolean {
+  const holds = (expression: unknown): boolean => {
+    const value = textAt(labels, textAt(expression, 'key') ?? '');
+    const operator = textAt(expression, 'operator') ?? '';
+    const isMet = operator.endsWith('In') ? listAt(expression, 'values').includes(value) : value !== undefined;
+    return isMet !== operator.includes('Not');
+  };
+  return (
+    Object.entries(mappingAt(selector, 'matchLabels')).every(([key, value]) => at(labels, key) === value) &&
+    listAt(selector, 'matchExpressions').every(holds)
+  );
 }

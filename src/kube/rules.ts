@@ -66,6 +66,10 @@ export const RULE_NAMES = [
   'rollout',
   'wave-order',
   'image-missing',
+  'broken-reference',
+  'port-removed',
+  'pod-security',
+  'app-project',
 ] as const;
 
 export type RuleName = (typeof RULE_NAMES)[number];

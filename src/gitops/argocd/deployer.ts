@@ -5,7 +5,7 @@ import type { Application } from './sources.ts';
 
 const FINALIZERS = ['', '/foreground', '/background'].map((policy) => `${RESOURCES_FINALIZER}${policy}`);
 
-export function argoDeployer({ metadata, spec: { syncPolicy } }: Application): Deployer {
+export function argoDeployer({ metadata, spec: { syncPolicy, project } }: Application): Deployer {
   const isSet = (option: string): boolean => syncPolicy.syncOptions.includes(option);
   const under = (option: 'Prune' | 'Delete', removal: Removal): Removal => {
     if (isSet(`${option}=false`)) return 'stays';
@@ -15,6 +15,7 @@ export function argoDeployer({ metadata, spec: { syncPolicy } }: Application): D
   const cascades = textsAt(metadata, 'finalizers').some((name) => FINALIZERS.includes(name));
   return {
     tool: 'argocd',
+    project,
     apply: isSet('Replace=true') ? 'replace' : isSet('ServerSideApply=true') ? 'server-side' : 'client-side',
     removal: under('Prune', prunes ? 'deleted' : 'if-pruned'),
     deletion: under('Delete', cascades ? 'deleted' : 'stays'),

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { byText, groupBy } from '../../base/collections.ts';
 import { textAt } from '../../data/access.ts';
 import type { Cluster } from '../../kube/api-server/apply.ts';
-import { isHelmCrd, type Manifest } from '../../kube/deployer.ts';
+import { isHelmCrd, type Manifest, type Neighbour } from '../../kube/deployer.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { clusterScopedTypes, describeObject, identify, objectKey, type KubeObject } from '../../kube/identity.ts';
 import type { Operation } from '../../kube/lifecycle/hooks.ts';
@@ -90,6 +90,15 @@ export interface Sides {
   before: readonly Manifest[];
   after: readonly Manifest[];
   versions?: VersionMove[];
+  /** Absent where the rest of the cluster is not known, as for two files that are compared by themselves. */
+  restOfCluster?: RestOfCluster | undefined;
+}
+
+/** What was found in the rest of the cluster when the questions that this change raises were put to it. */
+export interface RestOfCluster<T = Neighbour> {
+  neighbours: readonly T[];
+  /** Whether something that could not be rendered, such as Terraform or a chart that is down, may make this name. */
+  mayHide(name: string): boolean;
 }
 
 export type Deployed = KubeObject & Manifest;
@@ -137,6 +146,7 @@ export interface Comparison extends Matches {
   settings: ReportSettings;
   clusterScoped: ReadonlySet<string>;
   versions: VersionMove[];
+  cluster: RestOfCluster<Deployed & Neighbour> | undefined;
   skipped: Skipped[];
   recreated: Recreated[];
   /** The kept objects that are updated in place, which the API server can refuse. */

@@ -84,7 +84,10 @@ function goesWithOwner({ before, after }: Pair): boolean {
   return cascades && before.owner !== after.owner && removalOf(before).removal !== 'stays';
 }
 
-export function predict({ before, after, versions = [] }: Sides, settings: ReportSettings): Comparison {
+export function predict(
+  { before, after, versions = [], restOfCluster: rest }: Sides,
+  settings: ReportSettings,
+): Comparison {
   const clusterScoped = clusterScopedTypes([...before, ...after].map(({ body }) => body));
   const old = indexObjects(before, clusterScoped, settings);
   const next = indexObjects(after, clusterScoped, settings);
@@ -144,5 +147,12 @@ export function predict({ before, after, versions = [] }: Sides, settings: Repor
     // Forcing an unchanged object is what every sync has done before.
     else if (matches.changed.includes(pair)) recreated.push({ ...pair, cause: 'force', reason: forced });
   }
-  return { ...matches, settings, clusterScoped, versions, skipped, recreated, updated, operationOf };
+  const cluster = rest && {
+    ...rest,
+    neighbours: rest.neighbours.map((manifest) => ({
+      ...manifest,
+      ...identify(manifest.body, clusterScoped, settings.namespace),
+    })),
+  };
+  return { ...matches, settings, clusterScoped, versions, cluster, skipped, recreated, updated, operationOf };
 }

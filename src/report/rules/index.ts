@@ -1,5 +1,6 @@
 import type { Rule } from '../compare/comparison.ts';
 import { apiRemoved } from './api-removed.ts';
+import { appProject } from './app-project.ts';
 import { crdBreaking } from './crd-breaking.ts';
 import { crdVersionDropped } from './crd-version-dropped.ts';
 import { crdsSkipped } from './crds-skipped.ts';
@@ -15,20 +16,27 @@ import { unlessLeftAlone } from './left-alone.ts';
 import { newWebhook } from './new-webhook.ts';
 import { notApplied } from './not-applied.ts';
 import { ownership } from './ownership.ts';
+import { podSecurity } from './pod-security.ts';
 import { privileged } from './privileged.ts';
 import { rbacAggregation } from './rbac-aggregation.ts';
 import { rbacBindings, rbacUnbound } from './rbac-bindings.ts';
 import { rbacRoles } from './rbac-roles.ts';
 import { recreated } from './recreated.ts';
+import { brokenReferences } from './references.ts';
 import { removed } from './removed.ts';
+import { sharedObject } from './shared-object.ts';
 import { tooLarge } from './too-large.ts';
 import { versionJump } from './version-jump.ts';
 
 /** Within one severity, findings appear in this order. */
 export const RULES: readonly Rule[] = [
   dataLoss,
+  brokenReferences,
   removed,
   ownership,
+  sharedObject,
+  appProject,
+  podSecurity,
   crdsSkipped,
   hookOrder,
   recreated,

@@ -53,6 +53,14 @@ function crdSchemaOf({ id, apiVersion }: Deployed, objects: readonly Deployed[])
   return crdVersions(crd.body).find(({ name }) => apiVersion === `${id.group}/${name}`)?.schema;
 }
 
+/** The schema of a CRD that another deployment brings. Where there are several copies, the one that fits best counts. */
+function neighbouringSchemaOf(object: Deployed, { cluster }: Comparison): unknown {
+  const schemas = (isBuiltIn(object.id) ? [] : (cluster?.neighbours ?? []))
+    .filter(({ presence }) => presence !== 'unused')
+    .flatMap((crd) => [crdSchemaOf(object, [crd]) ?? []].flat());
+  return schemas.toSorted((a, b) => faultsOf(object.body, a).length - faultsOf(object.body, b).length)[0];
+}
+
 /** Mutating webhooks run before validation, and an operator's often fills in the required fields of its own kinds. */
 function isMutated({ id }: Deployed, objects: readonly Deployed[]): boolean {
   return objects
@@ -70,16 +78,17 @@ function isCrdBreak({ problem, path, isCustom }: Fault, object: Deployed, oldSch
 function schemaFaults(before: Deployed | undefined, after: Deployed, comparison: Comparison): Fault[] {
   // SOPS turns every value into a string, and the deployer decrypts them before it applies the object.
   if (after.body.sops) return [];
-  const schema = crdSchemaOf(after, comparison.after);
+  const known = [...comparison.after, ...(comparison.cluster?.neighbours ?? [])];
+  const schema = crdSchemaOf(after, comparison.after) ?? neighbouringSchemaOf(after, comparison);
   const faults = faultsOf(after.body, schema, before?.body).filter((fault) => refuses(after.deployer, fault, !before));
   if (faults.length === 0) return [];
-  const known = new Set(before ? faultsOf(before.body, schema).map(faultKey) : []);
+  const earlier = new Set(before ? faultsOf(before.body, schema).map(faultKey) : []);
   const oldSchema = crdSchemaOf(after, comparison.before);
   return faults.filter(
     (fault) =>
-      !known.has(faultKey(fault)) &&
+      !earlier.has(faultKey(fault)) &&
       !isCrdBreak(fault, after, oldSchema) &&
-      !(fault.problem === 'missing' && fault.isCustom && isMutated(after, comparison.after)),
+      !(fault.problem === 'missing' && fault.isCustom && isMutated(after, known)),
   );
 }
 

@@ -25,6 +25,7 @@ import { hasRule, type Report } from '../../report/report.ts';
 import { isWithin } from '../../tree/paths.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { pruneFileChange } from './prune-file.ts';
+import { rootFileReports } from './root-files.ts';
 import { unreadFileReports } from './unread-files.ts';
 
 /** Warns when a removed target resembles a new one. Only the deployer knows whether it really moved. */
@@ -117,7 +118,8 @@ export async function reportChanges(
   const reports = (await reportStates(states, subjects, settings, { isTolerant: true })).filter(
     (report) => !isCovered(report),
   );
-  return [...withMoveHints(states, byPath, reports.map(strictly)).filter(hasContent), ...strays];
+  const ofRoots = await rootFileReports(states, changedFiles.filter(isInScope), settings);
+  return [...withMoveHints(states, byPath, reports.map(strictly)).filter(hasContent), ...strays, ...ofRoots];
 }
 
 export async function diffSinceRef(
