@@ -22,7 +22,7 @@ import { BuildFailure, type Deployment, type Rendering } from '../model/deployme
 import type { States, Target } from '../model/format.ts';
 import { undefinedVariables } from './flux-variables.ts';
 import { changedForeignDeployers } from './foreign-deployers.ts';
-import { chartFindings, gapFindings } from './gaps.ts';
+import { chartFindings, emptyDirectory, gapFindings } from './gaps.ts';
 import { openApiFindings } from './open-apis.ts';
 import { stabilizeRandomFields } from './random-fields.ts';
 import { valueFindings } from './values/findings.ts';
@@ -233,6 +233,7 @@ async function compareInstances(
         ...gapFindings(was, now, before.length + after.length > 0),
         ...(await chartFindings(graphs, old, next, sides)),
         ...changedForeignDeployers(sides),
+        ...(was.length === 0 && after.length === 0 ? now.flatMap(emptyDirectory) : []),
         ...undefinedVariables(old, next),
       ];
   return { ...empty, before: sides.before, after: sides.after, mayVary, findings: [...ofGaps, ...findings] };

@@ -128,6 +128,14 @@ export function gapFindings(old: readonly Deployment[], next: readonly Deploymen
   return uniqueBy(findings.toReversed(), ({ message }) => message).reverse();
 }
 
+/** For a new deployment that renders nothing. */
+export function emptyDirectory(deployment: Deployment): Finding[] {
+  const { name, origin, place, spec, gaps } = deployment;
+  if (!origin || !isLocal(deployment) || gaps.length > 0) return [];
+  const message = `${name} deploys ${spec.content.dir}, which gives no objects.`;
+  return [{ rule: 'broken-reference', severity: 'warning', message, remedy: 'Check its path.', file: place.file }];
+}
+
 /** The findings about what a chart does that its render does not show. */
 export async function chartFindings(
   graphs: Graphs,

@@ -70,6 +70,8 @@ export const RULE_NAMES = [
   'port-removed',
   'pod-security',
   'app-project',
+  'stored-state',
+  'new-policy',
 ] as const;
 
 export type RuleName = (typeof RULE_NAMES)[number];

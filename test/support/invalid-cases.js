@@ -32,6 +32,9 @@ const FIELDS = {
   size: { type: 'integer' },
   shade: { ...TEXT, default: 'green' },
   note: TEXT,
+  level: { ...TEXT, enum: ['low', 'high'] },
+  every: { ...TEXT, pattern: '(?i)^[[:digit:]]+m$' },
+  depth: { type: 'integer', minimum: 1 },
   maybe: { ...TEXT, nullable: true },
   port: { 'x-kubernetes-int-or-string': true },
   tags: { type: 'array', items: TEXT, 'x-kubernetes-list-type': 'set' },
@@ -61,6 +64,9 @@ const claim = {
 const roleRef = { kind: 'Role', name: 'a' };
 const probe = { httpGet: { port: 'web', httpHeaders: [{ name: 'A' }] } };
 const port = (name, more) => ({ name, containerPort: 53, ...more });
+const nodeName = { fieldRef: { fieldPath: 'spec.nodeName' } };
+const labelled = (labels) =>
+  deployment({}, {}, { template: { ...deployment().spec.template, metadata: { labels: { ...LABELS, ...labels } } } });
 
 export const CASES = [
   ['env as a map', deployment({ env: { TIDE: 'low' } }), ALL],
@@ -90,6 +96,23 @@ export const CASES = [
     object('v1', 'Service', { spec: { ports: ['a', 'b'].map((name) => ({ name, port: 1 })) } }),
     ALL,
   ],
+  ['a quantity with an unknown suffix', deployment({ resources: { limits: { memory: '500MiB' } } }), ALL],
+  ['a quantity with an exponent', deployment({ resources: { limits: { memory: '1e9', cpu: '.5' } } }), ''],
+  ['a request above its limit', deployment({ resources: { requests: { cpu: '2' }, limits: { cpu: '500m' } } }), ALL],
+  ['value beside valueFrom', deployment({ env: [{ name: 'A', value: 'b', valueFrom: nodeName }] }), ALL],
+  ['an empty value beside valueFrom', deployment({ env: [{ name: 'A', value: '', valueFrom: nodeName }] }), ''],
+  ['a long port name', deployment({ ports: [port('metrics-of-the-tide')] }), ALL],
+  ['a container name in capitals', deployment({ name: 'Kelp' }), ALL],
+  ['a selector that misses the pods', deployment({}, {}, { selector: { matchLabels: { app: 'reef' } } }), ALL],
+  ['a plus in a label', labelled({ chart: 'kelp-1.0.0+abc' }), ALL],
+  ['a label of 64 characters', labelled({ chart: 'k'.repeat(64) }), ALL],
+  ['an empty label with a prefix', labelled({ 'sea.test/Chart_1': '' }), ''],
+  ['a space in a label key', labelled({ 'a b': 'c' }), ALL],
+  ['custom: a value outside its enum', frond({ level: 'slack' }), ALL],
+  ['custom: a value in its enum', frond({ level: 'low' }), ''],
+  ['custom: a miss of its pattern', frond({ every: '5 minutes' }), ALL],
+  ['custom: a match of a pattern with Go flags', frond({ every: '5M' }), ''],
+  ['custom: a number under its minimum', frond({ depth: 0 }), ALL],
   ['custom: a wrong type', frond({ size: 'big' }), ALL],
   ['custom: a missing field', frond({ size: undefined }), ALL],
   ['custom: a null that is defaulted or allowed', frond({ shade: null, maybe: null }), ''],

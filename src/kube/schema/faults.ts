@@ -3,6 +3,7 @@ import { once } from '../../base/collections.ts';
 import { at, isMapping, listAt, mappingAt, textsAt, type KeyPath, type Mapping } from '../../data/access.ts';
 import { isFilledInLater } from '../../data/unknown.ts';
 import { isOldBoolean } from '../../yaml/typed.ts';
+import { BUILT_IN_CONSTRAINTS, scalarBreach } from './constraints.ts';
 
 /** The part of OpenAPI that validation reads. In Kubernetes' own schemas, a string names another type of the table. */
 export interface Schema {
@@ -38,6 +39,8 @@ export const builtInSchemas = once(() => require('#kubernetes-schemas') as Table
 export type Problem =
   | 'wrong-type'
   | 'missing'
+  /** A value of the right type that validation refuses. */
+  | 'invalid'
   /** A null in a custom resource's field that is not nullable. */
   | 'null'
   | 'unknown'
@@ -179,7 +182,18 @@ function faultsIn(value: unknown, given: Schema | string | undefined, place: Pla
     const [found] = Object.values(TYPES).find(([, isOfType]) => isOfType(value)) ?? ['another type'];
     return [fault('wrong-type', place, `must be ${expected}, not ${found}`)];
   }
-  if (isMapping(value)) return [...missingFields(value, schema, place), ...fieldFaults(value, schema, place)];
+  if (isMapping(value)) {
+    const breaches = (typeof given === 'string' && BUILT_IN_CONSTRAINTS[given]?.(value)) || [];
+    return [
+      ...missingFields(value, schema, place),
+      ...fieldFaults(value, schema, place),
+      ...breaches.map(([path, detail]) => fault('invalid', path.reduce(below, place), detail)),
+    ];
+  }
+  if (!Array.isArray(value)) {
+    const detail = isPlaceholder(value) ? undefined : scalarBreach(value, { ...schema });
+    return detail ? [fault('invalid', place, detail)] : [];
+  }
   const list = listAt(value);
   return [
     ...list.flatMap((item, index) => faultsIn(item, schema.items, below(place, index))),

@@ -120,6 +120,7 @@ export interface Matches {
   added: Deployed[];
   /** The objects on both sides, changed or not. */
   kept: Pair[];
+  /** Those of them that differ, and the ConfigMaps and Secrets that an edited generator has renamed. */
   changed: Pair[];
 }
 
@@ -187,9 +188,22 @@ export function indexObjects(
   return new Map(keyed.sort(([a, first], [b, second]) => byText(first.id.kind, second.id.kind) || byText(a, b)));
 }
 
+/** The key of a ConfigMap or Secret without the hash of its content that a kustomize generator puts in its name. */
+function generatorOf({ id }: KubeObject): string | undefined {
+  const stem = /^(ConfigMap|Secret)$/.test(id.kind) && /^(.+)-[245-9bcdfghkmt]{10}$/.exec(id.name)?.[1];
+  return stem ? objectKey({ ...id, name: stem }) : undefined;
+}
+
 export function matchObjects(old: ReadonlyMap<string, Deployed>, next: ReadonlyMap<string, Deployed>): Matches {
-  const removed = [...old].flatMap(([key, object]) => (next.has(key) ? [] : [object]));
-  const added = [...next].flatMap(([key, object]) => (old.has(key) ? [] : [object]));
+  const gone = [...old].flatMap(([key, object]) => (next.has(key) ? [] : [object]));
+  const fresh = [...next].flatMap(([key, object]) => (old.has(key) ? [] : [object]));
+  const [was, now] = [groupBy(gone, generatorOf), groupBy(fresh, generatorOf)];
+  const regenerated = [...was].flatMap(([key, [before, second]]) => {
+    const [after, rival] = now.get(key) ?? [];
+    return key && after && !second && !rival ? [{ before, after }] : [];
+  });
+  const removed = gone.filter((object) => !regenerated.some(({ before }) => before === object));
+  const added = fresh.filter((object) => !regenerated.some(({ after }) => after === object));
   const kept = [...next].flatMap(([key, object]) =>
     [old.get(key) ?? []].flat().map((was) => ({ before: was, after: object })),
   );
@@ -200,7 +214,7 @@ export function matchObjects(old: ReadonlyMap<string, Deployed>, next: ReadonlyM
     removed: removed.map((object) => ({ ...object, hint: hints.get(object) })),
     added,
     kept,
-    changed: kept.filter((pair) => !isDeepStrictEqual(pair.before.body, pair.after.body)),
+    changed: [...regenerated, ...kept.filter((pair) => !isDeepStrictEqual(pair.before.body, pair.after.body))],
   };
 }
 

@@ -39,7 +39,9 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
       : 'Check the stored objects: removed fields are dropped from them, and others can fail their next update.';
     const found = finding(`${how} ${truncate(fields, 3)}`, hit, remedy, fields[0] ?? '');
     if (isRefused) return { ...found, severity: 'error' as const };
-    return hit.length === 0 && group.every(({ isInPod }) => isInPod) ? { ...found, severity: 'note' as const } : found;
+    // An object with no spec at all did nothing.
+    const isHarmless = ({ isInPod, path }: Break) => isInPod || (how === 'now requires' && path.length === 1);
+    return hit.length === 0 && group.every(isHarmless) ? { ...found, severity: 'note' as const } : found;
   });
   return [...ofFields, ...ofVersions];
 }

@@ -2,7 +2,7 @@ import { truncate } from '../../base/collections.ts';
 import { at, listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
 import { typeOf } from '../../kube/identity.ts';
-import { arrivals, isSensitive, type Comparison, type Deployed, type Rule } from '../compare/comparison.ts';
+import { arrivals, isSensitive, type Comparison, type Deployed, type Pair, type Rule } from '../compare/comparison.ts';
 
 const REMEDY = 'If you did not ask for this, turn it off with a value or a patch before you upgrade.';
 const ANY_HOST = 'any host';
@@ -124,11 +124,14 @@ function ofRoute(
   return fresh.length > 0 ? { what, field: 'spec' } : undefined;
 }
 
-/** The removed object that a new one takes over from, so that a rename is judged as a change. */
-function predecessorOf(object: Deployed, { removed }: Comparison): Deployed | undefined {
+/** The object whose address a new one takes over, so that a rename or a move is judged as a change. */
+function predecessorOf(object: Deployed, { removed, changed }: Comparison): Deployed | undefined {
+  const retreats = ({ before, after }: Pair) =>
+    reachOf(after) < reachOf(before) || hostsOf(after).length < hostsOf(before).length;
+  const givers = [...removed, ...changed.filter(retreats).map(({ before }) => before)];
   const addresses = typeOf(object.id) === '/Service' ? portsOf : hostsOf;
   const own = addresses(object);
-  return removed
+  return givers
     .filter((old) => typeOf(old.id) === typeOf(object.id) && own.length > 0)
     .filter((old) => own.every((address) => addresses(old).includes(address)))
     .toSorted((a, b) => reachOf(b) - reachOf(a))[0];
@@ -138,7 +141,9 @@ export const exposed: Rule = (comparison) => {
   // Whoever installs an addon for the first time has no earlier behaviour to rely on.
   if (comparison.before.length === 0) return [];
   return arrivals(comparison).flatMap((pair): Finding[] => {
-    const { after, before = predecessorOf(after, comparison) } = pair;
+    const { after } = pair;
+    const isOpened = !pair.before || reachOf(after) > reachOf(pair.before);
+    const before = (isOpened ? predecessorOf(after, comparison) : undefined) ?? pair.before;
     const isShown = !isSensitive({ before, after });
     const exposure =
       typeOf(after.id) === '/Service'

@@ -1,9 +1,9 @@
-import { unique } from '../../base/collections.ts';
+import { once, unique } from '../../base/collections.ts';
 import { describeObject } from '../../kube/identity.ts';
 import { imagesOf } from '../../kube/images.ts';
 import { splitImage } from '../../kube/pods.ts';
 import { FLOATING_NAMES } from '../../versions/version.ts';
-import type { Rule } from '../compare/comparison.ts';
+import { arrivals, type Rule } from '../compare/comparison.ts';
 
 function floats(image: string): boolean {
   const { tag, digest } = splitImage(image);
@@ -11,9 +11,10 @@ function floats(image: string): boolean {
   return !digest && image !== 'auto' && (!tag || FLOATING_NAMES.imageTag.test(tag));
 }
 
-export const floatingImage: Rule = ({ after }) =>
-  after.flatMap(({ id, body, isSensitive }) =>
-    unique(imagesOf(body).filter(floats)).map((image) => ({
+export const floatingImage: Rule = (comparison) => {
+  const known = once(() => new Set(comparison.before.flatMap(({ body }) => imagesOf(body))));
+  return arrivals(comparison).flatMap(({ after: { id, body, isSensitive } }) =>
+    unique(imagesOf(body).filter((image) => floats(image) && !known().has(image))).map((image) => ({
       rule: 'floating-image',
       severity: 'warning',
       object: id,
@@ -21,3 +22,4 @@ export const floatingImage: Rule = ({ after }) =>
       remedy: 'Set a fixed tag or a digest under images in the kustomization.',
     })),
   );
+};

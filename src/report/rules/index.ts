@@ -1,6 +1,7 @@
 import type { Rule } from '../compare/comparison.ts';
 import { apiRemoved } from './api-removed.ts';
 import { appProject } from './app-project.ts';
+import { cannotApply } from './cannot-apply.ts';
 import { crdBreaking } from './crd-breaking.ts';
 import { crdVersionDropped } from './crd-version-dropped.ts';
 import { crdsSkipped } from './crds-skipped.ts';
@@ -12,11 +13,12 @@ import { hookOrder } from './hook-order.ts';
 import { imageRegistry } from './image-registry.ts';
 import { immutableField } from './immutable-field.ts';
 import { invalidObject } from './invalid-object.ts';
-import { unlessLeftAlone } from './left-alone.ts';
+import { unlessOldFault } from './old-faults.ts';
 import { newWebhook } from './new-webhook.ts';
 import { notApplied } from './not-applied.ts';
 import { ownership } from './ownership.ts';
 import { podSecurity } from './pod-security.ts';
+import { newPolicies } from './policies.ts';
 import { privileged } from './privileged.ts';
 import { rbacAggregation } from './rbac-aggregation.ts';
 import { rbacBindings, rbacUnbound } from './rbac-bindings.ts';
@@ -25,6 +27,7 @@ import { recreated } from './recreated.ts';
 import { brokenReferences } from './references.ts';
 import { removed } from './removed.ts';
 import { sharedObject } from './shared-object.ts';
+import { storedState } from './state.ts';
 import { tooLarge } from './too-large.ts';
 import { versionJump } from './version-jump.ts';
 
@@ -42,20 +45,23 @@ export const RULES: readonly Rule[] = [
   recreated,
   immutableField,
   crdVersionDropped,
-  unlessLeftAlone(tooLarge),
+  unlessOldFault(tooLarge),
   invalidObject,
-  unlessLeftAlone(apiRemoved),
+  cannotApply,
+  storedState,
+  unlessOldFault(apiRemoved),
   downgrade,
   crdBreaking,
   exposed,
   imageRegistry,
   privileged,
   newWebhook,
+  newPolicies,
   rbacRoles,
   rbacBindings,
   rbacAggregation,
   rbacUnbound,
-  unlessLeftAlone(floatingImage),
+  floatingImage,
   notApplied,
   versionJump,
 ];

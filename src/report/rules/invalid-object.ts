@@ -1,5 +1,5 @@
 import { truncate, uniqueBy } from '../../base/collections.ts';
-import { listAt, textsAt, type KeyPath } from '../../data/access.ts';
+import { listAt, textAt, textsAt, type KeyPath } from '../../data/access.ts';
 import { crdVersions, definedType } from '../../kube/crd.ts';
 import { isHelmCrd, type Deployer } from '../../kube/deployer.ts';
 import { rejectionOf, warningOn, type Finding } from '../../kube/finding.ts';
@@ -37,6 +37,7 @@ function refuses({ tool, apply }: Deployer, { problem, isCustom }: Fault, isNew:
       return isServerSide || isCustom || isNew || apply === 'replace';
     case 'wrong-type':
     case 'missing':
+    case 'invalid':
     case 'repeated-key':
       return true;
   }
@@ -88,7 +89,7 @@ function schemaFaults(before: Deployed | undefined, after: Deployed, comparison:
     (fault) =>
       !earlier.has(faultKey(fault)) &&
       !isCrdBreak(fault, after, oldSchema) &&
-      !(fault.problem === 'missing' && fault.isCustom && isMutated(after, known)),
+      !(['missing', 'invalid'].includes(fault.problem) && fault.isCustom && isMutated(after, known)),
   );
 }
 
@@ -106,11 +107,17 @@ function repeatedKeyFaults(before: Deployed | undefined, after: Deployed): Fault
   return faultsIn(after).filter((fault) => !known.has(faultKey(fault)));
 }
 
+/** A quantity is quoted, since its mistake is a letter or two. Any other value may be a secret. */
+function shownValue({ body, isSensitive }: Deployed, { path, detail }: Fault): string {
+  const value = textAt(body, ...path) ?? '';
+  return detail.includes('quantity') && !isSensitive && /^[\d.]+ ?[a-z]{1,4}$/i.test(value) ? ` is ${value}, and` : '';
+}
+
 function findingsFor(object: Deployed, faults: readonly Fault[], kubeVersion = Infinity): Finding[] {
   // Below the top level, a sensitive object's keys may come from a Secret.
   const fieldOf = ({ path }: Fault): string => fieldName(object.isSensitive ? path.slice(0, 1) : path);
   const describe = (fault: Fault): string =>
-    `${object.isSensitive && fault.path.length > 1 ? 'a field in ' : ''}${fieldOf(fault)} ${fault.detail}`;
+    `${object.isSensitive && fault.path.length > 1 ? 'a field in ' : ''}${fieldOf(fault)}${shownValue(object, fault)} ${fault.detail}`;
   const summary = (some: readonly Fault[]): string => truncate(uniqueBy(some, fieldOf).map(describe), 3);
   const mayBeNewer = ({ problem, isCustom }: Fault): boolean =>
     UNKNOWN.includes(problem) && !isCustom && kubeVersion > builtInSchemas().kubeVersion;

@@ -24,7 +24,8 @@ function privilegesOf(object: KubeObject | undefined): string[] {
     ...pods
       .flatMap((pod) => listAt(pod, 'volumes').flatMap((volume) => textAt(volume, 'hostPath', 'path') ?? []))
       .map((path) => `hostPath ${path}`),
-    ...containersOf(object?.body)
+    // On the host's network, every port is a host port whether or not it is declared.
+    ...(pods.some((pod) => pod.hostNetwork === true) ? [] : containersOf(object?.body))
       .flatMap((container) => listAt(container, 'ports').map((port) => Number(at(port, 'hostPort'))))
       .flatMap((port) => (port > 0 ? [`hostPort ${port}`] : [])),
   ];

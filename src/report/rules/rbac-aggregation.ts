@@ -2,7 +2,7 @@ import { listAt, mappingAt } from '../../data/access.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { KubeObject } from '../../kube/identity.ts';
 import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
-import { isRole, widened } from './rbac-roles.ts';
+import { dangerousAmong, isRole, permissionsOf, widened } from './rbac-roles.ts';
 
 function aggregationsOf(role: KubeObject | undefined): string[] {
   const joins = Object.entries(mappingAt(role?.body, 'metadata', 'labels')).flatMap(([key, value]) => {
@@ -23,5 +23,7 @@ export const rbacAggregation: Rule = (comparison) =>
       ? aggregationsOf(after).filter((aggregation) => !aggregationsOf(before).includes(aggregation))
       : [];
     const what = isSensitive({ before, after }) ? 'is aggregated with more roles' : gained.join(', and ');
-    return gained.length > 0 ? [widened(after.id, `now ${what}`)] : [];
+    if (gained.length === 0) return [];
+    const isDangerous = Boolean(after.body.aggregationRule) || dangerousAmong(permissionsOf(after), [], []).length > 0;
+    return [{ ...widened(after.id, `now ${what}`), severity: isDangerous ? 'warning' : 'note' }];
   });

@@ -1,9 +1,13 @@
 import { truncate } from '../../base/collections.ts';
-import { listAt, textAt } from '../../data/access.ts';
+import { textAt } from '../../data/access.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { describeObject, typeOf, type KubeObject } from '../../kube/identity.ts';
+import { describeObject, type KubeObject } from '../../kube/identity.ts';
 import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
-import { isRole, widened } from './rbac-roles.ts';
+import { binds, dangerousAmong, holdersIn, isRole, permissionsOf, widened } from './rbac-roles.ts';
+
+/** Kubernetes' own roles that read no credentials and change nothing. Any other that the render lacks may do anything. */
+const HARMLESS_ROLES =
+  / (view|system:(auth-delegator|discovery|monitoring)|extension-apiserver-authentication-reader)$/;
 
 function roleOf({ body }: KubeObject): string {
   return `${textAt(body, 'roleRef', 'kind')} ${textAt(body, 'roleRef', 'name')}`;
@@ -11,13 +15,7 @@ function roleOf({ body }: KubeObject): string {
 
 /** Each subject of a binding, keyed by the subject, the role and the scope of the grant. */
 function grantsOf(binding: KubeObject): [key: string, subject: string][] {
-  if (!/^rbac\.authorization\.k8s\.io\/(Cluster)?RoleBinding$/.test(typeOf(binding.id))) return [];
-  return listAt(binding.body, 'subjects').map((subject) => {
-    const kind = textAt(subject, 'kind') ?? '';
-    const namespace = kind === 'ServiceAccount' ? (textAt(subject, 'namespace') ?? binding.id.namespace) : '';
-    const who = describeObject({ group: '', kind, namespace, name: textAt(subject, 'name') ?? '' });
-    return [JSON.stringify([who, roleOf(binding), binding.id.kind, binding.id.namespace]), who];
-  });
+  return holdersIn(binding).map(({ subject, scope }) => [JSON.stringify([subject, roleOf(binding), scope]), subject]);
 }
 
 /** A binding widens access with no role changing, as when it names cluster-admin. */
@@ -32,7 +30,15 @@ export const rbacBindings: Rule = (comparison) => {
     const what = isSensitive({ before, after })
       ? 'a role to a new subject'
       : `${roleOf(after)} to ${truncate(subjects)}`;
-    return [widened(after.id, `gives ${what}`, 'subjects')];
+    const role = comparison.after.find((object) => isRole(object) && binds(after, object));
+    const holders = holdersIn(after).filter(({ subject }) => subjects.includes(subject));
+    const isDangerous = role
+      ? Boolean(role.body.aggregationRule) || dangerousAmong(permissionsOf(role), holders, comparison.before).length > 0
+      : !HARMLESS_ROLES.test(roleOf(after));
+    const isPublic = subjects.some((subject) => /system:(unauthenticated|anonymous)/.test(subject));
+    return [
+      { ...widened(after.id, `gives ${what}`, 'subjects'), severity: isDangerous || isPublic ? 'warning' : 'note' },
+    ];
   });
 };
 

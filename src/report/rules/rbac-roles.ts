@@ -1,7 +1,7 @@
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
-import { CRD, typeOf, type KubeObject, type ObjectId } from '../../kube/identity.ts';
+import { describeObject, typeOf, type KubeObject, type ObjectId } from '../../kube/identity.ts';
 import { arrivals, isSensitive, type Comparison, type Deployed, type Rule } from '../compare/comparison.ts';
 
 interface Permission {
@@ -12,20 +12,31 @@ interface Permission {
   name?: string | undefined;
 }
 
-/** These resources allow privilege escalation, so they are listed first. */
-const SENSITIVE = /^(\*|secrets|pods\/exec|nodes\/proxy|serviceaccounts\/token|(cluster)?role(binding)?s)\b|^\*/;
+const WRITE = 'create update patch';
+const RBAC = 'rbac.authorization.k8s.io';
 
-/** Reading these shows how the cluster is laid out, and nothing that a workload keeps. */
-const LAYOUT = [
-  '/namespaces',
-  '/nodes',
-  '/services',
-  '/endpoints',
-  '/events',
-  'discovery.k8s.io/endpointslices',
-  'networking.k8s.io/ingressclasses',
-  'storage.k8s.io/storageclasses',
-  'apiextensions.k8s.io/customresourcedefinitions',
+/** The grants that let their holder read credentials, run code, or widen its own access: verbs, a group and its resources. */
+const DANGEROUS: Permission[] = [
+  [`get list watch ${WRITE}`, '', 'secrets'],
+  ['get create', '', 'pods/exec pods/attach pods/portforward nodes/proxy'],
+  [WRITE, '', 'pods pods/ephemeralcontainers serviceaccounts/token persistentvolumes nodes'],
+  ['impersonate', '', 'users groups serviceaccounts'],
+  [WRITE, 'apps', 'deployments daemonsets statefulsets replicasets'],
+  [WRITE, 'batch', 'jobs cronjobs'],
+  [`bind escalate ${WRITE}`, RBAC, 'roles clusterroles rolebindings clusterrolebindings'],
+  [`delete ${WRITE}`, 'admissionregistration.k8s.io', 'mutatingwebhookconfigurations validatingwebhookconfigurations'],
+  ['update patch', 'certificates.k8s.io', 'certificatesigningrequests/approval'],
+  ['delete deletecollection', '', 'namespaces persistentvolumeclaims'],
+  ['delete deletecollection', 'apiextensions.k8s.io', 'customresourcedefinitions'],
+  ['use', 'security.openshift.io', 'securitycontextconstraints'],
+].flatMap(([verbs = '', group = '', resources = '']) =>
+  verbs.split(' ').flatMap((verb) => resources.split(' ').map((resource) => ({ verb, group, resource }))),
+);
+
+/** Verbs that give the same power. */
+const EQUAL_VERBS = [
+  ['list', 'watch'],
+  ['update', 'patch'],
 ];
 
 export function isRole({ id }: KubeObject): boolean {
@@ -33,10 +44,16 @@ export function isRole({ id }: KubeObject): boolean {
 }
 
 export function widened(id: ObjectId, what: string, field?: string): Finding {
-  return warningOn(id, 'rbac-widened', what, 'Check that the addon needs this access.', field);
+  return warningOn(
+    id,
+    'rbac-widened',
+    what,
+    'This can expose credentials or run code. If you do not want that, turn off the feature that brings it.',
+    field,
+  );
 }
 
-function permissionsOf(role: KubeObject | undefined): Permission[] {
+export function permissionsOf(role: KubeObject | undefined): Permission[] {
   return listAt(role?.body, 'rules').flatMap((rule) => {
     const names = textsAt(rule, 'resourceNames');
     const things = textsAt(rule, 'apiGroups').flatMap((group) =>
@@ -75,9 +92,7 @@ function describe(permissions: readonly Permission[], most: number): string {
     const names = one.name && named.get(`${typeName(one)} ${one.verb}`)?.map(({ name = '' }) => name);
     return typeName(one) + (names ? ` named ${truncate(unique(names), Math.ceil(most / 6))}` : '');
   };
-  const resources = [...groupBy(permissions, nameOf)].sort(
-    ([a], [b]) => Number(SENSITIVE.test(b)) - Number(SENSITIVE.test(a)),
-  );
+  const resources = [...groupBy(permissions, nameOf)];
   const byVerbs = groupBy(resources.slice(0, most), ([, held]) =>
     unique(held.map(({ verb }) => verb))
       .sort()
@@ -88,20 +103,19 @@ function describe(permissions: readonly Permission[], most: number): string {
   return resources.length > most ? `${text}; and verbs on ${resources.length - most} more resources` : text;
 }
 
-/**
- * Whether every controller needs such a permission: to read the cluster's layout, record events, elect a leader in its
- * namespace, read or report on its own kinds, and manage a kind that comes with this change.
- */
-function isRoutine({ verb, group, resource }: Permission, role: Deployed, comparison: Comparison): boolean {
-  const { before, after, skipped } = comparison;
-  const [plural, subresource] = resource.split('/');
-  const defines = ({ id }: KubeObject): boolean => id.name === `${plural}.${group}` && typeOf(id) === CRD;
-  const isOwn = after.some(defines) || skipped.some((one) => defines(one.after));
-  if (isOwn && !before.some(defines) && !isAggregated(role, after)) return true;
-  if (/^(events\.k8s\.io)?\/events$/.test(`${group}/${resource}`) && /^(create|patch|update)$/.test(verb)) return true;
-  if (role.id.kind === 'Role' && `${group}/${resource}` === 'coordination.k8s.io/leases') return true;
-  const reads = ['get', 'list', 'watch'].includes(verb);
-  return isOwn ? reads || subresource === 'status' : reads && LAYOUT.includes(`${group}/${resource}`);
+/** The dangerous powers in a permission. One that is limited to named objects is the addon managing its own. */
+function powersIn(permission: Permission): Permission[] {
+  const { name, resource, verb } = permission;
+  if (name !== undefined && !/^(bind|escalate|impersonate|use)$/.test(verb) && resource !== 'serviceaccounts/token') {
+    return [];
+  }
+  return DANGEROUS.map((power) => ({ ...power, name })).filter((power) => covers(permission, power));
+}
+
+function holds(held: readonly Permission[], power: Permission): boolean {
+  const verbs = EQUAL_VERBS.find((equal) => equal.includes(power.verb)) ?? [power.verb];
+  const isImplied = power.verb === 'get' && power.resource === 'secrets';
+  return [...verbs, ...(isImplied ? ['list'] : [])].some((verb) => held.some((own) => covers(own, { ...power, verb })));
 }
 
 function isAggregated({ body }: KubeObject, objects: readonly KubeObject[]): boolean {
@@ -112,38 +126,57 @@ function isAggregated({ body }: KubeObject, objects: readonly KubeObject[]): boo
   );
 }
 
-/** Who holds the role, and where. */
-function holdersOf(role: KubeObject, objects: readonly KubeObject[]): string[] {
-  return objects
-    .filter(
-      ({ body }) =>
-        textAt(body, 'roleRef', 'kind') === role.id.kind && textAt(body, 'roleRef', 'name') === role.id.name,
-    )
-    .filter(({ id }) => role.id.kind === 'ClusterRole' || id.namespace === role.id.namespace)
-    .flatMap(({ id, body }) =>
-      listAt(body, 'subjects').map((subject) =>
-        JSON.stringify([id.kind, id.namespace, ...['kind', 'namespace', 'name'].map((key) => textAt(subject, key))]),
-      ),
-    );
+/** A subject of a binding, and the namespace in which it has the role. A ClusterRoleBinding has none. */
+export interface Holder {
+  subject: string;
+  scope: string | undefined;
+}
+
+export function holdersIn({ id, body }: KubeObject): Holder[] {
+  return (typeOf(id).startsWith(`${RBAC}/`) ? listAt(body, 'subjects') : []).map((subject) => {
+    const kind = textAt(subject, 'kind') ?? '';
+    const namespace = kind === 'ServiceAccount' ? (textAt(subject, 'namespace') ?? id.namespace) : '';
+    const name = textAt(subject, 'name') ?? '';
+    return {
+      subject: describeObject({ group: '', kind, namespace, name }),
+      scope: id.kind === 'RoleBinding' ? id.namespace : undefined,
+    };
+  });
+}
+
+export function binds({ id, body }: KubeObject, role: KubeObject): boolean {
+  const isNamed = textAt(body, 'roleRef', 'name') === role.id.name && textAt(body, 'roleRef', 'kind') === role.id.kind;
+  return isNamed && (role.id.kind === 'ClusterRole' || id.namespace === role.id.namespace);
+}
+
+function holdersOf(role: KubeObject, objects: readonly KubeObject[]): Holder[] {
+  return objects.filter((binding) => binds(binding, role)).flatMap(holdersIn);
+}
+
+const includesHolder = (holders: readonly Holder[], { subject, scope }: Holder): boolean =>
+  holders.some((other) => other.subject === subject && (other.scope === undefined || other.scope === scope));
+
+/** Those of the permissions that give one of the holders a dangerous power which it had through no role before. */
+export function dangerousAmong(
+  permissions: readonly Permission[],
+  holders: readonly Holder[],
+  before: readonly KubeObject[],
+  own: readonly Permission[] = [],
+): Permission[] {
+  const powerful = permissions.filter((permission) => !powersIn(permission).every((power) => holds(own, power)));
+  if (holders.length === 0 || powerful.length === 0) return powerful;
+  const roles = before.filter(isRole).map((role) => ({ role, holders: holdersOf(role, before) }));
+  const held = holders.map((holder) =>
+    roles.flatMap((old) => (includesHolder(old.holders, holder) ? permissionsOf(old.role) : [])),
+  );
+  return powerful.filter((permission) => held.some((had) => !powersIn(permission).every((power) => holds(had, power))));
 }
 
 /** The removed role that all holders of a new role had. Renaming a role gives nobody more access. */
 function predecessorOf(role: Deployed, { before, after, removed }: Comparison): Deployed | undefined {
   const holders = holdersOf(role, after);
   const candidates = holders.length > 0 ? removed.filter(isRole) : [];
-  return candidates.find((old) => holders.every((holder) => holdersOf(old, before).includes(holder)));
-}
-
-/** Whether every holder of the role had these permissions before, through other roles. */
-function wereHeld(permissions: readonly Permission[], role: Deployed, { before, after }: Comparison): boolean {
-  const holders = holdersOf(role, after);
-  // A role that is aggregated has holders that no binding in the render shows.
-  if (holders.length === 0 || isAggregated(role, after)) return false;
-  const roles = before.filter(isRole).map((old) => ({ old, holders: holdersOf(old, before) }));
-  return holders.every((holder) => {
-    const held = roles.flatMap((role) => (role.holders.includes(holder) ? permissionsOf(role.old) : []));
-    return permissions.every((wanted) => held.some((one) => covers(one, wanted)));
-  });
+  return candidates.find((old) => holders.every((holder) => includesHolder(holdersOf(old, before), holder)));
 }
 
 export const rbacRoles: Rule = (comparison) =>
@@ -159,9 +192,12 @@ export const rbacRoles: Rule = (comparison) =>
         isSensitive({ before, after })
           ? 'permissions'
           : describe(permissions, comparison.settings.verbose ? Infinity : most);
-      const gain = widened(after.id, `${before ? 'gains' : 'is new, with'} ${list(gained, 12)}`, 'rules');
-      const notable = gained.filter((one) => !isRoutine(one, after, comparison));
-      const severity = notable.length === 0 || wereHeld(notable, after, comparison) ? 'note' : 'warning';
+      // A role that is aggregated has holders that no binding in the render shows.
+      const holders = isAggregated(after, comparison.after) ? [] : holdersOf(after, comparison.after);
+      const dangerous = dangerousAmong(gained, holders, comparison.before, old);
+      const severity = dangerous.length > 0 ? 'warning' : 'note';
+      const shown = list(dangerous.length > 0 && !comparison.settings.verbose ? dangerous : gained, 12);
+      const gain = widened(after.id, `${before ? 'gains' : 'is new, with'} ${shown}`, 'rules');
       const remedy = 'Check your own workloads that are bound to this role.';
       const loss = warningOn(after.id, 'rbac-narrowed', `loses ${list(lost, 4)}`, remedy, 'rules');
       return [

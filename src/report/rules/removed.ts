@@ -1,7 +1,9 @@
+import { textAt } from '../../data/access.ts';
 import { TOOL_NAMES } from '../../kube/deployer.ts';
 import { describeObject } from '../../kube/identity.ts';
 import { removalOf, heldBy } from '../../kube/lifecycle/removal.ts';
 import type { Deployed, Rule } from '../compare/comparison.ts';
+import { binds, holdersIn, isRole, permissionsOf } from './rbac-roles.ts';
 
 function remedyFor(object: Deployed): string {
   const { tool, isDeleted } = object.deployer;
@@ -16,12 +18,22 @@ function remedyFor(object: Deployed): string {
   return `${name} deletes it once the object that deploys it is deleted or pruned.`;
 }
 
+/** An empty role, and a binding of an empty role, of no subject or of a Role that was not there. */
+function didNothing(object: Deployed, before: readonly Deployed[]): boolean {
+  const isEmpty = (role: Deployed): boolean => permissionsOf(role).length === 0 && !role.body.aggregationRule;
+  if (isRole(object)) return isEmpty(object);
+  if (!object.body.roleRef) return false;
+  const role = before.find((other) => isRole(other) && binds(object, other));
+  const isOwnRole = textAt(object.body, 'roleRef', 'kind') === 'Role' && object.id.namespace !== 'kube-system';
+  return holdersIn(object).length === 0 || (role ? isEmpty(role) : isOwnRole && before.some(isRole));
+}
+
 export const removed: Rule = (comparison) => {
   const losesData = comparison.removed.some((object) => heldBy(object) && removalOf(object).removal !== 'stays');
   const caution = losesData ? ' Read the data-loss finding first.' : '';
   return comparison.removed.map((object) => ({
     rule: 'removed',
-    severity: 'warning',
+    severity: didNothing(object, comparison.before) ? 'note' : 'warning',
     object: object.id,
     message: `${describeObject(object.id)} is removed${object.hint ? ` (${object.hint})` : ''}.`,
     remedy: remedyFor(object) + caution,
