@@ -1,6 +1,7 @@
 // Puts the questions that a change raises to the rest of its cluster. A change that raises none renders nothing more.
 import { memoize, unique, uniqueBy } from '../base/collections.ts';
 import { attempt } from '../base/failure.ts';
+import { textAt } from '../data/access.ts';
 import { ClusterContents } from '../graph/cluster.ts';
 import type { DeploymentGraph, Instance } from '../graph/graph.ts';
 import { definedType } from '../kube/crd.ts';
@@ -108,7 +109,9 @@ export async function restOfCluster(
   // The same objects may have been found by several questions, and an object of the change itself in its own file.
   const ownBodies = new Set(change.after.map(({ body }) => body));
   const withNeighbours = (all: readonly Neighbour[]): RestOfCluster => ({
-    neighbours: uniqueBy(all, ({ body }) => body.spec ?? body.data ?? body).filter(({ body }) => !ownBodies.has(body)),
+    neighbours: uniqueBy(all, ({ deployment, body }) =>
+      JSON.stringify([deployment, body.kind, textAt(body, 'metadata', 'namespace'), textAt(body, 'metadata', 'name')]),
+    ).filter(({ body, owner }) => owner !== undefined || !ownBodies.has(body)),
     mayHide,
   });
   const rest = withNeighbours([...ofRun, ...found.flat()]);

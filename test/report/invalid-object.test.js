@@ -23,7 +23,8 @@ const findingsOf = (after) =>
   buildReport('app', { before: [], after }, {}).findings.filter(({ rule }) => rule === 'invalid-object');
 
 test.for(Object.keys(DEPLOYERS))('%s: exactly the objects that the server refuses are rejected', (mode) => {
-  const isRejected = ({ body }) => invalidObjects([], [frondCrd(), body], DEPLOYERS[mode]).some((one) => one.rejected);
+  const isRejected = ({ body }) =>
+    invalidObjects([frondCrd()], [frondCrd(), body], DEPLOYERS[mode]).some((one) => one.rejected);
   expect(CASES.filter(isRejected).map(({ title }) => title)).toEqual(labelledInvalid(mode));
 });
 

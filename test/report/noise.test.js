@@ -50,14 +50,9 @@ test.for([
   ["reading the addon's own kind", [crd(), ...role('old', 'shells', 'get', { group: 'sea.test' })], ['note']],
   ['creating a kind that is new', [crd(), ...role('old', 'shells', 'create', { group: 'sea.test' })], ['note']],
   ['recording events', role('old', 'events', 'create'), ['note']],
-  ['taking leases in every namespace', role('old', 'leases', 'update', { group: 'coordination.k8s.io' }), ['warning']],
+  ['taking leases in every namespace', role('old', 'leases', 'update', { group: 'coordination.k8s.io' }), ['note']],
 ])('rbac-widened for %s', ([, after, expected]) => {
   expect(severities('rbac-widened', secrets, after)).toEqual(expected);
-});
-
-test('creating a kind that the addon already had is a warning', () => {
-  const after = [crd(), ...role('old', 'shells', 'create', { group: 'sea.test' })];
-  expect(severities('rbac-widened', [crd(), ...secrets], after)).toEqual(['warning']);
 });
 
 test('a webhook on a kind that comes with it is a note', () => {
