@@ -39,6 +39,7 @@ export const RULE_NAMES = [
   'removed',
   'crd-breaking',
   'dead-override',
+  'patch-drift',
   'claim-grows',
   'downgrade',
   'mixed-versions',

@@ -22,6 +22,7 @@ import { resourcePatchReferences } from './objects/resource-patches.ts';
 import { patchReferences } from './objects/versions.ts';
 import { deadOverrides } from './overrides/dead-overrides.ts';
 import { lostPatchTargets } from './overrides/lost-patch-targets.ts';
+import { driftingPatches } from './overrides/patch-drift.ts';
 import { pluginChanges } from './overrides/plugin-changes.ts';
 import { versionPatches } from './overrides/version-patches.ts';
 import { refusedFields } from './refused-fields.ts';
@@ -140,6 +141,7 @@ export const kustomize = defineFormat({
   checks: [refusedFields, checkKustomizations, checkSharedTags, checkWorkarounds],
   reviews: [
     deadOverrides,
+    driftingPatches,
     pluginChanges,
     lostPatchTargets,
     (states, target) => tagsLeftBehind(states, target, states.fetcher),

@@ -312,8 +312,20 @@ export async function deadOverrides(sides: States, target: string, earlier: stri
   ) {
     return [];
   }
+  const failed = 'Overrides could not be tested for matches';
+  return probing(sides, target, earlier, failed, () => compareProbes(sides, target, earlier));
+}
+
+/** Runs `compare`, which builds with probes. If only those builds fail, the result is a note that starts with `failed`. */
+export async function probing(
+  sides: States,
+  target: string,
+  earlier: string,
+  failed: string,
+  compare: () => Promise<Finding[]>,
+): Promise<Finding[]> {
   try {
-    return await compareProbes(sides, target, earlier);
+    return await compare();
   } catch (error) {
     if (!(error instanceof BuildFailure)) throw error;
     // If the target itself does not build, the report says so already.
@@ -322,12 +334,6 @@ export async function deadOverrides(sides: States, target: string, earlier: stri
       renderKustomization(sides.after, target, sides.fetcher),
     ];
     if ((await Promise.allSettled(builds)).some(({ status }) => status === 'rejected')) return [];
-    return [
-      {
-        rule: 'partial-render',
-        severity: 'note',
-        message: `Overrides could not be tested for matches: ${error.message}`,
-      },
-    ];
+    return [{ rule: 'partial-render', severity: 'note', message: `${failed}: ${error.message}` }];
   }
 }
