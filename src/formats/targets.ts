@@ -43,9 +43,10 @@ export function looseCharts(view: View): Target[] {
 
 export function targetAt(view: View, named: string): Target | undefined {
   const paths = isKustomizationFile(named) || basename(named) === 'Chart.yaml' ? [dirname(named), named] : [named];
-  return paths.flatMap((path) =>
-    FORMATS.filter((format) => format.read(view, path)).map((format) => ({ path, format })),
-  )[0];
+  // A format may read a file that is absent, to compare it with a state that has it.
+  return paths
+    .filter((path) => view.tree.locate(path))
+    .flatMap((path) => FORMATS.filter((format) => format.read(view, path)).map((format) => ({ path, format })))[0];
 }
 
 export function noTarget(view: View, path: string): Failure {

@@ -54,6 +54,13 @@ for (const [title, files, file, from, to, message] of [
   ["Terragrunt's inputs", ...TERRAGRUNT, 'depth = 1', 'depth = 2', /Terragrunt/],
   ['a local in JSON syntax', ...JSON_SYNTAX, '1', '2', /JSON syntax/],
   ['modules that refer to each other', ...CYCLE, 'small', 'large', /argument set/],
+  [
+    'an unknown map that may override a key',
+    ...main(release(set('merge({ a = 1 }, transpose({ x = ["a"] })).a'))),
+    '{ x',
+    '{ y',
+    /argument set/,
+  ],
   ['a literal value', ...main(release(set('1', 'type = "auto"'))), 'auto', 'literal', /argument set/],
   ['an argument that no list has', ...main(release('wait = true')), 'wait', 'sail', /what sail of/],
   [
@@ -109,6 +116,11 @@ helmTest('the first automatic tfvars file is compared with the defaults', async 
   const [files] = main(block('variable "depth"', 'default = 1'), release(set('var.depth')));
   const { stdout } = await afterEdit(files, 'a.auto.tfvars', undefined, 'depth = 2\n');
   expect(JSON.parse(stdout).targets).toMatchObject([{ path: 'a.auto.tfvars', added: [], changed: [{}] }]);
+});
+
+helmTest('an automatic tfvars file that does not exist cannot be named', async () => {
+  const box = await sandbox();
+  await box.write({ ...CHART, 'main.tf': release() }).refuses('list terraform.tfvars', 'does not exist');
 });
 
 helmTest('an object shows no digest of a sensitive variable', async () => {

@@ -84,6 +84,12 @@ export const FUNCTIONS: Record<string, Implementation> = {
   toset: (list) => list,
   tomap: (map) => map,
   join: ofKnown((separator, list) => listAt(list).map(asText).join(asText(separator))),
+  split: ofText((separator = '', text = '') => text.split(separator)),
+  zipmap: ofKnown((keys, values) =>
+    holdsUnknown(keys)
+      ? UNKNOWN
+      : Object.fromEntries(listAt(keys).map((key, index) => [asText(key), listAt(values)[index]])),
+  ),
   concat: ofKnown((...lists) => lists.flatMap((list) => listAt(list))),
   contains: ofKnown((list, item) => listAt(list).includes(item) || (holdsUnknown(list) && UNKNOWN)),
   index: (list, item) =>
