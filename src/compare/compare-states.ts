@@ -21,6 +21,7 @@ import type { Finding } from '../kube/finding.ts';
 import { BuildFailure, type Deployment, type Rendering } from '../model/deployment.ts';
 import type { States, Target } from '../model/format.ts';
 import { undefinedVariables } from './flux-variables.ts';
+import { driftOfDeployerPatches } from './deployer-patches.ts';
 import { changedForeignDeployers } from './foreign-deployers.ts';
 import { chartFindings, emptyDirectory, gapFindings } from './gaps.ts';
 import { openApiFindings } from './open-apis.ts';
@@ -163,8 +164,8 @@ async function compareInstances(
   const reusesValues = now.some(({ spec: { settings } }) => settings.tool === 'helm' && settings.reusesValues);
   const [oldOutput] = old instanceof Failure ? [] : old.map(({ output }) => output);
   const installed = reusesValues && oldOutput && isChartRendering(oldOutput) ? oldOutput.run : undefined;
-  const renderAgain = (side: Side, options: GraphRenderOptions = {}) => {
-    const copies = deployments[side].map((deployment) => ({ ...deployment }));
+  const renderAgain = (side: Side, options: GraphRenderOptions = {}, wanted = deployments[side]) => {
+    const copies = wanted.map((deployment) => ({ ...deployment }));
     const isOld = side === 'before';
     return renderAll(graphs[side], copies, { ...facts, isOld, installed: isOld ? undefined : installed, ...options });
   };
@@ -223,9 +224,11 @@ async function compareInstances(
   };
   const ofValues = async (): Promise<Finding[]> =>
     valueFindings(graphs, pair.after, await withSources(graphs.before, old), await withSources(graphs.after, next));
+  const ofPatches = () =>
+    driftOfDeployerPatches(graphs, deployments, (side, probed) => renderAgain(side, {}, [probed]));
   const [sides, findings] = await Promise.all([
     mayVary ? stabilizeRandomFields(rendered, control) : rendered,
-    isProof ? [] : Promise.all([ofValues(), ofOpenApis()]).then((all) => all.flat()),
+    isProof ? [] : Promise.all([ofValues(), ofOpenApis(), ofPatches()]).then((all) => all.flat()),
   ]);
   const ofGaps = isProof
     ? []

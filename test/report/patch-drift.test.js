@@ -2,8 +2,18 @@ import { expect, test } from 'vitest';
 import { patchDrift } from '../../src/trace/drift.ts';
 import { HitProbes } from '../../src/trace/hits.ts';
 import { applyOperation } from '../../src/data/patch.ts';
-import { configMap, documents, findingsOf, fleetBox, object } from '../support/flux.js';
-import { renderTest } from '../support/tools.js';
+import {
+  application,
+  configMap,
+  documents,
+  findingsOf,
+  fleetBox,
+  fluxKustomization,
+  helmRelease,
+  helmRepository,
+  object,
+} from '../support/flux.js';
+import { renderTest, testWith } from '../support/tools.js';
 
 const MAIN = '/spec/template/spec/containers/0';
 const pods = (...containers) =>
@@ -68,6 +78,8 @@ test('a patch that is edited along with the upgrade is left alone', () => {
 });
 
 const BY_POSITION = `- {op: replace, path: ${MAIN}/args/0, value: --a=2}\n`;
+const TARGET = { kind: 'Deployment', name: 'kelp' };
+const patches = [{ target: TARGET, patch: BY_POSITION }];
 
 /** The line that each warning points at, after `file` has gone from release 1.0.0 to `version`. */
 async function warnedLines(box, file, version) {
@@ -131,6 +143,16 @@ const SPELLINGS = [
     },
     /^part.own.yaml: args/,
   ],
+  [
+    'a Flux Kustomization',
+    { own: { 'sync.yaml': documents(fluxKustomization('app', { path: './app', targetNamespace: 'sea', patches })) } },
+    /^sync.yaml: .*op: replace/,
+  ],
+  [
+    'an Application',
+    { own: { 'sync.yaml': documents(application('app', { path: 'app', kustomize: { patches } })) } },
+    /^sync.yaml: .*op: replace/,
+  ],
 ];
 
 for (const [name, files, line] of SPELLINGS) {
@@ -140,3 +162,14 @@ for (const [name, files, line] of SPELLINGS) {
     expect(await warnedLines(box, 'app/kustomization.yaml', '1.1.0')).toEqual([expect.stringMatching(line)]);
   });
 }
+
+testWith('helm', 'kustomize')("patch-drift covers a HelmRelease's post-renderers", async () => {
+  const template = `{{ if hasPrefix "1." .Chart.Version }}\n${documents(args('--a=1'))}{{ else }}\n${documents(args('--b', '--a=1'))}{{ end }}\n`;
+  const { box, charts } = await fleetBox({ 'templates/kelp.yaml': template });
+  const release = helmRelease('buoy', '1.0.0', { postRenderers: [{ kustomize: { patches } }] });
+  box.write({ 'release.yaml': documents(helmRepository(charts), release) });
+  box.commit();
+  expect(await warnedLines(box, 'release.yaml', '2.0.0')).toEqual([
+    expect.stringMatching(/^release.yaml: .*op: replace/),
+  ]);
+});
