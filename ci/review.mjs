@@ -52,7 +52,7 @@ export function review({ findBase, format, directory }) {
   };
   // The checkout may hold an old report, or a link, under these names.
   for (const file of Object.values(files)) fs.rmSync(file, { force: true });
-  const flags = [`--markdown-file=${files.markdown}`, `--json-file=${files.json}`];
+  const flags = ['--images', `--markdown-file=${files.markdown}`, `--json-file=${files.json}`];
   // The diff comes first, since `findBase` may change to the directory that is to be checked.
   const compared = orFailure(() => addonpin(format, 'diff', `--base=${findBase()}`, ...reportFlags(), ...flags));
   const checked = check(format);

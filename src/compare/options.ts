@@ -17,7 +17,7 @@ export interface ReportOptions extends Omit<ReportSettings, 'live'> {
 }
 
 export function settingsFor(
-  { namespace, kubeVersion, serverSide, verbose, context }: ReportOptions,
+  { namespace, kubeVersion, serverSide, verbose, images, context }: ReportOptions,
   { cluster }: Config,
 ): ReportSettings {
   const live = context === undefined ? undefined : liveCluster(context);
@@ -26,6 +26,7 @@ export function settingsFor(
     live,
     namespace,
     verbose,
+    images,
     kubeVersion: kubeVersion ?? (configured === undefined ? undefined : Number(KUBE_VERSION.exec(configured)?.[1])),
     serverSide: serverSide ?? cluster.apply === 'server-side',
   };

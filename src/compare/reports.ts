@@ -20,8 +20,10 @@ import {
   type Selection,
 } from './compare-states.ts';
 import { usersOfChangedCrds } from './crd-users.ts';
+import { imageVersionFindings } from './image-versions.ts';
+import { newImageFindings } from './images.ts';
 import { keptByPatches } from './kept-by-patches.ts';
-import { gatherUpgradeNotes, withNotesFolded } from './notes/findings.ts';
+import { gatherUpgradeNotes, notesOn, withNotesFolded, type UpgradeNotes } from './notes/findings.ts';
 import { mixedVersions, versionMoves, versionsOf, type InUse } from './versions.ts';
 
 /** A selection to report on. */
@@ -44,8 +46,7 @@ export async function subjectOf(states: States, target: Target, more: Partial<Su
 interface Review {
   moves: VersionMove[];
   findings: Finding[];
-  /** By upstream. */
-  upgradeNotes(): Promise<Map<string, Finding[]>>;
+  upgradeNotes(): Promise<UpgradeNotes[]>;
 }
 
 /** What the subject deploys after the change, with the releases that its kustomization holds. */
@@ -64,7 +65,7 @@ async function review(states: States, subject: Subject): Promise<Review> {
   const { before: earlier, after: target } = subject.targets ?? {};
   const inUse = (side: Side, own?: Target) => subject.versions?.[side] ?? (own ? versionsOf(states[side], own) : []);
   const moving = versionMoves(inUse('before', earlier), inUse('after', target));
-  if (!target) return { moves: await moving, findings: [], upgradeNotes: async () => new Map() };
+  if (!target) return { moves: await moving, findings: [], upgradeNotes: async () => [] };
   const upgradeNotes = gatherUpgradeNotes(states, target, moving, () =>
     deploymentsAfter(graphsOf(states).after, subject),
   );
@@ -167,25 +168,28 @@ async function judge(
   difference: Difference,
   { owner, otherPaths }: Attribution<Subject>,
   isOutlined: boolean,
+  ownersMoves: readonly VersionMove[],
   settings: ReportSettings,
   rest: RestOfCluster | undefined,
 ) {
   const { name, cluster, deployments, failure } = difference;
   const inUse = (side: Side): InUse[] =>
-    deployments[side].flatMap(
-      ({
-        spec: {
-          content: { remote },
-        },
-      }) => (remote ? { remote, release: states[side].lock.releaseOf(remote) } : []),
-    );
+    deployments[side].flatMap(({ spec }) => {
+      const { remote } = spec.content;
+      const isChart = spec.settings.tool === 'helm';
+      return remote ? { remote, release: states[side].lock.releaseOf(remote), isChart } : [];
+    });
+  const versions = await versionMoves(inUse('before'), inUse('after'));
   const findings = [
     ...(failure ? [notRendered(states, owner, difference, isOutlined)] : []),
     ...difference.findings,
+    // A local kustomization has no version of its own, but includes those of its target.
+    ...imageVersionFindings(difference, inUse('after').length > 0 ? versions : ownersMoves),
+    // An overlay may replace the images of its base.
+    ...(settings.images && !owner.isShallow ? await newImageFindings(difference) : []),
     ...(await usersOfChangedCrds(graphsOf(states).after, difference)),
     ...(rest ? await crdReleasesLeftBehind(graphsOf(states).after, difference) : []),
   ];
-  const versions = await versionMoves(inUse('before'), inUse('after'));
   const report = buildReport(owner.path, { ...difference, versions, restOfCluster: rest }, settings, findings);
   const isPlain = [...deployments.before, ...deployments.after].every(
     ({ id, name: own, destination }) => id === own && !destination,
@@ -230,7 +234,7 @@ async function completed(
   if (!own[0] && reached.some(hasContent) && !subject.isNamed && !hasContent(base)) return [];
   const notes = own.filter((report) => !reports.includes(report)).flatMap((report) => report.findings);
   const present = reached.flatMap((report) => report.present);
-  const byUpstream = [...(await upgradeNotes())];
+  const gathered = await upgradeNotes();
   // Several deployers may apply one directory. Otherwise the first deployment stands for the target, in each cluster.
   const standsForTarget = ({ deployment, versions: moved }: Report): boolean =>
     deployment === reports[0]?.deployment ||
@@ -242,7 +246,7 @@ async function completed(
       ...extra.findings,
       ...report.findings,
       ...(report === reports[0] ? notes : []),
-      ...byUpstream.flatMap(([upstream, found]) => (shows(whole, upstream) ? found : [])),
+      ...notesOn(whole.versions, gathered),
     ];
     return {
       ...whole,
@@ -270,7 +274,7 @@ export async function reportStates(
       const failure = tolerate(error);
       const message = `It cannot be rendered: ${describeFailure(failure)}`;
       const findings: Finding[] = [{ rule: 'unproven', severity: 'error', message, remedy: failure.remedy }];
-      return { moves: [], findings, upgradeNotes: async () => new Map() };
+      return { moves: [], findings, upgradeNotes: async () => [] };
     });
   const [starts, ...reviews] = await Promise.all([
     compareStates(states, subjects, options),
@@ -292,6 +296,7 @@ export async function reportStates(
 
   const { attributions, reachedBy } = attribute(states, starts);
   moveSharedObjects(attributions, settings);
+  const movesOf = (subject: Subject) => reviews[subjects.indexOf(subject)]?.moves ?? [];
   const judging = [...attributions].map(async ([difference, attribution]) => {
     // A base is no cluster's as it stands, and what its overlays add may resolve its references.
     const isInCluster = !options.isStandalone && !attribution.owner.isShallow && !difference.failure;
@@ -301,7 +306,15 @@ export async function reportStates(
     const rest = isInCluster ? await restOfCluster(graphsOf(states).after, difference, others, settings) : undefined;
     return [
       difference,
-      await judge(states, difference, attribution, outlined.has(difference), settings, rest),
+      await judge(
+        states,
+        difference,
+        attribution,
+        outlined.has(difference),
+        movesOf(attribution.owner),
+        settings,
+        rest,
+      ),
     ] as const;
   });
   const judged = new Map(await Promise.all(judging));

@@ -1,4 +1,4 @@
-import { groupBy, unique } from '../base/collections.ts';
+import { groupBy, unique, uniqueBy } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import { referencesLoadedBy } from '../formats/targets.ts';
 import type { Finding } from '../kube/finding.ts';
@@ -6,7 +6,7 @@ import type { Deployment } from '../model/deployment.ts';
 import { read, type Target } from '../model/format.ts';
 import { lockKey } from '../project/lock.ts';
 import type { View } from '../project/project.ts';
-import type { VersionMove } from '../report/compare/comparison.ts';
+import type { Step, VersionMove } from '../report/compare/comparison.ts';
 import { releasesIfKnown, type Remote } from '../sources/remote.ts';
 import { describeChange } from '../upstream/locking.ts';
 import { numbered } from '../versions/select.ts';
@@ -15,6 +15,8 @@ import { isDowngrade, parseVersion, shortVersion } from '../versions/version.ts'
 export interface InUse {
   remote: Remote;
   release: string | undefined;
+  /** Set for a chart, which may come from git too. */
+  isChart?: boolean;
 }
 
 export function versionsOf(view: View, target: Target): InUse[] {
@@ -33,18 +35,38 @@ async function numberOf({ remote, release }: InUse): Promise<string[]> {
     .map(({ name }) => name);
 }
 
+/** Pairs each use with itself by its position. Where uses come or go, the nearest versions make a pair. */
+function stepsOf(before: readonly string[], after: readonly string[], isApplication: boolean): Step[] {
+  const ascending = (tags: readonly string[]) =>
+    tags.toSorted((a, b) => Number(isDowngrade(a, b)) - Number(isDowngrade(b, a)));
+  const gone = ascending(before.filter((tag) => !after.includes(tag)));
+  const pairs =
+    before.length === after.length
+      ? before.map((from, index) => [from, after[index]])
+      : [
+          ...gone.map((from) => [from, ascending(after).find((to) => isDowngrade(to, from))]),
+          ...after
+            .filter((to) => !before.includes(to))
+            .map((to) => [gone.findLast((from) => isDowngrade(to, from)), to]),
+        ];
+  const isReordered = ascending(before).join() === ascending(after).join();
+  const steps = pairs.flatMap(([from, to]) => (from && to && from !== to ? { from, to, isApplication } : []));
+  return isReordered ? [] : uniqueBy(steps, ({ from, to }) => `${from} ${to}`);
+}
+
 export async function versionMoves(old: readonly InUse[], next: readonly InUse[]): Promise<VersionMove[]> {
   const describe = (uses: readonly InUse[]): string | undefined =>
     unique(uses.map(({ release }) => shortVersion(release))).join(' and ') || undefined;
   const moves = [...groupBy([...old, ...next], ({ remote }) => remote.upstream)].map(
-    async ([upstream, [{ remote }]]) => {
+    async ([upstream, [{ remote, isChart }]]) => {
       const sides = [old, next].map((side) => side.filter((use) => use.remote.upstream === upstream));
       const [from, to] = sides.map(describe);
       if (from === to) return [];
-      const [before, after] = await Promise.all(
-        sides.map(async (uses) => (from && to ? unique((await Promise.all(uses.map(numberOf))).flat()) : [])),
+      const [before = [], after = []] = await Promise.all(
+        sides.map(async (uses) => (from && to ? (await Promise.all(uses.map(numberOf))).flat() : [])),
       );
-      return [{ addon: remote.addon, upstream, from, to, before, after }];
+      const steps = stepsOf(before, after, !isChart && (remote.kind === 'git' || remote.kind === 'file'));
+      return [{ addon: remote.addon, upstream, from, to, before: unique(before), after: unique(after), steps }];
     },
   );
   return (await Promise.all(moves)).flat();
@@ -60,9 +82,12 @@ export function mixedVersions(view: View, target: Target, moves: readonly Versio
       unique(group.map(({ spec }) => spec.content.remote?.version)).length === 1;
     return byCluster.length > 1 && byCluster.every(hasOneVersion);
   };
+  // Releases of one chart need not agree, so it is no news if they did not before.
+  const wereApart = ({ before = [], steps = [] }: VersionMove): boolean =>
+    before.length > 1 && steps.some(({ isApplication }) => !isApplication);
   return moves
     .filter(({ after = [] }) => after.some((version) => after.some((other) => isDowngrade(version, other))))
-    .filter(({ upstream }) => !isStaged(upstream))
+    .filter((move) => !wereApart(move) && !isStaged(move.upstream))
     .map(({ addon, to }) => ({
       rule: 'mixed-versions',
       severity: 'warning',

@@ -94,7 +94,7 @@ test.for([
   ['2.0.0', '1.5.0'],
   ['2025.12.1', '2026.1.0'],
 ])('version-jump: %s to %s', ([from, to, pattern]) => {
-  const versions = [{ addon: 'buoy', from, to, before: [from], after: [to] }];
+  const versions = [{ addon: 'buoy', from, to, steps: [{ from, to, isApplication: true }] }];
   expect(findings('version-jump', { before: [], after: [], versions }).map(({ message }) => message)).toEqual(
     matching(pattern),
   );

@@ -62,15 +62,24 @@ renderTest("the same key in a ConfigMap of the user's own is not a warning", asy
   expect(notesIn(await pin(box)).map(({ severity }) => severity)).toEqual(['note']);
 });
 
-renderTest('notes are fetched once, and not for a patch release or a target that sets nothing', async () => {
+renderTest("a key in a generator's literals or env file is matched", async () => {
+  const generator = 'name: buoy-settings, behavior: merge, literals: [tide.depth=9], envs: [buoy.env]';
+  const files = { 'app/buoy.env': '# The level\nTIDE_LEVEL=low\n' };
+  const box = await withAddon(`configMapGenerator:\n- {${generator}}\n`, { files });
+  expect(notesIn(await pin(box)).filter(({ severity }) => severity === 'warning')).toMatchObject([
+    { file: 'app/kustomization.yaml', line: 4, message: expect.stringContaining('You set tide.depth') },
+    { file: 'app/buoy.env', line: 2, message: expect.stringContaining('You set TIDE_LEVEL') },
+  ]);
+});
+
+renderTest('notes are fetched once, and not for a patch release', async () => {
   const requestsOf = async (box, version) => {
     const before = packRequests(box);
     await pin(box, version);
     return packRequests(box) - before;
   };
-  const least = await requestsOf(await withAddon(''), '2.0.0');
-  const box = await withAddon(patchOf('buoy-settings'));
-  expect(await requestsOf(box, '1.0.1')).toBe(least);
+  const box = await withAddon('');
+  const least = await requestsOf(box, '1.0.1');
   expect(await requestsOf(box, '2.0.0')).toBeGreaterThan(least);
   expect(await requestsOf(box, '2.0.0')).toBe(least);
 });

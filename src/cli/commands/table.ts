@@ -6,6 +6,7 @@ import {
   addon,
   format,
   json,
+  newImages,
   planOptions,
   prerelease,
   reportOptions,
@@ -40,6 +41,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       prerelease(),
       ...vendorOptions(),
       ...planOptions(),
+      newImages(),
     ],
     examples: {
       'pin --version 2.6.2 overlays/dev': 'Move one overlay; its base and the other overlays stay',
@@ -114,6 +116,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       new Option('--branches', "commit each addon's step to the branch addonpin/ADDON, and leave the checkout alone"),
       new Option('--pr', 'as --branches, and also push and open or refresh a pull request, with gh or glab'),
       ...planOptions(),
+      newImages(),
     ],
     examples: {
       'update --level patch': 'Update every addon in the file that sets its version',
@@ -174,6 +177,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       ),
       accept(RULE_NAMES),
       ...reportOptions(),
+      newImages(),
       new Option('--markdown-file <file>', 'also write the report to this file, as Markdown').helpGroup(
         'Report options:',
       ),

@@ -1,13 +1,14 @@
-// Quotes the upgrade notes that name a setting of the user's, and points to the rest.
+// Quotes the upgrade notes that name a setting of the user's or announce a breaking change, and points to the rest.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import { read, type States, type Target } from '../../model/format.ts';
-import type { VersionMove } from '../../report/compare/comparison.ts';
+import type { Step, VersionMove } from '../../report/compare/comparison.ts';
 import { oneLine } from '../../system/terminal.ts';
 import { compareVersions, parseVersion } from '../../versions/version.ts';
+import { breakingChangeIn } from './breaking.ts';
 import {
   CHANGES_ANNOTATION,
   chartNotes,
@@ -44,23 +45,17 @@ export function withNotesFolded<T extends Finding>(findings: readonly T[]): T[] 
 /** How long a finished report waits for notes. */
 const WAIT_SECONDS = 5;
 const LONGEST_QUOTE = 320;
+const MOST_QUOTES = 3;
 const MOST_MANIFESTS = 500;
 
 type Deployments = () => Promise<Deployment[]>;
 
-function upgradeOf({ after: view }: States, target: Target, move: VersionMove): Upgrade[] {
-  const { upstream, before = [], after = [] } = move;
-  const sorted = (tags: readonly string[]) =>
-    tags
-      .flatMap((tag) => [parseVersion(tag) ?? []].flat().map((version) => ({ tag, ...version })))
-      .sort(compareVersions);
-  // A target may use two versions of an addon, and move only one.
-  const [old] = sorted(before.filter((tag) => !after.includes(tag)));
-  const next = sorted(after.filter((tag) => !before.includes(tag))).at(-1) ?? sorted(after).at(-1);
+function upgradeOf({ after: view }: States, target: Target, upstream: string | undefined, step: Step): Upgrade[] {
+  const [old, next] = [parseVersion(step.from), parseVersion(step.to)];
   if (!old || !next || old.family !== next.family || compareVersions(old, next) >= 0) return [];
   const references = read(view, target).references.filter(({ remote }) => remote.upstream === upstream);
-  const reference = references.find(({ remote }) => view.lock.releaseOf(remote) === next.tag) ?? references[0];
-  return reference ? [{ reference, release: next.tag, from: old.numbers, to: next.numbers }] : [];
+  const reference = references.find(({ remote }) => view.lock.releaseOf(remote) === step.to) ?? references[0];
+  return reference ? [{ reference, release: step.to, from: old.numbers, to: next.numbers }] : [];
 }
 
 function isPatchRelease({ from, to }: Upgrade): boolean {
@@ -84,20 +79,53 @@ function linksTo(passages: readonly Passage[], upgrade: Upgrade): string[] | und
   return links.length > 0 ? links : undefined;
 }
 
+function excerptOf(text: string, longest: number): string {
+  return `"${text.length > longest ? `${text.slice(0, longest)}…` : text}"`;
+}
+
+function sourceOf({ file }: Passage, upgrade: Upgrade): string {
+  return upgrade.reference.remote.kind === 'chart' ? `the chart's ${file}` : (linkTo(file, upgrade) ?? file);
+}
+
+const byVersion = (a: Passage, b: Passage): number => a.version.localeCompare(b.version, 'en', { numeric: true });
+
+/** One warning for the whole upgrade, which quotes the first breaking change of a few versions. */
+function breakingWarning(breaking: readonly Passage[], upgrade: Upgrade): Finding[] {
+  const firsts = uniqueBy(breaking.toSorted(byVersion), ({ version }) => version.replace(/(\.[0x])+$/, ''));
+  if (firsts.length === 0) return [];
+  const quoted = firsts.slice(0, MOST_QUOTES);
+  const quotes = quoted.map(
+    (passage) =>
+      `${passage.version}: ${excerptOf(breakingChangeIn(passage) ?? '', LONGEST_QUOTE / Math.min(quoted.length, 2))}`,
+  );
+  const rest = firsts.slice(MOST_QUOTES).map(({ version }) => version);
+  const more = rest.length > 0 ? `, and in ${truncate(rest)}` : '';
+  const sources = unique(firsts.map((passage) => sourceOf(passage, upgrade)));
+  return [
+    {
+      rule: 'upgrade-note',
+      severity: 'warning',
+      message: oneLine(
+        `${upgrade.reference.remote.addon} announces breaking changes in ${quotes.join(', in ')}${more}`,
+      ),
+      remedy: oneLine(`Check whether they affect you, in ${truncate(sources, 6)}.`),
+      links: linksTo(firsts, upgrade),
+    },
+  ];
+}
+
 function warningsOf(mentions: readonly Mention[], upgrade: Upgrade): Finding[] {
-  const { addon, kind } = upgrade.reference.remote;
+  const { addon } = upgrade.reference.remote;
   return [...groupBy(mentions, ({ sentence }) => sentence).values()].map((group) => {
     const [{ setting, passage, sentence }] = group;
     const settings = unique(group.map((one) => one.setting.name));
-    const excerpt = sentence.length > LONGEST_QUOTE ? `${sentence.slice(0, LONGEST_QUOTE)}…` : sentence;
-    const quote = oneLine(`The notes of ${addon} ${passage.version} say: "${excerpt}"`);
-    const source = kind === 'chart' ? `the chart's ${passage.file}` : (linkTo(passage.file, upgrade) ?? passage.file);
+    const quote = oneLine(`The notes of ${addon} ${passage.version} say: ${excerptOf(sentence, LONGEST_QUOTE)}`);
     return {
       rule: 'upgrade-note',
       severity: 'warning',
       ...placeOf(setting.place),
       message: oneLine(`You set ${truncate(settings, 3)}. ${quote}`),
-      remedy: oneLine(`Read the rest in ${source}.`),
+      remedy: oneLine(`Read the rest in ${sourceOf(passage, upgrade)}.`),
       settings,
       quote,
       links: linksTo([passage], upgrade),
@@ -106,16 +134,16 @@ function warningsOf(mentions: readonly Mention[], upgrade: Upgrade): Finding[] {
 }
 
 /** One note for the pages that no warning points to. A changelog counts only if it tells of a breaking change. */
-function pointerTo(passages: readonly Passage[], quoted: readonly Mention[], upgrade: Upgrade): Finding[] {
+function pointerTo(passages: readonly Passage[], quoted: readonly Passage[], upgrade: Upgrade): Finding[] {
   const isQuoted = ({ file, version }: Passage): boolean =>
-    quoted.some(({ passage }) => passage.file === file && passage.version === version);
+    quoted.some((passage) => passage.file === file && passage.version === version);
   const telling = passages.filter((passage) => passage.isGuidance || isWarning(passage.text, false));
   // The annotation repeats the changelog, where a chart has both.
   const isRepeated = ({ file, version }: Passage): boolean =>
     file === CHANGES_ANNOTATION && telling.some((other) => other.file !== file && other.version === version);
   const rest = telling.filter((one) => !isQuoted(one) && !isRepeated(one));
   if (rest.length === 0) return [];
-  const ordered = rest.toSorted((a, b) => a.version.localeCompare(b.version, 'en', { numeric: true }));
+  const ordered = rest.toSorted(byVersion);
   const { addon, kind } = upgrade.reference.remote;
   const versions = truncate(unique(ordered.map(({ version }) => version)), 8);
   const pages = truncate(unique(ordered.map(({ file }) => linkTo(file, upgrade) ?? file)), 6);
@@ -153,9 +181,8 @@ async function findingsOf(states: States, target: Target, upgrade: Upgrade, depl
   const { kind } = reference.remote;
   const isFetched = kind === 'file' || (kind === 'git' && reference.vendored !== undefined);
   if (kind !== 'chart' && (isPatchRelease(upgrade) || (kind !== 'git' && kind !== 'file'))) return [];
-  const patched = kind === 'chart' ? [] : manifestSettings(states.after, target);
   const url = repositoryOf(reference);
-  if (isFetched && (!url || patched.length === 0)) return [];
+  if (isFetched && !url) return [];
   const passages = await (isFetched && url
     ? fetchedNotes(states, url, upgrade)
     : (kind === 'chart' ? chartNotes : checkoutNotes)(states, upgrade));
@@ -163,8 +190,12 @@ async function findingsOf(states: States, target: Target, upgrade: Upgrade, depl
 
   // Where a deployment cannot be read, the report says so already.
   const orNone = <T>(work: Promise<T[]>): Promise<T[]> => work.catch((error) => (asFailure(error), []));
-  const releases = isFetched ? [] : await orNone(deployments());
+  const deployed = await orNone(deployments());
+  const releases = isFetched ? [] : deployed;
   const values = await Promise.all(releases.map((release) => orNone(helmSettings(states, release, reference.remote))));
+  // An Application or a Flux Kustomization can hold patches too.
+  const deployers = deployed.map(({ place }) => place.file);
+  const patched = manifestSettings(states.after, target, deployers);
   const named = new Set(mentionsOf(patched, passages).map(({ setting }) => setting));
   const own = await onUpstreamObjects(
     states,
@@ -174,27 +205,52 @@ async function findingsOf(states: States, target: Target, upgrade: Upgrade, depl
   );
   const settings: Setting[] = uniqueBy([...values.flat(), ...own], ({ name }) => name);
   const mentions = mentionsOf(settings, passages);
-  return [...warningsOf(mentions, upgrade), ...(isPatchRelease(upgrade) ? [] : pointerTo(passages, mentions, upgrade))];
+  const quoted = mentions.map(({ passage }) => passage);
+  const breaking = passages.filter((passage) => !quoted.includes(passage) && breakingChangeIn(passage));
+  return [
+    ...warningsOf(mentions, upgrade),
+    ...breakingWarning(breaking, upgrade),
+    ...(isPatchRelease(upgrade) ? [] : pointerTo(passages, [...quoted, ...breaking], upgrade)),
+  ];
 }
 
 function notRead({ reference: { remote }, release }: Upgrade): Finding[] {
   // The render needs the same download, and reports its failure.
   if (remote.kind !== 'file') return [];
-  const message = `The upgrade notes of ${remote.addon} ${release} could not be fetched, so your settings were not checked against them.`;
+  const message = `The upgrade notes of ${remote.addon} ${release} could not be fetched, so they were not checked for breaking changes or your settings.`;
   return [{ rule: 'upgrade-note', severity: 'note', message }];
 }
 
-/** Starts to gather the notes, beside the render. The function that it returns gives the findings, by upstream. */
+export interface UpgradeNotes {
+  upstream: string;
+  step: Step;
+  findings: Finding[];
+}
+
+/** The findings on these moves. Where releases of one chart take different steps, each gets the notes on its own. */
+export function notesOn(moves: readonly VersionMove[], notes: readonly UpgradeNotes[]): Finding[] {
+  return moves.flatMap(({ upstream, steps = [] }) =>
+    notes
+      .filter((note) => note.upstream === upstream)
+      .filter(({ step }) => steps.length === 0 || steps.some(({ from, to }) => from === step.from && to === step.to))
+      .flatMap(({ findings }) => findings),
+  );
+}
+
+/** Starts to gather the notes, beside the render. The function that it returns gives the findings. */
 export function gatherUpgradeNotes(
   states: States,
   target: Target,
   moves: Promise<VersionMove[]>,
   deployments: Deployments,
-): () => Promise<Map<string, Finding[]>> {
+): () => Promise<UpgradeNotes[]> {
   const started = moves.then((all) =>
     all
-      .flatMap((move) => upgradeOf(states, target, move))
-      .map((upgrade) => ({
+      .flatMap(({ upstream, steps = [] }) =>
+        steps.flatMap((step) => upgradeOf(states, target, upstream, step).map((upgrade) => ({ step, upgrade }))),
+      )
+      .map(({ step, upgrade }) => ({
+        step,
         upgrade,
         work: findingsOf(states, target, upgrade, deployments).catch((error: unknown) => ({ error })),
       })),
@@ -203,11 +259,12 @@ export function gatherUpgradeNotes(
   started.catch(() => undefined);
   return async () => {
     const timeout = sleep(WAIT_SECONDS * 1000, { error: new Failure('The notes took too long.') }, { ref: false });
-    const findings = (await started).map(async ({ upgrade, work }) => {
+    const findings = (await started).map(async ({ step, upgrade, work }) => {
       const result = await Promise.race([work, timeout]);
       if (!Array.isArray(result)) asFailure(result.error);
-      return [upgrade.reference.remote.upstream, Array.isArray(result) ? result : notRead(upgrade)] as const;
+      const { upstream } = upgrade.reference.remote;
+      return { upstream, step, findings: Array.isArray(result) ? result : notRead(upgrade) };
     });
-    return new Map(await Promise.all(findings));
+    return Promise.all(findings);
   };
 }

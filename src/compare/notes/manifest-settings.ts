@@ -1,9 +1,11 @@
 // The ConfigMap keys, flags and environment variables that the user's patches and generators set.
+import { unique } from '../../base/collections.ts';
 import { attempt, type Place } from '../../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt, type KeyPath } from '../../data/access.ts';
 import { parsePointer } from '../../data/patch.ts';
 import { read, type Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
+import { dirname, join } from '../../tree/paths.ts';
 import { parseLoose } from '../../yaml/data.ts';
 import { lineAt, lineOf, rangeOf } from '../../yaml/source.ts';
 import type { Setting } from './match.ts';
@@ -15,6 +17,8 @@ export interface ObjectSetting extends Setting {
 
 interface Found extends Omit<ObjectSetting, 'place'> {
   path: KeyPath;
+  /** Whether `name` is that of a generator's env file, which holds the keys. */
+  isEnvFile?: boolean;
 }
 
 const DEEPEST_PATCH = 3;
@@ -50,10 +54,11 @@ function inOperation(operation: unknown, path: KeyPath, object: string | undefin
 
 function inGenerator(generator: unknown, path: KeyPath): Found[] {
   const object = textAt(generator, 'name');
-  return ['literals', 'files'].flatMap((field) =>
+  return ['literals', 'files', 'envs'].flatMap((field) =>
     listAt(generator, field).map((item, index): Found => {
-      const name = (textAt(item) ?? '').replace(/=.*/s, '').replace(/.*\//, '');
-      return { kind: 'key', name, path: [...path, field, index], object };
+      const [text, isEnvFile] = [textAt(item) ?? '', field === 'envs'];
+      const name = isEnvFile ? text : text.replace(/=.*/s, '').replace(/.*\//, '');
+      return { kind: 'key', name, path: [...path, field, index], object, isEnvFile };
     }),
   );
 }
@@ -98,16 +103,26 @@ function placeIn(file: string, text: string, { name, path }: Found): Place {
   };
 }
 
-export function manifestSettings(view: View, target: Target): ObjectSetting[] {
+function inEnvFile({ tree }: View, file: string, object: string | undefined): ObjectSetting[] {
+  const bytes = attempt(() => tree.read(file));
+  return (Buffer.isBuffer(bytes) ? bytes.toString() : '').split('\n').flatMap((text, index) => {
+    const name = /^\s*([\w.-]+)=/.exec(text)?.[1];
+    return name ? { kind: 'key', name, object, place: { file, line: index + 1 } } : [];
+  });
+}
+
+/** `deployers` are the files of the objects that deploy the target. */
+export function manifestSettings(view: View, target: Target, deployers: readonly string[] = []): ObjectSetting[] {
   const { references, inputs } = read(view, target);
   const isVendored = (file: string): boolean =>
     references.some(({ vendored }) => vendored && file.startsWith(`${vendored}/`));
-  return inputs()
+  return unique([...inputs(), ...deployers])
     .filter((file) => /(\.(ya?ml|json)|Kustomization)$/.test(file) && !isVendored(file))
     .flatMap((file) => {
       const text = view.tree.read(file)?.toString() ?? '';
-      return inText(text, undefined, 0).map((found) => {
-        const { kind, name, object } = found;
+      return inText(text, undefined, 0).flatMap((found) => {
+        const { kind, name, object, isEnvFile } = found;
+        if (isEnvFile) return inEnvFile(view, join(dirname(file), name), object);
         return { kind, name, object, place: placeIn(file, text, found) };
       });
     });

@@ -68,7 +68,7 @@ function namesIn(sentence: string): Named[] {
   });
 }
 
-function sentencesOf({ text }: Passage): string[] {
+export function sentencesOf({ text }: Passage): string[] {
   return text.split(/(?<=[.!?])(?<!\b(?:e\.g|i\.e|etc|vs)\.) (?=[A-Z`])/);
 }
 

@@ -52,6 +52,8 @@ export interface Passage {
   text: string;
   /** Whether upstream wrote it for those who upgrade. Any other passage is one entry of a changelog. */
   isGuidance: boolean;
+  /** The headings above it, outermost first, and a line in bold that serves as one. */
+  titles?: string[];
 }
 
 /** The rest of a longer file is not read. A changelog has its newest entries first. */
@@ -128,14 +130,13 @@ interface Heading {
 }
 
 export async function passagesIn(file: string, markdown: string, span: Span): Promise<Passage[]> {
-  const { blocksOf } = await import('./passages.ts');
   const isChangelog = file.split('/').some((part) => CHANGELOG.test(part)) && !GUIDANCE.test(file);
   const isReadme = /^readme/i.test(file);
   const ofFile = versionOfFile(file);
   const passages: Passage[] = [];
   let headings: Heading[] = [];
   let release: string | undefined;
-  let hasBoldGuidance = false;
+  let bold: string | undefined;
   for (const block of blocksOf(markdown.slice(0, LARGEST_DOCUMENT).replace(/^\uFEFF/, ''))) {
     const { level, text } = block;
     if (level > 0) {
@@ -144,16 +145,18 @@ export async function passagesIn(file: string, markdown: string, span: Span): Pr
       headings = [...headings.filter((heading) => heading.level < level), { level, title, version }];
       // Some changelogs put "Breaking changes" at the same level as the release that it belongs to.
       release = version ?? (/^\W*unreleased/i.test(title) ? undefined : release);
-      hasBoldGuidance = false;
+      bold = undefined;
       continue;
     }
-    if (/^\*\*[^*]+\*\*:?\s*$/.test(text)) hasBoldGuidance = GUIDANCE.test(text);
+    if (/^\*\*[^*]+\*\*:?\s*$/.test(text)) bold = withoutMarkup(text);
     const ofHeading = headings.find((heading) => heading.version)?.version;
     const version = isChangelog ? (release ?? ofFile) : (ofFile ?? ofHeading);
     if (!version || !isInSpan(version, span)) continue;
-    const isUnderGuidance = hasBoldGuidance || headings.some(({ title }) => GUIDANCE.test(title));
+    const titles = [...headings.map(({ title }) => title), ...(bold ? [bold] : [])];
+    const isUnderGuidance = titles.some((title) => GUIDANCE.test(title));
     if (isReadme && !isUnderGuidance && !headings.some(({ title }) => /change/i.test(title))) continue;
-    passages.push({ file, version, text: withoutMarkup(withLead(block)), isGuidance: !isChangelog || isUnderGuidance });
+    const isGuidance = !isChangelog || isUnderGuidance;
+    passages.push({ file, version, text: withoutMarkup(withLead(block)), isGuidance, titles });
   }
   return passages;
 }

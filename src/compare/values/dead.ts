@@ -5,7 +5,7 @@ import { at, isMapping } from '../../data/access.ts';
 import type { Leaf } from '../../data/walk.ts';
 import { dotted, type ValuePath } from './paths.ts';
 import { timesIn, type Probe } from './probe.ts';
-import { isNamedIn, leavesDefaults, losesRead, type ChartReads } from './reads.ts';
+import { isNamedIn, isUnknownTo, leavesDefaults, losesRead, type ChartReads } from './reads.ts';
 import type { ReleaseState } from './side.ts';
 
 // Finds the keys inside the items of a list that have stopped working, while the list itself is still read.
@@ -141,4 +141,17 @@ export async function deadValues<T extends Leaf>(
   );
   const outcomes = await Promise.all(idle.map((leaf) => old.probe().try({ omit: [leaf] })));
   return idle.filter((_leaf, index) => outcomes[index]?.isChanged);
+}
+
+/** The values, among those that a change adds, that the chart never reads. One that waits for a switch is not among them. */
+export async function unknownValues<T extends Leaf>(next: ReleaseState, added: readonly T[]): Promise<T[]> {
+  // Globals are for any chart that cares, and keys such as `x-defaults` only hold YAML anchors.
+  const suspects = added.filter(
+    ({ path, value }) =>
+      value !== null &&
+      !path.includes('global') &&
+      !/^(x-|[._])/.test(path[0] ?? '') &&
+      isUnknownTo(next.reads(), path),
+  );
+  return suspects.length > 0 ? unread(next.probe(), [suspects]) : [];
 }

@@ -1,17 +1,19 @@
-// The findings about the user's Helm values, for a change of the chart that takes them.
+// The findings about the user's Helm values, for a change of them or of the chart that takes them.
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy, truncate } from '../../base/collections.ts';
+import { fieldOf } from '../../engines/chart/dependencies.ts';
 import type { Rendered } from '../../engines/render.ts';
 import type { DeploymentGraph, Graphs, Instance } from '../../graph/graph.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
-import { deadItemKeys, deadValues, type DeadItemKey } from './dead.ts';
-import { staleTags, type StaleTag } from './image-tag.ts';
+import { jumpOf } from '../../report/rules/version-jump.ts';
+import { deadItemKeys, deadValues, unknownValues, type DeadItemKey } from './dead.ts';
+import { metadataOf, staleTags, type StaleTag } from './image-tag.ts';
 import { newKeyFinder } from './new-key.ts';
 import { dotted, startsWith, type ValuePath } from './paths.ts';
 import { isNamedIn } from './reads.ts';
 import { releasesIn, type Release } from './releases.ts';
 import { valuesOf, type SetValue } from './settings.ts';
-import { isSameChart, openSide } from './side.ts';
+import { isSameChart, openSide, type ReleaseState } from './side.ts';
 
 interface DeadValue {
   leaf: SetValue;
@@ -64,14 +66,49 @@ function groupKey({ leaf: { path, place }, newKey, isStillNamed }: DeadValue, li
   return JSON.stringify(isAlone ? [path] : [place.file, path.slice(0, -1), newKey?.slice(0, -1), isStillNamed]);
 }
 
-function tagFinding({ leaf, from, to }: StaleTag<SetValue>, { name }: Release): Finding {
+function tagFinding({ leaf, kept, to }: StaleTag<SetValue>, { name }: Release): Finding {
   return {
     rule: 'image-tag',
     severity: 'warning',
-    message: `Your value ${dotted(leaf.path)} of ${name} keeps the image at ${from}, while the new chart is made for ${to}.`,
+    message: `Your value ${dotted(leaf.path)} of ${name} keeps the image ${kept}, while the new chart is made for ${to}.`,
     remedy: `Remove the value, or set it to ${to}.`,
     ...placeOf(leaf.place),
   };
+}
+
+function unknownFinding(group: [SetValue, ...SetValue[]], { name }: Release): Finding {
+  const keys = truncate(group.map(({ path }) => dotted(path)));
+  return {
+    rule: 'dead-value',
+    severity: 'warning',
+    message: `The chart of ${name} never reads your new ${group.length > 1 ? 'values' : 'value'} ${keys}.`,
+    remedy: "Compare the spelling and the indentation with the chart's values.yaml.",
+    settings: group.map(({ path }) => path.join('.')),
+    ...placeOf(group[0].place),
+  };
+}
+
+/** A chart's own number says little of how far its application moves. A wrapper's applications are its dependencies'. */
+function applicationJumps(
+  old: ReleaseState,
+  next: ReleaseState,
+  { name, entry }: Release,
+  isLocal: boolean,
+): Finding[] {
+  const versionsIn = (state: ReleaseState) =>
+    metadataOf(state)
+      .charts.filter(({ file }) => file.split('/').length <= (isLocal && !entry?.reference ? 4 : 2))
+      .map(({ metadata }) => [fieldOf(metadata, 'name'), fieldOf(metadata, 'appVersion')] as const);
+  const earlier = new Map(versionsIn(old));
+  return versionsIn(next)
+    .flatMap(([chart, to]) =>
+      jumpOf(`In ${name}, the appVersion of ${chart} from`, {
+        from: earlier.get(chart) ?? '',
+        to,
+        isApplication: true,
+      }),
+    )
+    .filter(({ severity }) => severity === 'warning');
 }
 
 /** The files of whatever deploys the instance, which may patch its values. */
@@ -97,13 +134,19 @@ export async function valueFindings(
       valuesOf(graphs.before.view, partner.release).map(({ path, value }) => [dotted(path), value]),
     );
     const patches = instances.flatMap((instance) => patchFiles(graphs.after, instance));
-    const values = valuesOf(graphs.after.view, release, patches).filter(({ path }) => previous.has(dotted(path)));
-    if (values.length === 0) return [];
+    const all = valuesOf(graphs.after.view, release, patches);
+    const values = all.filter(({ path }) => previous.has(dotted(path)));
     const [was, now] = await Promise.all([
       openSide(graphs.before, partner.rendered, partner.release),
       openSide(graphs.after, rendered, release),
     ]);
-    if (!was || !now || isSameChart(was, now)) return [];
+    if (!was || !now) return [];
+    const added = all.filter(({ path }) => !previous.has(dotted(path)));
+    const unknown = groupBy(await unknownValues(now, added), ({ place }) => place.file);
+    const ofAdded = [...unknown.values()].map((group) => unknownFinding(group, release));
+    if (isSameChart(was, now)) return ofAdded;
+    const jumps = applicationJumps(was, now, release, !rendered.deployment.spec.content.remote);
+    if (values.length === 0) return [...ofAdded, ...jumps];
 
     const dead = await deadValues(was, now, values);
     const findNewKey = dead.length > 0 ? newKeyFinder(was, now) : undefined;
@@ -121,6 +164,8 @@ export async function valueFindings(
       ...[...groupBy(moved, (one) => groupKey(one, live)).values()].map((group) => deadFinding(group, release)),
       ...[...groupBy(inLists, ({ list }) => list).values()].map((group) => itemsFinding(group, release)),
       ...(await staleTags(was, now, kept)).map((tag) => tagFinding(tag, release)),
+      ...ofAdded,
+      ...jumps,
     ];
   });
   return (await Promise.all(found)).flat();

@@ -1,6 +1,6 @@
 // Which values a chart reads, as far as its text shows. This only chooses what to test: a render decides.
 import { groupBy, memoize, unique } from '../../base/collections.ts';
-import { at, listAt, type Mapping } from '../../data/access.ts';
+import { at, listAt, mappingAt, type Mapping } from '../../data/access.ts';
 import { mergeValues } from '../../data/patch.ts';
 import { fieldOf } from '../../engines/chart/dependencies.ts';
 import { actionsIn } from '../../engines/helm/chart-source.ts';
@@ -141,4 +141,25 @@ export function losesRead(old: ChartReads, next: ChartReads, path: ValuePath): b
       .map((read) => guardsOf(read, old))
       .some((before) => !after.some((guards) => guards.every((guard) => before.includes(guard))));
   });
+}
+
+/**
+ * Whether the path holds a key that the chart has no use for, whatever else is set. A mapping that a template takes
+ * whole, or that is empty by default, may hold any key.
+ */
+export function isUnknownTo({ defaults, reads }: ChartReads, path: ValuePath): boolean {
+  const all = [...reads.values()].flat();
+  // A subchart's named template may be called with its parent's values, as those of a library are.
+  const rooted = all.flatMap(({ scope, keys, isRooted }) => (isRooted ? [keys, [...scope, ...keys]] : []));
+  const loose = all.flatMap(({ keys, isRooted }) => (isRooted ? [] : [keys]));
+  for (const [index, key] of path.entries()) {
+    const prefix = path.slice(0, index + 1);
+    const preset = at(defaults, ...prefix);
+    const below = rooted.filter((keys) => startsWith(keys, prefix));
+    if (below.some((keys) => keys.length === prefix.length)) return false;
+    if (Object.keys(mappingAt(preset)).length > 0) continue;
+    if (preset !== undefined || loose.some((keys) => keys.at(-1) === key)) return false;
+    if (below.length === 0 && !loose.some((keys) => keys.includes(key))) return true;
+  }
+  return false;
 }

@@ -72,6 +72,8 @@ export interface ReportSettings extends Cluster {
   /** Whether to assume server-side apply for objects that default to client-side apply. */
   serverSide?: boolean | undefined;
   verbose?: boolean | undefined;
+  /** Whether to ask the registries for the images that are new. */
+  images?: boolean | undefined;
   /** The cluster that --context names. */
   live?: LiveCluster | undefined;
 }
@@ -84,6 +86,15 @@ export interface VersionMove {
   /** The releases on each side. A branch or commit is given as the release that it points at. */
   before?: string[];
   after?: string[];
+  /** The old and the new release of each use that moves. */
+  steps?: Step[];
+}
+
+export interface Step {
+  from: string;
+  to: string;
+  /** Whether they are versions of the application itself, and not of a chart or another package around it. */
+  isApplication: boolean;
 }
 
 export interface Sides {
