@@ -22,6 +22,7 @@ import {
 import { usersOfChangedCrds } from './crd-users.ts';
 import { imageVersionFindings } from './image-versions.ts';
 import { newImageFindings } from './images.ts';
+import { withEarlierSteps } from './earlier-steps.ts';
 import { keptByPatches } from './kept-by-patches.ts';
 import { gatherUpgradeNotes, notesOn, withNotesFolded, type UpgradeNotes } from './notes/findings.ts';
 import { mixedVersions, versionMoves, versionsOf, type InUse } from './versions.ts';
@@ -325,5 +326,6 @@ export async function reportStates(
     const own = reached.filter((difference) => attributions.get(difference)?.owner === subject);
     return reviews[index] ? completed(subject, reviews[index], reportsOn(own), reportsOn(reached), settings) : [];
   });
-  return (await Promise.all(completing)).flat();
+  const reports = (await Promise.all(completing)).flat();
+  return options.isStandalone ? reports : Promise.all(reports.map(withEarlierSteps));
 }

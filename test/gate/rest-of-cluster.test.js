@@ -115,3 +115,23 @@ test("the release that holds an addon's CRDs may not stay behind", async () => {
   ]);
   expect(await loudAfter(box, at('1.0.0', '1.0.0'), at('1.1.0', '1.1.0'))).toEqual([]);
 });
+
+test('dropping an unserved CRD version is a warning once the history has an earlier release', async () => {
+  const { box } = await fleetBox();
+  const crd = (...versions) => {
+    const body = frondCrd();
+    body.spec.versions = versions.map((name) => ({
+      ...body.spec.versions[0],
+      name,
+      served: name === 'v1',
+      storage: name === 'v1',
+    }));
+    return { 'install.yaml': documents(body) };
+  };
+  box.publish('frond', { 'v1.0.0': crd('v1', 'v1beta1'), 'v1.1.0': crd('v1', 'v1beta1'), 'v1.2.0': crd('v1') });
+  const at = (version) => ({ 'app/kustomization.yaml': `resources:\n- ${box.raw('frond', version)}\n` });
+  expect(await loudAfter(box, at('v1.0.0'), at('v1.2.0'))).toEqual([]);
+  expect(await loudAfter(box, at('v1.1.0'), at('v1.2.0'))).toEqual([
+    expect.stringMatching(/^warning crd-version-dropped/),
+  ]);
+});

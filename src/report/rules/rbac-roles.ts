@@ -106,6 +106,7 @@ function describe(permissions: readonly Permission[], most: number): string {
 /** The dangerous powers in a permission. One that is limited to named objects is the addon managing its own. */
 function powersIn(permission: Permission): Permission[] {
   const { name, resource, verb } = permission;
+  if (verb === 'use' && /^(nonroot|restricted)/.test(name ?? '')) return [];
   if (name !== undefined && !/^(bind|escalate|impersonate|use)$/.test(verb) && resource !== 'serviceaccounts/token') {
     return [];
   }
