@@ -188,7 +188,9 @@ describe.for([
 renderTest('the Action annotates, sets its outputs, and fails on what check finds', async () => {
   const request = await pullRequest();
   const { box, api } = request;
-  box.publish('buoy');
+  // The Action passes --images, so the image is one that the forge answers for.
+  const pod = `{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: "${new URL(box.forge.url).host}/gone:1"}]}}`;
+  box.publish('buoy', { 'v1.0.0': { 'install.yaml': `${pod}\n` } });
   box.edit('db/kustomization.yaml', 'all.yaml', `all.yaml, "${box.raw('buoy', 'v1.0.0')}"`);
   box.commit();
   const { code, stdout, outputs, report } = await runAction(request, { 'fail-on': '', comment: 'false' });
@@ -196,6 +198,7 @@ renderTest('the Action annotates, sets its outputs, and fails on what check find
   expect(stdout).toMatch(/^::error file=db\/kustomization.yaml,line=1,title=unlocked[^]*^::error title=data-loss/m);
   expect(read(outputs.report)).toBe(report);
   expect(report).toContain('`addonpin check` failed');
+  expect(report).toContain('image-missing');
   expect([outputs.verdict, JSON.parse(read(outputs.json)).verdict]).toEqual(['blocked', 'blocked']);
   expect(api.comments).toEqual([]);
   expect(await runAction(request, { base: '' })).toMatchObject({ code: 1, report: '' });

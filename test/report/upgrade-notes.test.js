@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { release } from '../support/addons.js';
 import { publishCharts } from '../support/charts.js';
-import { documents, findingsOf, helmRelease, helmRepository } from '../support/flux.js';
+import { application, documents, findingsOf, helmRelease, helmRepository, OWN } from '../support/flux.js';
 import { sandbox } from '../support/sandbox.js';
 import { renderTest, testWith } from '../support/tools.js';
 
@@ -70,6 +70,14 @@ renderTest("a key in a generator's literals or env file is matched", async () =>
     { file: 'app/kustomization.yaml', line: 4, message: expect.stringContaining('You set tide.depth') },
     { file: 'app/buoy.env', line: 2, message: expect.stringContaining('You set TIDE_LEVEL') },
   ]);
+});
+
+renderTest('a key that the Application patches in is matched', async () => {
+  const patch = '{apiVersion: v1, kind: ConfigMap, metadata: {name: buoy-settings}, data: {tide.depth: "9"}}';
+  const files = { 'app.yaml': documents(application('buoy', { path: 'app', kustomize: { patches: [{ patch }] } })) };
+  const box = await withAddon('', { files });
+  box.git('remote', 'add', 'origin', OWN);
+  expect(notesIn(await pin(box))[0]).toMatchObject({ severity: 'warning', file: 'app.yaml' });
 });
 
 renderTest('notes are fetched once, and not for a patch release', async () => {
