@@ -128,10 +128,10 @@ test('dropping an unserved CRD version is a warning once the history has an earl
     }));
     return { 'install.yaml': documents(body) };
   };
-  box.publish('frond', { 'v1.0.0': crd('v1', 'v1beta1'), 'v1.1.0': crd('v1', 'v1beta1'), 'v1.2.0': crd('v1') });
+  box.publish('frond', { 'v1.0.0': crd('v1', 'v1beta1'), 'v1.0.1': crd('v1', 'v1beta1'), 'v1.0.2': crd('v1') });
   const at = (version) => ({ 'app/kustomization.yaml': `resources:\n- ${box.raw('frond', version)}\n` });
-  expect(await loudAfter(box, at('v1.0.0'), at('v1.2.0'))).toEqual([]);
-  expect(await loudAfter(box, at('v1.1.0'), at('v1.2.0'))).toEqual([
+  expect(await loudAfter(box, at('v1.0.0'), at('v1.0.2'))).toEqual([]);
+  expect(await loudAfter(box, at('v1.0.1'), at('v1.0.2'))).toEqual([
     expect.stringMatching(/^warning crd-version-dropped/),
   ]);
 });
