@@ -38,4 +38,4 @@ jobs:
         run: |
           git config user.name 'github-actions[bot]'
           git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
-          node "$RUNNER_TEMP/addonpin/dist/addonpin.js" update --pr --images
+          node "$RUNNER_TEMP/addonpin/dist/addonpin.js" update --pr --images --fix

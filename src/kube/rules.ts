@@ -56,6 +56,7 @@ export const RULE_NAMES = [
   'partial-render',
   'passed-over',
   'pinned',
+  'fixed',
   'overridden',
   'template',
   'dead-value',

@@ -8,6 +8,7 @@ export const json = (): Option => new Option('--json', 'print one JSON document'
 export const addon = (): Option => new Option('--addon <name>', 'which addon, where there are several');
 export const newImages = (): Option =>
   new Option('--images', 'ask the registries whether each new image exists').helpGroup('Report options:');
+export const fix = (): Option => new Option('--fix', 'also make the edits to values and patches that a render proves');
 export const prerelease = (): Option => new Option('--prerelease', 'take pre-releases too');
 
 /** More choices than this are not listed in the help or in an error. */

@@ -4,6 +4,7 @@ import { STEPS } from '../../versions/select.ts';
 import {
   accept,
   addon,
+  fix,
   format,
   json,
   newImages,
@@ -39,6 +40,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       new Option('--version <version>', 'a version, tag, range or commit; without it, freeze floating references'),
       new Option('--url <url>', 'the new address of a file that has moved'),
       prerelease(),
+      fix(),
       ...vendorOptions(),
       ...planOptions(),
       newImages(),
@@ -113,6 +115,7 @@ export const COMMANDS: readonly CommandSpec[] = [
         .choices(STEPS)
         .default('latest'),
       prerelease(),
+      fix(),
       new Option('--branches', "commit each addon's step to the branch addonpin/ADDON, and leave the checkout alone"),
       new Option('--pr', 'as --branches, and also push and open or refresh a pull request, with gh or glab'),
       ...planOptions(),

@@ -6,6 +6,7 @@ import { lockKey } from '../../project/lock.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
+import { applyFixes } from '../fix/fix.ts';
 import { conclude } from '../plan/conclude.ts';
 import { toFrozen, toUrl, toVersion, type Destinations } from '../plan/destinations.ts';
 import { findHandEdits, withHandEdits } from '../plan/hand-edits.ts';
@@ -124,6 +125,7 @@ export async function planPin(project: Project, args: readonly string[], options
   for (const { target } of uses) if (target.format.layering) noteFirstSplit(plan, target.path);
   const overriding = uses.filter((use) => isTyped || use.version !== undefined);
   await Promise.all(overriding.map((use) => lockInherited(plan, use)));
+  await applyFixes(plan);
   const edits = await findHandEdits(plan, [...plan.named.values()]);
   const builds = buildChecks(plan, uses, isTyped);
   return withHandEdits(plan, edits, await conclude(plan, { allowDowngrade: true, baselines, builds }));

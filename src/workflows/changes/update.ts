@@ -2,6 +2,7 @@ import { groupBy, unique } from '../../base/collections.ts';
 import { NO_INHERITANCE, type Reference } from '../../model/format.ts';
 import type { Project } from '../../project/project.ts';
 import { isWithin } from '../../tree/paths.ts';
+import { applyFixes } from '../fix/fix.ts';
 import { conclude } from '../plan/conclude.ts';
 import { withoutLeftFloating } from '../plan/left-floating.ts';
 import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
@@ -72,5 +73,6 @@ export async function planUpdate(
   for (const { upstream, waves, step } of steps) {
     if (step.length === 0) await finishAfterWaves(plan, waves, upstream, isInScope);
   }
+  await applyFixes(plan);
   return conclude(plan);
 }

@@ -54,12 +54,16 @@ function touchedBy(plan: Plan, changes: readonly Change[]): Target[] {
   );
 }
 
-/** The original files with each version replaced in place. A pinned target must render the same as this. */
-async function substituted({ view, fetcher, risks, reached }: Plan, before: View, path: string): Promise<View> {
+/** The original files with each version replaced and each fix made in place. A pinned target must render the same as this. */
+async function substituted({ view, fetcher, risks, reached, fixes }: Plan, before: View, path: string): Promise<View> {
   const context = { view: draftOf({ ...before, lock: view.lock }), fetcher, risks };
   for (const { target, move } of reached.get(path) ?? []) {
     // Compare against the upstream URL, except when the copy was promoted: upstream may have changed since.
     await target.format.layering?.substitute(context, { ...move, vendor: move.isCarried ?? false });
+  }
+  for (const { file, edit } of fixes) {
+    const edited = edit(context.view.tree.read(file)?.toString() ?? '');
+    if (edited) context.view.tree.write(file, edited);
   }
   return context.view;
 }

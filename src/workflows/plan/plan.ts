@@ -37,7 +37,11 @@ export interface PlanOptions extends ReportOptions {
   subset?: Subset;
   accept?: Acceptable[];
   addon?: string;
+  fix?: boolean;
 }
+
+/** Gives a file's new text, or undefined if the text does not hold what is to be edited. */
+export type TextEdit = (text: string) => string | undefined;
 
 /** Draft file changes, and the targets that they are meant to affect. `conclude` checks that they affect no others. */
 export class Plan implements PlanContext {
@@ -58,6 +62,8 @@ export class Plan implements PlanContext {
   readonly findings = new Map<string, Finding[]>();
   /** Findings that are not about one target. */
   readonly notes: Finding[] = [];
+  /** The edits of --fix, by the names that the files had before the plan. The proof of a pin repeats them. */
+  readonly fixes: { file: string; edit: TextEdit }[] = [];
   /** Upstreams outside the command's path. Their unused lock entries and copies are not pruned. */
   readonly outOfScope = new Set<string>();
   /** Whether the command's path covers this directory. Vendored copies elsewhere are not pruned. */
