@@ -22,6 +22,8 @@ export interface Finding {
   settings?: string[] | undefined;
   /** The part of the message that quotes upstream's notes. */
   quote?: string | undefined;
+  /** The range of releases that upstream's notes say to stop at on the way. */
+  stopAt?: string | undefined;
   /** The addresses in the message or remedy that addonpin has made itself. No other text may become a link. */
   links?: string[] | undefined;
 }

@@ -71,13 +71,23 @@ export function reportOptions(): Option[] {
       'none',
     ]),
     new Option('--prune-file <file>', 'add the removed objects to this file, for kubectl delete -f'),
-    new Option('--kube-version <version>', "the cluster's version, such as 1.34").argParser(parseKubeVersion),
+    ...clusterOptions(),
+  ].map((option) => option.helpGroup('Report options:'));
+}
+
+export function kubeVersion(description = "the cluster's version, such as 1.34"): Option {
+  return new Option('--kube-version <version>', description).argParser(parseKubeVersion);
+}
+
+export function clusterOptions(): Option[] {
+  return [
+    kubeVersion(),
     new Option('--context <name>', 'read the cluster of this kubectl context: its version, APIs and CRDs').argParser(
       parseContext,
     ),
     new Option('--server-side', 'the cluster gets its objects by server-side apply'),
     new Option('--namespace <name>', 'the namespace of objects that do not set one'),
-  ].map((option) => option.helpGroup('Report options:'));
+  ];
 }
 
 export function planOptions(): Option[] {

@@ -4,6 +4,7 @@ import { STEPS } from '../../versions/select.ts';
 import {
   accept,
   addon,
+  clusterOptions,
   fix,
   format,
   json,
@@ -126,6 +127,23 @@ export const COMMANDS: readonly CommandSpec[] = [
       'update --addon argo-cd overlays/dev': 'One addon of one overlay',
     },
     load: async () => (await import('./update.ts')).update,
+  },
+  {
+    usage: 'upgrade-path <target>',
+    summary: 'show the fewest safe steps to the newest release, each with its command; changes no file',
+    options: () => [
+      addon(),
+      new Option('--to <version>', 'end at this version or range (default: the newest)'),
+      prerelease(),
+      json(),
+      new Option('--verbose', 'show the whole report of each step'),
+      ...clusterOptions(),
+    ],
+    examples: {
+      'upgrade-path overlays/dev': 'From the version that dev has to the newest',
+      'upgrade-path --addon gateway-api --to 1.2 base': 'One addon, as far as the newest 1.2',
+    },
+    load: async () => (await import('./upgrade-path.ts')).upgradePath,
   },
   {
     usage: 'promote [from] [to...]',

@@ -1,7 +1,7 @@
 import type { Report } from '../../report/report.ts';
 import { oneLine, paint } from '../../system/terminal.ts';
 import { COLOURS } from './findings.ts';
-import { outlinesOf, type Section } from './outline.ts';
+import { findingSections, outlinesOf, type Section } from './outline.ts';
 import { groundsOf, verdictOfRun, type Run } from './run.ts';
 
 const USUAL_LINES = 15;
@@ -23,6 +23,13 @@ export function reportsAsText(reports: readonly Report[], verbose = false): stri
       [paint('bold', oneLine(heading)), oneLine(summary), ...sections.map(sectionAsText)].join('\n'),
     )
     .join('\n\n');
+}
+
+/** The errors and warnings alone, as a report shows them. */
+export function findingsAsText(findings: Report['findings']): string[] {
+  return (['error', 'warning'] as const)
+    .flatMap((severity) => findingSections(findings, severity, USUAL_LINES))
+    .map(sectionAsText);
 }
 
 export function verdictAsText(run: Run): string {

@@ -22,6 +22,7 @@ import { helmSettings } from './helm-settings.ts';
 import { manifestSettings, type ObjectSetting } from './manifest-settings.ts';
 import { isWarning, mentionsOf, type Mention, type Setting } from './match.ts';
 import type { Passage } from './passages.ts';
+import { demandedStops } from './stops.ts';
 
 // A value that is dead and that the upgrade notes name gets one finding, with both facts.
 
@@ -133,6 +134,19 @@ function warningsOf(mentions: readonly Mention[], upgrade: Upgrade): Finding[] {
   });
 }
 
+function stopWarnings(passages: readonly Passage[], upgrade: Upgrade): Finding[] {
+  const { addon } = upgrade.reference.remote;
+  return uniqueBy(demandedStops(passages, upgrade), ({ range }) => range).map(({ range, sentence, passage }) => ({
+    rule: 'upgrade-note',
+    severity: 'warning',
+    message: oneLine(
+      `The notes of ${addon} ${passage.version} demand a stop on the way: ${excerptOf(sentence, LONGEST_QUOTE)}`,
+    ),
+    remedy: '`addonpin upgrade-path` gives the steps.',
+    stopAt: range,
+  }));
+}
+
 /** One note for the pages that no warning points to. A changelog counts only if it tells of a breaking change. */
 function pointerTo(passages: readonly Passage[], quoted: readonly Passage[], upgrade: Upgrade): Finding[] {
   const isQuoted = ({ file, version }: Passage): boolean =>
@@ -208,6 +222,7 @@ async function findingsOf(states: States, target: Target, upgrade: Upgrade, depl
   const quoted = mentions.map(({ passage }) => passage);
   const breaking = passages.filter((passage) => !quoted.includes(passage) && breakingChangeIn(passage));
   return [
+    ...stopWarnings(passages, upgrade),
     ...warningsOf(mentions, upgrade),
     ...breakingWarning(breaking, upgrade),
     ...(isPatchRelease(upgrade) ? [] : pointerTo(passages, [...quoted, ...breaking], upgrade)),

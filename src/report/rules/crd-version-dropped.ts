@@ -3,7 +3,7 @@ import { rejectionOf, type Finding } from '../../kube/finding.ts';
 import type { Rule } from '../compare/comparison.ts';
 
 const REMEDY =
-  'Go through a release that has both versions, rewrite the stored objects, and take the old one out of status.storedVersions.';
+  'Go through a release that has both versions, rewrite the stored objects, and take the old one out of status.storedVersions. `addonpin upgrade-path` gives the steps.';
 
 export const crdVersionDropped: Rule = ({ updated, added, settings }) =>
   // A CRD that is new to the render may be in the cluster already.

@@ -1,0 +1,63 @@
+import { expect, test } from 'vitest';
+import { STORED, tideCrd, version } from '../support/crds.js';
+import { sandbox } from '../support/sandbox.js';
+
+const settings = (name = 'buoy') => `apiVersion: v1\nkind: ConfigMap\nmetadata: { name: ${name} }\n`;
+const install = (text, more) => ({ 'install.yaml': typeof text === 'string' ? text : JSON.stringify(text), ...more });
+const versionsOf = ({ steps }) => steps.map((step) => step.version);
+
+async function at(releases) {
+  const box = await sandbox();
+  box.publish('buoy', releases);
+  box.write({ 'app/kustomization.yaml': `resources:\n- ${box.raw('buoy', 'v1.0.0')}\n` }).commit();
+  return box;
+}
+
+test('a version that an earlier step stored must be migrated, though the last CRD no longer serves it', async () => {
+  const box = await at({
+    'v1.0.0': install(tideCrd(version('v1beta1', STORED))),
+    'v1.0.1': install(tideCrd(version('v1beta1', STORED))),
+    'v1.1.0': install(tideCrd(version('v1beta1'), version('v1', STORED))),
+    'v1.2.0': install(tideCrd(version('v1beta1', { served: false }), version('v1', STORED))),
+    'v1.3.0': install(tideCrd(version('v1', STORED))),
+  });
+  const before = box.files();
+  const path = await box.json('upgrade-path app');
+  expect([versionsOf(path), path.clearUpTo, path.complete]).toEqual([['v1.2.0', 'v1.3.0'], 'v1.0.1', true]);
+  expect(path.steps[0].migrations).toEqual([]);
+  expect(path.steps[1]).toMatchObject({
+    verdict: 'review',
+    command: 'addonpin pin --version v1.3.0 app',
+    findings: [{ rule: 'crd-version-dropped', message: expect.stringMatching(/drops v1beta1/) }],
+    migrations: [expect.stringContaining('{"storedVersions":["v1"]}')],
+  });
+  expect(box.files()).toEqual(before);
+  expect(await box.ok('upgrade-path --to 1.1 app')).toMatch(/1 step\..*\$ addonpin pin --version v1\.1\.0 app/s);
+  await box.refuses('upgrade-path --to 9 app', /has no release 9/);
+});
+
+test('the path follows a file that moves, and passes over a release that only lacks it', async () => {
+  const moved = { 'deploy/install.yaml': settings(), 'demo/install.yaml': `${settings()}---\n${settings('demo')}` };
+  const box = await at({
+    'v1.0.0': install(settings()),
+    'v1.0.1': { 'README.md': 'Withdrawn.\n' },
+    'v1.0.2': install(settings()),
+    'v1.1.0': moved,
+    'v1.2.0': moved,
+  });
+  const path = await box.json('upgrade-path app');
+  expect(versionsOf(path)).toEqual(['v1.0.2', 'v1.2.0']);
+  for (const { command } of path.steps) await box.ok(command.replaceAll("'", '').split(' ').slice(1));
+  expect(box.read('app/kustomization.yaml')).toContain(box.raw('buoy', 'v1.2.0', 'deploy/install.yaml'));
+});
+
+test.for([
+  ['You must first upgrade to 1.1 before upgrading to 2.0.', ['v1.1.1', 'v2.0.0']],
+  ['Before upgrading to 2.0, upgrade Kubernetes to 1.1 first.', ['v2.0.0']],
+  ['There is no need to upgrade to 1.1 first.', ['v2.0.0']],
+])('notes that say "%s" give the steps %j', async ([sentence, expected]) => {
+  const plain = ['v1.0.0', 'v1.1.0', 'v1.1.1', 'v1.2.0'].map((tag) => [tag, install(settings())]);
+  const last = install(settings(), { 'UPGRADING.md': `## 2.0.0\n\n${sentence}\n` });
+  const box = await at({ ...Object.fromEntries(plain), 'v2.0.0': last });
+  expect(versionsOf(await box.json('upgrade-path app'))).toEqual(expected);
+});
