@@ -27,6 +27,7 @@ import { chartFindings, emptyDirectory, gapFindings } from './gaps.ts';
 import { openApiFindings } from './open-apis.ts';
 import { stabilizeRandomFields } from './random-fields.ts';
 import { valueFindings } from './values/findings.ts';
+import { configured, isSchemaRefusal, renderedPastSchema, schemaFindings } from './values/schema.ts';
 
 /** Some instances of each state to start from. */
 export interface Selection {
@@ -179,6 +180,14 @@ async function compareInstances(
       ...empty,
       findings: [...refusals, { rule: 'partial-render', severity: 'warning', message }],
     } satisfies Difference;
+  }
+  if (!isProof && !(old instanceof Failure) && isSchemaRefusal(next)) {
+    const given = (await Promise.all(deployments.after.map((each) => configured(graphs.after, each)))).flat();
+    const lenient = await Promise.all(given.map((each) => renderedPastSchema(graphs.after, each)));
+    const ofKeys = schemaFindings(graphs.after, given, next);
+    const failure = ofKeys.length > 0 ? new BuildFailure("the chart's schema refuses its values.") : next;
+    const findings = [...refusals, ...ofKeys, ...(await valueFindings(graphs, pair.after, old, lenient))];
+    return { ...empty, failure: failureOf(old, failure), findings };
   }
   if (old instanceof Failure || next instanceof Failure) {
     return {

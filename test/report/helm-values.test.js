@@ -29,8 +29,8 @@ const RENAMED = [
 ];
 const VALUES = { colour: 'red', unused: true, tideDepth: 9 };
 
-/** Publishes the two charts as 1.0.0 and 2.0.0, and gives the findings on values for a pin from one to the other. */
-async function upgrade(charts, filesFor, target) {
+/** Publishes the two charts as 1.0.0 and 2.0.0, and commits the files. */
+async function project(charts, filesFor) {
   const box = await sandbox();
   box.git('remote', 'add', 'origin', OWN);
   const url = `${box.forge.url}/charts`;
@@ -47,6 +47,12 @@ async function upgrade(charts, filesFor, target) {
   const files = filesFor(url);
   box.write(files);
   box.commit();
+  return { box, files };
+}
+
+/** The findings on values for a pin from one chart to the other. */
+async function upgrade(charts, filesFor, target) {
+  const { box, files } = await project(charts, filesFor);
   const report = await box.json(`pin --version 2.0.0 --dry-run ${target ?? Object.keys(files)[0]}`);
   expect(findingsOf(report).filter(({ rule }) => rule === 'unproven' || rule === 'build-broken')).toEqual([]);
   return findingsOf(report)
@@ -309,4 +315,87 @@ test('a mapping that now needs an API that the cluster lacks is dead, in one fin
   expect(await messages(charts, { policy: { user: { any: true }, group: { any: true } } })).toEqual([
     'Your values policy.user.any, policy.group.any of buoy have no effect with the new chart.',
   ]);
+});
+
+async function fixed(charts, filesFor, target) {
+  const { box, files } = await project(charts, filesFor);
+  const report = await box.json(`pin --version 2.0.0 --fix ${target ?? Object.keys(files)[0]}`);
+  const edits = report.findings.filter(({ rule }) => rule === 'fixed');
+  const left = findingsOf(report).filter(({ rule }) => ['dead-value', 'build-broken', 'unproven'].includes(rule));
+  return { box, files, edits, left, moves: edits.map(({ message }) => message) };
+}
+
+for (const [form, file, filesFor, target] of FORMS) {
+  test(`--fix moves a renamed value in ${form}`, async () => {
+    const { box, files, edits, left } = await fixed(RENAMED, filesFor, target);
+    expect(edits).toMatchObject([{ file, message: expect.stringMatching(/tideDepth to \S*tide\.depth\.$/) }]);
+    expect(files[file].split('\n')[edits[0].line - 1]).toContain('tideDepth');
+    expect(box.read(file)).not.toContain('tideDepth');
+    expect(left).toEqual([]);
+  });
+}
+
+const STRICT = JSON.stringify({ additionalProperties: false, properties: { tide: {}, colour: { type: 'string' } } });
+const WITH_SCHEMA = [RENAMED[0], { ...RENAMED[1], 'values.schema.json': STRICT }];
+
+test('a schema error names each key at its line, and the key that --fix would move it to', async () => {
+  const { box, files } = await project(WITH_SCHEMA, flux({ values: { ...VALUES, colour: 5 } }));
+  const found = findingsOf(await box.json('pin --version 2.0.0 --dry-run --accept build-broken buoy.yaml'));
+  const refused = found.filter(({ rule, line }) => rule === 'build-broken' && line);
+  const lines = refused.map(({ line }) => files['buoy.yaml'].split('\n')[line - 1].trim());
+  expect(lines.sort()).toEqual(['colour: 5', 'tideDepth: 9', 'unused: true']);
+  expect(found.find(({ rule }) => rule === 'dead-value').remedy).toContain('--fix');
+});
+
+test('--fix moves a value whose old key the schema refuses', async () => {
+  const { moves, left } = await fixed(WITH_SCHEMA, flux({ values: { tideDepth: 9 } }));
+  expect([moves, left]).toEqual([['Moved the value tideDepth to tide.depth.'], []]);
+});
+
+test('--fix moves a mapping whose switch turns its other values on', async () => {
+  const lamp = (key) =>
+    chart(
+      `${key}: { enabled: false, hue: red }`,
+      'z: z',
+      `{{ if .Values.${key}.enabled }}`,
+      'lit: "yes"',
+      `hue: {{ .Values.${key}.hue }}`,
+      '{{ end }}',
+    );
+  const { moves, left } = await fixed(
+    [lamp('lamp'), lamp('topLamp')],
+    flux({ values: { lamp: { enabled: true, hue: 'blue' } } }),
+  );
+  expect([moves, left]).toEqual([['Moved the value lamp to topLamp.'], []]);
+});
+
+test('--fix leaves a value whose namesake changes another field, or whose new key is taken', async () => {
+  const elsewhere = [RENAMED[0], chart('tide: { depth: 1 }', 'c: "{{ .Values.tide.depth }}"')];
+  for (const [charts, values] of [
+    [elsewhere, { tideDepth: 9 }],
+    [RENAMED, { tideDepth: 9, tide: { depth: 4 } }],
+  ]) {
+    expect(await fixed(charts, flux({ values }))).toMatchObject({ moves: [], left: [{ rule: 'dead-value' }] });
+  }
+});
+
+test('--fix leaves a values file that a release at the old version reads too', async () => {
+  const filesFor = (url) => ({
+    'infra/main.tf': terraform(url, 'values = [file("${path.module}/../given.yaml")]'),
+    'other/main.tf': terraform(url, 'values = [file("${path.module}/../given.yaml")]'),
+    'given.yaml': 'tideDepth: 9\n',
+  });
+  const { box, moves, left } = await fixed(RENAMED, filesFor, 'infra');
+  expect([moves, box.read('given.yaml')]).toEqual([[], 'tideDepth: 9\n']);
+  expect(left).toMatchObject([{ rule: 'dead-value' }]);
+});
+
+test('--fix moves a value in a base and in the patch that overrides it', async () => {
+  const [, , patched] = FORMS.find(([form]) => form === 'a patch of a HelmRelease');
+  const filesFor = (url) => ({
+    ...patched(url),
+    'base/buoy.yaml': flux({ values: { tideDepth: 3 } })(url)['buoy.yaml'],
+  });
+  const { edits, left } = await fixed(RENAMED, filesFor);
+  expect([edits.map(({ file }) => file).sort(), left]).toEqual([['base/buoy.yaml', 'prod/patch.yaml'], []]);
 });

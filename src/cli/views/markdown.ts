@@ -125,6 +125,11 @@ function leadOf(run: Run): string {
     ...(['error', 'warning'] as const).flatMap((one) =>
       findingSections(notes, one, 3).slice(0, 5).map(sectionAsMarkdown),
     ),
+    ...findingSections(
+      notes.filter(({ rule }) => rule === 'fixed'),
+      'note',
+      Infinity,
+    ).map(sectionAsMarkdown),
     ...(reports.length === 0 ? ['No target changes.'] : []),
     ...(unchanged.length > 0 ? [`Proven to render as before: ${escapeMarkdown(truncate(unchanged, 12))}.`] : []),
   ].join('\n\n');

@@ -2,16 +2,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy, truncate } from '../../base/collections.ts';
 import { fieldOf } from '../../engines/chart/dependencies.ts';
-import type { Rendered } from '../../engines/render.ts';
 import type { DeploymentGraph, Graphs, Instance } from '../../graph/graph.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { jumpOf } from '../../report/rules/version-jump.ts';
 import { deadItemKeys, deadValues, unknownValues, type DeadItemKey } from './dead.ts';
 import { metadataOf, staleTags, type StaleTag } from './image-tag.ts';
-import { newKeyFinder } from './new-key.ts';
+import { newKeys } from './new-key.ts';
 import { dotted, startsWith, type ValuePath } from './paths.ts';
 import { isNamedIn } from './reads.ts';
-import { releasesIn, type Release } from './releases.ts';
+import { releasesIn, type Configured, type Release } from './releases.ts';
 import { valuesOf, type SetValue } from './settings.ts';
 import { isSameChart, openSide, type ReleaseState } from './side.ts';
 
@@ -36,7 +35,7 @@ function deadFinding(group: [DeadValue, ...DeadValue[]], { name }: Release): Fin
     severity: 'warning',
     message: `Your ${subject} no effect with the new chart${target ? `, which likely takes ${it} ${target}` : ''}.`,
     remedy: target
-      ? `Move ${it} there.`
+      ? `Move ${it} there. With --fix, \`pin\` and \`update\` make each such edit that is safe.`
       : isStillNamed
         ? `The chart still names ${it}. Check whether another value now has to turn ${it} on.`
         : FIND_REPLACEMENT,
@@ -112,7 +111,7 @@ function applicationJumps(
 }
 
 /** The files of whatever deploys the instance, which may patch its values. */
-function patchFiles(graph: DeploymentGraph, { parent }: Instance): string[] {
+export function patchFiles(graph: DeploymentGraph, { parent }: Instance): string[] {
   return parent ? [...graph.filesOf(parent), parent.deployment.place.file, ...patchFiles(graph, parent)] : [];
 }
 
@@ -120,10 +119,10 @@ function patchFiles(graph: DeploymentGraph, { parent }: Instance): string[] {
 export async function valueFindings(
   graphs: Graphs,
   instances: readonly Instance[],
-  old: readonly Rendered[],
-  next: readonly Rendered[],
+  old: readonly Configured[],
+  next: readonly Configured[],
 ): Promise<Finding[]> {
-  const releasesOf = ({ view }: DeploymentGraph, renders: readonly Rendered[]) =>
+  const releasesOf = ({ view }: DeploymentGraph, renders: readonly Configured[]) =>
     renders.flatMap((rendered) => releasesIn(view, rendered).map((release) => ({ rendered, release })));
   const earlier = groupBy(releasesOf(graphs.before, old), ({ release }) => release.id);
   const found = releasesOf(graphs.after, next).map(async ({ rendered, release }) => {
@@ -149,14 +148,12 @@ export async function valueFindings(
     if (values.length === 0) return [...ofAdded, ...jumps];
 
     const dead = await deadValues(was, now, values);
-    const findNewKey = dead.length > 0 ? newKeyFinder(was, now) : undefined;
-    const moved = await Promise.all(
-      dead.map(async (leaf) => ({
-        leaf,
-        newKey: await findNewKey?.(leaf),
-        isStillNamed: isNamedIn(now.reads(), leaf.path),
-      })),
-    );
+    const keys = await newKeys(was, now, dead);
+    const moved = dead.map((leaf) => ({
+      leaf,
+      newKey: keys.get(leaf),
+      isStillNamed: isNamedIn(now.reads(), leaf.path),
+    }));
     const live = values.filter((value) => !dead.includes(value));
     const kept = live.filter((one) => isDeepStrictEqual(previous.get(dotted(one.path)), one.value));
     const inLists = await deadItemKeys(was, now, kept);

@@ -1,9 +1,10 @@
 // Where the new chart takes a value that it no longer reads under the old key.
 import { isDeepStrictEqual } from 'node:util';
-import { uniqueBy } from '../../base/collections.ts';
+import { groupBy, uniqueBy } from '../../base/collections.ts';
 import { at, isMapping } from '../../data/access.ts';
 import { leavesOf, type Leaf } from '../../data/walk.ts';
-import { dotted, startsWith, type ValuePath } from './paths.ts';
+import { keepsEffect } from './effect.ts';
+import { dotted, startsWith, wordsOf, type ValuePath } from './paths.ts';
 import { rootedPaths, type ChartReads } from './reads.ts';
 import type { ReleaseState } from './side.ts';
 
@@ -18,27 +19,12 @@ function keysOf(chart: ChartReads): ValuePath[] {
   return uniqueBy([...inValues(chart.defaults, []), ...rootedPaths(chart).flatMap(withParents)], dotted);
 }
 
-/** `tideDepth`, `tide-depth` and `tide.depth` have the same words. */
-function wordsOf(path: ValuePath): string[] {
-  return path.flatMap((key) => key.split(/(?<=[a-z\d])(?=[A-Z])|[^A-Za-z\d]+/)).map((word) => word.toLowerCase());
-}
-
 function holdsInOrder(words: readonly string[], wanted: ReadonlySet<string>): boolean {
   const order = [...wanted];
   return words.reduce((found, word) => found + Number(word === order[found]), 0) === order.length;
 }
 
-/** The kinds of the objects that are in only one of two renders, or differ between them. */
-function differingKinds(one = '', other = ''): string[] {
-  const [these, those] = [one.split('\n---\n'), other.split('\n---\n')];
-  const differing = [
-    ...these.filter((text) => !those.includes(text)),
-    ...those.filter((text) => !these.includes(text)),
-  ];
-  return differing.flatMap((text) => /^kind: *["']?(\w+)/m.exec(text)?.[1] ?? []);
-}
-
-/** From 0 to 1. Zero unless one path has all the words of the other in their order, or both have the same telling default. */
+/** From 0 to 1. This only chooses what to try: a render decides. */
 function likeness(from: ValuePath, to: ValuePath, was: ChartReads, now: ChartReads): number {
   const [a, b] = [new Set(wordsOf(from)), new Set(wordsOf(to))];
   const shared = [...a].filter((word) => b.has(word)).length;
@@ -48,36 +34,82 @@ function likeness(from: ValuePath, to: ValuePath, was: ChartReads, now: ChartRea
   const fallback = at(was.defaults, ...from);
   const isTelling = typeof fallback === 'string' ? fallback !== '' : typeof fallback === 'number' && fallback > 1;
   const hasSameDefault = isTelling && isDeepStrictEqual(fallback, at(now.defaults, ...to));
-  return hasSameDefault && (endsAlike || shared > 0) ? overlap / 2 : 0;
+  const isNamesake = from.at(-1)?.toLowerCase() === to.at(-1)?.toLowerCase() && shared > wordsOf(to.slice(-1)).length;
+  return isNamesake || (hasSameDefault && (endsAlike || shared > 0)) ? overlap / 2 : 0;
 }
 
-/** Gives a function that finds the new key of a dead value: one that reaches a kind of object that the old key reached. */
-export function newKeyFinder(old: ReleaseState, next: ReleaseState): (leaf: Leaf) => Promise<ValuePath | undefined> {
+interface Candidate {
+  path: ValuePath;
+  score: number;
+}
+
+function candidatesFor(path: ValuePath, added: readonly ValuePath[], was: ChartReads, now: ChartReads): Candidate[] {
+  // The key that moved may be a mapping above the value, such as one of annotations.
+  const candidates = path.flatMap((_key, index) => {
+    const [from, rest] = [path.slice(0, index + 1), path.slice(index + 1)];
+    return added.map((to) => ({ path: [...to, ...rest], score: likeness(from, to, was, now) }));
+  });
+  const fits = (to: ValuePath): boolean =>
+    !startsWith(to, path) && leavesOf(at(now.defaults, ...to) ?? null).every((leaf) => leaf.path.length === 0);
+  const ranked = candidates
+    .filter((candidate) => candidate.score > 0 && fits(candidate.path))
+    .sort((a, b) => b.score - a.score);
+  return uniqueBy(ranked, (candidate) => dotted(candidate.path)).slice(0, MOST_TRIALS);
+}
+
+/**
+ * The new key of each dead value for which exactly one is proven. A value may need another to turn it on, so this goes
+ * in rounds. In each, the old chart gets only the dead values that the new one gets under their new keys.
+ */
+export async function newKeys<T extends Leaf>(
+  old: ReleaseState,
+  next: ReleaseState,
+  dead: readonly T[],
+): Promise<Map<T, ValuePath>> {
+  const found = new Map<T, ValuePath>();
+  if (dead.length === 0) return found;
   const [was, now] = [old.reads(), next.reads()];
   const known = new Set(keysOf(was).map(dotted));
   const added = keysOf(now).filter((path) => !known.has(dotted(path)));
-  return async ({ path, value }) => {
-    // The key that moved may be a mapping above the value, such as one of annotations.
-    const candidates = path.flatMap((_key, index) => {
-      const [from, rest] = [path.slice(0, index + 1), path.slice(index + 1)];
-      return added.map((to) => ({ path: [...to, ...rest], score: likeness(from, to, was, now) }));
-    });
-    const fits = (to: ValuePath): boolean =>
-      !startsWith(to, path) && leavesOf(at(now.defaults, ...to) ?? null).every((leave) => leave.path.length === 0);
-    const ranked = candidates
-      .filter((candidate) => candidate.score > 0 && fits(candidate.path))
-      .sort((a, b) => b.score - a.score);
-    const distinct = uniqueBy(ranked, (one) => dotted(one.path)).slice(0, MOST_TRIALS);
-    const omitted = await old.probe().try({ omit: [{ path, value }] });
-    const reached = differingKinds(await old.probe().baseline(), omitted.text);
-    const confirmed: typeof distinct = [];
-    for (const candidate of distinct) {
-      if (confirmed.some(({ score }) => score > candidate.score)) break;
-      const { isChanged, text } = await next.probe().try({ set: [{ path: candidate.path, value }] });
-      if (!isChanged || text === undefined) continue;
-      const kinds = differingKinds(await next.probe().baseline(), text);
-      if (kinds.some((kind) => reached.includes(kind))) confirmed.push(candidate);
+  const candidates = new Map(dead.map((leaf) => [leaf, candidatesFor(leaf.path, added, was, now)]));
+  const render = async ({ probe }: ReleaseState, omit: readonly Leaf[], set: readonly Leaf[] = []) =>
+    omit.length + set.length > 0 ? (await probe().try({ omit, set })).text : probe().baseline();
+
+  const prove = async (leaf: T): Promise<ValuePath | undefined> => {
+    const waiting = dead.filter((other) => !found.has(other));
+    const effectWithout = (others: readonly T[]) =>
+      Promise.all([
+        render(
+          old,
+          dead.filter((other) => other === leaf || others.includes(other)),
+        ),
+        render(old, others),
+      ]);
+    const alone = await effectWithout(waiting.filter((other) => other !== leaf));
+    // The old chart may require some of the others.
+    const before = alone.includes(undefined) ? await effectWithout([]) : alone;
+    if (before[0] === before[1]) return undefined;
+    const moved = [...found].map(([{ value }, path]) => ({ path: [...path], value }));
+    const proven: Candidate[] = [];
+    for (const candidate of candidates.get(leaf) ?? []) {
+      // The same words settle it, unless two keys have them.
+      if (proven[0]?.score === 1 && candidate.score < 1) break;
+      const set = [...moved, { path: [...candidate.path], value: leaf.value }];
+      const after = await Promise.all([render(next, [], moved), render(next, [], set)]);
+      if (keepsEffect(before, after, leaf.value)) proven.push(candidate);
     }
-    return confirmed.length === 1 ? confirmed[0]?.path : undefined;
+    return proven.length === 1 ? proven[0]?.path : undefined;
   };
+
+  let open = dead.filter((leaf) => candidates.get(leaf)?.length);
+  while (open.length > 0) {
+    const outcomes = await Promise.all(open.map(async (leaf) => ({ leaf, path: await prove(leaf) })));
+    const taken = new Set([...found.values()].map(dotted));
+    for (const [key, [{ leaf, path }, rival]] of groupBy(outcomes, ({ path = [] }) => dotted(path))) {
+      if (path && !rival && !taken.has(key)) found.set(leaf, path);
+    }
+    const advanced = open.filter((leaf) => found.has(leaf));
+    open = open.filter((leaf) => !found.has(leaf) && advanced.some(({ path }) => path[0] === leaf.path[0]));
+  }
+  return found;
 }

@@ -34,3 +34,9 @@ export function withoutValue(values: Mapping, [first, ...rest]: ValuePath): Mapp
   });
   return Object.fromEntries(entries);
 }
+
+/** `tideDepth`, `tide-depths` and `tide.depth` have the same words. */
+export function wordsOf(path: ValuePath): string[] {
+  const words = path.flatMap((key) => key.split(/(?<=[a-z\d])(?=[A-Z])|[^A-Za-z\d]+/));
+  return words.map((word) => word.toLowerCase().replace(/(?<=..[^s])s$/, ''));
+}

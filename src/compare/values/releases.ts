@@ -78,7 +78,10 @@ function inflatedRelease(view: View, parent: Kustomization, entry: Entry): Relea
   };
 }
 
-export function releasesIn(view: View, { deployment, settings }: Rendered): Release[] {
+/** A deployment with the settings of its tool. It has no output if it was not rendered, or did not build. */
+export type Configured = Omit<Rendered, 'output'> & Partial<Rendered>;
+
+export function releasesIn(view: View, { deployment, settings }: Configured): Release[] {
   const { id, origin, place, inputs = [] } = deployment;
   const { content } = deployment.spec;
   if (settings.tool === 'kustomize') {

@@ -82,13 +82,13 @@ function lineInText(text: string, { path }: Leaf, release: string): number | und
   return offset === undefined ? undefined : lineAt(text, offset);
 }
 
-function textOf({ tree }: View, file: string): string {
+export function textOf({ tree }: View, file: string): string {
   const bytes = leavesTree(file) ? undefined : attempt(() => tree.read(file));
   return bytes instanceof Failure ? '' : (bytes?.toString() ?? '');
 }
 
 /** A Terraform file takes values from the files that it names, and from the rest of its module. */
-function withModuleFiles(view: View, file: string): string[] {
+export function withModuleFiles(view: View, file: string): string[] {
   if (!/\.(tf|tofu)$/.test(file)) return [file];
   const dir = dirname(file);
   const module = [...(view.tree.list(dir)?.keys() ?? [])].filter((name) => /\.(tf|tofu|tfvars)$/.test(name));

@@ -4,12 +4,11 @@ import { chartPaths } from '../../engines/chart/dependencies.ts';
 import { withSubcharts } from '../../engines/helm/chart-source.ts';
 import type { HelmRun } from '../../engines/helm/for-cluster.ts';
 import { isChartRendering } from '../../engines/helm/render.ts';
-import type { Rendered } from '../../engines/render.ts';
 import type { DeploymentGraph } from '../../graph/graph.ts';
 import { join, relative } from '../../tree/paths.ts';
 import { Probe, valuesFile } from './probe.ts';
 import { chartReads, type ChartReads } from './reads.ts';
-import { parseValues, type Release } from './releases.ts';
+import { parseValues, type Configured, type Release } from './releases.ts';
 
 export interface ReleaseState {
   /** The chart in `chart/`, with its subcharts unpacked. */
@@ -40,10 +39,10 @@ const sides = new WeakMap<HelmRun, Map<string, Promise<ReleaseState>>>();
 /** Renders that share a run of helm share a side, and with it the outcome of each trial. */
 export async function openSide(
   graph: DeploymentGraph,
-  { output }: Rendered,
+  { output }: Configured,
   release: Release,
 ): Promise<ReleaseState | undefined> {
-  const own = isChartRendering(output) ? output : undefined;
+  const own = output && isChartRendering(output) ? output : undefined;
   const run = own?.run ?? (await inflationRun(graph, release));
   if (!run) return undefined;
   const wrapped = Object.keys(release.wrapped);

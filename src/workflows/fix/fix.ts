@@ -4,8 +4,9 @@ import { allTargets } from '../../formats/targets.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Fixer } from './fixer.ts';
 import { editForTarget } from './own-file.ts';
+import { moveValues } from './values.ts';
 
-const FIXERS: readonly Fixer[] = [];
+const FIXERS: readonly Fixer[] = [moveValues];
 
 export async function applyFixes(plan: Plan): Promise<void> {
   if (!plan.options.fix) return;
