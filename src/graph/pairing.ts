@@ -178,6 +178,10 @@ export function haveSameFiles(views: readonly [View, View], old: Iterable<string
   return earlier.size === later.size && [...earlier].every(isSame);
 }
 
+export function haveSameKubernetes(before: View, after: View): boolean {
+  return before.config.cluster.kubeVersion === after.config.cluster.kubeVersion;
+}
+
 async function haveSameContent({ before, after }: Graphs, old: Deployment, next: Deployment): Promise<boolean> {
   const [earlier, later] = [old.spec.content, next.spec.content];
   const [was, now] = [earlier.remote, later.remote];
@@ -203,6 +207,7 @@ async function haveSameContent({ before, after }: Graphs, old: Deployment, next:
 
 /** Whether both would render the same and be applied the same way, as far as can be told without rendering. */
 async function isSameDeployment(graphs: Graphs, old: Deployment, next: Deployment): Promise<boolean> {
+  if (!haveSameKubernetes(graphs.before.view, graphs.after.view)) return false;
   // A note that only says what is left out may name a file, and changes with nothing else.
   const facts = ({ origin, spec, deployer, gaps }: Deployment) => [
     origin,

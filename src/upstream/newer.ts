@@ -19,6 +19,8 @@ export interface Newer {
   version: Version | undefined;
   /** The newer releases of the same tag family, newest first. Undefined if upstream cannot list them. */
   releases: Numbered[] | undefined;
+  /** The newest release of that family, which may be the one in use. */
+  newest: Numbered | undefined;
 }
 
 export async function newerReleases([reference]: References, lock: Lock, prereleases = false): Promise<Newer> {
@@ -31,7 +33,14 @@ export async function newerReleases([reference]: References, lock: Lock, prerele
   const version = parseVersion(current);
   const isWanted = (tag: Numbered): boolean =>
     (prereleases || !isPrerelease(tag.version, version)) && (!version || compareVersions(tag.version, version) > 0);
-  return { current, version, releases: all && familyOf(all, current).filter(isWanted) };
+  const family = all && familyOf(all, current);
+  const releases = family?.filter(isWanted);
+  return {
+    current,
+    version,
+    releases,
+    newest: releases?.[0] ?? family?.find((tag) => version && compareVersions(tag.version, version) === 0),
+  };
 }
 
 export function atLevel({ version, releases = [] }: Newer, level: Level): Numbered[] {

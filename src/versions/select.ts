@@ -78,6 +78,9 @@ export interface Release {
   name: string;
   commit?: string | undefined;
   isBranch?: boolean | undefined;
+  /** What the index of a Helm repository repeats from the chart. */
+  kubeVersion?: string | undefined;
+  isDeprecated?: boolean | undefined;
 }
 
 export interface Numbered extends Release {

@@ -45,7 +45,7 @@ export async function list([path]: string[], options: OutputOptions): Promise<nu
 
 export async function check(
   [path]: string[],
-  options: OutputOptions & { offline?: boolean; images?: boolean },
+  options: OutputOptions & { offline?: boolean; images?: boolean; kubeVersion?: number },
 ): Promise<number> {
   const { checkProject } = await import('../../workflows/check/check.ts');
   const project = await Project.open({ named: path });
@@ -53,10 +53,15 @@ export async function check(
   const ofImages = options.images
     ? await (await import('../../workflows/check/images.ts')).checkImages(project, path)
     : undefined;
-  const findings = [...checked.findings, ...(ofImages?.findings ?? [])].sort(bySeverity);
+  const { kubeVersion } = options;
+  const ofKubernetes =
+    kubeVersion === undefined
+      ? []
+      : await (await import('../../workflows/check/next-kubernetes.ts')).checkKubeVersion(project, path, kubeVersion);
+  const findings = [...checked.findings, ...ofKubernetes, ...(ofImages?.findings ?? [])].sort(bySeverity);
   const images = ofImages ? ` and ${count(ofImages.images, 'image')}` : '';
   const errors = findings.filter(({ severity }) => severity === 'error');
-  const scope = `${count(references, 'reference')}${images} in ${count(targets, 'target')}${options.offline ? ', offline' : ''}`;
+  const scope = `${count(references, 'reference')}${images} in ${count(targets, 'target')}${options.offline ? ', offline' : ''}${kubeVersion === undefined ? '' : `, for Kubernetes 1.${kubeVersion}`}`;
   const summary = `Checked ${scope}: ${errors.length === 0 ? 'no errors' : count(errors.length, 'error')}.`;
   if (options.json) printJson({ findings, ...errorOf(errors.filter(isUndecided)) });
   else if (options.format !== 'github') print([...findingsAsParagraphs(findings), summary].join('\n\n'));

@@ -8,6 +8,7 @@ import {
   fix,
   format,
   json,
+  kubeVersion,
   newImages,
   planOptions,
   prerelease,
@@ -81,11 +82,13 @@ export const COMMANDS: readonly CommandSpec[] = [
     options: () => [
       new Option('--offline', 'do not ask upstream'),
       new Option('--images', 'also ask the registries whether each rendered image exists').conflicts('offline'),
+      kubeVersion('also render everything for this Kubernetes, and name what it would refuse').conflicts('offline'),
       json(),
       format('github'),
     ],
     examples: {
       check: 'In CI: compare with upstream too',
+      'check --kube-version 1.36': 'Before a cluster upgrade: what breaks, and the lowest releases that work',
       'check --offline overlays/prod': 'Only what prod reaches, with no network',
     },
     load: async () => (await import('./inspect.ts')).check,

@@ -1,7 +1,13 @@
 import { count } from '../../base/collections.ts';
 import { Project } from '../../project/project.ts';
 import { oneLine, paint, print, printJson } from '../../system/terminal.ts';
-import { findingsOfStep, findUpgradePath, type PathOptions, type UpgradeStep } from '../../workflows/upgrade/path.ts';
+import {
+  findingsOfStep,
+  findUpgradePath,
+  isFix,
+  type PathOptions,
+  type UpgradeStep,
+} from '../../workflows/upgrade/path.ts';
 import { findingAsText } from '../views/findings.ts';
 import type { OutputOptions } from '../views/reports.ts';
 import { verdictOfRun } from '../views/run.ts';
@@ -12,7 +18,7 @@ function stepAsText(step: UpgradeStep, index: number, verbose: boolean | undefin
   // The lists of objects would bury the steps, and each pin prints them anyway.
   const details = verbose
     ? [...notes.map(findingAsText), reportsAsText(reports, verbose)]
-    : findingsAsText(findingsOfStep(step));
+    : [...findingsAsText(findingsOfStep(step)), ...findingsOfStep(step).filter(isFix).map(findingAsText)];
   const lines = [
     ...details,
     ...(failure ? [oneLine(`The pin is refused: ${failure}`)] : []),

@@ -74,6 +74,8 @@ export interface ReportSettings extends Cluster {
   verbose?: boolean | undefined;
   /** Whether to ask the registries for the images that are new. */
   images?: boolean | undefined;
+  /** The cluster before the change, where the change may give it another version. */
+  earlier?: Cluster | undefined;
   /** The cluster that --context names. */
   live?: LiveCluster | undefined;
 }

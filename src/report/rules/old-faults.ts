@@ -14,7 +14,10 @@ export function unlessOldFault(rule: Rule): Rule {
       object !== undefined && (severity !== 'error' || alone.has(objectKey(object)));
     const findings = rule(comparison);
     if (!findings.some(mayBeOld)) return findings;
-    const known = new Set(rule({ ...comparison, after: comparison.before, skipped: [] }).map(({ message }) => message));
+    const settings = { ...comparison.settings, ...comparison.settings.earlier };
+    const known = new Set(
+      rule({ ...comparison, settings, after: comparison.before, skipped: [] }).map(({ message }) => message),
+    );
     return findings.filter((finding) => !mayBeOld(finding) || !known.has(finding.message));
   };
 }

@@ -13,6 +13,8 @@ export interface IndexEntry {
   url: string | undefined;
   digest: string | undefined;
   created: string | undefined;
+  kubeVersion?: string | undefined;
+  isDeprecated?: boolean | undefined;
   /** The annotation `artifacthub.io/changes`, which is YAML text. */
   changes: string | undefined;
 }
@@ -45,9 +47,14 @@ function entriesOf(text: string, chart: string, url: string): unknown[] {
 
 export function parseIndex(text: string, chart: string, url: string): IndexEntry[] {
   return entriesOf(text, chart, url).flatMap((entry) => {
-    const [version, digest, created] = ['version', 'digest', 'created'].map((key) => textAt(entry, key));
+    const [version, digest, created, kubeVersion] = ['version', 'digest', 'created', 'kubeVersion'].map((key) =>
+      textAt(entry, key),
+    );
     const changes = textAt(entry, 'annotations', 'artifacthub.io/changes');
-    return version ? [{ version, digest, created, changes, url: textAt(entry, 'urls', 0) }] : [];
+    const isDeprecated = String(at(entry, 'deprecated')) === 'true' || undefined;
+    return version
+      ? [{ version, digest, created, kubeVersion, isDeprecated, changes, url: textAt(entry, 'urls', 0) }]
+      : [];
   });
 }
 

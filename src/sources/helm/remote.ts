@@ -83,7 +83,12 @@ export function chartRemote(
     ref: version,
     floating: !isExactVersion(version),
     at: (next) => chartRemote(repository, chart, next, options),
-    releases: async () => (await readIndex(repository, chart)).map((entry) => ({ name: entry.version })),
+    releases: async () =>
+      (await readIndex(repository, chart)).map(({ version: name, kubeVersion, isDeprecated }) => ({
+        name,
+        kubeVersion,
+        isDeprecated,
+      })),
     fetch: () => fetchChart({ repository, chart, wanted, resolver }, url),
     async fetchById(id) {
       const bytes = readCache(id);

@@ -49,7 +49,7 @@ function compareWithUpstream({ lock }: View, fetcher: Fetcher, top: Reference): 
 }
 
 /** Merges equal findings from several targets or references into one. */
-function merge(findings: readonly Finding[]): Finding[] {
+export function merge(findings: readonly Finding[]): Finding[] {
   const groups = groupBy(findings, ({ rule, file, line, message }) => `${rule}\n${file}\n${line}\n${message}`);
   return [...groups.values()]
     .map((group) => ({ ...group[0], targets: unique(group.flatMap(({ targets }) => targets ?? [])) }))

@@ -6,6 +6,7 @@ import { suggestion } from '../../project/config.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project, type View } from '../../project/project.ts';
+import { deprecationOf, runnableReleases } from '../../upstream/chart-fitness.ts';
 import { atLevel, newerReleases, tipOfUntagged } from '../../upstream/newer.ts';
 import { firstAvailable, type References } from '../../upstream/resolve.ts';
 import { LEVELS, type Level } from '../../versions/select.ts';
@@ -66,7 +67,14 @@ async function rowOf(
 
   const findings: Finding[] = [];
   for (const level of LEVELS) {
-    const candidates = atLevel(newer, level);
+    const { kubeVersion } = view.config.cluster;
+    const { runnable: candidates, notice } = await runnableReleases(
+      remote,
+      atLevel(newer, level),
+      kubeVersion,
+      fetcher,
+    );
+    if (notice) findings.push(note('passed-over', notice));
     const [newest] = candidates;
     if (!newest) continue;
     const found = await firstAvailable(references, candidates, fetcher);
@@ -83,6 +91,8 @@ async function rowOf(
     const link = remote.releaseNotes?.(tag);
     if (link) row.links[tag] = link;
   }
+  const deprecation = await deprecationOf(remote, newer.newest, row.latest ?? undefined, fetcher);
+  if (deprecation) findings.push(note('deprecated', deprecation));
   return { row, findings: uniqueBy(findings, ({ message }) => message) };
 }
 

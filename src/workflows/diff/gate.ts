@@ -9,7 +9,7 @@ import { loadParsers, readsAny } from '../../formats/targets.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
 import { discoverBoth } from '../../graph/graph.ts';
 import { scopesOfArgument } from '../../graph/names.ts';
-import { haveSameFiles } from '../../graph/pairing.ts';
+import { haveSameFiles, haveSameKubernetes } from '../../graph/pairing.ts';
 import { mayReachDeployment, redeployedInstances } from '../../graph/reach.ts';
 import { isPartOfAnother, roleOf, targetsOfGraphs } from '../../graph/targets.ts';
 import { bySeverity, type Finding } from '../../kube/finding.ts';
@@ -95,6 +95,7 @@ export async function reportChanges(
   const named = new Set(scopes.flatMap((scope) => targetsIn(views, candidates, scope, otherPaths)));
   const relocked = relockedBetween(...views);
   const isTouched = (target: Target): boolean =>
+    !haveSameKubernetes(...views) ||
     redeployed.has(target.path) ||
     !haveSameFiles(views, read(views[0], target).inputs(), read(views[1], target).inputs()) ||
     relocked(target).length > 0;
@@ -137,10 +138,15 @@ export async function diffSinceRef(
     (pattern) => earlier instanceof Failure || earlier.ignore.includes(pattern),
   );
   const after = await loadParsers({ ...current, config: { ...current.config, ignore } });
-  const before = await loadParsers({ tree, config: after.config, lock: readLock(tree) });
+  // The old side is rendered for the Kubernetes that it ran on, so a new version is a change to every deployment.
+  const { kubeVersion } = (earlier instanceof Failure ? after : withCluster({ ...after, config: earlier }, options))
+    .config.cluster;
+  const config = { ...after.config, cluster: { ...after.config.cluster, kubeVersion } };
+  const before = await loadParsers({ tree, config, lock: readLock(tree) });
   const scopes = args.flatMap((argument) => scopesOfArgument(project, [before, after], argument));
   const states = { before, after, fetcher: new Fetcher() };
-  const [changes, settings] = [[...tree.changes], settingsFor(options, after.config)];
+  const changes = [...tree.changes];
+  const settings = { ...settingsFor(options, after.config), earlier: settingsFor(options, config) };
   const isIdle = scopes.every((scope) => scope === '.') && !changes.some((file) => mayReachDeployment(states, file));
   const reports = isIdle ? [] : await reportChanges(states, changes, scopes, settings);
   project.apply(await pruneFileChange(project, reports, options, isIdle ? undefined : states));

@@ -3,6 +3,7 @@ import { groupBy, truncate, unique } from '../../base/collections.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import { read, type Destination } from '../../model/format.ts';
 import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
+import { deprecationOf, runnableReleases } from '../../upstream/chart-fitness.ts';
 import { newerCommit, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
 import { withinStep, type Numbered, type Step } from '../../versions/select.ts';
@@ -96,7 +97,11 @@ async function choose(
   }
   // One variable can hold the version of several charts, and each must have the release.
   const sameVariable = all.filter((one) => variable && one.variable === variable && !references.includes(one));
-  const found = await newestEligible(plan, [...references, ...sameVariable], allowed, note);
+  const { runnable, notice } = await runnableReleases(remote, allowed, view.config.cluster.kubeVersion, plan.fetcher);
+  if (notice) note('passed-over', notice);
+  const found = await newestEligible(plan, [...references, ...sameVariable], runnable, note);
+  const deprecation = await deprecationOf(remote, newer.newest, found?.get(remote.text)?.release, plan.fetcher);
+  if (deprecation) note('deprecated', deprecation);
   for (const other of sameVariable) if (other.remote.upstream !== remote.upstream) found?.delete(other.remote.text);
   return found;
 }

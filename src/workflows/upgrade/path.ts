@@ -67,7 +67,9 @@ const STOPS_FOR: Partial<Record<RuleName, Finding['severity']>> = {
   'dead-override': 'warning',
 };
 
-export function findingsOfStep({ reports, notes }: UpgradeStep): Finding[] {
+export const isFix = ({ rule }: Finding): boolean => rule === 'fixed';
+
+export function findingsOfStep({ reports, notes }: Pick<UpgradeStep, 'reports' | 'notes'>): Finding[] {
   return [...notes, ...reports.flatMap(({ findings }) => findings)];
 }
 
@@ -91,10 +93,11 @@ async function referencesIn({ project, target, options }: Search, view: View): P
 async function judgeStep(search: Search, state: State, version: string, url?: string): Promise<UpgradeStep> {
   const { project, target, options, fetcher } = search;
   const flags = Object.entries({ addon: options.addon, version, url });
-  const words = [...flags.flatMap(([flag, value]) => (value ? [`--${flag}`, value] : [])), target];
-  const step = { version, command: `addonpin pin ${words.map(shellWord).join(' ')}`, migrations: [], reports: [] };
+  const words = flags.flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
+  const commandWith = (...more: string[]) => `addonpin pin ${[...words, ...more, target].map(shellWord).join(' ')}`;
+  const step = { version, command: commandWith(), migrations: [], reports: [] };
   const subset = { fetcher, view: state.view, found: new Map(), leavesOut: () => false };
-  const result = await planPin(project, [target], { ...options, subset, version, url }).catch(asFailure);
+  const result = await planPin(project, [target], { ...options, subset, version, url, fix: true }).catch(asFailure);
   if (result instanceof Failure) {
     // An upstream that is down says nothing of this release.
     if (result.cause === 'unreachable' || result.cause === 'unauthorised') throw result;
@@ -111,6 +114,7 @@ async function judgeStep(search: Search, state: State, version: string, url?: st
   return {
     ...step,
     ...judged,
+    ...(findingsOfStep(result).some(isFix) && { command: commandWith('--fix') }),
     notes,
     failure: refusal && `${refusal.message} ${refusal.remedy?.replace('Nothing was changed. ', '') ?? ''}`,
     next: isBuilt ? { view: viewOf(tree), stored } : undefined,
@@ -228,7 +232,8 @@ export async function findUpgradePath(project: Project, target: string, options:
     if (steps.length === 0) {
       clearUpTo = await lastPassing(ahead.slice(0, index + 1), async (release) => {
         const tried = await judge(release);
-        return tried && !tried.failure && verdictOf(findingsOfStep(tried)) === 'clear';
+        const findings = tried ? findingsOfStep(tried) : [];
+        return tried && !tried.failure && !findings.some(isFix) && verdictOf(findings) === 'clear';
       });
     }
     const moved: Awaited<ReturnType<typeof newAddress>> | false =
