@@ -61,3 +61,14 @@ test.for([
   const box = await at({ ...Object.fromEntries(plain), 'v2.0.0': last });
   expect(versionsOf(await box.json('upgrade-path app'))).toEqual(expected);
 });
+
+test('a refusal points to upgrade-path only if there is a release in between', async () => {
+  const crd = install(tideCrd(version('v1', STORED)));
+  const box = await at({ 'v1.0.0': crd, 'v1.1.0': crd, 'v1.2.0': install(settings()) });
+  await box.refuses('pin --version 1.2.0 app', /addonpin upgrade-path --addon buoy app/);
+  await box.ok('pin --version 1.1.0 app');
+  box.commit();
+  expect((await box.exits(2, 'pin --version 1.2.0 app')).stderr).not.toContain('upgrade-path');
+  const [step] = (await box.json('upgrade-path app')).steps;
+  expect(step).toMatchObject({ verdict: 'blocked', refusal: expect.stringContaining('--accept data-loss') });
+});

@@ -57,7 +57,7 @@ export async function check(
   const ofKubernetes =
     kubeVersion === undefined
       ? []
-      : await (await import('../../workflows/check/next-kubernetes.ts')).checkKubeVersion(project, path, kubeVersion);
+      : await (await import('../../workflows/upgrade/next-kubernetes.ts')).checkKubeVersion(project, path, kubeVersion);
   const findings = [...checked.findings, ...ofKubernetes, ...(ofImages?.findings ?? [])].sort(bySeverity);
   const images = ofImages ? ` and ${count(ofImages.images, 'image')}` : '';
   const errors = findings.filter(({ severity }) => severity === 'error');

@@ -1,25 +1,18 @@
 import { count } from '../../base/collections.ts';
 import { Project } from '../../project/project.ts';
 import { oneLine, paint, print, printJson } from '../../system/terminal.ts';
-import {
-  findingsOfStep,
-  findUpgradePath,
-  isFix,
-  type PathOptions,
-  type UpgradeStep,
-} from '../../workflows/upgrade/path.ts';
+import { findingsOfStep, findUpgradePath, type PathOptions, type UpgradeStep } from '../../workflows/upgrade/path.ts';
 import { findingAsText } from '../views/findings.ts';
 import type { OutputOptions } from '../views/reports.ts';
 import { verdictOfRun } from '../views/run.ts';
-import { findingsAsText, reportsAsText, verdictAsText } from '../views/text.ts';
+import { reportsAsText, risksAsText, verdictAsText } from '../views/text.ts';
 
 function stepAsText(step: UpgradeStep, index: number, verbose: boolean | undefined): string {
   const { version, migrations, command, notes, reports, failure } = step;
   // The lists of objects would bury the steps, and each pin prints them anyway.
-  const details = verbose
-    ? [...notes.map(findingAsText), reportsAsText(reports, verbose)]
-    : [...findingsAsText(findingsOfStep(step)), ...findingsOfStep(step).filter(isFix).map(findingAsText)];
+  const details = verbose ? [reportsAsText(reports, verbose)] : risksAsText(reports);
   const lines = [
+    ...notes.map(findingAsText),
     ...details,
     ...(failure ? [oneLine(`The pin is refused: ${failure}`)] : []),
     ...[...migrations, command].map((line) => paint('bold', `$ ${oneLine(line)}`)),

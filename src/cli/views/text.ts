@@ -1,7 +1,7 @@
 import type { Report } from '../../report/report.ts';
 import { oneLine, paint } from '../../system/terminal.ts';
 import { COLOURS } from './findings.ts';
-import { findingSections, outlinesOf, type Section } from './outline.ts';
+import { outlinesOf, type Section } from './outline.ts';
 import { groundsOf, verdictOfRun, type Run } from './run.ts';
 
 const USUAL_LINES = 15;
@@ -25,10 +25,10 @@ export function reportsAsText(reports: readonly Report[], verbose = false): stri
     .join('\n\n');
 }
 
-/** The errors and warnings alone, as a report shows them. */
-export function findingsAsText(findings: Report['findings']): string[] {
-  return (['error', 'warning'] as const)
-    .flatMap((severity) => findingSections(findings, severity, USUAL_LINES))
+/** What the reports remove, and their errors and warnings, without the objects that are added or changed. */
+export function risksAsText(reports: readonly Report[]): string[] {
+  return outlinesOf(reports, { most: USUAL_LINES })
+    .flatMap(({ sections }) => sections.filter(({ tone }) => tone !== 'plain' && tone !== 'note'))
     .map(sectionAsText);
 }
 

@@ -1,12 +1,12 @@
 import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
+import { deprecationOf, runnableReleases } from '../../engines/chart/fitness.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import { suggestion } from '../../project/config.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import { Project, type View } from '../../project/project.ts';
-import { deprecationOf, runnableReleases } from '../../upstream/chart-fitness.ts';
 import { atLevel, newerReleases, tipOfUntagged } from '../../upstream/newer.ts';
 import { firstAvailable, type References } from '../../upstream/resolve.ts';
 import { LEVELS, type Level } from '../../versions/select.ts';

@@ -18,7 +18,7 @@ import { guardPaths, movesIn, relocations, requireNoBystanders } from './guards.
 import type { Plan } from './plan.ts';
 import { gapsIn, prove, type Claim, type Unproven } from './proof.ts';
 import { prune, writeLock } from './prune.ts';
-import { requireAcceptance, stillUnbuilt, type BuildChecks } from './refusals.ts';
+import { pathHint, requireAcceptance, stillUnbuilt, type BuildChecks } from './refusals.ts';
 import { exceptionsToCommit, type PlanResult } from './result.ts';
 
 /** What to start from in place of the files on disk, where the plan replaces workarounds. */
@@ -199,6 +199,7 @@ export async function conclude(plan: Plan, how: ConcludeOptions = {}): Promise<P
     : changes.some(({ before, path }) => !before && path.includes('/'));
   const notes = [...plan.notes, ...mentions, ...judgeUnproven(plan, isRestructuring ? unproven : [], changes), ...gaps];
   const refusal = attempt(() => requireAcceptance(plan, reports, allowDowngrade));
+  const remedy = refusal ? [refusal.remedy, ...(await pathHint(plan, reports))].join('\n') : undefined;
   return {
     changes: [
       ...changes,
@@ -208,7 +209,7 @@ export async function conclude(plan: Plan, how: ConcludeOptions = {}): Promise<P
     notes: notes.map((note) => withAccepted(note, options.accept)),
     toCommit: { exceptions: exceptionsToCommit(reports, new Date()), hasOthers: view.config.exceptions.length > 0 },
     vendored: [...before.lock.vendored(), ...view.lock.vendored()],
-    refusal: refusal ? { message: refusal.message, place: refusal.place, remedy: refusal.remedy } : undefined,
+    refusal: refusal ? { message: refusal.message, place: refusal.place, remedy } : undefined,
     isGated: failsGate(reports, options),
     unchanged: claims.flatMap(({ isPinned, target }) =>
       isPinned || untestedNames.has(target.path) ? [] : [target.path],

@@ -1,9 +1,9 @@
 // Chooses the newest release that the config and --level allow.
 import { groupBy, truncate, unique } from '../../base/collections.ts';
+import { deprecationOf, runnableReleases } from '../../engines/chart/fitness.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import { read, type Destination } from '../../model/format.ts';
 import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
-import { deprecationOf, runnableReleases } from '../../upstream/chart-fitness.ts';
 import { newerCommit, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
 import { withinStep, type Numbered, type Step } from '../../versions/select.ts';

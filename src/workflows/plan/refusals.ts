@@ -8,8 +8,12 @@ import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import type { Target } from '../../model/format.ts';
 import { exceptionsFor, hasExpired, rangesFor, violatedRange } from '../../project/policy.ts';
-import type { Report } from '../../report/report.ts';
+import type { Report, ReportFinding } from '../../report/report.ts';
+import { releasesIfKnown } from '../../sources/remote.ts';
+import { shellWord } from '../../system/process.ts';
 import { dirname } from '../../tree/paths.ts';
+import { familyOf, withoutPrereleases } from '../../versions/select.ts';
+import { isDowngrade } from '../../versions/version.ts';
 import type { Plan } from './plan.ts';
 import { MOST_OVERLAYS_BUILT } from './proof.ts';
 import type { VersionUse } from './uses.ts';
@@ -111,4 +115,22 @@ export function requireAcceptance(plan: Plan, reports: readonly Report[], allowD
   for (const report of reports) {
     for (const path of [report.path, ...(report.otherPaths ?? [])]) requirePolicy(plan, path, report);
   }
+}
+
+/** Points to `upgrade-path` where a move that is refused for its content passes over other releases. */
+export async function pathHint({ before }: Plan, reports: readonly Report[]): Promise<string[]> {
+  const isRefused = ({ rule, allowedBy }: ReportFinding): boolean =>
+    !allowedBy && (rule === 'build-broken' || rule === 'data-loss');
+  for (const { path, versions } of reports.filter(({ findings }) => findings.some(isRefused))) {
+    const target = targetAt(before, path);
+    for (const { remote, release } of target ? versionsOf(before, target) : []) {
+      const { to } = versions.find(({ upstream }) => upstream === remote.upstream) ?? {};
+      const all = isDowngrade(to, release) ? ((await releasesIfKnown(remote)) ?? []) : [];
+      const stable = withoutPrereleases(familyOf(all, release), release);
+      if (!stable.some(({ name }) => isDowngrade(name, release) && isDowngrade(to, name))) continue;
+      const words = ['--addon', remote.addon, path].map(shellWord).join(' ');
+      return [`An earlier release may avoid this: see \`addonpin upgrade-path ${words}\`.`];
+    }
+  }
+  return [];
 }

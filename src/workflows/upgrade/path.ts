@@ -9,6 +9,8 @@ import { takesUrl } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { draftOf, viewOf, type Project, type View } from '../../project/project.ts';
 import { hasRule, verdictOf, type Report } from '../../report/report.ts';
+import type { Remote } from '../../sources/remote.ts';
+import { parseRemote } from '../../sources/url/parse.ts';
 import { shellWord } from '../../system/process.ts';
 import { newerReleases } from '../../upstream/newer.ts';
 import { destinationOf, firstAvailable, type References } from '../../upstream/resolve.ts';
@@ -67,7 +69,7 @@ const STOPS_FOR: Partial<Record<RuleName, Finding['severity']>> = {
   'dead-override': 'warning',
 };
 
-export const isFix = ({ rule }: Finding): boolean => rule === 'fixed';
+const isFix = ({ rule }: Finding): boolean => rule === 'fixed';
 
 export function findingsOfStep({ reports, notes }: Pick<UpgradeStep, 'reports' | 'notes'>): Finding[] {
   return [...notes, ...reports.flatMap(({ findings }) => findings)];
@@ -116,7 +118,7 @@ async function judgeStep(search: Search, state: State, version: string, url?: st
     ...judged,
     ...(findingsOfStep(result).some(isFix) && { command: commandWith('--fix') }),
     notes,
-    failure: refusal && `${refusal.message} ${refusal.remedy?.replace('Nothing was changed. ', '') ?? ''}`,
+    failure: refusal && `${refusal.message} ${refusal.remedy?.replace(/^Nothing was changed\. |\n.*/g, '') ?? ''}`,
     next: isBuilt ? { view: viewOf(tree), stored } : undefined,
   };
 }
@@ -151,11 +153,11 @@ async function newAddress(search: Search, state: State, references: References, 
 }
 
 /** Judges steps from one state, each once. It gives undefined for a release that lacks a file which later ones have. */
-function stepsFrom(search: Search, state: State, references: References, ahead: readonly Numbered[], url?: string) {
+function stepsFrom(search: Search, state: State, references: References, ahead: readonly Numbered[], moved?: Remote) {
   const known = new Map<Numbered, Promise<UpgradeStep | undefined>>();
   return (release: Numbered) =>
     memoize(known, release, async () => {
-      const step = await judgeStep(search, state, release.name, url);
+      const step = await judgeStep(search, state, release.name, moved?.at(release.name).url);
       const later = lacksFile(step) ? ahead.slice(ahead.indexOf(release) + 1) : [];
       const asked = unique([...later.slice(-1), ...later.slice(0, LONGEST_GAP)]);
       return (await firstAvailable(references, asked, search.fetcher)) ? undefined : step;
@@ -240,7 +242,13 @@ export async function findUpgradePath(project: Project, target: string, options:
       lacksFile(step) && ahead[index] && (await newAddress(search, state, references, ahead[index]));
     if (moved) {
       const rest = ahead.slice(index);
-      const there = stepsFrom(search, state, await referencesIn(search, moved.view), rest, moved.url);
+      const there = stepsFrom(
+        search,
+        state,
+        await referencesIn(search, moved.view),
+        rest,
+        parseRemote(moved.url, 'either', view.config.upstreams),
+      );
       step = (await longestStep(there, rest)) ?? step;
       step = { ...step, notes: [moved.finding, ...step.notes] };
     }

@@ -1,11 +1,11 @@
 // What a chart says of itself: which clusters can run it, and whether it is still maintained.
-import { truncate } from '../base/collections.ts';
-import { ignoreMissing } from '../base/failure.ts';
-import { allowedVersion, chartLimits } from '../engines/chart/kube-version.ts';
-import type { Fetcher } from '../project/fetcher.ts';
-import type { Remote } from '../sources/remote.ts';
-import { join } from '../tree/paths.ts';
-import type { Release } from '../versions/select.ts';
+import { truncate } from '../../base/collections.ts';
+import { ignoreMissing } from '../../base/failure.ts';
+import { allowedVersion, chartLimits } from './kube-version.ts';
+import type { Fetcher } from '../../project/fetcher.ts';
+import type { Remote } from '../../sources/remote.ts';
+import { join } from '../../tree/paths.ts';
+import type { Release } from '../../versions/select.ts';
 
 async function limitsOf(remote: Remote, { name }: Release, fetcher: Fetcher) {
   const snapshot = await fetcher.current(remote.at(name)).catch(ignoreMissing);

@@ -15,10 +15,10 @@ import type { Numbered } from '../../versions/select.ts';
 import { toVersion } from '../plan/destinations.ts';
 import { Plan } from '../plan/plan.ts';
 import { usesOf, type VersionUse } from '../plan/uses.ts';
-import { merge } from './check.ts';
-import { applyExceptions } from './exceptions.ts';
-import { renderDeployed, type RenderedDeployment } from './rendered.ts';
-import { failureAsFinding, isUndecided, surveyPath } from './survey.ts';
+import { merge } from '../check/check.ts';
+import { applyExceptions } from '../check/exceptions.ts';
+import { renderDeployed, type RenderedDeployment } from '../check/rendered.ts';
+import { failureAsFinding, isUndecided, surveyPath } from '../check/survey.ts';
 
 /** How many releases after the first that mends a fault are tried, if that one has a fault of its own. */
 const MOST_RETRIES = 4;
