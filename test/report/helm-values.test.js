@@ -322,14 +322,14 @@ async function fixed(charts, filesFor, target) {
   const report = await box.json(`pin --version 2.0.0 --fix ${target ?? Object.keys(files)[0]}`);
   const edits = report.findings.filter(({ rule }) => rule === 'fixed');
   const left = findingsOf(report).filter(({ rule }) => ['dead-value', 'build-broken', 'unproven'].includes(rule));
-  return { box, files, edits, left, moves: edits.map(({ message }) => message) };
+  return { box, edits, left, moves: edits.map(({ message }) => message) };
 }
 
 for (const [form, file, filesFor, target] of FORMS) {
   test(`--fix moves a renamed value in ${form}`, async () => {
-    const { box, files, edits, left } = await fixed(RENAMED, filesFor, target);
+    const { box, edits, left } = await fixed(RENAMED, filesFor, target);
     expect(edits).toMatchObject([{ file, message: expect.stringMatching(/tideDepth to \S*tide\.depth\.$/) }]);
-    expect(files[file].split('\n')[edits[0].line - 1]).toContain('tideDepth');
+    expect(box.read(file).split('\n')[edits[0].line - 1]).toContain('depth');
     expect(box.read(file)).not.toContain('tideDepth');
     expect(left).toEqual([]);
   });
@@ -398,4 +398,32 @@ test('--fix moves a value in a base and in the patch that overrides it', async (
   });
   const { edits, left } = await fixed(RENAMED, filesFor);
   expect([edits.map(({ file }) => file).sort(), left]).toEqual([['base/buoy.yaml', 'prod/patch.yaml'], []]);
+});
+
+test('--fix moves values that work only together, and a key that changes its case', async () => {
+  const side = (key, mode) =>
+    chart(
+      `${key}: { to: "", via: "" }\n${mode}: a`,
+      `m: {{ .Values.${mode} }}`,
+      `{{ with .Values.${key} }}{{ if and .to .via }}to: {{ .to }}`,
+      'via: {{ .via }}{{ end }}{{ end }}',
+    );
+  const values = { route: { to: 'north', via: 'east' }, tidemode: 'ebb' };
+  const { moves, left } = await fixed([side('route', 'tidemode'), side('seaRoute', 'tideMode')], flux({ values }));
+  expect([moves.sort(), left]).toEqual([
+    ['Moved the value route to seaRoute.', 'Moved the value tidemode to tideMode.'],
+    [],
+  ]);
+});
+
+test('--fix leaves a switch whose namesake adds another object of the same kind', async () => {
+  const side = (key, name) => ({
+    ...chart(`${key}: { enabled: false }`, 'a: b'),
+    'templates/b.yaml': `{{ if .Values.${key}.enabled }}\n${documents(configMap(name, {}))}{{ end }}`,
+  });
+  const outcome = await fixed(
+    [side('lamp', 'mast'), side('deckLamp', 'deck')],
+    flux({ values: { lamp: { enabled: true } } }),
+  );
+  expect(outcome).toMatchObject({ moves: [], left: [{ rule: 'dead-value' }] });
 });

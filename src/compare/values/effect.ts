@@ -30,13 +30,14 @@ function partsOf(value: unknown): Map<string, unknown> | undefined {
 }
 
 /** The name that an object or container has in the new chart: its own, or that of the one newcomer that can replace it. */
-function successor(label: string, old: readonly string[], next: readonly string[]): string {
+function successor(label: string, old: readonly string[], next: readonly string[], isToggled: boolean): string {
   const only = (these: readonly string[], others: readonly string[]): string[] =>
     these.filter((name) => !others.includes(name) && name.replace(/[^/]*$/, '') === label.replace(/[^/]*$/, ''));
   const [gone, fresh] = [only(old, next), only(next, old)];
   const holds = (long: string, short: string) => wordsOf([short]).every((word) => wordsOf([long]).includes(word));
   const alike = fresh.filter((name) => holds(name, label) || holds(label, name));
-  const [found = label, other] = alike.length === 0 && gone.length === 1 ? fresh : alike;
+  // What a switch adds is always the only one of its kind that is new, so that shows nothing.
+  const [found = label, other] = alike.length === 0 && gone.length === 1 && !isToggled ? fresh : alike;
   return next.includes(label) || other ? label : found;
 }
 
@@ -53,7 +54,10 @@ function covers(old: Effect, next: Effect, words: readonly string[], field: stri
     unique(sides.flatMap((parts) => [...(parts?.keys() ?? [])])),
   );
   return oldLabels.every((label) => {
-    const renamed = /^(|containers|initContainers)$/.test(field) ? successor(label, oldLabels, newLabels) : label;
+    const isToggled = !was.every((parts) => parts?.has(label));
+    const renamed = /^(|containers|initContainers)$/.test(field)
+      ? successor(label, oldLabels, newLabels, isToggled)
+      : label;
     const [oldPart, newPart] = [
       [was[0]?.get(label), was[1]?.get(label)],
       [now[0]?.get(renamed), now[1]?.get(renamed)],

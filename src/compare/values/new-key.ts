@@ -26,16 +26,19 @@ function holdsInOrder(words: readonly string[], wanted: ReadonlySet<string>): bo
 
 /** From 0 to 1. This only chooses what to try: a render decides. */
 function likeness(from: ValuePath, to: ValuePath, was: ChartReads, now: ChartReads): number {
-  const [a, b] = [new Set(wordsOf(from)), new Set(wordsOf(to))];
+  const isNamesake = from.at(-1)?.toLowerCase() === to.at(-1)?.toLowerCase();
+  const words = wordsOf(isNamesake ? [...from.slice(0, -1), ...to.slice(-1)] : from);
+  const [a, b] = [new Set(words), new Set(wordsOf(to))];
   const shared = [...a].filter((word) => b.has(word)).length;
   const overlap = shared / (a.size + b.size - shared);
-  const endsAlike = wordsOf(from).at(-1) === wordsOf(to).at(-1);
-  if (overlap === 1 || (endsAlike && (holdsInOrder(wordsOf(from), b) || holdsInOrder(wordsOf(to), a)))) return overlap;
+  const endsAlike = words.at(-1) === wordsOf(to).at(-1);
+  if (overlap === 1 || (endsAlike && (holdsInOrder(words, b) || holdsInOrder(wordsOf(to), a)))) return overlap;
   const fallback = at(was.defaults, ...from);
   const isTelling = typeof fallback === 'string' ? fallback !== '' : typeof fallback === 'number' && fallback > 1;
   const hasSameDefault = isTelling && isDeepStrictEqual(fallback, at(now.defaults, ...to));
-  const isNamesake = from.at(-1)?.toLowerCase() === to.at(-1)?.toLowerCase() && shared > wordsOf(to.slice(-1)).length;
-  return isNamesake || (hasSameDefault && (endsAlike || shared > 0)) ? overlap / 2 : 0;
+  return (isNamesake && shared > wordsOf(to.slice(-1)).length) || (hasSameDefault && (endsAlike || shared > 0))
+    ? overlap / 2
+    : 0;
 }
 
 interface Candidate {
@@ -75,41 +78,54 @@ export async function newKeys<T extends Leaf>(
   const render = async ({ probe }: ReleaseState, omit: readonly Leaf[], set: readonly Leaf[] = []) =>
     omit.length + set.length > 0 ? (await probe().try({ omit, set })).text : probe().baseline();
 
-  const prove = async (leaf: T): Promise<ValuePath | undefined> => {
-    const waiting = dead.filter((other) => !found.has(other));
+  /** The group is one value, or values of one mapping. Gives their new keys. */
+  const prove = async (group: readonly [T, ...T[]]): Promise<[T, ValuePath][]> => {
     const effectWithout = (others: readonly T[]) =>
       Promise.all([
         render(
           old,
-          dead.filter((other) => other === leaf || others.includes(other)),
+          dead.filter((leaf) => group.includes(leaf) || others.includes(leaf)),
         ),
         render(old, others),
       ]);
-    const alone = await effectWithout(waiting.filter((other) => other !== leaf));
+    const alone = await effectWithout(dead.filter((leaf) => !found.has(leaf) && !group.includes(leaf)));
     // The old chart may require some of the others.
     const before = alone.includes(undefined) ? await effectWithout([]) : alone;
-    if (before[0] === before[1]) return undefined;
-    const moved = [...found].map(([{ value }, path]) => ({ path: [...path], value }));
-    const proven: Candidate[] = [];
-    for (const candidate of candidates.get(leaf) ?? []) {
+    if (before[0] === before[1]) return [];
+    const asValues = (keys: Iterable<[T, ValuePath]>) =>
+      [...keys].map(([{ value }, path]) => ({ path: [...path], value }));
+    const proven: { score: number; keys: [T, ValuePath][] }[] = [];
+    for (const { path, score } of candidates.get(group[0]) ?? []) {
       // The same words settle it, unless two keys have them.
-      if (proven[0]?.score === 1 && candidate.score < 1) break;
-      const set = [...moved, { path: [...candidate.path], value: leaf.value }];
-      const after = await Promise.all([render(next, [], moved), render(next, [], set)]);
-      if (keepsEffect(before, after, leaf.value)) proven.push(candidate);
+      if (proven[0]?.score === 1 && score < 1) break;
+      const keys = group.map((leaf, index): [T, ValuePath] => [
+        leaf,
+        index === 0 ? path : [...path.slice(0, -1), ...leaf.path.slice(-1)],
+      ]);
+      const after = await Promise.all([
+        render(next, [], asValues(found)),
+        render(next, [], asValues([...found, ...keys])),
+      ]);
+      const values = group.map(({ value }) => value);
+      if (keepsEffect(before, after, values)) proven.push({ score, keys });
     }
-    return proven.length === 1 ? proven[0]?.path : undefined;
+    return proven.length === 1 ? (proven[0]?.keys ?? []) : [];
+  };
+  const record = async (groups: readonly [T, ...T[]][]): Promise<T[]> => {
+    const proven = (await Promise.all(groups.map(prove))).flat();
+    const claims = groupBy([...found, ...proven], ([, path]) => dotted(path));
+    const alone = proven.filter(([, path]) => claims.get(dotted(path))?.length === 1);
+    for (const [leaf, path] of alone) found.set(leaf, path);
+    return alone.map(([leaf]) => leaf);
   };
 
-  let open = dead.filter((leaf) => candidates.get(leaf)?.length);
-  while (open.length > 0) {
-    const outcomes = await Promise.all(open.map(async (leaf) => ({ leaf, path: await prove(leaf) })));
-    const taken = new Set([...found.values()].map(dotted));
-    for (const [key, [{ leaf, path }, rival]] of groupBy(outcomes, ({ path = [] }) => dotted(path))) {
-      if (path && !rival && !taken.has(key)) found.set(leaf, path);
-    }
-    const advanced = open.filter((leaf) => found.has(leaf));
-    open = open.filter((leaf) => !found.has(leaf) && advanced.some(({ path }) => path[0] === leaf.path[0]));
+  const waiting = () => dead.filter((leaf) => !found.has(leaf) && candidates.get(leaf)?.length);
+  for (let open = waiting(); open.length > 0;) {
+    const advanced = await record(open.map((leaf) => [leaf]));
+    open = waiting().filter((leaf) => advanced.some(({ path }) => path[0] === leaf.path[0]));
   }
+  // Some values of a mapping work only together.
+  const siblings = groupBy(waiting(), ({ path }) => dotted(path.slice(0, -1)));
+  await record([...siblings].flatMap(([parent, group]) => (parent && group.length > 1 ? [group] : [])));
   return found;
 }

@@ -4,7 +4,7 @@ import type { Plan, TextEdit } from '../plan/plan.ts';
 /** An edit that a render has proven. */
 export interface Fix {
   file: string;
-  /** Where the setting is before any edit. */
+  /** Where the setting is once the fixer's edits are made. */
   line: number | undefined;
   /** A sentence in the past tense. It quotes no value, which may be a secret. */
   description: string;

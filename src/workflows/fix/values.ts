@@ -107,6 +107,12 @@ function editsIn(text: string, { from, to }: Move): { line: number; text: string
   return [...keyMoves(text, from, to), ...renamed];
 }
 
+/** Later edits shift lines, so the new key is looked up once all are made. */
+function lineOfKey(text: string, { to }: Move, near = 1): number | undefined {
+  const lines = editsIn(text, { from: to, to: [...to.slice(0, -1), `${to.at(-1)}-moved`] }).map(({ line }) => line);
+  return lines.sort((a, b) => Math.abs(a - near) - Math.abs(b - near))[0];
+}
+
 /** A value may be set in several layers, which must all move. Otherwise one of the places is the right one. */
 function waysToMake(move: Move, view: View, files: readonly string[]): Fix[][] {
   const description = `Moved the value ${dotted(move.from)} to ${dotted(move.to)}.`;
@@ -150,7 +156,7 @@ export const moveValues: Fixer = async (plan, target) => {
   };
 
   let state: { view: View; releases: Releases } = { view: plan.view, releases: now };
-  const made: Fix[] = [];
+  const made: { fix: Fix; move: Move }[] = [];
   /** Keeps the fixes if the release gets the move, and each other release gets it with a proof or stays as it is. */
   const keeps = async (fixes: readonly Fix[], move: Move, ownKey: string): Promise<boolean> => {
     const view = draftOf(state.view);
@@ -167,7 +173,7 @@ export const moveValues: Fixer = async (plan, target) => {
       if (!has(moved(was.values, move)) || !(await isProven(key, was, move))) return false;
     }
     state = { view, releases };
-    made.push(...fixes);
+    made.push(...fixes.map((fix) => ({ fix, move })));
     return true;
   };
 
@@ -181,5 +187,5 @@ export const moveValues: Fixer = async (plan, target) => {
       for (const fixes of waysToMake(move, state.view, files)) if (await keeps(fixes, move, key)) break;
     }
   }
-  return made;
+  return made.map(({ fix, move }) => ({ ...fix, line: lineOfKey(textOf(state.view, fix.file), move, fix.line) }));
 };
