@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { applicationWith, archiveOf, publishCharts } from '../support/charts.js';
 import { STORED, tideCrd, version } from '../support/crds.js';
 import { sandbox } from '../support/sandbox.js';
 
@@ -71,4 +72,34 @@ test('a refusal points to upgrade-path only if there is a release in between', a
   expect((await box.exits(2, 'pin --version 1.2.0 app')).stderr).not.toContain('upgrade-path');
   const [step] = (await box.json('upgrade-path app')).steps;
   expect(step).toMatchObject({ verdict: 'blocked', refusal: expect.stringContaining('--accept data-loss') });
+});
+
+test('a value that --fix can move needs no stop, and one that it cannot move gets one', async () => {
+  const box = await sandbox();
+  const releases = {
+    '1.0.0': ['depth', 'tide'],
+    '1.1.0': ['sea.depth', 'tide'],
+    '1.2.0': ['sea.depth', 'tide'],
+    '1.3.0': ['sea.depth', 'other'],
+    '1.4.0': ['sea.depth', 'other'],
+  };
+  const url = publishCharts(box, { buoy: Object.keys(releases) }, { change: ({ digest: _digest, ...entry }) => entry });
+  for (const [release, [depth, field]] of Object.entries(releases)) {
+    const archive = archiveOf(box, 'buoy', {
+      'Chart.yaml': `apiVersion: v2\nname: buoy\nversion: ${release}\n`,
+      'values.yaml': `${depth === 'depth' ? 'depth: 1' : 'sea: { depth: 1 }'}\n${field}: low\n`,
+      'templates/a.yaml': `${settings()}data: { depth: "{{ .Values.${depth} }}", ${field}: "{{ .Values.${field} }}" }\n`,
+    });
+    box.route(`${url}/archives/buoy-${release}.tgz`, (_request, response) => response.end(archive));
+  }
+  const helm = '    helm:\n      valuesObject:\n        depth: 7\n        tide: high\n';
+  const source = `  source:\n    repoURL: ${url}\n    chart: buoy\n    targetRevision: 1.0.0\n${helm}`;
+  box.write({ 'buoy.yaml': applicationWith(source) }).commit();
+  const { steps, clearUpTo } = await box.json('upgrade-path buoy.yaml');
+  expect(steps.map(({ command, verdict }) => [command, verdict])).toEqual([
+    ['addonpin pin --version 1.2.0 --fix buoy.yaml', 'clear'],
+    ['addonpin pin --version 1.4.0 buoy.yaml', 'review'],
+  ]);
+  expect(steps[1].findings.filter(({ rule }) => rule === 'dead-value')).toMatchObject([{ settings: ['tide'] }]);
+  expect(clearUpTo).toBeNull();
 });
