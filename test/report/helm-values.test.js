@@ -427,3 +427,13 @@ test('--fix leaves a switch whose namesake adds another object of the same kind'
   );
   expect(outcome).toMatchObject({ moves: [], left: [{ rule: 'dead-value' }] });
 });
+
+test('--fix follows a neighbour into a mapping that takes any key, and Markdown lists the edit', async () => {
+  const charts = [
+    chart('mast: { hue: red, height: low }', 'hue: {{ .Values.mast.hue }}', 'height: {{ .Values.mast.height }}'),
+    chart('mast: { spec: { hue: red } }', '{{- toYaml .Values.mast.spec | nindent 2 }}'),
+  ];
+  const { box } = await project(charts, flux({ values: { mast: { height: 'tall' } } }));
+  const { stdout } = await box.run('pin --version 2.0.0 --fix --format markdown buoy.yaml');
+  expect(stdout).toMatch(/buoy\.yaml:\d+: Moved the value mast\.height to mast\.spec\.height/);
+});

@@ -9,6 +9,7 @@ import { rootedPaths, type ChartReads } from './reads.ts';
 import type { ReleaseState } from './side.ts';
 
 const MOST_TRIALS = 3;
+const NEIGHBOUR_SCORE = 0.4;
 
 function keysOf(chart: ChartReads): ValuePath[] {
   const withParents = (path: ValuePath) => path.map((_key, index) => path.slice(0, index + 1));
@@ -50,7 +51,19 @@ function candidatesFor(path: ValuePath, added: readonly ValuePath[], was: ChartR
   // The key that moved may be a mapping above the value, such as one of annotations.
   const candidates = path.flatMap((_key, index) => {
     const [from, rest] = [path.slice(0, index + 1), path.slice(index + 1)];
-    return added.map((to) => ({ path: [...to, ...rest], score: likeness(from, to, was, now) }));
+    const parent = from.slice(0, -1);
+    // A neighbour that has moved one level down points to a mapping that may take any key.
+    const homes = added.filter(
+      (to) =>
+        to.length === index + 2 &&
+        startsWith(to, parent) &&
+        at(was.defaults, ...parent, ...to.slice(-1)) !== undefined &&
+        at(now.defaults, ...parent, ...to.slice(-1)) === undefined,
+    );
+    return [
+      ...added.map((to) => ({ path: [...to, ...rest], score: likeness(from, to, was, now) })),
+      ...homes.map((to) => ({ path: [...to.slice(0, -1), ...path.slice(index)], score: NEIGHBOUR_SCORE })),
+    ];
   });
   const fits = (to: ValuePath): boolean =>
     !startsWith(to, path) && leavesOf(at(now.defaults, ...to) ?? null).every((leaf) => leaf.path.length === 0);

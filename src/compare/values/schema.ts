@@ -37,6 +37,8 @@ export async function renderedPastSchema(graph: DeploymentGraph, given: Configur
 /** Helm writes `- at '/a/b': why` since 3.18.5, and `- a.b: why` before. One line may name several unknown keys. */
 function refusalsIn(message: string): { path: string[]; why: string }[] {
   return [...message.matchAll(/^\s*- (?:at '(.*?)'|(\S+)): (.*)/gm)].flatMap(([, pointer, field = '', why = '']) => {
+    // Such a line only heads those below it.
+    if (why === 'validation failed') return [];
     const path = pointer === undefined ? field.split('.').filter((key) => key !== '(root)') : parsePointer(pointer);
     const unknown = /^additional propert(?:y|ies) (.*?) (?:is )?not allowed/i.exec(why)?.[1]?.split(', ');
     const refusal = (key: string) => ({ path: [...path, key.replace(/^'|'$/g, '')], why: 'it knows no such key' });
