@@ -62,6 +62,12 @@ export interface Destination {
   branch?: string | undefined;
 }
 
+/** A target whose own values and patches for an addon go to another target. */
+export interface SettingsSource {
+  view: View;
+  target: string;
+}
+
 /** One addon of one target, going to another version, or to or from a vendored copy. */
 export interface VersionChange {
   target: string;
@@ -72,6 +78,7 @@ export interface VersionChange {
   vendor: boolean | undefined;
   /** Whether the content comes from a vendored copy in the project, so that upstream need not have it. */
   isCarried?: boolean;
+  settingsFrom?: SettingsSource | undefined;
 }
 
 /** The other targets that change when a target changes its version of an addon. */
@@ -114,6 +121,14 @@ export interface Layering {
   plainBases(before: View, after: View, target: string): string[] | undefined;
   /** Replaces the version wherever it is written, with no split. */
   substitute(context: PlanContext, change: VersionChange): Promise<void>;
+  /** Whether the source has other values or patches beside its version of the upstream than the target. */
+  differsInSettings(view: View, source: SettingsSource, target: string, upstream: string): boolean;
+  /** Gives the target those of the source. */
+  carrySettings(
+    context: PlanContext,
+    source: SettingsSource,
+    change: { target: string; upstream: string },
+  ): Promise<void>;
 }
 
 /** Two states of a project, to compare. */

@@ -192,6 +192,15 @@ export class FieldsDocument {
     });
   }
 
+  /** Gives the field at `path` what another document has there, or removes it if that has nothing. */
+  takeField(path: KeyPath, from: FieldsDocument): void {
+    const [own, other] = [this.#map, from.#map].map((map) => (path.length > 1 ? map.getIn(path.slice(0, -1)) : map));
+    if (!isMap(own) || !isMap(other)) return;
+    const isWanted = (pair: Pair): boolean => nameOf(pair) === path.at(-1);
+    const index = own.items.findIndex(isWanted);
+    own.items.splice(index < 0 ? own.items.length : index, 1, ...other.items.filter(isWanted));
+  }
+
   body(): string {
     const indentSeq = /^\w+:.*\r?\n(?:[ \t]*(?:#.*)?\r?\n)* +- /m.test(this.#model);
     const text = this.#document.toString({ lineWidth: 0, indentSeq, flowCollectionPadding: false });

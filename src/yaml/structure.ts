@@ -66,6 +66,15 @@ export function appendItem(text: string, key: string, item: unknown): string {
   return insertLines(text, endOf(root), `${key}:\n${block.replace(/^(?=.)/gm, inner.slice(own.length))}`, own);
 }
 
+/** Adds a key that the text does not have, with the mappings that lead to it. With `-` as the key, appends to a list. */
+export function addEntry(text: string, path: KeyPath, value: unknown): string {
+  const [parent, key] = [collectionAt(text, path.slice(0, -1)), String(path.at(-1))];
+  if (!parent) return path.length > 2 ? addEntry(text, path.slice(0, -1), { [key]: value }) : text;
+  const entry = isSeq(parent) ? [value] : { [key]: value };
+  if (parent.flow) return appendInFlow(text, parent, JSON.stringify(entry).slice(1, -1).replace('":', '": '));
+  return insertLines(text, endOf(parent), dumpYaml(entry), indentAt(text, startOf(parent)));
+}
+
 /** Removes a list item or a key, and each parent that this leaves empty. An empty list in brackets is kept. */
 export function removeEntry(text: string, path: KeyPath): string {
   const parent = collectionAt(text, path.slice(0, -1));

@@ -134,7 +134,7 @@ const release = {
 };
 
 const commands = fc.oneof(
-  drawn('pin', 5, { target: fc.constantFrom(...DIRS), ...release }),
+  drawn('pin', 5, { target: fc.constantFrom(...DIRS), ...release, fix: fc.constantFrom('', ' --fix') }),
   drawn('unpin', 2, { target: fc.constantFrom(...DIRS.slice(1)) }),
   drawn('split', 2, { target: fc.constantFrom(...BASES) }),
   drawn('undo', 2, { target: fc.constantFrom(...BASES) }),
@@ -152,8 +152,8 @@ function includes(dir, base) {
 
 /** Each step runs its commands, and records in `pins` the versions that each kustomization now sets itself. */
 const STEPS = {
-  async pin({ box, pins, nameOf }, { target, addon, version, mode }) {
-    await box.ok(`pin --addon ${nameOf(addon)} --version ${version}${mode} ${target}`);
+  async pin({ box, pins, nameOf }, { target, addon, version, mode, fix = '' }) {
+    await box.ok(`pin --addon ${nameOf(addon)} --version ${version}${mode}${fix} ${target}`);
     pins[target][nameOf(addon)] = version;
   },
   async unpin({ box, pins, nameOf }, { target, addon }) {

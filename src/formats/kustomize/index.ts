@@ -12,6 +12,8 @@ import { Fetcher } from '../../project/fetcher.ts';
 import { perView, type View } from '../../project/project.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
 import {
+  carrySettings,
+  differsInSettings,
   moveKustomization,
   pinnedUpstreams,
   reachOfKustomization,
@@ -58,6 +60,8 @@ export const layering: Layering = {
   },
   plainBases,
   substitute: substituteKustomization,
+  differsInSettings,
+  carrySettings,
 };
 
 function isBaseKustomization(view: View, dir: string): boolean {

@@ -3,7 +3,7 @@ import { Failure } from '../../base/failure.ts';
 import { isImage } from '../../engines/kustomize/read/fields.ts';
 import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
 import { referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
-import type { PlanContext, Reach, VersionChange } from '../../model/format.ts';
+import type { PlanContext, Reach, SettingsSource, VersionChange } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import {
   addonsWithTags,
@@ -15,8 +15,10 @@ import {
 } from './images/addon-images.ts';
 import { moveImageTags } from './images/image-tags.ts';
 import { patchedUpstreams, reachOfObjects, removeObjectVersions, setObjectVersions } from './objects/override.ts';
+import { carryObjectSettings, differInObjectSettings, removeObjectSettings } from './objects/settings.ts';
 import { objectVersions } from './objects/versions.ts';
 import { rewrite } from './rewrite.ts';
+import { carryCopiedSettings, differingHolders } from './split/carry-settings.ts';
 import { detach, ownCopies, reattach, restructure, type SplitContext } from './split/detach.ts';
 import { pinnedBy, versionlessPath } from './split/overlay-copy.ts';
 import { componentsOf, ownKustomizations, reachOf } from './split/ownership.ts';
@@ -112,10 +114,28 @@ export function reachOfKustomization(view: View, target: string, upstream: strin
   return isInObjects ? reachOfObjects(view, target, upstream, reach) : reach;
 }
 
+export function differsInSettings(view: View, source: SettingsSource, target: string, upstream: string): boolean {
+  return (
+    differingHolders(view, source, target, upstream).length > 0 ||
+    differInObjectSettings(view, source, target, upstream)
+  );
+}
+
+export async function carrySettings(
+  context: PlanContext,
+  source: SettingsSource,
+  change: { target: string; upstream: string },
+  everywhere = false,
+): Promise<void> {
+  carryObjectSettings(context.view, source, change.target, change.upstream);
+  await carryCopiedSettings(context, source, change, everywhere);
+}
+
 export async function moveKustomization(context: PlanContext, move: VersionChange): Promise<void> {
   const isListed = listsUpstream(context.view, move.target, move.upstream);
   setObjectVersions(context.view, move);
   if (isListed) await moveRemotes(context, move);
+  if (move.settingsFrom) await carrySettings(context, move.settingsFrom, move);
 }
 
 export async function substituteKustomization(context: PlanContext, move: VersionChange): Promise<void> {
@@ -124,6 +144,7 @@ export async function substituteKustomization(context: PlanContext, move: Versio
   const upgrade = await upgradeOf(context, scope, move);
   await rewrite(context, scope, move);
   if (upgrade) moveImageTags(context, scope, upgrade);
+  if (move.settingsFrom) await carrySettings(context, move.settingsFrom, move, true);
 }
 
 function copiedUpstreams(view: View, target: string): string[] {
@@ -137,6 +158,7 @@ export function pinnedUpstreams(view: View, target: string): string[] {
 
 export async function unpinKustomization(context: PlanContext, target: string, upstream: string): Promise<void> {
   const { view } = context;
+  removeObjectSettings(view, target, upstream);
   removeObjectVersions(view, target, upstream);
   if (!copiedUpstreams(view, target).includes(upstream)) return;
   const dirs = withDependents(view, target, upstream);

@@ -128,5 +128,5 @@ export async function planPin(project: Project, args: readonly string[], options
   await applyFixes(plan);
   const edits = await findHandEdits(plan, [...plan.named.values()]);
   const builds = buildChecks(plan, uses, isTyped);
-  return withHandEdits(plan, edits, await conclude(plan, { allowDowngrade: true, baselines, builds }));
+  return withHandEdits(plan, edits, await conclude(plan, { allowDowngrade: true, isUpgrade: true, baselines, builds }));
 }

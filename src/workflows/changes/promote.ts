@@ -40,7 +40,7 @@ export async function planPromote(
   const differing = shared.filter(({ use, given }) => use.references.some((reference) => !given.includes(reference)));
   const prepared = await Promise.all(
     (differing.length > 0 ? differing : shared).map(({ use, given }) =>
-      preparePromotion(plan, use, given, from, options),
+      preparePromotion(plan, use, given, project.pathOf(from), options),
     ),
   );
   for (const { move, ...use } of inPinningOrder(view, prepared)) if (move) await plan.move(use, move);

@@ -74,5 +74,5 @@ export async function planUpdate(
     if (step.length === 0) await finishAfterWaves(plan, waves, upstream, isInScope);
   }
   await applyFixes(plan);
-  return conclude(plan);
+  return conclude(plan, { isUpgrade: true });
 }

@@ -4,9 +4,10 @@ import { allTargets } from '../../formats/targets.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Fixer } from './fixer.ts';
 import { editForTarget } from './own-file.ts';
+import { fixPatches } from './patches.ts';
 import { moveValues } from './values.ts';
 
-const FIXERS: readonly Fixer[] = [moveValues];
+const FIXERS: readonly Fixer[] = [moveValues, fixPatches];
 
 export async function applyFixes(plan: Plan): Promise<void> {
   if (!plan.options.fix) return;

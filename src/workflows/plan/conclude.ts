@@ -15,6 +15,7 @@ import type { Change } from '../../tree/draft.ts';
 import { describeChange } from '../../upstream/locking.ts';
 import { pruneFileChange } from '../diff/prune-file.ts';
 import { guardPaths, movesIn, relocations, requireNoBystanders } from './guards.ts';
+import { editedSinceCommit } from './hand-edits.ts';
 import type { Plan } from './plan.ts';
 import { gapsIn, prove, type Claim, type Unproven } from './proof.ts';
 import { prune, writeLock } from './prune.ts';
@@ -32,6 +33,8 @@ export interface Baselines {
 interface ConcludeOptions {
   baselines?: Baselines | undefined;
   builds?: BuildChecks;
+  /** Set where uncommitted values and patches may be meant for the new version, so that reports start from the last commit. */
+  isUpgrade?: boolean;
   /** Set when the user chose the version, so a downgrade needs no --accept. */
   allowDowngrade?: boolean;
   /** Prunes every unused lock entry and vendored copy, not only those that this plan stopped using. */
@@ -61,7 +64,9 @@ async function substituted({ view, fetcher, risks, reached, fixes }: Plan, befor
     // Compare against the upstream URL, except when the copy was promoted: upstream may have changed since.
     await target.format.layering?.substitute(context, { ...move, vendor: move.isCarried ?? false });
   }
-  for (const { file, edit } of fixes) {
+  for (const { file, edit, onlyFor } of fixes) {
+    // An overlay's own settings reach only it and what builds on it.
+    if (onlyFor && onlyFor !== path && !reached.get(path)?.some(({ target }) => target.path === onlyFor)) continue;
     const edited = edit(context.view.tree.read(file)?.toString() ?? '');
     if (edited) context.view.tree.write(file, edited);
   }
@@ -130,28 +135,33 @@ async function notedOn(
 async function reportOn(
   plan: Plan,
   touched: ReadonlyMap<string, Target>,
-  { baselines, builds }: ConcludeOptions,
+  { baselines, builds, isUpgrade }: ConcludeOptions,
 ): Promise<Report[]> {
   const { view, fetcher, named, reached } = plan;
   const states = { before: baselines?.report ?? plan.before, after: view, fetcher };
   const others = [...touched.values()].filter(({ path }) => reached.has(path) && !named.has(path));
   const graphs = others.length > 0 ? Object.values(await discoverBoth(states)) : [];
   const targets = [...named.values(), ...others.filter((target) => roleOf(graphs, target) !== 'fragment')];
-  const subjects = targets.map(async (target): Promise<Subject> => {
-    const { path } = target;
-    const [noted, subject] = await Promise.all([
-      notedOn(plan, target, touched.has(path), builds),
-      touched.has(path) ? subjectOf(states, target) : untouchedSubject(states, target),
-    ]);
-    return { ...subject, noted, isNamed: named.has(path) };
-  });
   const options = { isStandalone: !targets.some(({ path }) => touched.has(path)) };
-  const reports = await reportStates(
-    states,
-    await Promise.all(subjects),
-    settingsFor(plan.options, view.config),
-    options,
-  );
+  const reportSince = async (before: View, some: readonly Target[]): Promise<Report[]> => {
+    const sides = { ...states, before };
+    const subjects = some.map(async (target): Promise<Subject> => {
+      const { path } = target;
+      const [noted, subject] = await Promise.all([
+        notedOn(plan, target, touched.has(path), builds),
+        touched.has(path) ? subjectOf(sides, target) : untouchedSubject(sides, target),
+      ]);
+      return { ...subject, noted, isNamed: named.has(path) };
+    });
+    return reportStates(sides, await Promise.all(subjects), settingsFor(plan.options, view.config), options);
+  };
+  const moving = isUpgrade && !baselines ? targets.filter(({ path }) => touched.has(path)) : [];
+  const deployed = await editedSinceCommit(plan, moving);
+  const onDisk = targets.filter((target) => !deployed?.targets.includes(target));
+  const reports = [
+    ...(deployed ? await reportSince(deployed.view, deployed.targets) : []),
+    ...(deployed && onDisk.length === 0 ? [] : await reportSince(states.before, onDisk)),
+  ];
   const isNew = (path: string): boolean =>
     [named.get(path)].some((target) => target && !touched.has(path) && !exists(states.before, target));
   return reports.map((report) => (isNew(report.path) ? { ...report, isRendered: false } : report));

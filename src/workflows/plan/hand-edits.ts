@@ -1,4 +1,5 @@
 // A version that a person or a bot has edited is on disk before the command starts, so a plan's own reports miss it.
+import { isDeepStrictEqual } from 'node:util';
 import { unique } from '../../base/collections.ts';
 import { asFailure, attempt, Failure } from '../../base/failure.ts';
 import { withExceptions } from '../../compare/exceptions.ts';
@@ -6,7 +7,8 @@ import { failsGate, settingsFor } from '../../compare/options.ts';
 import { versionsOf } from '../../compare/versions.ts';
 import { allTargets, loadParsers } from '../../formats/targets.ts';
 import { discoverBoth } from '../../graph/graph.ts';
-import { roleOf } from '../../graph/targets.ts';
+import { haveSameFiles } from '../../graph/pairing.ts';
+import { renderTarget, roleOf } from '../../graph/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { read, type Reference, type Target } from '../../model/format.ts';
 import { LOCK_FILE, lockKey, readLock } from '../../project/lock.ts';
@@ -37,6 +39,27 @@ async function* earlierRefs({ project, before }: Plan): AsyncGenerator<string> {
 
 function keysOf(view: View, target: Target): Set<string> {
   return new Set(versionsOf(view, target).map(({ remote }) => lockKey(remote)));
+}
+
+/**
+ * The targets whose files have uncommitted edits that leave their versions alone, with the project as last committed.
+ * That is what is deployed: the edits may suit only the new version, and hide what it takes away.
+ */
+export async function editedSinceCommit(plan: Plan, targets: readonly Target[]) {
+  const { before, fetcher } = plan;
+  const view = targets.length > 0 ? await committedView(plan, 'HEAD') : undefined;
+  if (!view) return undefined;
+  const isEdited = async (target: Target): Promise<boolean> => {
+    const differs = attempt(
+      () =>
+        isDeepStrictEqual(keysOf(view, target), keysOf(before, target)) &&
+        !haveSameFiles([view, before], read(view, target).inputs(), read(before, target).inputs()),
+    );
+    // What does not render was never deployed.
+    return differs === true && !((await renderTarget(view, target, fetcher).catch(asFailure)) instanceof Failure);
+  };
+  const edited = await Promise.all(targets.map(isEdited));
+  return edited.includes(true) ? { view, targets: targets.filter((_, index) => edited[index]) } : undefined;
 }
 
 /** The upstreams of which the lock still has a version that nothing uses, which is the trace of an edit. */

@@ -63,7 +63,7 @@ export class Plan implements PlanContext {
   /** Findings that are not about one target. */
   readonly notes: Finding[] = [];
   /** The edits of --fix, by the names that the files had before the plan. The proof of a pin repeats them. */
-  readonly fixes: { file: string; edit: TextEdit }[] = [];
+  readonly fixes: { file: string; edit: TextEdit; onlyFor?: string | undefined }[] = [];
   /** Upstreams outside the command's path. Their unused lock entries and copies are not pruned. */
   readonly outOfScope = new Set<string>();
   /** Whether the command's path covers this directory. Vendored copies elsewhere are not pruned. */

@@ -1,4 +1,4 @@
-// Gives one target the version and the locked content that another has.
+// Gives one target the version, the locked content and the settings that another has.
 import { truncate, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import type { Destination, Reference } from '../../model/format.ts';
@@ -103,5 +103,9 @@ export async function preparePromotion(
     (one) => !isVendored(one) || !lock.get(destinations.get(one.remote.text)?.remote ?? one.remote),
   );
   await plan.lock(use.target, fresh, destinations);
-  return { ...use, move: changing.length > 0 && { destinations, vendor, isCarried: fresh.length < changing.length } };
+  const { format, path } = use.target;
+  const source = { view: plan.before, target: from };
+  const settingsFrom = format.layering?.differsInSettings(plan.view, source, path, use.upstream) ? source : undefined;
+  const move = { destinations, vendor, isCarried: fresh.length < changing.length, settingsFrom };
+  return { ...use, move: (changing.length > 0 || settingsFrom !== undefined) && move };
 }

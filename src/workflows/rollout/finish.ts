@@ -1,4 +1,4 @@
-// Ends a rollout: the version goes into the base, and the overrides are removed.
+// Ends a rollout: the version and its settings go into the base, and the overrides are removed.
 import { count, groupBy, truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { allTargets, readsAny } from '../../formats/targets.ts';
@@ -53,9 +53,14 @@ export async function finishRollout(plan: Plan, rollout: Rollout): Promise<void>
       source.target.path,
       vendor ? {} : { vendor: base.references.some(({ vendored }) => vendored) },
     );
-    if (move) await plan.move(base, move);
+    if (move) await plan.move(base, { ...move, settingsFrom: undefined });
   }
   for (const { format, path } of overriding) await format.inheritance.removeOverride(plan, path, upstream);
+  // The settings come last, since the overrides build on those that the base had.
+  const { format, path: from } = source.target;
+  for (const { target } of bases) {
+    await format.layering?.carrySettings(plan, { view: before, target: from }, { target: target.path, upstream });
+  }
 
   plan.reached.clear();
   for (const [path, moves] of allowed) plan.reached.set(path, moves);

@@ -83,6 +83,10 @@ export function isPlugin({ field }: Pick<Step, 'field'>): boolean {
   return field === 'generators' || field === 'transformers' || field === 'validators';
 }
 
+export function isPatchStep({ field }: Step): boolean {
+  return field === 'patches' || field === 'patchesJson6902' || field === 'patchesStrategicMerge';
+}
+
 export function isImage({ field }: Pick<Step, 'field'>): boolean {
   return field === 'images' || field === 'imageTags';
 }

@@ -31,7 +31,10 @@ export const NO_MARKS: Marks = { copies: [], replaces: [] };
 /** Starts the comment inside a patch that `pin` wrote. It belongs to that patch, and not to the file. */
 export const PATCH_MARK = '# addonpin: overrides the version of ';
 
-const LINE = /^\uFEFF?[ \t]*# addonpin: (?!overrides the version of )(.*?)[ \t]*(?:\r?\n|$)/gm;
+/** Starts the comment inside a patch that goes with an overlay's own version of an addon. */
+export const SETTINGS_MARK = '# addonpin: settings for the version of ';
+
+const LINE = /^\uFEFF?[ \t]*# addonpin: (?!(?:overrides|settings for) the version of )(.*?)[ \t]*(?:\r?\n|$)/gm;
 
 export function readMarks(text: string): Marks {
   if (!text.includes('# addonpin: ')) return NO_MARKS;

@@ -1,7 +1,7 @@
 // Sets and removes an overlay's own version of its Applications and Flux objects.
 import { isDeepStrictEqual } from 'node:util';
 import { unique } from '../../../base/collections.ts';
-import { attempt, Failure } from '../../../base/failure.ts';
+import { attempt, Failure, type Place } from '../../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { formatPointer } from '../../../data/patch.ts';
 import { OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
@@ -73,7 +73,7 @@ function operationsFor(version: ObjectVersion, to: Destination): string[] {
 }
 
 /** The shortest target that selects only this object, or also the copies that other prefixes have made of it. */
-function targetFor(view: View, dir: string, home: Kustomization, { object, reference }: ObjectVersion): Mapping {
+function targetFor(view: View, dir: string, home: Kustomization, object: Traced, place: Place): Mapping {
   // A kustomization applies its patches before its own namespace and prefix.
   const whenPatched = (traced: Traced): Traced => ({
     ...traced,
@@ -98,21 +98,25 @@ function targetFor(view: View, dir: string, home: Kustomization, { object, refer
     candidates.find((target) => others.every((other) => isTwin(other) || !selects(target, other)));
   if (found) return found;
   throw new Failure(`In ${dir}, kustomize cannot tell ${kind} ${name} from another of that name.`, {
-    place: reference,
+    place,
     remedy: 'Write an inline patch with a labelSelector that sets its version. `addonpin pin` can then move it.',
   });
 }
 
-function addPatch(view: DraftView, dir: string, version: ObjectVersion, to: Destination): void {
+export function markFor(mark: string, addon: string): string {
+  return mark + addon.replace(/[^\w./-]/g, '_');
+}
+
+/** Appends an inline patch of the object to the kustomization in `dir`. Returns the file that holds it. */
+export function addPatch(view: DraftView, dir: string, object: Traced, patch: string, place: Place): string {
   const graph = graphOf(view);
   // The overlays that a split has pinned see only the common part of this kustomization.
   const home = graph.kustomization(join(dir, graph.existing(dir).marks.splitInto ?? '.')) ?? graph.existing(dir);
-  const mark = PATCH_MARK + to.remote.addon.replace(/[^\w./-]/g, '_');
-  const item = { target: targetFor(view, dir, home, version), patch: [mark, ...operationsFor(version, to)].join('\n') };
+  const item = { target: targetFor(view, dir, home, object, place), patch };
   const key = keyOf(home.data, 'patches') ?? 'patches';
   view.tree.write(home.file, appendItem(home.text, key, item));
   const written = attempt(() => readKustomizationFile(view.tree, home.dir)?.data);
-  if (isDeepStrictEqual(written, { ...home.data, [key]: [...listOf(home.data, key), item] })) return;
+  if (isDeepStrictEqual(written, { ...home.data, [key]: [...listOf(home.data, key), item] })) return home.file;
   throw new Failure('A patch cannot be added to this file safely.', {
     place: { file: home.file },
     remedy: 'Write patches as a plain list with no anchor, and end the file with a line break.',
@@ -153,7 +157,7 @@ function isOwn(view: View, dir: string, { origin: { kustomization }, reference: 
   return own.includes(kustomization) && isWithin(file, dir) && graph.usersOf(file).every((user) => own.includes(user));
 }
 
-function editText(
+export function editText(
   view: DraftView,
   { file, inline }: Pick<KustomizePatch, 'file' | 'inline'>,
   edit: (text: string) => string,
@@ -193,7 +197,7 @@ function isGeneratedPatch(patch: KustomizePatch | undefined): patch is Kustomize
   return patch?.inline !== undefined && patch.text.startsWith(PATCH_MARK);
 }
 
-function removePatch(view: DraftView, { kustomization, step, file, inline }: KustomizePatch): void {
+export function removePatch(view: DraftView, { kustomization, step, file, inline }: KustomizePatch): void {
   const rest = removeEntry(kustomization.text, pathOfStep(step));
   // Kustomize refuses a kustomization with no field, which a component is once its only patch is gone.
   const isEmpty = Object.keys(mappingAt(parseLoose(rest, kustomization.file), 0)).every((key) =>
@@ -214,7 +218,9 @@ export function setObjectVersions(view: DraftView, { target, destinations }: Ver
     const isEditable = everywhere || isOwn(view, target, version);
     if (isEditable && (version.remote.text === to.remote.text || editInPlace(view, target, version, to))) continue;
     if (isEditable && isGeneratedPatch(version.origin.patch)) removePatch(view, version.origin.patch);
-    addPatch(view, target, current(view, target, id) ?? version, to);
+    const now = current(view, target, id) ?? version;
+    const lines = [markFor(PATCH_MARK, to.remote.addon), ...operationsFor(now, to)];
+    addPatch(view, target, now.object, lines.join('\n'), now.reference);
     const { origin, reference } = current(view, target, id) ?? version;
     if (isGeneratedPatch(origin.patch)) continue;
     throw new Failure(

@@ -1,5 +1,6 @@
 // The versions that inline and JSON patches give to resources of OLM, Crossplane and k3s. They are listed, and not pinned.
 import { memoize } from '../../../base/collections.ts';
+import { isPatchStep } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { ownerOf } from '../../../engines/kustomize/read/read.ts';
@@ -9,7 +10,7 @@ import type { Reference } from '../../../model/format.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
 import { appliesTo, applyPatch, lineInPatch, originAt, unpatched } from '../../../trace/patches.ts';
-import { isPatchStep, patchOf, type KustomizePatch } from './trace.ts';
+import { patchOf, type KustomizePatch } from './trace.ts';
 
 const MAY_SET_VERSION = /channel|startingCSV|package|version/;
 

@@ -4,7 +4,7 @@ import { memoize } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { mergePatch } from '../../../data/patch.ts';
-import { isInline, isResource, pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
+import { isPatchStep, isInline, isResource, pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { keyOf, textOf, valueOf } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
@@ -27,10 +27,6 @@ import {
 export interface KustomizePatch extends Patch {
   kustomization: Kustomization;
   step: Step;
-}
-
-export function isPatchStep({ field }: Step): boolean {
-  return field === 'patches' || field === 'patchesJson6902' || field === 'patchesStrategicMerge';
 }
 
 export function patchOf({ tree }: View, kustomization: Kustomization, step: Step): KustomizePatch {

@@ -1,7 +1,7 @@
 // What the patches of a target's own kustomizations hit, in each version of upstream.
 import { rewriteFields } from '../../../engines/kustomize/build/overrides.ts';
 import { build, stage } from '../../../engines/kustomize/build/render.ts';
-import { isInline } from '../../../engines/kustomize/read/fields.ts';
+import { isPatchStep, isInline } from '../../../engines/kustomize/read/fields.ts';
 import { keyOf, listOf } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { referencesIn, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
@@ -13,16 +13,22 @@ import { patchDrift } from '../../../trace/drift.ts';
 import { HitProbes, type Hit } from '../../../trace/hits.ts';
 import { lineInPatch } from '../../../trace/patches.ts';
 import { basename, join } from '../../../tree/paths.ts';
-import { isPatchStep, patchOf } from '../objects/trace.ts';
+import { patchOf, type KustomizePatch } from '../objects/trace.ts';
 import { probing } from './dead-overrides.ts';
 
-function patchingIn(view: View, target: string): Kustomization[] {
+export function patchingIn(view: View, target: string): Kustomization[] {
   const { kustomizations } = graphOf(view).closure(target);
   return kustomizations.filter(({ steps }) => steps.some(isPatchStep));
 }
 
 /** `text` is the assembly's copy of `owner`. */
-function withProbes(view: View, owner: Kustomization, text: string, probes: HitProbes): string {
+function withProbes(
+  view: View,
+  owner: Kustomization,
+  text: string,
+  probes: HitProbes,
+  patches: Map<Hit['placeOf'], KustomizePatch>,
+): string {
   return rewriteFields({ ...owner, text }, (data, set) => {
     const probed = (field: string): unknown[] =>
       listOf(data, field).flatMap((item, index) => {
@@ -31,6 +37,7 @@ function withProbes(view: View, owner: Kustomization, text: string, probes: HitP
         if (!step) return [entry];
         const patch = patchOf(view, owner, step);
         const placeOf: Hit['placeOf'] = (path) => ({ file: patch.file, line: lineInPatch(view, patch, path) });
+        patches.set(placeOf, patch);
         return [...probes.before(patch.text, patch.target, placeOf), entry];
       });
     // `patchesStrategicMerge` has no room for a probe, and runs just before `patches`.
@@ -40,15 +47,46 @@ function withProbes(view: View, owner: Kustomization, text: string, probes: HitP
   });
 }
 
-export async function hitsOfPatches(view: View, target: string, fetcher: Fetcher): Promise<Hit[]> {
+/** Builds the target with the text of each of its own kustomizations that has patches rewritten. */
+async function buildWith(
+  view: View,
+  target: string,
+  fetcher: Fetcher,
+  rewrite: (owner: Kustomization, text: string) => string,
+) {
   const staged = await stage(view, target, (remote) => fetcher.built(remote, view.lock));
   const { files, kustomizations } = staged.assembly;
-  const [own, probes] = [patchingIn(view, target), new HitProbes()];
+  const own = patchingIn(view, target);
   for (const [dir, owner] of [...kustomizations].filter(([, kustomization]) => own.includes(kustomization))) {
     const file = join(dir, basename(owner.file));
-    files.set(file, Buffer.from(withProbes(view, owner, String(files.get(file)), probes)));
+    files.set(file, Buffer.from(rewrite(owner, String(files.get(file)))));
   }
-  return probes.hitsIn(await build(target, staged));
+  return build(target, staged);
+}
+
+export interface PatchHit extends Hit {
+  patch: KustomizePatch;
+}
+
+export async function hitsOfPatches(view: View, target: string, fetcher: Fetcher): Promise<PatchHit[]> {
+  const [probes, patches] = [new HitProbes(), new Map<Hit['placeOf'], KustomizePatch>()];
+  const output = await buildWith(view, target, fetcher, (owner, text) =>
+    withProbes(view, owner, text, probes, patches),
+  );
+  return probes.hitsIn(output).flatMap((hit) => {
+    const patch = patches.get(hit.placeOf);
+    return patch ? { ...hit, patch } : [];
+  });
+}
+
+export function buildUnpatched(view: View, target: string, fetcher: Fetcher) {
+  return buildWith(view, target, fetcher, (owner, text) =>
+    rewriteFields({ ...owner, text }, (data, set) => {
+      for (const { key } of owner.steps.filter(isPatchStep)) delete data[key];
+      // Kustomize refuses a kustomization with no field.
+      set('resources', listOf(data, 'resources'));
+    }),
+  );
 }
 
 /** Whether the kustomization in `target` takes something from upstream in place of what `earlier` took. */

@@ -1,11 +1,11 @@
 import { at } from '../../../data/access.ts';
-import { pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
+import { isPatchStep, pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { setsVersion, versionPatch } from '../../../gitops/version-patches.ts';
 import type { Finding } from '../../../kube/finding.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
-import { isPatchStep, patchOf } from '../objects/trace.ts';
+import { patchOf } from '../objects/trace.ts';
 import { objectVersions } from '../objects/versions.ts';
 
 /** The patches and replacements that set a version and are no reference, such as a patch of an object from a remote base. */

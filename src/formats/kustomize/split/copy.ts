@@ -1,6 +1,7 @@
-// Computes the content of an overlay copy. It depends only on the original and on the versions in the copy,
+// Computes the content of an overlay copy. It depends only on the original and on the copy's versions and settings,
 // so it can be regenerated whenever the original changes.
 import { uniqueBy } from '../../../base/collections.ts';
+import { at } from '../../../data/access.ts';
 import { KustomizationDocument } from '../../../engines/kustomize/read/document.ts';
 import { isImage, OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
 import { keyOf, textOf, typeHeader } from '../../../engines/kustomize/read/file.ts';
@@ -24,7 +25,16 @@ import { firstDocument, parseLoose } from '../../../yaml/data.ts';
 import { editValues, type Edit } from '../../../yaml/source.ts';
 import { commitIn, tagAt } from '../images/addon-images.ts';
 import { carryOver, type Carried, type KeepsOwnFile } from './carry-over.ts';
-import { canonical, checksumOfCopy, editableIn, nestedCopies, versionlessPath } from './overlay-copy.ts';
+import {
+  canonical,
+  checksumOfCopy,
+  checksumOfSettings,
+  editableIn,
+  hasOwnSettings,
+  nestedCopies,
+  versionlessPath,
+} from './overlay-copy.ts';
+import { differingPaths, settingFiles, settingPaths, withSettingsOf } from './settings.ts';
 import { reachesAny } from './steps.ts';
 
 // Kustomize loads no file from outside its root, so a file that two roots need is copied. This keeps copies current.
@@ -47,10 +57,25 @@ export interface StaleCopy {
   isEdited: boolean;
 }
 
-export function staleCopies(tree: Tree, { dir, marks }: Kustomization): StaleCopy[] {
+/** The copied files of values and patches that an overlay has edited, while their originals stayed as they were. */
+export function ownSettingFiles(tree: Tree, copy: Kustomization): string[] {
+  const { dir, marks } = copy;
+  const isEdited = ({ file, original, checksum }: CopiedFile): boolean =>
+    settingFiles(copy).includes(join(dir, file)) &&
+    checksumOf(tree.read(join(dir, original)) ?? '') === checksum &&
+    checksumOf(tree.read(join(dir, file)) ?? '') !== checksum;
+  return marks.copyOf ? marks.copies.filter(isEdited).map(({ file }) => join(dir, file)) : [];
+}
+
+export function staleCopies(tree: Tree, kustomization: Kustomization): StaleCopy[] {
+  const { dir, marks, entries } = kustomization;
+  const own = ownSettingFiles(tree, kustomization);
   return marks.copies.flatMap((mark) => {
     const [file, original] = [join(dir, mark.file), join(dir, mark.original)];
     const [copy, source] = [tree.read(file), tree.read(original)];
+    // An overlay's own settings may do without a file.
+    const isUnused = marks.copyOf && !entries.some(({ text }) => join(dir, text) === file) && !copy;
+    if (own.includes(file) || isUnused) return [];
     // A copy whose original was deleted is not stale.
     if (!source || (copy && checksumOf(copy) === checksumOf(source))) return [];
     return [{ file, original, isEdited: copy !== undefined && checksumOf(copy) !== mark.checksum }];
@@ -89,6 +114,8 @@ export interface Copy {
   body: string;
   /** Vendored directories to copy, because kustomize loads files and charts only from below this directory. */
   vendored: { from: string; to: string }[];
+  /** Whether the body keeps values or patches that the overlay has in place of the original's. */
+  hasOwnSettings?: boolean;
 }
 
 type CarriedVersions = ReadonlyMap<Entry, Carried>;
@@ -178,11 +205,19 @@ function buildCopy(tree: Tree, node: Node, carried: CarriedVersions, copies: rea
     if (path && value && file === original.file) edits.push({ path, value: prefix + value });
   }
 
-  const fields = fieldsOf(original, edits, carried);
-  const oldText = withoutMarks(copies.find((old) => old.dir === dir)?.text ?? '');
+  // Inline values keep their comments, since `finish` may bring them back into the original.
+  const inline = settingPaths(original).filter((path) => path.at(-1) === 'valuesInline' && at(original.data, ...path));
+  const inherited = withSettingsOf(original, inline, fieldsOf(original, edits, carried));
+  const existing = copies.find((old) => old.dir === dir);
+  const own = existing && hasOwnSettings(existing, original) ? existing : undefined;
+  const fields = own ? withSettingsOf(own, differingPaths(own, original.data), inherited) : inherited;
+  const oldText = withoutMarks(existing?.text ?? '');
   const notes = commentLines(oldText).filter((note) => !commentLines(fields).includes(note));
   const remotes = [...carried.values()].map(({ remote }) => remote);
-  const checksum = checksumOfCopy(parseLoose(fields, original.file)[0], relative(dir, original.dir), remotes);
+  const [data] = parseLoose(inherited, original.file);
+  const checksum = checksumOfCopy(data, relative(dir, original.dir), remotes) + checksumOfSettings(original, data);
+  const isUsed = ({ file }: CopiedFile): boolean => !own || own.entries.some(({ text }) => join(text) === file);
+  copy.hasOwnSettings = own !== undefined;
   const paths = [...carried].map(([{ reference }, { remote }]) => ({
     own: versionlessPath(remote),
     original: versionlessPath(reference?.remote ?? remote),
@@ -191,7 +226,7 @@ function buildCopy(tree: Tree, node: Node, carried: CarriedVersions, copies: rea
   copy.marks = {
     copyOf: { original: relative(dir, original.dir), checksum },
     holds: original.marks.holds,
-    copies: uniqueBy(files, ({ file }) => file),
+    copies: uniqueBy(files, ({ file }) => file).filter(isUsed),
     replaces: paths.filter((path) => path.own !== path.original),
   };
   return copy;

@@ -11,10 +11,19 @@ import { basename, freeName, isWithin, join, relative, safeName } from '../../..
 import { editValues } from '../../../yaml/source.ts';
 import { addonsWithTags, imageOwnerOf, type Context, type ImageOwner } from '../images/addon-images.ts';
 import type { KeepsOwnFile } from './carry-over.ts';
-import { copyVendored, discardEdit, isCurrent, planOverlayCopy, staleCopies, textOfCopy } from './copy.ts';
+import {
+  copyVendored,
+  discardEdit,
+  isCurrent,
+  ownSettingFiles,
+  planOverlayCopy,
+  staleCopies,
+  textOfCopy,
+} from './copy.ts';
 import { divergenceOf, sharedTagsOf } from './divergence.ts';
 import { isEdited, isRootOverlayCopy, nestedCopies, pinnedBy, requireOriginal, rootOf } from './overlay-copy.ts';
 import { ownKustomizations } from './ownership.ts';
+import { settingFiles } from './settings.ts';
 import { split } from './split.ts';
 import { reachesAny, unsharedStep, upstreamsIn } from './steps.ts';
 
@@ -35,7 +44,7 @@ export function repoint({ view }: PlanContext, user: Kustomization, from: string
 }
 
 /** Splits every kustomization between `dir` and the upstreams that cannot be copied as it is. */
-function splitIncludePath(context: SplitContext, dir: string, upstreams: ReadonlySet<string>): void {
+export function splitIncludePath(context: SplitContext, dir: string, upstreams: ReadonlySet<string>): void {
   const done = new Set<string>();
   for (;;) {
     const graph = graphOf(context.view);
@@ -73,7 +82,8 @@ function writeOverlayCopy(
   const orphans = copies.length === 0 ? graph.usersOf(dir) : [];
 
   for (const previous of old) {
-    if (!context.isChecked && !current.has(previous.dir) && isEdited(previous)) {
+    const isKept = current.has(previous.dir) || copies.some((copy) => copy.dir === previous.dir && copy.hasOwnSettings);
+    if (!context.isChecked && !isKept && isEdited(previous)) {
       discardEdit(context, previous.file, join(previous.dir, previous.marks.copyOf?.original ?? ''));
     }
     for (const { file, original } of staleCopies(tree, previous).filter((stale) => stale.isEdited)) {
@@ -81,13 +91,18 @@ function writeOverlayCopy(
     }
   }
   for (const user of orphans) repoint(context, user, dir, originalDir);
+  const remaining = old.filter((previous) => copies.some((copy) => copy.dir === previous.dir));
+  const ownFiles = remaining.flatMap((previous) => ownSettingFiles(tree, previous));
   for (const previous of old) {
-    for (const { file } of previous.marks.copies) tree.remove(join(previous.dir, file));
-    if (!copies.some((copy) => copy.dir === previous.dir)) tree.remove(previous.file);
+    const copied = previous.marks.copies.map(({ file }) => join(previous.dir, file));
+    const unwanted = remaining.includes(previous) ? copied : [...copied, ...settingFiles(previous), previous.file];
+    for (const file of unwanted) if (!ownFiles.includes(file)) tree.remove(file);
   }
   for (const copy of copies) {
     const existing = old.find((previous) => previous.dir === copy.dir);
-    for (const { file, original } of copy.marks.copies) tree.copy(join(copy.dir, original), join(copy.dir, file));
+    for (const { file, original } of copy.marks.copies) {
+      if (!ownFiles.includes(join(copy.dir, file))) tree.copy(join(copy.dir, original), join(copy.dir, file));
+    }
     for (const { from, to } of copy.vendored) copyVendored(tree, from, to);
     const text = existing && current.has(copy.dir) ? withMarks(existing.text, copy.marks) : textOfCopy(copy);
     // A copy needs its original's ignore and encryption rules only if it holds a Secret or a URL with credentials.

@@ -11,9 +11,18 @@ import type { View } from '../../../project/project.ts';
 import { dirname, isWithin, join } from '../../../tree/paths.ts';
 import type { ImageOwner } from '../images/addon-images.ts';
 import type { KeepsOwnFile } from './carry-over.ts';
-import { isCurrent, planOverlayCopy, staleCopies } from './copy.ts';
+import { checksumOf, isCurrent, planOverlayCopy, staleCopies } from './copy.ts';
 import { repoint } from './detach.ts';
-import { isEdited, isRootOverlayCopy, nestedCopies, pinnedBy, requireOriginal } from './overlay-copy.ts';
+import {
+  checksumWithSettingsOf,
+  hasOwnSettings,
+  isEdited,
+  isRootOverlayCopy,
+  nestedCopies,
+  pinnedBy,
+  requireOriginal,
+} from './overlay-copy.ts';
+import { differingPaths, settingFiles } from './settings.ts';
 import { reachesAny, unsharedStep } from './steps.ts';
 
 // An overlay copy that nothing includes. Its versions look pinned, but none of them is deployed.
@@ -60,6 +69,10 @@ function diverged({ file, line }: Place, message: string, remedy = SYNC): Findin
   return { rule: 'split-diverged', severity: 'error', file, line, message, remedy };
 }
 
+function mergeRemedy({ file }: Kustomization, checksum: string): string {
+  return `Bring the base's change into the copy, and write (${checksum}) as its checksum at the top of ${file}. To take the base's settings instead, run \`addonpin sync --accept split-diverged\`.`;
+}
+
 function divergenceOfCopy(graph: Graph, root: Kustomization, keepsOwnFile: KeepsOwnFile): Finding[] {
   const original = requireOriginal(graph, root);
   const upstreams = pinnedBy(graph, root);
@@ -79,12 +92,21 @@ function divergenceOfCopy(graph: Graph, root: Kustomization, keepsOwnFile: Keeps
   const copies = planOverlayCopy(graph, original, root.dir, upstreams, keepsOwnFile);
   const stale = copies.length === 0 ? { dir: root.dir, original } : copies.find((copy) => !isCurrent(graph, copy));
   if (!stale) return [];
-  const edited = nestedCopies(graph, root).find(isEdited);
+  const edited = nestedCopies(graph, root).find(
+    (copy) => isEdited(copy) && !hasOwnSettings(copy, graph.originalOf(copy) ?? copy),
+  );
   if (!edited) {
     const { file } = graph.kustomization(stale.dir) ?? root;
     return [diverged({ file, line: 1 }, `This copy is behind ${stale.original.file}.`)];
   }
   const source = join(edited.dir, edited.marks.copyOf?.original ?? '');
+  const from = graph.originalOf(edited);
+  if (from && differingPaths(edited, from.data).length > 0) {
+    const message = `This copy has its own values or patches, and more has changed in it or in ${source}.`;
+    return [
+      diverged({ file: edited.file, line: 1 }, message, mergeRemedy(edited, checksumWithSettingsOf(from, edited))),
+    ];
+  }
   const remedy = 'Move the edit to the overlay or the shared base, then run `addonpin sync --accept split-diverged`.';
   return [
     diverged({ file: edited.file, line: 1 }, `More than a version was edited in this copy of ${source}.`, remedy),
@@ -105,6 +127,10 @@ export function sharedTagsOf(graph: Graph, root: Kustomization, imageOwner: Imag
 
 export function divergenceOf(graph: Graph, base: Kustomization, keepsOwnFile: KeepsOwnFile = () => false): Finding[] {
   const files = staleCopies(graph.view.tree, base).map(({ file, original, isEdited: byHand }) => {
+    if (byHand && base.marks.copyOf && settingFiles(base).includes(file)) {
+      const message = `This copy has its own settings, and ${original} has changed since it was made.`;
+      return diverged({ file }, message, mergeRemedy(base, checksumOf(graph.view.tree.read(original) ?? '')));
+    }
     const remedy = byHand ? `Make the edit in ${original}, then run \`addonpin sync\`.` : SYNC;
     return diverged({ file }, `This copy differs from ${original}.`, remedy);
   });

@@ -9,7 +9,9 @@ import type { Reference } from '../../../model/format.ts';
 import type { Remote } from '../../../sources/remote.ts';
 import { dirname } from '../../../tree/paths.ts';
 import { bareVersion, replaceVersion } from '../../../versions/version.ts';
+import { parseLoose } from '../../../yaml/data.ts';
 import { checksumOf } from './copy.ts';
+import { differingPaths, settingPaths, settingsText, withSettingsOf } from './settings.ts';
 
 /** A reference that can be rewritten. */
 export interface Editable {
@@ -85,8 +87,35 @@ export function checksumOfCopy(data: unknown, original: string, remotes: readonl
   return checksumOf(canonical(data, mask) + remotes.map(versionlessPath).join());
 }
 
-export function isEdited(copy: Kustomization): boolean {
-  const { original = '', checksum } = copy.marks.copyOf ?? {};
+/** The second half of a copy's checksum. It covers all of the settings, where the first half skips what looks like a version. */
+export function checksumOfSettings(holder: Kustomization, data: unknown): string {
+  const settings = settingsText(data, settingPaths(holder));
+  return settings && checksumOf(settings);
+}
+
+/** The checksum that the copy would have with these fields. */
+function checksumWith(copy: Kustomization, data: unknown): string {
   const remotes = editableIn([copy]).map(({ reference }) => reference.remote);
-  return checksumOfCopy(copy.data, original, remotes) !== checksum;
+  return checksumOfCopy(data, copy.marks.copyOf?.original ?? '', remotes) + checksumOfSettings(copy, data);
+}
+
+/** The checksum of a copy that has no settings of its own. */
+export function checksumWithSettingsOf(original: Kustomization, copy: Kustomization): string {
+  const text = withSettingsOf(original, differingPaths(copy, original.data), copy.text);
+  return checksumWith(copy, parseLoose(text, copy.file)[0]);
+}
+
+/** Earlier releases wrote only the first half of the checksum. */
+function hasMark({ marks: { copyOf } }: Kustomization, checksum: string): boolean {
+  return copyOf !== undefined && checksum.startsWith(copyOf.checksum);
+}
+
+export function isEdited(copy: Kustomization): boolean {
+  return !hasMark(copy, checksumWith(copy, copy.data));
+}
+
+/** Whether settings are all that was edited in the copy, and the original still has those that they started from. */
+export function hasOwnSettings(copy: Kustomization, original: Kustomization): boolean {
+  const differs = differingPaths(copy, original.data).length > 0;
+  return differs && isEdited(copy) && hasMark(copy, checksumWithSettingsOf(original, copy));
 }

@@ -1,6 +1,6 @@
 // Finds the steps of a kustomization that hold a version, which overlays at different versions cannot share.
 import { unique } from '../../../base/collections.ts';
-import { isImage, isResource, type Step } from '../../../engines/kustomize/read/fields.ts';
+import { isPatchStep, isImage, isResource, type Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, includedDirectory, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import type { ImageOwner } from '../images/addon-images.ts';
@@ -9,7 +9,11 @@ export const NO_IMAGES: ImageOwner = () => undefined;
 
 function ownUpstreams(base: Kustomization, step: Step, imageOwner: ImageOwner): string[] {
   if (isImage(step)) return [base.marks.holds ?? imageOwner(step.value) ?? []].flat();
-  return entriesOf(base, step).flatMap(({ reference, path, file }) =>
+  const entries = entriesOf(base, step);
+  // A patch that differs between versions is kept beside the version.
+  const isOwnPatch = isPatchStep(step) && !entries.some(({ reference }) => reference);
+  if (isOwnPatch) return [base.marks.holds ?? imageOwner(step.value) ?? []].flat();
+  return entries.flatMap(({ reference, path, file }) =>
     reference && path && file === base.file && reference.remote.kind !== 'unsupported'
       ? [reference.remote.upstream]
       : [],
@@ -50,6 +54,8 @@ export function includesLocalDir(base: Kustomization, step: Step): boolean {
 export function unsharedStep(graph: Graph, base: Kustomization, upstreams: ReadonlySet<string>): Step | undefined {
   return base.steps.find((step) => {
     if (includesLocalDir(base, step)) return false;
+    // The patches in an overlay copy are that overlay's own settings.
+    if (base.marks.copyOf && isPatchStep(step)) return false;
     if (!base.marks.holds && !isIncludeField(step)) return true;
     const own = base.marks.holds ? upstreamsOfStep(graph, base, step, NO_IMAGES) : ownUpstreams(base, step, NO_IMAGES);
     return own.length === 0 || !own.every((upstream) => upstreams.has(upstream));
