@@ -1,7 +1,7 @@
 // Values and patches that go with an overlay's own version.
 import { expect } from 'vitest';
 import { fleet } from '../support/addons.js';
-import { publishCharts } from '../support/charts.js';
+import { archiveOf, chart, publishCharts } from '../support/charts.js';
 import { documents, helmRelease, helmRepository } from '../support/flux.js';
 import { rulesOf, sandbox } from '../support/sandbox.js';
 import { renderTest, testWith } from '../support/tools.js';
@@ -166,3 +166,48 @@ helmTest('values that are edited for the new version do not hide what it removes
   box.edit('buoy.yaml', 'store:', 'storage:');
   await box.refuses('pin --version 1.1.0 buoy.yaml', /data-loss/);
 });
+
+helmTest(
+  '--fix moves two values for a canary whose new schema refuses them, in helmCharts and in a HelmRelease',
+  async () => {
+    const box = await sandbox();
+    const charts = {
+      '1.0.0': { 'values.yaml': 'depth: 1\nswell: 1\n', prefix: '' },
+      '2.0.0': {
+        'values.yaml': 'sea: {depth: 1, swell: 1}\n',
+        'values.schema.json': '{"additionalProperties": false, "properties": {"sea": {}}}',
+        prefix: '.sea',
+      },
+    };
+    const repo = publishCharts(
+      box,
+      { buoy: Object.keys(charts) },
+      { change: (entry) => ({ ...entry, digest: undefined }) },
+    );
+    for (const [version, { prefix, ...files }] of Object.entries(charts)) {
+      const data = `data: {depth: "{{ .Values${prefix}.depth }}", swell: "{{ .Values${prefix}.swell }}"}`;
+      const template = `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: buoy}\n${data}\n`;
+      const archive = archiveOf(box, 'buoy', {
+        'Chart.yaml': chart('buoy', version)['Chart.yaml'],
+        'templates/a.yaml': template,
+        ...files,
+      });
+      box.route(`${repo}/archives/buoy-${version}.tgz`, (_request, response) => response.end(archive));
+    }
+    const values = { depth: 7, swell: 7 };
+    const helmCharts = [{ name: 'buoy', repo, version: '1.0.0', releaseName: 'buoy', valuesInline: values }];
+    const release = documents(helmRepository(repo), helmRelease('buoy', '1.0.0', { values }));
+    for (const files of [
+      fleet(documents({ helmCharts })),
+      fleet('resources: [buoy.yaml]\n', { 'base/buoy.yaml': release }),
+    ]) {
+      box.write(files);
+      await box.ok('pin --version 2.0.0 --fix dev/eu');
+      await box.ok('promote dev/eu prod/eu');
+      await box.ok('finish base');
+      const holders = Object.values(box.files()).filter((text) => text.includes('swell'));
+      expect(holders).toEqual([expect.stringMatching(/sea:\n +depth: 7\n +swell: 7\n/)]);
+      box.remove('base');
+    }
+  },
+);

@@ -57,7 +57,7 @@ export class Probe {
   /** `sources` are the run's files with subcharts unpacked. `templates` is its output, if that is at hand. */
   constructor(run: HelmRun, sources: ReadonlyMap<string, Buffer>, isWrapper: boolean, templates?: Buffer) {
     const isInert = (file: string): boolean =>
-      IN_CRDS.test(file) || /^chart\/.*(\.md|\/values\.schema\.json)$/.test(file);
+      IN_CRDS.test(file) || /^chart\/(.*\.md|(.*\/)?values\.schema\.json)$/.test(file);
     const actions = actionsIn([...sources].flatMap(([file, bytes]) => (isInert(file) ? [] : bytes.toString())));
     const readsFiles = actions.some((code) => /\.Files\b/.test(code));
     // CRDs and docs cost time, and the schema would refuse a trial that the templates can answer.
