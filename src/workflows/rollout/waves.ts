@@ -1,16 +1,11 @@
 // One step of an addon through the waves.
-import { memoize, truncate, unique } from '../../base/collections.ts';
-import { asFailure, Failure, withLocation } from '../../base/failure.ts';
-import { loadParsers } from '../../formats/targets.ts';
-import { Repository } from '../../git/repository.ts';
-import { exists, NO_INHERITANCE, read, type VersionChange } from '../../model/format.ts';
-import { readLock } from '../../project/lock.ts';
+import { truncate, unique } from '../../base/collections.ts';
+import { Failure, withLocation } from '../../base/failure.ts';
+import { NO_INHERITANCE, type VersionChange } from '../../model/format.ts';
 import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { isAncestorOf } from '../../sources/url/branch-tip.ts';
-import { git } from '../../system/git.ts';
 import { shellWord } from '../../system/process.ts';
-import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { newerReleases } from '../../upstream/newer.ts';
 import { isSameMinor, withinStep } from '../../versions/select.ts';
 import { isDowngrade, isHash, parseVersion, shortVersion } from '../../versions/version.ts';
@@ -19,34 +14,9 @@ import type { Plan } from '../plan/plan.ts';
 import { preparePromotion } from '../plan/promotion.ts';
 import { inPinningOrder, type VersionUse } from '../plan/uses.ts';
 import { finishRollout } from './finish.ts';
+import { historyOf } from './history.ts';
 import type { Wave } from './membership.ts';
 import { isComplete, releasesOf, rolloutsOf, usesIn } from './overlays.ts';
-
-// How long a wave has held a version, by the history of the checkout.
-
-const views = new WeakMap<Plan, Map<string, Promise<View | Failure>>>();
-
-function viewAt(plan: Plan, checkout: string, commit: string): Promise<View | Failure> {
-  const open = async (): Promise<View> => {
-    const tree = await TreeAtRef.open(checkout, plan.project.tree, commit);
-    return loadParsers({ tree, config: plan.before.config, lock: readLock(tree) });
-  };
-  return memoize(
-    memoize(views, plan, () => new Map()),
-    commit,
-    () => open().catch(asFailure),
-  );
-}
-
-/** A target that joined the wave later does not start its soak again. */
-function holds(view: View | Failure, uses: readonly VersionUse[], release: string): boolean {
-  if (view instanceof Failure) return false;
-  const then = uses.flatMap(({ target, upstream }) =>
-    exists(view, target) ? usesIn(view, target).filter((use) => use.upstream === upstream) : [],
-  );
-  const releases = releasesOf(view, then);
-  return releases.length === 1 && releases[0] === release;
-}
 
 /** Undefined once the wave has soaked. Otherwise the words that complete "It waits". */
 async function soakingUntil(
@@ -56,22 +26,18 @@ async function soakingUntil(
   soak: string | undefined,
 ): Promise<string | undefined> {
   const duration = durationMs(soak);
-  const { checkout, root } = plan.project;
+  const history = historyOf(plan.project, plan.before);
   if (duration === 0) return undefined;
-  if (!checkout) return 'for a git history to measure the soak by';
-  if (await new Repository(checkout).isShallow()) {
-    return 'for a full clone, since a shallow one cannot show how long it has soaked';
+  if (!plan.project.checkout) return 'for a git history to measure the soak by';
+  if (await history.isShallow()) return 'for a full clone, since a shallow one cannot show how long it has soaked';
+  let end: number | undefined;
+  // A target that joined the wave later does not start its soak again.
+  for await (const { releases, since } of history.states(uses)) {
+    if (releases.join() !== release) break;
+    end = since && since.getTime() + duration;
+    if (end !== undefined && end <= Date.now()) break;
   }
-  const files = unique(uses.flatMap(({ target }) => read(plan.before, target).inputs()));
-  if (!holds(await viewAt(plan, checkout, 'HEAD'), uses, release)) return `until ${soak} after that is committed`;
-  // The first parents are the states of this branch, so a version counts from its merge.
-  const input = ['HEAD', '--', ...files.map((file) => `:(literal)${file}`), ''].join('\n');
-  const log = await git(['rev-list', '--first-parent', '--timestamp', '--stdin'], { cwd: root, input });
-  let end = Date.now() + duration;
-  for (const [seconds, commit = ''] of log.split('\n').map((line) => line.split(' '))) {
-    if (end <= Date.now() || !holds(await viewAt(plan, checkout, commit), uses, release)) break;
-    end = Number(seconds) * 1000 + duration;
-  }
+  if (end === undefined) return `until ${soak} after that is committed`;
   return end <= Date.now() ? undefined : `until ${new Date(end).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
 }
 
