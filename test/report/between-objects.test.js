@@ -94,6 +94,15 @@ test.for([
   ],
   ['a route loses its port', [service(WEB), route(80)], [service([{ port: 81 }]), route(80)], 'error broken-reference'],
   ['a port with no user goes', [service(WEB)], [service([{ port: 81 }])], 'warning port-removed'],
+  [
+    'a load balancer moves to a second Service',
+    [service([...WEB, { port: 81 }], { type: 'LoadBalancer' })],
+    [
+      service(WEB),
+      { ...service([{ port: 81 }], { type: 'LoadBalancer' }), metadata: { name: 'outer', namespace: 'sea' } },
+    ],
+    '',
+  ],
   ['a port is renamed', [service(WEB), route(80)], [service([{ name: 'http', port: 80 }]), route(80)], ''],
   [
     'a selector misses',

@@ -192,12 +192,17 @@ function whyDangling({ user, need }: Use, named: readonly Offer[], comparison: C
   return namesake ? `but that is in the namespace ${namesake.namespace}` : 'which nothing in this repository defines';
 }
 
-function lostPorts({ changed }: Comparison, reported: readonly Finding[]): Finding[] {
+function lostPorts({ changed, added }: Comparison, reported: readonly Finding[]): Finding[] {
   const numbersOf = ({ body }: Deployed) => listAt(body, 'spec', 'ports').map((port) => String(at(port, 'port')));
   return changed
     .filter(({ before }) => typeOf(before.id) === '/Service' && !reported.some(({ object }) => object === before.id))
     .flatMap(({ before, after }) => {
-      const lost = unique(numbersOf(before).filter((port) => !numbersOf(after).includes(port)));
+      // The clients of a load balancer go by its address, which a new Service may take over.
+      const isBalancer = ({ body }: Deployed) => at(body, 'spec', 'type') === 'LoadBalancer';
+      const kept = [after, ...(isBalancer(before) && !isBalancer(after) ? added.filter(isBalancer) : [])].flatMap(
+        numbersOf,
+      );
+      const lost = unique(numbersOf(before).filter((port) => !kept.includes(port)));
       const what = `no longer has port ${truncate(lost)}, so its clients cannot connect there`;
       return lost[0]
         ? [warningOn(after.id, 'port-removed', what, 'Point its clients at another port.', 'spec.ports')]
