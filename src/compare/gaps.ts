@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { truncate, unique, uniqueBy } from '../base/collections.ts';
 import { textAt } from '../data/access.ts';
 import { withDependencies } from '../engines/helm/chart-files.ts';
-import { withSubcharts } from '../engines/helm/chart-source.ts';
+import { withSubcharts } from '../engines/chart/source.ts';
 import { guardedObjects, type GuardedObject } from '../engines/helm/guards.ts';
 import { isChartRendering } from '../engines/helm/render.ts';
 import { openContent, type Rendered } from '../engines/render.ts';

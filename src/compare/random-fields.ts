@@ -27,11 +27,27 @@ function withoutRandomJobs(manifests: readonly Manifest[], again: readonly Manif
   return manifests.filter((manifest) => manifest.body.kind !== 'Job' || names.has(nameOf(manifest)));
 }
 
+/** Most new versions of a chart change nothing else, and then nothing random can have shown. */
+function differOnlyInVersionLabels(before: readonly Manifest[], after: readonly Manifest[]): boolean {
+  const textOf = (side: readonly Manifest[]): string =>
+    JSON.stringify(
+      side.map(({ body }) => body),
+      (key, value: unknown) =>
+        typeof value === 'bigint'
+          ? String(value)
+          : /^(helm\.sh\/chart|app\.kubernetes\.io\/version)$/.test(key)
+            ? ''
+            : value,
+    );
+  return before.length === after.length && textOf(before) === textOf(after);
+}
+
 /** Both sides less what varies from render to render. `renderAgain` gives a fresh render of one side. */
 export async function stabilizeRandomFields(
   { before, after }: Sides,
   renderAgain: (side: Side) => Promise<Manifest[]>,
 ): Promise<Sides> {
+  if (differOnlyInVersionLabels(before, after)) return { before, after };
   const again = await renderAgain('before');
   const [first, second] = [before, again].map(
     (manifests) => new Map(manifests.map((manifest) => [nameOf(manifest), manifest.body])),

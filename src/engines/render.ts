@@ -18,6 +18,7 @@ import type { View } from '../project/project.ts';
 import { join, relative } from '../tree/paths.ts';
 import { dumpYaml } from '../yaml/data.ts';
 import { sourceSettings } from './argocd/settings.ts';
+import type { Reuse } from './chart/reuse-render.ts';
 import { renderDirectory } from './directory/render.ts';
 import { buildAsFlux } from './flux/build.ts';
 import { objectsOfResourceSet } from './flux/resource-set.ts';
@@ -33,8 +34,8 @@ export interface RenderOptions {
   /** The commit of the project that is rendered, for `hydrate`. */
   commit?: { sha: string };
   cluster?: ClusterFacts;
-  /** Renders that are given the same object share one run of helm for the same input, random values included. */
-  batch?: object | undefined;
+  /** Without it, a chart is rendered anew if its output can vary, and no chart's render is cached. */
+  reuse?: Reuse | undefined;
   fetchDependency?: FetchDependency;
 }
 

@@ -67,9 +67,6 @@ function mayMakeDeployers(template: string): boolean {
   return isCrd ? (template.match(/^apiVersion:.*/gm) ?? []).some((line) => api.test(line)) : api.test(template);
 }
 
-/** A control render shows what is random, so it shares no run of helm with a first one. */
-const batches = new WeakMap<Fetcher, Record<'first' | 'control', object>>();
-
 export interface GraphRenderOptions extends Partial<Omit<ClusterFacts, 'project'>> {
   isControl?: boolean;
   exact?: boolean;
@@ -170,8 +167,9 @@ export class DeploymentGraph {
   /** A deployment is rendered once, with the options of the first call. A copy of it is rendered anew. */
   render(deployment: Deployment, { isControl, exact, ...facts }: GraphRenderOptions = {}): Promise<Rendered> {
     const cluster = { project: this.view, isOld: true, assumedApis: new Set<string>(), ...facts };
-    const batch = memoize(batches, this.fetcher, () => ({ first: {}, control: {} }))[isControl ? 'control' : 'first'];
-    const run = (): Promise<Rendered> => render(deployment, this.view, this.fetcher, { cluster, batch, exact });
+    // A control render shows what is random, so it shares no run of helm with a first one.
+    const reuse = { sample: isControl ? 'control' : 'first', isKept: !deployment.isSensitive && !exact };
+    const run = (): Promise<Rendered> => render(deployment, this.view, this.fetcher, { cluster, reuse, exact });
     return exact ? run() : memoize(this.#renders, deployment, run);
   }
 

@@ -53,19 +53,25 @@ const buildsDirectory = perRun(() => {
   return dir;
 });
 
+/** A private directory that holds `files` until the run ends. */
+export function stageFiles(files: ReadonlyMap<string, Buffer>): string {
+  const dir = scratchDirectory(buildsDirectory());
+  const made = new Set([dir]);
+  for (const [name, bytes] of files) {
+    const file = path.join(dir, name);
+    if (!file.startsWith(dir + path.sep)) throw new Error(`${name} leads out of the scratch directory`);
+    const parent = path.dirname(file);
+    if (!made.has(parent)) fs.mkdirSync(parent, { recursive: true });
+    made.add(parent);
+    fs.writeFileSync(file, bytes);
+  }
+  return dir;
+}
+
 /** Calls `work` with a private directory that holds `files`, and removes it afterwards. */
 export async function withFiles<T>(files: ReadonlyMap<string, Buffer>, work: (dir: string) => Promise<T>): Promise<T> {
-  const dir = scratchDirectory(buildsDirectory());
+  const dir = stageFiles(files);
   try {
-    const made = new Set([dir]);
-    for (const [name, bytes] of files) {
-      const file = path.join(dir, name);
-      if (!file.startsWith(dir + path.sep)) throw new Error(`${name} leads out of the scratch directory`);
-      const parent = path.dirname(file);
-      if (!made.has(parent)) fs.mkdirSync(parent, { recursive: true });
-      made.add(parent);
-      fs.writeFileSync(file, bytes);
-    }
     return await work(dir);
   } finally {
     // Removal waits for the disk, so it runs in the background. What it leaves is removed when the run ends.

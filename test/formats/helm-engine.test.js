@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { actionsIn, canVary } from '../../src/engines/helm/chart-source.ts';
+import { actionsIn, canVary } from '../../src/engines/chart/source.ts';
 import { renderChart } from '../../src/engines/helm/render.ts';
 import { localContent } from '../../src/engines/render.ts';
 import { parseManifests } from '../../src/kube/parse.ts';

@@ -3,8 +3,7 @@ import { memoize, once } from '../../base/collections.ts';
 import { at, type Mapping } from '../../data/access.ts';
 import type { Leaf } from '../../data/walk.ts';
 import { helmTemplate } from '../../engines/chart/run.ts';
-import { actionsIn, canVary } from '../../engines/helm/chart-source.ts';
-import { IN_CRDS } from '../../engines/helm/render.ts';
+import { IN_CRDS, traitsOf } from '../../engines/chart/source.ts';
 import { helmFlags } from '../../engines/helm/flags.ts';
 import type { HelmRun } from '../../engines/helm/for-cluster.ts';
 import { BuildFailure } from '../../model/deployment.ts';
@@ -58,8 +57,7 @@ export class Probe {
   constructor(run: HelmRun, sources: ReadonlyMap<string, Buffer>, isWrapper: boolean, templates?: Buffer) {
     const isInert = (file: string): boolean =>
       IN_CRDS.test(file) || /^chart\/(.*\.md|(.*\/)?values\.schema\.json)$/.test(file);
-    const actions = actionsIn([...sources].flatMap(([file, bytes]) => (isInert(file) ? [] : bytes.toString())));
-    const readsFiles = actions.some((code) => /\.Files\b/.test(code));
+    const { readsFiles, canVary } = traitsOf(sources);
     // CRDs and docs cost time, and the schema would refuse a trial that the templates can answer.
     const isLeftOut = (file: string): boolean =>
       isInert(file) && (!readsFiles || (file.endsWith('.json') && !IN_CRDS.test(file)));
@@ -69,7 +67,7 @@ export class Probe {
       ...(isWrapper ? ['chart/values.yaml'] : []),
       ...run.settings.values.map(({ path }) => join(path)),
     ];
-    this.#mayVary = canVary(actions);
+    this.#mayVary = canVary;
     this.baseline = once(async () => templates?.toString() ?? this.#render({}));
   }
 
@@ -78,8 +76,10 @@ export class Probe {
     return this.#random.size > 0;
   }
 
-  async #render({ omit = [], set = [] }: Trial): Promise<string | undefined> {
-    const { settings, flags } = this.#run;
+  async #render({ omit = [], set = [] }: Trial, isControl = false): Promise<string | undefined> {
+    const { settings, flags, reuse: own = {} } = this.#run;
+    // A chart that prints the time is never cached, and needs a fresh control.
+    const reuse = isControl ? { ...own, sample: own.isKept ? 'control' : undefined } : own;
     const files = new Map(this.#files);
     const paths = [...omit, ...set].map(({ path }) => path);
     for (const file of this.#valuesFiles) {
@@ -97,7 +97,9 @@ export class Probe {
     try {
       const allFlags = [...helmFlags(changed), ...flags];
       const { release } = settings;
-      return (await helmTemplate({ files, chart: 'chart', release, flags: allFlags, omitsReason: true })).toString();
+      return (
+        await helmTemplate({ files, chart: 'chart', release, flags: allFlags, omitsReason: true, reuse })
+      ).toString();
     } catch (error) {
       if (error instanceof BuildFailure) return undefined;
       throw error;
@@ -112,7 +114,7 @@ export class Probe {
       if (lines.length !== baseline.length) return;
       for (const [index, line] of lines.entries()) if (line !== baseline[index]) this.#random.add(index);
     };
-    if (this.#control?.second !== second) this.#control = { second, done: this.#render({}).then(compare) };
+    if (this.#control?.second !== second) this.#control = { second, done: this.#render({}, true).then(compare) };
     return this.#control.done;
   }
 

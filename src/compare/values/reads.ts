@@ -3,7 +3,7 @@ import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { at, listAt, mappingAt, type Mapping } from '../../data/access.ts';
 import { mergeValues } from '../../data/patch.ts';
 import { fieldOf } from '../../engines/chart/dependencies.ts';
-import { actionsIn } from '../../engines/helm/chart-source.ts';
+import { actionsIn } from '../../engines/chart/source.ts';
 import { startsWith, withValue, type ValuePath } from './paths.ts';
 import { parseValues } from './releases.ts';
 

@@ -1,7 +1,7 @@
 // One release in one state: its chart, its values, and the means to render it again.
 import { memoize, once } from '../../base/collections.ts';
 import { chartPaths } from '../../engines/chart/dependencies.ts';
-import { withSubcharts } from '../../engines/helm/chart-source.ts';
+import { withSubcharts } from '../../engines/chart/source.ts';
 import type { HelmRun } from '../../engines/helm/for-cluster.ts';
 import { isChartRendering } from '../../engines/helm/render.ts';
 import type { DeploymentGraph } from '../../graph/graph.ts';

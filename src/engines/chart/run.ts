@@ -1,11 +1,15 @@
 import path from 'node:path';
-import { perRun } from '../../base/context.ts';
+import { memoize } from '../../base/collections.ts';
+import { currentContext, perRun } from '../../base/context.ts';
 import { BuildFailure } from '../../model/deployment.ts';
+import { knownSecretsIn } from '../../secrets/known.ts';
 import { secretsOfRelease, withoutValues } from '../../secrets/tool-errors.ts';
-import { withFiles } from '../../system/cleanup.ts';
-import { NOT_INSTALLED, renderSlot, run, type ProcessResult } from '../../system/process.ts';
+import { stageFiles, withFiles } from '../../system/cleanup.ts';
+import { NOT_INSTALLED, run, type ProcessResult } from '../../system/process.ts';
 import { progress } from '../../system/terminal.ts';
+import { isWithin } from '../../tree/paths.ts';
 import { goTuning } from './go-tuning.ts';
+import { digestOfFiles, reuseRender, type Reuse } from './reuse-render.ts';
 
 export interface HelmTemplate {
   /** The chart, and the files that the flags name. */
@@ -16,6 +20,7 @@ export interface HelmTemplate {
   flags: readonly string[];
   /** Set where only the fact of a failure matters. Taking secrets out of helm's message is slow. */
   omitsReason?: boolean;
+  reuse?: Reuse;
 }
 
 function refuseMissingHelm({ status }: ProcessResult): void {
@@ -31,13 +36,39 @@ function reasonIn(stderr: string): string {
     .replace(/\n\s*\n/g, '\n');
 }
 
-export const requireHelm = perRun(async () => refuseMissingHelm(await run('helm', ['version'])));
+/** Throws if helm is not installed. */
+export const helmVersion = perRun(async (): Promise<string> => {
+  const outcome = await run('helm', ['version']);
+  refuseMissingHelm(outcome);
+  return outcome.stdout.toString();
+});
 
-export async function helmTemplate({ files, chart, release, flags, omitsReason }: HelmTemplate): Promise<Buffer> {
-  return renderSlot(() =>
-    withFiles(files, async (top) => {
+const stagedCharts = perRun(() => new Map<string, string>());
+
+/** A chart is written to disk once, however many releases and trials render it. */
+export async function helmTemplate({
+  files,
+  chart,
+  release,
+  flags,
+  omitsReason,
+  reuse = {},
+}: HelmTemplate): Promise<Buffer> {
+  const ofChart = new Map([...files].filter(([file]) => isWithin(file, chart)));
+  const named = flags.filter((flag) => /^--(values|set-file)=/.test(flag));
+  const others = new Map(
+    [...files].filter(([file]) => !ofChart.has(file) || named.some((flag) => flag.includes(file))),
+  );
+  const digest = digestOfFiles(ofChart);
+  const isKept =
+    reuse.isKept && ![...flags, ...[...others.values()].map(String)].some((text) => knownSecretsIn(text, 'value')[0]);
+  const environment = Object.entries(currentContext().env).filter(([name]) => name === 'HELM_NAMESPACE');
+  const input = [isKept && (await helmVersion()), environment, release, flags, digest, digestOfFiles(others)];
+  return reuseRender(input, { ...reuse, isKept }, () =>
+    withFiles(others, async (top) => {
       progress(`Rendering ${release}`);
-      const outcome = await run('helm', ['template', ...flags, '--', release, path.join(top, chart)], {
+      const staged = memoize(stagedCharts(), digest, () => stageFiles(ofChart));
+      const outcome = await run('helm', ['template', ...flags, '--', release, path.join(staged, chart)], {
         cwd: top,
         env: goTuning(),
       });
@@ -45,7 +76,9 @@ export async function helmTemplate({ files, chart, release, flags, omitsReason }
       const { status, stdout, stderr } = outcome;
       if (status === 0) return stdout;
       if (omitsReason) throw new BuildFailure(`The release ${release} does not render.`);
-      const message = reasonIn(stderr).replaceAll(top + path.sep, '');
+      const message = reasonIn(stderr)
+        .replaceAll(top + path.sep, '')
+        .replaceAll(staged + path.sep, '');
       throw new BuildFailure(withoutValues(message, secretsOfRelease(files, chart, flags)).slice(0, 1500));
     }),
   );

@@ -1,5 +1,5 @@
 // The Kubernetes version and the APIs that a deployer would pass to a chart.
-import { unique } from '../../base/collections.ts';
+import { memoize, unique } from '../../base/collections.ts';
 import { perRun } from '../../base/context.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { at, listAt, textAt, type Mapping } from '../../data/access.ts';
@@ -12,8 +12,9 @@ import { isIgnored } from '../../project/policy.ts';
 import { perView } from '../../project/project.ts';
 import { KUBE_VERSION } from '../../versions/version.ts';
 import { allowedVersion, requireAllowedVersion, type ChartLimits } from '../chart/kube-version.ts';
+import { REPEATABLE } from '../chart/reuse-render.ts';
 import { helmTemplate } from '../chart/run.ts';
-import { HAS_CALL } from './chart-source.ts';
+import { HAS_CALL } from '../chart/source.ts';
 
 /** The minor version of Kubernetes that the user's helm assumes. Helm 3 shows it only to a template. */
 const defaultMinor = perRun(async (): Promise<number> => {
@@ -21,7 +22,7 @@ const defaultMinor = perRun(async (): Promise<number> => {
     ['chart/Chart.yaml', Buffer.from('apiVersion: v2\nname: capabilities\nversion: 1.0.0\n')],
     ['chart/templates/version.yaml', Buffer.from('minor: {{ .Capabilities.KubeVersion.Minor }}\n')],
   ]);
-  const output = await helmTemplate({ files, chart: 'chart', release: 'capabilities', flags: [] });
+  const output = await helmTemplate({ files, chart: 'chart', release: 'capabilities', flags: [], reuse: REPEATABLE });
   return Number(/^minor: (\d+)/m.exec(output.toString())?.[1]);
 });
 
@@ -115,19 +116,30 @@ export async function knownApis(
   ]);
 }
 
+const questions = new WeakMap<Buffer, { text: string; asked: string[]; variants: Map<string, Buffer> }>();
+
 /**
  * `helm template` adds every version of Kubernetes' own groups to the APIs it is given, removed ones too, while
  * `helm upgrade` takes the cluster's list alone. No flag removes them, so the templates are made to ask for another name.
  */
 export function withOnlyApis(files: ReadonlyMap<string, Buffer>, apis: readonly string[]): Map<string, Buffer> {
-  const hide = (call: string, api: string | undefined): string =>
-    api && !apis.includes(api) ? call.replace(api, `not-served.${api}`) : call;
-  return new Map(
-    [...files].map(([file, bytes]) => [
-      file,
-      file.includes('/templates/') && bytes.includes('APIVersions.Has')
-        ? Buffer.from(bytes.toString('latin1').replace(HAS_CALL, hide), 'latin1')
-        : bytes,
-    ]),
-  );
+  const served = new Set(apis);
+  const edit = (bytes: Buffer): Buffer => {
+    const { text, asked, variants } = memoize(questions, bytes, () => {
+      const source = bytes.includes('APIVersions.Has') ? bytes.toString('latin1') : '';
+      return {
+        text: source,
+        asked: [...source.matchAll(HAS_CALL)].flatMap(([, api]) => api ?? []),
+        variants: new Map(),
+      };
+    });
+    // Helm adds no API of a custom group, so a question about one needs no edit.
+    const hidden = asked.filter((api) => !served.has(api) && (isBuiltInApi(api) || api.includes('.k8s.io/')));
+    const hide = (call: string, api = ''): string =>
+      hidden.includes(api) ? call.replace(api, `not-served.${api}`) : call;
+    return hidden.length > 0
+      ? memoize(variants, hidden.join(), () => Buffer.from(text.replace(HAS_CALL, hide), 'latin1'))
+      : bytes;
+  };
+  return new Map([...files].map(([file, bytes]) => [file, file.includes('/templates/') ? edit(bytes) : bytes]));
 }

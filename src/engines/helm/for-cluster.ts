@@ -1,9 +1,10 @@
 // Renders a chart as its deployer would for the cluster, assuming as little as possible about that cluster.
 import { memoize } from '../../base/collections.ts';
 import { BuildFailure, type ClusterFacts, type HelmSettings } from '../../model/deployment.ts';
-import { sha256 } from '../../system/cache.ts';
 import { chartLimits } from '../chart/kube-version.ts';
+import type { Reuse } from '../chart/reuse-render.ts';
 import { helmTemplate } from '../chart/run.ts';
+import type { ChartTraits } from '../chart/source.ts';
 import {
   groupVersionOf,
   isBuiltInApi,
@@ -12,16 +13,13 @@ import {
   withGroupVersions,
   withOnlyApis,
 } from './capabilities.ts';
-import { apisAskedFor, readsApis, usesLookup } from './chart-source.ts';
 import { helmFlags } from './flags.ts';
 
 export interface StagedChart {
   /** The chart, in `chart/`, and the files that the settings name. */
   files: ReadonlyMap<string, Buffer>;
-  /** Every text that helm could run as a template, and the code in those texts. */
-  texts: string[];
-  actions: string[];
-  batch?: object | undefined;
+  traits: ChartTraits;
+  reuse: Reuse;
 }
 
 /** One run of `helm template`. */
@@ -29,6 +27,7 @@ export interface HelmRun {
   files: ReadonlyMap<string, Buffer>;
   settings: HelmSettings;
   flags: string[];
+  reuse?: Reuse;
 }
 
 export interface HelmOutput {
@@ -46,31 +45,30 @@ async function outcomeOf(rendering: Promise<HelmOutput>): Promise<Outcome> {
   });
 }
 
-const digests = new WeakMap<Buffer, string>();
-const runsByBatch = new WeakMap<object, Map<string, Promise<HelmOutput>>>();
+/** Renders that share their output share their run, and with it the trials of its values. */
+const runs = new WeakMap<Buffer, HelmOutput>();
 
 export async function runHelm(
-  { files, batch }: StagedChart,
+  { files, reuse }: StagedChart,
   settings: HelmSettings,
   ...flags: string[]
 ): Promise<HelmOutput> {
   const { release } = settings;
-  const allFlags = [...helmFlags(settings), ...flags];
-  const start = async (): Promise<HelmOutput> => {
-    const output = await helmTemplate({ files, chart: 'chart', release, flags: allFlags });
-    return { run: { files, settings, flags }, output, assumptions: [] };
-  };
-  if (!batch) return start();
-  const listing = [...files].map(([name, bytes]) => [name, memoize(digests, bytes, () => sha256(bytes))]);
-  const runs = memoize(runsByBatch, batch, () => new Map<string, Promise<HelmOutput>>());
-  return memoize(runs, sha256(JSON.stringify([release, allFlags, listing])), start);
+  const output = await helmTemplate({
+    files,
+    chart: 'chart',
+    release,
+    flags: [...helmFlags(settings), ...flags],
+    reuse,
+  });
+  return memoize(runs, output, () => ({ run: { files, settings, flags, reuse }, output, assumptions: [] }));
 }
 
 /** On upgrade, many charts demand a password that they `lookup` in the cluster, where `helm template` finds nothing. */
 async function runAsUpgrade(chart: StagedChart, settings: HelmSettings): Promise<HelmOutput> {
   const upgrade = await outcomeOf(runHelm(chart, settings, '--is-upgrade'));
   if (!(upgrade instanceof BuildFailure)) return upgrade;
-  if (!usesLookup(chart.actions) || !chart.actions.some((code) => /\.Is(Upgrade|Install)\b/.test(code))) throw upgrade;
+  if (!chart.traits.looksUp || !chart.traits.asksIfUpgrade) throw upgrade;
   const install = await runHelm(chart, settings);
   const assumption =
     `The release ${settings.release} was rendered as an install, because its chart looks up live objects ` +
@@ -111,12 +109,12 @@ export async function renderForCluster(
   const kube = settings.kubeVersion
     ? { version: settings.kubeVersion }
     : await kubeVersionFor(chartLimits(chart.files.get('chart/Chart.yaml')), configured);
-  const asksCluster = !settings.apiVersions?.length && readsApis(chart.actions);
+  const asksCluster = !settings.apiVersions?.length && chart.traits.readsApis;
   const inherited = asksCluster ? [...assumedApis] : [];
   const known = asksCluster ? await knownApis(cluster, configured ?? kube.version) : (settings.apiVersions ?? []);
 
   if (asksCluster && !project.config.cluster.hasAllApis) {
-    const open = apisAskedFor(chart.texts).filter((api) => !isBuiltInApi(api) && !known.includes(api));
+    const open = chart.traits.apisAskedFor().filter((api) => !isBuiltInApi(api) && !known.includes(api));
     for (const api of open) cluster.openApis?.add(api);
   }
   const renderWith = (more: string[]): Promise<Outcome> => {
@@ -140,7 +138,7 @@ export async function renderForCluster(
   const first = await renderWith([]);
   if (!(first instanceof BuildFailure)) return finish(first, []);
   // Only the deployed state is known to render. A new one may at most name a kind of an API that was assumed for it.
-  const candidates = (asksCluster ? apisAskedFor(chart.texts) : []).filter(
+  const candidates = (asksCluster ? chart.traits.apisAskedFor() : []).filter(
     (api) => ![...known, ...inherited].includes(api) && (isOld || inherited.includes(groupVersionOf(api))),
   );
   const needed = await findNeededApis(candidates, renderWith);

@@ -10,10 +10,11 @@ import {
   type Rendering,
 } from '../../model/deployment.ts';
 import { join } from '../../tree/paths.ts';
+import type { Reuse } from '../chart/reuse-render.ts';
+import { IN_CRDS, reuseFor, traitsOf, withSubcharts } from '../chart/source.ts';
 import { kustomizeBuild } from '../kustomize/run/run.ts';
 import { refuseLfsPointer } from '../lfs/pointer.ts';
 import { withDependencies, type FetchDependency } from './chart-files.ts';
-import { actionsIn, canVary, usesLookup, withSubcharts } from './chart-source.ts';
 import { inArtifact, mergedDefaults, withBuildMetadata } from './flux-chart.ts';
 import { renderForCluster, runHelm, type HelmRun } from './for-cluster.ts';
 import { withReusedValues } from './reuse.ts';
@@ -21,7 +22,6 @@ import { withReusedValues } from './reuse.ts';
 // Tells the objects of a chart's crds/ directories from those of its templates.
 
 const HEADER = /^---\n# Source: (.*)\n/gm;
-export const IN_CRDS = /^[^/]+(\/charts\/[^/]+)*\/crds\//;
 
 /** Helm prints the files of crds/ first, as they are, each under a `# Source:` header. */
 function splitOutput(output: Buffer, files: ReadonlyMap<string, Buffer>): { crds: Buffer; templates: Buffer } {
@@ -60,15 +60,19 @@ function kustomizationOf(renderer: Mapping): Mapping {
 }
 
 /** Runs a HelmRelease's post-renderers in order. Hooks go through them too, as is the default since Helm 4. */
-async function postRender(templates: Buffer, renderers: readonly Mapping[], release: string): Promise<Buffer> {
+async function postRender(
+  templates: Buffer,
+  renderers: readonly Mapping[],
+  release: string,
+  reuse: Reuse,
+): Promise<Buffer> {
   let text = templates;
   for (const [index, renderer] of renderers.entries()) {
     const files = new Map([
       [INPUT, text],
       ['kustomization.yaml', Buffer.from(JSON.stringify(kustomizationOf(renderer)))],
     ]);
-    // The output may hold values from a Secret in any field, so it is not cached.
-    text = await kustomizeBuild({ label: release, files, dir: '.', flags: [], isRepeatable: false }).catch((error) => {
+    text = await kustomizeBuild({ label: release, files, dir: '.', flags: [], reuse }).catch((error) => {
       const failure = asFailure(error);
       if (!(failure instanceof BuildFailure) || failure.lacksRenderer) throw failure;
       throw new BuildFailure(`Post-renderer ${index + 1} fails: ${failure.message}`);
@@ -95,7 +99,7 @@ export async function renderChart(
   content: Content,
   given: HelmSettings,
   fetchDependency: FetchDependency,
-  { cluster, batch, isUpgrade }: { cluster?: ClusterFacts; batch?: object | undefined; isUpgrade: boolean },
+  { cluster, reuse = {}, isUpgrade }: { cluster?: ClusterFacts; reuse?: Reuse | undefined; isUpgrade: boolean },
 ): Promise<ChartRendering> {
   const { settings, defaults: reused } = await withReusedValues(given, cluster?.installed);
   const { fluxChart } = settings;
@@ -112,18 +116,16 @@ export async function renderChart(
   }
   const { release, postRenderers = [] } = settings;
   const sources = await withSubcharts(files);
-  const texts = [
-    ...[...sources].flatMap(([file, bytes]) =>
-      IN_CRDS.test(file) || /\/(README\.md|NOTES\.txt)$/.test(file) ? [] : bytes.toString(),
-    ),
-    ...(settings.parameters ?? []).flatMap(({ value }) => (typeof value === 'string' ? value : [])),
-  ];
-  const chart = { files, texts, actions: actionsIn(texts), batch };
+  const traits = traitsOf(
+    sources,
+    (settings.parameters ?? []).flatMap(({ value }) => (typeof value === 'string' ? value : [])),
+  );
+  const chart = { files, traits, reuse: reuseFor(traits, reuse) };
   const { run, output, assumptions } = await (cluster
     ? renderForCluster(chart, settings, cluster, isUpgrade)
     : runHelm(chart, settings));
   const parts = splitOutput(output, sources);
-  const templates = await postRender(parts.templates, postRenderers, release);
+  const templates = await postRender(parts.templates, postRenderers, release, { ...chart.reuse, isKept: false });
   const text = postRenderers.length > 0 ? Buffer.concat([parts.crds, Buffer.from('---\n'), templates]) : output;
   const fromCrds = once(() => {
     const parse = (bytes: Buffer) => parseManifests(bytes, `the render of ${release}`);
@@ -139,7 +141,7 @@ export async function renderChart(
       return fromCrds();
     },
     assumptions,
-    looksUp: usesLookup(chart.actions),
-    mayVary: canVary(chart.actions),
+    looksUp: traits.looksUp,
+    mayVary: traits.canVary,
   };
 }

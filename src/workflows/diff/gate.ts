@@ -7,6 +7,7 @@ import { hasContent, reportStates, subjectOf, type Subject } from '../../compare
 import { relockedBetween } from '../../compare/versions.ts';
 import { loadParsers, readsAny } from '../../formats/targets.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
+import { gitopsFile } from '../../gitops/read/objects.ts';
 import { discoverBoth } from '../../graph/graph.ts';
 import { scopesOfArgument } from '../../graph/names.ts';
 import { haveSameFiles, haveSameKubernetes } from '../../graph/pairing.ts';
@@ -67,6 +68,16 @@ function targetsIn(views: readonly View[], all: readonly Target[], scope: string
   });
 }
 
+/** A source reads the files of the releases that use it. An edit of one of those is that file's own, and moves no other. */
+function ownInputs(view: View, target: Target): string[] {
+  const reading = read(view, target);
+  const inputs = reading.inputs();
+  if (target.format.isDirectory || !gitopsFile(view, target.path).objects.some(({ tool }) => tool === 'flux'))
+    return inputs;
+  const users = new Set(reading.deployments().map(({ place }) => place.file));
+  return inputs.filter((file) => file === target.path || !users.has(file));
+}
+
 /** The gate must not pass what it could not see, whatever else it could compare. */
 function strictly(report: Report): Report {
   const findings = report.findings.map((finding): Finding =>
@@ -97,7 +108,7 @@ export async function reportChanges(
   const isTouched = (target: Target): boolean =>
     !haveSameKubernetes(...views) ||
     redeployed.has(target.path) ||
-    !haveSameFiles(views, read(views[0], target).inputs(), read(views[1], target).inputs()) ||
+    !haveSameFiles(views, ownInputs(views[0], target), ownInputs(views[1], target)) ||
     relocked(target).length > 0;
   const touched = candidates.filter((target) => (scopes.length === 0 || named.has(target)) && isTouched(target));
 

@@ -7,7 +7,9 @@ import { BuildFailure, type Rendering } from '../../../model/deployment.ts';
 import type { Fetcher } from '../../../project/fetcher.ts';
 import { draftOf, type View } from '../../../project/project.ts';
 import { join, leavesTree, relative } from '../../../tree/paths.ts';
-import { requireHelm } from '../../chart/run.ts';
+import { REPEATABLE, type Reuse } from '../../chart/reuse-render.ts';
+import { helmVersion } from '../../chart/run.ts';
+import { reuseFor, traitsOf, withSubcharts } from '../../chart/source.ts';
 import { KustomizationDocument } from '../read/document.ts';
 import { isPlugin } from '../read/fields.ts';
 import { listOf } from '../read/file.ts';
@@ -80,7 +82,7 @@ function asPrinted(schemas: Schemas): Promise<Schemas> {
         files: schemasToPrint(schemas),
         dir: '.',
         flags: [],
-        isRepeatable: true,
+        reuse: REPEATABLE,
       }),
     ),
   );
@@ -88,8 +90,8 @@ function asPrinted(schemas: Schemas): Promise<Schemas> {
 
 export interface BuildOptions {
   exact?: boolean | undefined;
-  /** Builds that are given the same object share one run for the same files, even if they inflate a chart. */
-  batch?: object | undefined;
+  /** For a build that inflates a chart. */
+  reuse?: Reuse | undefined;
   overrides?: Overrides | undefined;
 }
 
@@ -108,16 +110,19 @@ async function buildFiles(
   label: string,
   { assembly, dir }: Staged,
   files: Files,
-  { exact, batch, overrides }: BuildOptions,
+  { exact, reuse: wanted = {}, overrides }: BuildOptions,
 ): Promise<Rendering> {
   const { manifests, otherFiles, kustomizations } = assembly;
   const needsHelm = [...kustomizations.values()].some(usesHelm);
-  if (needsHelm) await requireHelm();
+  const helm = needsHelm ? await helmVersion() : undefined;
+  const traits = needsHelm ? traitsOf(await withSubcharts(files)) : undefined;
+  const mayVary = traits !== undefined && (traits.canVary || assembly.hasRemotes);
+  const reuse = assembly.hasRemotes ? { sample: wanted.sample } : traits ? reuseFor(traits, wanted) : REPEATABLE;
   const flags = [
     ...(needsHelm ? helmFlags(overrides) : []),
     ...(assembly.leavesRoot ? ['--load-restrictor=LoadRestrictionsNone'] : []),
   ];
-  const plain = { label, files, dir, flags, batch, isRepeatable: !needsHelm && !assembly.hasRemotes };
+  const plain = { label, files, dir, flags, reuse, helm };
   const folded = assembly.hasRemotes
     ? undefined
     : foldSchemas(files, (name) => manifests.has(name) && !otherFiles.has(name));
@@ -130,14 +135,14 @@ async function buildFiles(
   // If the shortcut fails, the plain build gives the error with the right line numbers.
   const [schemas, brief] = (await shortcut?.catch((error) => void asFailure(error))) ?? [];
   const unfold = schemas && brief && unfoldSchemas(brief, schemas);
-  if (!unfold || !wereSafeToFold(files)) return { text: await kustomizeBuild(plain), mayVary: needsHelm };
+  if (!unfold || !wereSafeToFold(files)) return { text: await kustomizeBuild(plain), mayVary };
   return {
     get text() {
       return unfold();
     },
     brief,
     schemas,
-    mayVary: needsHelm,
+    mayVary,
   };
 }
 

@@ -1,14 +1,13 @@
 import path from 'node:path';
-import { byText, memoize } from '../../../base/collections.ts';
+import { byText } from '../../../base/collections.ts';
 import { currentContext, perRun } from '../../../base/context.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
-import { knownSecretsIn } from '../../../secrets/known.ts';
 import { secretsOfFiles, withoutQuotedInput, withoutValues } from '../../../secrets/tool-errors.ts';
-import { readCache, sha256, writeCache } from '../../../system/cache.ts';
 import { withFiles } from '../../../system/cleanup.ts';
-import { renderSlot, run, runSync } from '../../../system/process.ts';
+import { run, runSync } from '../../../system/process.ts';
 import { progress } from '../../../system/terminal.ts';
 import { goTuning } from '../../chart/go-tuning.ts';
+import { digestOfFiles, reuseRender, type Reuse } from '../../chart/reuse-render.ts';
 
 export interface Build {
   /** The name of the build in progress lines and errors. */
@@ -16,9 +15,9 @@ export interface Build {
   files: ReadonlyMap<string, Buffer>;
   dir: string;
   flags: readonly string[];
-  /** Whether the files alone decide the output. */
-  isRepeatable: boolean;
-  batch?: object | undefined;
+  reuse: Reuse;
+  /** The version of the helm that inflates its charts. */
+  helm?: string | undefined;
 }
 
 interface Renderer {
@@ -65,12 +64,6 @@ function innermostCause(stderr: string, dir: string, files: Build['files']): str
   return withoutValues(cause, secretsOfFiles(files)).slice(0, 1500);
 }
 
-const SECRET_VALUES = /^(data|stringData):\n(?: .*\n|\n)*(?:immutable: .*\n)?kind: Secret$|^stringData:/m;
-
-function holdsSecrets(render: string): boolean {
-  return SECRET_VALUES.test(render) || knownSecretsIn(render, 'value').length > 0;
-}
-
 /** Kustomize reads variables of its own, and before version 5 also any that an env file names without a value. */
 function environmentOf(version: string): [string, string | undefined][] {
   const readsAny = /kustomize\D*v[34]\./i.test(version);
@@ -79,38 +72,16 @@ function environmentOf(version: string): [string, string | undefined][] {
     .sort(([a], [b]) => byText(a, b));
 }
 
-const digests = new WeakMap<Buffer, string>();
-const kept = perRun(() => ({ builds: new Map<string, Promise<Buffer>>(), bytes: 0 }));
-const buildsByBatch = new WeakMap<object, Map<string, Promise<Buffer>>>();
-/** Beyond this many bytes of output, a finished build is left to the cache on disk. */
-const KEPT_IN_MEMORY = 8_000_000;
-
 /** Runs the user's kustomize on the files, unless the same files have been built before. */
-export async function kustomizeBuild({ label, files, dir, flags, isRepeatable, batch }: Build): Promise<Buffer> {
+export async function kustomizeBuild({ label, files, dir, flags, reuse, helm }: Build): Promise<Buffer> {
   const { command, verb, version } = requireKustomize();
-  const listing = [...files]
-    .sort(([a], [b]) => byText(a, b))
-    .map(([name, bytes]) => [name, memoize(digests, bytes, () => sha256(bytes))]);
-  const key = `render:${sha256(JSON.stringify([version, environmentOf(version), dir, flags, listing]))}`;
-
-  const build = (): Promise<Buffer> =>
+  return reuseRender([version, helm, environmentOf(version), dir, flags, digestOfFiles(files)], reuse, () =>
     withFiles(files, async (top) => {
       progress(`Rendering ${label}`);
       const args = [verb, ...flags, path.join(top, dir)];
       const { status, stdout, stderr } = await run(command, args, { cwd: top, env: goTuning() });
       if (status !== 0) throw new BuildFailure(innermostCause(stderr, top, files));
-      // Caches get uploaded and shared, so secrets stay out of them.
-      if (isRepeatable && !holdsSecrets(stdout.toString())) writeCache(key, stdout);
       return stdout;
-    });
-  if (!isRepeatable) {
-    const shared = memoize(buildsByBatch, batch ?? {}, () => new Map<string, Promise<Buffer>>());
-    return memoize(shared, key, () => renderSlot(build));
-  }
-  return memoize(kept().builds, key, async () => {
-    const output = await (readCache(key) ?? renderSlot(build));
-    kept().bytes += output.length;
-    if (kept().bytes > KEPT_IN_MEMORY) kept().builds.delete(key);
-    return output;
-  });
+    }),
+  );
 }
