@@ -26,7 +26,9 @@ export function isUnknown(value: unknown): boolean {
 /** Whether a text or a key matches, at any depth. */
 export function holdsText(value: unknown, pattern: RegExp): boolean {
   if (typeof value === 'string') return pattern.test(value);
-  return Object.entries(value ?? {}).some(([key, child]) => pattern.test(key) || holdsText(child, pattern));
+  if (typeof value !== 'object' || value === null) return false;
+  for (const key in value) if (pattern.test(key) || holdsText(value[key as keyof object], pattern)) return true;
+  return false;
 }
 
 export function holdsUnknown(value: unknown): boolean {

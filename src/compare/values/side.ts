@@ -1,6 +1,8 @@
 // One release in one state: its chart, its values, and the means to render it again.
 import { memoize, once } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { chartPaths } from '../../engines/chart/dependencies.ts';
+import { digestOfFiles } from '../../engines/chart/reuse-render.ts';
 import { withSubcharts } from '../../engines/chart/source.ts';
 import type { HelmRun } from '../../engines/helm/for-cluster.ts';
 import { isChartRendering } from '../../engines/helm/render.ts';
@@ -34,6 +36,8 @@ async function inflationRun(
   return { files, settings, flags: [] };
 }
 
+/** Many releases can share one chart. */
+const readsByChart = perRun(() => new Map<string, ChartReads>());
 const sides = new WeakMap<HelmRun, Map<string, Promise<ReleaseState>>>();
 
 /** Renders that share a run of helm share a side, and with it the outcome of each trial. */
@@ -61,7 +65,7 @@ async function sideOf(run: HelmRun, wrapped: readonly string[], templates: Buffe
   }
   return {
     files,
-    reads: once(() => chartReads(files)),
+    reads: once(() => memoize(readsByChart(), digestOfFiles(files), () => chartReads(files))),
     probe: once(() => new Probe(run, sources, isWrapper, templates)),
   };
 }

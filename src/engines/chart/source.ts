@@ -81,6 +81,7 @@ export interface ChartTraits {
   asksIfUpgrade: boolean;
   /** The APIs that it asks for. If it computes an argument, every API that it names is a candidate. */
   apisAskedFor(): string[];
+  asksByName(api: string): boolean;
 }
 
 /** `sources` have their subcharts unpacked. Each file is scanned once, however many releases share it. */
@@ -91,7 +92,8 @@ export function traitsOf(sources: Files, texts: readonly string[] = []): ChartTr
     ...texts.map((text) => Buffer.from(text)),
   ];
   const found = all.map((bytes) => memoize(scans, bytes, () => scan(bytes)));
-  const has = (trait: Exclude<keyof ChartTraits, 'apisAskedFor'>): boolean => found.some((file) => file[trait]);
+  const has = (trait: Exclude<keyof ChartTraits, 'apisAskedFor' | 'asksByName'>): boolean =>
+    found.some((file) => file[trait]);
   return {
     usesTime: has('usesTime'),
     canVary: has('canVary'),
@@ -99,6 +101,7 @@ export function traitsOf(sources: Files, texts: readonly string[] = []): ChartTr
     readsFiles: has('readsFiles'),
     looksUp: has('looksUp'),
     asksIfUpgrade: has('asksIfUpgrade'),
+    asksByName: (api) => found.some(({ asked }) => asked.includes(api)),
     apisAskedFor: once(() => {
       const literals = found.flatMap(({ asked }) => asked);
       const named = literals.includes(undefined) ? found.flatMap((file) => file.named()) : [];

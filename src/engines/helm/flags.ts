@@ -1,3 +1,4 @@
+import { once } from '../../base/collections.ts';
 import { BuildFailure, type HelmFile, type HelmSettings } from '../../model/deployment.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 
@@ -31,8 +32,14 @@ export function helmFlags(settings: HelmSettings): string[] {
 
 /** Each layer is the text of a values file, or its values. */
 export function valuesFilesOf(layers: readonly unknown[]): HelmFile[] {
-  return layers.map((layer, index) => ({
-    path: `values/${index}.yaml`,
-    bytes: Buffer.from(typeof layer === 'string' ? layer : dumpYaml(layer)),
-  }));
+  return layers.map((layer, index) => {
+    // Every release of a repository is described, and few are rendered.
+    const bytes = once(() => Buffer.from(typeof layer === 'string' ? layer : dumpYaml(layer)));
+    return {
+      path: `values/${index}.yaml`,
+      get bytes() {
+        return bytes();
+      },
+    };
+  });
 }

@@ -114,7 +114,12 @@ export async function renderForCluster(
   const known = asksCluster ? await knownApis(cluster, configured ?? kube.version) : (settings.apiVersions ?? []);
 
   if (asksCluster && !project.config.cluster.hasAllApis) {
-    const open = chart.traits.apisAskedFor().filter((api) => !isBuiltInApi(api) && !known.includes(api));
+    // An API that the chart only names is a fallback for another version of its group, if the cluster has one of those.
+    const isFallback = (api: string) =>
+      !chart.traits.asksByName(api) && known.some((other) => other.startsWith(api.replace(/\/.*/, '/')));
+    const open = chart.traits
+      .apisAskedFor()
+      .filter((api) => !isBuiltInApi(api) && !known.includes(api) && !isFallback(api));
     for (const api of open) cluster.openApis?.add(api);
   }
   const renderWith = (more: string[]): Promise<Outcome> => {

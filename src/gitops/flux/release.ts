@@ -1,8 +1,8 @@
 // What helm-controller gives to Helm for a HelmRelease.
-import { truncate } from '../../base/collections.ts';
+import { memoize, truncate } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { at, isMapping, mappingAt, type Mapping } from '../../data/access.ts';
-import { holdsText, UNKNOWN, UNKNOWN_PATTERN } from '../../data/unknown.ts';
+import { holdsText, holdsUnknown, UNKNOWN, UNKNOWN_PATTERN } from '../../data/unknown.ts';
 import { substitute } from '../../engines/flux/substitute.ts';
 import { valuesFilesOf } from '../../engines/helm/flags.ts';
 import { unevaluated, type FluxChart, type Gap, type HelmSettings } from '../../model/deployment.ts';
@@ -27,6 +27,12 @@ function releaseName({ name, spec }: FluxObject): string {
 
 /** A release that no known Flux Kustomization builds may still be built by one, which would fill in its variables. */
 export function withDefaultVariables(release: FluxObject): FluxObject {
+  return memoize(withDefaults, release, () => fillDefaults(release));
+}
+
+const withDefaults = new WeakMap<FluxObject, FluxObject>();
+
+function fillDefaults(release: FluxObject): FluxObject {
   if (!holdsText(release.body, /\$\{/)) return release;
   const text = dumpYaml(release.body);
   const filled = attempt(() =>
@@ -145,7 +151,7 @@ export function releaseSettings(
     values: valuesFilesOf([...texts, inline]),
   });
   const dropped: string[] = [];
-  const known = withoutUnknowns(spec.values ?? {}, UNKNOWN_PATTERN, dropped);
+  const known = holdsUnknown(spec.values) ? withoutUnknowns(spec.values, UNKNOWN_PATTERN, dropped) : undefined;
   const variables =
     dropped.length > 0
       ? [`These values of ${name} depend on variables that the repository does not hold: ${truncate(dropped)}.`]
