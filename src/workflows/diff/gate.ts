@@ -72,8 +72,9 @@ function targetsIn(views: readonly View[], all: readonly Target[], scope: string
 function ownInputs(view: View, target: Target): string[] {
   const reading = read(view, target);
   const inputs = reading.inputs();
-  if (target.format.isDirectory || !gitopsFile(view, target.path).objects.some(({ tool }) => tool === 'flux'))
+  if (target.format.isDirectory || !gitopsFile(view, target.path).objects.some(({ tool }) => tool === 'flux')) {
     return inputs;
+  }
   const users = new Set(reading.deployments().map(({ place }) => place.file));
   return inputs.filter((file) => file === target.path || !users.has(file));
 }
