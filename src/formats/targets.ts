@@ -1,4 +1,4 @@
-import { byText, uniqueBy } from '../base/collections.ts';
+import { byText, groupBy, unique, uniqueBy } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { isKustomizationFile } from '../engines/kustomize/read/file.ts';
 import { read, type Reference, type Target } from '../model/format.ts';
@@ -7,6 +7,7 @@ import { isIgnored, matchesPath } from '../project/policy.ts';
 import { perView, requireOneProject, viewOf, type Project, type View } from '../project/project.ts';
 import { basename, dirname, isWithin, join } from '../tree/paths.ts';
 import type { Tree } from '../tree/tree.ts';
+import { argocd } from './argocd/index.ts';
 import { ownCharts } from './chart/read.ts';
 import { chart } from './chart/index.ts';
 import { FORMATS } from './index.ts';
@@ -85,12 +86,42 @@ export function referencesLoadedBy(view: View, { format, path }: Target): Refere
   return format === kustomize ? loadedReferences(view, path) : [];
 }
 
-export function waveOf(view: View, target: string): string | undefined {
-  return view.config.waves.find(({ targets }) => targets.some((pattern) => matchesPath(pattern, target)))?.name;
+/** A wave may list an Application of an ApplicationSet by its name, in place of the target that holds its version. */
+export function waveOf(view: View, target: string, application = ''): string | undefined {
+  const names = application === '' ? [target] : [target, application];
+  return view.config.waves.find(({ targets }) =>
+    targets.some((pattern) => names.some((name) => matchesPath(pattern, name))),
+  )?.name;
+}
+
+/** The waves that take a version from this reference of the target. */
+export function wavesOfReference(view: View, target: string, { applications = [''] }: Reference): string[] {
+  return unique(applications.flatMap((name) => waveOf(view, target, name) ?? []));
+}
+
+/** The targets whose Applications the waves list by name, once for each wave and once for the rest. */
+export const dividedTargets = perView((view) =>
+  (view.config.waves.length > 0 ? allTargets(view) : []).flatMap((target) => {
+    const references = target.format === argocd ? read(view, target).references : [];
+    const names = unique(references.flatMap(({ applications = [''] }) => applications));
+    const parts = [...groupBy(names, (name) => waveOf(view, target.path, name))];
+    return parts.some(([wave]) => wave !== waveOf(view, target.path))
+      ? parts.map(([wave, applications]) => ({ target, wave, applications }))
+      : [];
+  }),
+);
+
+/** The waves that have a target, or an Application of one, among the paths that `isIncluded` accepts. */
+export function wavesInUse(view: View, isIncluded: (path: string) => boolean = () => true): string[] {
+  const whole = allTargets(view).map((target) => ({ target, wave: waveOf(view, target.path) }));
+  return unique(
+    [...whole, ...dividedTargets(view)].flatMap(({ target, wave }) => (wave && isIncluded(target.path) ? wave : [])),
+  );
 }
 
 /** A target that several waves match belongs to the first. */
-export function waveTargets(view: View, wave: string): Target[] {
+export function waveTargets(view: View, wave: string): Named[] {
+  const divided = dividedTargets(view);
   const members = allTargets(view).filter(({ path }) => waveOf(view, path) === wave);
   const paths = new Set(members.map(({ path }) => path));
   const isPiece = (target: Target): boolean => {
@@ -101,10 +132,11 @@ export function waveTargets(view: View, wave: string): Target[] {
     }
     return false;
   };
-  if (members.length === 0) {
+  if (!wavesInUse(view).includes(wave)) {
     throw new Failure(`The wave ${wave} matches no target.`, { remedy: 'Check its targets in .addonpinrc.' });
   }
-  return members.filter((target) => !isPiece(target));
+  const whole = members.filter((target) => !isPiece(target) && !divided.some((part) => part.target === target));
+  return [...whole.map((target) => ({ target })), ...divided.filter((part) => part.wave === wave)];
 }
 
 /** The fewest targets below `path` whose pins move all that is there: those that hold a reference, or take one from outside. */
@@ -123,6 +155,8 @@ export interface Named {
   scope?: string;
   /** Set where the user named a deployment: the target's other addons stay as they are. */
   onlyUpstream?: string | undefined;
+  /** Set where only these Applications of an ApplicationSet are meant. */
+  applications?: readonly string[] | undefined;
 }
 
 /** What an argument stands for: a wave, a target, or a directory of targets. */
@@ -135,12 +169,12 @@ export function resolveArgument(
   const path = project.pathOf(argument);
   if (view.config.waves.some(({ name }) => name === argument)) {
     const targets = waveTargets(view, argument);
-    if (targetAt(view, path) && (targets.length > 1 || targets[0]?.path !== path)) {
+    if (targetAt(view, path) && (targets.length > 1 || targets[0]?.target.path !== path)) {
       throw new Failure(`${argument} is both a wave and a target.`, {
         remedy: `Write ./${argument} for the target, or rename the wave.`,
       });
     }
-    return targets.map((target) => ({ target }));
+    return targets;
   }
   requireOneProject(view, path);
   const target = wholeProject && path === '.' ? undefined : targetAt(view, path);

@@ -8,7 +8,7 @@ import { resolveArgument, type Named } from '../formats/targets.ts';
 import { deploymentsOfDirectory, deploymentsOfFile } from '../gitops/deployments.ts';
 import { parseOrEmpty } from '../gitops/flux-sync.ts';
 import { isLocal, type Deployment } from '../model/deployment.ts';
-import { read, type Target } from '../model/format.ts';
+import { read, servesAny, type Target } from '../model/format.ts';
 import { perView, type Project, type View } from '../project/project.ts';
 import { dirname } from '../tree/paths.ts';
 
@@ -81,15 +81,20 @@ function holdersOf(project: Project, view: View, argument: string) {
   const contentOf = ({ spec: { content } }: Deployment): string => content.remote?.upstream ?? content.dir;
   return listingsOf(project, view, argument).flatMap(({ deployment, target }) => {
     const upstream = deployment.spec.content.remote?.upstream;
-    const isOwn = read(view, target).references.some(
+    const own = read(view, target).references.filter(
       ({ remote, owner }) => remote.upstream === upstream && owner === target.path,
     );
+    // An ApplicationSet's strings are told apart by their Applications, and a shared one is refused when it is written.
+    const name = argument.slice(argument.lastIndexOf('/') + 1);
+    if (own.some((reference) => servesAny(reference, [name]))) {
+      return { target, upstream, isOwn: true, sharers: [], applications: [name] };
+    }
     const sharers = writtenDeployments(view)
       .filter((other) => !upstream || other.target.path === target.path)
       .map((other) => other.deployment)
       .filter((other) => contentOf(other) === contentOf(deployment) && labelOf(other) !== labelOf(deployment));
     const holder: Target = upstream ? target : directoryTarget([view], contentOf(deployment));
-    return { target: holder, upstream, isOwn, sharers };
+    return { target: holder, upstream, isOwn: own.length > 0, sharers, applications: undefined };
   });
 }
 
@@ -116,8 +121,8 @@ export function scopesOfArgument(project: Project, views: readonly View[], argum
 export function targetsToChange(project: Project, view: View, argument: string, options = {}): Named[] {
   const holders = versionHolders(project, view, argument);
   if (holders.length === 0) return resolveArgument(project, view, argument, options);
-  return holders.map(({ target, upstream, sharers }) => {
-    if (sharers.length === 0) return { target, onlyUpstream: upstream };
+  return holders.map(({ target, upstream, sharers, applications }) => {
+    if (sharers.length === 0) return { target, onlyUpstream: upstream, applications };
     const others = truncate(unique(sharers.map(fullName)));
     throw new Failure(`A change to ${argument} in ${target.path} would also move ${others}.`, {
       remedy: `Name ${target.path} to move them together, or give ${argument} a file of its own.`,

@@ -27,9 +27,19 @@ export interface Reference extends Place {
   readonly canVendor?: boolean;
   /** The variable that holds its version, which other references may use too. */
   readonly variable?: string | undefined;
+  /** The Applications of an ApplicationSet that take their version from it. A name that is not known is empty. */
+  readonly applications?: readonly string[] | undefined;
   readonly unpinnable?: SkipReason | undefined;
   /** Lists what a snapshot of any version holds, and throws if this reference could not use it. */
   inspect(snapshot: Snapshot, remote: Remote): Contents;
+}
+
+/** Whether it holds the version of one of these Applications. The empty name stands for all that has no name. */
+export function servesAny(
+  { applications = [''] }: Pick<Reference, 'applications'>,
+  names?: readonly string[],
+): boolean {
+  return !names || applications.some((name) => names.includes(name));
 }
 
 /** Whether the reference is a whole address, which `--url` could replace. */
@@ -72,6 +82,8 @@ export interface SettingsSource {
 export interface VersionChange {
   target: string;
   upstream: string;
+  /** Set where only these Applications of an ApplicationSet move. */
+  applications?: readonly string[] | undefined;
   /** By the text of the remote that each replaces. */
   destinations: ReadonlyMap<string, Destination>;
   /** Undefined keeps the mode of each reference. */

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { groupBy, uniqueBy } from '../../base/collections.ts';
 import { formatPlace } from '../../base/failure.ts';
-import { waveOf } from '../../formats/targets.ts';
+import { wavesOfReference } from '../../formats/targets.ts';
 import type { Reference, Target } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
@@ -43,7 +43,7 @@ function rowsFor(view: View, target: string, reference: Reference): string[][] {
     vendored && 'vendored',
     reason && paint('yellow', oneLine(`not pinnable: ${reason}`)),
   ];
-  const wave = waveOf(view, target);
+  const wave = wavesOfReference(view, target, reference).join(', ');
   const row = [
     wave ? `${target} (${wave})` : target,
     addon,

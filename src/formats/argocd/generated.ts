@@ -1,9 +1,9 @@
 // The references of ApplicationSets, each in the file that holds its version.
-import { groupBy, uniqueBy } from '../../base/collections.ts';
+import { groupBy, unique, uniqueBy } from '../../base/collections.ts';
 import type { Failure } from '../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type KeyPath } from '../../data/access.ts';
 import { mergePatch } from '../../data/patch.ts';
-import { generatedDeployment } from '../../gitops/argocd/deployments.ts';
+import { generatedDeployment, knownName } from '../../gitops/argocd/deployments.ts';
 import { generatedApplications, type Generated } from '../../gitops/argocd/generators/applications.ts';
 import {
   isDeployed,
@@ -117,7 +117,7 @@ function sourcesOfSet(view: View, set: GitopsObject, sets: readonly GitopsObject
     .filter((one) => isAddon(view, one) && (!base || one.holder))
     .map((one) => ({
       file: one.holder?.file ?? set.file,
-      field: fieldOf(set, one),
+      field: { ...fieldOf(set, one), applications: [knownName(one.generated)] },
       problems: one.generated.problems,
       deployment: () =>
         (!base || one.holder?.file !== set.file) && isDeployed(one.source)
@@ -150,6 +150,7 @@ export function distinctFields(sources: readonly GeneratedSource[]): VersionFiel
   return [...byString].flatMap(([key, fields]) => {
     const isShared = uniqueBy(fields, ({ remote }) => remote.upstream).length > 1;
     const variable = isShared ? `${sources[0]?.file}:${key}` : undefined;
-    return uniqueBy(fields, ({ remote }) => remote.text).map((field) => ({ ...field, variable }));
+    const applications = unique(fields.flatMap((field) => field.applications ?? ['']));
+    return uniqueBy(fields, ({ remote }) => remote.text).map((field) => ({ ...field, variable, applications }));
   });
 }

@@ -1,5 +1,5 @@
 // Argo CD Applications and ApplicationSets, each file as a target, and the files that their git generators take versions from.
-import { groupBy, memoize, once, unique, uniqueBy } from '../../base/collections.ts';
+import { groupBy, memoize, once, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { describeFailure, Failure } from '../../base/failure.ts';
 import { inspectDeployed } from '../../engines/render.ts';
 import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
@@ -25,6 +25,7 @@ import { BuildFailure, isLocal } from '../../model/deployment.ts';
 import {
   defineFormat,
   NO_INHERITANCE,
+  servesAny,
   type Destination,
   type Reach,
   type Reading,
@@ -91,9 +92,9 @@ function readFile(view: View, file: string): Applications | undefined {
   const sources = unexpanded.flatMap((object) => wholeSources(view, object)).filter((one) => !isOwnSource(view, one));
   const fields = [...sources.map(writtenField), ...distinctFields(generated)];
   const references = fields.map((field): Reference => {
-    const { remote, variable } = field;
+    const { remote, variable, applications } = field;
     const unpinnable = isTemplate ? SKIP.inTemplate : (field.unpinnable ?? remote.unpinnable);
-    const own = { remote, owner: file, unpinnable, variable, inspect: inspectDeployed(view.config) };
+    const own = { remote, owner: file, unpinnable, variable, applications, inspect: inspectDeployed(view.config) };
     return Object.assign(placeOfField(view, file, field), own);
   });
   const unknowns = isTemplate || sources.some(placeholderIn) ? FROM_TEMPLATE : undefined;
@@ -135,6 +136,25 @@ function reach(view: View, target: string): Reach {
   return { dependents: [], parts: unique(dependents ?? []) };
 }
 
+function requireOwnString(view: View, file: string, field: VersionField, names: readonly string[]): void {
+  const listOf = (areNamed: boolean): string =>
+    truncate(
+      (field.applications ?? [])
+        .filter((name) => names.includes(name) === areNamed)
+        .map((name) => name || 'the Applications of unknown clusters'),
+    );
+  const [moving, others] = [listOf(true), listOf(false)];
+  if (others === '') return;
+  const { file: set = file } =
+    [...generatedSources(view).bySet].find(([, sources]) =>
+      sources.some((source) => source.file === file && servesAny(source.field, field.applications)),
+    )?.[0] ?? {};
+  throw new Failure(`A change to ${moving} would also move ${others}, since this string holds the version of each.`, {
+    place: placeOfField(view, file, field),
+    remedy: `Add a key such as \`version\` to each list element or file of the generator in ${set}, and read it in the template's targetRevision. Or name ${file} to move them together.`,
+  });
+}
+
 export const argocd = defineFormat({
   description: 'Application file',
   isReconciled: () => true,
@@ -154,11 +174,12 @@ export const argocd = defineFormat({
   read: readApplications,
   inheritance: { ...NO_INHERITANCE, reach },
 
-  async setVersion({ view }, { target, destinations }) {
+  async setVersion({ view }, { target, destinations, applications }) {
     const moves = (readApplications(view, target)?.fields ?? []).flatMap((field): [VersionField, Destination][] => {
-      const to = field.unpinnable ? undefined : destinations.get(field.remote.text);
+      const to = field.unpinnable || !servesAny(field, applications) ? undefined : destinations.get(field.remote.text);
       return to?.remote.version && to.remote.text !== field.remote.text ? [[field, to]] : [];
     });
+    if (applications) for (const [field] of moves) requireOwnString(view, target, field, applications);
     writeVersions(view, target, moves);
     // A template may test the version, or pass it through a function that changes the new one.
     const written = new Set(readApplications(view, target)?.references.map(({ remote }) => remote.version));

@@ -16,6 +16,7 @@ export interface VersionField {
   path: KeyPath;
   unpinnable?: SkipReason | undefined;
   variable?: string | undefined;
+  applications?: string[] | undefined;
   tagPrefix?: string | undefined;
   /** What a template writes around the string. */
   prefix?: string;

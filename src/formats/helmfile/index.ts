@@ -7,7 +7,7 @@ import { BuildFailure } from '../../model/deployment.ts';
 import { defineFormat, NO_INHERITANCE, type Reach, type Reading, type States } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { deploymentOf } from './deployment.ts';
-import { inheritedBy, versionedByValues } from './inherited.ts';
+import { inheritedBy, inheritedInWaves, versionedByValues } from './inherited.ts';
 import { lockFileOf } from './lock.ts';
 import { movedBy, moveHelmfile, overriddenBy } from './move.ts';
 import { unreadIn } from './unread.ts';
@@ -20,8 +20,11 @@ function readTarget(view: View, target: string): Reading | undefined {
   if (states.length + covered.length === 0 && !usesByTarget(view).has(target)) return undefined;
   const uses = [...own, ...inherited];
   const referencesOf = (some: readonly Use[]) => unique(some.flatMap(({ reference }) => reference ?? []));
-  // In a values file that holds versions itself, those that it inherits count only where the user names them.
-  const active = referencesOf((own.length > 0 ? own : uses).filter(({ release }) => release.status === 'installed'));
+  // In a values file that holds versions itself, those that it inherits count only where the user or a wave names them.
+  const inWave = (inheritedInWaves(view).get(target) ?? []).map(({ use }) => use);
+  const active = referencesOf(
+    (own.length > 0 ? [...own, ...inWave] : uses).filter(({ release }) => release.status === 'installed'),
+  );
   const problems = uniqueBy(
     [...states.flatMap((state) => state.problems), ...uses.flatMap(({ problem }) => problem ?? [])],
     describeFailure,
@@ -57,7 +60,11 @@ function targets(view: View): string[] {
   const isListed = ([file, states]: [string, { problems: unknown[] }[]]): boolean =>
     states.some(({ problems }) => problems.length > 0) ||
     (read(view, file)?.references ?? []).some(({ owner }) => owner === file);
-  return unique([...usesByTarget(view).keys(), ...[...statesByFile(view)].filter(isListed).map(([file]) => file)]);
+  return unique([
+    ...usesByTarget(view).keys(),
+    ...inheritedInWaves(view).keys(),
+    ...[...statesByFile(view)].filter(isListed).map(([file]) => file),
+  ]);
 }
 
 /** Every target that has a release whose version is one of the edited strings. */

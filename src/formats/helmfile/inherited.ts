@@ -3,6 +3,7 @@ import { groupBy, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { isMapping } from '../../data/access.ts';
 import { leavesOf } from '../../data/walk.ts';
+import { matchesPath } from '../../project/policy.ts';
 import { perView, type DraftView, type View } from '../../project/project.ts';
 import { dumpYaml, parseLoose } from '../../yaml/data.ts';
 import { editValues, lineEnding, rangeOf } from '../../yaml/source.ts';
@@ -30,6 +31,21 @@ export function inheritedBy(view: View, file: string): Use[] {
   const own = environments(file);
   return usersOf(view, file).filter(({ span }) => environments(span?.file) > own);
 }
+
+/** The inherited versions that a wave moves, each under the last of its release's values files that a wave lists. */
+export const inheritedInWaves = perView((view) => {
+  const patterns = view.config.waves.flatMap(({ targets }) => targets);
+  const isListed = (file = ''): boolean => patterns.some((pattern) => matchesPath(pattern, file));
+  const heirs = [...usesByValuesFile(view).keys()]
+    .filter(isListed)
+    .flatMap((file) => inheritedBy(view, file).map((use) => ({ file, use })))
+    .filter(({ use }) => use.reference && !isListed(use.span?.file));
+  const lastOfEach = [...groupBy(heirs, ({ use }) => use)].flatMap(([{ release }, group]) => {
+    const order = [...release.state.parents, release.state].flatMap(({ valuesFiles }) => valuesFiles);
+    return group.toSorted((a, b) => order.lastIndexOf(a.file) - order.lastIndexOf(b.file)).slice(-1);
+  });
+  return groupBy(lastOfEach, ({ file }) => file);
+});
 
 /** Writes `value` in `file` under the key that the span has in its own file. */
 export function overrideKey({ tree }: DraftView, file: string, span: Span, value: string): void {

@@ -242,11 +242,16 @@ function deploymentOf(
   };
 }
 
+/** Empty where the name depends on a cluster that the repository does not describe. */
+export function knownName({ object, qualifier }: Generated): string {
+  return qualifier || FROM_GENERATOR.pattern.test(object.name) ? '' : object.name;
+}
+
 /** An Application whose name is known is the same deployment whether a file or an ApplicationSet makes it. */
 export function generatedDeployment(view: View, generated: Generated, source: AppSource): Deployment {
   const { set, object, hasPlaceholders, qualifier } = generated;
   const deployment = deploymentOf(view, source, hasPlaceholders ? FROM_GENERATOR : undefined, set.name);
-  const isNamed = !FROM_GENERATOR.pattern.test(object.name) && object.name !== '' && !qualifier;
+  const isNamed = knownName(generated) !== '';
   const isPlaced = !FROM_GENERATOR.pattern.test(deployment.destination ?? '');
   const baseId = `ApplicationSet ${set.namespace ?? 'argocd'}/${set.name} ${object.name} `;
   const name = `ApplicationSet ${set.name}${qualifier && ` (${qualifier})`}`;

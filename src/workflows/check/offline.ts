@@ -5,7 +5,7 @@ import { gitopsFile } from '../../gitops/read/objects.ts';
 import type { Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { groupBy, truncate } from '../../base/collections.ts';
-import { allTargets, waveOf } from '../../formats/targets.ts';
+import { wavesInUse } from '../../formats/targets.ts';
 import { isUnversionedRelease } from '../../formats/terraform/target.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { RuleName } from '../../kube/rules.ts';
@@ -135,7 +135,7 @@ export function unusedRanges({ config }: View, references: ReadonlyMap<Reference
 }
 
 export function emptyWaves(view: View): Finding[] {
-  const used = new Set(allTargets(view).map(({ path }) => waveOf(view, path)));
+  const used = new Set(wavesInUse(view));
   return view.config.waves
     .filter(({ name }) => !used.has(name))
     .map(({ name }) => ({

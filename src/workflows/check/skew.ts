@@ -1,5 +1,5 @@
 import { groupBy, unique } from '../../base/collections.ts';
-import { allTargets, referencesLoadedBy, waveOf } from '../../formats/targets.ts';
+import { allTargets, referencesLoadedBy, waveOf, wavesOfReference } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
@@ -19,12 +19,17 @@ export function skewOf(view: View, reached: ReadonlyMap<Reference, string[]>): S
   // An overlay may take its version from the Application or Flux file of a base, which is in no wave.
   const loaded = allTargets(view).flatMap((target) => {
     const wave = waveOf(view, target.path);
-    return (wave ? referencesLoadedBy(view, target) : []).flatMap(({ remote }) =>
+    if (!wave) return [];
+    return referencesLoadedBy(view, target).flatMap(({ remote }) =>
       upstreams.has(remote.upstream) ? [{ remote, wave }] : [],
     );
   });
   const uses = [...reached]
-    .flatMap(([{ remote }, targets]) => targets.map((target) => ({ remote, wave: waveOf(view, target) })))
+    .flatMap(([reference, targets]) =>
+      targets
+        .flatMap((target) => wavesOfReference(view, target, reference))
+        .map((wave) => ({ remote: reference.remote, wave })),
+    )
     .concat(loaded);
   return [...groupBy(uses, ({ remote }) => remote.upstream).values()].flatMap((group) => {
     const versionsIn = (wave: string): string[] =>

@@ -1,10 +1,10 @@
-import { memoize } from '../../base/collections.ts';
+import { memoize, unique } from '../../base/collections.ts';
 import { describeFailure, type Failure } from '../../base/failure.ts';
 import { isSkipped, skippedFindings } from '../../formats/skipped.ts';
-import { openView, targetsReached, withIgnoreHint } from '../../formats/targets.ts';
+import { openView, targetsLoadedBy, targetsReached, waveTargets, withIgnoreHint } from '../../formats/targets.ts';
 import { pathOfArgument } from '../../graph/names.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
-import { read, type Reference, type Target } from '../../model/format.ts';
+import { read, servesAny, type Reference, type Target } from '../../model/format.ts';
 import { Project, requireOneProject, type View } from '../../project/project.ts';
 
 /** The distinct references and read errors of some targets, each with the targets that it affects. */
@@ -49,11 +49,26 @@ export function survey(view: View, targets: readonly Target[]): Survey {
   return { references, problems: [...problems.values(), ...skippedFindings(view, targets)] };
 }
 
-/** Surveys the targets that `argument` reaches, or the whole project. */
+function surveyWave(view: View, wave: string) {
+  const members = waveTargets(view, wave);
+  const own = members.map(({ target }) => target);
+  const targets = unique([...own, ...targetsLoadedBy(view, own)]);
+  const { references, problems } = survey(view, targets);
+  for (const { target, applications } of members) {
+    for (const reference of read(view, target).references) {
+      if (!servesAny(reference, applications)) references.delete(reference);
+    }
+  }
+  return { wave, targets, references, problems };
+}
+
+/** Surveys the targets that `argument` reaches, or the whole project. A path comes before a wave of the same name. */
 export async function surveyPath(project: Project, argument: string | undefined, { oneProject = false } = {}) {
   const view = await openView(project.tree);
   const where = argument === undefined ? '.' : pathOfArgument(project, view, argument);
   if (oneProject) requireOneProject(view, where);
+  const wave = view.config.waves.find(({ name }) => name === argument);
+  if (wave && !view.tree.locate(where)) return { view, where, ...surveyWave(view, wave.name) };
   const targets = targetsReached(view, where);
-  return { view, where, targets, ...survey(view, targets) };
+  return { view, where, wave: undefined, targets, ...survey(view, targets) };
 }

@@ -192,7 +192,7 @@ export class Plan implements PlanContext {
   }
 
   async move(
-    { target, upstream, references }: VersionUse,
+    { target, upstream, references, applications }: VersionUse,
     how: Omit<VersionChange, 'target' | 'upstream'>,
   ): Promise<void> {
     if (how.vendor && !references.every(({ canVendor }) => canVendor)) {
@@ -200,7 +200,7 @@ export class Plan implements PlanContext {
         remedy: 'Only kustomizations can use a vendored copy.',
       });
     }
-    const move = { target: target.path, upstream, ...how };
+    const move = { target: target.path, upstream, ...how, applications };
     for (const path of this.allowChange(target, upstream)) this.reached.get(path)?.push({ target, move });
     const isInKustomizations = target.format.layering && references.every(({ owner, file }) => owner !== file);
     await (isInKustomizations ? target.format.setVersion(this, move) : this.#editInPlace(target, move));

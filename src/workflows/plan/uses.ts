@@ -3,7 +3,7 @@ import { Failure } from '../../base/failure.ts';
 import { isSkipped, skippedFindings } from '../../formats/skipped.ts';
 import { allTargets, referencesLoadedBy, requireReadable, targetsLoadedBy, type Named } from '../../formats/targets.ts';
 import { targetsToChange } from '../../graph/names.ts';
-import { read, type Reference } from '../../model/format.ts';
+import { read, servesAny, type Reference } from '../../model/format.ts';
 import { suggestion } from '../../project/config.ts';
 import { matchesAddon } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
@@ -44,10 +44,17 @@ export function namedTargets(
   );
   const inScope = allTargets(view).filter(({ path }) => scopes.some((scope) => isWithin(path, scope)));
   notes.push(...skippedFindings(view, inScope));
-  const whole = new Set(named.flatMap(({ target, onlyUpstream }) => (onlyUpstream ? [] : target.path)));
+  const isWhole = ({ onlyUpstream, applications }: Named): boolean => !onlyUpstream && !applications;
+  const whole = new Set(named.filter(isWhole).map(({ target }) => target.path));
   const keyOf = ({ target: { path }, onlyUpstream }: Named) => `${path}\n${onlyUpstream}`;
-  const needed = named.filter(({ target, onlyUpstream }) => !onlyUpstream || !whole.has(target.path));
-  return uniqueBy(needed, keyOf).map((one) => ({ ...one, subset }));
+  const needed = named.filter((item) => isWhole(item) || !whole.has(item.target.path));
+  return [...groupBy(needed, keyOf).values()].map((group) => ({
+    ...group[0],
+    subset,
+    applications: group.every(({ applications }) => applications)
+      ? group.flatMap(({ applications = [] }) => applications)
+      : undefined,
+  }));
 }
 
 export function usesOf(view: View, named: readonly Selected[]): VersionUse[] {
@@ -56,7 +63,7 @@ export function usesOf(view: View, named: readonly Selected[]): VersionUse[] {
   const loadedBy = ({ target, scope }: Named): Reference[] =>
     scope === '.' ? [] : referencesLoadedBy(view, target).filter(({ owner }) => !paths.has(owner));
   const patchable = new Set(named.flatMap(loadedBy).map(({ file }) => file));
-  return named.flatMap(({ target, scope, subset, onlyUpstream }) => {
+  return named.flatMap(({ target, scope, subset, onlyUpstream, applications }) => {
     const loaded = loadedBy({ target, scope });
     // An overlay's release may use a source of the base. The overlay then patches that source, instead of editing it.
     const isLeftToOverlay = (reference: Reference): boolean =>
@@ -80,7 +87,9 @@ export function usesOf(view: View, named: readonly Selected[]): VersionUse[] {
       });
     }
     const groups = groupBy(
-      [...requireReadable(view, target), ...loaded].filter(isOurs),
+      [...requireReadable(view, target), ...loaded].filter(
+        (reference) => isOurs(reference) && servesAny(reference, applications),
+      ),
       ({ remote }) => remote.upstream,
     );
     const disabled = groupBy(read(view, target).disabled?.filter(isOurs) ?? [], ({ remote }) => remote.upstream);
@@ -91,6 +100,7 @@ export function usesOf(view: View, named: readonly Selected[]): VersionUse[] {
       target,
       scope,
       subset,
+      applications,
       upstream,
       references,
       isDisabled: !groups.has(upstream),

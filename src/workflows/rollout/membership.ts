@@ -1,9 +1,9 @@
 // Which targets of an addon belong to which wave.
-import { truncate, unique } from '../../base/collections.ts';
+import { truncate } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { kustomize } from '../../formats/kustomize/index.ts';
-import { allTargets, waveOf } from '../../formats/targets.ts';
+import { allTargets, dividedTargets, waveOf, wavesInUse } from '../../formats/targets.ts';
 import { deploymentsOfFile } from '../../gitops/deployments.ts';
 import { gitopsFiles } from '../../gitops/read/objects.ts';
 import { read, type Reference } from '../../model/format.ts';
@@ -12,17 +12,21 @@ import { perView, type View } from '../../project/project.ts';
 import { shellWord } from '../../system/process.ts';
 import { isWithin } from '../../tree/paths.ts';
 import type { VersionUse } from '../plan/uses.ts';
+import { usesIn } from './overlays.ts';
 
 export interface Wave {
   /** What messages call it. */
   name: string;
+  /** Its name in .addonpinrc. The targets that no wave lists have none. */
+  id?: string | undefined;
   soak: string | undefined;
   uses: VersionUse[];
 }
 
 /** If a mistyped wave were passed over, the one after it would become the canary. */
 export function requireMatchingWaves(view: View): void {
-  const paths = [...allTargets(view).map(({ path }) => path), ...gitopsFiles(view)];
+  const names = dividedTargets(view).flatMap(({ applications }) => applications.filter(Boolean));
+  const paths = [...allTargets(view).map(({ path }) => path), ...gitopsFiles(view), ...names];
   for (const { name, targets } of view.config.waves) {
     if (targets.length === 0 || paths.some((path) => targets.some((pattern) => matchesPath(pattern, path)))) continue;
     throw new Failure(`The wave ${name} matches no target, so the order of a rollout is not known.`, {
@@ -33,8 +37,7 @@ export function requireMatchingWaves(view: View): void {
 
 /** Whether these directories hold targets of several waves. */
 export function spansWaves(view: View, dirs: readonly string[]): boolean {
-  const inside = allTargets(view).filter(({ path }) => dirs.some((dir) => isWithin(path, dir)));
-  return unique(inside.flatMap(({ path }) => waveOf(view, path) ?? [])).length > 1;
+  return wavesInUse(view, (path) => dirs.some((dir) => isWithin(path, dir))).length > 1;
 }
 
 /** A helmfile and its values file show the same release. It counts for the values file, unless only the helmfile is in a wave. */
@@ -54,21 +57,31 @@ function oncePerRelease(view: View, uses: readonly VersionUse[]): VersionUse[] {
   });
 }
 
+/** One use for each wave that the Applications of the target are in. */
+function divided(view: View, use: VersionUse): VersionUse[] {
+  const parts = dividedTargets(view).filter(({ target }) => target.path === use.target.path);
+  if (parts.length === 0) return [use];
+  return parts
+    .flatMap(({ target, applications }) => usesIn(view, target, applications))
+    .filter(({ upstream }) => upstream === use.upstream);
+}
+
 /** The waves that have the addon, and then its other targets as a last wave. Empty if no wave has it. */
 export function wavesOf(view: View, deployed: readonly VersionUse[]): Wave[] {
-  const uses = oncePerRelease(view, deployed);
+  const uses = oncePerRelease(view, deployed).flatMap((use) => divided(view, use));
+  const waveOfUse = ({ target, applications }: VersionUse) => waveOf(view, target.path, applications?.[0]);
   const waves = view.config.waves
     .map(({ name, soak }) => ({
       name: `the wave ${name}`,
+      id: name,
       soak,
-      uses: uses.filter(({ target }) => waveOf(view, target.path) === name),
+      uses: uses.filter((use) => waveOfUse(use) === name),
     }))
     .filter((wave) => wave.uses.length > 0);
   // A kustomization that only lists the file of a wave's Application is part of that wave.
   const files = new Set(waves.flatMap((wave) => wave.uses.map(({ target }) => target.path)));
   const rest = uses.filter(
-    ({ target, references, isLoaded }) =>
-      !files.has(target.path) && !(isLoaded && references.every(({ owner }) => files.has(owner))),
+    (use) => waveOfUse(use) === undefined && !(use.isLoaded && use.references.every(({ owner }) => files.has(owner))),
   );
   return waves.length > 0 && rest.length > 0
     ? [...waves, { name: 'what is in no wave', soak: undefined, uses: rest }]

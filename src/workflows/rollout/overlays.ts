@@ -1,7 +1,7 @@
 // Which targets of a project are deployed, and which of them share a base for an addon.
 import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
-import { allTargets, targetsLoadedBy, waveOf, waveTargets } from '../../formats/targets.ts';
+import { allTargets, targetsLoadedBy, wavesInUse, waveTargets } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { read, type Target } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
@@ -17,8 +17,7 @@ function lineageOf(view: View, target: Target): Set<string> {
 /** The overlays, tfvars files and the like: what a wave or a deployer names, and what nothing else builds on. */
 export const deployedTargets = perView((view): Target[] => {
   const all = allTargets(view);
-  const waves = unique(all.flatMap(({ path }) => waveOf(view, path) ?? []));
-  const inWaves = new Set(waves.flatMap((wave) => waveTargets(view, wave)));
+  const inWaves = new Set(wavesInUse(view).flatMap((wave) => waveTargets(view, wave).map(({ target }) => target)));
   const loaded = new Set(targetsLoadedBy(view, all));
   const overriding = all.filter(({ format, path }) => !format.layering && format.inheritance.overridden(view, path)[0]);
   const isBase = (target: Target): boolean => {
@@ -36,8 +35,8 @@ export const deployedTargets = perView((view): Target[] => {
 });
 
 /** A target that cannot be read has none. The command that needs the target says so. */
-export function usesIn(view: View, target: Target): VersionUse[] {
-  const uses = attempt(() => usesOf(view, [{ target }]));
+export function usesIn(view: View, target: Target, applications?: readonly string[]): VersionUse[] {
+  const uses = attempt(() => usesOf(view, [{ target, applications }]));
   return uses instanceof Failure ? [] : uses.filter(({ isDisabled }) => !isDisabled);
 }
 
