@@ -64,9 +64,9 @@ export interface Difference extends Record<Side, readonly Manifest[]> {
 }
 
 /** What the target deploys in each state. */
-export async function selectTarget(states: States, target: Target): Promise<Selection> {
+export async function selectTarget(states: States, target: Target, isOwnOnly = false): Promise<Selection> {
   const graphs = await discoverBoth(states);
-  const select = (side: Side) => instancesOfTarget(graphs[side], target).catch(asFailure);
+  const select = (side: Side) => instancesOfTarget(graphs[side], target, isOwnOnly).catch(asFailure);
   const instances = await Promise.all([select('before'), select('after')]);
   // A directory that gains or loses its deployer is not deployed in the other state.
   const hasDeployer = instances.flat().some((found) => !(found instanceof Failure) && found.deployment.origin);

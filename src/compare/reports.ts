@@ -39,8 +39,13 @@ export interface Subject extends Selection {
   isNamed?: boolean;
 }
 
-export async function subjectOf(states: States, target: Target, more: Partial<Subject> = {}): Promise<Subject> {
-  return { ...(await selectTarget(states, target)), targets: { before: target, after: target }, ...more };
+export async function subjectOf(
+  states: States,
+  target: Target,
+  more: Partial<Subject> = {},
+  isOwnOnly = false,
+): Promise<Subject> {
+  return { ...(await selectTarget(states, target, isOwnOnly)), targets: { before: target, after: target }, ...more };
 }
 
 /** What is known of a subject without rendering its deployments. */

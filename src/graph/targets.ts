@@ -15,11 +15,20 @@ import type { View } from '../project/project.ts';
 import { DeploymentGraph, deploymentGraph, directoryOf, rootInstance, type Instance } from './graph.ts';
 import { outermostUsers } from './roots.ts';
 
-/** What the target deploys in one state. A directory that a deployer applies takes that deployer's settings. */
-export async function instancesOfTarget(graph: DeploymentGraph, target: Target): Promise<Instance[]> {
+/**
+ * What the target deploys in one state. A directory that a deployer applies takes that deployer's settings.
+ * `isOwnOnly` leaves out the deployments that other files describe.
+ */
+export async function instancesOfTarget(
+  graph: DeploymentGraph,
+  target: Target,
+  isOwnOnly = false,
+): Promise<Instance[]> {
   const { view } = await graph.discover();
   const { path, format } = target;
-  const written = read(view, target).deployments();
+  const written = read(view, target)
+    .deployments()
+    .filter(({ place }) => !isOwnOnly || place.file === path);
   const inClusters = async (deployments: readonly Deployment[]): Promise<Instance[]> =>
     unique((await Promise.all(deployments.map((deployment) => graph.instancesOf(deployment)))).flat());
   if (!format.isDirectory) {

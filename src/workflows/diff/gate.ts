@@ -7,7 +7,9 @@ import { hasContent, reportStates, subjectOf, type Subject } from '../../compare
 import { relockedBetween } from '../../compare/versions.ts';
 import { loadParsers, readsAny } from '../../formats/targets.ts';
 import { deploymentsOfDirectory } from '../../gitops/deployments.ts';
-import { gitopsFile } from '../../gitops/read/objects.ts';
+import { isPatch } from '../../gitops/flux/objects.ts';
+import { asFluxObject } from '../../gitops/flux/schema.ts';
+import { gitopsFile, type GitopsObject } from '../../gitops/read/objects.ts';
 import { discoverBoth } from '../../graph/graph.ts';
 import { scopesOfArgument } from '../../graph/names.ts';
 import { haveSameFiles, haveSameKubernetes } from '../../graph/pairing.ts';
@@ -68,15 +70,28 @@ function targetsIn(views: readonly View[], all: readonly Target[], scope: string
   });
 }
 
-/** A source reads the files of the releases that use it. An edit of one of those is that file's own, and moves no other. */
+/**
+ * A Flux source reads the files of all the releases that use it, and so does each of them, since a pin moves them all.
+ * An edit of one release moves no other.
+ */
 function ownInputs(view: View, target: Target): string[] {
   const reading = read(view, target);
   const inputs = reading.inputs();
-  if (target.format.isDirectory || !gitopsFile(view, target.path).objects.some(({ tool }) => tool === 'flux')) {
-    return inputs;
-  }
-  const users = new Set(reading.deployments().map(({ place }) => place.file));
-  return inputs.filter((file) => file === target.path || !users.has(file));
+  if (!gitopsFile(view, target.path).objects.some(({ tool }) => tool === 'flux')) return inputs;
+  const filesOf = (isOwn: boolean) =>
+    reading
+      .deployments()
+      .filter(({ place }) => (place.file === target.path) === isOwn)
+      .flatMap((deployment) => [deployment.place.file, ...(deployment.inputs ?? [])]);
+  const [own, others] = [new Set([target.path, ...filesOf(true)]), new Set(filesOf(false))];
+  return inputs.filter((file) => own.has(file) || !others.has(file));
+}
+
+/** A file of nothing but HelmReleases stands for those alone. Their source's own target stands for its other users. */
+function holdsOnlyReleases(views: readonly View[], target: Target): boolean {
+  const objects = views.flatMap((view) => gitopsFile(view, target.path).objects);
+  const isWhole = (object: GitopsObject) => object.kind === 'HelmRelease' && !isPatch(asFluxObject(object));
+  return objects.length > 0 && objects.every(isWhole);
 }
 
 /** The gate must not pass what it could not see, whatever else it could compare. */
@@ -114,7 +129,9 @@ export async function reportChanges(
   const touched = candidates.filter((target) => (scopes.length === 0 || named.has(target)) && isTouched(target));
 
   const subjects: Subject[] = [
-    ...(await Promise.all(touched.map((target) => subjectOf(states, target, { noted: relocked(target) })))),
+    ...(await Promise.all(
+      touched.map((target) => subjectOf(states, target, { noted: relocked(target) }, holdsOnlyReleases(views, target))),
+    )),
     // An Application that only comes out of a render is no target's.
     ...[...redeployed]
       .filter(([path]) => isInScope(path) && !isIgnored(states.after.config, path))
