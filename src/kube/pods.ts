@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../data/access.ts';
 import { typeOf, type KubeObject } from './identity.ts';
 
@@ -31,6 +32,29 @@ export function podTemplateOf({ id, body }: KubeObject): Mapping | undefined {
   if (type === '/Pod') return body;
   if (type === 'batch/CronJob') return mappingAt(body, 'spec', 'jobTemplate', 'spec', 'template');
   return WORKLOADS.test(type) ? mappingAt(body, 'spec', 'template') : undefined;
+}
+
+/** Whether the object keeps pods running, unlike a Job. */
+export function isLongRunning({ id, body }: KubeObject): boolean {
+  return WORKLOADS.test(typeOf(id)) && id.kind !== 'Job' && at(body, 'spec', 'replicas') !== 0;
+}
+
+/** The API server stores an empty field of a pod template as it does a missing one. */
+function withoutBlanks(value: unknown): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.map(withoutBlanks) : undefined;
+  if (!isMapping(value)) return value ?? undefined;
+  const entries = Object.entries(value).map(([key, field]) => [key, withoutBlanks(field)]);
+  const filled = entries.filter(([, field]) => field !== undefined);
+  return filled.length > 0 ? Object.fromEntries(filled) : undefined;
+}
+
+/** Whether the workload's controller replaces its pods after this update. */
+export function rollsPods(before: KubeObject, after: KubeObject): boolean {
+  const spec = mappingAt(after.body, 'spec');
+  const waits =
+    after.id.kind === 'ReplicaSet' || spec.paused === true || at(spec, 'updateStrategy', 'type') === 'OnDelete';
+  if (waits || !isLongRunning(after)) return false;
+  return !isDeepStrictEqual(withoutBlanks(podTemplateOf(before)), withoutBlanks(podTemplateOf(after)));
 }
 
 /** Whether a label selector, with `matchLabels` and `matchExpressions`, selects these labels. */

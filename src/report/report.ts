@@ -5,7 +5,7 @@ import { bySeverity, type Finding } from '../kube/finding.ts';
 import { objectKey, type KubeObject, type ObjectId } from '../kube/identity.ts';
 import { imagesOf } from '../kube/images.ts';
 import { heldBy, removalOf } from '../kube/lifecycle/removal.ts';
-import { splitImage } from '../kube/pods.ts';
+import { isLongRunning, rollsPods, splitImage } from '../kube/pods.ts';
 import type { RuleName } from '../kube/rules.ts';
 import { hideKnown } from '../secrets/known.ts';
 import { masked } from '../secrets/values.ts';
@@ -65,6 +65,10 @@ export interface Report {
   removed: RemovedObject[];
   added: ObjectId[];
   changed: ChangedObject[];
+  /** An added or removed object with credentials masked, made on demand. Undefined if all of it is secret. */
+  bodyOf?: (id: ObjectId) => unknown;
+  /** The workloads whose pods the change replaces. */
+  restarts?: ObjectId[];
   /** Every object of the new side. */
   present: ObjectId[];
   images: ImageChange[];
@@ -109,6 +113,19 @@ export function buildReport(
     [...before, ...after].filter(({ isSensitive }) => isSensitive).map(({ id }) => objectKey(id)),
   );
   const isShown = ({ id }: KubeObject): boolean => !sensitive.has(objectKey(id));
+  const findings = [
+    ...more,
+    ...withLiveCluster(
+      RULES.flatMap((rule) => rule(comparison)),
+      comparison,
+    ),
+  ];
+  const refused = new Set(findings.flatMap(({ rejected, object }) => (rejected && object ? objectKey(object) : [])));
+  const restarted = [
+    ...comparison.updated.filter((pair) => rollsPods(pair.before, pair.after)),
+    ...comparison.recreated.filter((pair) => isLongRunning(pair.after)),
+  ];
+  const oneSided = new Map([...added, ...removed].map((object) => [objectKey(object.id), object]));
   return {
     path,
     versions,
@@ -122,15 +139,14 @@ export function buildReport(
     })),
     added: added.map(({ id }) => id),
     changed: changed.map((pair) => changeOf(pair, settings)),
+    bodyOf: (id) => {
+      const object = oneSided.get(objectKey(id));
+      return object && isShown(object) && id.kind !== 'Secret' ? masked([object.body])[0] : undefined;
+    },
+    restarts: restarted.map((pair) => pair.after.id).filter((id) => !refused.has(objectKey(id))),
     present: after.map(({ id }) => id),
     images: imageChanges(before.filter(isShown), after.filter(isShown)),
-    findings: [
-      ...more,
-      ...withLiveCluster(
-        RULES.flatMap((rule) => rule(comparison)),
-        comparison,
-      ),
-    ]
+    findings: findings
       .map((finding) => ({ ...finding, message: hideKnown(finding.message, 'message') }))
       .sort(bySeverity),
     isRendered: true,

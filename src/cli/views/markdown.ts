@@ -4,8 +4,8 @@ import { describeObject, objectKey } from '../../kube/identity.ts';
 import type { ChangedObject, Report } from '../../report/report.ts';
 import { withoutPlaceholders } from '../../secrets/values.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
-import { dumpYaml } from '../../yaml/data.ts';
 import { isBookkeeping, limit } from './changed-lines.ts';
+import { objectAsYaml } from './object-yaml.ts';
 import { findingSections, outlineOf, type Detail, type Section } from './outline.ts';
 import { groupReports, type ReportGroup } from './report-groups.ts';
 import { groundsOf, verdictOfRun, type Run } from './run.ts';
@@ -15,15 +15,10 @@ import { groundsOf, verdictOfRun, type Run } from './run.ts';
 /** Comparing takes time by the square of this, and a longer diff would not fit a comment. */
 const MOST_EDITS = 2000;
 
-function asYaml(body: unknown): string {
-  const replacer = (key: string, value: unknown): unknown => (key === 'openAPIV3Schema' ? '(left out)' : value);
-  return dumpYaml(body, { replacer, sortKeys: true, noArrayIndent: true, skipInvalid: true, quotingType: "'" });
-}
-
 /** At most `most` lines below the object's name. Empty if only secrets or a CRD's schema differ. */
 function objectDiff({ id, sides }: ChangedObject, most: number): string[] {
   if (!sides) return [];
-  const [old = '', next = ''] = sides().map(asYaml);
+  const [old = '', next = ''] = sides().map((body) => objectAsYaml(body));
   const patch = structuredPatch('', '', old, next, undefined, undefined, { context: 3, maxEditLength: MOST_EDITS });
   const lines = patch?.hunks.flatMap((hunk) => [
     `@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`,
