@@ -44,6 +44,13 @@ runs:
     - name: Build addonpin
       shell: bash
       run: cd "$GITHUB_ACTION_PATH" && npm ci --include=dev --no-audit --no-fund
+    # GitHub gives each pull request a cache of its own, and lets it read those of its base and of the default branch.
+    - name: Restore downloads and renders
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/addonpin-cache/addonpin/content
+        key: addonpin-${{ runner.os }}-${{ github.sha }}
+        restore-keys: addonpin-${{ runner.os }}-
     - name: Check and report
       id: run
       shell: bash
@@ -57,4 +64,12 @@ runs:
         ADDONPIN_COMMENT: ${{ inputs.comment }}
         ADDONPIN_COMMENT_KEY: ${{ inputs.comment-key }}
         ADDONPIN_COMMENT_TOKEN: ${{ inputs.token }}
-      run: node "$GITHUB_ACTION_PATH/ci/github.mjs"
+      run: XDG_CACHE_HOME="$RUNNER_TEMP/addonpin-cache" node "$GITHUB_ACTION_PATH/ci/github.mjs"
+    # Under pull_request_target, this would write to the cache that all pull requests read. In a public repository,
+    # forks can read a branch's cache, which may hold private upstreams.
+    - name: Save downloads and renders
+      if: ${{ !cancelled() && (github.event_name == 'pull_request' || (github.event_name == 'push' && github.event.repository.private)) }}
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/addonpin-cache/addonpin/content
+        key: addonpin-${{ runner.os }}-${{ github.sha }}

@@ -8,6 +8,11 @@ addonpin:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   # An older pipeline must not overwrite the comment of a newer one.
   interruptible: true
+  # Each merge request has a cache of its own.
+  cache:
+    key: addonpin-$CI_MERGE_REQUEST_IID
+    paths: [.addonpin-cache]
+    when: always
   before_script:
     - apk add --no-cache git kustomize helm
     - |
@@ -18,7 +23,14 @@ addonpin:
       case "$addonpin_url" in *#*) git -C "$addonpin_dir" checkout --quiet "${addonpin_url#*#}" -- ;; esac
     - (cd "$addonpin_dir" && npm ci --include=dev --no-audit --no-fund)
   script:
-    - node "$addonpin_dir/ci/gitlab.mjs"
+    - |
+      # GitLab restores the cache into the checkout. One that the merge request itself commits is not used.
+      XDG_CACHE_HOME="$(mktemp -d)" && export XDG_CACHE_HOME && mkdir "$XDG_CACHE_HOME/addonpin"
+      committed="$(git ls-files .addonpin-cache)" status=0
+      if [ -z "$committed" ] && [ -d .addonpin-cache ]; then mv .addonpin-cache "$XDG_CACHE_HOME/addonpin/content"; fi
+      node "$addonpin_dir/ci/gitlab.mjs" || status=$?
+      if [ -z "$committed" ] && [ -d "$XDG_CACHE_HOME/addonpin/content" ]; then mv "$XDG_CACHE_HOME/addonpin/content" .addonpin-cache; fi
+      (exit "$status")
   artifacts:
     when: always
     expose_as: addonpin report

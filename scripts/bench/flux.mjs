@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import { stringify } from 'yaml';
 import { git, writeFiles } from '../../fixtures/forge.mjs';
+import { generateAddon } from './addon.mjs';
 import { madeUpChart, publishChart, traefikChart } from './charts.mjs';
 import { commit, medians, names } from './stage.mjs';
 
@@ -31,7 +32,7 @@ function helmRelease(app, { name, values }, version) {
 }
 
 /** One cluster, with a Flux Kustomization and a HelmRelease of the chart's older version for each app. */
-function fleet(stage, chart, apps) {
+function fleet(stage, chart, apps, more = {}) {
   const filesOf = (app) => [
     [`clusters/prod/${app}.yaml`, fluxKustomization(app, `./apps/${app}`)],
     [`apps/${app}/kustomization.yaml`, 'resources:\n- release.yaml\n'],
@@ -44,6 +45,7 @@ function fleet(stage, chart, apps) {
       fluxKustomization('flux-system', './clusters/prod'),
     ].join('---\n'),
     ...Object.fromEntries(apps.flatMap(filesOf)),
+    ...more,
   });
   git(dir, 'remote', 'add', 'origin', ORIGIN);
   return dir;
@@ -76,4 +78,39 @@ export async function apps(stage, { runs }) {
   }
   const [work, baseline] = await medians(runs, ...measures);
   return [{ name: 'diff --base, 300 Flux apps', work, baseline, against: 'among 30', goal: 2 }];
+}
+
+/** A repository of 1,000 apps that share a chart, and of ten vendored addons with large CRDs. */
+export async function large(stage, { runs }) {
+  const [used, all] = [madeUpChart(stage, 20), names(1000)];
+  const vendored = names(10).flatMap((name) => [
+    [`clusters/prod/vendor-${name}.yaml`, fluxKustomization(`vendor-${name}`, `./vendor/${name}`)],
+    [`vendor/${name}/install.yaml`, generateAddon(1).replaceAll('harbour.example', `${name}.example`)],
+  ]);
+  const gateAfter = (moved, cache, more = {}) => {
+    const dir = fleet(stage, used, all, { ...Object.fromEntries(vendored), 'README.md': 'The fleet.\n' });
+    const bumped = all
+      .slice(0, moved)
+      .map((app) => [`apps/${app}/release.yaml`, helmRelease(app, used, used.releases[1].version)]);
+    writeFiles(dir, { ...Object.fromEntries(bumped), ...more });
+    return () => stage.addonpin(dir, 'diff --base HEAD', cache);
+  };
+  const dir = stage.directory();
+  const script = used.releases.map(({ file }) => `helm template app '${file}'`).join('\n');
+  const warm = gateAfter(30, stage.directory());
+  await warm();
+  const [pair, readme, one, many, again] = await medians(
+    runs,
+    () => stage.shell(dir, script),
+    gateAfter(0, undefined, { 'README.md': 'Our fleet.\n' }),
+    gateAfter(1),
+    gateAfter(30),
+    warm,
+  );
+  return [
+    { name: 'large repository, README.md', work: readme, baseline: one, against: 'for one release', goal: 0.25 },
+    { name: 'large repository, one release', work: one, baseline: pair, against: 'two helm template', goal: 10 },
+    { name: 'large repository, 30 releases', work: many, baseline: 30 * pair, against: '60 helm template', goal: 1 },
+    { name: 'the same, warm cache', work: again, baseline: many, against: 'cold', goal: 0.25 },
+  ];
 }

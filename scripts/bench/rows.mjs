@@ -2,7 +2,8 @@
 import fs from 'node:fs';
 import { writeFiles } from '../../fixtures/forge.mjs';
 import { generateAddon } from './addon.mjs';
-import { apps, chart } from './flux.mjs';
+import { apps, chart, large } from './flux.mjs';
+import { formats } from './formats.mjs';
 import { commit, medians, names } from './stage.mjs';
 
 async function pin({ project, addonpin, shell }, { runs }) {
@@ -110,4 +111,4 @@ async function growth({ directory, addonpin, memoryOf }, { runs }) {
   ];
 }
 
-export const GROUPS = { pin, overlays, diff, check, chart, apps, hydrate, memory, growth };
+export const GROUPS = { pin, overlays, diff, check, chart, apps, large, hydrate, memory, growth, formats };

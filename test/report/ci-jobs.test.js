@@ -79,7 +79,7 @@ async function runAction({ box, api, checkOut }, options = {}) {
     const [, name] = /^\$\{\{ inputs\.([\w-]+) \}\}$/.exec(expression);
     return inputs[name] ?? ACTION.inputs[name].default;
   };
-  const step = ACTION.runs.steps.at(-1);
+  const step = ACTION.runs.steps.find(({ id }) => id === 'run');
   const body = event === 'merge_group' ? { merge_group: {} } : { pull_request: { number: 7, ...payload } };
   writeFiles(temp, { event: JSON.stringify(body), summary: '', output: '' });
   const env = {
