@@ -3,6 +3,7 @@ import { Project } from '../../project/project.ts';
 import { printJson } from '../../system/terminal.ts';
 import { diffSinceRef } from '../../workflows/diff/gate.ts';
 import { diffOperands } from '../../workflows/diff/operands.ts';
+import { withWaveOrder } from '../../workflows/rollout/wave-order.ts';
 import { writeReportFiles, type ReportFiles } from '../views/report-files.ts';
 import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 
@@ -14,7 +15,7 @@ export async function diff(
   const project = await Project.open({ exclusive: pruneFile !== undefined, named: args[0] });
   const reports = await (base === undefined
     ? diffOperands(project, args, options)
-    : diffSinceRef(project, base, args, options));
+    : diffSinceRef(project, base, args, options, withWaveOrder));
 
   const summary = reports.length === 0 && format === 'text' ? `No target renders differently from ${base}.` : undefined;
   if (json) printJson(runAsJson({ reports }));

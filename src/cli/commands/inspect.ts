@@ -43,6 +43,18 @@ export async function list([path]: string[], options: OutputOptions): Promise<nu
   return problems.some(isUndecided) ? 2 : 0;
 }
 
+export async function status([path]: string[], { json, format, verbose }: OutputOptions): Promise<number> {
+  const { statusOf } = await import('../../workflows/status/status.ts');
+  const { statusAsMarkdown, statusAsText } = await import('../views/status.ts');
+  const result = await statusOf(await Project.open({ named: path }), path);
+  const errors = result.findings.filter(({ severity }) => severity === 'error');
+  if (json) printJson({ ...result, ...errorOf(errors) });
+  else if (format === 'markdown') printVerbatim(`${statusAsMarkdown(result, verbose)}\n`);
+  else print(statusAsText(result, verbose));
+  for (const paragraph of findingsAsParagraphs(result.findings)) log(paragraph);
+  return errors.length > 0 ? 2 : 0;
+}
+
 export async function check(
   [path]: string[],
   options: OutputOptions & { offline?: boolean; images?: boolean; kubeVersion?: number },

@@ -77,6 +77,17 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./inspect.ts')).list,
   },
   {
+    usage: 'status [path]',
+    summary: 'show what runs in each wave, since when, and what the next step waits for',
+    options: () => [new Option('--verbose', 'show every target'), json(), format('markdown')],
+    examples: {
+      status: 'The versions in the source, and on the staging and synced branches',
+      'status canary --verbose': 'Each target of one wave',
+      'status --format markdown': 'For a job summary',
+    },
+    load: async () => (await import('./inspect.ts')).status,
+  },
+  {
     usage: 'check [path]',
     summary: 'fail on references that float, are unlocked or have drifted',
     options: () => [

@@ -46,7 +46,7 @@ function collapsed(title: string, body: string): string {
 }
 
 /** Escapes markup, and adds a zero-width space wherever a git host would create a link, mention or CI command. */
-function escapeMarkdown(text: string): string {
+export function escapeMarkdown(text: string): string {
   return shortened(oneLine(harmless(text)))
     .replace(/@|#|:(?=\/\/|:)|\bwww(?=\.)/gi, '$&\u200B')
     .replace(/[\\`*_[\]|~$]/g, '\\$&')

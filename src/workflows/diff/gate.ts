@@ -26,7 +26,7 @@ import { Project, viewOf, type View } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import { hasRule, type Report } from '../../report/report.ts';
 import { isWithin } from '../../tree/paths.ts';
-import { TreeAtRef } from '../../tree/tree-at-ref.ts';
+import { resolveCommit, TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { pruneFileChange } from './prune-file.ts';
 import { rootFileReports } from './root-files.ts';
 import { unreadFileReports } from './unread-files.ts';
@@ -152,11 +152,23 @@ export async function reportChanges(
   return [...withMoveHints(states, byPath, reports.map(strictly)).filter(hasContent), ...strays, ...ofRoots];
 }
 
+/** What the gate has found, for the rules that need the history of the checkout. */
+export interface Compared {
+  project: Project;
+  /** The commit of the old state. */
+  base: string;
+  states: States;
+  reports: Report[];
+  /** Whether arguments have left some targets out. */
+  isScoped: boolean;
+}
+
 export async function diffSinceRef(
   project: Project,
   base: string,
   args: readonly string[],
   options: ReportOptions,
+  review: (compared: Compared) => Promise<Report[]>,
 ): Promise<Report[]> {
   if (!project.checkout) throw new Failure('--base needs a git checkout.');
   const tree = await TreeAtRef.open(project.checkout, project.tree, base);
@@ -179,6 +191,13 @@ export async function diffSinceRef(
   const isIdle = scopes.every((scope) => scope === '.') && !changes.some((file) => mayReachDeployment(states, file));
   const reports = isIdle ? [] : await reportChanges(states, changes, scopes, settings);
   project.apply(await pruneFileChange(project, reports, options, isIdle ? undefined : states));
+  const reviewed = await review({
+    project,
+    base: await resolveCommit(project.checkout, base),
+    states,
+    reports,
+    isScoped: scopes.some((scope) => scope !== '.'),
+  });
   // The working tree's exceptions count, since they are committed with the change that needs them.
-  return reports.map((report) => withExceptions(report, { config: after.config, accept: options.accept }));
+  return reviewed.map((report) => withExceptions(report, { config: after.config, accept: options.accept }));
 }

@@ -13,7 +13,7 @@ import { bareVersion } from '../../versions/version.ts';
 import type { VersionUse } from '../plan/uses.ts';
 import { releasesOf, usesIn } from './overlays.ts';
 
-type Subject = Pick<VersionUse, 'target' | 'upstream'>;
+type Subject = Pick<VersionUse, 'target' | 'upstream' | 'applications'>;
 
 /** A stretch of time in which some targets had the same releases. */
 export interface Period {
@@ -67,25 +67,34 @@ function touches({ changes, parent }: Commit, files: readonly string[]): boolean
   );
 }
 
-function stateOf(view: View, subjects: readonly Subject[]) {
-  const present = subjects.filter(({ target }) => attempt(() => exists(view, target)) === true);
-  const uses = present.flatMap(({ target, upstream }) =>
-    usesIn(view, target).filter((use) => use.upstream === upstream),
+/** The addon as these targets use it in another state of the project. */
+export function sameUsesIn(view: View, subjects: readonly Subject[]): VersionUse[] {
+  return subjects.flatMap(({ target, upstream, applications }) =>
+    attempt(() => exists(view, target)) === true
+      ? usesIn(view, target, applications).filter((use) => use.upstream === upstream)
+      : [],
   );
+}
+
+function stateOf(view: View, subjects: readonly Subject[]) {
+  const isAbsent = subjects.every(({ target }) => attempt(() => exists(view, target)) !== true);
+  const uses = sameUsesIn(view, subjects);
   const files = unique(uses.flatMap(({ target }) => read(view, target).inputs()));
-  return { view, uses, releases: releasesOf(view, uses).sort(), files, isAbsent: present.length === 0 };
+  return { view, uses, releases: releasesOf(view, uses).sort(), files, isAbsent };
 }
 
 /** Reads only as many commits as a question needs, and each of them once. */
 export class History {
   readonly #project: Project;
   readonly #now: View;
+  readonly #tip: string;
   readonly #pages = new Map<string, Promise<Commit[]>>();
   readonly #views = new Map<string, Promise<View | Failure>>();
   readonly #mentions = new Map<string, Promise<string | undefined>>();
 
-  /** `now` is the project as it is, with any uncommitted edits. */
-  constructor(project: Project, now: View) {
+  /** `now` is the project as it is, with any uncommitted edits, or as it was at the commit `tip`. */
+  constructor(project: Project, now: View, tip = 'HEAD') {
+    this.#tip = tip;
     this.#project = project;
     this.#now = now;
   }
@@ -97,7 +106,7 @@ export class History {
   });
 
   async *#commits(): AsyncGenerator<Commit> {
-    for (let start = this.#project.checkout && 'HEAD'; start;) {
+    for (let start = this.#project.checkout && this.#tip; start;) {
       const from: string = start;
       const page = await memoize(this.#pages, from, () => commitsFrom(this.#project, from));
       yield* page;
@@ -157,7 +166,7 @@ export class History {
   firstMention(subjects: readonly Subject[], release: string): Promise<string | undefined> {
     const { checkout, root: cwd } = this.#project;
     const paths = unique([LOCK_FILE, ...stateOf(this.#now, subjects).files.map(dirname)]);
-    const input = ['HEAD', '--', ...paths.map((path) => `:(literal)${path}`), ''].join('\n');
+    const input = [this.#tip, '--', ...paths.map((path) => `:(literal)${path}`), ''].join('\n');
     const search = async (): Promise<string | undefined> => {
       const flags = ['--first-parent', '-m', '--root', '--no-patch', '--no-textconv', '--no-show-signature'];
       const args = ['log', ...flags, '--no-renames', '--format=%H', `-S${bareVersion(release)}`, '--stdin'];

@@ -41,7 +41,7 @@ export function spansWaves(view: View, dirs: readonly string[]): boolean {
 }
 
 /** A helmfile and its values file show the same release. It counts for the values file, unless only the helmfile is in a wave. */
-function oncePerRelease(view: View, uses: readonly VersionUse[]): VersionUse[] {
+export function oncePerRelease(view: View, uses: readonly VersionUse[]): VersionUse[] {
   const isInWave = (path: string): boolean => waveOf(view, path) !== undefined;
   const isReadByWave = (reference: Reference): boolean =>
     uses.some(({ target, references }) => isInWave(target.path) && references.includes(reference));

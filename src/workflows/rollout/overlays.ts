@@ -119,11 +119,12 @@ export function rolloutOver(view: View, rollout: Rollout, layer: Target): Rollou
   return bases[0] && overriding[0] && overlays[0] ? { ...rollout, bases, overriding, overlays } : undefined;
 }
 
+export function floats({ lock }: View, uses: readonly VersionUse[]): boolean {
+  return uses.some(({ references }) => references.some(({ remote, vendored }) => !vendored && lock.isFloating(remote)));
+}
+
 export function isComplete(view: View, { overlays }: Rollout): boolean {
-  const floats = overlays.some(({ references }) =>
-    references.some(({ remote, vendored }) => !vendored && view.lock.isFloating(remote)),
-  );
-  return !floats && releasesOf(view, overlays).length === 1;
+  return !floats(view, overlays) && releasesOf(view, overlays).length === 1;
 }
 
 export function basesAsText({ bases }: Rollout): string {
