@@ -5,7 +5,7 @@ import type { Repository } from './repository.ts';
 /** The trailer names the commit's tree. Amending or rebasing keeps the message but changes the tree. */
 const TRAILER = 'Addonpin-Tree';
 
-/** Writes the commit with its trailer. If one of `existing` has the same tree and parent, returns that instead. */
+/** Writes the commit with its trailer. If one of `existing` has the same tree, parent and message, returns that instead. */
 export async function writeSealed(
   repository: Repository,
   commit: NewCommit,
@@ -14,9 +14,9 @@ export async function writeSealed(
   const [draft = ''] = await repository.write([commit]);
   const tree = await repository.treeOf(draft);
   for (const candidate of existing) {
-    const isSame = (await repository.rawCommit(candidate)).startsWith(
-      `tree ${tree}\nparent ${commit.parents[0]}\nauthor `,
-    );
+    const raw = await repository.rawCommit(candidate);
+    const isSame =
+      raw.startsWith(`tree ${tree}\nparent ${commit.parents[0]}\nauthor `) && raw.includes(`\n\n${commit.message}\n`);
     if (isSame && (await isSealed(repository, candidate))) return candidate;
   }
   const [sealed = ''] = await repository.write([{ ...commit, message: `${commit.message}\n\n${TRAILER}: ${tree}\n` }]);

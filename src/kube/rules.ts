@@ -56,6 +56,7 @@ export const RULE_NAMES = [
   'edited-by-hand',
   'partial-render',
   'passed-over',
+  'held',
   'deprecated',
   'pinned',
   'fixed',

@@ -76,6 +76,8 @@ export interface Destination {
 export interface SettingsSource {
   view: View;
   target: string;
+  /** Set where the source is the receiving target itself, at an earlier commit. */
+  isEarlier?: boolean;
 }
 
 /** One addon of one target, going to another version, or to or from a vendored copy. */

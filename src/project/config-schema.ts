@@ -23,6 +23,7 @@ const path = described(v.optional(text), 'A directory or glob of targets. Absent
 const duration = v.optional(
   v.pipe(text, v.regex(/^\d+ ?(h|hours?|d|days?|w|weeks?)$/, 'must be a duration, such as 12h, 7d or 2w')),
 );
+const date = v.optional(v.pipe(text, v.isoDate(DATE), v.check(exists, DATE)));
 const paths = v.array(text, 'must be a list');
 
 export const configSchema = v.strictObject({
@@ -45,6 +46,15 @@ export const configSchema = v.strictObject({
     },
     'Groups of targets, in the order of rollout.',
   ),
+  holds: section(
+    {
+      addon: described(text, 'The name of an addon, or its upstream.'),
+      version: described(v.optional(text), 'The release that update skips. Absent means that the addon stands still.'),
+      reason: text,
+      expires: described(date, 'The last day on which the hold applies. Absent means that it never expires.'),
+    },
+    'Addons and releases that update leaves alone. rollback adds an item.',
+  ),
   exceptions: section(
     {
       rule: text,
@@ -58,10 +68,7 @@ export const configSchema = v.strictObject({
         'For a finding of a report: Kind/name or Kind/namespace/name, or a glob of either. Absent means every object.',
       ),
       reason: text,
-      expires: described(
-        v.optional(v.pipe(text, v.isoDate(DATE), v.check(exists, DATE))),
-        'The last day on which the exception applies. Absent means that it never expires.',
-      ),
+      expires: described(date, 'The last day on which the exception applies. Absent means that it never expires.'),
     },
     'Findings that do not fail check or a report. pin and update leave a reference that is excepted from floating.',
   ),

@@ -5,7 +5,7 @@ import type { RuleName } from '../kube/rules.ts';
 import type { Remote } from '../sources/remote.ts';
 import { isWithin, join } from '../tree/paths.ts';
 import { inRange } from '../versions/select.ts';
-import { parseVersion } from '../versions/version.ts';
+import { isSameRelease, parseVersion, shortVersion } from '../versions/version.ts';
 import type { Config } from './config-schema.ts';
 
 const matchers = new Map<string, (path: string) => boolean>();
@@ -74,8 +74,23 @@ export function exceptionsFor(
   );
 }
 
-export function hasExpired({ expires }: Exception, now: Date): boolean {
+export function hasExpired({ expires }: Exception | Hold, now: Date): boolean {
   return expires !== undefined && expires < now.toISOString().slice(0, 10);
+}
+
+export type Hold = Config['holds'][number];
+
+export function holdsOn({ holds }: Config, remote: Pick<Remote, 'addon' | 'upstream'>): Hold[] {
+  return holds.filter((hold) => matchesAddon(hold.addon, remote) && !hasExpired(hold, new Date()));
+}
+
+/** The hold that stops the whole addon, or this release of it. */
+export function holdOn(config: Config, remote: Pick<Remote, 'addon' | 'upstream'>, release?: string): Hold | undefined {
+  return holdsOn(config, remote).find(({ version }) => version === undefined || isSameRelease(version, release));
+}
+
+export function describeHold({ addon, version, reason, expires }: Hold): string {
+  return `${addon}${version ? ` ${shortVersion(version)}` : ''} is held${expires ? ` through ${expires}` : ''}: ${reason}`;
 }
 
 const HOURS: Record<string, number> = { h: 1, d: 24, w: 168 };

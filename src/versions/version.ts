@@ -97,6 +97,14 @@ export function compareVersions(a: Version, b: Version): number {
   return isFinal(a) - isFinal(b) || a.suffix.localeCompare(b.suffix, 'en', { numeric: true });
 }
 
+/** People write a release with or without its `v`, and a commit in full or in short. */
+export function isSameRelease(a: string | undefined, b: string | undefined): boolean {
+  if (a === undefined || b === undefined) return false;
+  const abbreviates = (short: string, full: string): boolean =>
+    isHash(full) && short.length > 6 && full.startsWith(short);
+  return bareVersion(a) === bareVersion(b) || abbreviates(a, b) || abbreviates(b, a);
+}
+
 export function isDowngrade(from: string | undefined, to: string | undefined): boolean {
   const [old, next] = [parseVersion(from), parseVersion(to)];
   return old !== undefined && next !== undefined && old.family === next.family && compareVersions(next, old) < 0;

@@ -76,7 +76,10 @@ for (const page of PAGES) {
       const script = [prelude, ...lines].join('\n').replace('https://charts.jetstack.io', repo);
       const { code, stdout, stderr } = await box.exec('bash', ['-c', script], { env: { ARGOCD_VERSION: '2.9.0' } });
       expect(code, stdout + stderr).toBe(0);
-      if (page === 'docs/rollout.md') {
+      if (lines.some((line) => line.includes(' rollback '))) {
+        expect(box.read('.addonpinrc')).toContain('version: v2.9.0');
+        expect(await box.build('overlays/dev')).not.toContain('v2.9.0');
+      } else if (page === 'docs/rollout.md') {
         expect(box.git('status', '--short', 'overlays')).toBe('');
         expect(box.read('base/kustomization.yaml')).not.toContain('v2.5.0');
       }

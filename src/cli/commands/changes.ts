@@ -91,9 +91,13 @@ export const unpin = command(planUnpin);
 
 export const sync = commandPastFailures(planSync);
 
-export async function promote(args: string[], options: WriteOptions & { branch?: string }): Promise<number> {
+export async function promote(
+  args: string[],
+  options: WriteOptions & { branch?: string; urgent?: string },
+): Promise<number> {
   if (options.branch !== undefined && !args[0]) return (await import('./branches.ts')).promote(options.branch, options);
   if (options.branch !== undefined || args.length < 2) throw new Failure('promote takes FROM and TO, or --branch ENV.');
+  if (options.urgent) throw new Failure('--urgent goes with --branch. FROM and TO wait for no wave.');
   return command(planPromote)(args, options);
 }
 

@@ -11,6 +11,15 @@ export const newImages = (): Option =>
 export const fix = (): Option => new Option('--fix', 'also make the edits to values and patches that a render proves');
 export const prerelease = (): Option => new Option('--prerelease', 'take pre-releases too');
 
+/** A reason goes into a commit message or the config, so it is one line. An unset variable must not pass for one. */
+export function reason(flags: string, description: string): Option {
+  return new Option(flags, description).argParser((value) => {
+    const line = value.replace(/[\s\p{Cc}]+/gu, ' ').trim();
+    if (line === '') throw new InvalidArgumentError('Say why.');
+    return line;
+  });
+}
+
 /** More choices than this are not listed in the help or in an error. */
 export const MOST_CHOICES = 12;
 

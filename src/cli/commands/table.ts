@@ -12,6 +12,7 @@ import {
   newImages,
   planOptions,
   prerelease,
+  reason,
   reportOptions,
   scaffoldOptions,
   setOption,
@@ -131,6 +132,9 @@ export const COMMANDS: readonly CommandSpec[] = [
         .default('latest'),
       prerelease(),
       fix(),
+      reason('--urgent <reason>', 'with --addon: give every wave the newest patch of its minor version now').conflicts(
+        'level',
+      ),
       new Option('--branches', "commit each addon's step to the branch addonpin/ADDON, and leave the checkout alone"),
       new Option('--pr', 'as --branches, and also push and open or refresh a pull request, with gh or glab'),
       ...planOptions(),
@@ -139,8 +143,25 @@ export const COMMANDS: readonly CommandSpec[] = [
     examples: {
       'update --level patch': 'Update every addon in the file that sets its version',
       'update --addon argo-cd overlays/dev': 'One addon of one overlay',
+      'update --addon argo-cd --urgent CVE-2024-21652': 'A security patch, for all waves in one step',
     },
     load: async () => (await import('./update.ts')).update,
+  },
+  {
+    usage: 'rollback [target...]',
+    summary: "take an addon's latest step back, by git history, and hold that release",
+    options: () => [
+      addon().makeOptionMandatory(),
+      reason('--reason <text>', 'why, for the hold in .addonpinrc').makeOptionMandatory(),
+      new Option('--version <version>', 'the bad release (default: that of the latest step)'),
+      new Option('--to <version>', 'the version to return to (default: the one that each target had before)'),
+      ...planOptions(),
+    ],
+    examples: {
+      'rollback --addon argo-cd --reason "Crashes on start"': 'Every target that has the release of the latest step',
+      'rollback --addon argo-cd --reason INC-42 --version 2.9.0 production': 'One release, in one wave',
+    },
+    load: async () => (await import('./rollback.ts')).rollback,
   },
   {
     usage: 'upgrade-path <target>',
@@ -169,6 +190,7 @@ export const COMMANDS: readonly CommandSpec[] = [
         '--branch <env>',
         'instead, advance a synced branch to its staging branch; takes an app or a wave too',
       ),
+      reason('--urgent <reason>', 'with --branch: do not wait for the earlier wave'),
       new Option('--push', 'with --branch: push it (the default)'),
       new Option('--no-push', 'with --branch: move the local branch only'),
       ...planOptions(),

@@ -6,6 +6,7 @@ import { forgeAt } from '../../git/forges/index.ts';
 import { remoteFor } from '../../git/remotes.ts';
 import { headRef, Repository } from '../../git/repository.ts';
 import type { Finding } from '../../kube/finding.ts';
+import { holdOn } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
 import { resolveCommit, TreeAtRef } from '../../tree/tree-at-ref.ts';
 import type { AddonFailure, PlanResult } from '../plan/result.ts';
@@ -26,6 +27,7 @@ interface BranchOptions {
   pr?: boolean;
   dryRun?: boolean;
   addon?: string;
+  urgent?: string;
   /** Whether no target is named. Only such a run can tell that an addon has no step left to take. */
   isWholeProject: boolean;
   /** The report on a step, for the body of its pull request. */
@@ -42,11 +44,15 @@ export interface BranchesResult {
   warnings: string[];
 }
 
-async function openSite({ checkout, top }: Project, { pr, dryRun }: BranchOptions, warnings: string[]): Promise<Site> {
+async function openSite(
+  { checkout, top }: Project,
+  { pr, dryRun, urgent }: BranchOptions,
+  warnings: string[],
+): Promise<Site> {
   if (!checkout) throw new Failure('--branches and --pr need a git checkout.');
   const [repository, remote] = [new Repository(checkout), remoteFor(undefined)];
   const head = await resolveCommit(checkout, 'HEAD');
-  const site = { repository, head, top, local: await repository.localRefs(), isDryRun: Boolean(dryRun) };
+  const site = { repository, head, top, local: await repository.localRefs(), isDryRun: Boolean(dryRun), urgent };
   const offline = { ...site, published: new Map(), review: undefined };
   if (!remote) {
     if (pr) throw new Failure('This repository has no remote to push to.');
@@ -67,6 +73,18 @@ async function openSite({ checkout, top }: Project, { pr, dryRun }: BranchOption
   return { ...site, published, review };
 }
 
+/** What an earlier run proposed on the branch: the words of its title, and whether it is urgent and still open. */
+async function proposedOn({ repository, head, local, published, review }: Site, branch: string) {
+  const tip = (review ? published : local).get(headRef(branch));
+  const [header = '', title = '', reason = ''] = tip ? (await repository.rawCommit(tip)).split('\n\n') : [];
+  const isUrgent =
+    reason.startsWith('Urgent: ') &&
+    (review
+      ? (await review.forge.list(branch)).some(({ state }) => state === 'open')
+      : header.includes(`\nparent ${head}\n`));
+  return { words: title.split(/,? /), isUrgent };
+}
+
 export async function updateBranches(
   project: Project,
   planner: Planner,
@@ -82,14 +100,24 @@ export async function updateBranches(
   const delivered = new Set<string>();
 
   const idle: string[] = [];
+  const held: string[] = [];
 
   const take = async (upstream: string, branch: string): Promise<void> => {
+    const addon = found.get(upstream) ?? upstream;
+    const { words, isUrgent } = await proposedOn(site, branch);
+    const isHeld = words.some((word) => holdOn(view.config, { addon, upstream }, word));
+    if (isUrgent && !isHeld && !options.urgent) {
+      const message = `${addon} waits until the urgent update on ${branch} is merged or closed.`;
+      outcome.notes.push({ rule: 'rollout', severity: 'note', message });
+      return;
+    }
     let step = await plan(upstream);
     if (step.result.changes.length === 0) {
       const { notes, reports, refusal } = step.result;
       if (refusal) throw new Failure(refusal.message, refusal);
       outcome.notes.push(...notes, ...reports.flatMap(({ findings }) => findings));
-      idle.push(branch);
+      if (isHeld) held.push(branch);
+      else if (!options.urgent) idle.push(branch);
       return;
     }
     const requests = (await site.review?.forge.list(branch)) ?? [];
@@ -125,7 +153,7 @@ export async function updateBranches(
     project.tree.isSparse() || (view.config.waves.some(({ soak }) => soak) && (await repository.isShallow()));
   const existing = branchesIn([...site.local.keys(), ...site.published.keys()], suffix);
   const gone = options.addon === undefined ? existing.filter((one) => ![...names.values()].includes(one)) : [];
-  for (const branch of options.isWholeProject && !isBlind ? [...idle, ...gone] : []) {
+  for (const branch of [...held, ...(options.isWholeProject && !isBlind ? [...idle, ...gone] : [])]) {
     const withdrawal = await withdraw(site, branch).catch(failAs(branch, branch));
     if (withdrawal) outcome.withdrawn.push(withdrawal);
   }

@@ -65,6 +65,8 @@ export interface Site {
   /** Set with --pr. `tip` is the commit of `base` on the remote. */
   review: { forge: Forge; remote: GitRemote; base: string; tip: string } | undefined;
   isDryRun: boolean;
+  /** The reason that --urgent gives. */
+  urgent: string | undefined;
 }
 
 type Action = 'created' | 'updated' | 'unchanged';
@@ -143,7 +145,8 @@ export async function deliver(
   if (declined) return leftAlone(`${declined.url} was closed for the same version`);
 
   const existing = [published.get(ref) ?? [], local.get(ref) ?? []].flat();
-  const wanted = await commitOf(repository, { head, top, message: content.title }, step.result);
+  const message = site.urgent ? `${content.title}\n\nUrgent: ${site.urgent}` : content.title;
+  const wanted = await commitOf(repository, { head, top, message }, step.result);
   const commit = await writeSealed(repository, wanted, existing);
   if (!isDryRun && local.get(ref) !== commit) await repository.moveRef(ref, commit, local.get(ref));
   const old = (review ? published : local).get(ref);

@@ -1,5 +1,7 @@
 import { groupBy, unique } from '../../base/collections.ts';
+import { Failure } from '../../base/failure.ts';
 import { NO_INHERITANCE, type Reference } from '../../model/format.ts';
+import { describeHold, holdOn } from '../../project/policy.ts';
 import type { Project } from '../../project/project.ts';
 import { isWithin } from '../../tree/paths.ts';
 import { applyFixes } from '../fix/fix.ts';
@@ -9,6 +11,8 @@ import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
 import { Plan } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type VersionUse } from '../plan/uses.ts';
+import { historyOf } from '../rollout/history.ts';
+import { noteHold } from '../rollout/holds.ts';
 import { requireMatchingWaves, requireOneWave, spansWaves, wavesOf } from '../rollout/membership.ts';
 import { deployedUses } from '../rollout/overlays.ts';
 import { finishAfterWaves, prepareStep, takeStep } from '../rollout/waves.ts';
@@ -17,11 +21,19 @@ function placeKey({ file, remote }: Reference): string {
   return `${file}\n${remote.text}`;
 }
 
-export async function planUpdate(
-  project: Project,
-  args: readonly string[],
-  options: UpdateOptions,
-): Promise<PlanResult> {
+function withoutHeld(plan: Plan, uses: readonly VersionUse[], { urgent }: UpdateOptions): VersionUse[] {
+  return uses.filter(({ references }) => {
+    const hold = holdOn(plan.view.config, references[0].remote);
+    if (hold && urgent) throw new Failure(describeHold(hold), { remedy: 'Remove the hold from .addonpinrc first.' });
+    if (hold) noteHold(plan, { rule: 'held', severity: 'note', message: describeHold(hold) });
+    return !hold;
+  });
+}
+
+export async function planUpdate(project: Project, args: readonly string[], given: UpdateOptions): Promise<PlanResult> {
+  const { urgent } = given;
+  if (urgent && given.addon === undefined) throw new Failure('--urgent needs --addon, to say which patch is urgent.');
+  const options: UpdateOptions = urgent ? { ...given, level: 'patch' } : given;
   const plan = await Plan.open(project, options);
   const { before, view } = plan;
   const where = args.length > 0 ? args : [plan.project.root];
@@ -29,7 +41,7 @@ export async function planUpdate(
   const selected = selectAddon(usesOf(view, named), options.addon, args.length > 0 ? args : ['The project'], {
     single: false,
   });
-  const uses = await withoutLeftFloating(plan, selected, args);
+  const uses = await withoutLeftFloating(plan, withoutHeld(plan, selected, options), args);
 
   const scopes = where.map((argument) => project.pathOf(argument));
   const isInScope = ({ target }: VersionUse): boolean => scopes.some((scope) => isWithin(target.path, scope));
@@ -61,7 +73,7 @@ export async function planUpdate(
     ),
   ]);
 
-  const moving = followsWaves ? chosen.filter(({ move }) => move) : [];
+  const moving = followsWaves && !urgent ? chosen.filter(({ move }) => move) : [];
   for (const group of groupBy(moving, ({ upstream }) => upstream).values()) requireOneWave(before, group);
   for (const { move, ...use } of inPinningOrder(view, chosen)) {
     if (!move) continue;
@@ -71,7 +83,15 @@ export async function planUpdate(
   }
   for (const { waves, step } of steps) if (step.length > 0) await takeStep(plan, waves, step);
   for (const { upstream, waves, step } of steps) {
-    if (step.length === 0) await finishAfterWaves(plan, waves, upstream, isInScope);
+    if (step.length === 0 && !urgent) await finishAfterWaves(plan, waves, upstream, isInScope);
+  }
+  const note = (message: string, remedy?: string) =>
+    plan.notes.push({ rule: 'rollout', severity: 'note', message, remedy });
+  if (urgent && plan.reached.size > 0) {
+    note(`This update is urgent, and waits for no wave, soak or release age: ${urgent}`);
+  } else if (urgent && uses.length > 0) note(`No target has a newer patch of ${options.addon} to take.`);
+  if (steps.some(({ step }) => step.length > 0) && (await historyOf(project, before).isShallow())) {
+    note('A shallow clone cannot show whether a wave has gone back from a release.', 'Fetch the whole history.');
   }
   await applyFixes(plan);
   return conclude(plan, { isUpgrade: true });

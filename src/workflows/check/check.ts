@@ -80,7 +80,7 @@ export async function checkProject(project: Project, argument: string | undefine
   });
   const ofFormats = [
     ...strandedFindings(view, targets),
-    ...waveOrderFindings(view, references),
+    ...(await waveOrderFindings(project, view, references)),
     ...(await Promise.all(checking)).flat(),
   ];
   const findings = merge([

@@ -2,8 +2,11 @@ import { groupBy, unique } from '../../base/collections.ts';
 import { allTargets, referencesLoadedBy, waveOf, wavesOfReference } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { Reference } from '../../model/format.ts';
-import type { View } from '../../project/project.ts';
+import type { Project, View } from '../../project/project.ts';
+import { shellWord } from '../../system/process.ts';
 import { isDowngrade, shortVersion } from '../../versions/version.ts';
+import { whyStopped } from '../rollout/holds.ts';
+import { deployedUses, releasesOf } from '../rollout/overlays.ts';
 
 export interface Skew {
   addon: string;
@@ -52,13 +55,33 @@ export function wavesAsText({ waves }: Skew): string {
   return waves.map(({ wave, versions }) => `${wave} ${versions.join(' and ')}`).join(', ');
 }
 
-export function waveOrderFindings(view: View, reached: ReadonlyMap<Reference, string[]>): Finding[] {
-  return skewOf(view, reached)
-    .filter(({ outOfOrder }) => outOfOrder)
-    .map((skew) => ({
+/** A release that is held, or that an earlier wave has gone back from, must not be promoted to even the waves out. */
+async function remedyFor(project: Project, view: View, { addon, waves }: Skew): Promise<string> {
+  const uses = [...deployedUses(view).values()].flat().filter(({ references }) => references[0].remote.addon === addon);
+  for (const use of uses) {
+    const index = waves.findIndex(({ wave }) => wave === waveOf(view, use.target.path));
+    const earlier = waves.slice(0, Math.max(index, 0)).flatMap(({ versions }) => versions);
+    const release = releasesOf(view, [use]).find((own) => earlier.some((old) => isDowngrade(own, old)));
+    const stop = release && (await whyStopped(project, view, use, release));
+    if (!stop) continue;
+    const command = `addonpin rollback --addon ${shellWord(addon)} --version ${shellWord(release)} --reason TEXT`;
+    return `${stop.message.replace(/\.?$/, '.')} Take it back from the later waves too, with \`${command}\`.`;
+  }
+  return 'Give the earlier wave that version, with `addonpin promote`.';
+}
+
+export function waveOrderFindings(
+  project: Project,
+  view: View,
+  reached: ReadonlyMap<Reference, string[]>,
+): Promise<Finding[]> {
+  const skews = skewOf(view, reached).filter(({ outOfOrder }) => outOfOrder);
+  return Promise.all(
+    skews.map(async (skew): Promise<Finding> => ({
       rule: 'wave-order',
       severity: 'warning',
       message: `A later wave is ahead of an earlier one in ${skew.addon}: ${wavesAsText(skew)}.`,
-      remedy: 'Give the earlier wave that version, with `addonpin promote`.',
-    }));
+      remedy: await remedyFor(project, view, skew),
+    })),
+  );
 }

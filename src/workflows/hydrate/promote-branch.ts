@@ -70,7 +70,7 @@ async function requireEarlierWave(
       at === drySha ? `has another manifest for ${app.name}` : `is at ${at?.slice(0, 7) ?? 'no dry commit'}`;
     throw new Failure(
       `The earlier wave ${waveOfApp(appIndex, app)} is not at ${drySha.slice(0, 7)}: ${app.syncBranch} ${state}.`,
-      { remedy: 'Hydrate and promote that wave first.' },
+      { remedy: 'Hydrate and promote that wave first, or jump it with --urgent REASON.' },
     );
   }
 }
@@ -150,18 +150,19 @@ async function reportPromotion(
   return reports;
 }
 
-async function updateOf(branchRefs: BranchRefs, promotion: Promotion): Promise<Update> {
+/** An urgent promotion is never a fast-forward, since it needs a commit to hold the reason. */
+async function updateOf(branchRefs: BranchRefs, promotion: Promotion, urgent?: string): Promise<Update> {
   const { repository } = branchRefs;
   const { group, synced, staged, drySha, paths } = promotion;
   const [{ branch, syncBranch }] = group;
   const isForward = await repository.isAncestor(synced, staged);
-  if (isForward || paths.length === 0) {
+  if ((isForward && !urgent) || paths.length === 0) {
     return { commits: [], tips: new Map([[syncBranch, isForward ? staged : synced]]), drySha };
   }
   const commit = {
     parents: (await repository.isAncestor(staged, synced)) ? [synced] : [synced, staged],
     taken: { from: staged, paths },
-    message: `Promote ${drySha.slice(0, 7)} from ${branch}\n`,
+    message: `Promote ${drySha.slice(0, 7)} from ${branch}\n${urgent ? `\nUrgent: ${urgent}\n` : ''}`,
     date: now(),
   };
   return { commits: [commit], tips: new Map([[syncBranch, 0]]), drySha };
@@ -170,6 +171,8 @@ async function updateOf(branchRefs: BranchRefs, promotion: Promotion): Promise<U
 export interface BranchOptions extends ReportOptions {
   dryRun?: boolean;
   push?: boolean;
+  /** Why the branch does not wait for the earlier wave. */
+  urgent?: string;
   accept?: Acceptable[];
 }
 
@@ -201,10 +204,10 @@ async function prepare(
     result.state = 'overtaken';
     return NO_UPDATE;
   }
-  await requireEarlierWave(appIndex, branchRefs, group, promotion.drySha);
+  if (!options.urgent) await requireEarlierWave(appIndex, branchRefs, group, promotion.drySha);
   const isGated = failsGate(result.reports, { failOn: options.failOn ?? 'error' });
   result.state = isGated ? 'gated' : options.dryRun ? 'ready' : 'promoted';
-  return result.state === 'promoted' ? updateOf(branchRefs, promotion) : NO_UPDATE;
+  return result.state === 'promoted' ? updateOf(branchRefs, promotion, options.urgent) : NO_UPDATE;
 }
 
 export async function promoteBranch(project: Project, name: string, options: BranchOptions): Promise<BranchResult[]> {

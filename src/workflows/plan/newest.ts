@@ -7,28 +7,34 @@ import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
 import { newerCommit, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
 import { withinStep, type Numbered, type Step } from '../../versions/select.ts';
+import { isStopped } from '../rollout/holds.ts';
 import { Plan, type PlanOptions } from './plan.ts';
 import type { VersionUse } from './uses.ts';
 
 export interface UpdateOptions extends PlanOptions {
   level: Step;
   prerelease?: boolean;
+  /** Why every wave gets its newest patch at once. */
+  urgent?: string;
 }
 
 type Note = (rule: RuleName, message: string) => void;
 
-/** The newest of `candidates` that is old enough and has every file. */
+/** The newest of `candidates` that is not held, is old enough and has every file. */
 async function newestEligible(
-  { view, fetcher }: Plan,
-  references: References,
+  plan: Plan,
+  use: VersionUse,
   candidates: readonly Numbered[],
   note: Note,
+  { urgent }: UpdateOptions,
 ): Promise<Map<string, Destination> | undefined> {
+  const [{ view, fetcher }, { references }] = [plan, use];
   const [{ remote }] = references;
-  const minimumAge = durationMs(view.config.minimumReleaseAge);
+  const minimumAge = urgent ? 0 : durationMs(view.config.minimumReleaseAge);
   const [young, lacking]: [string[], string[]] = [[], []];
   let found: Resolution | undefined;
   for (const release of candidates) {
+    if (await isStopped(plan, use, release.name)) continue;
     const date = minimumAge > 0 ? await remote.releaseDate?.(release.name) : undefined;
     if (date && Date.now() - date.getTime() < minimumAge) {
       young.push(release.name);
@@ -49,11 +55,11 @@ async function newestEligible(
 
 async function choose(
   plan: Plan,
-  { target, scope }: VersionUse,
+  use: VersionUse,
   references: References,
   options: UpdateOptions,
 ): Promise<Map<string, Destination> | undefined> {
-  const { view } = plan;
+  const [{ view }, { target, scope }] = [plan, use];
   const [{ remote, unpinnable, vendored, variable }] = references;
   const note: Note = (rule, message) => {
     plan.name(target);
@@ -65,7 +71,8 @@ async function choose(
   if (tip?.size && view.config.minimumReleaseAge) {
     note('passed-over', `${remote.addon} follows a branch by commit, so minimumReleaseAge is not applied.`);
   }
-  if (tip) return tip;
+  const commit = tip?.get(remote.text)?.remote.version;
+  if (tip) return commit && (await isStopped(plan, use, commit)) ? undefined : tip;
   const newer = unpinnable ? undefined : await newerReleases(references, view.lock, options.prerelease);
   if (
     !newer?.releases ||
@@ -99,7 +106,8 @@ async function choose(
   const sameVariable = all.filter((one) => variable && one.variable === variable && !references.includes(one));
   const { runnable, notice } = await runnableReleases(remote, allowed, view.config.cluster.kubeVersion, plan.fetcher);
   if (notice) note('passed-over', notice);
-  const found = await newestEligible(plan, [...references, ...sameVariable], runnable, note);
+  const moving: VersionUse = { ...use, references: [...references, ...sameVariable] };
+  const found = await newestEligible(plan, moving, runnable, note, options);
   const deprecation = await deprecationOf(remote, newer.newest, found?.get(remote.text)?.release, plan.fetcher);
   if (deprecation) note('deprecated', deprecation);
   for (const other of sameVariable) if (other.remote.upstream !== remote.upstream) found?.delete(other.remote.text);

@@ -14,6 +14,7 @@ import {
 } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
 import { lockKey } from '../../project/lock.ts';
+import { describeHold, holdOn } from '../../project/policy.ts';
 import { draftOf, viewOf, type DraftView, type Project, type View } from '../../project/project.ts';
 import { leavesTree } from '../../tree/paths.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
@@ -200,6 +201,11 @@ export class Plan implements PlanContext {
         remedy: 'Only kustomizations can use a vendored copy.',
       });
     }
+    const [hold] = [...how.destinations].flatMap(([text, { remote, release }]) => {
+      const found = text === remote.text ? undefined : holdOn(this.view.config, remote, release ?? remote.version);
+      return found?.version ? [found] : [];
+    });
+    if (hold) this.note(target.path, { rule: 'held', severity: 'warning', message: describeHold(hold) });
     const move = { target: target.path, upstream, ...how, applications };
     for (const path of this.allowChange(target, upstream)) this.reached.get(path)?.push({ target, move });
     const isInKustomizations = target.format.layering && references.every(({ owner, file }) => owner !== file);

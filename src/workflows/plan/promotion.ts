@@ -70,16 +70,19 @@ async function destinationFor(
   }
 }
 
-/** Locks what `use` needs in order to get the version and content of `sources`. `move` is false if it has them. */
+/**
+ * Locks what `use` needs in order to get the version and content of `sources`. `move` is false if it has them.
+ * `pastView` is the commit that `sources` were read from, where a target returns to what it had itself.
+ */
 export async function preparePromotion(
   plan: Plan,
   use: VersionUse,
   sources: References,
   from: string,
-  options: { vendor?: boolean } = {},
+  options: { vendor?: boolean; pastView?: View } = {},
 ) {
   const { lock } = plan.view;
-  const release = releaseOfSource(plan.view, from, sources);
+  const release = releaseOfSource(options.pastView ?? plan.view, from, sources);
   const isOnlyOne = unique([...use.references, ...sources].map(({ remote }) => remote.text)).length <= 2;
   const pairs = await Promise.all(
     use.references.map(
@@ -104,7 +107,7 @@ export async function preparePromotion(
   );
   await plan.lock(use.target, fresh, destinations);
   const { format, path } = use.target;
-  const source = { view: plan.before, target: from };
+  const source = { view: options.pastView ?? plan.before, target: from, isEarlier: options.pastView !== undefined };
   const settingsFrom = format.layering?.differsInSettings(plan.view, source, path, use.upstream) ? source : undefined;
   const move = { destinations, vendor, isCarried: fresh.length < changing.length, settingsFrom };
   return { ...use, move: (changing.length > 0 || settingsFrom !== undefined) && move };

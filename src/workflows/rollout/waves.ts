@@ -15,6 +15,7 @@ import { preparePromotion } from '../plan/promotion.ts';
 import { inPinningOrder, type VersionUse } from '../plan/uses.ts';
 import { finishRollout } from './finish.ts';
 import { historyOf } from './history.ts';
+import { isStopped } from './holds.ts';
 import type { Wave } from './membership.ts';
 import { isComplete, releasesOf, rolloutsOf, usesIn } from './overlays.ts';
 
@@ -103,7 +104,10 @@ async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOpt
     return [];
   }
   const standings = await Promise.all(wave.uses.map((use) => standingOf(view, use, release)));
-  const behind = wave.uses.filter((_use, index) => standings[index] === 'behind');
+  const behind: VersionUse[] = [];
+  for (const use of wave.uses.filter((_use, index) => standings[index] === 'behind')) {
+    if (!(await isStopped(plan, use, release))) behind.push(use);
+  }
   const unordered = wave.uses.filter((_use, index) => standings[index] === 'unordered');
   if (unordered.length > 0) {
     const versions = truncate(releasesOf(view, unordered).map(shortVersion));
@@ -136,6 +140,10 @@ export async function prepareStep(
 ): Promise<Prepared[]> {
   const [first, ...later] = waves;
   if (!first) return [];
+  if (options.urgent) {
+    const patches = waves.flatMap(({ uses }) => uses.filter(isInScope)).map((use) => prepareUpdate(plan, use, options));
+    return (await Promise.all(patches)).filter(({ move }) => move);
+  }
   const versions = releasesOf(
     plan.view,
     waves.flatMap(({ uses }) => uses),
@@ -218,6 +226,7 @@ export async function finishAfterWaves(
   )) {
     if (!rollout.bases.every(isInScope)) continue;
     const [release = ''] = releasesOf(before, rollout.overlays);
+    if (rollout.bases[0] && (await isStopped(plan, rollout.bases[0], release))) continue;
     const own = last?.uses.filter((use) => rollout.overlays.includes(use)) ?? [];
     // A base that changes in another addon too could not be proven, so that change goes first.
     const waiting = rollout.bases.some(({ target }) => plan.reached.has(target.path))

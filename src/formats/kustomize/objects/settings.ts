@@ -97,6 +97,7 @@ export function patchInPlaceOf(view: DraftView, dir: string, file: string, text:
 
 /** The source's settings, but for those that the target inherits from the same place. */
 function patchesToCarry(view: View, source: SettingsSource, target: string, upstream: string): KustomizePatch[] {
+  if (source.isEarlier) return ownPatches(source.view, target, upstream);
   const shared = graphOf(view)
     .reachable(target)
     .map(({ dir }) => dir);
@@ -129,7 +130,7 @@ function fold(view: DraftView, patch: KustomizePatch, { written: { file, path } 
 }
 
 export function differInObjectSettings(view: View, source: SettingsSource, target: string, upstream: string): boolean {
-  if (!graphOf(view).kustomization(target) || target === source.target) return false;
+  if (!graphOf(view).kustomization(target) || (target === source.target && !source.isEarlier)) return false;
   const texts = (patches: KustomizePatch[]) => patches.map(({ text }) => text.trim());
   return !isDeepStrictEqual(
     texts(patchesToCarry(view, source, target, upstream)),
@@ -145,7 +146,7 @@ export function carryObjectSettings(view: DraftView, source: SettingsSource, tar
     .reachable(target)
     .some(({ dir }) => dir === source.target);
   if (isDirectory) removeObjectSettings(view, target, upstream);
-  for (const patch of isInherited ? [] : patchesToCarry(view, source, target, upstream)) {
+  for (const patch of isInherited && !source.isEarlier ? [] : patchesToCarry(view, source, target, upstream)) {
     const [document] = patch.documents();
     for (const patched of objectsIn(source.view, source.target).filter((object) =>
       appliesTo(patch, document, object),

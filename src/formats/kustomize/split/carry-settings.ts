@@ -64,7 +64,8 @@ export function differingHolders(view: View, source: SettingsSource, target: str
   const own = holdersIn(graphOf(view), target);
   return holdersIn(graphOf(source.view), source.target).flatMap(({ holder: from, first }) => {
     const to = own.find((other) => other.first === first)?.holder;
-    if (!to || to.dir === from.dir) return [];
+    const isOwn = ownKustomizations(graphOf(view), target).some(({ dir }) => dir === to?.dir);
+    if (!to || (to.dir === from.dir && !(source.isEarlier && isOwn))) return [];
     const hasSameFiles = isDeepStrictEqual(fileSums(source.view, from), fileSums(view, to));
     return hasSameFiles && differingPaths(from, to.data).length === 0 ? [] : [{ from, to }];
   });
