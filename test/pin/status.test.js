@@ -82,11 +82,14 @@ test('status follows a version to the synced branch, and the soak starts there',
   expect(dev.targets).toMatchObject([{ version: 'v2.0.0', staged: 'v2.0.0', synced: 'v1.0.0' }]);
   expect(dev.waiting).toContain('promote --branch env/dev');
   expect([prod.waiting, 'staged' in prod.targets[0]]).toEqual([expect.stringContaining('reaches env/dev'), false]);
+  expect((await box.json('update')).files).toEqual([]);
 
   // The source has had the version for years, but the cluster gets it only now.
   await box.ok('promote --branch w1');
-  const [synced] = await wavesIn(box);
+  const [synced, soaking] = await wavesIn(box);
   expect([synced.waiting, synced.targets[0].synced]).toEqual([undefined, 'v2.0.0']);
+  expect(soaking.waiting).toMatch(/until \d{4}-.* UTC/);
+  expect((await box.json('update')).files).toEqual([]);
 
   box.git('remote', 'set-url', 'origin', `file://${box.directory()}`);
   const { addons, findings } = await box.json('status', 2);
@@ -188,4 +191,33 @@ test('an Application that shares its version string is refused, with the place f
   for (const line of ['pin --version 1.1.0 buoy-a', 'update --level minor']) {
     await box.refuses(line, /also move buoy-b, buoy-c[^]*list element/);
   }
+});
+
+test('status names a hold, a revert, and the wave that still has the release', async () => {
+  const config = waves(['overlays/dev', 'overlays/qa', 'overlays/prod']);
+  const box = await start(['dev', 'qa', 'prod'], config);
+  const waiting = async () => (await wavesIn(box)).map((wave) => wave.waiting);
+  for (const line of ['1.1.0 w1', '1.1.0 w2', '1.0.0 w1']) {
+    await box.ok(`pin --version ${line}`);
+    box.commit();
+  }
+  const reverted = 'buoy v1.1.0 goes no further, because overlays/dev has gone back from it.';
+  expect(await waiting()).toEqual([reverted, expect.stringContaining('still has v1.1.0'), reverted]);
+  await box.ok('rollback --addon buoy --version 1.1.0 --reason Leaks');
+  expect(await waiting()).toEqual(['buoy v1.1.0 is held: Leaks.', undefined, undefined]);
+  box.write({ '.addonpinrc': `${config}holds:\n- {addon: buoy, reason: Frozen}\n` });
+  expect(await waiting()).toEqual(['buoy is held: Frozen.', undefined, undefined]);
+});
+
+test('a release that one Application has gone back from reaches no further one', async () => {
+  const { box, versions } = await withSet('{{version}}', waves(['buoy-a', 'buoy-b', 'buoy-c']));
+  for (const line of ['update --level minor', 'update --level minor', 'pin --version 1.0.0 buoy-a']) {
+    await box.ok(line);
+    box.commit();
+  }
+  await box.ok('update --level minor');
+  expect(versions()).toBe('1.0.0 1.1.0 1.0.0');
+  await box.ok('pin --version 1.1.0 buoy-c');
+  await box.ok('rollback --addon buoy --version 1.1.0 --reason Leaks buoy-b');
+  expect(versions()).toBe('1.0.0 1.0.0 1.1.0');
 });

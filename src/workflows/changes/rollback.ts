@@ -48,7 +48,7 @@ async function latestStep({ project, before }: Plan, uses: readonly VersionUse[]
       view,
       then.filter(({ target }) => target.path === path),
     );
-  const now = { view: before, uses: uses.flatMap(({ target }) => usesIn(before, target)) };
+  const now = { view: before, uses: uses.flatMap(({ target, applications }) => usesIn(before, target, applications)) };
   now.uses = now.uses.filter(({ upstream }) => upstream === uses[0]?.upstream);
   for await (const state of historyOf(project, before).states(uses)) {
     const stepped = uses.flatMap(({ target: { path } }) => {
@@ -84,8 +84,12 @@ async function stateBefore({ project, before }: Plan, use: VersionUse, bad: stri
 }
 
 /** The use as the draft has it, limited to its references at this release. */
-function atRelease(view: View, { target, upstream, scope }: VersionUse, release: string): VersionUse | undefined {
-  const use = usesOf(view, [{ target, scope }]).find((other) => other.upstream === upstream);
+function atRelease(
+  view: View,
+  { target, upstream, scope, applications }: VersionUse,
+  release: string,
+): VersionUse | undefined {
+  const use = usesOf(view, [{ target, scope, applications }]).find((other) => other.upstream === upstream);
   const [first, ...more] = use?.references.filter(({ remote }) => view.lock.releaseOf(remote) === release) ?? [];
   return use && first && { ...use, references: [first, ...more] };
 }
@@ -110,7 +114,7 @@ async function takeBack(plan: Plan, original: VersionUse, bad: string, to: strin
   // The target may have moved with its base by now, and perhaps to another version than it had itself.
   const [own] = releasesOf(
     plan.view,
-    usesIn(plan.view, original.target).filter(({ upstream }) => upstream === original.upstream),
+    usesIn(plan.view, original.target, original.applications).filter(({ upstream }) => upstream === original.upstream),
   );
   const follows = !atRelease(plan.view, original, bad);
   if (follows && (!then || original.target.format.sharesReleases || own === then.release)) return;

@@ -151,12 +151,18 @@ async function reportPromotion(
 }
 
 /** An urgent promotion is never a fast-forward, since it needs a commit to hold the reason. */
-async function updateOf(branchRefs: BranchRefs, promotion: Promotion, urgent?: string): Promise<Update> {
+/** A hydrated commit bears the dry commit's date. With `isDated`, a commit of its own records when it was synced. */
+async function updateOf(
+  branchRefs: BranchRefs,
+  promotion: Promotion,
+  urgent?: string,
+  isDated = false,
+): Promise<Update> {
   const { repository } = branchRefs;
   const { group, synced, staged, drySha, paths } = promotion;
   const [{ branch, syncBranch }] = group;
   const isForward = await repository.isAncestor(synced, staged);
-  if ((isForward && !urgent) || paths.length === 0) {
+  if ((isForward && !urgent && !isDated) || paths.length === 0) {
     return { commits: [], tips: new Map([[syncBranch, isForward ? staged : synced]]), drySha };
   }
   const commit = {
@@ -207,7 +213,8 @@ async function prepare(
   if (!options.urgent) await requireEarlierWave(appIndex, branchRefs, group, promotion.drySha);
   const isGated = failsGate(result.reports, { failOn: options.failOn ?? 'error' });
   result.state = isGated ? 'gated' : options.dryRun ? 'ready' : 'promoted';
-  return result.state === 'promoted' ? updateOf(branchRefs, promotion, options.urgent) : NO_UPDATE;
+  const soaks = appIndex.head.view.config.waves.some(({ soak }) => soak);
+  return result.state === 'promoted' ? updateOf(branchRefs, promotion, options.urgent, soaks) : NO_UPDATE;
 }
 
 export async function promoteBranch(project: Project, name: string, options: BranchOptions): Promise<BranchResult[]> {

@@ -1,12 +1,12 @@
 // What stops a release: a hold in .addonpinrc, or a target that has gone back from it.
 import type { Finding } from '../../kube/finding.ts';
-import { waveOf } from '../../formats/targets.ts';
 import { describeHold, holdOn } from '../../project/policy.ts';
 import type { Project, View } from '../../project/project.ts';
 import { isDowngrade, isHash, isSameRelease, shortVersion } from '../../versions/version.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { VersionUse } from '../plan/uses.ts';
 import { historyOf, type History } from './history.ts';
+import { divided, waveOfUse } from './membership.ts';
 import { deployedUses } from './overlays.ts';
 
 /** Whether the target had the release and then an older one. Of two commits, the one that it had first is the older. */
@@ -35,21 +35,25 @@ export async function whyStopped(
   if (hold) return { rule: 'held', severity: 'note', message: describeHold(hold) };
 
   const history = historyOf(project, view);
-  const all = [...(deployedUses(view).get(upstream) ?? []).filter((other) => other.target.path !== target.path), use];
+  const isOther = (other: VersionUse): boolean => other.target.path !== target.path || other.applications !== undefined;
+  const all = [
+    ...(deployedUses(view).get(upstream) ?? []).flatMap((other) => divided(view, other)).filter(isOther),
+    use,
+  ];
   const oldest = await history.firstMention(all, release);
   if (!oldest) return undefined;
   const order = [...view.config.waves.map(({ name }) => name), undefined];
-  const moving = [target.path, ...target.format.inheritance.reach(view, target.path, upstream).dependents];
-  const last = order.indexOf(waveOf(view, target.path));
+  const heirs = target.format.inheritance.reach(view, target.path, upstream).dependents;
+  const last = order.indexOf(waveOfUse(view, use));
   for (const other of all) {
     const { path } = other.target;
-    const wave = waveOf(view, path);
-    const counts = moving.includes(path) || (wave !== undefined && order.indexOf(wave) <= last);
+    const wave = waveOfUse(view, other);
+    const counts = other === use || heirs.includes(path) || (wave !== undefined && order.indexOf(wave) <= last);
     if (!counts || !(await wentBack(history, other, release, oldest))) continue;
     return {
       rule: 'held',
       severity: 'note',
-      message: `${references[0].remote.addon} ${shortVersion(release)} goes no further, because ${path} has gone back from it.`,
+      message: `${references[0].remote.addon} ${shortVersion(release)} goes no further, because ${other.applications?.join(', ') || path} has gone back from it.`,
       remedy: 'A later release takes its place. To try it again, give it to that target with `addonpin pin --version`.',
     };
   }

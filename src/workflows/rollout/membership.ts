@@ -57,8 +57,12 @@ export function oncePerRelease(view: View, uses: readonly VersionUse[]): Version
   });
 }
 
+export function waveOfUse(view: View, { target, applications }: VersionUse): string | undefined {
+  return waveOf(view, target.path, applications?.[0]);
+}
+
 /** One use for each wave that the Applications of the target are in. */
-function divided(view: View, use: VersionUse): VersionUse[] {
+export function divided(view: View, use: VersionUse): VersionUse[] {
   const parts = dividedTargets(view).filter(({ target }) => target.path === use.target.path);
   if (parts.length === 0) return [use];
   return parts
@@ -69,19 +73,19 @@ function divided(view: View, use: VersionUse): VersionUse[] {
 /** The waves that have the addon, and then its other targets as a last wave. Empty if no wave has it. */
 export function wavesOf(view: View, deployed: readonly VersionUse[]): Wave[] {
   const uses = oncePerRelease(view, deployed).flatMap((use) => divided(view, use));
-  const waveOfUse = ({ target, applications }: VersionUse) => waveOf(view, target.path, applications?.[0]);
   const waves = view.config.waves
     .map(({ name, soak }) => ({
       name: `the wave ${name}`,
       id: name,
       soak,
-      uses: uses.filter((use) => waveOfUse(use) === name),
+      uses: uses.filter((use) => waveOfUse(view, use) === name),
     }))
     .filter((wave) => wave.uses.length > 0);
   // A kustomization that only lists the file of a wave's Application is part of that wave.
   const files = new Set(waves.flatMap((wave) => wave.uses.map(({ target }) => target.path)));
   const rest = uses.filter(
-    (use) => waveOfUse(use) === undefined && !(use.isLoaded && use.references.every(({ owner }) => files.has(owner))),
+    (use) =>
+      waveOfUse(view, use) === undefined && !(use.isLoaded && use.references.every(({ owner }) => files.has(owner))),
   );
   return waves.length > 0 && rest.length > 0
     ? [...waves, { name: 'what is in no wave', soak: undefined, uses: rest }]

@@ -2,7 +2,7 @@
 import { truncate, unique } from '../../base/collections.ts';
 import { Failure, withLocation } from '../../base/failure.ts';
 import { NO_INHERITANCE, type VersionChange } from '../../model/format.ts';
-import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
+import { rangesFor, violatedRange } from '../../project/policy.ts';
 import type { View } from '../../project/project.ts';
 import { isAncestorOf } from '../../sources/url/branch-tip.ts';
 import { shellWord } from '../../system/process.ts';
@@ -14,33 +14,10 @@ import type { Plan } from '../plan/plan.ts';
 import { preparePromotion } from '../plan/promotion.ts';
 import { inPinningOrder, type VersionUse } from '../plan/uses.ts';
 import { finishRollout } from './finish.ts';
-import { historyOf } from './history.ts';
 import { isStopped } from './holds.ts';
 import type { Wave } from './membership.ts';
-import { isComplete, releasesOf, rolloutsOf, usesIn } from './overlays.ts';
-
-/** Undefined once the wave has soaked. Otherwise the words that complete "It waits". */
-async function soakingUntil(
-  plan: Plan,
-  uses: readonly VersionUse[],
-  release: string,
-  soak: string | undefined,
-): Promise<string | undefined> {
-  const duration = durationMs(soak);
-  const history = historyOf(plan.project, plan.before);
-  if (duration === 0) return undefined;
-  if (!plan.project.checkout) return 'for a git history to measure the soak by';
-  if (await history.isShallow()) return 'for a full clone, since a shallow one cannot show how long it has soaked';
-  let end: number | undefined;
-  // A target that joined the wave later does not start its soak again.
-  for await (const { releases, since } of history.states(uses)) {
-    if (releases.join() !== release) break;
-    end = since && since.getTime() + duration;
-    if (end !== undefined && end <= Date.now()) break;
-  }
-  if (end === undefined) return `until ${soak} after that is committed`;
-  return end <= Date.now() ? undefined : `until ${new Date(end).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
-}
+import { floats, isComplete, releasesOf, rolloutsOf, usesIn } from './overlays.ts';
+import { soakingUntil } from './soak.ts';
 
 export type Prepared = VersionUse & { move: false | Omit<VersionChange, 'target' | 'upstream'> };
 
@@ -94,8 +71,7 @@ async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOpt
   const [[source], [release]] = [earlier.uses, releases];
   if (!source || !release || wave.uses.length === 0) return [];
   const { addon } = source.references[0].remote;
-  const sources = earlier.uses.flatMap(({ references }) => references);
-  if (releases.length > 1 || sources.some(({ remote, vendored }) => !vendored && view.lock.isFloating(remote))) {
+  if (releases.length > 1 || floats(view, earlier.uses)) {
     note(
       plan,
       `${addon} does not advance to ${wave.name}, because ${earlier.name} has no single fixed version of it.`,

@@ -2,7 +2,7 @@
 import { byText, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
-import { rangesFor, violatedRange } from '../../project/policy.ts';
+import { describeHold, holdOn, holdsOn, rangesFor, violatedRange } from '../../project/policy.ts';
 import type { Project, View } from '../../project/project.ts';
 import { shellWord } from '../../system/process.ts';
 import { isWithin } from '../../tree/paths.ts';
@@ -10,6 +10,7 @@ import { isDowngrade, isHash, shortVersion } from '../../versions/version.ts';
 import { failureAsFinding, surveyPath } from '../check/survey.ts';
 import type { VersionUse } from '../plan/uses.ts';
 import { historyOf } from '../rollout/history.ts';
+import { whyStopped } from '../rollout/holds.ts';
 import { oncePerRelease, wavesOf, type Wave } from '../rollout/membership.ts';
 import { deployedUses, floats, releasesOf } from '../rollout/overlays.ts';
 import { soakingUntil } from '../rollout/soak.ts';
@@ -54,6 +55,11 @@ interface Inquiry {
 
 function asText(releases: readonly (string | undefined)[]): string {
   return unique(releases.map(shortVersion)).join(' and ');
+}
+
+/** The reason of a hold is the user's own text. */
+function sentence(text: string): string {
+  return /[.!?]$/.test(text) ? text : `${text}.`;
 }
 
 async function committedSince({ project, view }: Inquiry, use: VersionUse): Promise<Date | undefined> {
@@ -119,10 +125,12 @@ async function stepInto(
     );
   const behind = wave.uses.filter((use) => releases.some((release) => lags(use, release)));
   const [release] = releases;
-  if (behind.length === 0) return {};
+  if (!behind[0]) return {};
   if (!release || releases.length > 1 || floats(view, earlier.uses)) {
     return { reason: `It waits for ${earlier.name} to have one fixed version, in place of ${asText(releases)}.` };
   }
+  const stop = await whyStopped(project, view, behind[0], release);
+  if (stop) return { reason: sentence(stop.message) };
   const next = shortVersion(release);
   const ranges = behind.map(({ target, references }) =>
     violatedRange(rangesFor(view.config, target.path, references[0].remote), release),
@@ -130,6 +138,39 @@ async function stepInto(
   if (ranges.every(Boolean)) return { reason: `${next} lies outside its range ${ranges[0]}.` };
   const soaking = await soakingUntil({ project, before: view }, earlier.uses, release, earlier.soak);
   return soaking ? { reason: `${next} soaks in ${earlier.name}, so it waits ${soaking}.` } : { next };
+}
+
+/** The holds that keep new releases from the first wave, or else the release that one of its targets has just left. */
+async function stopsOfFirst({ project, view }: Inquiry, uses: readonly VersionUse[]): Promise<string[]> {
+  const isAhead = (release: string | undefined): boolean =>
+    releasesOf(view, uses).some((own) => isDowngrade(release, own) || (isHash(own) && own !== release));
+  const holds = uses.flatMap(({ references }) => holdsOn(view.config, references[0].remote));
+  const stops = holds.filter(({ version }) => !version || isAhead(version)).map(describeHold);
+  for (const use of uses) {
+    if (stops.length > 0) break;
+    const periods = historyOf(project, view).periods([use]);
+    const [, earlier] = [await periods.next(), await periods.next()];
+    const left = earlier.done ? undefined : earlier.value.releases.find(isAhead);
+    const stop = left && (await whyStopped(project, view, use, left));
+    if (stop) stops.push(stop.message);
+  }
+  return stops.map(sentence);
+}
+
+/** The releases that the wave still has, although they are held or an earlier wave has gone back from them. */
+async function waitingForRollback({ project, view }: Inquiry, uses: readonly VersionUse[]): Promise<string[]> {
+  const sentences: string[] = [];
+  for (const use of uniqueBy(uses, (use) => releasesOf(view, [use]).join())) {
+    const { remote } = use.references[0];
+    // A hold with no version stops the whole addon, and finds no fault with the release that runs.
+    for (const release of holdOn(view.config, remote) ? [] : releasesOf(view, [use])) {
+      const stop = release && (await whyStopped(project, view, use, release));
+      if (!stop) continue;
+      const remedy = `It still has ${shortVersion(release)}, and waits for \`addonpin rollback\` or a later release.`;
+      sentences.push(sentence(stop.message), remedy);
+    }
+  }
+  return sentences;
 }
 
 async function waveStatus(
@@ -141,7 +182,12 @@ async function waveStatus(
   const earlier = waves[waves.indexOf(wave) - 1];
   const targets = await Promise.all(shown.map((use) => targetStatus(inquiry, use)));
   const { next, reason } = earlier ? await stepInto(inquiry, earlier, { ...wave, uses: [...shown] }) : {};
-  const waiting = [...waitingForSync(targets, wave.id), ...(reason ? [reason] : [])].join(' ');
+  const waiting = unique([
+    ...waitingForSync(targets, wave.id),
+    ...(earlier ? [] : await stopsOfFirst(inquiry, shown)),
+    ...(await waitingForRollback(inquiry, shown)),
+    ...(reason ? [reason] : []),
+  ]).join(' ');
   return { name: wave.id, waiting: waiting || undefined, next, targets };
 }
 
