@@ -18,23 +18,16 @@ function stateOf({ version, staged, synced }: TargetStatus): string {
 
 function rowsOf(waves: readonly WaveStatus[], verbose: boolean): Row[] {
   const rows: Row[] = [];
-  let open: Row | undefined;
+  let last: string | undefined;
   for (const wave of waves) {
-    const groups = [...groupBy(wave.targets, (target) => (verbose ? target : stateOf(target))).values()];
-    const isQuiet = !verbose && groups.length === 1 && wave.name !== undefined;
-    if (
-      isQuiet &&
-      !wave.waiting &&
-      !wave.next &&
-      open &&
-      unique([...open.targets, ...wave.targets].map(stateOf)).length === 1
-    ) {
-      open.waves.push(wave);
-      open.targets.push(...wave.targets);
-      continue;
-    }
-    rows.push(...groups.map((targets) => ({ waves: [wave], targets })));
-    open = isQuiet && !wave.waiting && !wave.next ? rows.at(-1) : undefined;
+    const groups = groupBy(wave.targets, (target) => (verbose ? target : stateOf(target)));
+    const isUniform = !verbose && groups.size === 1 && wave.name !== undefined;
+    const key = isUniform ? JSON.stringify([...groups.keys(), wave.waiting, wave.next]) : undefined;
+    const row = key && key === last ? rows.at(-1) : undefined;
+    row?.waves.push(wave);
+    row?.targets.push(...wave.targets);
+    if (!row) rows.push(...[...groups.values()].map((targets) => ({ waves: [wave], targets })));
+    last = key;
   }
   return rows;
 }
@@ -72,7 +65,7 @@ function layoutOf({ addons }: Status, verbose: boolean) {
     const sentencesOf = ({ waiting, next }: WaveStatus): string =>
       [waiting, next && `\`addonpin update\` gives it ${next}.`].filter(Boolean).join(' ');
     return [...groupBy(entry.waves.filter(sentencesOf), sentencesOf)].map(([text, waves]) => {
-      const names = waves.flatMap(({ name }) => name ?? []).join(', ');
+      const names = waves.flatMap(({ name }) => name ?? (entry.waves.length > 1 ? 'no wave' : [])).join(', ');
       return `${nameOf(entry)}${names && ` in ${names}`}: ${text}`;
     });
   });

@@ -1,5 +1,5 @@
 // What runs where, since when, and what the next step of each rollout waits for. The result is plain data.
-import { byText, truncate, unique, uniqueBy } from '../../base/collections.ts';
+import { byText, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { describeHold, holdOn, holdsOn, rangesFor, violatedRange } from '../../project/policy.ts';
@@ -99,17 +99,16 @@ async function targetStatus(inquiry: Inquiry, use: VersionUse): Promise<TargetSt
 }
 
 /** What stands between a wave's sources and its synced branches. */
-function waitingForSync(targets: readonly TargetStatus[], wave: string | undefined): string[] {
+function waitingForSync(targets: readonly TargetStatus[]): string[] {
   const behind = targets.filter(({ unsynced }) => unsynced?.[0]);
-  const branches = unique(behind.flatMap(({ unsynced = [] }) => unsynced));
-  const [first] = branches;
+  const [first, second] = unique(behind.flatMap(({ unsynced = [] }) => unsynced));
   if (!first) return [];
+  // Waves with many branches get the same sentence, so that a view can give it once.
+  const [where, argument] = second ? ['every branch', 'WAVE'] : [first, shellWord(first)];
   const step = behind.every(({ staged, version }) => staged === version)
-    ? `\`addonpin promote --branch ${shellWord(branches.length > 1 ? (wave ?? first) : first)}\``
+    ? `\`addonpin promote --branch ${argument}\``
     : `${behind.some(({ since }) => since === null) ? 'a commit and ' : ''}\`addonpin hydrate --push\``;
-  return [
-    `${asText(behind.map(({ version }) => version))} is not synced to ${truncate(branches, 3)}, and waits for ${step}.`,
-  ];
+  return [`${asText(behind.map(({ version }) => version))} is not synced to ${where}, and waits for ${step}.`];
 }
 
 /** What the wave gets from the one before it, or why it does not. */
@@ -183,7 +182,7 @@ async function waveStatus(
   const targets = await Promise.all(shown.map((use) => targetStatus(inquiry, use)));
   const { next, reason } = earlier ? await stepInto(inquiry, earlier, { ...wave, uses: [...shown] }) : {};
   const waiting = unique([
-    ...waitingForSync(targets, wave.id),
+    ...waitingForSync(targets),
     ...(earlier ? [] : await stopsOfFirst(inquiry, shown)),
     ...(await waitingForRollback(inquiry, shown)),
     ...(reason ? [reason] : []),
