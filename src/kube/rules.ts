@@ -57,6 +57,7 @@ export const RULE_NAMES = [
   'partial-render',
   'passed-over',
   'held',
+  'urgent',
   'deprecated',
   'pinned',
   'fixed',

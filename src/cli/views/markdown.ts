@@ -121,7 +121,7 @@ function leadOf(run: Run): string {
       findingSections(notes, one, 3).slice(0, 5).map(sectionAsMarkdown),
     ),
     ...findingSections(
-      notes.filter(({ rule }) => rule === 'fixed'),
+      notes.filter(({ rule }) => ['fixed', 'urgent', 'held'].includes(rule)),
       'note',
       Infinity,
     ).map(sectionAsMarkdown),

@@ -17,8 +17,9 @@ import { Plan, type PlanOptions } from '../plan/plan.ts';
 import { preparePromotion } from '../plan/promotion.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type VersionUse } from '../plan/uses.ts';
-import { historyOf } from '../rollout/history.ts';
-import { deployedUses, releasesOf, usesIn } from '../rollout/overlays.ts';
+import { historyOf, sameUsesIn } from '../rollout/history.ts';
+import { perVersionString } from '../rollout/holds.ts';
+import { deployedUses, releasesOf } from '../rollout/overlays.ts';
 
 interface RollbackOptions extends PlanOptions {
   addon: string;
@@ -33,6 +34,10 @@ function newestOf(releases: readonly (string | undefined)[]): string | undefined
   return releases.find((release) => !releases.some((other) => isDowngrade(other, release)));
 }
 
+function releasesIn(view: View, use: VersionUse): (string | undefined)[] {
+  return releasesOf(view, sameUsesIn(view, [use]));
+}
+
 async function lacksHistory({ project, before }: Plan, message: string): Promise<Failure> {
   return (await historyOf(project, before).isShallow())
     ? new Failure(`${message} This clone is shallow.`, {
@@ -43,16 +48,9 @@ async function lacksHistory({ project, before }: Plan, message: string): Promise
 
 /** The newest release of the last change of versions. If that change went back, the release that it left. */
 async function latestStep({ project, before }: Plan, uses: readonly VersionUse[]): Promise<string | undefined> {
-  const releasesIn = ({ view, uses: then }: { view: View; uses: readonly VersionUse[] }, path: string) =>
-    releasesOf(
-      view,
-      then.filter(({ target }) => target.path === path),
-    );
-  const now = { view: before, uses: uses.flatMap(({ target, applications }) => usesIn(before, target, applications)) };
-  now.uses = now.uses.filter(({ upstream }) => upstream === uses[0]?.upstream);
-  for await (const state of historyOf(project, before).states(uses)) {
-    const stepped = uses.flatMap(({ target: { path } }) => {
-      const [from, to] = [releasesIn(state, path), releasesIn(now, path)];
+  for await (const { view } of historyOf(project, before).states(uses)) {
+    const stepped = uses.flatMap((use) => {
+      const [from, to] = [releasesIn(view, use), releasesIn(before, use)];
       const gained = from.length > 0 ? to.filter((release) => !from.includes(release)) : [];
       return gained.map((release) => from.find((old) => isDowngrade(old, release)) ?? release);
     });
@@ -112,10 +110,7 @@ async function inheritAgain(plan: Plan, use: VersionUse, then: View, release: st
 async function takeBack(plan: Plan, original: VersionUse, bad: string, to: string | undefined): Promise<void> {
   const then = await stateBefore(plan, original, bad, to);
   // The target may have moved with its base by now, and perhaps to another version than it had itself.
-  const [own] = releasesOf(
-    plan.view,
-    usesIn(plan.view, original.target, original.applications).filter(({ upstream }) => upstream === original.upstream),
-  );
+  const [own] = releasesIn(plan.view, original);
   const follows = !atRelease(plan.view, original, bad);
   if (follows && (!then || original.target.format.sharesReleases || own === then.release)) return;
   const use = atRelease(plan.view, original, follows ? (own ?? bad) : bad);
@@ -174,7 +169,7 @@ export async function planRollback(
   const deployed = (deployedUses(before).get(selected[0]?.upstream ?? '') ?? []).filter(({ target }) =>
     scopes.some((scope) => isWithin(target.path, scope)),
   );
-  const uses = uniqueBy([...selected, ...deployed], ({ target }) => target.path);
+  const uses = uniqueBy([...selected, ...deployed], ({ target }) => target.path).flatMap(perVersionString);
 
   const releases = releasesOf(before, uses);
   const wanted = version ?? (await latestStep(plan, uses)) ?? (to && newestOf(releases));

@@ -7,7 +7,7 @@ import { isWithin } from '../../tree/paths.ts';
 import { applyFixes } from '../fix/fix.ts';
 import { conclude } from '../plan/conclude.ts';
 import { withoutLeftFloating } from '../plan/left-floating.ts';
-import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
+import { prepareUpdate, type UpdateOptions } from '../rollout/newest.ts';
 import { Plan } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 import { inPinningOrder, namedTargets, selectAddon, usesOf, type VersionUse } from '../plan/uses.ts';
@@ -88,7 +88,8 @@ export async function planUpdate(project: Project, args: readonly string[], give
   const note = (message: string, remedy?: string) =>
     plan.notes.push({ rule: 'rollout', severity: 'note', message, remedy });
   if (urgent && plan.reached.size > 0) {
-    note(`This update is urgent, and waits for no wave, soak or release age: ${urgent}`);
+    const message = `This update waits for no wave, soak or release age: ${urgent}`;
+    plan.notes.push({ rule: 'urgent', severity: 'note', message });
   } else if (urgent && uses.length > 0) note(`No target has a newer patch of ${options.addon} to take.`);
   if (steps.some(({ step }) => step.length > 0) && (await historyOf(project, before).isShallow())) {
     note('A shallow clone cannot show whether a wave has gone back from a release.', 'Fetch the whole history.');

@@ -7,7 +7,7 @@ import { Project, type View } from '../../project/project.ts';
 import { describeChange, distinctRemotesIn, UPSTREAM_CHANGED_REMEDY, walkRemotes } from '../../upstream/locking.ts';
 import { explainMissing } from '../../upstream/resolve.ts';
 import { applyExceptions } from './exceptions.ts';
-import { emptyWaves, floatingInside, OFFLINE_RULES, unusedRanges } from './offline.ts';
+import { emptyWaves, floatingInside, OFFLINE_RULES, unusedRanges } from '../rules/offline.ts';
 import { waveOrderFindings } from './skew.ts';
 import { failureAsFinding, surveyPath } from './survey.ts';
 

@@ -5,7 +5,8 @@ import type { Reference } from '../../model/format.ts';
 import type { Project, View } from '../../project/project.ts';
 import { shellWord } from '../../system/process.ts';
 import { isDowngrade, shortVersion } from '../../versions/version.ts';
-import { whyStopped } from '../rollout/holds.ts';
+import { perVersionString, whyStopped } from '../rollout/holds.ts';
+import { waveOfUse } from '../rollout/membership.ts';
 import { deployedUses, releasesOf } from '../rollout/overlays.ts';
 
 export interface Skew {
@@ -57,9 +58,9 @@ export function wavesAsText({ waves }: Skew): string {
 
 /** A release that is held, or that an earlier wave has gone back from, must not be promoted to even the waves out. */
 async function remedyFor(project: Project, view: View, { addon, waves }: Skew): Promise<string> {
-  const uses = [...deployedUses(view).values()].flat().filter(({ references }) => references[0].remote.addon === addon);
-  for (const use of uses) {
-    const index = waves.findIndex(({ wave }) => wave === waveOf(view, use.target.path));
+  const deployed = [...deployedUses(view).values()].filter(([use]) => use.references[0].remote.addon === addon);
+  for (const use of deployed.flat().flatMap(perVersionString)) {
+    const index = waves.findIndex(({ wave }) => wave === waveOfUse(view, use));
     const earlier = waves.slice(0, Math.max(index, 0)).flatMap(({ versions }) => versions);
     const release = releasesOf(view, [use]).find((own) => earlier.some((old) => isDowngrade(own, old)));
     const stop = release && (await whyStopped(project, view, use, release));

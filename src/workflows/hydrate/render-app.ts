@@ -31,7 +31,7 @@ import { shellWord } from '../../system/process.ts';
 import { join, relative } from '../../tree/paths.ts';
 import { describeChange, requireLockedContent, UPSTREAM_CHANGED_REMEDY } from '../../upstream/locking.ts';
 import { parseLoose } from '../../yaml/data.ts';
-import { CONTENT_RULES } from '../check/offline.ts';
+import { CONTENT_RULES } from '../rules/offline.ts';
 import type { App } from './apps.ts';
 import { briefObjects, storeManifest, type StoredManifest } from './manifest.ts';
 

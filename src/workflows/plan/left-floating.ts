@@ -6,7 +6,7 @@ import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { Reference, VersionChange } from '../../model/format.ts';
 import { exceptionsFor, hasExpired } from '../../project/policy.ts';
 import { isHelmRange } from '../../versions/helm-range.ts';
-import { pinCommand } from '../check/offline.ts';
+import { pinCommand } from '../rules/offline.ts';
 import type { Plan } from './plan.ts';
 import type { VersionUse } from './uses.ts';
 

@@ -9,6 +9,12 @@ import { historyOf, type History } from './history.ts';
 import { divided, waveOfUse } from './membership.ts';
 import { deployedUses } from './overlays.ts';
 
+/** Applications of an ApplicationSet that have version strings of their own also have histories of their own. */
+export function perVersionString(use: VersionUse): VersionUse[] {
+  if (use.references.length === 1 || !use.references.every(({ applications }) => applications)) return [use];
+  return use.references.map((reference) => ({ ...use, references: [reference], applications: reference.applications }));
+}
+
 /** Whether the target had the release and then an older one. Of two commits, the one that it had first is the older. */
 async function wentBack(history: History, use: VersionUse, release: string, oldest: string): Promise<boolean> {
   const later: (string | undefined)[] = [];
@@ -45,10 +51,13 @@ export async function whyStopped(
   const order = [...view.config.waves.map(({ name }) => name), undefined];
   const heirs = target.format.inheritance.reach(view, target.path, upstream).dependents;
   const last = order.indexOf(waveOfUse(view, use));
-  for (const other of all) {
+  for (const other of all.flatMap(perVersionString)) {
     const { path } = other.target;
     const wave = waveOfUse(view, other);
-    const counts = other === use || heirs.includes(path) || (wave !== undefined && order.indexOf(wave) <= last);
+    const counts =
+      (use.references.includes(other.references[0]) && path === target.path) ||
+      heirs.includes(path) ||
+      (wave !== undefined && order.indexOf(wave) <= last);
     if (!counts || !(await wentBack(history, other, release, oldest))) continue;
     return {
       rule: 'held',

@@ -9,7 +9,7 @@ import { shellWord } from '../../system/process.ts';
 import { newerReleases } from '../../upstream/newer.ts';
 import { isSameMinor, withinStep } from '../../versions/select.ts';
 import { isDowngrade, isHash, parseVersion, shortVersion } from '../../versions/version.ts';
-import { prepareUpdate, type UpdateOptions } from '../plan/newest.ts';
+import { prepareUpdate, type UpdateOptions } from './newest.ts';
 import type { Plan } from '../plan/plan.ts';
 import { preparePromotion } from '../plan/promotion.ts';
 import { inPinningOrder, type VersionUse } from '../plan/uses.ts';

@@ -7,9 +7,9 @@ import { durationMs, rangesFor, violatedRange } from '../../project/policy.ts';
 import { newerCommit, newerReleases } from '../../upstream/newer.ts';
 import { firstAvailable, MAX_SKIPPED, type References, type Resolution } from '../../upstream/resolve.ts';
 import { withinStep, type Numbered, type Step } from '../../versions/select.ts';
-import { isStopped } from '../rollout/holds.ts';
-import { Plan, type PlanOptions } from './plan.ts';
-import type { VersionUse } from './uses.ts';
+import { isStopped } from './holds.ts';
+import { Plan, type PlanOptions } from '../plan/plan.ts';
+import type { VersionUse } from '../plan/uses.ts';
 
 export interface UpdateOptions extends PlanOptions {
   level: Step;
