@@ -65,6 +65,21 @@ test('fifty overlays in six waves fit one screen, which names the next step', as
   expect((await box.json('list w1')).references.map(({ targets }) => targets)).toEqual([['overlays/0-0']]);
 });
 
+test('the HTML page has a row for each addon, and the waves as columns in their order', async () => {
+  const box = await start(['dev', 'prod'], waves(['overlays/dev', 'overlays/prod']));
+  await box.ok('pin --version 1.1.0 w1');
+  box.publish('anchor', { 'v3.0.0': { 'install.yaml': manifests('anchor', 'v3.0.0') } });
+  box.write({ 'overlays/prod/kustomization.yaml': `resources: [../../base, "${box.raw('anchor', 'v3.0.0')}"]\n` });
+  await box.ok('status --html-file status.html');
+  const rows = fs.readFileSync(`${box.root}/status.html`, 'utf8').match(/<tr.*?<\/tr>/gs);
+  const cellsOf = (row) => row.match(/<t[hd][ >].*?<\/t[hd]>/gs).map((cell) => />([^<]+)</.exec(cell)?.[1]);
+  expect(rows.map(cellsOf)).toEqual([
+    ['Addon', 'w1', 'w2'],
+    ['anchor', undefined, 'v3.0.0'],
+    ['buoy', 'v1.1.0', 'v1.0.0'],
+  ]);
+});
+
 test('status follows a version to the synced branch, and the soak starts there', async () => {
   const { box } = await hydrated({
     ...application('dev', { staged: true }),

@@ -178,9 +178,13 @@ describe.each(Array.from({ length: RUNS }, (_, run) => FIRST_SEED + run))('seed 
         const built = await box.ok(`build ${target}`);
         expect(() => expectNoSecret(built), `build ${target} is verbatim`).toThrow();
       }
-      const [markdown, json] = ['report.md', 'report.json'].map((name) => `${box.top}/${name}`);
-      await outputOf(`diff --base HEAD --verbose --markdown-file ${markdown} --json-file ${json}`);
-      for (const file of [markdown, json]) expectNoSecret(fs.readFileSync(file, 'utf8'), file);
+      const [markdown, json, page] = ['report.md', 'report.json', 'report.html'].map((name) => `${box.top}/${name}`);
+      await outputOf(`diff --base HEAD --verbose --markdown-file ${markdown} --json-file ${json} --html-file ${page}`);
+      for (const file of [markdown, json, page]) expectNoSecret(fs.readFileSync(file, 'utf8'), file);
+      // The page cuts changed lines into words, so a secret could hide between tags.
+      const pageText = fs.readFileSync(page, 'utf8').replace(/<[^>]*>/g, '');
+      expectNoSecret(pageText, page);
+      expect(pageText).toContain('+  ordinary: tide-1.1.0');
       for (const view of ['text', 'markdown', 'github']) await outputOf(`diff --base HEAD --format ${view}`);
       const { targets } = JSON.parse(await outputOf('diff --base HEAD --json'));
       const withOrdinaryChange = targets.filter(({ changed }) =>

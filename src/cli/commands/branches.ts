@@ -8,6 +8,7 @@ import { hydrateBranches, type HydrateOptions } from '../../workflows/hydrate/hy
 import { promoteBranch, type BranchOptions } from '../../workflows/hydrate/promote-branch.ts';
 import type { BranchResult } from '../../workflows/hydrate/result.ts';
 import { needsAttention, resultsAsJson, resultsAsText } from '../views/branches.ts';
+import { writeReportFiles } from '../views/report-files.ts';
 import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 
 /** Updates the prune file, prints the results and returns the exit code. */
@@ -27,6 +28,7 @@ async function finish(
   for (const { branch, failure } of results) {
     if (failure) logFailure([`${branch}: ${describeFailure(failure)}`, failure.remedy ?? []].flat().join('\n'));
   }
+  await writeReportFiles(run, options);
   return results.some(({ failure }) => failure) ? 2 : Number(results.some(({ state }) => needsAttention(state)));
 }
 

@@ -13,12 +13,13 @@ import { writePlan, type PlanResult } from '../../workflows/plan/result.ts';
 import { exceptionsAsYaml } from '../views/exceptions.ts';
 import { failureAsJson, failureAsLine, logFailures, refusalAfterReport } from '../views/failures.ts';
 import { fileActions, planAsText, unifiedDiff } from '../views/plan.ts';
+import { writeReportFiles, type ReportFiles } from '../views/report-files.ts';
 import { printRun, runAsJson, type OutputOptions } from '../views/reports.ts';
 import { verdictOfRun } from '../views/run.ts';
 
 const WRITTEN_BUT_BLOCKED = 'The files were written, and the gate (`diff --base`) will fail on them.';
 
-export interface WriteOptions extends OutputOptions, PlanOptions {
+export interface WriteOptions extends OutputOptions, ReportFiles, PlanOptions {
   dryRun?: boolean;
 }
 
@@ -30,14 +31,16 @@ export async function writeAndPrint(
   extraJson?: object,
 ): Promise<number> {
   const { changes, reports, notes, unchanged, refusal, isGated, toCommit, failures = [] } = result;
-  const written = !options.dryRun && writePlan(project, result);
-  const diff = options.dryRun ? await unifiedDiff(result) : undefined;
   const run = {
     reports,
     notes,
     unchanged,
     failure: refusal?.message ?? (failures.map(failureAsLine).join(' ') || undefined),
   };
+  // The page comes first, so that a path that cannot be written changes nothing.
+  await writeReportFiles(run, options);
+  const written = !options.dryRun && writePlan(project, result);
+  const diff = options.dryRun ? await unifiedDiff(result) : undefined;
   if (options.json) {
     const files = fileActions(changes);
     printJson({

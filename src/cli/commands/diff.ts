@@ -20,6 +20,6 @@ export async function diff(
   const summary = reports.length === 0 && format === 'text' ? `No target renders differently from ${base}.` : undefined;
   if (json) printJson(runAsJson({ reports }));
   else printRun(project, { reports }, options, summary);
-  writeReportFiles({ reports }, options);
+  await writeReportFiles({ reports }, options);
   return Number(failsGate(reports, options));
 }

@@ -1,6 +1,7 @@
 // The commands that only read references.
 import { count } from '../../base/collections.ts';
 import { bySeverity, type Finding } from '../../kube/finding.ts';
+import { readConfig } from '../../project/config.ts';
 import { Project } from '../../project/project.ts';
 import { log, print, printJson, printVerbatim, type JsonError } from '../../system/terminal.ts';
 import { downloadedCopies } from '../../workflows/check/downloaded-copies.ts';
@@ -43,15 +44,22 @@ export async function list([path]: string[], options: OutputOptions): Promise<nu
   return problems.some(isUndecided) ? 2 : 0;
 }
 
-export async function status([path]: string[], { json, format, verbose }: OutputOptions): Promise<number> {
+export async function status([path]: string[], options: OutputOptions & { htmlFile?: string }): Promise<number> {
+  const { json, format, verbose, htmlFile } = options;
   const { statusOf } = await import('../../workflows/status/status.ts');
   const { statusAsMarkdown, statusAsText } = await import('../views/status.ts');
-  const result = await statusOf(await Project.open({ named: path }), path);
+  const project = await Project.open({ named: path });
+  const result = await statusOf(project, path);
   const errors = result.findings.filter(({ severity }) => severity === 'error');
   if (json) printJson({ ...result, ...errorOf(errors) });
   else if (format === 'markdown') printVerbatim(`${statusAsMarkdown(result, verbose)}\n`);
   else print(statusAsText(result, verbose));
   for (const paragraph of findingsAsParagraphs(result.findings)) log(paragraph);
+  if (htmlFile !== undefined) {
+    const { statusAsHtml } = await import('../views/html-status.ts');
+    const { writeReportFile } = await import('../views/report-files.ts');
+    writeReportFile(htmlFile, statusAsHtml(result, readConfig(project.tree).waves));
+  }
   return errors.length > 0 ? 2 : 0;
 }
 

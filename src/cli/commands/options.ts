@@ -8,6 +8,7 @@ export const json = (): Option => new Option('--json', 'print one JSON document'
 export const addon = (): Option => new Option('--addon <name>', 'which addon, where there are several');
 export const newImages = (): Option =>
   new Option('--images', 'ask the registries whether each new image exists').helpGroup('Report options:');
+export const htmlFile = (): Option => new Option('--html-file <file>', 'also write the whole report as one HTML page');
 export const fix = (): Option => new Option('--fix', 'also make the edits to values and patches that a render proves');
 export const prerelease = (): Option => new Option('--prerelease', 'take pre-releases too');
 
@@ -75,6 +76,7 @@ export function reportOptions(): Option[] {
     json(),
     format('markdown', 'github'),
     new Option('--verbose', 'show every changed field'),
+    htmlFile(),
     new Option('--fail-on <severity>', 'exit 1, and change nothing, on a finding of this severity or worse').choices([
       ...SEVERITIES,
       'none',

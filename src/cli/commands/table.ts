@@ -7,6 +7,7 @@ import {
   clusterOptions,
   fix,
   format,
+  htmlFile,
   json,
   kubeVersion,
   newImages,
@@ -80,7 +81,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'status [path]',
     summary: 'show what runs in each wave, since when, and what the next step waits for',
-    options: () => [new Option('--verbose', 'show every target'), json(), format('markdown')],
+    options: () => [new Option('--verbose', 'show every target'), json(), format('markdown'), htmlFile()],
     examples: {
       status: 'The versions in the source, and on the staging and synced branches',
       'status canary --verbose': 'Each target of one wave',
@@ -172,6 +173,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       prerelease(),
       json(),
       new Option('--verbose', 'show the whole report of each step'),
+      htmlFile(),
       ...clusterOptions(),
     ],
     examples: {

@@ -5,6 +5,7 @@ import { updateBranches } from '../../workflows/branches/branches.ts';
 import { planUpdate } from '../../workflows/changes/update.ts';
 import { logFailures } from '../views/failures.ts';
 import { runAsMarkdown } from '../views/markdown.ts';
+import { writeReportFiles } from '../views/report-files.ts';
 import { printRun } from '../views/reports.ts';
 import { verdictOfRun } from '../views/run.ts';
 import { branchesAsJson, branchesAsText, runOfBranches, runOfStep } from '../views/update-branches.ts';
@@ -28,5 +29,6 @@ export async function update(args: string[], options: Options): Promise<number> 
   else printRun(project, runOfBranches(outcome), options, branchesAsText(outcome, options.dryRun));
   for (const warning of outcome.warnings) log(warning);
   logFailures(outcome.failures, false);
+  await writeReportFiles(runOfBranches(outcome), options);
   return outcome.failures.length > 0 ? 2 : Number(outcome.branches.some(({ result }) => result.isGated));
 }

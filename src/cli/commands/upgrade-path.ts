@@ -3,6 +3,7 @@ import { Project } from '../../project/project.ts';
 import { oneLine, paint, print, printJson } from '../../system/terminal.ts';
 import { findingsOfStep, findUpgradePath, type PathOptions, type UpgradeStep } from '../../workflows/upgrade/path.ts';
 import { findingAsText } from '../views/findings.ts';
+import { writeReportFiles } from '../views/report-files.ts';
 import type { OutputOptions } from '../views/reports.ts';
 import { verdictOfRun } from '../views/run.ts';
 import { reportsAsText, risksAsText, verdictAsText } from '../views/text.ts';
@@ -44,5 +45,7 @@ export async function upgradePath([target = '.']: string[], options: OutputOptio
     ];
     print(parts.join('\n\n'));
   }
+  const [reports, notes] = [steps.flatMap((step) => step.reports), steps.flatMap((step) => step.notes)];
+  await writeReportFiles({ reports, notes, failure: steps.find((step) => step.failure)?.failure }, options);
   return Number(!isComplete);
 }

@@ -10,10 +10,11 @@ import type { Run } from './run.ts';
 export interface ReportFiles {
   markdownFile?: string;
   jsonFile?: string;
+  htmlFile?: string;
   verbose?: boolean;
 }
 
-function write(file: string, text: string): void {
+export function writeReportFile(file: string, text: string): void {
   try {
     fs.writeFileSync(fromWorkingDirectory(file), `${text}\n`);
   } catch (error) {
@@ -21,8 +22,10 @@ function write(file: string, text: string): void {
   }
 }
 
-export function writeReportFiles(run: Run, { markdownFile, jsonFile, verbose }: ReportFiles): void {
+export async function writeReportFiles(run: Run, files: ReportFiles): Promise<void> {
+  const { markdownFile, jsonFile, htmlFile, verbose } = files;
   const redacted = (_key: string, value: unknown): unknown => (typeof value === 'string' ? redact(value) : value);
-  if (markdownFile !== undefined) write(markdownFile, runAsMarkdown(run, verbose));
-  if (jsonFile !== undefined) write(jsonFile, JSON.stringify(runAsJson(run), redacted, 2));
+  if (markdownFile !== undefined) writeReportFile(markdownFile, runAsMarkdown(run, verbose));
+  if (htmlFile !== undefined) writeReportFile(htmlFile, (await import('./html.ts')).runAsHtml(run, verbose));
+  if (jsonFile !== undefined) writeReportFile(jsonFile, JSON.stringify(runAsJson(run), redacted, 2));
 }
