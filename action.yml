@@ -35,6 +35,9 @@ outputs:
   json:
     description: The path of the JSON report.
     value: ${{ steps.run.outputs.json }}
+  html:
+    description: The path of the HTML page, or empty if no target changes.
+    value: ${{ steps.run.outputs.html }}
   verdict:
     description: The verdict of the report.
     value: ${{ steps.run.outputs.verdict }}
@@ -65,6 +68,14 @@ runs:
         ADDONPIN_COMMENT_KEY: ${{ inputs.comment-key }}
         ADDONPIN_COMMENT_TOKEN: ${{ inputs.token }}
       run: XDG_CACHE_HOME="$RUNNER_TEMP/addonpin-cache" node "$GITHUB_ACTION_PATH/ci/github.mjs"
+    - name: Attach the HTML page
+      if: ${{ !cancelled() && steps.run.outputs.html != '' }}
+      # A full artifact quota must not fail the gate.
+      continue-on-error: true
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ steps.run.outputs.artifact }}
+        path: ${{ steps.run.outputs.html }}
     # Under pull_request_target, this would write to the cache that all pull requests read. In a public repository,
     # forks can read a branch's cache, which may hold private upstreams.
     - name: Save downloads and renders

@@ -44,11 +44,16 @@ function pullRequestThread() {
 async function main() {
   if (!env.ADDONPIN_BASE) return orFailure(checkOnly).status;
   const directory = fs.mkdtempSync(path.join(env.RUNNER_TEMP, 'addonpin-'));
-  const result = review({ findBase, format: 'github', directory });
+  // The jobs of one run cannot share an artifact's name. Its own address is known only after the upload.
+  const artifact = path.basename(directory);
+  const run = `${env.GITHUB_SERVER_URL}/${env.GITHUB_REPOSITORY}/actions/runs/${env.GITHUB_RUN_ID}`;
+  const pageLink = `The whole diff is in the artifact [${artifact}](${run}#artifacts).`;
+  const result = review({ findBase, format: 'github', directory, pageLink });
   const { files, verdict } = result;
   printAnnotations(result.annotations);
   fs.appendFileSync(env.GITHUB_STEP_SUMMARY, result.markdown);
   fs.appendFileSync(env.GITHUB_OUTPUT, `report=${files.markdown}\njson=${files.json}\nverdict=${verdict}\n`);
+  if (result.hasPage) fs.appendFileSync(env.GITHUB_OUTPUT, `html=${files.html}\nartifact=${artifact}\n`);
   if (pullRequest && env.ADDONPIN_COMMENT_TOKEN && env.ADDONPIN_COMMENT?.toLowerCase() !== 'false') {
     const key = env.ADDONPIN_COMMENT_KEY || (git('rev-parse', '--show-prefix') ?? '');
     await keepComment(pullRequestThread(), key, result).catch((error) => {

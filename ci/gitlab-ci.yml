@@ -34,4 +34,4 @@ addonpin:
   artifacts:
     when: always
     expose_as: addonpin report
-    paths: [addonpin-report.md, addonpin-report.json]
+    paths: [addonpin-report.md, addonpin-report.json, addonpin-report.html]

@@ -29,7 +29,8 @@ function mergeRequestThread() {
   };
 }
 
-const result = review({ findBase, format: 'text', directory: env.CI_PROJECT_DIR });
+const pageLink = `The whole diff is in [one HTML page](${env.CI_JOB_URL}/artifacts/file/addonpin-report.html).`;
+const result = review({ findBase, format: 'text', directory: env.CI_PROJECT_DIR, pageLink });
 const withoutComment = (reason) => console.error(`The report is in the job's artifacts only: ${reason}.`);
 if (env.ADDONPIN_COMMENT_TOKEN) {
   const key = env.ADDONPIN_COMMENT_KEY || (git('rev-parse', '--show-prefix') ?? '');

@@ -44,15 +44,19 @@ export function orFailure(command) {
   }
 }
 
-/** Runs both commands, and always leaves both reports in `directory`. The worse exit code is the `status`. */
-export function review({ findBase, format, directory }) {
+/**
+ * Runs both commands, and always leaves the Markdown and JSON reports in `directory`. `pageLink` is the sentence that
+ * leads to the HTML page. The worse exit code is the `status`.
+ */
+export function review({ findBase, format, directory, pageLink }) {
   const files = {
     markdown: path.resolve(directory, 'addonpin-report.md'),
     json: path.resolve(directory, 'addonpin-report.json'),
+    html: path.resolve(directory, 'addonpin-report.html'),
   };
   // The checkout may hold an old report, or a link, under these names.
   for (const file of Object.values(files)) fs.rmSync(file, { force: true });
-  const flags = ['--images', `--markdown-file=${files.markdown}`, `--json-file=${files.json}`];
+  const flags = ['--images', ...Object.entries(files).map(([view, file]) => `--${view}-file=${file}`)];
   // The diff comes first, since `findBase` may change to the directory that is to be checked.
   const compared = orFailure(() => addonpin(format, 'diff', `--base=${findBase()}`, ...reportFlags(), ...flags));
   const checked = check(format);
@@ -64,7 +68,9 @@ export function review({ findBase, format, directory }) {
   }
   if (checked.status !== 0) fs.appendFileSync(files.markdown, CHECK_FAILED);
   const { verdict, targets } = JSON.parse(fs.readFileSync(files.json, 'utf8'));
+  const hasPage = targets.length > 0;
+  if (hasPage) fs.appendFileSync(files.markdown, `\n${pageLink}\n`);
   const markdown = fs.readFileSync(files.markdown, 'utf8');
   const annotations = { ofCheck: checked.output, ofDiff: compared.output };
-  return { status, files, verdict, markdown, annotations, isQuiet: status === 0 && targets.length === 0 };
+  return { status, files, verdict, markdown, annotations, hasPage, isQuiet: status === 0 && !hasPage };
 }

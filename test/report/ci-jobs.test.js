@@ -86,7 +86,9 @@ async function runAction({ box, api, checkOut }, options = {}) {
     ...Object.fromEntries(Object.entries(step.env).map(([name, value]) => [name, valueOf(value)])),
     GITHUB_ACTION_PATH: TOP,
     GITHUB_API_URL: api.url,
+    GITHUB_SERVER_URL: 'https://forge.example',
     GITHUB_REPOSITORY: 'o/r',
+    GITHUB_RUN_ID: '5',
     GITHUB_EVENT_NAME: event,
     GITHUB_EVENT_PATH: `${temp}/event`,
     GITHUB_STEP_SUMMARY: `${temp}/summary`,
@@ -110,6 +112,7 @@ async function runJob({ box, api, checkOut, forkPoint }, { branch = 'change', ..
     ADDONPIN_COMMENT_TOKEN: settings.token ?? TOKEN,
     CI_API_V4_URL: `${api.url}/api/v4`,
     CI_PROJECT_DIR: cwd,
+    CI_JOB_URL: 'https://forge.example/o/r/-/jobs/5',
     CI_MERGE_REQUEST_PROJECT_ID: '3',
     CI_MERGE_REQUEST_IID: '7',
     CI_MERGE_REQUEST_DIFF_BASE_SHA: forkPoint,
@@ -202,6 +205,22 @@ renderTest('the Action annotates, sets its outputs, and fails on what check find
   expect([outputs.verdict, JSON.parse(read(outputs.json)).verdict]).toEqual(['blocked', 'blocked']);
   expect(api.comments).toEqual([]);
   expect(await runAction(request, { base: '' })).toMatchObject({ code: 1, report: '' });
+});
+
+renderTest('both jobs attach the HTML page of a failing report, and link it from the comment', async () => {
+  const request = await pullRequest();
+  const { outputs } = await runAction(request);
+  const upload = ACTION.runs.steps.find(({ uses }) => uses?.startsWith('actions/upload-artifact'));
+  const outputOf = (expression) => outputs[/outputs\.(\w+)/.exec(expression)[1]];
+  expect(upload.if).toContain('!cancelled()');
+  expect(read(outputOf(upload.with.path))).toMatch(/^<!doctype html>[^]*shells/);
+  expect(request.api.comments.pop().body).toContain(
+    `[${outputOf(upload.with.name)}](https://forge.example/o/r/actions/runs/5#artifacts)`,
+  );
+  const { cwd } = await runJob(request);
+  const [, name] = /\/jobs\/5\/artifacts\/file\/(.*)\)/.exec(request.api.comments.pop().body);
+  expect(JOB.artifacts.paths).toContain(name);
+  expect(read(cwd, name)).toMatch(/^<!doctype html>[^]*shells/);
 });
 
 renderTest('the Action fails where it has nothing to compare with', async () => {
