@@ -133,7 +133,7 @@ testWith('kustomize', 'gh')('an urgent pull request has its reason, and stays un
   expect(pulls).toMatchObject([{ state: 'closed' }]);
 });
 
-test('an urgent promotion jumps the earlier wave, and its commit says why', async () => {
+test('an urgent promotion jumps the earlier wave, says why in its commit, and takes no held release', async () => {
   const apps = NAMES.map(
     (name) => `- { name: ${name}, source: ${name}, branch: ${name}, stagingBranch: ${name}-next }\n`,
   );
@@ -144,6 +144,12 @@ test('an urgent promotion jumps the earlier wave, and its commit says why', asyn
   await box.ok('promote --branch w-prod --urgent leak-7');
   expect(box.git('-C', bare, 'log', '-1', '--format=%B', 'prod')).toContain('Urgent: leak-7');
   expect(box.git('-C', bare, 'diff', 'prod', 'prod-next')).toBe('');
+
+  await steps(box, 'pin --version 1.1.0 prod');
+  box.git('push', '--quiet', 'origin', 'main');
+  await box.ok('hydrate --push');
+  await steps(box, ROLLBACK);
+  await box.refuses('promote --branch w-prod --urgent leak-7', /v1\.1\.0 is held: sinks/);
 });
 
 testWith('helm')('each Application of an ApplicationSet returns to its own version', async () => {

@@ -51,7 +51,10 @@ async function exampleProject(page) {
       'apps/production/kustomization.yaml': 'resources: [../base]\n',
     });
   }
-  if (page === 'docs/rollout.md') box.write({ '.addonpinrc': /^```yaml\n([^]*?)^```/m.exec(read(page))[1] });
+  // The Terraform module has a chart that is also called argo-cd, and this page has one addon of that name.
+  if (page === 'docs/rollout.md') {
+    box.write({ '.addonpinrc': `${/^```yaml\n([^]*?)^```/m.exec(read(page))[1]}ignore: [infra]\n` });
+  }
   await box.ok('sync');
   box.git('update-ref', 'refs/remotes/origin/main', box.commit());
   if (page === 'docs/hydrate.md') {

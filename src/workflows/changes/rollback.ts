@@ -165,7 +165,7 @@ export async function planRollback(
   const named = usesOf(before, namedTargets(plan, where, { wholeProject: true }));
   const selected = selectAddon(named, addon, args.length > 0 ? args : ['The project'], { single: false });
   // This refuses a name that fits several addons.
-  selectAddon(selected, addon, where, { single: true });
+  selectAddon(selected, addon, args.length > 0 ? args : ['the project'], { single: true });
   const deployed = (deployedUses(before).get(selected[0]?.upstream ?? '') ?? []).filter(({ target }) =>
     scopes.some((scope) => isWithin(target.path, scope)),
   );

@@ -9,6 +9,7 @@ import { NO_UPDATE, publish, type Job, type Update } from '../../git/publish.ts'
 import { parseManifests } from '../../kube/parse.ts';
 import type { Acceptable } from '../../model/accepted-risks.ts';
 import { suggestion } from '../../project/config.ts';
+import { describeHold, holdOn } from '../../project/policy.ts';
 import { Project } from '../../project/project.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import type { Report } from '../../report/report.ts';
@@ -72,6 +73,17 @@ async function requireEarlierWave(
       `The earlier wave ${waveOfApp(appIndex, app)} is not at ${drySha.slice(0, 7)}: ${app.syncBranch} ${state}.`,
       { remedy: 'Hydrate and promote that wave first, or jump it with --urgent REASON.' },
     );
+  }
+}
+
+/** A release may have been staged before it was held. */
+function requireNoHeldRelease({ head: { view } }: AppIndex, reports: readonly Report[]): void {
+  for (const { addon, upstream = addon, from, to } of reports.flatMap(({ versions }) => versions)) {
+    const hold = to === from ? undefined : holdOn(view.config, { addon, upstream }, to);
+    if (!hold?.version) continue;
+    throw new Failure(describeHold(hold), {
+      remedy: 'Stage another version, with `addonpin rollback` and `addonpin hydrate --push`, or remove the hold.',
+    });
   }
 }
 
@@ -150,8 +162,10 @@ async function reportPromotion(
   return reports;
 }
 
-/** An urgent promotion is never a fast-forward, since it needs a commit to hold the reason. */
-/** A hydrated commit bears the dry commit's date. With `isDated`, a commit of its own records when it was synced. */
+/**
+ * An urgent promotion is never a fast-forward, since it needs a commit to hold the reason. Nor is one with `isDated`:
+ * a hydrated commit bears the dry commit's date, so only a commit of its own records when it was synced.
+ */
 async function updateOf(
   branchRefs: BranchRefs,
   promotion: Promotion,
@@ -210,6 +224,7 @@ async function prepare(
     result.state = 'overtaken';
     return NO_UPDATE;
   }
+  requireNoHeldRelease(appIndex, reports);
   if (!options.urgent) await requireEarlierWave(appIndex, branchRefs, group, promotion.drySha);
   const isGated = failsGate(result.reports, { failOn: options.failOn ?? 'error' });
   result.state = isGated ? 'gated' : options.dryRun ? 'ready' : 'promoted';
