@@ -36,7 +36,7 @@ function exceptionsOf(
 export function withAccepted(finding: Finding, accept: readonly string[] = []): ReportFinding {
   if (finding.severity === 'note' || !accept.includes(finding.rule)) return finding;
   const remedy = [`Allowed by --accept ${finding.rule}.`, finding.remedy ?? []].flat().join(' ');
-  return { ...finding, severity: 'note', allowedBy: 'accept', remedy };
+  return { ...finding, severity: 'note', allowedBy: 'accept', acceptedSeverity: finding.severity, remedy };
 }
 
 function judge(finding: Finding, report: Report, allowances: Allowances): ReportFinding {

@@ -1,7 +1,7 @@
 import { byText, groupBy, unique } from '../base/collections.ts';
 import { textAt } from '../data/access.ts';
 import { servedVersion } from '../kube/api-server/apis.ts';
-import { bySeverity, type Finding } from '../kube/finding.ts';
+import { bySeverity, type Finding, type Severity } from '../kube/finding.ts';
 import { objectKey, type KubeObject, type ObjectId } from '../kube/identity.ts';
 import { imagesOf } from '../kube/images.ts';
 import { heldBy, removalOf } from '../kube/lifecycle/removal.ts';
@@ -51,6 +51,8 @@ export interface ChangedObject {
 export interface ReportFinding extends Finding {
   /** Set where an exception or --accept has turned the finding into a note. */
   allowedBy?: 'exception' | 'accept';
+  /** Its severity in a run without --accept. */
+  acceptedSeverity?: Severity;
 }
 
 /** Plain data. Text, JSON and the other formats are views of it. */

@@ -45,6 +45,14 @@ test('the printed exception allows the accepted finding and no other, whatever i
   expect(verdictWith(exceptions, loss({ ...scope, path: 'sites/e: #1' }))).toBe('blocked');
 });
 
+test('an accepted warning needs an exception only if the gate fails on warnings', () => {
+  const findings = [{ rule: 'downgrade', severity: 'warning', message: 'It goes back.' }];
+  const report = buildReport('dev', { before: [], after: [] }, {}, findings);
+  const accepted = withExceptions(report, { config: { exceptions: [] }, accept: ['downgrade'] });
+  expect(exceptionsToCommit([accepted], new Date())).toEqual([]);
+  expect(exceptionsToCommit([accepted], new Date(), 'warning')).toMatchObject([{ rule: 'downgrade' }]);
+});
+
 test('a loss that pin has accepted passes the gate with --accept, or with the exception that pin prints', async () => {
   const box = await sandbox();
   const claims = ['store', 'logs'].map((name) => JSON.stringify(claim(name)));

@@ -1,6 +1,6 @@
 // What keeps a report short: nothing is said twice, and the lines that matter come first.
 import { expect, test } from 'vitest';
-import { changedLines } from '../../src/cli/views/changed-lines.ts';
+import { changedValues } from '../../src/cli/views/changed-lines.ts';
 import { runAsMarkdown } from '../../src/cli/views/markdown.ts';
 import { appliedBy } from '../../src/kube/deployer.ts';
 import { buildReport } from '../../src/report/report.ts';
@@ -9,7 +9,11 @@ import { configMap, object } from '../support/flux.js';
 
 const reportOf = (before, after, { path = 'app', findings } = {}) =>
   buildReport(path, { before: appliedBy(before), after: appliedBy(after) }, {}, findings);
-const linesOf = (before, after, most = 15) => changedLines(reportOf(before, after).changed, most, true);
+const valuesOf = (before, after, most = 15) => {
+  const { changed, images } = reportOf(before, after);
+  return changedValues(changed, most, images);
+};
+const linesOf = (before, after) => valuesOf(before, after).lines;
 const deployment = (container, annotations) =>
   object('apps/v1', 'Deployment', 'web', {
     spec: { template: { metadata: { annotations }, spec: { containers: [{ name: 'a', ...container }] } } },
@@ -21,31 +25,60 @@ test('the values of a ConfigMap are quoted, so that an empty one differs from a 
   ]);
 });
 
-test('workloads come first, and the many objects that show no value share a line', () => {
+test('settings come first, one object does not take all the room, and the rest is counted', () => {
   const side = (text) => [
-    ...['a', 'b', 'c', 'd'].map((name) => configMap(name, { [name]: `${text}\n${text}\n` })),
-    deployment({ image: `web:${text}` }),
+    configMap('a', { a: text, b: text, c: text, d: text }),
+    deployment({ workingDir: `/${text}` }, { note: text }),
   ];
-  expect(linesOf(side('1'), side('2'))).toEqual([
-    '~ Deployment web: image',
-    '~ ConfigMap a, b, c and 1 more: some of data.a, data.b, data.c, data.d',
+  expect(valuesOf(side('1'), side('2'), 4)).toEqual({
+    lines: [
+      '~ ConfigMap a: data.a "1" -> "2", data.b "1" -> "2", data.c "1" -> "2"',
+      '~ Deployment web: workingDir /1 -> /2',
+    ],
+    rest: ['2 changed fields in 2 objects'],
+  });
+});
+
+test('a value that changes alike in several objects is shown once, and a long one by the part that differs', () => {
+  const side = (word) =>
+    ['a', 'b'].map((name) => configMap(name, { x: `${'tide '.repeat(30)}${word} water, and more` }));
+  expect(linesOf(side('low'), side('high'))).toEqual([
+    '~ ConfigMap a, b: data.x "…tide low water…" -> "…tide high water…"',
   ]);
 });
 
-test('a checksum is named only if nothing else restarts the pods, and an empty field not at all', () => {
+test('a checksum restarts the pods, an empty field does not, and neither is shown as a value', () => {
   const old = deployment({ image: 'web:1', resources: {} }, { 'checksum/config': 'a' });
-  const next = (image) => deployment({ image }, { 'checksum/config': 'b' });
-  expect(linesOf([old], [next('web:1')])).toEqual(['~ Deployment web: config checksum']);
-  expect(linesOf([old], [next('web:2')])).toEqual(['~ Deployment web: image']);
+  const next = (sum) => deployment({ image: 'web:1' }, { 'checksum/config': sum });
+  expect(valuesOf([old], [next('b')])).toEqual({ lines: [], rest: ['version labels or checksums in 1 object'] });
+  expect(reportOf([old], [next('b')]).restarts).toMatchObject([{ name: 'web' }]);
+  expect(reportOf([old], [next('a')]).restarts).toEqual([]);
 });
 
-test('an image in a flag is shown among the images only, and new references share an entry', () => {
-  const env = ['A', 'B'].map((name) => ({ name, valueFrom: { configMapKeyRef: { name: 'c', key: name } } }));
+test.for([{ replicas: 0 }, { paused: true }, { updateStrategy: { type: 'OnDelete' } }])(
+  'with %j no pod restarts',
+  (spec) => {
+    const [old, next] = ['web:1', 'web:2'].map((image) => deployment({ image }));
+    expect(reportOf([old], [{ ...next, spec: { ...next.spec, ...spec } }]).restarts).toEqual([]);
+  },
+);
+
+test('an image in a flag is shown among the images only', () => {
+  const env = [{ name: 'A', valueFrom: { configMapKeyRef: { name: 'c', key: 'A' } } }];
   const [old, next] = [[], env].map((list, index) => [
     deployment({ args: [`--solver-image=sea/solver:${index}`], env: list }),
   ]);
-  expect(linesOf(old, next)).toEqual(['~ Deployment web: image, env', '    env: adds A, B (by reference)']);
+  expect(linesOf(old, next)).toEqual(['~ Deployment web: adds env A (by reference)']);
   expect(reportOf(old, next).images).toEqual([{ name: 'sea/solver', before: ['0'], after: ['1'] }]);
+});
+
+test('an image that the list of images does not show is shown as a value', () => {
+  const others = ['web:1', 'web:2'].map((image, index) => ({
+    ...deployment({ image }),
+    metadata: { name: `w${index}` },
+  }));
+  const [old, next] = ['web:1', 'web:2'].map((image) => [deployment({ image }), ...others]);
+  expect(linesOf(old, next)).toEqual(['~ Deployment web: image web:1 -> web:2']);
 });
 
 test('no successor is guessed where several new objects are as likely', () => {

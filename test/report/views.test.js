@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { appliedBy } from '../../src/kube/deployer.ts';
 import { buildReport } from '../../src/report/report.ts';
-import { changedLines } from '../../src/cli/views/changed-lines.ts';
+import { changedValues } from '../../src/cli/views/changed-lines.ts';
 import { runAsMarkdown } from '../../src/cli/views/markdown.ts';
 import { configMap } from '../support/addons.js';
 import { sandbox } from '../support/sandbox.js';
@@ -41,7 +41,9 @@ test("upstream's text stays text in every view", async () => {
     expect(output).not.toContain('\u001b');
     expect(output).not.toMatch(/^\s*::add-mask|##\[/m);
   }
-  expect(markdown).not.toMatch(/<img|[^\\]\[d|https:\/\/|@team|[^\\]`/);
+  expect(markdown.replace(/^```diff\n# ConfigMap b [^`]*```$/m, '')).not.toMatch(
+    /<img|[^\\]\[d|https:\/\/|@team|[^\\]`/,
+  );
   expect(
     github
       .trimEnd()
@@ -78,6 +80,7 @@ test('errors come before removals, and those before the rest', async () => {
     'b.yaml': `${job('app:latest')}---\n${configMap('new')}`,
   });
   expect((await box.ok('diff a.yaml b.yaml')).match(/^\S.*/gm)).toEqual([
+    'Do not merge yet: resolve the errors first.',
     'b.yaml',
     '1 removed, 1 added, 1 changed, 1 refused by the cluster.',
     'error immutable-field',
@@ -85,7 +88,6 @@ test('errors come before removals, and those before the rest', async () => {
     'warning floating-image',
     'Images',
     'Added',
-    'Changed',
     'Verdict: blocked. Errors: immutable-field.',
   ]);
 });
@@ -135,10 +137,14 @@ test('short values appear as old and new, and args and env by entry', () => {
     { name: 'TOKEN', value: 'tide' },
   ];
   const next = pod({ args: ['--new', '--port', '80', '--level=debug'], env }, { priority: 2 });
-  expect(changedLines(reportOf([old], [next]).changed, 15, true)).toEqual([
-    '~ Pod web: args, env, priority 1 -> 2',
-    '    args: --level=info -> --level=debug, drops --old, adds --new',
-    '    env: A=1 -> A=2, adds TOKEN=(hidden)',
+  expect(changedValues(reportOf([old], [next]).changed, 15).lines).toEqual([
+    '~ Pod web:',
+    '    arg --level=info -> --level=debug',
+    '    drops arg --old',
+    '    env A 1 -> 2',
+    '    adds arg --new',
+    '    env TOKEN (none) -> (hidden)',
+    '    priority 1 -> 2',
   ]);
 });
 

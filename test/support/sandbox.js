@@ -24,7 +24,14 @@ class Sandbox {
     this.top = top;
     this.forge = forge;
     this.root = this.directory();
-    this.env = { PATH: process.env.PATH, HOME: this.directory(), TMPDIR: this.directory(), ...GIT_ENV };
+    // Without COLUMNS, a test of wording would depend on where a line breaks.
+    this.env = {
+      COLUMNS: '10000',
+      PATH: process.env.PATH,
+      HOME: this.directory(),
+      TMPDIR: this.directory(),
+      ...GIT_ENV,
+    };
   }
 
   directory() {

@@ -1,30 +1,49 @@
-// What changed in each object, in a line or three.
+// The changed values that matter most, each with its old and new value.
 import { count, groupBy, truncate, unique } from '../../base/collections.ts';
 import { describeObject, type ObjectId } from '../../kube/identity.ts';
-import { namesImage } from '../../kube/images.ts';
 import { BOOKKEEPING, CHECKSUM, innerPath, shortName, type FieldChange } from '../../report/compare/fields.ts';
-import type { ChangedObject } from '../../report/report.ts';
-import { HIDDEN } from '../../secrets/spans.ts';
+import type { ChangedObject, ImageChange } from '../../report/report.ts';
+import { redact } from '../../secrets/known.ts';
 
-const SHORT_VALUE = 40;
-const SHORT_ENTRY = 80;
-const MOST_ENTRIES = 6;
-const MOST_NAMES = 3;
-/** Images have a section of their own, and the RBAC findings say what a change of rules amounts to. */
-const TOLD_ELSEWHERE = ['image', 'rules', 'subjects', 'schema', CHECKSUM];
+const LONGEST_VALUE = 60;
+const CONTEXT = 20;
+/** A value that does not fit a line of this length together with its object gets a line of its own. */
+const FULL_LINE = 116;
+/** What one object may take of the values that are shown, if others are waiting. */
+const FAIR_SHARE = 3;
 
-/** Lists objects of one kind, naming the kind only once. */
-export function nameObjects(ids: readonly ObjectId[], most: number): string {
-  const names = ids.map((id) => describeObject(id).slice(id.kind.length + 1));
-  return `${ids[0]?.kind} ${truncate(names, most)}`;
+export const SEE_VERBOSE = '(--verbose shows all)';
+
+/** Lists objects by kind, and names only once a kind that they share, and a namespace unless `inFull`. */
+export function nameObjects(ids: readonly ObjectId[], most: number, { inFull = false } = {}): string {
+  const kinds = [...groupBy(ids, ({ kind }) => kind)].map(([kind, own]) => {
+    const [{ namespace }] = own;
+    const isShared = !inFull && namespace && own.length > 1 && own.every((id) => id.namespace === namespace);
+    const names = own.map((id) => (isShared ? id.name : describeObject(id).slice(kind.length + 1)));
+    return `${kind} ${truncate(names, most)}${isShared ? ` in ${namespace}` : ''}`;
+  });
+  return kinds.join('; ');
 }
 
+/** One line over the limit is shown, since the count would take its place. */
 export function limit(lines: readonly string[], most: number): string[] {
-  return lines.length > most ? [...lines.slice(0, most), `… and ${lines.length - most} more`] : [...lines];
+  if (lines.length <= most + 1) return [...lines];
+  return [...lines.slice(0, most), `… and ${lines.length - most} more ${SEE_VERBOSE}`];
+}
+
+/** Whether the field is a version label or a checksum, or only moves an image that `images` lists. */
+export function isRoutine(field: FieldChange, images: readonly ImageChange[]): boolean {
+  if ([BOOKKEEPING, CHECKSUM].includes(shortName(field))) return true;
+  const around = (text: string | undefined, side: 'before' | 'after'): string | undefined =>
+    images
+      .flatMap((image) => image[side].map((tag) => `${image.name}${tag.startsWith('@') ? '' : ':'}${tag}`))
+      .flatMap((image) => (text?.endsWith(image) ? text.slice(0, -image.length) : []))[0];
+  const prefix = around(field.before, 'before');
+  return prefix !== undefined && prefix === around(field.after, 'after');
 }
 
 export function isBookkeeping({ fields }: ChangedObject): boolean {
-  return fields.every((field) => shortName(field) === BOOKKEEPING);
+  return fields.every((field) => isRoutine(field, []));
 }
 
 /** The values of a ConfigMap are free text, so quotes show where each ends. */
@@ -35,110 +54,103 @@ function oldAndNew(field: FieldChange): string {
   return `${show(field.before)} -> ${show(field.after)}`;
 }
 
-function labelOf(field: FieldChange): string {
-  return innerPath(field).replace(/^(template\.)?metadata\./, (_prefix, pod) => (pod ? 'pod ' : ''));
+/** Long values are cut down to where they differ. `isCut` says that some of the difference is lost. */
+function excerptOf(field: FieldChange): FieldChange & { isCut: boolean } {
+  const [before, after] = [field.before, field.after].map((text) => text && redact(text).replace(/\s*\n\s*/g, ' '));
+  const [old, next] = [before ?? '', after ?? ''];
+  if (Math.max(old.length, next.length) <= LONGEST_VALUE) return { ...field, before, after, isCut: false };
+  let [start, end] = [0, 0];
+  while (start < old.length && old[start] === next[start]) start++;
+  while (end < Math.min(old.length, next.length) - start && old.at(-end - 1) === next.at(-end - 1)) end++;
+  // Whole words read better, where they are short enough.
+  const from = start - (/[\w-]*\W?[\w-]*$/.exec(old.slice(Math.max(0, start - CONTEXT), start))?.[0].length ?? 0);
+  const tail = /^[\w-]*\W?[\w-]*/.exec(old.slice(old.length - end).slice(0, CONTEXT))?.[0].length ?? 0;
+  const cut = (text: string): string => {
+    const to = Math.min(text.length - end + tail, from + LONGEST_VALUE);
+    return `${from > 0 ? '…' : ''}${text.slice(from, to)}${to < text.length ? '…' : ''}`;
+  };
+  const isCut = Math.max(old.length, next.length) - end - from > LONGEST_VALUE;
+  return { ...field, before: before && cut(before), after: after && cut(after), isCut };
 }
 
-function isShort({ before = '', after = '' }: FieldChange): boolean {
-  return [before, after].every((text) => text.length <= SHORT_VALUE && !text.includes('\n') && text !== HIDDEN);
-}
-
-/** An argument or variable that only moves an image, which the section on images shows. */
-function movesImage(field: FieldChange): boolean {
-  const [, name = ''] = /^(?:args|env)\[([^\]]*)\]/.exec(innerPath(field)) ?? [];
-  const isImage = (text = ''): boolean => namesImage(name, text.replace(/^-[\w.-]+[= ]/, ''));
-  return name !== '' && isImage(field.before) && isImage(field.after);
-}
-
-/** The argument or variable that the field is, or is in. A list that changes as a whole has none. */
-function entryOf(field: FieldChange): string[] {
-  const [, list, name, rest] = /^(args|env)\[([^\]]*)\](.*)$/s.exec(innerPath(field)) ?? [];
-  if (!list) return [];
-  const [before, after] = [field.before, field.after].map((value) => {
-    if (value === undefined) return undefined;
-    const text = list === 'args' ? value : rest === '.value' ? `${name}=${value}` : `${name} (by reference)`;
-    return text.length > SHORT_ENTRY ? `${text.slice(0, SHORT_ENTRY)}…` : text;
-  });
-  if (before === undefined || after === undefined) return [after === undefined ? `drops ${before}` : `adds ${after}`];
-  return [before === after ? `changes ${after}` : `${before} -> ${after}`];
-}
-
-/** New variables that are read from elsewhere show no value, so they share one entry. */
-function withReferencesJoined(entries: readonly string[]): string[] {
-  const nameIn = (entry: string): string | undefined => /^adds (\S+) \(by reference\)$/.exec(entry)?.[1];
-  const names = entries.flatMap((entry) => nameIn(entry) ?? []);
-  const others = entries.filter((entry) => !nameIn(entry));
-  return names.length > 0 ? [...others, `adds ${truncate(names, 3)} (by reference)`] : others;
-}
-
-interface Description {
+interface Entry {
   id: ObjectId;
-  /** The names of the changed fields, some with their values. */
-  parts: string[];
-  /** A line each for its args and env. */
-  entries: string[];
+  text: string;
+  /** The lower, the more it matters. */
+  rank: number;
 }
 
-function describeChange({ id, fields }: ChangedObject, withEntries: boolean): Description {
-  const named = groupBy(fields, (field) => (movesImage(field) ? 'image' : shortName(field)));
-  named.delete(BOOKKEEPING);
-  if (named.size > 1) named.delete(CHECKSUM);
-  const parts = [...named].map(([name, group]) => {
-    if (TOLD_ELSEWHERE.includes(name)) return { names: [name], entries: [] };
-    // What is dropped or changed matters more than what is new, so it comes first.
-    const entries = unique(group.toSorted((a, b) => Number(!a.before) - Number(!b.before)).flatMap(entryOf));
-    if (entries.length > 0) {
-      const line = `    ${name}: ${truncate(withReferencesJoined(entries), MOST_ENTRIES)}`;
-      return { names: [name], entries: withEntries ? line : [] };
-    }
-    const values = unique(group.map((field) => `${labelOf(field)} ${oldAndNew(field)}`));
-    return { names: values.length <= 2 && group.every(isShort) ? values : [name], entries: [] };
-  });
-  return { id, parts: parts.flatMap(({ names }) => names), entries: parts.flatMap(({ entries }) => entries) };
+/** From this rank on, an entry says little, and is shown only where little else changes. */
+const MINOR = 4;
+
+function entryOf(id: ObjectId, field: FieldChange): Entry {
+  const excerpt = excerptOf(field);
+  const { before, after } = excerpt;
+  const path = innerPath(field);
+  const [, list, name, rest] = /^(args|env)\[([^\]]*)\](.*)$/s.exec(path) ?? [];
+  const label = path.replace(/^(template\.)?metadata\./, (_prefix, pod) => (pod ? 'pod ' : ''));
+  const isReference = rest === '.valueFrom' && (before === undefined || after === undefined);
+  const verb = before === undefined ? 'adds' : after === undefined ? 'drops' : undefined;
+  const text = isReference
+    ? `${verb} env ${name} (by reference)`
+    : list === 'args' && verb
+      ? `${verb} arg ${before ?? after}`
+      : `${list === 'env' && rest === '.value' ? `env ${name}` : list === 'args' && before?.startsWith('-') ? 'arg' : label} ${oldAndNew(excerpt)}`;
+  const isMinor = excerpt.isCut || (isReference && !before) || /metadata\.|Probe\./.test(path);
+  const isSetting = list !== undefined || /^(data\.|stringData\.|replicas|command|resources)/.test(path);
+  // What is dropped or changed matters more than what is new.
+  return { id, text, rank: (isMinor ? MINOR : isSetting ? 0 : 2) + Number(!before) };
 }
 
-function isWorkload({ id }: Description): boolean {
-  return /^(Deployment|StatefulSet|DaemonSet)$/.test(id.kind);
+function subjectOf(ids: readonly ObjectId[]): string {
+  const kinds = unique(ids.map(({ kind }) => kind));
+  return kinds.length > 2 ? `${count(ids.length, 'object')} (${truncate(kinds, 3)})` : nameObjects(ids, 2);
 }
 
-/** Objects that change alike share a line. So do the many of one kind that have no value to show, such as dashboards. */
-function sharingLines(descriptions: readonly Description[]): [Description, ...Description[]][] {
-  const isBare = (description: Description): boolean =>
-    !isWorkload(description) && !/ -> /.test(description.parts.join()) && !description.entries[0];
-  const bare = groupBy(descriptions.filter(isBare), ({ id }) => id.kind);
-  const keyOf = (description: Description): string =>
-    isBare(description) && (bare.get(description.id.kind)?.length ?? 0) > MOST_NAMES
-      ? description.id.kind
-      : JSON.stringify([description.parts.toSorted(), description.entries]);
-  return [...groupBy(descriptions, keyOf).values()];
+export interface ChangedValues {
+  lines: string[];
+  /** Counts what the lines leave out. */
+  rest: string[];
 }
 
-function linesOf(group: [Description, ...Description[]]): string[] {
-  const kinds = groupBy(
-    group.map(({ id }) => id),
-    ({ kind }) => kind,
-  );
-  const names = [...kinds.values()].map((ids) => nameObjects(ids, MOST_NAMES)).join('; ');
-  const parts = unique(group.flatMap((one) => one.parts));
-  const isUnion = group.some((one) => one.parts.length < parts.length);
-  return [`~ ${names}: ${isUnion ? 'some of ' : ''}${truncate(parts, isUnion ? 4 : 8)}`, ...group[0].entries];
-}
-
-/** `most` is the number of objects, with `Infinity` for every field. Objects that share a line count as one. */
-export function changedLines(changed: readonly ChangedObject[], most: number, withEntries: boolean): string[] {
+/** The `most` values that matter most. A value that changes alike in several objects is shown once. */
+export function changedValues(
+  changed: readonly ChangedObject[],
+  most: number,
+  images: readonly ImageChange[] = [],
+): ChangedValues {
   if (most === Infinity) {
-    return changed.flatMap(({ id, fields }) => [
+    const lines = changed.flatMap(({ id, fields }) => [
       `~ ${describeObject(id)}`,
       ...fields.map((field) => `    ${field.path}: ${oldAndNew(field)}`),
     ]);
+    return { lines, rest: [] };
   }
-  const real = changed.filter((one) => !isBookkeeping(one)).map((one) => describeChange(one, withEntries));
-  // Workloads come first, so that they are never among what is cut.
-  const groups = sharingLines(real.toSorted((a, b) => Number(isWorkload(b)) - Number(isWorkload(a))));
-  const [cut, rest] = [groups.slice(most).flat().length, changed.length - real.length];
-  return [
-    ...groups.slice(0, most).flatMap(linesOf),
-    ...(cut > 0 ? [`… and ${cut} more`] : []),
-    ...(rest > 0 ? [`~ ${count(rest, 'object')}: only ${BOOKKEEPING}`] : []),
+  const isSchema = (field: FieldChange): boolean => shortName(field) === 'schema';
+  const entries = changed.flatMap(({ id, fields }) =>
+    fields.filter((field) => !isRoutine(field, images) && !isSchema(field)).map((field) => entryOf(id, field)),
+  );
+  const values = [...groupBy(entries, ({ text }) => text).values()]
+    .map((same) => ({ ...same[0], ids: unique(same.map(({ id }) => id)) }))
+    .filter(({ rank }, _index, all) => rank < MINOR || all.length <= most)
+    .sort((a, b) => a.rank - b.rank);
+  const byObjects = (some: typeof values) => [...groupBy(some, ({ ids }) => ids.map(describeObject).join()).values()];
+  const waiting = new Set(byObjects(values).flatMap((group) => group.slice(FAIR_SHARE)));
+  const shown = [...values.filter((value) => !waiting.has(value)), ...waiting].slice(0, most);
+  const lines = byObjects(shown).flatMap((group) => {
+    const [subject, texts] = [`~ ${subjectOf(group[0].ids)}:`, group.map(({ text }) => text)];
+    const line = `${subject} ${texts.join(', ')}`;
+    return line.length <= FULL_LINE ? line : [subject, ...texts.map((text) => `    ${text}`)];
+  });
+  const hidden = entries.filter(({ text }) => !shown.some((value) => value.text === text));
+  const objects = unique(hidden.map(({ id }) => id));
+  const schemas = changed.filter(({ fields }) => fields.some(isSchema)).length;
+  const labelled = changed.filter(isBookkeeping).length;
+  const where = objects.length === 1 ? nameObjects(objects, 1) : count(objects.length, 'object');
+  const rest = [
+    ...(hidden.length > 0 ? [`${count(hidden.length, 'changed field')} in ${where}`] : []),
+    ...(schemas > 0 ? [count(schemas, 'CRD schema')] : []),
+    ...(labelled > 0 ? [`version labels or checksums in ${count(labelled, 'object')}`] : []),
   ];
+  return { lines, rest };
 }

@@ -1,40 +1,26 @@
-import { structuredPatch } from 'diff';
-import { count, truncate, unique } from '../../base/collections.ts';
-import { describeObject, objectKey } from '../../kube/identity.ts';
-import type { ChangedObject, Report } from '../../report/report.ts';
-import { withoutPlaceholders } from '../../secrets/values.ts';
+// Reports as a comment on a pull request.
+import { count, memoize, truncate, unique } from '../../base/collections.ts';
+import { objectKey } from '../../kube/identity.ts';
+import type { Report } from '../../report/report.ts';
 import { harmless, oneLine, withoutWorkflowCommands } from '../../system/terminal.ts';
-import { isBookkeeping, limit } from './changed-lines.ts';
-import { objectAsYaml } from './object-yaml.ts';
+import { limit, SEE_VERBOSE } from './changed-lines.ts';
+import { objectDiffs } from './object-diff.ts';
 import { findingSections, outlineOf, type Detail, type Section } from './outline.ts';
 import { groupReports, type ReportGroup } from './report-groups.ts';
 import { groundsOf, verdictOfRun, type Run } from './run.ts';
 
-// The changed objects as a unified diff of their YAML.
-
-/** Comparing takes time by the square of this, and a longer diff would not fit a comment. */
-const MOST_EDITS = 2000;
-
-/** At most `most` lines below the object's name. Empty if only secrets or a CRD's schema differ. */
-function objectDiff({ id, sides }: ChangedObject, most: number): string[] {
-  if (!sides) return [];
-  const [old = '', next = ''] = sides().map((body) => objectAsYaml(body));
-  const patch = structuredPatch('', '', old, next, undefined, undefined, { context: 3, maxEditLength: MOST_EDITS });
-  const lines = patch?.hunks.flatMap((hunk) => [
-    `@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`,
-    ...hunk.lines.map(withoutPlaceholders),
-  ]) ?? ['… too many lines differ to show them'];
-  return lines.length > 0 ? [`# ${describeObject(id)}`, ...limit(lines, most)] : [];
-}
-
 /** GitHub's limit on a comment, less the final newline. */
 const COMMENT_LIMIT = 65_535;
+/** Diffs may not make a comment longer than this. */
+const READABLE = 16_000;
 const LONGEST_LINE = 1000;
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
 
 interface MarkdownDetail extends Detail {
-  /** How many lines of diff a changed object gets, and how many if only its version labels change. */
-  diff?: { most: number; mostOfLabels: number };
+  /** How many lines of diff an object gets, and how many characters a report. */
+  diff?: { lines: number; characters: number };
+  /** The size of a comment with this much detail, if it is less than a host allows. */
+  size?: number;
 }
 
 function shortened(line: string): string {
@@ -65,30 +51,31 @@ function withLinks(text: string, links: readonly string[]): string {
     .join(`[${label}](${address})`);
 }
 
-function sectionAsMarkdown({ title, tone, lines, remedy, links = [] }: Section): string {
+function sectionAsMarkdown({ title, lines, remedy, links = [] }: Section): string {
   const items = lines.map((line) => {
     const [, indent = '', sign, rest = ''] = /^( {4})?(?:([-+~]) )?(.*)$/s.exec(line) ?? [];
     const lead = title === 'Images' && sign !== '~' ? (sign === '+' ? 'new: ' : 'gone: ') : '';
     return `${indent && '  '}- ${lead}${withLinks(rest, links).replace(/^([-+=]|\d+(?=[.)]))/, '\u200B$1')}`;
   });
   const body = [items.join('\n'), ...(remedy ? [withLinks(remedy, links)] : [])].join('\n\n');
-  const isDetail = tone === 'note' || title === 'Added';
-  return isDetail ? collapsed(title, body) : `**${title}**\n\n${body}`;
+  return title.startsWith('note fixed') ? collapsed(title, body) : `**${title}**\n\n${body}`;
 }
 
-function diffAsMarkdown({ changed }: Report, { diff }: MarkdownDetail): string[] {
-  if (!diff) return [];
-  const diffs = changed
-    .toSorted((a, b) => Number(isBookkeeping(a)) - Number(isBookkeeping(b)))
-    .map((one) => ({ one, most: isBookkeeping(one) ? diff.mostOfLabels : diff.most }))
-    .map(({ one, most }) => (most > 0 ? objectDiff(one, most) : []))
-    .filter((lines) => lines.length > 0);
+function diffAsMarkdown(diffs: readonly string[][], diff: NonNullable<MarkdownDetail['diff']>): string[] {
   if (diffs.length === 0) return [];
   const asText = (line: string): string => shortened(withoutWorkflowCommands(oneLine(harmless(line))));
-  const body = diffs.map((lines) => lines.map(asText).join('\n')).join('\n\n');
+  const texts = diffs.map((lines) => limit(lines, diff.lines).map(asText).join('\n'));
+  // The shortest get the room, so that a dashboard does not crowd out ten settings.
+  let size = 0;
+  const fitting = new Set(
+    texts.toSorted((a, b) => a.length - b.length).filter(({ length }) => (size += length) <= diff.characters),
+  );
+  const shown = texts.filter((text) => fitting.has(text));
+  const rest = diffs.length - shown.length;
+  const body = [...shown, ...(rest > 0 ? [`… and ${count(rest, 'more object')} ${SEE_VERBOSE}`] : [])].join('\n\n');
   // No run of backticks in an object may close the block.
   const fence = '`'.repeat((body.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length), 2) + 1);
-  const title = `Diff of ${count(diffs.length, 'object')}, without secrets and CRD schemas`;
+  const title = `Diff of ${count(diffs.length, 'object')}, without secrets, CRD schemas and version labels`;
   return [collapsed(title, `${fence}diff\n${body}\n${fence}`)];
 }
 
@@ -97,15 +84,16 @@ function countUnchanged({ present, added, changed, isRendered }: Report): number
   return isRendered ? unique(present.map(objectKey)).filter((key) => !touched.has(key)).length : 0;
 }
 
-function groupAsMarkdown(group: ReportGroup, detail: MarkdownDetail): string {
-  const { heading, summary, sections } = outlineOf(group, { ...detail, hasDiff: detail.diff !== undefined });
+function groupAsMarkdown(group: ReportGroup, detail: MarkdownDetail, diffs: () => string[][]): string {
+  const { heading, summary, sections, footnote } = outlineOf(group, { ...detail, hasDiff: detail.diff !== undefined });
   const [unchanged = 0, other] = unique(group.all.map(countUnchanged));
   const rest = unchanged > 0 && other === undefined ? ` Unchanged: ${count(unchanged, 'object')}.` : '';
   return [
     `### ${escapeMarkdown(heading)}`,
     escapeMarkdown(summary) + rest,
     ...sections.map(sectionAsMarkdown),
-    ...diffAsMarkdown(group.report, detail),
+    ...(footnote ? [escapeMarkdown(footnote)] : []),
+    ...(detail.diff ? diffAsMarkdown(diffs(), detail.diff) : []),
   ].join('\n\n');
 }
 
@@ -131,10 +119,10 @@ function leadOf(run: Run): string {
 }
 
 const DETAILS: readonly MarkdownDetail[] = [
-  { most: 15, diff: { most: 400, mostOfLabels: 40 } },
-  { most: 15, diff: { most: 100, mostOfLabels: 0 } },
-  { most: 15, diff: { most: 25, mostOfLabels: 0 } },
-  { most: 15 },
+  { most: 10, mostValues: 6, diff: { lines: 60, characters: 10_000 }, size: READABLE },
+  { most: 10, mostValues: 5, diff: { lines: 25, characters: 4000 }, size: READABLE },
+  { most: 10, mostValues: 3, diff: { lines: 15, characters: 1000 }, size: READABLE },
+  { most: 10, mostValues: 3 },
   { most: 3, mostUrgent: 100 },
   { most: 0, mostUrgent: 10 },
 ];
@@ -142,16 +130,21 @@ const DETAILS: readonly MarkdownDetail[] = [
 /** To fit a comment, drops diffs first, then other detail, and then whole reports, starting with the least severe. */
 export function runAsMarkdown(run: Run, verbose = false): string {
   const [lead, groups] = [leadOf(run), groupReports(run.reports)];
-  const everything = [{ most: Infinity, diff: { most: Infinity, mostOfLabels: Infinity } }, { most: Infinity }];
+  const everything: MarkdownDetail[] = [
+    { most: Infinity, diff: { lines: Infinity, characters: Infinity } },
+    { most: 15, diff: { lines: 400, characters: 50_000 } },
+    { most: Infinity },
+  ];
+  const diffs = new Map<ReportGroup, string[][]>();
   let blocks: string[] = [];
   for (const detail of [...(verbose ? everything : []), ...DETAILS]) {
     blocks = [];
     // Room is kept for the line that counts the reports that did not fit.
     let size = Buffer.byteLength(lead) + 200;
     for (const group of groups) {
-      const block = groupAsMarkdown(group, detail);
+      const block = groupAsMarkdown(group, detail, () => memoize(diffs, group, () => objectDiffs(group.report)));
       size += Buffer.byteLength(block) + 2;
-      if (size > COMMENT_LIMIT) break;
+      if (size > (detail.size ?? COMMENT_LIMIT)) break;
       blocks.push(block);
     }
     if (blocks.length === groups.length) return [lead, ...blocks].join('\n\n');
@@ -159,6 +152,6 @@ export function runAsMarkdown(run: Run, verbose = false): string {
   return [
     lead,
     ...blocks,
-    `**${count(groups.length - blocks.length, 'more report')} did not fit.** Run the command with \`--format text\` for all.`,
+    `**${count(groups.length - blocks.length, 'more report')} did not fit.** Run the command with \`--format text --verbose\` for all.`,
   ].join('\n\n');
 }

@@ -1,12 +1,12 @@
 // A report as headings and lines. Text and Markdown only differ in how they mark those up.
-import { count, groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
-import type { Finding, Severity } from '../../kube/finding.ts';
+import { count, groupBy, truncate, unique } from '../../base/collections.ts';
+import { bySeverity, type Finding, type Severity } from '../../kube/finding.ts';
 import { CRD, describeObject, objectKey, typeOf, type ObjectId } from '../../kube/identity.ts';
-import { BOOKKEEPING, shortName } from '../../report/compare/fields.ts';
+import { shortName } from '../../report/compare/fields.ts';
 import type { ChangedObject, ImageChange, RemovedObject, Report, ReportFinding } from '../../report/report.ts';
 import { dirname } from '../../tree/paths.ts';
-import { changedLines, isBookkeeping, limit, nameObjects } from './changed-lines.ts';
-import { statement } from './findings.ts';
+import { asksNothing, byCause, statementsOf, titleOf } from './causes.ts';
+import { changedValues, isBookkeeping, limit, nameObjects } from './changed-lines.ts';
 import { groupReports, type ReportGroup } from './report-groups.ts';
 
 export interface Section {
@@ -21,6 +21,8 @@ export interface Outline {
   heading: string;
   summary: string;
   sections: Section[];
+  /** Counts the fields and notes that are left out. */
+  footnote: string | undefined;
 }
 
 /** How many lines a section may take, with `Infinity` for every detail. */
@@ -28,6 +30,8 @@ export interface Detail {
   most: number;
   /** The limit for removed objects and errors. */
   mostUrgent?: number;
+  /** The limit for changed values. */
+  mostValues?: number;
   /** Set where a diff shows the entries of args and env. */
   hasDiff?: boolean;
 }
@@ -44,32 +48,18 @@ function imageLine({ name, before, after }: ImageChange, most: number): string {
   return `~ ${name} ${tags(before)} -> ${tags(after)}`;
 }
 
-/** Findings that say the same of several objects of one kind share a line. */
-function statements(findings: readonly Finding[], mostNames: number): string[] {
-  const parts = findings.map((finding) => {
-    const [text, { object }] = [statement(finding), finding];
-    const subject = object && [`${describeObject(object)} `, `CRD ${object.name} `].find((one) => text.startsWith(one));
-    return subject ? { text, object, rest: text.slice(subject.length) } : { text };
-  });
-  const groups = groupBy(
-    uniqueBy(parts, ({ text }) => text),
-    ({ text, object, rest }) => (object ? `${object.kind} ${rest}` : text),
-  );
-  return [...groups.values()].map((group) => {
-    const ids = group.flatMap(({ object }) => object ?? []);
-    return ids.length > 1 ? `${nameObjects(ids, mostNames)}: each ${group[0].rest}` : group[0].text;
-  });
-}
-
+/** A section for each cause whose worst finding has this severity. */
 export function findingSections(findings: readonly ReportFinding[], severity: Severity, most: number): Section[] {
-  const own = findings.filter((finding) => finding.severity === severity && finding.rule !== 'removed');
-  return [...groupBy(own, ({ rule, remedy }) => `${rule} ${remedy}`).values()].map((group) => ({
-    title: `${severity} ${group[0].rule}`,
-    tone: severity,
-    lines: limit(statements(group, most === Infinity ? most : 3), most),
-    remedy: group[0].remedy,
-    links: group.flatMap(({ links = [] }) => links),
-  }));
+  const causes = byCause(findings.filter(({ rule }) => rule !== 'removed').sort(bySeverity));
+  return causes
+    .filter(([worst]) => worst.severity === severity)
+    .map((cause) => ({
+      title: titleOf(cause),
+      tone: severity,
+      lines: limit(statementsOf(cause, Math.max(most, 3)), most),
+      remedy: cause[0].remedy,
+      links: cause.flatMap(({ links = [] }) => links),
+    }));
 }
 
 /** The CRDs of one API group share a line once there are more than two. */
@@ -109,18 +99,30 @@ function addedLines(added: readonly ObjectId[], most: number): string[] {
   });
 }
 
-/** The changed objects, less the roles and bindings whose whole change an RBAC finding describes. */
-function notYetTold({ changed, findings }: Report): ChangedObject[] {
+/** The changed objects, less the rules and subjects that an RBAC finding describes, and what a diff shows better. */
+function notYetTold({ changed, findings }: Report, hasDiff: boolean): ChangedObject[] {
   const told = new Set(
     findings.flatMap(({ rule, object, field }) =>
       rule.startsWith('rbac-') && object ? [`${objectKey(object)} ${field}`] : [],
     ),
   );
-  return changed.filter(
-    (one) =>
-      isBookkeeping(one) ||
-      one.fields.map(shortName).some((name) => name !== BOOKKEEPING && !told.has(`${objectKey(one.id)} ${name}`)),
-  );
+  return changed.flatMap((object) => {
+    const isTold = (name: string): boolean =>
+      told.has(`${objectKey(object.id)} ${name}`) ||
+      (hasDiff && object.sides !== undefined && /^(args|env)$/.test(name));
+    const fields = object.fields.filter((field) => !isTold(shortName(field)));
+    return fields.length < object.fields.length && isBookkeeping({ ...object, fields }) ? [] : [{ ...object, fields }];
+  });
+}
+
+/** That nothing restarts is worth a line only where the reader may expect a new config to be picked up. */
+function restartLines({ restarts = [], changed, present, findings }: Report, most: number): string[] {
+  const kinds = [...groupBy(restarts, ({ kind }) => kind).values()];
+  if (kinds.length > 0) return kinds.map((ids) => nameObjects(ids, Math.max(2 * most, 6)));
+  const isConfig = ({ id, fields }: ChangedObject): boolean =>
+    /^(ConfigMap|Secret)$/.test(id.kind) && fields.some(({ path }) => /^(data|stringData)\b/.test(path));
+  const hasPods = present.some(({ group }) => group === 'apps') && !findings.some(({ rejected }) => rejected);
+  return hasPods && changed.some(isConfig) ? ['None: running pods get the new config only if they reload it.'] : [];
 }
 
 export function summaryOf({ removed, added, changed, findings, isRendered }: Report): string {
@@ -161,43 +163,40 @@ function withRemediesOnce(sections: readonly Section[]): Section[] {
   );
 }
 
+/** First what the reader has to do, and then what will happen. */
 export function outlineOf(
   { paths, report, all }: ReportGroup,
-  { most, mostUrgent = Infinity, hasDiff }: Detail,
+  { most, mostUrgent = Infinity, mostValues = most, hasDiff = false }: Detail,
 ): Outline {
-  const { added, images, findings } = report;
-
-  const imageLines = images.map((image) => imageLine(image, most));
-  const sections: Section[] = [
-    ...findingSections(findings, 'error', mostUrgent),
-    ...removedSections(report, mostUrgent),
-    ...findingSections(findings, 'warning', most),
-    ...findingSections(
-      findings.filter(({ allowedBy }) => allowedBy),
-      'note',
-      mostUrgent,
-    ),
-    { title: 'Images', tone: 'plain', lines: limit(imageLines, most) },
-    {
-      title: 'Added',
-      tone: 'plain',
-      lines: limit(addedLines(added, most === Infinity ? most : Math.min(most, 5)), most),
-    },
-    {
-      title: 'Changed',
-      tone: 'plain',
-      lines: changedLines(most === Infinity ? report.changed : notYetTold(report), most, !hasDiff),
-    },
-    ...findingSections(
-      findings.filter(({ allowedBy }) => !allowedBy),
-      'note',
-      most,
-    ),
+  const { added, images } = report;
+  const isVerbose = most === Infinity;
+  const counted = isVerbose ? [] : report.findings.filter(asksNothing);
+  const findings = report.findings.filter((finding) => !counted.includes(finding));
+  const [allowed, open] = [
+    findings.filter(({ allowedBy }) => allowedBy),
+    findings.filter(({ allowedBy }) => !allowedBy),
   ];
+  const plain = (title: string, lines: string[]): Section => ({ title, tone: 'plain', lines });
+  const imageLines = images.map((image) => imageLine(image, most));
+  const values = changedValues(isVerbose ? report.changed : notYetTold(report, hasDiff), mostValues, images);
+  const sections: Section[] = [
+    ...findingSections(open, 'error', mostUrgent),
+    ...removedSections(report, mostUrgent),
+    ...findingSections(open, 'warning', most),
+    ...findingSections(allowed, 'note', mostUrgent),
+    ...findingSections(open, 'note', most),
+    plain('Images', limit(imageLines, 2 * most)),
+    plain('Restarts', restartLines(report, most)),
+    plain('Added', limit(addedLines(added, isVerbose ? most : Math.min(most + 1, 5)), most)),
+    plain('Changed', values.lines),
+  ];
+  const rules = unique(counted.map(({ rule }) => rule)).join(', ');
+  const rest = [...values.rest, ...(rules ? [`${count(counted.length, 'minor note')} (${rules})`] : [])];
   return {
     heading: headingOf(paths, report),
     summary: [describeDeployments(all) ?? [], summaryOf(report)].flat().join(': '),
     sections: withRemediesOnce(sections.filter(({ lines }) => lines.length > 0)),
+    footnote: rest.length > 0 ? `--verbose also shows ${rest.join('; ')}.` : undefined,
   };
 }
 

@@ -6,7 +6,12 @@ import type { Change } from '../../tree/draft.ts';
 import { vendoredDirectoryOf } from '../../upstream/vendor.ts';
 import { movesIn } from '../../workflows/plan/guards.ts';
 import type { PlanResult } from '../../workflows/plan/result.ts';
+import { limit } from './changed-lines.ts';
 import { findingAsText } from './findings.ts';
+import { wrap } from './wrap.ts';
+
+const MOST_FILES = 8;
+const MOST_NOTES = 3;
 
 export interface FileAction {
   action: 'create' | 'edit' | 'move' | 'copy' | 'delete';
@@ -26,7 +31,7 @@ export function fileActions(changes: readonly Change[]): FileAction[] {
 }
 
 /** A vendored directory takes one line, however many files it has. */
-function actionsAsText(changes: readonly Change[], vendored: readonly Vendored[]): string {
+function actionsAsText(changes: readonly Change[], vendored: readonly Vendored[], most: number): string {
   const groups = groupBy(
     fileActions(changes),
     ({ action, path }) => `${action} ${vendoredDirectoryOf(vendored, path) ?? path}`,
@@ -38,7 +43,8 @@ function actionsAsText(changes: readonly Change[], vendored: readonly Vendored[]
     }
     return [action, oneLine(from ? `${from} -> ${path}` : path)];
   });
-  return table(rows, '  ');
+  const lines = limit(table(rows).split('\n'), most);
+  return lines.flatMap((line) => wrap(line, 2, 10)).join('\n');
 }
 
 /** Leaves out moved and copied files, which may hold secrets, and vendored files. Hides secret values in the rest. */
@@ -84,9 +90,18 @@ function paintDiff(diff: string): string {
     .replace(/^([-+@])[^\r\n]*/gm, (line, sign: keyof typeof colours) => paint(colours[sign], oneLine(line)));
 }
 
-export function planAsText({ changes, notes, unchanged, vendored }: PlanResult, diff: string | undefined): string {
+export function planAsText(
+  { changes, notes, unchanged, vendored }: PlanResult,
+  diff: string | undefined,
+  verbose = false,
+): string {
   const heading = paint('bold', diff === undefined ? 'Files' : 'Files (dry run: nothing was written)');
-  const files = changes.length > 0 ? `${heading}\n${actionsAsText(changes, vendored)}` : 'No file needs to change.';
-  const proof = unchanged.length > 0 ? `\nProven to render as before: ${oneLine(truncate(unchanged))}.` : '';
-  return [...notes.map(findingAsText), files + proof, ...(diff ? [paintDiff(diff)] : [])].join('\n\n');
+  // A dry run is there to show what would be written.
+  const actions = actionsAsText(changes, vendored, verbose || diff !== undefined ? Infinity : MOST_FILES);
+  const files = changes.length > 0 ? `${heading}\n${actions}` : 'No file needs to change.';
+  const proof = unchanged.length > 0 ? wrap(`Proven to render as before: ${truncate(unchanged)}.`) : [];
+  const remarks = [...groupBy(notes, ({ severity, rule }) => `${severity} ${rule}`).values()].map((same) =>
+    limit(same.map(findingAsText), verbose ? Infinity : MOST_NOTES).join('\n'),
+  );
+  return [...remarks, [files, ...proof].join('\n'), ...(diff ? [paintDiff(diff)] : [])].join('\n\n');
 }

@@ -4,7 +4,7 @@ import { log, print, printVerbatim } from '../../system/terminal.ts';
 import { reportsAsAnnotations } from './github.ts';
 import { runAsMarkdown } from './markdown.ts';
 import { verdictOfRun, type Run } from './run.ts';
-import { reportsAsText, verdictAsText } from './text.ts';
+import { runAsText } from './text.ts';
 
 export interface OutputOptions {
   json?: boolean;
@@ -12,21 +12,18 @@ export interface OutputOptions {
   verbose?: boolean;
 }
 
-/**
- * Prints the reports, then `summary`. Markdown and annotations must be alone on stdout, so it then goes to stderr.
- * `outcome` ends the last line.
- */
+/** Prints the reports, then `summary`. Markdown and annotations must be alone on stdout, so it then goes to stderr. */
 export function printRun(
   project: Project,
   run: Run,
   { format = 'text', verbose }: OutputOptions,
   summary?: string,
   outcome?: string,
+  diffLines?: number,
 ): void {
   const { reports } = run;
   if (format === 'text') {
-    const parts = [reportsAsText(reports, verbose), summary, [verdictAsText(run), outcome].filter(Boolean).join(' ')];
-    print(parts.filter(Boolean).join('\n\n'));
+    print(runAsText(run, verbose, { summary, outcome, diffLines }));
     return;
   }
   printVerbatim(format === 'github' ? reportsAsAnnotations(reports, project.top) : `${runAsMarkdown(run, verbose)}\n`);

@@ -4,7 +4,7 @@ import { warningOn, type Finding } from '../../kube/finding.ts';
 import { typeOf } from '../../kube/identity.ts';
 import { arrivals, isSensitive, type Comparison, type Deployed, type Pair, type Rule } from '../compare/comparison.ts';
 
-const REMEDY = 'If you did not ask for this, turn it off with a value or a patch before you upgrade.';
+const REMEDY = 'If you did not ask for this, turn it off with a value or a patch.';
 const ANY_HOST = 'any host';
 
 /** The annotations that keep a cloud's load balancer off the internet, with the values that do so. */

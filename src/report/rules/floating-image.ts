@@ -13,13 +13,13 @@ function floats(image: string): boolean {
 
 export const floatingImage: Rule = (comparison) => {
   const known = once(() => new Set(comparison.before.flatMap(({ body }) => imagesOf(body))));
-  return arrivals(comparison).flatMap(({ after: { id, body, isSensitive } }) =>
+  return arrivals(comparison).flatMap(({ after: { id, body, isSensitive, deployer } }) =>
     unique(imagesOf(body).filter((image) => floats(image) && !known().has(image))).map((image) => ({
       rule: 'floating-image',
       severity: 'warning',
       object: id,
       message: `${describeObject(id)} runs ${isSensitive ? '' : `${image}, `}a floating image that can change even when the addon is pinned.`,
-      remedy: 'Set a fixed tag or a digest under images in the kustomization.',
+      remedy: `Set a fixed tag or a digest ${deployer.tool === 'helm' ? "in the release's values" : 'where you name the image, or override it'}.`,
     })),
   );
 };

@@ -71,7 +71,7 @@ export const hookOrder: Rule = ({ after, added, changed, skipped, operationOf })
       .filter((pair) => comesAfter(object, pair.after) && needsNewKey(object, pair))
       .map((pair) => pair.after);
     const missing = neededOf(neverCreated);
-    const remedy = 'Create what it needs before you upgrade, or its pod never starts.';
+    const remedy = 'Create what it needs in an earlier change, or its pod never starts.';
     return [
       ...(tooLate.length > 0
         ? [`is a hook that needs ${describeObjects(tooLate)}, which ${tool} creates only after the hook has finished`]

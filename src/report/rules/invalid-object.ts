@@ -8,7 +8,7 @@ import { repeatedKeysOf } from '../../kube/parse.ts';
 import { builtInSchemas, faultsOf, type Fault, type Problem } from '../../kube/schema/faults.ts';
 import { arrivals, type Comparison, type Deployed, type Rule } from '../compare/comparison.ts';
 
-const REMEDY = 'Correct it with a value or a patch, or choose a version that does not have this fault.';
+const REMEDY = 'Correct the field where you set it, or override it with a value or a patch.';
 const UNKNOWN: readonly Problem[] = ['unknown', 'unknown-null', 'pruned'];
 
 function fieldName(path: KeyPath): string {

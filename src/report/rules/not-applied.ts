@@ -21,7 +21,7 @@ export const notApplied: Rule = ({ skipped }) =>
     .map(({ after: { id, deployer }, reason }) => {
       const what = `is new or changed, but ${TOOL_NAMES[deployer.tool]} does not apply it now, because ${reason}`;
       return {
-        ...warningOn(id, 'not-applied', what, 'Apply it yourself if the new version needs it.'),
+        ...warningOn(id, 'not-applied', what, 'Apply it yourself if the cluster needs it.'),
         severity: 'note',
       };
     });

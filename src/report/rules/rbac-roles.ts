@@ -48,7 +48,7 @@ export function widened(id: ObjectId, what: string, field?: string): Finding {
     id,
     'rbac-widened',
     what,
-    'This can expose credentials or run code. If you do not want that, turn off the feature that brings it.',
+    'This can expose credentials or run code. If you do not want that, take it out with a value or a patch.',
     field,
   );
 }

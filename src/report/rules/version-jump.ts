@@ -12,18 +12,22 @@ export function jumpOf(subject: string, { isApplication, ...step }: Step): Findi
   if (!from || !to) return [];
   const [[major = 0, minor = 0], [nextMajor = 0, nextMinor = 0]] = [from.numbers, to.numbers];
   if (from.family !== to.family || nextMajor >= FIRST_YEAR || nextMajor < major) return [];
-  const finding = (jump: string, isRisky: boolean): Finding[] => [
+  const finding = (jump: string, isRisky: boolean, ifNote?: string): Finding[] => [
     {
       rule: 'version-jump',
       severity: isRisky ? 'warning' : 'note',
       message: `${subject} ${from.bare} to ${to.bare} ${jump}.`,
-      remedy: 'Check that upstream supports it in one step.',
+      remedy: isRisky ? 'Check that upstream supports it in one step, or take the releases in between first.' : ifNote,
     },
   ];
   if (nextMajor > major + 1) return finding(`crosses ${nextMajor - major} major versions`, true);
   if (nextMajor > major) {
     const skips = isApplication && nextMinor > 0;
-    return finding(`is a new major version${skips ? `, and skips ${nextMajor}.0` : ''}`, skips);
+    return finding(
+      `is a new major version${skips ? `, and skips ${nextMajor}.0` : ''}`,
+      skips,
+      "Read upstream's release notes for breaking changes.",
+    );
   }
   return nextMinor > minor + 1 ? finding(`skips ${count(nextMinor - minor - 1, 'minor version')}`, isApplication) : [];
 }

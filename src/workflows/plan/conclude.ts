@@ -217,7 +217,10 @@ export async function conclude(plan: Plan, how: ConcludeOptions = {}): Promise<P
     ],
     reports,
     notes: notes.map((note) => withAccepted(note, options.accept)),
-    toCommit: { exceptions: exceptionsToCommit(reports, new Date()), hasOthers: view.config.exceptions.length > 0 },
+    toCommit: {
+      exceptions: exceptionsToCommit(reports, new Date(), options.failOn),
+      hasOthers: view.config.exceptions.length > 0,
+    },
     vendored: [...before.lock.vendored(), ...view.lock.vendored()],
     refusal: refusal ? { message: refusal.message, place: refusal.place, remedy } : undefined,
     isGated: failsGate(reports, options),

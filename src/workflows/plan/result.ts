@@ -2,7 +2,7 @@ import { uniqueBy } from '../../base/collections.ts';
 import type { Exception } from '../../project/policy.ts';
 import type { Report } from '../../report/report.ts';
 import { Failure } from '../../base/failure.ts';
-import type { Finding } from '../../kube/finding.ts';
+import type { Finding, Severity } from '../../kube/finding.ts';
 import type { Vendored } from '../../project/lock.ts';
 import { Project } from '../../project/project.ts';
 import type { Change } from '../../tree/draft.ts';
@@ -17,13 +17,15 @@ function literal(text: string): string {
   return /[*?[{]/.test(text) ? text.replace(/[\\*?[\]{}()!+@|]/g, '\\$&') : text;
 }
 
-export function exceptionsToCommit(reports: readonly Report[], now: Date): Exception[] {
+/** Only for what fails the gate: errors, and warnings too where this run's --fail-on says so. */
+export function exceptionsToCommit(reports: readonly Report[], now: Date, failOn?: Severity | 'none'): Exception[] {
   const expires = new Date(now.getTime() + DAYS_VALID * 86_400_000).toISOString().slice(0, 10);
+  const failing = failOn === 'warning' || failOn === 'note' ? ['error', 'warning'] : ['error'];
   const exceptions = reports.flatMap(({ path, versions, findings }) => {
     const moves = versions.map(({ addon, to = 'none' }) => `${addon} to ${to}`);
     const reason = moves.length > 0 ? `Accepted for the move of ${moves.join(', ')}.` : 'Accepted with --accept.';
     return findings
-      .filter(({ rule, allowedBy }) => allowedBy === 'accept' && rule !== 'removed')
+      .filter(({ rule, acceptedSeverity = 'note' }) => failing.includes(acceptedSeverity) && rule !== 'removed')
       .map(({ rule, object }): Exception => ({
         rule,
         path: literal(path),
