@@ -1,5 +1,5 @@
 // The modules and tfvars files of a project.
-import { groupBy, memoize } from '../../base/collections.ts';
+import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { dataAsExpression } from '../../hcl/data.ts';
 import { parseHcl } from '../../hcl/parse.ts';
@@ -139,17 +139,26 @@ const survey = perView(({ tree }) => {
       mayHaveAddons: MAY_APPLY.test(text) || (/\bmodule\s/.test(text) && MAY_NAME_CHART.test(text)),
     };
   });
+  const callers = groupBy(
+    found.flatMap((caller) => unique(caller.callees).map((callee) => ({ caller, callee }))),
+    ({ callee }) => callee,
+  );
+  const mayCall = (dir: string) => (callers.get(dir) ?? []).map(({ caller }) => caller);
   // A module also has the addons of those that it calls.
-  const withAddons = new Set(found.filter(({ mayHaveAddons }) => mayHaveAddons));
+  const withAddons = new Set(found.filter((module) => module.mayHaveAddons));
   for (const callee of withAddons) {
     callee.mayHaveAddons = true;
-    for (const caller of found) if (caller.callees.includes(callee.dir)) withAddons.add(caller);
+    for (const caller of mayCall(callee.dir)) withAddons.add(caller);
   }
-  return found;
+  return { byDir: new Map(found.map((module) => [module.dir, module])), mayCall };
 });
 
-export function addonModules(view: View): string[] {
-  return survey(view).flatMap(({ dir, mayHaveAddons }) => (mayHaveAddons ? [dir] : []));
+export const addonModules = perView((view): string[] =>
+  [...survey(view).byDir.keys()].filter((dir) => mayHaveAddons(view, dir)),
+);
+
+export function mayHaveAddons(view: View, dir: string): boolean {
+  return survey(view).byDir.get(dir)?.mayHaveAddons === true;
 }
 
 function calleeDir(dir: string, source: string): string {
@@ -164,26 +173,30 @@ export function sourceOf({ attributes }: Block): string {
 /** The module of this project that a `module` block calls. */
 export function localModule(view: View, caller: Module, call: Block): Module | undefined {
   const dir = calleeDir(caller.dir, sourceOf(call));
-  const isLocal = sourceOf(call).startsWith('.') && survey(view).some((found) => found.dir === dir);
+  const isLocal = sourceOf(call).startsWith('.') && survey(view).byDir.has(dir);
   return isLocal ? moduleAt(view, dir) : undefined;
 }
 
 /** The same, if it may have addons. */
 export function calleeOf(view: View, caller: Module, call: Block): Module | undefined {
   const dir = calleeDir(caller.dir, sourceOf(call));
-  return sourceOf(call).startsWith('.') && addonModules(view).includes(dir) ? moduleAt(view, dir) : undefined;
+  return sourceOf(call).startsWith('.') && mayHaveAddons(view, dir) ? moduleAt(view, dir) : undefined;
 }
+
+const callersByModule = perView(() => new Map<string, string[]>());
 
 /** The modules that call this one, directly or through others. */
 export function callersOf(view: View, dir: string): string[] {
-  const reached = new Set([dir]);
-  for (const callee of reached) {
-    for (const { dir: caller } of survey(view).filter(({ callees }) => callees.includes(callee))) {
-      const module = moduleAt(view, caller);
-      if (module.calls.some((call) => calleeOf(view, module, call)?.dir === callee)) reached.add(caller);
+  return memoize(callersByModule(view), dir, () => {
+    const reached = new Set([dir]);
+    for (const callee of reached) {
+      for (const { dir: caller } of survey(view).mayCall(callee)) {
+        const module = moduleAt(view, caller);
+        if (module.calls.some((call) => calleeOf(view, module, call)?.dir === callee)) reached.add(caller);
+      }
     }
-  }
-  return [...reached].slice(1);
+    return [...reached].slice(1);
+  });
 }
 
 /** Whether the module is applied by itself. Its own examples and tests do not count as callers. */
@@ -214,12 +227,10 @@ export function modulesFor(view: View, file: string): string[] {
   const text = view.tree.read(file)?.toString() ?? '';
   const values = attempt(() => [...valuesIn(view, file).keys()]);
   const keys = values instanceof Failure ? (text.match(/^[\w-]+(?=\s*=)/gm) ?? []) : values;
-  const scored = survey(view).map((module) => ({
-    ...module,
-    score: keys.filter((key) => module.declared.has(key)).length,
-  }));
-  const beside = scored.find(({ dir, score, mayHaveAddons }) => dir === dirname(file) && (score > 0 || mayHaveAddons));
-  if (beside) return [beside.dir];
+  const scoreOf = ({ declared }: { declared: ReadonlySet<string | undefined> }) =>
+    keys.filter((key) => declared.has(key)).length;
+  const beside = survey(view).byDir.get(dirname(file));
+  if (beside && (beside.mayHaveAddons || scoreOf(beside) > 0)) return [beside.dir];
   if (keys.length === 0) {
     // A file that sets nothing is worth a guess only so that a pin can append to it.
     const modules = addonModules(view);
@@ -230,6 +241,7 @@ export function modulesFor(view: View, file: string): string[] {
         : modules.filter((dir) => dir !== '.' && isWithin(file, dir));
   }
   // Half of the keys must match, not all: a file with a misspelt key needs its module so that `check` can report it.
+  const scored = [...survey(view).byDir.values()].map((module) => ({ dir: module.dir, score: scoreOf(module) }));
   const best = Math.max(...scored.map(({ score }) => score));
   const fitting = scored.filter(({ score }) => score === best && score * 2 >= keys.length).map(({ dir }) => dir);
   const above = fitting.filter((dir) => dir !== '.' && isWithin(file, dir));

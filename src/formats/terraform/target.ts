@@ -1,5 +1,5 @@
 // A module with its defaults, or with the values of one tfvars file.
-import { memoize, truncate, unique } from '../../base/collections.ts';
+import { groupBy, memoize, truncate, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { UNKNOWN } from '../../data/unknown.ts';
 import { inspectDeployed } from '../../engines/render.ts';
@@ -17,6 +17,7 @@ import {
   automaticFiles,
   callersOf,
   isRoot,
+  mayHaveAddons,
   moduleAt,
   modulesFor,
   TFVARS,
@@ -124,7 +125,8 @@ function isCalledThrough({ module, call }: Evaluator, dir: string): boolean {
 /** A module that others call has the versions that they use of it. Only they are rendered, with their arguments. */
 function asCalled(view: View, dir: string): Configuration {
   const module = moduleAt(view, dir);
-  const roots = callersOf(view, dir).filter((caller) => isRoot(view, caller));
+  const allCallers = new Set(callersOf(view, dir));
+  const roots = [...allCallers].filter((caller) => isRoot(view, caller));
   const callers = roots.flatMap((root) => configurationOf(view, root) ?? []);
   const calls = callers.flatMap(({ evaluators }) => evaluators.filter((evaluator) => evaluator.module === module));
   const uses = callers.flatMap((caller) => caller.uses).filter(({ addon }) => isCalledThrough(addon.evaluator, dir));
@@ -133,7 +135,7 @@ function asCalled(view: View, dir: string): Configuration {
     evaluators: [],
     addons: [],
     // Of several calls, each keeps the version that it passes.
-    uses: uses.filter(({ reference }) => calls.length === 1 || !callersOf(view, dir).includes(reference.owner)),
+    uses: uses.filter(({ reference }) => calls.length === 1 || !allCallers.has(reference.owner)),
     problems: module.problems,
     inputs: module.files,
   };
@@ -145,7 +147,7 @@ function configure(view: View, target: string): Configuration | undefined {
   const isAbsent = !type && AUTOMATIC.some((pattern) => pattern.test(basename(target)));
   const owners = isAbsent ? [dirname(target)] : type === 'file' && TFVARS.test(target) ? modulesFor(view, target) : [];
   const candidates = type === 'directory' ? [target] : owners;
-  const [dir] = candidates.filter((candidate) => addonModules(view).includes(candidate));
+  const [dir] = candidates.filter((candidate) => mayHaveAddons(view, candidate));
   if (dir === undefined) return undefined;
   const remedy = 'Name its module under terraform in .addonpinrc.';
   const unclear = new Failure(`This file fits several modules: ${truncate(candidates)}.`, {
@@ -178,17 +180,19 @@ export function configurationOf(view: View, target: string): Configuration | und
   return memoize(configurations(view), target, () => configure(view, target));
 }
 
-export function terraformTargets(view: View): string[] {
+export const terraformTargets = perView((view): string[] => {
   const modules = addonModules(view);
   const files = modules.length > 0 ? view.tree.files().filter((file) => TFVARS.test(file)) : [];
   return [...modules, ...files].filter((target) => configurationOf(view, target));
-}
+});
+
+const targetsByModule = perView((view) =>
+  groupBy(terraformTargets(view), (target) => configurationOf(view, target)?.evaluator?.module.dir),
+);
 
 /** The tfvars targets of a module. */
 export function blueprintsOf(view: View, dir: string): string[] {
-  return terraformTargets(view).filter(
-    (target) => target !== dir && configurationOf(view, target)?.evaluator?.module.dir === dir,
-  );
+  return (targetsByModule(view).get(dir) ?? []).filter((target) => target !== dir);
 }
 
 /** Whether the reference is the chart of a `helm_release`, and not the source of an Application. */
