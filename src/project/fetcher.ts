@@ -3,7 +3,7 @@ import { memoize } from '../base/collections.ts';
 import type { Remote, Snapshot } from '../sources/remote.ts';
 import { lockKey, type Lock } from './lock.ts';
 
-const PARALLEL_FETCHES = 8;
+export const PARALLEL_FETCHES = 8;
 
 /** Fetches upstream content once per run, so that every render in a comparison sees the same bytes. */
 export class Fetcher {

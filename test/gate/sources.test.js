@@ -103,11 +103,11 @@ test('a change to a library that a Jsonnet app imports is unproven', async () =>
   expect(rulesOf(await box.json(GATE, 1))).toEqual(['error unproven']);
 });
 
-test('a claim that leaves a manifest with no known deployer is a warning, unless it has moved', async () => {
+test('a claim that leaves a manifest with no known deployer is a loss, unless it has moved', async () => {
   const box = await committed({ ...PLAIN, 'examples/claim.yaml': documents(claim('sample')) });
   for (const dir of ['apps', 'examples']) box.remove(dir);
-  expect(findingsOf(await box.json(GATE))).toMatchObject([
-    { rule: 'unproven', severity: 'warning', file: 'apps/db/claim.yaml' },
+  expect(findingsOf(await box.json(GATE, 1))).toMatchObject([
+    { rule: 'data-loss', severity: 'error', file: 'apps/db/claim.yaml' },
   ]);
   box.write({ 'apps/store/claim.yaml': PLAIN['apps/db/claim.yaml'] });
   expect(rulesOf(await box.json(GATE))).toEqual([]);

@@ -1,6 +1,7 @@
 // Reads the files that one run of helmfile would read, and notes what it cannot.
 import picomatch from 'picomatch';
 import { byText, memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Meter } from '../../base/limits.ts';
 import { at, isMapping, mappingAt, type Mapping } from '../../data/access.ts';
@@ -36,6 +37,8 @@ function valueAt(path: unknown, map: unknown): unknown {
   const keys = asString(path).split('.').filter(Boolean);
   return keys.reduce((value, key) => (value instanceof Unknown ? value.field(key) : at(value, key)), map);
 }
+
+const wellFormed = perRun(() => new Set<string>());
 
 export class Reader {
   readonly tree: Tree;
@@ -142,10 +145,14 @@ export class Reader {
 
   /** Placeholders can leave lines that are not YAML. Those are dropped, so that the others can be read. */
   repaired(text: string, file: string): string {
+    if (wellFormed().has(text)) return text;
     const lines = text.split('\n');
     for (let broken = 0; broken < MOST_BROKEN_LINES; broken++) {
       const result = attempt(() => parseTyped(lines.join('\n'), file));
-      if (!(result instanceof Failure)) return lines.join('\n');
+      if (!(result instanceof Failure)) {
+        if (broken === 0) wellFormed().add(text);
+        return lines.join('\n');
+      }
       const index = lines.slice(0, result.place?.line).findLastIndex((line) => line.trim() !== '');
       const [line = ''] = lines.splice(index, 1);
       const what = 'a line that is not YAML once its template is evaluated';

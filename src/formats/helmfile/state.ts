@@ -1,4 +1,6 @@
 // Loads a helmfile for one environment, with its parts, its bases and the helmfiles that it lists.
+import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { sizeOf, STEPS } from '../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
@@ -116,6 +118,9 @@ function withValuesOf(reader: Reader, state: State, part: Mapping, layers: Layer
 }
 
 /** Each part is a template that sees the values of the parts before it. A later part replaces a list. */
+/** A helmfile is loaded once for each environment, and most of its parts come out the same each time. */
+const parts = perRun(() => new Map<string, Mapping | Failure>());
+
 function loadFile(reader: Reader, state: State, file: string, start: Layers): [Mapping, Layers] {
   const [text = '', dir] = [reader.text(file), dirname(state.file)];
   reader.meter.spend(STEPS.include(state.parents.length + 1) + sizeOf(text), file);
@@ -124,7 +129,9 @@ function loadFile(reader: Reader, state: State, file: string, start: Layers): [M
   for (const written of text.split('\n---\n')) {
     const data = templateData({ ...state, spec }, valuesOf(layers));
     const yaml = isTemplated ? reader.repaired(reader.expand(written, data, { file, dir, firstLine }), file) : written;
-    const own = attempt(() => parsePart('\n'.repeat(firstLine - 1) + yaml, file));
+    const own = memoize(parts(), `${file}\n${firstLine}\n${yaml}`, () =>
+      attempt(() => parsePart('\n'.repeat(firstLine - 1) + yaml, file)),
+    );
     firstLine += written.split('\n').length + 1;
     if (own instanceof Failure) {
       state.problems.push(own);

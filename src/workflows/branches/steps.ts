@@ -1,14 +1,17 @@
 // Plans each addon's update by itself, from the files of one commit.
-import { groupBy, truncate, unique } from '../../base/collections.ts';
+import pLimit from 'p-limit';
+import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
 import { allTargets, waveOf } from '../../formats/targets.ts';
 import { read } from '../../model/format.ts';
 import { CONFIG_NAMES } from '../../project/config.ts';
-import { Fetcher } from '../../project/fetcher.ts';
+import { Fetcher, PARALLEL_FETCHES } from '../../project/fetcher.ts';
 import { LOCK_FILE } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import { sha256 } from '../../system/cache.ts';
 import type { Change } from '../../tree/draft.ts';
 import { basename, dirname, safeName } from '../../tree/paths.ts';
+import { newerReleases } from '../../upstream/newer.ts';
 import type { Subset } from '../plan/plan.ts';
 import type { PlanResult } from '../plan/result.ts';
 
@@ -59,14 +62,32 @@ export interface Step {
 
 export type Planner = (subset: Subset) => Promise<PlanResult>;
 
+async function withoutNewerRelease(view: View, found: ReadonlyMap<string, string>): Promise<Set<string>> {
+  const references = allTargets(view).flatMap((target) => read(view, target).references);
+  const asked = uniqueBy(references, ({ remote }) => remote.text).filter(({ remote }) => found.has(remote.upstream));
+  const limit = pLimit(PARALLEL_FETCHES);
+  const answers = await limit.map(asked, (reference) => newerReleases([reference], view.lock).catch(asFailure));
+  const open = asked.filter(
+    (_reference, index) => answers[index] instanceof Failure || answers[index]?.releases?.length !== 0,
+  );
+  return new Set([...found.keys()].filter((upstream) => !open.some(({ remote }) => remote.upstream === upstream)));
+}
+
 /** The name of each addon that the command covers, by upstream, and a function that plans one of them. */
 export async function openSteps(planner: Planner, view: View) {
   const shared = { fetcher: new Fetcher(), view };
   const found = new Map<string, string>();
   await planner({ ...shared, found, leavesOut: () => true });
+  const planOnly = (upstreams: ReadonlySet<string>, skipsNewReleases = false): Promise<PlanResult> => {
+    const leavesOut = (other: string): boolean => !upstreams.has(other) && found.has(other);
+    return planner({ ...shared, found: new Map(), leavesOut, skipsNewReleases });
+  };
+  // Most addons are at their newest release, and one plan shows that for all of them.
+  const current = await withoutNewerRelease(view, found);
+  const ofCurrent = current.size > 1 ? await planOnly(current).catch(asFailure) : undefined;
+  const idle = ofCurrent instanceof Failure || ofCurrent?.refusal || ofCurrent?.changes[0] ? undefined : ofCurrent;
   const plan = async (upstream: string, skipsNewReleases = false): Promise<Step> => {
-    const leavesOut = (other: string): boolean => other !== upstream && found.has(other);
-    const result = await planner({ ...shared, found: new Map(), leavesOut, skipsNewReleases });
+    const result = idle && current.has(upstream) ? idle : await planOnly(new Set([upstream]), skipsNewReleases);
     const moved = result.reports.flatMap(({ path, otherPaths = [], versions }) =>
       versions.length > 0 ? [[path, ...otherPaths].map((target) => waveOf(view, target)).find(Boolean)] : [],
     );

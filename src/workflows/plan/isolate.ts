@@ -1,6 +1,10 @@
 // Keeps one addon's failure from stopping the others. What is written is always one whole plan, proven as a whole.
-import { asFailure, Failure } from '../../base/failure.ts';
+import { uniqueBy } from '../../base/collections.ts';
+import { asFailure, Failure, withLocation } from '../../base/failure.ts';
+import { allTargets, loadParsers } from '../../formats/targets.ts';
+import { read } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
+import type { View } from '../../project/project.ts';
 import type { Subset } from './plan.ts';
 import type { AddonFailure, PlanResult } from './result.ts';
 
@@ -16,13 +20,36 @@ function orThrow(outcome: Outcome): PlanResult {
   return outcome;
 }
 
+/** The addons whose hosts do not answer. Finding them by a plan each would read the project once for each. */
+async function unreachableAddons(
+  view: View,
+  fetcher: Fetcher,
+  addons: ReadonlyMap<string, string>,
+): Promise<AddonFailure[]> {
+  const references = allTargets(await loadParsers(view))
+    .flatMap((target) => read(view, target).references)
+    .filter(({ remote, vendored, unpinnable }) => addons.has(remote.upstream) && !vendored && !unpinnable);
+  const failures = uniqueBy(references, ({ remote }) => remote.upstream).map(
+    async (reference): Promise<AddonFailure[]> => {
+      const { upstream, addon } = reference.remote;
+      const failure = await withLocation(reference, fetcher.current(reference.remote)).catch(asFailure);
+      if (!(failure instanceof Failure) || failure.cause !== 'unreachable') return [];
+      return [{ message: failure.message, place: failure.place, remedy: failure.remedy, addon, upstream, reports: [] }];
+    },
+  );
+  return (await Promise.all(failures)).flat();
+}
+
 /**
  * Plans all addons together. If that fails or is refused, finds the addons at fault by halving, and plans the rest.
  * Halving also finds what no error could name, such as two upgrades that only break the build together.
  * An addon with a failed download is the likely cause, so it is tried by itself.
  */
-export async function planPastFailures(planner: (subset: Subset) => Promise<PlanResult>): Promise<PlanResult> {
-  const shared = { found: new Map<string, string>(), fetcher: new Fetcher() };
+export async function planPastFailures(
+  planner: (subset: Subset) => Promise<PlanResult>,
+  view: View,
+): Promise<PlanResult> {
+  const shared = { found: new Map<string, string>(), fetcher: new Fetcher(), view };
   const whole = await planner({ ...shared, leavesOut: () => false }).catch(asFailure);
   const isGated = !(whole instanceof Failure) && whole.isGated;
   if (!faultOf(whole) || isGated || shared.found.size < 2) return orThrow(whole);
@@ -38,7 +65,8 @@ export async function planPastFailures(planner: (subset: Subset) => Promise<Plan
 
   let best = orThrow(withNone);
   const kept: string[] = [];
-  const failures: AddonFailure[] = [];
+  const isDown = whole instanceof Failure && whole.cause === 'unreachable';
+  const failures = isDown ? await unreachableAddons(view, shared.fetcher, addons) : [];
   const add = async (upstreams: readonly string[], known?: Outcome): Promise<void> => {
     const outcome = known ?? (await planOnly([...kept, ...upstreams]));
     const fault = faultOf(outcome);
@@ -57,9 +85,10 @@ export async function planPastFailures(planner: (subset: Subset) => Promise<Plan
     }
   };
   const all = [...addons.keys()];
-  const others = all.filter((one) => !suspects.has(one));
+  const open = all.filter((upstream) => !failures.some((failure) => failure.upstream === upstream));
+  const others = open.filter((upstream) => !suspects.has(upstream));
   if (others.length > 0) await add(others, others.length === all.length ? whole : undefined);
-  for (const one of all) if (suspects.has(one)) await add([one]);
+  for (const upstream of open.filter((other) => suspects.has(other))) await add([upstream]);
   failures.sort((a, b) => all.indexOf(a.upstream) - all.indexOf(b.upstream));
   return { ...best, failures };
 }
