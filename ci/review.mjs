@@ -5,6 +5,8 @@ import path from 'node:path';
 
 const CLI = path.join(import.meta.dirname, '../dist/addonpin.js');
 const EXIT_FAILURE = 2;
+/** GitHub refuses a comment of more than 65,536 characters, and the comment's marker needs some of them. */
+const LONGEST_COMMENT = 65_450;
 const NO_REPORT = "**Verdict: blocked.** The report could not be made. The job's log says why.\n";
 const CHECK_FAILED = "\n`addonpin check` failed; see the job's log.\n";
 
@@ -69,7 +71,8 @@ export function review({ findBase, format, directory, pageLink }) {
   if (checked.status !== 0) fs.appendFileSync(files.markdown, CHECK_FAILED);
   const { verdict, targets } = JSON.parse(fs.readFileSync(files.json, 'utf8'));
   const hasPage = targets.length > 0;
-  if (hasPage) fs.appendFileSync(files.markdown, `\n${pageLink}\n`);
+  const hasRoom = fs.readFileSync(files.markdown, 'utf8').length + pageLink.length < LONGEST_COMMENT;
+  if (hasPage && hasRoom) fs.appendFileSync(files.markdown, `\n${pageLink}\n`);
   const markdown = fs.readFileSync(files.markdown, 'utf8');
   const annotations = { ofCheck: checked.output, ofDiff: compared.output };
   return { status, files, verdict, markdown, annotations, hasPage, isQuiet: status === 0 && !hasPage };

@@ -77,6 +77,17 @@ test('each cluster lists its objects, and a diff that repeats is written once', 
   expect(west).not.toContain('<pre>');
 });
 
+test('one cause is one finding, and each of its statements names the deployments that it is true of', () => {
+  const reports = Object.entries({ east: ['Low', 'Calm'], west: ['Low'] }).map(([cluster, messages]) => {
+    const findings = messages.map((message) => ({ rule: 'exposed', severity: 'warning', message, remedy: 'Wait.' }));
+    return reportOf('tide', { cluster, findings });
+  });
+  const cards = runAsHtml({ reports }).match(/<article.*?<\/article>/gs);
+  expect(cards.map((card) => card.replace(/(<[^>]*>|\s)+/g, ' ').trim())).toEqual([
+    'warning exposed Low In tide in east , tide in west Calm In tide in east Wait.',
+  ]);
+});
+
 test('the policy allows the one style and the one script of the page, and nothing else', async () => {
   const page = await pageOf([configMap('tide', {})], [configMap('tide', { note: HOSTILE })]);
   const [style, script] = ['style', 'script'].map((tag) => {

@@ -23,7 +23,7 @@ function waveAsMarkup({ targets, waiting, next }: WaveStatus): Content {
       .map(([branch, release]) => markup`<br>${branch} ${release ?? 'none'}`);
     return markup`<details><summary><b>${version}</b> <small>${count(alike.length, 'target')}</small>${branches}</summary><ul>${alike.map(targetAsMarkup)}</ul></details>`;
   });
-  return markup`${entries}${waiting && markup`<p class="tag warning">${waiting}</p>`}${next && markup`<p>Next: ${next}</p>`}`;
+  return markup`${entries}${waiting && markup`<p>${waiting}</p>`}${next && markup`<p>Next: ${next}</p>`}`;
 }
 
 export function statusAsHtml({ addons, findings }: Status, order: readonly { name: string }[]): string {

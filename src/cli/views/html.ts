@@ -1,10 +1,11 @@
 // A run as one HTML page: the verdict, the findings, and then each deployment's diff by cluster and object.
 import { count, groupBy, truncate, unique } from '../../base/collections.ts';
-import { SEVERITIES } from '../../kube/finding.ts';
+import { bySeverity } from '../../kube/finding.ts';
 import { describeObject, type ObjectId } from '../../kube/identity.ts';
 import { BOOKKEEPING, shortName } from '../../report/compare/fields.ts';
 import { verdictOf, type ChangedObject, type Report, type ReportFinding } from '../../report/report.ts';
 import { harmless } from '../../system/terminal.ts';
+import { asksNothing, byCause, statementsOf, titleOf } from './causes.ts';
 import { statement } from './findings.ts';
 import { diffAsMarkup } from './html-diff.ts';
 import { FILTER, markup, pageOf, type Content, type Markup } from './html-page.ts';
@@ -30,12 +31,16 @@ function withLinks(text: string, links: readonly string[]): Content {
   return text.split(link).map((part, index) => [index > 0 && anchor, withLinks(part, links)]);
 }
 
-function list(items: readonly Content[], noun: string): Content {
-  const asList = (some: readonly Content[]): Content =>
-    some.length > 0 && markup`<ul>${some.map((item) => markup`<li>${item}</li>`)}</ul>`;
+function fold(summary: string, body: Content): Markup {
+  return markup`<details><summary>${summary}</summary>${body}</details>`;
+}
+
+function list(items: readonly Content[]): Content {
+  const asList = (some: readonly Content[]): Markup => markup`<ul>${some.map((item) => markup`<li>${item}</li>`)}</ul>`;
   const rest = items.slice(MOST_UNFOLDED);
-  if (rest.length < 2) return asList(items);
-  return markup`${asList(items.slice(0, MOST_UNFOLDED))}<details><summary>${count(rest.length, `more ${noun}`)}</summary>${asList(rest)}</details>`;
+  return rest.length < 2
+    ? asList(items)
+    : [asList(items.slice(0, MOST_UNFOLDED)), fold(`${rest.length} more`, asList(rest))];
 }
 
 /** A cluster that is known only as the project's own directory has no name to show. */
@@ -47,32 +52,49 @@ function nameOf(report: Report): string {
   return [report.deployment ?? report.path, clusterOf(report) ?? []].flat().join(' in ');
 }
 
-/** Findings with one rule and remedy share a card, whichever deployments they come from. Notes start folded. */
-export function findingsAsMarkup({ reports, notes = [] }: Run): Content {
-  const placed: (ReportFinding & { report?: Report })[] = [
-    ...notes,
-    ...reports.flatMap((report) => report.findings.map((finding) => ({ ...finding, report }))),
-  ];
-  const [errors = [], warnings = [], remarks = []] = SEVERITIES.map((wanted) => {
-    const own = placed.filter(({ severity }) => severity === wanted);
-    return [...groupBy(own, ({ rule, remedy, allowedBy }) => `${rule} ${allowedBy} ${remedy}`).values()].map(
-      (group) => {
-        const [{ rule, remedy, allowedBy }] = group;
-        const links = group.flatMap((finding) => finding.links ?? []);
-        const lines = unique(group.map(statement)).map((text) => withLinks(harmless(text), links));
-        const places = unique(group.flatMap(({ report }) => report ?? [])).map(
-          (report) => markup`<a href="#report-${reports.indexOf(report)}">${nameOf(report)}</a>`,
-        );
-        const where = places.map((place, index) => [index > 0 && ', ', place]);
-        return markup`<article class="${wanted}"><span class="tag">${wanted}</span> <b>${rule}</b> ${allowedBy && `(allowed by ${allowedBy === 'accept' ? '--accept' : 'an exception'})`}
-${list(lines, 'line')}${remedy && markup`<p>${withLinks(harmless(remedy), links)}</p>`}
-${reports.length > 1 && places.length > 0 && markup`<details><summary>In ${count(places.length, 'deployment')}</summary>${where}</details>`}</article>`;
-      },
+type PlacedFinding = ReportFinding & { report?: Report };
+
+/** One cause, whichever deployments it is found in. Each statement stands with the deployments that it is true of. */
+function causeAsMarkup(cause: [PlacedFinding, ...PlacedFinding[]], reports: readonly Report[]): Markup {
+  const [{ severity, remedy, allowedBy }] = cause;
+  const links = cause.flatMap((finding) => finding.links ?? []);
+  const placesOf = (findings: readonly PlacedFinding[]): Report[] =>
+    unique(findings.flatMap(({ report }) => report ?? []));
+  const alike = groupBy([...groupBy(cause, statement).values()], (same) =>
+    placesOf(same)
+      .map((report) => reports.indexOf(report))
+      .join(),
+  );
+  const blocks = [...alike.values()].map((groups) => {
+    const lines = statementsOf(groups.flat(), Infinity).map((text) => withLinks(harmless(text), links));
+    const places = placesOf(reports.length > 1 ? groups[0] : []).map(
+      (report, index) =>
+        markup`${index > 0 ? ', ' : 'In '}<a href="#report-${reports.indexOf(report)}">${nameOf(report)}</a>`,
     );
+    const where =
+      places.length > MOST_UNFOLDED
+        ? fold(count(places.length, 'deployment'), places)
+        : markup`<small>${places}</small>`;
+    return [list(lines), where];
   });
-  const isQuiet = errors.length + warnings.length === 0;
-  return markup`<h2>Findings</h2>${errors}${warnings}${isQuiet && markup`<p>No errors or warnings.</p>`}
-${remarks.length > 0 && markup`<details><summary>${count(remarks.length, 'note')}</summary>${remarks}</details>`}`;
+  const allowed = allowedBy && `allowed by ${allowedBy === 'accept' ? '--accept' : 'an exception'}`;
+  return markup`<article class="${severity}"><span class="tag">${titleOf(cause)}</span> ${allowed}
+${blocks}${remedy && markup`<p>${withLinks(harmless(remedy), links)}</p>`}</article>`;
+}
+
+export function findingsAsMarkup({ reports, notes = [] }: Run): Content {
+  const placed = reports.flatMap((report) => report.findings.map((finding) => ({ ...finding, report })));
+  const findings = [...notes, ...placed].sort(bySeverity);
+  const cards = (some: readonly PlacedFinding[]): Markup[] =>
+    [...groupBy(some, ({ allowedBy }) => allowedBy).values()]
+      .flatMap(byCause)
+      .map((cause) => causeAsMarkup(cause, reports));
+  const [major, minor] = [
+    cards(findings.filter((finding) => !asksNothing(finding))),
+    cards(findings.filter(asksNothing)),
+  ];
+  return markup`<h2>Findings</h2>${major.length > 0 ? major : markup`<p>Nothing needs your attention.</p>`}
+${minor.length > 0 && fold(count(minor.length, 'minor note'), minor)}`;
 }
 
 /** Takes the old and the new body. Both are absent where all of the object is secret. */
