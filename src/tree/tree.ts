@@ -14,6 +14,8 @@ export interface Located {
 }
 
 const MAX_LINKS = 40;
+/** Each reader searches every file for its own words, in both states. */
+const searchTexts = new WeakMap<Buffer, string>();
 
 /** Files to read: a checkout, a commit, a download, or a draft of changes to one of them. */
 export abstract class Tree {
@@ -103,7 +105,8 @@ export abstract class Tree {
    * in UTF-16 is found, and is then refused by `text` instead of being skipped.
    */
   searchText(path: string): string {
-    return this.read(path)?.toString('latin1').replaceAll('\0', '') ?? '';
+    const bytes = this.read(path);
+    return bytes ? memoize(searchTexts, bytes, () => bytes.toString('latin1').replaceAll('\0', '')) : '';
   }
 
   /** Every file below `dir`, ignored ones too. Links to directories are not followed. */

@@ -54,7 +54,6 @@ function select(view: View, items: readonly unknown[], isFile: boolean): [string
   );
   return [...(isFile ? files(view) : directories(view))]
     .filter(([path]) => included.some((matches) => matches(path)) && !excluded.some((matches) => matches(path)))
-    .filter(([, file]) => view.tree.locate(file)) // Git still lists a file whose deletion is not staged.
     .sort(([a], [b]) => byText(a, b));
 }
 
