@@ -13,7 +13,9 @@ import { testWith } from '../support/tools.js';
 
 const TOP = path.join(import.meta.dirname, '../..');
 const read = (name) => fs.readFileSync(path.join(TOP, name), 'utf8');
-const PAGES = ['README.md', 'CHANGELOG.md', ...fs.readdirSync(`${TOP}/docs`).map((name) => `docs/${name}`)];
+const PAGES = ['README.md', 'CHANGELOG.md', ...fs.readdirSync(`${TOP}/docs`).map((name) => `docs/${name}`)].filter(
+  (name) => name.endsWith('.md'),
+);
 
 /** A project with the names that the docs use, whose upstreams are made up. */
 async function exampleProject(page) {
