@@ -55,6 +55,15 @@ test('a checksum restarts the pods, an empty field does not, and neither is show
   expect(reportOf([old], [next('a')]).restarts).toEqual([]);
 });
 
+test("a checksum under a chart's own name is no value, and an init container is named", () => {
+  const side = (text) => {
+    const body = deployment({ image: 'web:1' }, { 'sea.test/config-checksum': text });
+    body.spec.template.spec.initContainers = [{ name: 'copy', image: 'web:1', command: [text] }];
+    return [body];
+  };
+  expect(linesOf(side('a'), side('b'))).toEqual(['~ Deployment web: initContainers[copy].command ["a"] -> ["b"]']);
+});
+
 test.for([{ replicas: 0 }, { paused: true }, { updateStrategy: { type: 'OnDelete' } }])(
   'with %j no pod restarts',
   (spec) => {

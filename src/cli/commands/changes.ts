@@ -56,9 +56,17 @@ export async function writeAndPrint(
     });
   } else {
     const exceptions = toCommit?.exceptions.length ? [exceptionsAsYaml(toCommit.exceptions, toCommit.hasOthers)] : [];
-    const summary = written || options.dryRun ? [planAsText(result, diff), ...exceptions].join('\n\n') : undefined;
+    const summary =
+      written || options.dryRun ? [planAsText(result, diff, options.verbose), ...exceptions].join('\n\n') : undefined;
     const failsGate = written && changes.length > 0 && verdictOfRun({ reports, notes }) === 'blocked';
-    printRun(project, run, options, summary, failsGate ? WRITTEN_BUT_BLOCKED : undefined);
+    printRun(
+      project,
+      run,
+      options,
+      summary,
+      failsGate ? WRITTEN_BUT_BLOCKED : undefined,
+      diff ? diff.split('\n').length : 0,
+    );
   }
   logFailures(failures, !options.json);
   if (failures.length > 0 && written && changes.length > 0) log('The changes to the other addons were written.');

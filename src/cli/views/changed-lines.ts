@@ -88,7 +88,8 @@ function entryOf(id: ObjectId, field: FieldChange): Entry {
   const { before, after } = excerpt;
   const path = innerPath(field);
   const [, list, name, rest] = /^(args|env)\[([^\]]*)\](.*)$/s.exec(path) ?? [];
-  const label = path.replace(/^(template\.)?metadata\./, (_prefix, pod) => (pod ? 'pod ' : ''));
+  const initContainer = /\binitContainers\[[^\]]*\]\./.exec(field.path)?.[0] ?? '';
+  const label = initContainer + path.replace(/^(template\.)?metadata\./, (_prefix, pod) => (pod ? 'pod ' : ''));
   const isReference = rest === '.valueFrom' && (before === undefined || after === undefined);
   const verb = before === undefined ? 'adds' : after === undefined ? 'drops' : undefined;
   const text = isReference

@@ -43,7 +43,7 @@ export function shortName(field: FieldChange): string {
   // Helm sets this label itself, whatever the chart says.
   const managers = [field.before, field.after].map((text = 'Helm') => text);
   if (path === 'metadata.labels.app.kubernetes.io/managed-by' && managers[0] === managers[1]) return BOOKKEEPING;
-  if (/template\.metadata\.annotations\.checksum\b/.test(path)) return CHECKSUM;
+  if (/template\.metadata\.annotations\.(checksum\b|.*[-/]checksum$)/.test(path)) return CHECKSUM;
   if (path.includes('openAPIV3Schema')) return 'schema';
   const inner = innerPath(field);
   const [, pod = '', name] = /^(template\.)?metadata\.(\w+)/.exec(inner) ?? [];
