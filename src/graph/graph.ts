@@ -145,14 +145,15 @@ export class DeploymentGraph {
 
   readonly #templates = once(() => new Set(chartTemplates(this.view)));
 
+  readonly #holders = new Map<string, boolean>();
+
   #holdsDeployers(instance: Instance): boolean {
-    const templates = this.#templates();
-    return [...this.filesOf(instance)].some((file) =>
-      templates.has(file)
+    const holds = (file: string): boolean =>
+      this.#templates().has(file)
         ? mayMakeDeployers(String(this.view.tree.read(file)))
         : holdsResourceSet(this.view, file) ||
-          gitopsFile(this.view, file).objects.some(({ tool, kind }) => tool === 'argocd' || kind === 'Kustomization'),
-    );
+          gitopsFile(this.view, file).objects.some(({ tool, kind }) => tool === 'argocd' || kind === 'Kustomization');
+    return [...this.filesOf(instance)].some((file) => memoize(this.#holders, file, () => holds(file)));
   }
 
   filesOf({ deployment }: Instance): ReadonlySet<string> {

@@ -1,4 +1,4 @@
-import { memoize, unique } from '../../base/collections.ts';
+import { once, memoize, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { outlineKustomization } from '../../engines/kustomize/build/render.ts';
 import { staleNamespaces } from '../../engines/kustomize/read/charts.ts';
@@ -74,12 +74,16 @@ function readTarget(view: View, dir: string): Reading | undefined {
   const graph = graphOf(view);
   if (view.tree.locate(dir)?.type !== 'directory' || !graph.kustomization(dir)) return undefined;
   const { kustomizations, problems } = graph.closure(dir);
+  const references = once(() => [
+    ...referencesIn(kustomizations),
+    ...patchReferences(view, dir, kustomizations),
+    ...resourcePatchReferences(view, kustomizations),
+  ]);
   return {
-    references: [
-      ...referencesIn(kustomizations),
-      ...patchReferences(view, dir, kustomizations),
-      ...resourcePatchReferences(view, kustomizations),
-    ],
+    // The gate reads every kustomization for its inputs, and needs the versions of few.
+    get references() {
+      return references();
+    },
     problems,
     inputs: () => unique(kustomizations.flatMap((kustomization) => graph.filesOf(kustomization))),
     deployments: () => [plainDeployment(dir)],

@@ -1,11 +1,10 @@
 import { memoize, unique } from '../../base/collections.ts';
-import { perRun } from '../../base/context.ts';
 import { textAt, type Mapping } from '../../data/access.ts';
 import { UNKNOWN_PREFIX } from '../../data/unknown.ts';
 import { unevaluated, type Deployment, type DeploymentSpec, type Settings } from '../../model/deployment.ts';
 import type { View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';
-import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
+import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { join } from '../../tree/paths.ts';
 import { locateInRepository, objectsAmong, pathInProject } from '../read/objects.ts';
@@ -26,17 +25,10 @@ function unknown(name: string, reason: SkipReason): Found {
   return { dir: '.', remote: unsupportedRemote(name, reason) };
 }
 
-const remotes = perRun(() => new Map<string, Remote>());
-
-/** Each directory is described several times: as written and as rendered, in both states. */
-function publishedAt(url: string, dir: string, revision: string): Remote {
-  return memoize(remotes(), JSON.stringify([url, dir, revision]), () => argoGitRemote(url, dir, revision));
-}
-
 function inProject(view: View, path: string, source: FluxObject | undefined): Found {
   const { url, ref } = source?.spec ?? {};
   const revision = ref?.commit ?? ref?.name ?? ref?.semver ?? ref?.tag ?? ref?.branch;
-  const published = url && revision ? publishedAt(url, join(`./${path}`), revision) : undefined;
+  const published = url && revision ? argoGitRemote(url, join(`./${path}`), revision) : undefined;
   return { dir: pathInProject(view, path), published };
 }
 

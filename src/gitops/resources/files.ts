@@ -1,5 +1,6 @@
 // Finds the resources of these kinds. Only a file that names one of their API groups is parsed.
 import { memoize } from '../../base/collections.ts';
+import { perRun } from '../../base/context.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../../data/access.ts';
 import type { HelmSettings } from '../../model/deployment.ts';
@@ -117,6 +118,9 @@ function templatedResources(text: string, file: string): ResourceFile['templated
   });
 }
 
+/** Most files are the same in both states. */
+const parsed = perRun(() => new Map<string, Resource[] | Failure>());
+
 function readFile(view: View, file: string): ResourceFile {
   const found = attempt(() => (isManifestFile(view, file) ? view.tree.searchText(file) : ''));
   const raw = found instanceof Failure ? '' : found;
@@ -124,7 +128,8 @@ function readFile(view: View, file: string): ResourceFile {
   const text = attempt(() => view.tree.text(file));
   if (text instanceof Failure) return { resources: [], templated: [], problem: text };
   const isChartTemplate = raw.includes('{{') && chartTemplates(view).includes(file);
-  const resources = isChartTemplate ? undefined : attempt(() => parseResources(text, file));
+  const parse = () => attempt(() => parseResources(text, file));
+  const resources = isChartTemplate ? undefined : memoize(parsed(), `${file}\n${text}`, parse);
   return !resources || resources instanceof Failure
     ? { resources: [], templated: templatedResources(raw, file) }
     : { resources, templated: [] };

@@ -88,6 +88,14 @@ export function withoutTagPrefix(name: string, tagPrefix = ''): string {
 
 /** A source of an Application. `tagPrefix` applies to a version or a range, and not to any other name. */
 export function argoGitRemote(cloneUrl: string, dir: string, revision = '', tagPrefix = ''): Remote {
+  const key = [cloneUrl, dir, revision, tagPrefix].join('\n');
+  return memoize(argoRemotes(), key, () => resolvedAsArgo(cloneUrl, dir, revision, tagPrefix));
+}
+
+/** Each directory is described several times: as written and as rendered, in both states. */
+const argoRemotes = perRun(() => new Map<string, Remote>());
+
+function resolvedAsArgo(cloneUrl: string, dir: string, revision: string, tagPrefix: string): Remote {
   const isVersion = isVersionFor('argocd', revision);
   const isRange = !isVersion && isHelmRange(revision);
   const remote = directoryAt(cloneUrl, dir, isVersion || isRange ? tagPrefix + revision : revision);

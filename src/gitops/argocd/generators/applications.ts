@@ -1,13 +1,15 @@
 // The Applications that an ApplicationSet makes.
-import { groupBy, unique } from '../../../base/collections.ts';
+import { groupBy, memoize, unique } from '../../../base/collections.ts';
+import { perRun } from '../../../base/context.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { sizeOf, STEPS } from '../../../base/limits.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../../data/access.ts';
 import { mergePatch } from '../../../data/patch.ts';
 import { leavesOf } from '../../../data/walk.ts';
-import type { View } from '../../../project/project.ts';
+import { perView, type View } from '../../../project/project.ts';
 import { objectsAmong, type GitopsObject } from '../../read/objects.ts';
 import { parseWithUnknowns, TEMPLATE_ACTION } from '../../read/placeholders.ts';
+import { writtenClusters } from './clusters.ts';
 import { controllerParameters, syncPolicies } from './controller.ts';
 import { generate, kindsIn } from './generate.ts';
 import { hasExponent, Interpolator, type Context, type Parameters } from './parameters.ts';
@@ -110,11 +112,18 @@ function applicationOf(context: Context, set: GitopsObject, template: unknown, r
   };
 }
 
-export function generatedApplications(
-  view: View,
-  set: GitopsObject,
-  transform: Context['transform'] = (content) => content,
-): Generated[] {
+/** All that an ApplicationSet takes from the project, unless it has a git generator. */
+const surroundingsOf = perView((view) => JSON.stringify([writtenClusters(view), controllerParameters(view)]));
+const generated = perRun(() => new Map<string, Generated[]>());
+
+/** Most sets are the same in both states, and many in several overlays. */
+export function generatedApplications(view: View, set: GitopsObject, transform?: Context['transform']): Generated[] {
+  const text = JSON.stringify(set);
+  const run = () => runGenerators(view, set, transform ?? ((content) => content));
+  return transform || text.includes('"git":') ? run() : memoize(generated(), text + surroundingsOf(view), run);
+}
+
+function runGenerators(view: View, set: GitopsObject, transform: Context['transform']): Generated[] {
   const spec = mappingAt(set.body, 'spec');
   const option = textsAt(spec, 'goTemplateOptions').findLast((text) => text.startsWith('missingkey='));
   const missingKey = (['error', 'zero'] as const).find((one) => option === `missingkey=${one}`) ?? 'default';

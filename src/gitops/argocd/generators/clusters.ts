@@ -84,7 +84,7 @@ function clusterOf(secret: unknown, file: string): Cluster {
 }
 
 /** Empty unless each Secret can be read and names a cluster of its own, as encrypted ones and templates do not. */
-const writtenClusters = perView((view): Cluster[] => {
+export const writtenClusters = perView((view): Cluster[] => {
   const clusters = manifestFiles(view).flatMap((file) => {
     if (attempt(() => view.tree.searchText(file).includes(TYPE_LABEL)) !== true) return [];
     const text = view.tree.text(file);
