@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import os from 'node:os';
 import path from 'node:path';
 import { expect, onTestFinished, TestRunner } from 'vitest';
-import { git, GIT_ENV, startForge, writeFiles } from '../../fixtures/forge.mjs';
+import { git, gitEach, GIT_ENV, startForge, writeFiles } from '../../fixtures/forge.mjs';
 import { release, VERSIONS } from './addons.js';
 import { RENDERER, which } from './tools.js';
 
@@ -82,9 +82,8 @@ class Sandbox {
   }
 
   commit(message = 'Change') {
-    this.git('add', '--all');
-    this.git('commit', '--quiet', '--allow-empty', '--message', message);
-    return this.git('rev-parse', 'HEAD');
+    const commit = ['commit', '--quiet', '--allow-empty', '--message', message];
+    return gitEach(this.root, [['add', '--all'], commit, ['rev-parse', 'HEAD']]);
   }
 
   /** Every file with its text, and every empty directory. */
