@@ -1,6 +1,6 @@
 // The commands that change files. Each computes a plan, writes it and prints it.
 import { Failure } from '../../base/failure.ts';
-import { Project, viewOf } from '../../project/project.ts';
+import { Project } from '../../project/project.ts';
 import { log, printJson, printVerbatim } from '../../system/terminal.ts';
 import { buildTarget, type BuildOptions } from '../../workflows/changes/build.ts';
 import { planPin } from '../../workflows/changes/pin.ts';
@@ -89,7 +89,7 @@ export function command<Options>(planner: Planner<Options>) {
 /** A command over many addons, in which one that fails does not stop the others. */
 export function commandPastFailures<Options extends PlanOptions>(planner: Planner<Options>) {
   return command<Options>((project, args, options) =>
-    planPastFailures((subset) => planner(project, args, { ...options, subset }), viewOf(project.tree)),
+    planPastFailures((subset) => planner(project, args, { ...options, subset }), project),
   );
 }
 

@@ -1,10 +1,10 @@
 // Keeps one addon's failure from stopping the others. What is written is always one whole plan, proven as a whole.
 import { uniqueBy } from '../../base/collections.ts';
-import { asFailure, Failure, withLocation } from '../../base/failure.ts';
+import { asFailure, attempt, Failure, withLocation } from '../../base/failure.ts';
 import { allTargets, loadParsers } from '../../formats/targets.ts';
 import { read } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
-import type { View } from '../../project/project.ts';
+import { viewOf, type Project, type View } from '../../project/project.ts';
 import type { Subset } from './plan.ts';
 import type { AddonFailure, PlanResult } from './result.ts';
 
@@ -47,9 +47,9 @@ async function unreachableAddons(
  */
 export async function planPastFailures(
   planner: (subset: Subset) => Promise<PlanResult>,
-  view: View,
+  project: Project,
 ): Promise<PlanResult> {
-  const shared = { found: new Map<string, string>(), fetcher: new Fetcher(), view };
+  const shared = { found: new Map<string, string>(), fetcher: new Fetcher() };
   const whole = await planner({ ...shared, leavesOut: () => false }).catch(asFailure);
   const isGated = !(whole instanceof Failure) && whole.isGated;
   if (!faultOf(whole) || isGated || shared.found.size < 2) return orThrow(whole);
@@ -66,7 +66,9 @@ export async function planPastFailures(
   let best = orThrow(withNone);
   const kept: string[] = [];
   const isDown = whole instanceof Failure && whole.cause === 'unreachable';
-  const failures = isDown ? await unreachableAddons(view, shared.fetcher, addons) : [];
+  // The lock may hold a merge conflict, which `sync` resolves.
+  const view = isDown ? attempt(() => viewOf(project.tree)) : undefined;
+  const failures = view && !(view instanceof Failure) ? await unreachableAddons(view, shared.fetcher, addons) : [];
   const add = async (upstreams: readonly string[], known?: Outcome): Promise<void> => {
     const outcome = known ?? (await planOnly([...kept, ...upstreams]));
     const fault = faultOf(outcome);
