@@ -139,8 +139,8 @@ export function runAsMarkdown(run: Run, verbose = false): string {
   let blocks: string[] = [];
   for (const detail of [...(verbose ? everything : []), ...DETAILS]) {
     blocks = [];
-    // Room is kept for the line that counts the reports that did not fit.
-    let size = Buffer.byteLength(lead) + 200;
+    // Room is kept for the line that counts the reports that did not fit, and for CI's link to the HTML page.
+    let size = Buffer.byteLength(lead) + 600;
     for (const group of groups) {
       const block = groupAsMarkdown(group, detail, () => memoize(diffs, group, () => objectDiffs(group.report)));
       size += Buffer.byteLength(block) + 2;

@@ -101,7 +101,7 @@ function applicationJumps(
   const earlier = new Map(versionsIn(old));
   return versionsIn(next)
     .flatMap(([chart, to]) =>
-      jumpOf(`In ${name}, the appVersion of ${chart} from`, {
+      jumpOf(`Taking the application of the chart ${chart}${chart === name ? '' : ` of ${name}`} from`, {
         from: earlier.get(chart) ?? '',
         to,
         isApplication: true,
