@@ -13,8 +13,9 @@ Run "addonpin COMMAND --help" for options and examples.`;
 
 type OnDone = (exitCode: number) => void;
 
-function register(program: Command, { usage, summary, options, examples, load }: CommandSpec, onDone: OnDone): void {
-  const command = program.command(usage).description(summary);
+function register(program: Command, spec: CommandSpec, onDone: OnDone): void {
+  const { usage, task, summary, options, examples, load } = spec;
+  const command = program.command(usage).description(summary).helpGroup(task);
   for (const option of options()) command.addOption(option);
   const lines = Object.entries(examples).map(([line, purpose]) => `  # ${purpose}\n  addonpin ${line}`);
   command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`).action(async () => {
@@ -37,5 +38,5 @@ export function createProgram(onDone: OnDone): Command {
     .exitOverride();
   program.addHelpText('after', FOOTER).showHelpAfterError('Add --help for usage.');
   for (const spec of COMMANDS) register(program, spec, onDone);
-  return program;
+  return program.commandsGroup('Get help:').helpCommand(true);
 }

@@ -22,6 +22,8 @@ import {
 
 export interface CommandSpec {
   usage: string;
+  /** The heading in `--help`. Headings and commands appear in the order of the table. */
+  task: 'Change versions:' | 'Roll out:' | 'Review and gate:' | 'Inspect:' | 'Get help:';
   summary: string;
   options: () => Option[];
   /** Command lines, with what each is for. */
@@ -38,6 +40,7 @@ const vendorOptions = (): Option[] => [
 export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'pin <target...>',
+    task: 'Change versions:',
     summary: 'move an addon of some targets to a version, lock it, and report what changes',
     options: () => [
       addon(),
@@ -59,72 +62,15 @@ export const COMMANDS: readonly CommandSpec[] = [
   },
   {
     usage: 'unpin <target...>',
+    task: 'Change versions:',
     summary: 'make targets inherit versions from their base again',
     options: () => [addon(), ...planOptions()],
     examples: { 'unpin overlays/dev': 'Remove the version override of dev' },
     load: async () => (await import('./changes.ts')).unpin,
   },
   {
-    usage: 'split <bases...>',
-    summary: 'prepare a base so that its overlays can have their own versions, changing no render',
-    options: () => [new Option('--undo', 'restore a plain base, once no overlay overrides it'), ...planOptions()],
-    examples: { 'split base': 'Restructure in a change of its own', 'split --undo base': 'Go back to a plain base' },
-    load: async () => (await import('./split.ts')).split,
-  },
-  {
-    usage: 'list [path]',
-    summary: 'show the addons of each target, offline',
-    options: () => [new Option('--verbose', 'show every target and place, however wide'), json()],
-    examples: { list: 'The whole project', 'list overlays/prod --json': 'One overlay, for a script' },
-    load: async () => (await import('./inspect.ts')).list,
-  },
-  {
-    usage: 'status [path]',
-    summary: 'show what runs in each wave, since when, and what the next step waits for',
-    options: () => [new Option('--verbose', 'show every target'), json(), format('markdown'), htmlFile()],
-    examples: {
-      status: 'The versions in the source, and on the staging and synced branches',
-      'status canary --verbose': 'Each target of one wave',
-      'status --format markdown': 'For a job summary',
-    },
-    load: async () => (await import('./inspect.ts')).status,
-  },
-  {
-    usage: 'check [path]',
-    summary: 'fail on references that float, are unlocked or have drifted',
-    options: () => [
-      new Option('--offline', 'do not ask upstream'),
-      new Option('--images', 'also ask the registries whether each rendered image exists').conflicts('offline'),
-      kubeVersion('also render everything for this Kubernetes, and name what it would refuse').conflicts('offline'),
-      json(),
-      format('github'),
-    ],
-    examples: {
-      check: 'In CI: compare with upstream too',
-      'check --kube-version 1.36': 'Before a cluster upgrade: what breaks, and the lowest releases that work',
-      'check --offline overlays/prod': 'Only what prod reaches, with no network',
-    },
-    load: async () => (await import('./inspect.ts')).check,
-  },
-  {
-    usage: 'sync [path]',
-    summary: 'make the lock, vendored files and split copies agree with the references',
-    options: planOptions,
-    examples: {
-      sync: "After a bot's edit, or a merge conflict in the lock",
-      'sync --accept upstream-changed': 'Trust new content under an old version',
-    },
-    load: async () => (await import('./changes.ts')).sync,
-  },
-  {
-    usage: 'outdated [path]',
-    summary: 'show newer patch, minor and major releases',
-    options: () => [addon(), prerelease(), json()],
-    examples: { outdated: 'Everything that is behind, with links to release notes' },
-    load: async () => (await import('./inspect.ts')).outdated,
-  },
-  {
     usage: 'update [target...]',
+    task: 'Change versions:',
     summary: 'move to the newest releases that .addonpinrc allows; with waves, take one step of each rollout',
     options: () => [
       addon(),
@@ -149,41 +95,40 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./update.ts')).update,
   },
   {
-    usage: 'rollback [target...]',
-    summary: "take an addon's latest step back, by git history, and hold that release",
-    options: () => [
-      addon().makeOptionMandatory(),
-      reason('--reason <text>', 'why, for the hold in .addonpinrc').makeOptionMandatory(),
-      new Option('--version <version>', 'the bad release (default: that of the latest step)'),
-      new Option('--to <version>', 'the version to return to (default: the one that each target had before)'),
-      ...planOptions(),
-    ],
+    usage: 'sync [path]',
+    task: 'Change versions:',
+    summary: 'make the lock, vendored files and split copies agree with the references',
+    options: planOptions,
     examples: {
-      'rollback --addon argo-cd --reason "Crashes on start"': 'Every target that has the release of the latest step',
-      'rollback --addon argo-cd --reason INC-42 --version 2.9.0 production': 'One release, in one wave',
+      sync: "After a bot's edit, or a merge conflict in the lock",
+      'sync --accept upstream-changed': 'Trust new content under an old version',
     },
-    load: async () => (await import('./rollback.ts')).rollback,
+    load: async () => (await import('./changes.ts')).sync,
   },
   {
-    usage: 'upgrade-path <target>',
-    summary: 'show the fewest safe steps to the newest release, each with its command; changes no file',
-    options: () => [
-      addon(),
-      new Option('--to <version>', 'end at this version or range (default: the newest)'),
-      prerelease(),
-      json(),
-      new Option('--verbose', 'show the whole report of each step'),
-      htmlFile(),
-      ...clusterOptions(),
-    ],
+    usage: 'add <name>',
+    task: 'Change versions:',
+    summary: 'scaffold an Argo CD addon in a Terraform module, at its newest version',
+    options: scaffoldOptions,
     examples: {
-      'upgrade-path overlays/dev': 'From the version that dev has to the newest',
-      'upgrade-path --addon gateway-api --to 1.2 base': 'One addon, as far as the newest 1.2',
+      'add cert-manager --pattern C --repo https://charts.jetstack.io --chart cert-manager':
+        'A chart with a values file',
+      'add lws --pattern D --repo https://github.com/kubernetes-sigs/lws --path config/default --depends-on cert-manager':
+        'A kustomization in git, applied after another addon',
     },
-    load: async () => (await import('./upgrade-path.ts')).upgradePath,
+    load: async () => (await import('./add.ts')).add,
+  },
+  {
+    usage: 'split <bases...>',
+    task: 'Roll out:',
+    summary: 'prepare a base so that its overlays can have their own versions, changing no render',
+    options: () => [new Option('--undo', 'restore a plain base, once no overlay overrides it'), ...planOptions()],
+    examples: { 'split base': 'Restructure in a change of its own', 'split --undo base': 'Go back to a plain base' },
+    load: async () => (await import('./split.ts')).split,
   },
   {
     usage: 'promote [from] [to...]',
+    task: 'Roll out:',
     summary: 'give targets the versions and locked content of another target',
     options: () => [
       addon(),
@@ -206,28 +151,49 @@ export const COMMANDS: readonly CommandSpec[] = [
   },
   {
     usage: 'finish [base]',
+    task: 'Roll out:',
     summary: 'end a rollout: write the version that every overlay has into the base, and remove the overrides',
     options: () => [addon(), ...planOptions()],
     examples: { 'finish base': 'After the last overlay has been promoted' },
     load: async () => (await import('./finish.ts')).finish,
   },
   {
-    usage: 'build [target]',
-    summary: 'print the rendered manifests, at other versions if asked; changes no file',
+    usage: 'rollback [target...]',
+    task: 'Roll out:',
+    summary: "take an addon's latest step back, by git history, and hold that release",
     options: () => [
-      new Option('--cluster <name>', 'print all that this cluster gets, or the target as it gets it'),
-      setOption(),
-      accept(['upstream-changed']),
+      addon().makeOptionMandatory(),
+      reason('--reason <text>', 'why, for the hold in .addonpinrc').makeOptionMandatory(),
+      new Option('--version <version>', 'the bad release (default: that of the latest step)'),
+      new Option('--to <version>', 'the version to return to (default: the one that each target had before)'),
+      ...planOptions(),
     ],
     examples: {
-      'build --set argo-cd=2.6.2 overlays/dev': 'Render at a version without editing files or using envsubst',
-      'build HelmRelease/web': 'Render one deployment, as its deployer applies it',
-      'build --cluster clusters/prod': 'Render all that a cluster gets, for kubeconform or a policy check',
+      'rollback --addon argo-cd --reason "Crashes on start"': 'Every target that has the release of the latest step',
+      'rollback --addon argo-cd --reason INC-42 --version 2.9.0 production': 'One release, in one wave',
     },
-    load: async () => (await import('./changes.ts')).build,
+    load: async () => (await import('./rollback.ts')).rollback,
+  },
+  {
+    usage: 'hydrate [app...]',
+    task: 'Roll out:',
+    summary: "commit rendered manifests to branches, as Argo CD's source hydrator does",
+    options: () => [
+      new Option('--push', 'push the branches and their notes'),
+      new Option('--check', 'write nothing; fail if a branch is behind or was edited by hand').conflicts('push'),
+      shardOption(),
+      accept(['data-loss', 'secret-data']),
+      ...reportOptions(),
+    ],
+    examples: {
+      hydrate: 'Update local branches, and show what would go out',
+      'hydrate --push --shard 2/4': 'One of four jobs in CI',
+    },
+    load: async () => (await import('./branches.ts')).hydrate,
   },
   {
     usage: 'diff [paths...]',
+    task: 'Review and gate:',
     summary: 'report what the cluster will keep, refuse and lose between two states',
     options: () => [
       new Option(
@@ -249,35 +215,89 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import('./diff.ts')).diff,
   },
   {
-    usage: 'hydrate [app...]',
-    summary: "commit rendered manifests to branches, as Argo CD's source hydrator does",
+    usage: 'check [path]',
+    task: 'Review and gate:',
+    summary: 'fail on references that float, are unlocked or have drifted',
     options: () => [
-      new Option('--push', 'push the branches and their notes'),
-      new Option('--check', 'write nothing; fail if a branch is behind or was edited by hand').conflicts('push'),
-      shardOption(),
-      accept(['data-loss', 'secret-data']),
-      ...reportOptions(),
+      new Option('--offline', 'do not ask upstream'),
+      new Option('--images', 'also ask the registries whether each rendered image exists').conflicts('offline'),
+      kubeVersion('also render everything for this Kubernetes, and name what it would refuse').conflicts('offline'),
+      json(),
+      format('github'),
     ],
     examples: {
-      hydrate: 'Update local branches, and show what would go out',
-      'hydrate --push --shard 2/4': 'One of four jobs in CI',
+      check: 'In CI: compare with upstream too',
+      'check --kube-version 1.36': 'Before a cluster upgrade: what breaks, and the lowest releases that work',
+      'check --offline overlays/prod': 'Only what prod reaches, with no network',
     },
-    load: async () => (await import('./branches.ts')).hydrate,
+    load: async () => (await import('./inspect.ts')).check,
   },
   {
-    usage: 'add <name>',
-    summary: 'scaffold an Argo CD addon in a Terraform module, at its newest version',
-    options: scaffoldOptions,
+    usage: 'build [target]',
+    task: 'Review and gate:',
+    summary: 'print the rendered manifests, at other versions if asked; changes no file',
+    options: () => [
+      new Option('--cluster <name>', 'print all that this cluster gets, or the target as it gets it'),
+      setOption(),
+      accept(['upstream-changed']),
+    ],
     examples: {
-      'add cert-manager --pattern C --repo https://charts.jetstack.io --chart cert-manager':
-        'A chart with a values file',
-      'add lws --pattern D --repo https://github.com/kubernetes-sigs/lws --path config/default --depends-on cert-manager':
-        'A kustomization in git, applied after another addon',
+      'build --set argo-cd=2.6.2 overlays/dev': 'Render at a version without editing files or using envsubst',
+      'build HelmRelease/web': 'Render one deployment, as its deployer applies it',
+      'build --cluster clusters/prod': 'Render all that a cluster gets, for kubeconform or a policy check',
     },
-    load: async () => (await import('./add.ts')).add,
+    load: async () => (await import('./changes.ts')).build,
+  },
+  {
+    usage: 'list [path]',
+    task: 'Inspect:',
+    summary: 'show the addons of each target, offline',
+    options: () => [new Option('--verbose', 'show every target and place, however wide'), json()],
+    examples: { list: 'The whole project', 'list overlays/prod --json': 'One overlay, for a script' },
+    load: async () => (await import('./inspect.ts')).list,
+  },
+  {
+    usage: 'status [path]',
+    task: 'Inspect:',
+    summary: 'show what runs in each wave, since when, and what the next step waits for',
+    options: () => [new Option('--verbose', 'show every target'), json(), format('markdown'), htmlFile()],
+    examples: {
+      status: 'The versions in the source, and on the staging and synced branches',
+      'status canary --verbose': 'Each target of one wave',
+      'status --format markdown': 'For a job summary',
+    },
+    load: async () => (await import('./inspect.ts')).status,
+  },
+  {
+    usage: 'outdated [path]',
+    task: 'Inspect:',
+    summary: 'show newer patch, minor and major releases',
+    options: () => [addon(), prerelease(), json()],
+    examples: { outdated: 'Everything that is behind, with links to release notes' },
+    load: async () => (await import('./inspect.ts')).outdated,
+  },
+  {
+    usage: 'upgrade-path <target>',
+    task: 'Inspect:',
+    summary: 'show the fewest safe steps to the newest release, each with its command; changes no file',
+    options: () => [
+      addon(),
+      new Option('--to <version>', 'end at this version or range (default: the newest)'),
+      prerelease(),
+      json(),
+      new Option('--verbose', 'show the whole report of each step'),
+      htmlFile(),
+      ...clusterOptions(),
+    ],
+    examples: {
+      'upgrade-path overlays/dev': 'From the version that dev has to the newest',
+      'upgrade-path --addon gateway-api --to 1.2 base': 'One addon, as far as the newest 1.2',
+    },
+    load: async () => (await import('./upgrade-path.ts')).upgradePath,
   },
   {
     usage: 'completion <shell>',
+    task: 'Get help:',
     summary: 'print the completion script for bash, zsh or fish',
     options: () => [],
     examples: { 'completion bash >> ~/.bashrc': 'Complete commands, options and their values' },
