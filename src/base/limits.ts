@@ -4,7 +4,7 @@ import { OverBudget } from './failure.ts';
 
 const MB = 1024 * 1024;
 
-/** Bounds on what is read, each well above real use. docs/limits.md lists them. */
+/** Bounds on what is read, each well above real use. docs/limits.md lists the main ones. */
 export const LIMITS = {
   downloadBytes: 128 * MB,
   unpackedBytes: 256 * MB,

@@ -17,20 +17,25 @@ const PAGES = ['README.md', 'CHANGELOG.md', ...fs.readdirSync(`${TOP}/docs`).map
   (name) => name.endsWith('.md'),
 );
 
+const TUTORIAL = 'docs/tutorial.md';
+const PRELUDE = `set -eo pipefail; addonpin() { node "${CLI}" "$@"; }; pin() { addonpin pin "$@"; }; kubectl() { grep -q kind:; }`;
+const shellBlocks = (page) => [...read(page).matchAll(/^```(sh|console)\n([^]*?)^```/gm)];
+const publishArgoCd = (box) =>
+  box.publish(
+    'argo-cd',
+    Object.fromEntries(['v2.5.0', 'v2.6.2', 'v2.9.0'].map((tag) => [tag, release('argo-cd', tag)])),
+  );
+
 /** A project with the names that the docs use, whose upstreams are made up. */
 async function exampleProject(page) {
   const { box } = await withModule();
   const repo = publishCharts(box, {
     'argo-cd': ['1.0.0'],
     'cert-manager': ['v1.19.1', 'v1.19.2'],
-    traefik: ['34.0.0', '40.3.0'],
     'kuberay-operator': ['1.4.0', '1.4.2'],
   });
   await box.ok(`add kuberay-operator --pattern B --repo ${repo} --chart kuberay-operator --version 1.4.0`);
-  box.publish(
-    'argo-cd',
-    Object.fromEntries(['v2.5.0', 'v2.6.2', 'v2.9.0'].map((tag) => [tag, release('argo-cd', tag)])),
-  );
+  publishArgoCd(box);
   const listing = (ref) => `resources:\n- ${box.raw('argo-cd', ref)}\n`;
   box.write({
     'base/kustomization.yaml': listing('v2.5.0'),
@@ -44,8 +49,11 @@ async function exampleProject(page) {
     const spec = { chart, version, sourceRef: { kind: 'HelmRepository', name: 'charts' } };
     return documents(helmRepository(repo), helmRelease(chart, version, { chart: { spec } }));
   };
-  if (page === 'README.md') box.write({ 'apps/traefik.yaml': flux('traefik', '34.0.0') });
-  if (page === 'docs/adopt-flux.md') {
+  // A YAML block that starts with its path is a file of the example.
+  for (const [, file, text] of read(page).matchAll(/^```yaml\n# (\S+\.yaml)\n([^]*?)^```/gm)) {
+    box.write({ [file]: text.replace('https://charts.jetstack.io', repo) });
+  }
+  if (page === 'docs/flux.md') {
     box.write({
       'apps/base/kustomization.yaml': 'resources: [release.yaml]\n',
       'apps/base/release.yaml': flux('cert-manager', 'v1.19.1'),
@@ -69,18 +77,18 @@ async function exampleProject(page) {
   return { box, repo };
 }
 
-for (const page of PAGES) {
-  const blocks = [...read(page).matchAll(/^```(?:sh|console)\n([^]*?)^```/gm)].map(
-    ([, block]) => block.match(/(?<=^|^\$ )(addonpin|pin) .*/gm) ?? [],
-  );
+for (const page of PAGES.filter((name) => name !== TUTORIAL)) {
+  const blocks = shellBlocks(page).map(([, , block]) => block.match(/(?<=^|^\$ )(addonpin|pin) .*/gm) ?? []);
   blocks.forEach((lines, index) => {
     if (lines.length === 0) return;
     testWith('kustomize', 'helm')(`example ${index + 1} of ${page} runs`, async () => {
       const { box, repo } = await exampleProject(page);
-      const prelude = `set -eo pipefail; addonpin() { node "${CLI}" "$@"; }; pin() { addonpin pin "$@"; }; kubectl() { grep -q kind:; }`;
-      const script = [prelude, ...lines].join('\n').replace('https://charts.jetstack.io', repo);
+      const script = [PRELUDE, ...lines].join('\n').replace('https://charts.jetstack.io', repo);
       const { code, stdout, stderr } = await box.exec('bash', ['-c', script], { env: { ARGOCD_VERSION: '2.9.0' } });
       expect(code, stdout + stderr).toBe(0);
+      for (const move of shellBlocks(page)[index][2].match(/^\S+: \S+ \S+ -> \S+$/gm) ?? []) {
+        expect(stdout).toContain(move);
+      }
       if (lines.some((line) => line.includes(' rollback '))) {
         expect(box.read('.addonpinrc')).toContain('version: v2.9.0');
         expect(await box.build('overlays/dev')).not.toContain('v2.9.0');
@@ -91,6 +99,37 @@ for (const page of PAGES) {
     });
   });
 }
+
+testWith('kustomize', 'bash')('the tutorial runs from an empty directory, and prints what it shows', async () => {
+  const box = await sandbox();
+  publishArgoCd(box);
+  const commands = [];
+  const shown = [];
+  for (const [, language, block] of shellBlocks(TUTORIAL)) {
+    for (const line of block.trimEnd().split('\n')) {
+      if (language === 'sh' || line.startsWith('$ ')) commands.push(line.replace(/^\$ /, ''));
+      else if (line !== '…') shown.push(line);
+    }
+  }
+  const script = [PRELUDE, ...commands].join('\n').replace(/https:\S+install\.yaml/, box.raw('argo-cd', 'v2.5.0'));
+  const { code, stdout, stderr } = await box.exec('bash', ['-c', script], { cwd: box.directory() });
+  expect(code, stdout + stderr).toBe(0);
+  const printed = stdout.split('\n');
+  let position = 0;
+  for (const line of shown) {
+    position = printed.indexOf(line, position) + 1;
+    expect(position, `${line}\nis not next in\n${stdout}`).toBeGreaterThan(0);
+  }
+});
+
+test('--help lists every command once, under its task', async () => {
+  const help = await (await sandbox()).ok('--help');
+  expect(help).toMatch(/^Change versions:\n {2}pin /m);
+  expect(help).not.toMatch(/^Commands:/m);
+  for (const { usage } of COMMANDS) {
+    expect(help.match(new RegExp(`^ {2}${usage.split(' ')[0]} `, 'gm')), usage).toHaveLength(1);
+  }
+});
 
 test('every example in --help is a valid command line', () => {
   for (const line of COMMANDS.flatMap(({ examples }) => Object.keys(examples))) {

@@ -184,7 +184,7 @@ async function requireNoDifference(
     const baseline = isPinned ? 'Compared with editing the version in place, ' : '';
     throw new Failure(`The proof failed. ${baseline}${name} would ${effect}.`, {
       remedy:
-        'Nothing was changed. Pin the shared kustomization itself, or move what acts differently into the overlay; docs/split.md lists the known causes.',
+        'Nothing was changed. Pin the shared kustomization itself, or move what acts differently into the overlay; docs/kustomize.md lists the known causes.',
     });
   });
 }
