@@ -62,9 +62,9 @@ function kustomizeInputs(content: Content, { overrides, flux }: KustomizeSetting
   const files = [...roots, ...textsAt(overrides, 'components').map((path) => join(dir, path))].flatMap((path) => {
     const found = view.tree.locate(path);
     if (found?.type !== 'directory') return found?.path ?? [];
-    return graph.reachable(found.path).flatMap((one) => graph.filesOf(one));
+    return graph.reachable(found.path).flatMap((kustomization) => graph.filesOf(kustomization));
   });
-  const rules = flux ? unique(files.map(dirname)).flatMap((one) => ignoreFilesOf(content, one)) : [];
+  const rules = flux ? unique(files.map(dirname)).flatMap((folder) => ignoreFilesOf(content, folder)) : [];
   return [...files, ...rules];
 }
 

@@ -50,11 +50,11 @@ export function* importStream(
   identity: string,
 ): Generator<Buffer | string> {
   const scratch = `refs/addonpin/import-${process.pid}`;
-  const parent = (one: string | number): string => (typeof one === 'number' ? `:${one + 1}` : one);
+  const parent = (id: string | number): string => (typeof id === 'number' ? `:${id + 1}` : id);
   for (const [index, { parents, message, date, taken, blobs, files = [], notes = [] }] of commits.entries()) {
     yield `reset ${scratch}\ncommit ${scratch}\nmark :${index + 1}\ncommitter ${identity} ${date}\n`;
     yield* data(message);
-    yield* parents.map((one, position) => `${position === 0 ? 'from' : 'merge'} ${parent(one)}\n`);
+    yield* parents.map((id, position) => `${position === 0 ? 'from' : 'merge'} ${parent(id)}\n`);
     yield* takenLines(taken?.paths ?? [], sources[index]);
     yield* takenLines(blobs?.paths ?? [], blobs?.entries);
     for (const { path, content, isExecutable } of files) {

@@ -16,8 +16,8 @@ export const ownRemotes = perRun((): GitRemote[] => {
 });
 
 /** Ignores the host, as one repository is often reached through several, and the path parts that Azure DevOps adds. */
-function isSameRepository(one: string, other: string): boolean {
-  const [a = '', b = ''] = [one, other].map((url) =>
+function isSameRepository(first: string, other: string): boolean {
+  const [a = '', b = ''] = [first, other].map((url) =>
     repositoryName(url)
       .toLowerCase()
       .replace(/^[^/]*(\/v3)?|\/_git(?=\/)/g, ''),

@@ -81,8 +81,8 @@ export class Repository {
     await this.#git(['update-ref', '-d', ref, old]);
   }
 
-  mergeBase(one: string, other: string): Promise<string | undefined> {
-    return this.#outputIfOk(['merge-base', one, other]);
+  mergeBase(commit: string, other: string): Promise<string | undefined> {
+    return this.#outputIfOk(['merge-base', commit, other]);
   }
 
   /** The first-parent history of the commit, newest first. */

@@ -18,7 +18,7 @@ export function fieldsWritten(override: unknown, prefix = ''): string[] {
     return fieldsWritten(at(override, 'value'), textAt(override, 'path')?.replaceAll('/', '.'));
   }
   if (prefix === '' && at(override, 'targets')) {
-    return listAt(override, 'targets').flatMap((one) => textsAt(one, 'fieldPaths'));
+    return listAt(override, 'targets').flatMap((target) => textsAt(target, 'fieldPaths'));
   }
   const children = Object.entries(mappingAt(override)).flatMap(([key, child]) =>
     fieldsWritten(child, `${prefix}.${key}`),

@@ -148,7 +148,10 @@ class Evaluation {
   private pipeline({ commands }: Pipeline, scope: Scope): unknown {
     let piped: unknown[] = [];
     for (const [head, ...rest] of commands) {
-      const lazy = [...rest.map((one) => () => this.operand(one, scope)), ...piped.map((value) => () => value)];
+      const lazy = [
+        ...rest.map((argument) => () => this.operand(argument, scope)),
+        ...piped.map((value) => () => value),
+      ];
       piped = [this.operand(head, scope, lazy) ?? undefined];
     }
     return piped[0];

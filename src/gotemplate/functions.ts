@@ -88,7 +88,7 @@ export function growthOf(name: string, [first, second, third]: readonly unknown[
 /** `and`, `or` and `index` are in the evaluator, since they take their arguments lazily or depend on its options. */
 export const FUNCTIONS: Functions = {
   not: (value) => !isTrue(value),
-  eq: (a, b, ...others) => [b, ...others].some((one) => equals(a, one)),
+  eq: (a, b, ...others) => [b, ...others].some((other) => equals(a, other)),
   ne: (a, b) => !equals(a, b),
   lt: (a, b) => compare(a, b) < 0,
   le: (a, b) => compare(a, b) <= 0,
@@ -100,7 +100,8 @@ export const FUNCTIONS: Functions = {
   },
   printf,
   print: (...values) => {
-    const isSpaced = (index: number) => index > 0 && [index - 1, index].every((one) => typeof values[one] !== 'string');
+    const isSpaced = (index: number) =>
+      index > 0 && [index - 1, index].every((position) => typeof values[position] !== 'string');
     return values.map((value, index) => (isSpaced(index) ? ' ' : '') + show(value)).join('');
   },
 
@@ -135,7 +136,7 @@ export const FUNCTIONS: Functions = {
   indent,
   nindent: (width, text) => `\n${indent(width, text)}`,
   splitList: ofStrings(split),
-  split: ofStrings((separator, text) => Object.fromEntries(split(separator, text).map((one, n) => [`_${n}`, one]))),
+  split: ofStrings((separator, text) => Object.fromEntries(split(separator, text).map((part, n) => [`_${n}`, part]))),
   join: (separator, list) => present([list].flat()).join(asString(separator)),
   base: ofStrings((path) => posix.basename(path) || (path ? '/' : '.')),
   dir: ofStrings((path) => posix.normalize(`${path.slice(0, path.lastIndexOf('/') + 1)}.`)),
@@ -146,7 +147,7 @@ export const FUNCTIONS: Functions = {
   toYaml: (value) => dumpYaml(value ?? null, { sortKeys: true, noArrayIndent: true }).replace(/\n$/, ''),
 
   int: toInteger,
-  add: (...values) => values.map(toInteger).reduce((sum, one) => sum + one, 0),
+  add: (...values) => values.map(toInteger).reduce((sum, term) => sum + term, 0),
   sub: (a, b) => toInteger(a) - toInteger(b),
 
   list: (...values) => values,
@@ -154,7 +155,7 @@ export const FUNCTIONS: Functions = {
   last: (list) => asList(list).at(-1),
   append: (list, item) => [...asList(list), item],
   concat: (...lists) => lists.flatMap(asList),
-  has: (item, list) => asList(list ?? []).some((one) => isDeepStrictEqual(one, item)),
+  has: (item, list) => asList(list ?? []).some((member) => isDeepStrictEqual(member, item)),
   dict: (...values) =>
     Object.fromEntries(
       values.flatMap((key, index) =>

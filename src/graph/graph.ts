@@ -118,12 +118,12 @@ export class DeploymentGraph {
         this.#discovered.add(instance);
         for (const file of this.filesOf(instance)) memoize(this.#readers, file, () => []).push(instance);
       }
-      const parents = level.filter((one) => this.#holdsDeployers(one));
+      const parents = level.filter((instance) => this.#holdsDeployers(instance));
       for (const { deployment } of parents) this.#meter.spend(STEPS.render(depth), deployment.place.file);
       const children = await Promise.all(parents.map((parent) => this.children(parent)));
       // A cluster's own sync deploys its definition again, and whatever was reached before keeps its first parent.
       const known = new Set(this.instances.filter(({ parent }) => parent).map(keyOfInstance));
-      level = children.flat().filter((one) => !known.has(keyOfInstance(one)));
+      level = children.flat().filter((instance) => !known.has(keyOfInstance(instance)));
     }
   }
 
@@ -194,7 +194,7 @@ export class DeploymentGraph {
       generator ? [plainDeployment(generator.dir)] : [],
     );
     const renders = await Promise.all(
-      (own.length > 0 ? own : generated).map((one) => this.render(one).catch(asFailure)),
+      (own.length > 0 ? own : generated).map((deployment) => this.render(deployment).catch(asFailure)),
     );
     const bodies = renders.flatMap((render) =>
       render instanceof Failure ? [] : manifestsOf(render).map(({ body }) => body),
@@ -267,9 +267,9 @@ export class DeploymentGraph {
           ...deploymentsOfFile(this.view, file),
           ...resourceDeployments(this.view, file).filter(({ origin }) => origin),
         ])
-        .map((one) => ({
-          deployment: { ...one, gaps: [...one.gaps, ...leftOut([reason])], lookups: undefined },
-          cluster: one.destination ?? parent.cluster,
+        .map((deployment) => ({
+          deployment: { ...deployment, gaps: [...deployment.gaps, ...leftOut([reason])], lookups: undefined },
+          cluster: deployment.destination ?? parent.cluster,
           parent,
         }));
     });
@@ -283,10 +283,10 @@ export class DeploymentGraph {
     if (!origin || parents.length === 0) return [rootInstance(deployment)];
     const found = await Promise.all(
       parents.map(async (parent) => {
-        const ofKind = (await this.children(parent)).filter((one) => one.deployment.origin?.kind === origin.kind);
-        const exact = ofKind.filter((one) => isNamed(one.deployment, origin));
+        const ofKind = (await this.children(parent)).filter((child) => child.deployment.origin?.kind === origin.kind);
+        const exact = ofKind.filter((child) => isNamed(child.deployment, origin));
         // The file of a git generator stands for only some of the Applications of its set.
-        const same = exact.filter((one) => one.deployment.name === deployment.name);
+        const same = exact.filter((child) => child.deployment.name === deployment.name);
         if (same.length > 0 && deployment.isFromGeneratorFile) return same;
         // A prefix, a patch or a variable may have changed its name.
         const files = [...this.filesOf(parent)].flatMap((file) => [
@@ -295,7 +295,7 @@ export class DeploymentGraph {
         ]);
         return exact.length > 0
           ? exact
-          : ofKind.filter((one) => !files.some((object) => isNamed(one.deployment, object)));
+          : ofKind.filter((child) => !files.some((object) => isNamed(child.deployment, object)));
       }),
     );
     return found.flat();

@@ -55,7 +55,7 @@ async function removalBelow(
 ): Promise<RemovalOutcome> {
   const object = await objectOf(pairing.graphs.before, parent, instance);
   const { removal } = object ? removalOf({ ...object, deployer: { ...object.deployer, ...above } }) : above;
-  const least = BY_HARM.find((one) => one === removal || one === instance.deployment.deployer.deletion);
+  const least = BY_HARM.find((policy) => policy === removal || policy === instance.deployment.deployer.deletion);
   return { removal: least ?? removal, isDeleted: true };
 }
 

@@ -126,7 +126,7 @@ export function outermost(view: View, pending: readonly Root[]): readonly Root[]
       memoize(deployers, file, () => new Set()).add(root);
     }
   }
-  const free = pending.filter((root) => [...(deployers.get(root.file) ?? [])].every((one) => one === root));
+  const free = pending.filter((root) => [...(deployers.get(root.file) ?? [])].every((deployer) => deployer === root));
   const selfManaged = pending.filter((root) => deployers.get(root.file)?.has(root));
   return [free, selfManaged].find(({ length }) => length > 0) ?? pending;
 }

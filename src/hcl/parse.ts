@@ -211,16 +211,16 @@ function splat(source: Source, collection: Expression, node: Node, span: Span): 
 function tokensOf(source: Source, node: Node): (Expression | string)[] {
   const flat = (node: Node): Node[] => (node.type.endsWith('operation') ? childrenOf(node).flatMap(flat) : [node]);
   const tokens: (Expression | string)[] = [];
-  for (const one of childrenOf(node).flatMap(flat)) {
-    if (one.type === '(' || one.type === ')') continue;
+  for (const token of childrenOf(node).flatMap(flat)) {
+    if (token.type === '(' || token.type === ')') continue;
     const object = tokens.at(-1);
-    if (typeof object !== 'object' || !/^(get_attr|index|splat)$/.test(one.type)) {
-      tokens.push(one.isNamed ? operand(source, one) : one.type);
+    if (typeof object !== 'object' || !/^(get_attr|index|splat)$/.test(token.type)) {
+      tokens.push(token.isNamed ? operand(source, token) : token.type);
       continue;
     }
-    const span = { ...spanOf(source, one), start: object.start };
+    const span = { ...spanOf(source, token), start: object.start };
     tokens[tokens.length - 1] =
-      one.type === 'splat' ? splat(source, object, one, span) : member(source, object, one, span);
+      token.type === 'splat' ? splat(source, object, token, span) : member(source, object, token, span);
   }
   return tokens;
 }

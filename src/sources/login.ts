@@ -47,7 +47,7 @@ export async function downloadFromRepository(
   const file = currentContext().env.HELM_REPOSITORY_CONFIG || helmConfig('repositories.yaml');
   const bare = (address = ''): string => address.replace(/\/+$/, '');
   const known = listAt(parseLoose(readIfPresent(file), file)[0], 'repositories').find(
-    (one) => bare(textAt(one, 'url')) === bare(repository),
+    (entry) => bare(textAt(entry, 'url')) === bare(repository),
   );
   const [user, password] = [textAt(known, 'username'), textAt(known, 'password')];
   if (!user || !password || !URL.canParse(url) || new URL(url).origin !== new URL(repository).origin) {

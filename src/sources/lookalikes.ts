@@ -18,7 +18,10 @@ export function lookalikePaths(gone: string, paths: readonly string[]): string[]
   return paths
     .map((path) => ({ path, name: shared(basename(gone), basename(path)), whole: shared(gone, path) }))
     .filter(({ name }) => name > 0)
-    .map((one) => ({ ...one, score: one.name + one.whole + Number(basename(one.path) === basename(gone)) }))
+    .map((candidate) => ({
+      ...candidate,
+      score: candidate.name + candidate.whole + Number(basename(candidate.path) === basename(gone)),
+    }))
     .sort((a, b) => b.score - a.score || distance(gone, a.path) - distance(gone, b.path))
     .slice(0, MAX_SUGGESTIONS)
     .map(({ path }) => path);

@@ -61,7 +61,9 @@ function matchesSelector(selector: string | undefined, labels: unknown): boolean
       /^\s*(!?)\s*([\w./-]+)\s*(==|=|!=|in\b|notin\b)?\s*\(?([^)]*)/.exec(term) ?? [];
     const value = textAt(labels, key);
     if (operator === '') return (value === undefined) === (not === '!');
-    return values.split(',').some((one) => one.trim() === value) !== (operator === '!=' || operator === 'notin');
+    return (
+      values.split(',').some((allowed) => allowed.trim() === value) !== (operator === '!=' || operator === 'notin')
+    );
   });
 }
 
@@ -85,7 +87,7 @@ function isNamedBy(document: unknown, { body, names }: Selectable): boolean {
   const [name, namespace = 'default'] = ['name', 'namespace'].map((key) => textAt(document, 'metadata', key));
   return (
     ['apiVersion', 'kind'].every((key) => at(document, key) === at(body, key)) &&
-    names.some((one) => one.name === name && (one.namespace ?? 'default') === namespace)
+    names.some((target) => target.name === name && (target.namespace ?? 'default') === namespace)
   );
 }
 

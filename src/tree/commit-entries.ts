@@ -62,7 +62,9 @@ async function changedPaths(source: Source, commit: string): Promise<string[]> {
 /** Git keeps the repository of a removed or moved submodule under the name that .gitmodules gave it. */
 async function keptRepository(parent: Source, commit: string, dir: string): Promise<Source | undefined> {
   const args = ['config', '-z', '--blob', `${commit}:.gitmodules`, '--get-regexp', String.raw`^submodule\..*\.path$`];
-  const setting = nulSeparated((await tryGit(args, optionsFor(parent))).stdout).find((one) => one.endsWith(`\n${dir}`));
+  const setting = nulSeparated((await tryGit(args, optionsFor(parent))).stdout).find((entry) =>
+    entry.endsWith(`\n${dir}`),
+  );
   const name = setting?.slice('submodule.'.length, -`.path\n${dir}`.length);
   if (!name || leavesTree(join(name))) return undefined;
   const gitDir = parent.gitDir ?? (await git(['rev-parse', '--absolute-git-dir'], { cwd: parent.cwd }));

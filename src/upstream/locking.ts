@@ -39,7 +39,7 @@ export function checkChain(chain: readonly Remote[], next: Remote): void {
 }
 
 export function distinctRemotesIn(snapshot: Snapshot, { reference, remote }: Step<unknown>): Reference[] {
-  return uniqueBy(reference.inspect(snapshot, remote).references, (one) => lockKey(one.remote));
+  return uniqueBy(reference.inspect(snapshot, remote).references, (nested) => lockKey(nested.remote));
 }
 
 /** Visits sibling remotes in parallel, and returns the results in depth-first order. */
@@ -49,7 +49,9 @@ export function walkRemotes<T>(top: Reference, visitor: Visitor<T>, start = top.
     try {
       checkChain(chain, remote);
       const inner = await visitor.visit({ reference, remote, chain, results });
-      return results.concat(...(await Promise.all(inner.map((one) => walk(one, one.remote, [...chain, remote])))));
+      return results.concat(
+        ...(await Promise.all(inner.map((nested) => walk(nested, nested.remote, [...chain, remote])))),
+      );
     } catch (error) {
       if (!visitor.onFailure) throw error;
       return [...results, await visitor.onFailure(asFailure(error), remote)];
@@ -142,5 +144,5 @@ export async function lockCurrent({ view, fetcher, risks }: PlanContext, top: Re
 }
 
 export function isLocked(lock: Lock, remote: Remote): boolean {
-  return [remote, ...lock.chainsBelow(remote).flat()].every((one) => lock.get(one));
+  return [remote, ...lock.chainsBelow(remote).flat()].every((link) => lock.get(link));
 }

@@ -39,7 +39,7 @@ export function inRange(version: Version, range: string, { current, prereleases 
   const options = { loose: true, includePrerelease: prereleases || /\d-0\b/.test(range) };
   return alternatives(range).some(
     ({ allowed, excluded }) =>
-      satisfies(text, allowed, options) && !excluded.some((one) => satisfies(text, one, options)),
+      satisfies(text, allowed, options) && !excluded.some((range) => satisfies(text, range, options)),
   );
 }
 
@@ -193,12 +193,12 @@ export type Level = (typeof LEVELS)[number];
 export const STEPS = ['next-minor', ...LEVELS] as const;
 export type Step = (typeof STEPS)[number];
 
-function sharesPlaces(one: Version, other: Version, places: number): boolean {
-  return one.numbers.slice(0, places).every((number, place) => number === other.numbers[place]);
+function sharesPlaces(version: Version, other: Version, places: number): boolean {
+  return version.numbers.slice(0, places).every((number, place) => number === other.numbers[place]);
 }
 
-export function isSameMinor(one: Version, other: Version): boolean {
-  return sharesPlaces(one, other, 2);
+export function isSameMinor(version: Version, other: Version): boolean {
+  return sharesPlaces(version, other, 2);
 }
 
 /** Those of the newer releases, newest first, that are at most one such step from `current`. After 2.14, the next minor can be 3.0. */

@@ -35,7 +35,9 @@ function fragmentsOf(text: string, start: number, indent: number, isList: boolea
   const starts = [...text.matchAll(memoize(boundaries, source, () => new RegExp(source, 'g')))].map(
     ({ index }) => index + 1,
   );
-  return [start, ...starts.filter((one) => one > start)].map((one, index, all) => text.slice(one, all[index + 1]));
+  return [start, ...starts.filter((offset) => offset > start)].map((offset, index, all) =>
+    text.slice(offset, all[index + 1]),
+  );
 }
 
 /** Parsed values are shared between texts, so callers must not change them. */

@@ -106,7 +106,7 @@ export function splice(text: string, splices: readonly Splice[]): string {
   const distinct = new Map(splices.map((splice) => [splice.start, splice]));
   return [...distinct.values()]
     .sort((a, b) => b.start - a.start)
-    .reduce((result, one) => result.slice(0, one.start) + one.text + result.slice(one.end), text);
+    .reduce((result, edit) => result.slice(0, edit.start) + edit.text + result.slice(edit.end), text);
 }
 
 function respell(source: string, node: Scalar, value: string): string {
@@ -149,7 +149,7 @@ export function valueSplices(text: string, edit: Edit): Splice[] {
 
 function sizeOf(value: unknown): number {
   const children = typeof value === 'object' && value !== null ? Object.values(value) : [];
-  return children.reduce<number>((sum, one) => sum + sizeOf(one), 1);
+  return children.reduce<number>((sum, child) => sum + sizeOf(child), 1);
 }
 
 /** Changes the bytes of those values and no others, in the quoting that they had. */

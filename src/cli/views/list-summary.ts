@@ -25,7 +25,7 @@ export function wrap(text: string): string {
 
 function noteOf({ lock }: View, { remote, vendored, unpinnable }: Reference): string {
   const inner = lock.chainsBelow(remote).flatMap((chain) => chain.slice(-1));
-  const floats = lock.isFloating(remote) || inner.some((one) => lock.get(one)?.ref === 'floating');
+  const floats = lock.isFloating(remote) || inner.some((nested) => lock.get(nested)?.ref === 'floating');
   return vendored ? 'vendored' : unpinnable ? 'not pinnable' : floats ? 'floating' : '';
 }
 
@@ -46,7 +46,7 @@ export function summaryAsText(view: View, reached: Survey['references']): string
   const references = [...reached.keys()];
   const cellsOf = (reference: Reference): string[] =>
     [reference.remote.addon, shortVersion(view.lock.releaseOf(reference.remote)), noteOf(view, reference)].map(oneLine);
-  const rows = [...groupBy(references, (one) => [...cellsOf(one), one.remote.upstream].join('\n'))]
+  const rows = [...groupBy(references, (reference) => [...cellsOf(reference), reference.remote.upstream].join('\n'))]
     .sort(([a], [b]) => byText(a, b))
     .map(([, group]) => {
       const [addon = '', version = '', note = ''] = cellsOf(group[0]);

@@ -105,8 +105,8 @@ function leadOf(run: Run): string {
   return [
     [`**Verdict: ${verdict}.**`, ...groundsOf(run)].join(' '),
     ...(failure && !isExplained ? [escapeMarkdown(failure)] : []),
-    ...(['error', 'warning'] as const).flatMap((one) =>
-      findingSections(notes, one, 3).slice(0, 5).map(sectionAsMarkdown),
+    ...(['error', 'warning'] as const).flatMap((level) =>
+      findingSections(notes, level, 3).slice(0, 5).map(sectionAsMarkdown),
     ),
     ...findingSections(
       notes.filter(({ rule }) => ['fixed', 'urgent', 'held'].includes(rule)),

@@ -65,7 +65,9 @@ export function findingSections(findings: readonly ReportFinding[], severity: Se
 /** The CRDs of one API group share a line once there are more than two. */
 function removedLines(removed: readonly RemovedObject[]): string[] {
   const apiGroupOf = ({ id }: RemovedObject): string => id.name.slice(id.name.indexOf('.') + 1);
-  const groups = groupBy(removed, (one) => (typeOf(one.id) === CRD && !one.hint ? apiGroupOf(one) : one));
+  const groups = groupBy(removed, (object) =>
+    typeOf(object.id) === CRD && !object.hint ? apiGroupOf(object) : object,
+  );
   return [...groups.values()].flatMap((group) => {
     if (group.length <= 2) return group.map(({ id, hint }) => `- ${describeObject(id)}${hint ? ` (${hint})` : ''}`);
     const plurals = group.map(({ id }) => id.name.split('.')[0]);

@@ -42,13 +42,13 @@ export function branchesAsJson(outcome: BranchesResult): object {
 }
 
 export function branchesAsText(outcome: BranchesResult, isDryRun = false): string {
-  const rows = outcome.branches.map((one) => {
-    const { branch, action, reason, pullRequest: request, result } = one;
+  const rows = outcome.branches.map((branchResult) => {
+    const { branch, action, reason, pullRequest: request, result } = branchResult;
     if (reason) return [branch, 'left alone', oneLine(`because ${reason}`)];
     const link = request
       ? `, ${request.isDraft ? 'draft ' : ''}pull request ${request.action} ${request.url ?? ''}`
       : '';
-    return [branch, action, oneLine(`${titleOf(one)} (${verdictOfRun(runOfStep(result))})${link}`.trimEnd())];
+    return [branch, action, oneLine(`${titleOf(branchResult)} (${verdictOfRun(runOfStep(result))})${link}`.trimEnd())];
   });
   for (const { branch, closed } of outcome.withdrawn) {
     rows.push([

@@ -44,7 +44,7 @@ function withoutZeroSettings(source: Mapping): Mapping {
   return Object.fromEntries(
     Object.entries(source).filter(
       ([tool, settings]) =>
-        !TOOLS.some((one) => one === tool) ||
+        !TOOLS.some((known) => known === tool) ||
         (DECISIVE[tool]?.split(' ').some((key) => isSet(key, mappingAt(settings)[key])) ?? true),
     ),
   );
@@ -97,7 +97,7 @@ function readOverrides(written: string, file: string): Mapping {
 function withOverrideFiles({ view: { tree }, dir }: Content, source: Mapping, { application }: ArgoSettings): Mapping {
   const { namespace = 'argocd', name } = application;
   const isFile = (file: string): boolean => tree.locate(file)?.type === 'file';
-  const own = [`${namespace}_${name}`, name].map((one) => join(dir, `.argocd-source-${one}.yaml`)).find(isFile);
+  const own = [`${namespace}_${name}`, name].map((appName) => join(dir, `.argocd-source-${appName}.yaml`)).find(isFile);
   const files = [join(dir, '.argocd-source.yaml'), own ?? []].flat().filter(isFile);
   return mappingAt(files.map((file) => readOverrides(tree.text(file), file)).reduce<unknown>(mergePatch, source));
 }

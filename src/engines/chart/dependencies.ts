@@ -101,11 +101,11 @@ function isAlias(repository: string): boolean {
 function lockEntry(entries: readonly unknown[], index: number, entry: unknown): unknown {
   const repository = fieldOf(entry, 'repository');
   const same = [entries[index], ...entries].filter(
-    (one) =>
-      fieldOf(one, 'name') === fieldOf(entry, 'name') &&
-      (isAlias(repository) || fieldOf(one, 'repository') === repository),
+    (candidate) =>
+      fieldOf(candidate, 'name') === fieldOf(entry, 'name') &&
+      (isAlias(repository) || fieldOf(candidate, 'repository') === repository),
   );
-  return same.find((one) => allows(fieldOf(entry, 'version'), fieldOf(one, 'version'))) ?? same[0];
+  return same.find((candidate) => allows(fieldOf(entry, 'version'), fieldOf(candidate, 'version'))) ?? same[0];
 }
 
 /** Undefined where the directory holds no chart. As in Helm, requirements.yaml and its lock win over the newer files. */
@@ -122,11 +122,11 @@ export function readChart(tree: Tree, dir: string): Chart | undefined {
     const [name = '', repository = '', range = ''] = ['name', 'repository', 'version'].map((key) =>
       fieldOf(entry, key),
     );
-    const subcharts = present.filter((one) => one.name === name);
+    const subcharts = present.filter((subchart) => subchart.name === name);
     const copies = subcharts.filter((subchart) => isCommitted(tree, subchart));
     const locked = lockEntry(listAt(lock?.data, 'dependencies'), index, entry);
     const known = isExactVersion(range) ? [] : [fieldOf(locked, 'version'), ...copies.map((copy) => copy.version)];
-    const version = known.find((one) => one && allows(range, one)) ?? range;
+    const version = known.find((candidate) => candidate && allows(range, candidate)) ?? range;
     const leftovers = subcharts.filter((subchart) => !copies.includes(subchart));
     return { entry, name, repository, range, version, locked, copies, leftovers };
   });

@@ -30,8 +30,8 @@ export function chartLimits(chartYaml: Buffer | undefined): ChartLimits {
 export function allowedVersion(version: string, range: string | undefined): string | undefined {
   const [, minor, patch] = /^v?(\d+\.\d+)(?:\.(\d+))?/.exec(version) ?? [];
   return (patch ? [patch] : PATCHES)
-    .map((one) => `${minor}.${one}`)
-    .find((one) => !range || satisfiesHelmRange(one, range));
+    .map((number) => `${minor}.${number}`)
+    .find((version) => !range || satisfiesHelmRange(version, range));
 }
 
 export function requireAllowedVersion(version: string, { name, range }: ChartLimits): string {

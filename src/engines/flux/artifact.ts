@@ -47,9 +47,9 @@ export function isLeftOut(
   if (path.startsWith('../')) return false;
   const isCheckedOut = sparseCheckout.length === 0 || sparseCheckout.some((dir) => isWithin(path, join(`./${dir}`)));
   const layers = [
-    ...ignoreFilesOf(content, dirname(file)).map((one) => ({
-      rest: relative(dirname(one), file),
-      rules: rulesIn(String(content.view.tree.read(one) ?? '')),
+    ...ignoreFilesOf(content, dirname(file)).map((ignoreFile) => ({
+      rest: relative(dirname(ignoreFile), file),
+      rules: rulesIn(String(content.view.tree.read(ignoreFile) ?? '')),
     })),
     { rest: path, rules: rulesIn(own) },
   ].filter(({ rules }) => rules.length > 0);

@@ -35,7 +35,7 @@ function requireInArtifact(content: Content, flux: FluxSettings, view: View): vo
   const graph = graphOf(view);
   const files = graph
     .reachable(content.dir)
-    .flatMap((one) => graph.filesOf(one))
+    .flatMap((kustomization) => graph.filesOf(kustomization))
     .filter((file) => content.view.tree.locate(file));
   const lacksPath = files.length === 0 && isLeftOut(content, flux, join(content.dir, 'any'));
   const missing = lacksPath ? content.dir : files.find((file) => isLeftOut(content, flux, file));
@@ -49,7 +49,7 @@ function requireInArtifact(content: Content, flux: FluxSettings, view: View): vo
 function mergedImages(content: Content, overrides: Mapping): Mapping[] {
   const existing = listOf(graphOf(content.view).kustomization(content.dir)?.data, 'images');
   return listAt(overrides, 'images').map((image) => {
-    const old = existing.find((one) => textOf(one, 'name') === textAt(image, 'name'));
+    const old = existing.find((entry) => textOf(entry, 'name') === textAt(image, 'name'));
     const kept = (at(image, 'newTag') ?? at(image, 'digest')) ? { newName: textOf(old, 'newName') } : mappingAt(old);
     return Object.fromEntries(Object.entries({ ...kept, ...mappingAt(image) }).filter(([, value]) => value));
   });

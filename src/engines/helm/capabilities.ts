@@ -38,7 +38,10 @@ export async function kubeVersionFor(limits: ChartLimits, configured: string | u
   const minor = await defaultMinor();
   const version = Array.from({ length: minor + 20 }, (_, index) => index)
     .sort((a, b) => Math.abs(a - minor) - Math.abs(b - minor))
-    .reduce<string | undefined>((found, one) => found ?? allowedVersion(`1.${one}`, limits.range), undefined);
+    .reduce<string | undefined>(
+      (found, candidate) => found ?? allowedVersion(`1.${candidate}`, limits.range),
+      undefined,
+    );
   if (!version || version === `1.${minor}.0`) return { version: undefined };
   const assumption =
     `The chart ${limits.name} requires kubeVersion ${limits.range}, so it was rendered for Kubernetes ${version}. ` +
@@ -51,7 +54,7 @@ function kindsOfCrd(body: Mapping): string[] {
   const listed = listAt(body, 'spec', 'versions');
   const versions =
     listed.length > 0
-      ? listed.filter((one) => at(one, 'served') === true).map((one) => textAt(one, 'name'))
+      ? listed.filter((version) => at(version, 'served') === true).map((version) => textAt(version, 'name'))
       : [textAt(body, 'spec', 'version')];
   const [group, kind] = [textAt(body, 'spec', 'group'), textAt(body, 'spec', 'names', 'kind')];
   return group && kind

@@ -30,14 +30,17 @@ export function chartFiles(tree: Tree, dir: string, to = 'chart', chain: readonl
   if (chart instanceof Failure) throw new BuildFailure(describeFailure(chart));
   if (!chart) return { files: filesAt(tree, dir, to), lacking: [] };
   const built = chart.dependencies.filter(({ repository }) => repository !== '');
-  const leftovers = built.flatMap((one) => one.leftovers.map(({ path }) => path));
+  const leftovers = built.flatMap((dependency) => dependency.leftovers.map(({ path }) => path));
   const staged: Staged = { files: filesAt(tree, dir, to, leftovers), lacking: [] };
   // A committed copy of another version is rendered, as helm would do. `check` and the report point it out.
   const missing = built
-    .filter((one) => !hasCopy(one) && staleCopies(chart, one).length === 0)
-    .map((one) => ({ remote: remoteOf(one), local: localDirectory(tree, dir, one) ?? '' }));
+    .filter((dependency) => !hasCopy(dependency) && staleCopies(chart, dependency).length === 0)
+    .map((dependency) => ({ remote: remoteOf(dependency), local: localDirectory(tree, dir, dependency) ?? '' }));
   // Two aliases of one version share a subchart.
-  for (const [index, { remote, local }] of uniqueBy(missing, (one) => one.remote?.text ?? one.local).entries()) {
+  for (const [index, { remote, local }] of uniqueBy(
+    missing,
+    (dependency) => dependency.remote?.text ?? dependency.local,
+  ).entries()) {
     const place = join(to, 'charts', `dependency-${index}`);
     if (remote) {
       staged.lacking.push({ remote, to: place });

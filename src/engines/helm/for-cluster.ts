@@ -88,7 +88,7 @@ async function findNeededApis(
     let result = await renderWith(apis);
     if (result instanceof BuildFailure) continue;
     for (const api of [...apis].reverse()) {
-      const fewer = apis.filter((one) => one !== api);
+      const fewer = apis.filter((other) => other !== api);
       const outcome: Outcome | undefined = fewer.length > 0 ? await renderWith(fewer) : undefined;
       if (outcome && !(outcome instanceof BuildFailure)) [apis, result] = [fewer, outcome];
     }
@@ -137,7 +137,10 @@ export async function renderForCluster(
       assumed &&
       `The cluster is assumed to serve ${assumed}, without which the release ${settings.release} does not render. ` +
         'List its APIs under cluster.apiVersions in .addonpinrc.';
-    return { ...result, assumptions: [kube.assumption, aboutApis, ...assumptions].flatMap((one) => one || []) };
+    return {
+      ...result,
+      assumptions: [kube.assumption, aboutApis, ...assumptions].flatMap((assumption) => assumption || []),
+    };
   };
 
   const first = await renderWith([]);

@@ -51,11 +51,11 @@ function kustomizationOf(renderer: Mapping): Mapping {
   const selector = ['group', 'version', 'kind', 'name', 'namespace', 'labelSelector', 'annotationSelector'];
   return {
     resources: [INPUT],
-    patches: listAt(renderer, 'patches').map((one) => ({
-      patch: textAt(one, 'patch'),
-      target: at(one, 'target') ? textFields(at(one, 'target'), selector) : undefined,
+    patches: listAt(renderer, 'patches').map((entry) => ({
+      patch: textAt(entry, 'patch'),
+      target: at(entry, 'target') ? textFields(at(entry, 'target'), selector) : undefined,
     })),
-    images: listAt(renderer, 'images').map((one) => textFields(one, ['name', 'newName', 'newTag', 'digest'])),
+    images: listAt(renderer, 'images').map((image) => textFields(image, ['name', 'newName', 'newTag', 'digest'])),
   };
 }
 

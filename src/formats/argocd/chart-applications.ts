@@ -87,7 +87,9 @@ function sourcesIn(view: View, file: string, data: unknown, transform: Transform
 }
 
 function isKnown({ source: { repoURL = '', chart = '', targetRevision = '' } }: AppSource): boolean {
-  return repoURL !== '' && [repoURL, chart, targetRevision].every((one) => !isUnknown(one) && !one.includes('{{'));
+  return (
+    repoURL !== '' && [repoURL, chart, targetRevision].every((field) => !isUnknown(field) && !field.includes('{{'))
+  );
 }
 
 interface Evaluated {
@@ -110,13 +112,13 @@ function evaluate(view: View, templates: readonly string[], deployment: Deployme
   };
   const files = inputs.some(mayNameAddon) ? templates : templates.filter(mayNameAddon);
   const plain = files.length > 0 ? run(files, (content) => content) : [];
-  const addons = plain.filter((one) => isKnown(one) && !isOwnSource(view, one));
+  const addons = plain.filter((application) => isKnown(application) && !isOwnSource(view, application));
   const marker = new Marker(addons.flatMap(({ source }) => source.targetRevision ?? []));
   const marked = run(unique(addons.map(({ object }) => object.file)), (content, file) =>
     typeof content === 'string' ? marker.markText(content, file) : marker.markData(content, file, [0]),
   );
-  const sourceOf = (one: AppSource): GeneratedSource => {
-    const { object, source, path } = one;
+  const sourceOf = (application: AppSource): GeneratedSource => {
+    const { object, source, path } = application;
     const twin = marked.find((other) => other.object.file === object.file && other.path.join() === path.join());
     const holder = marker.holderOf(twin?.source.targetRevision, source.targetRevision);
     const remote = remoteOfSource(source);
@@ -140,10 +142,10 @@ function evaluate(view: View, templates: readonly string[], deployment: Deployme
       },
     };
   };
-  return plain.map((one) => ({
-    template: one.object.file,
-    source: addons.includes(one) ? sourceOf(one) : undefined,
-    isKnown: isKnown(one),
+  return plain.map((application) => ({
+    template: application.object.file,
+    source: addons.includes(application) ? sourceOf(application) : undefined,
+    isKnown: isKnown(application),
   }));
 }
 
@@ -153,9 +155,9 @@ export const chartApplications = perView((view) => {
       (file) => isWithin(file, join(dir, 'templates')) && view.tree.read(file)?.includes('argoproj.io'),
     );
     const deployed = deploymentsOfDirectory(view, dir);
-    return (deployed.length > 0 ? deployed : localChartDeployments(view, dir)).flatMap((one) => {
+    return (deployed.length > 0 ? deployed : localChartDeployments(view, dir)).flatMap((deployment) => {
       // The render says what is wrong with a values file.
-      const found = attempt(() => evaluate(view, templates, one));
+      const found = attempt(() => evaluate(view, templates, deployment));
       return found instanceof Failure ? [] : found;
     });
   });
@@ -166,6 +168,6 @@ export const chartApplications = perView((view) => {
       ({ file }) => file,
     ),
     /** The templates of which every source is known. */
-    understood: new Set(byTemplate.flatMap(([file, own]) => (own.every((one) => one.isKnown) ? [file] : []))),
+    understood: new Set(byTemplate.flatMap(([file, own]) => (own.every((entry) => entry.isKnown) ? [file] : []))),
   };
 });

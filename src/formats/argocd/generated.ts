@@ -76,7 +76,7 @@ function remoteOf({ generated, source: { source } }: Traced): Remote {
   const { targetRevision = '', repoURL = '', chart = '' } = source;
   const stopped = [targetRevision, repoURL, chart].map((text) => generated.failed.get(text)).find(Boolean);
   if (stopped) return unknownSource(source, SKIP.notEvaluated(`its template, with ${stopped.construct},`));
-  const key = (['targetRevision', 'repoURL', 'chart'] as const).find((one) => PLACEHOLDER.test(source[one] ?? ''));
+  const key = (['targetRevision', 'repoURL', 'chart'] as const).find((field) => PLACEHOLDER.test(source[field] ?? ''));
   return key ? unknownSource(source, SKIP.placeholder(key)) : remoteOfSource(source);
 }
 
@@ -110,20 +110,20 @@ function isAddon(view: View, { source }: Traced): boolean {
 
 /** Undefined if the set makes no Application that has a source. */
 function sourcesOfSet(view: View, set: GitopsObject, sets: readonly GitopsObject[]): GeneratedSource[] | undefined {
-  const base = hasAddress(set) ? undefined : sets.find((one) => one.name === set.name && hasAddress(one));
+  const base = hasAddress(set) ? undefined : sets.find((other) => other.name === set.name && hasAddress(other));
   const traced = traceVersions(view, set, base);
   if (!traced.some(({ source }) => source.source.repoURL)) return undefined;
   return traced
-    .filter((one) => isAddon(view, one) && (!base || one.holder))
-    .map((one) => ({
-      file: one.holder?.file ?? set.file,
-      field: { ...fieldOf(set, one), applications: [knownName(one.generated)] },
-      problems: one.generated.problems,
+    .filter((source) => isAddon(view, source) && (!base || source.holder))
+    .map((source) => ({
+      file: source.holder?.file ?? set.file,
+      field: { ...fieldOf(set, source), applications: [knownName(source.generated)] },
+      problems: source.generated.problems,
       deployment: () =>
-        (!base || one.holder?.file !== set.file) && isDeployed(one.source)
+        (!base || source.holder?.file !== set.file) && isDeployed(source.source)
           ? {
-              ...generatedDeployment(view, one.generated, one.source),
-              isFromGeneratorFile: (one.holder?.file ?? set.file) !== set.file,
+              ...generatedDeployment(view, source.generated, source.source),
+              isFromGeneratorFile: (source.holder?.file ?? set.file) !== set.file,
             }
           : undefined,
     }));

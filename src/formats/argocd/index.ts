@@ -70,11 +70,11 @@ function placeholderIn({ source }: AppSource): string | undefined {
   return ADDRESS_KEYS.find((key) => PLACEHOLDER.test(source[key] ?? ''));
 }
 
-function writtenField(one: AppSource): VersionField {
-  const key = placeholderIn(one);
-  const remote = key ? unknownSource(one.source, SKIP.placeholder(key)) : remoteOfSource(one.source);
-  const tagPrefix = remote.kind === 'git' ? one.source.tagPrefix : undefined;
-  return { remote, path: [...one.path, 'targetRevision'], tagPrefix };
+function writtenField(appSource: AppSource): VersionField {
+  const key = placeholderIn(appSource);
+  const remote = key ? unknownSource(appSource.source, SKIP.placeholder(key)) : remoteOfSource(appSource.source);
+  const tagPrefix = remote.kind === 'git' ? appSource.source.tagPrefix : undefined;
+  return { remote, path: [...appSource.path, 'targetRevision'], tagPrefix };
 }
 
 function readFile(view: View, file: string): Applications | undefined {
@@ -89,7 +89,9 @@ function readFile(view: View, file: string): Applications | undefined {
 
   // An ApplicationSet that makes no Application today is read from its templates.
   const unexpanded = objects.filter((object) => !bySet.has(object));
-  const sources = unexpanded.flatMap((object) => wholeSources(view, object)).filter((one) => !isOwnSource(view, one));
+  const sources = unexpanded
+    .flatMap((object) => wholeSources(view, object))
+    .filter((source) => !isOwnSource(view, source));
   const fields = [...sources.map(writtenField), ...distinctFields(generated)];
   const references = fields.map((field): Reference => {
     const { remote, variable, applications } = field;
@@ -100,14 +102,14 @@ function readFile(view: View, file: string): Applications | undefined {
   const unknowns = isTemplate || sources.some(placeholderIn) ? FROM_TEMPLATE : undefined;
   const deployments = once(() =>
     [
-      ...unexpanded.flatMap((one) => applicationDeployments(view, one, unknowns)),
-      ...generated.flatMap((one) => one.deployment() ?? []),
+      ...unexpanded.flatMap((application) => applicationDeployments(view, application, unknowns)),
+      ...generated.flatMap((application) => application.deployment() ?? []),
     ].filter((deployment) => !isLocal(deployment)),
   );
   const problems = problem
     ? [problem]
     : uniqueBy(
-        generated.flatMap((one) => one.problems),
+        generated.flatMap((application) => application.problems),
         describeFailure,
       );
   return {

@@ -45,7 +45,7 @@ function addCopy({ view: { tree } }: PlanContext, chart: Chart, like: Subchart, 
     return tree.write(`${path}.tgz`, bytes);
   }
   const keepsName = !tree.locate(like.path) && !like.path.endsWith(`-${like.version}`);
-  const dir = keepsName ? like.path : freeName(path, (one) => tree.isTaken(one));
+  const dir = keepsName ? like.path : freeName(path, (candidate) => tree.isTaken(candidate));
   for (const [file, bytes] of filesOf(snapshot)) tree.write(join(dir, file), bytes);
 }
 
@@ -60,7 +60,9 @@ export async function replaceCopies(context: PlanContext, chart: Chart, name: st
     await requireUnedited(context, copy, upstream);
     for (const file of copy.isArchive ? [copy.path] : view.tree.walk(copy.path)) view.tree.remove(file);
   }
-  const lacking = named.filter((one) => !hasCopy(one)).flatMap((one) => remoteOf(one) ?? []);
+  const lacking = named
+    .filter((dependency) => !hasCopy(dependency))
+    .flatMap((dependency) => remoteOf(dependency) ?? []);
   for (const remote of uniqueBy(lacking, ({ text }) => text)) {
     addCopy(context, chart, like, remote, await fetcher.built(remote, view.lock));
   }

@@ -59,6 +59,6 @@ export const chart = defineFormat({
   reviews: [newFindings],
 
   async setVersion(context, change) {
-    for (const one of chartsOfTarget(context.view, change.target)) await moveDependencies(context, one, change);
+    for (const chart of chartsOfTarget(context.view, change.target)) await moveDependencies(context, chart, change);
   },
 });

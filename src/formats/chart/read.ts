@@ -92,7 +92,8 @@ const declarations = perView(() => new Map<string, Declared>());
 
 /** The chart in `dir`, followed by every chart that it includes through `file://`. */
 function closureOf(view: View, dir: string): Declared[] {
-  const declaredIn = (one: string): Declared => memoize(declarations(view), one, () => readDeclared(view, one));
+  const declaredIn = (chartDir: string): Declared =>
+    memoize(declarations(view), chartDir, () => readDeclared(view, chartDir));
   const found = new Set([declaredIn(dir)]);
   for (const { locals } of found) for (const local of locals) found.add(declaredIn(local));
   return [...found];

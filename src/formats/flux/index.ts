@@ -77,7 +77,7 @@ function readFile(view: View, file: string): Reading | undefined {
     ];
     // A file is one target, so it also stands for what its other Kustomizations take from elsewhere.
     const others = patched.length > 0 ? deploymentsOfFile(view, file).filter((deployment) => !isLocal(deployment)) : [];
-    return [...own, ...others.filter(({ id }) => !own.some((one) => one.id === id))];
+    return [...own, ...others.filter(({ id }) => !own.some((deployment) => deployment.id === id))];
   });
   return {
     references: unique([...versions, ...patched].map(({ reference }) => reference)),

@@ -90,15 +90,15 @@ function versionsSetBy(view: View, kustomization: FluxObject): PatchedVersion[] 
   const found = fluxDeployments(view, kustomization)
     .flatMap((deployment) => [...contentFiles(deployment, view)])
     .flatMap((file) => fluxObjects(view).byFile.get(file) ?? [])
-    .filter((one) => versionField(one) && !isPatch(one))
-    .flatMap((one) => versionSetOn(view, one, patches));
+    .filter((object) => versionField(object) && !isPatch(object))
+    .flatMap((object) => versionSetOn(view, object, patches));
   const byString = groupBy(found, ({ patch, path }) => `${patches.indexOf(patch)} ${path.join()}`);
   return [...byString.values()].flatMap((group) => {
     const addons = unique(group.map(({ reference }) => reference.remote.addon));
-    if (addons.length === 1) return group.map((one) => ({ ...one, reference: group[0].reference }));
-    return group.map((one) => {
-      const others = addons.filter((addon) => addon !== one.reference.remote.addon);
-      return { ...one, reference: { ...one.reference, unpinnable: SKIP.sharedString(truncate(others)) } };
+    if (addons.length === 1) return group.map((version) => ({ ...version, reference: group[0].reference }));
+    return group.map((version) => {
+      const others = addons.filter((addon) => addon !== version.reference.remote.addon);
+      return { ...version, reference: { ...version.reference, unpinnable: SKIP.sharedString(truncate(others)) } };
     });
   });
 }
@@ -109,7 +109,7 @@ export function patchedVersions(view: View, file: string): PatchedVersion[] {
   return memoize(known(view), file, () =>
     (fluxObjects(view).byFile.get(file) ?? [])
       .filter(({ kind, spec }) => kind === 'Kustomization' && listAt(spec, 'patches').some(setsVersion))
-      .flatMap((one) => versionsSetBy(view, one)),
+      .flatMap((kustomization) => versionsSetBy(view, kustomization)),
   );
 }
 

@@ -57,9 +57,9 @@ function parametersOf(reader: Reader, { state: { file }, spec }: Release): NonNu
   const escaped = (value: unknown): string => String(value).replace(/[{},]/g, '\\$&');
   return ['set', 'setString'].flatMap((key) =>
     listAt(withoutSecretReferences(reader, file, spec[key])).flatMap(
-      (one, index): NonNullable<HelmSettings['parameters']> => {
-        const [name = '', value, path] = [textAt(one, 'name'), at(one, 'value') ?? '', textAt(one, 'file')];
-        const [items, isString] = [listAt(one, 'values'), key === 'setString'];
+      (entry, index): NonNullable<HelmSettings['parameters']> => {
+        const [name = '', value, path] = [textAt(entry, 'name'), at(entry, 'value') ?? '', textAt(entry, 'file')];
+        const [items, isString] = [listAt(entry, 'values'), key === 'setString'];
         if (value !== '') return [{ name, value: escaped(value), isString }];
         if (!path) return items.length > 0 ? [{ name, value: `{${items.map(escaped).join()}}`, isString }] : [];
         const text = reader.text(reader.resolve(dirname(file), path)[0] ?? '/');
@@ -74,7 +74,7 @@ function inputsOf(reader: Reader, release: Release) {
   const { state, spec } = release;
   const textsOf = (entries: unknown) =>
     textsAt([entries].flat()).flatMap((entry) =>
-      reader.resolve(dirname(state.file), entry).map((one) => reader.text(one)),
+      reader.resolve(dirname(state.file), entry).map((path) => reader.text(path)),
     );
   for (const key of ['secrets', ...UNAPPLIED]) {
     const value = spec[key] ?? at(state.spec, 'helmDefaults', key);
@@ -148,7 +148,7 @@ export function deploymentOf(view: View, use: Use): Deployment | undefined {
     at(state.spec, 'environments', state.environment, 'kubeContext'),
     option('kubeContext'),
   ]
-    .map((one) => textAt(one))
+    .map((value) => textAt(value))
     .find(Boolean);
   const reader = new Reader(view.tree, run.assumesSet);
   const { values, parameters } = inputsOf(reader, release);

@@ -102,7 +102,7 @@ async function notMoved({ before, after }: States, target: string): Promise<Find
   return referencesIn(after)
     .filter(({ owner, remote }) => owner !== target && isOld(owner, remote.text))
     .filter(({ remote }) =>
-      moved.some((one) => one.remote.upstream === remote.upstream && one.remote.text !== remote.text),
+      moved.some((reference) => reference.remote.upstream === remote.upstream && reference.remote.text !== remote.text),
     )
     .map((reference) => ({
       rule: 'overridden',

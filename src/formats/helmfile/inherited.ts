@@ -27,7 +27,8 @@ export function versionedByValues(view: View, file: string): Use[] {
 }
 
 export function inheritedBy(view: View, file: string): Use[] {
-  const environments = (one?: string): number => unique(usersOf(view, one).map(({ run }) => run.environment)).length;
+  const environments = (valuesFile?: string): number =>
+    unique(usersOf(view, valuesFile).map(({ run }) => run.environment)).length;
   const own = environments(file);
   return usersOf(view, file).filter(({ span }) => environments(span?.file) > own);
 }

@@ -24,11 +24,20 @@ export function lockFileOf({ file, spec }: State): string {
 /** Helmfile takes the first entry of the chart's name that the release's version allows. */
 export function lockedVersion(tree: Tree, { state, chart, version }: Release): Locked | undefined {
   const file = lockFileOf(state);
-  const isNamed = listAt(state.spec, 'repositories').some((one) => chart.startsWith(`${textAt(one, 'name')}/`));
+  const isNamed = listAt(state.spec, 'repositories').some((repository) =>
+    chart.startsWith(`${textAt(repository, 'name')}/`),
+  );
   if (!isNamed || !tree.read(file)) return undefined;
   const entry = listAt(parseLoose(tree.text(file), file), 0, 'dependencies')
-    .map((one, index) => ({ index, name: basename(textAt(one, 'name') ?? ''), version: textAt(one, 'version') ?? '' }))
-    .find((one) => one.name === basename(chart) && highestFor('helm', [one.version], version ?? '*') !== undefined);
+    .map((dependency, index) => ({
+      index,
+      name: basename(textAt(dependency, 'name') ?? ''),
+      version: textAt(dependency, 'version') ?? '',
+    }))
+    .find(
+      (dependency) =>
+        dependency.name === basename(chart) && highestFor('helm', [dependency.version], version ?? '*') !== undefined,
+    );
   return { file, entry };
 }
 
@@ -43,8 +52,8 @@ export function setEntry(tree: Draft, file: string, index: number, version: stri
 export function addEntry(tree: Draft, file: string, index: number, version: string): void {
   const text = tree.text(file);
   const { length } = listAt(parseLoose(text, file), 0, 'dependencies');
-  const [[start = 0, end = 0] = [], [, last = 0] = []] = [index, length - 1].map((one) =>
-    rangeOf(text, [0, 'dependencies', one]),
+  const [[start = 0, end = 0] = [], [, last = 0] = []] = [index, length - 1].map((position) =>
+    rangeOf(text, [0, 'dependencies', position]),
   );
   const dash = text.slice(text.lastIndexOf('\n', start) + 1, start);
   if (dash.trim() !== '-') {

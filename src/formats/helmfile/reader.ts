@@ -169,7 +169,7 @@ export class Reader {
       : text;
     const documents = attempt(() => parseTyped(yaml, file));
     if (!(documents instanceof Failure)) {
-      return documents.reduce<Mapping>((all, one) => mergeValues(all, mappingAt(one)), {});
+      return documents.reduce<Mapping>((all, document) => mergeValues(all, mappingAt(document)), {});
     }
     // Early versions of helmfile evaluate a .yaml file too.
     if (!text.includes('{{')) problems.push(documents);

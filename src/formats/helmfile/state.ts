@@ -72,14 +72,14 @@ function parsePart(text: string, file: string): Mapping {
   const loose = parseLoose(text, file);
   const documents = parseTyped(text, file).map((document, index) => {
     for (const section of ['releases', 'templates']) {
-      for (const [key, one] of Object.entries(at(document, section) ?? {})) {
-        if (!isMapping(one) || typeof one.version !== 'number') continue;
-        one.version = textAt(loose, index, section, key, 'version');
+      for (const [key, entry] of Object.entries(at(document, section) ?? {})) {
+        if (!isMapping(entry) || typeof entry.version !== 'number') continue;
+        entry.version = textAt(loose, index, section, key, 'version');
       }
     }
     return mappingAt(document);
   });
-  return documents.reduce((all, one) => mergeJoining(all, one), {});
+  return documents.reduce((all, document) => mergeJoining(all, document), {});
 }
 
 function loadValues(reader: Reader, state: State, entries: unknown[], visible: Mapping, isOptional = false): Mapping[] {
@@ -112,8 +112,8 @@ function withValuesOf(reader: Reader, state: State, part: Mapping, layers: Layer
   const defaults = loadValues(reader, state, [part.values ?? []].flat(), valuesOf(layers));
   return {
     ...layers,
-    defaults: defaults.reduce((all, one) => mergeValues(all, one), layers.defaults),
-    environment: ordered.reduce((all, one) => mergeValues(all, one), layers.environment),
+    defaults: defaults.reduce((all, layer) => mergeValues(all, layer), layers.defaults),
+    environment: ordered.reduce((all, layer) => mergeValues(all, layer), layers.environment),
   };
 }
 
@@ -145,7 +145,7 @@ function loadFile(reader: Reader, state: State, file: string, start: Layers): [M
       state.bases.push(...files);
       return files.filter((base) => base !== file).map((base) => loadFile(reader, state, base, layers)[0]);
     });
-    const part = [...bases, own].reduce((all, one) => mergeJoining(all, one), {});
+    const part = [...bases, own].reduce((all, layer) => mergeJoining(all, layer), {});
     layers = withValuesOf(reader, state, part, layers);
     spec = mergeValues(spec, Object.fromEntries(Object.entries(part).filter(([, value]) => value !== null)));
   }
@@ -180,15 +180,17 @@ export function loadStates(
     const given = loadValues(reader, state, [at(entry, 'values') ?? []].flat(), {});
     const own: Layers = {
       ...(keys.includes('environments') ? layers : { defaults: {}, environment: {} }),
-      fromParent: given.reduce((all, one) => mergeValues(all, one), start.fromParent),
+      fromParent: given.reduce((all, layer) => mergeValues(all, layer), start.fromParent),
     };
     const shared = Object.fromEntries(keys.flatMap((key) => (at(state.spec, key) ? [[key, state.spec[key]]] : [])));
-    return files.filter((file) => chain.every((above) => above.file !== file)).map((one) => ({ one, own, shared }));
+    return files
+      .filter((file) => chain.every((above) => above.file !== file))
+      .map((childFile) => ({ childFile, own, shared }));
   });
   state.gaps = reader.gaps.slice(known);
   return [
     state,
-    ...children.flatMap(({ one, own, shared }) => loadStates(reader, one, environment, chain, own, shared)),
+    ...children.flatMap(({ childFile, own, shared }) => loadStates(reader, childFile, environment, chain, own, shared)),
   ];
 }
 

@@ -28,11 +28,16 @@ export function unreadIn({ tree }: View, states: readonly State[], uses: readonl
     .map((gap) => listed(gap, `a part of ${basename(gap.file)}`, SKIP.notEvaluated(gap.what)));
   const dependencies = uses.flatMap(({ release: { spec }, reference }) =>
     listAt(spec, 'dependencies')
-      .filter((one) => at(one, 'version'))
-      .map((one) => {
+      .filter((dependency) => at(dependency, 'version'))
+      .map((dependency) => {
         const reason = SKIP.notEvaluated('a dependency that helmfile adds to a chart');
         const line = reference?.file === owner ? reference.line : 1;
-        return listed({ file: owner, line }, textAt(one, 'chart') ?? '', reason, String(at(one, 'version')));
+        return listed(
+          { file: owner, line },
+          textAt(dependency, 'chart') ?? '',
+          reason,
+          String(at(dependency, 'version')),
+        );
       }),
   );
   // A release can stand in a branch that no environment takes, but that a flag on the command line would.

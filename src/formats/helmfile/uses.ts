@@ -100,9 +100,9 @@ const allStates = perView((view) => projectRuns(view).flatMap(({ states }) => st
 /** `helm repo add` lasts for the whole run, so a repository of a helmfile above or beside this one serves too. */
 function repositoryUrl(view: View, state: State, name: string): string | undefined {
   const urlsIn = ({ spec }: State): string[] =>
-    listAt(spec, 'repositories').flatMap((one) => {
-      const url = textAt(one, 'name') === name ? textAt(one, 'url') : undefined;
-      return url ? [at(one, 'oci') === true ? `oci://${url.replace(/^oci:\/\//, '')}` : url] : [];
+    listAt(spec, 'repositories').flatMap((repository) => {
+      const url = textAt(repository, 'name') === name ? textAt(repository, 'url') : undefined;
+      return url ? [at(repository, 'oci') === true ? `oci://${url.replace(/^oci:\/\//, '')}` : url] : [];
     });
   const own = [...state.parents, state].flatMap(urlsIn).at(-1);
   if (own) return own;
@@ -180,7 +180,9 @@ function useOf(view: View, run: Run, release: Release, span: Span | undefined, o
   const { state, chart, version } = release;
   const dir = join(dirname(state.file), chart);
   const found = chart.startsWith('/') || leavesTree(dir) ? undefined : view.tree.locate(dir);
-  const isDeclared = listAt(state.spec, 'repositories').some((one) => chart.startsWith(`${textAt(one, 'name')}/`));
+  const isDeclared = listAt(state.spec, 'repositories').some((repository) =>
+    chart.startsWith(`${textAt(repository, 'name')}/`),
+  );
   if (found?.type === 'directory' && !isDeclared) return { run, release, variants, variantStates, dir: found.path };
 
   const lock = isUnknown(version) ? undefined : attempt(() => lockedVersion(view.tree, release));

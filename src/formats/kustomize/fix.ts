@@ -126,7 +126,7 @@ async function fixTagsOf(context: PlanContext, history: History, reference: Refe
   const { remote, owner } = reference;
   const version = bareVersion(view.lock.releaseOf(remote) ?? '');
   const locked = history.before.lock.releasesOf(remote.upstream);
-  const others = locked.map(bareVersion).filter((one) => one !== version);
+  const others = locked.map(bareVersion).filter((other) => other !== version);
   if (others.length === 0 || view.lock.isFloating(remote)) return;
   const isAtOther = (image: unknown): boolean => others.includes(tagNumber(image) ?? '');
   const dirs = withDependents(view, owner, remote.upstream);

@@ -104,7 +104,7 @@ function checkKustomizations(view: View, targets: readonly string[]): Finding[] 
       ...versionPatches(graph, kustomization),
     ]);
   // Usually nothing is wrong with any kustomization, and then no target needs to be walked again.
-  if (graph.loaded().every((one) => findingsIn(one).length === 0)) return [];
+  if (graph.loaded().every((kustomization) => findingsIn(kustomization).length === 0)) return [];
   return targets.flatMap((target) =>
     graph
       .closure(target)

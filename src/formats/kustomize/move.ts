@@ -56,7 +56,9 @@ export function ownTagHolders(view: View, dirs: readonly string[]): Kustomizatio
 
 function requireSplittable(graph: Graph, { target, destinations }: VersionChange): void {
   const own = ownKustomizations(graph, target);
-  for (const base of graph.reachable(target).filter((one) => !own.includes(one) || one.marks.copyOf)) {
+  for (const base of graph
+    .reachable(target)
+    .filter((kustomization) => !own.includes(kustomization) || kustomization.marks.copyOf)) {
     const inConfig = base.entries.find(
       ({ file, reference }) => file !== base.file && destinations.has(reference?.remote.text ?? ''),
     );

@@ -21,7 +21,11 @@ function findingsIn({ data, file, text }: Kustomization): Finding[] {
 export function refusedFields(view: View, targets: readonly string[]): Finding[] {
   const graph = graphOf(view);
   const refused = new Map(
-    graph.loaded().flatMap((one) => (unknownFields(one.data)[0] ? [[one, findingsIn(one)] as const] : [])),
+    graph
+      .loaded()
+      .flatMap((kustomization) =>
+        unknownFields(kustomization.data)[0] ? [[kustomization, findingsIn(kustomization)] as const] : [],
+      ),
   );
   if (refused.size === 0) return [];
   return targets.flatMap((path) =>

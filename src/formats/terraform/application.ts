@@ -119,7 +119,7 @@ export function ofManifest(evaluator: Evaluator, body: Expression): Installed | 
 
   if (objects instanceof Failure) return undefined;
   if (!objects.some(isApplication)) return ofFluxRelease(evaluator, objects, expression);
-  const sources = objects.flatMap(sourcesOf).filter((one) => !isOwnSource(view, one));
+  const sources = objects.flatMap(sourcesOf).filter((source) => !isOwnSource(view, source));
   const code = view.tree.text(expression.file);
   const inHeredoc = code.startsWith('<<', expression.start)
     ? attempt(() => versionsInText(evaluator, expression.file, heredocOnly(code, expression)))

@@ -12,7 +12,7 @@ function typeOf({ type, labels }: Block): string {
 function objectOf(entries: [string, Expression][], span: Span): Expression {
   return {
     kind: 'object',
-    entries: entries.map(([value, one]) => [{ kind: 'literal', value, ...span }, one]),
+    entries: entries.map(([value, item]) => [{ kind: 'literal', value, ...span }, item]),
     ...span,
   };
 }

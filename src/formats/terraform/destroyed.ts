@@ -44,7 +44,9 @@ function isSameRelease(old: Addon, next: Addon): boolean {
 
 async function objectsOf(addons: readonly Addon[], view: View, fetcher: Fetcher) {
   const cluster = { project: view, isOld: true, assumedApis: new Set<string>() };
-  const renders = addons.flatMap((addon) => addon.deployments()).map((one) => render(one, view, fetcher, { cluster }));
+  const renders = addons
+    .flatMap((addon) => addon.deployments())
+    .map((deployment) => render(deployment, view, fetcher, { cluster }));
   const manifests = (await Promise.all(renders)).flatMap(manifestsOf);
   const clusterScoped = clusterScopedTypes(manifests.map(({ body }) => body));
   return manifests.map((manifest) => ({ ...manifest, id: identify(manifest.body, clusterScoped).id }));
@@ -85,7 +87,7 @@ export async function destroyedResources(states: States, target: string): Promis
   const destroyed = old.addons.filter((addon) => {
     const address = movedAddress(next.evaluators, addon.instance);
     const kept = next.addons.find(
-      (one) => one.instance === address && one.isEnabled === addon.isEnabled && isSameRelease(addon, one),
+      (other) => other.instance === address && other.isEnabled === addon.isEnabled && isSameRelease(addon, other),
     );
     if (kept) others.delete(kept);
     // The addresses inside a module that is not in this project are unknown.

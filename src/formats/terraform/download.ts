@@ -56,12 +56,12 @@ function applies(evaluator: Evaluator, resource: Block, source: Block): boolean 
   const [instance = evaluator] = instancesOf(evaluator, resource);
   const document = documentOf(instance, body);
   if (!document) return false;
-  const reached = [document, attributes.get('for_each')?.value ?? document].flatMap((one) => [
-    ...reachedFrom(evaluator, one),
+  const reached = [document, attributes.get('for_each')?.value ?? document].flatMap((expression) => [
+    ...reachedFrom(evaluator, expression),
   ]);
   // `kubectl_path_documents` reads local files, and takes a download only as a variable for them.
   const isLocal = [...evaluator.module.dataSources.values()].some(
-    (one) => one.labels[0] === 'kubectl_path_documents' && reached.includes(one),
+    (dataSource) => dataSource.labels[0] === 'kubectl_path_documents' && reached.includes(dataSource),
   );
   return reached.includes(source) && !isLocal;
 }
@@ -101,7 +101,7 @@ function deploymentOf(evaluator: Evaluator, download: Download, remote: Remote, 
   const { source, appliedBy } = download;
   const name = addressOf(evaluator, source);
   const [resource] = appliedBy;
-  const isShared = all.some((one) => one !== download && one.appliedBy[0] === resource);
+  const isShared = all.some((other) => other !== download && other.appliedBy[0] === resource);
   return {
     id: resource && !isShared ? addressOf(evaluator, resource) : name,
     name,
@@ -122,7 +122,7 @@ function deploymentOf(evaluator: Evaluator, download: Download, remote: Remote, 
           block,
           (key) => key === 'for_each' || !META_ARGUMENT.test(key),
           wholly,
-          all.map((one) => addressOf(evaluator, one.source)),
+          all.map((download) => addressOf(evaluator, download.source)),
         ),
       ),
     ],

@@ -286,7 +286,7 @@ export class Evaluator {
         definition.value ? this.traced(definition.value) : this.#unknownOf(definition.name, [definition.hidden]);
       return definition.name.startsWith('each.') ? compute() : memoize(this.#named, definition.name, compute);
     }
-    const all = (list: readonly Expression[]): unknown[] => list.map((one) => this.traced(one, scope));
+    const all = (list: readonly Expression[]): unknown[] => list.map((item) => this.traced(item, scope));
     switch (expression.kind) {
       case 'literal':
         return expression.value;

@@ -26,7 +26,7 @@ function callsIn(view: View, target: string) {
 export async function changedAddonModules({ before, after }: States, target: string): Promise<Finding[]> {
   const next = callsIn(after, target);
   return callsIn(before, target).flatMap(({ address, place, version, others }): Finding[] => {
-    const now = next.find((one) => one.address === address);
+    const now = next.find((call) => call.address === address);
     if (others === undefined || (now?.version === version && now.others === others)) return [];
     const isUpgrade = now !== undefined && now.version !== version;
     const change = !now ? 'is removed or renamed' : isUpgrade ? 'has a new source or version' : 'has changed arguments';

@@ -51,9 +51,9 @@ function readTarget(view: View, target: string): Reading | undefined {
     // Values files are read only when a release's values are evaluated.
     inputs() {
       const found = attempt(deployments);
-      const content = (found instanceof Failure ? [] : found).flatMap((one) => [
-        ...(one.inputs ?? []),
-        ...contentFiles(one, view),
+      const content = (found instanceof Failure ? [] : found).flatMap((deployment) => [
+        ...(deployment.inputs ?? []),
+        ...contentFiles(deployment, view),
       ]);
       return unique([...inputs, ...(evaluator?.filesRead ?? []), ...content]);
     },
@@ -64,7 +64,7 @@ function readTarget(view: View, target: string): Reading | undefined {
 function reach(view: View, target: string, upstream: string): Reach {
   const dir = configurationOf(view, target)?.evaluator?.module.dir ?? target;
   const file = target === dir ? (configurationOf(view, dir)?.inputs[0] ?? '') : target;
-  const usesOfAddon = (one: string) => usesIn(view, one).filter((use) => use.reference.remote.upstream === upstream);
+  const usesOfAddon = (dir: string) => usesIn(view, dir).filter((use) => use.reference.remote.upstream === upstream);
   const inheriting = blueprintsOf(view, dir)
     .filter((blueprint) => blueprint !== target && configurationOf(view, blueprint)?.inputs.includes(file))
     .filter(
@@ -73,22 +73,22 @@ function reach(view: View, target: string, upstream: string): Reach {
         usesOfAddon(blueprint).some((use) => use.reference.owner !== blueprint),
     );
   // A variable can feed a second addon, which a tfvars file may enable alone.
-  const dependents = inheriting.filter((one) => usesOfAddon(one).some((use) => use.isActive));
-  const parts = inheriting.filter((one) => !dependents.includes(one));
+  const dependents = inheriting.filter((caller) => usesOfAddon(caller).some((use) => use.isActive));
+  const parts = inheriting.filter((caller) => !dependents.includes(caller));
   if (target !== dir) return { dependents, parts };
   // The callers of a module, and the modules that it calls, may use the very same string.
   const own = new Set(usesOfAddon(target).map((use) => formatPlace(use.reference)));
   const sharing = terraformTargets(view).filter(
-    (one) =>
-      one !== target &&
-      !inheriting.includes(one) &&
-      usesOfAddon(one).some((use) => own.has(formatPlace(use.reference))),
+    (other) =>
+      other !== target &&
+      !inheriting.includes(other) &&
+      usesOfAddon(other).some((use) => own.has(formatPlace(use.reference))),
   );
-  const isDeployed = (one: string): boolean =>
-    configurationOf(view, one)?.addons.length !== 0 && usesOfAddon(one).some((use) => use.isActive);
+  const isDeployed = (dir: string): boolean =>
+    configurationOf(view, dir)?.addons.length !== 0 && usesOfAddon(dir).some((use) => use.isActive);
   return {
     dependents: [...dependents, ...sharing.filter(isDeployed)],
-    parts: [...parts, ...sharing.filter((one) => !isDeployed(one))],
+    parts: [...parts, ...sharing.filter((dir) => !isDeployed(dir))],
   };
 }
 

@@ -20,8 +20,8 @@ function missingDependencies(evaluator: Evaluator, { addons }: Configuration): F
   const argoCd = argoCdRelease(evaluator);
   const waitsForArgoCd = (address: string): boolean => {
     const reached = new Set([address]);
-    for (const one of reached) {
-      for (const next of evaluator.module.resources.get(one)?.mentions ?? []) reached.add(next);
+    for (const address of reached) {
+      for (const next of evaluator.module.resources.get(address)?.mentions ?? []) reached.add(next);
     }
     return reached.has(argoCd ?? address);
   };

@@ -223,7 +223,7 @@ function groupsOf(evaluator: Evaluator, call: Block): Group[] {
 /** Stands for inputs whose effect is unknown. It is a checksum, since an input may be a secret. */
 function checksumOfInputs(evaluator: Evaluator, inputs: Inputs): string {
   const relevant = [...inputs].filter(([name]) => !HARMLESS.test(name)).sort(([a], [b]) => (a < b ? -1 : 1));
-  return evaluator.unknowns.digestOf(relevant.map(([name, one]) => [name, evaluator.traced(one)]));
+  return evaluator.unknowns.digestOf(relevant.map(([name, expression]) => [name, evaluator.traced(expression)]));
 }
 
 /** A checksum of the arguments that belong to no release. Undefined where the whole block is one release. */
@@ -242,7 +242,10 @@ function releaseBlock(evaluator: Evaluator, call: Block, { path, inputs, known }
   for (const [name, value] of Object.entries(known?.defaults ?? {})) {
     set(name, { kind: 'literal', value, file, start, end });
   }
-  for (const [name, spellings] of [...Object.entries(SPELLINGS), ...SAME_NAME.map((one) => [one, [one]] as const)]) {
+  for (const [name, spellings] of [
+    ...Object.entries(SPELLINGS),
+    ...SAME_NAME.map((input) => [input, [input]] as const),
+  ]) {
     const expression = inputs.get(firstOf(inputs, spellings) ?? '');
     const value = expression && evaluator.value(expression);
     const isEmpty = value === null || (typeof value === 'object' && Object.keys(value).length === 0);

@@ -170,7 +170,7 @@ function written(
   const { owner } = reference;
   if (owner !== target && !TFVARS.test(target) && !callersOf(view, target).includes(owner)) {
     const other = [owner, ...callersOf(view, owner)].find(
-      (one) => one !== target && isRoot(view, one) && !callersOf(view, target).includes(one),
+      (dir) => dir !== target && isRoot(view, dir) && !callersOf(view, target).includes(dir),
     );
     if (other !== undefined) {
       throw new Failure(

@@ -40,7 +40,7 @@ export function objectDeployment(evaluator: Evaluator, block: Block, body: Expre
   const text = typeof value === 'object' ? dumpYaml(value, { skipInvalid: true }) : asText(value);
   const object = attempt(() => parseTyped(text, name)[0]);
   const isIdentified = [textAt(object, 'kind'), textAt(object, 'metadata', 'name')].every(
-    (one) => one && !isUnknown(one),
+    (field) => field && !isUnknown(field),
   );
   // Without its kind and name nothing of the object can be compared, so every change to it counts as unknown.
   const isOpaque = !isIdentified && isUnknown(text);

@@ -24,9 +24,9 @@ function mentionsIn(evaluator: Evaluator, span: Span) {
 /** The code, and the variables, locals and data sources that it mentions, at any depth and across module calls. */
 export function reachedFrom(evaluator: Evaluator, span: Span): Set<Span> {
   const reached = new Set([span]);
-  for (const one of reached) {
-    const { module, settings } = evaluator.homeOf(one);
-    for (const { address, root, name } of mentionsIn(evaluator, one)) {
+  for (const code of reached) {
+    const { module, settings } = evaluator.homeOf(code);
+    for (const { address, root, name } of mentionsIn(evaluator, code)) {
       const variable =
         root === 'var' ? (settings.get(name) ?? module.variables.get(name)?.attributes.get('default')) : undefined;
       const next =
@@ -40,7 +40,7 @@ export function reachedFrom(evaluator: Evaluator, span: Span): Set<Span> {
 /** Whether a tfvars file could change the value of this code. */
 export function usesRootVariable(evaluator: Evaluator, span: Span): boolean {
   return [...reachedFrom(evaluator, span)].some(
-    (one) => !evaluator.homeOf(one).call && mentionsIn(evaluator, one).some(({ root }) => root === 'var'),
+    (code) => !evaluator.homeOf(code).call && mentionsIn(evaluator, code).some(({ root }) => root === 'var'),
   );
 }
 

@@ -60,7 +60,9 @@ function alternativesOf(evaluator: Evaluator, call: Expression, scope: Scope | u
   const all: Expression[] =
     call.name === 'lookup' && object && key ? [{ ...call, kind: 'member', object, key }, ...fallback] : call.args;
   const isEmpty = (value: unknown): boolean => call.name === 'coalesce' && (value === null || value === '');
-  const chosen = all.findIndex((one) => evaluator.works(one, scope) && !isEmpty(evaluator.value(one, scope)));
+  const chosen = all.findIndex(
+    (argument) => evaluator.works(argument, scope) && !isEmpty(evaluator.value(argument, scope)),
+  );
   return all.slice(0, chosen + 1);
 }
 

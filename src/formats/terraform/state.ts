@@ -29,7 +29,7 @@ function outputsOf(caller: Evaluator, block: Block, name: string | undefined): u
   return [
     module.problems.length,
     argumentValues(caller, block, (key) => key === 'count' || key === 'for_each'),
-    outputs.map(([key, output]) => [key, argumentValues(callee, output, (one) => one === 'value')]),
+    outputs.map(([key, output]) => [key, argumentValues(callee, output, (name) => name === 'value')]),
   ];
 }
 

@@ -19,7 +19,7 @@ function codeIn(view: View, file: string): string {
 function jsonInputs(view: View, file: string): unknown {
   if (!codeIn(view, file)) return [];
   const { files, jsonFiles } = moduleAt(view, dirname(file));
-  const code = [...files, ...jsonFiles].map((one) => view.tree.text(one)).join('\n');
+  const code = [...files, ...jsonFiles].map((path) => view.tree.text(path)).join('\n');
   const isFeeding =
     code.split('"').some((word) => CLUSTER_RESOURCE.test(word)) ||
     /"source"\s*:\s*"\./.test(code) ||

@@ -15,18 +15,18 @@ function without(bindings: Bindings, names: readonly string[]): Bindings {
 
 export function boundPart(part: TemplatePart, bindings: Bindings, span: Span): TemplatePart {
   if (typeof part === 'string') return part;
-  const one = (expression: Expression) => bound(expression, bindings, span);
+  const bind = (expression: Expression) => bound(expression, bindings, span);
   const all = (parts: TemplatePart[], inner = bindings) => parts.map((item) => boundPart(item, inner, span));
-  if (part.kind === 'value') return { ...part, value: one(part.value) };
+  if (part.kind === 'value') return { ...part, value: bind(part.value) };
   return part.kind === 'if'
-    ? { ...part, condition: one(part.condition), body: all(part.body), otherwise: all(part.otherwise) }
-    : { ...part, collection: one(part.collection), body: all(part.body, without(bindings, part.names)) };
+    ? { ...part, condition: bind(part.condition), body: all(part.body), otherwise: all(part.otherwise) }
+    : { ...part, collection: bind(part.collection), body: all(part.body, without(bindings, part.names)) };
 }
 
 /** All but a literal get the span of the whole `for`, so that its code covers the collection. */
 function bound(written: Expression, bindings: Bindings, span: Span): Expression {
   if (written.kind === 'literal') return written;
-  const one = (expression: Expression) => bound(expression, bindings, span);
+  const bind = (expression: Expression) => bound(expression, bindings, span);
   const expression = { ...written, ...span };
   switch (expression.kind) {
     case 'name':
@@ -34,21 +34,21 @@ function bound(written: Expression, bindings: Bindings, span: Span): Expression 
     case 'template':
       return { ...expression, parts: expression.parts.map((part) => boundPart(part, bindings, span)) };
     case 'member':
-      return { ...expression, object: one(expression.object), key: one(expression.key) };
+      return { ...expression, object: bind(expression.object), key: bind(expression.key) };
     case 'call':
-      return { ...expression, args: expression.args.map(one) };
+      return { ...expression, args: expression.args.map(bind) };
     case 'tuple':
-      return { ...expression, items: expression.items.map(one) };
+      return { ...expression, items: expression.items.map(bind) };
     case 'object':
-      return { ...expression, entries: expression.entries.map(([key, value]) => [one(key), one(value)]) };
+      return { ...expression, entries: expression.entries.map(([key, value]) => [bind(key), bind(value)]) };
     case 'operation':
-      return { ...expression, operands: expression.operands.map(one) };
+      return { ...expression, operands: expression.operands.map(bind) };
     case 'for': {
       const inner = (part?: Expression) => part && bound(part, without(bindings, expression.names), span);
       const { collection, key, value, condition } = expression;
       return {
         ...expression,
-        collection: one(collection),
+        collection: bind(collection),
         key: inner(key),
         value: inner(value) ?? value,
         condition: inner(condition),

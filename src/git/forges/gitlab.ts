@@ -41,7 +41,7 @@ export function gitlab({ host, path }: Address): Forge {
       const query = new URLSearchParams({ source_branch: branch, state: 'all', per_page: '100' });
       const all = await callApi(client, { endpoint: `${requests}?${query.toString()}` }, v.array(requestSchema));
       // A fork may have a branch of the same name.
-      return all.filter((one) => one.source_project_id === one.target_project_id).map(toPullRequest);
+      return all.filter((request) => request.source_project_id === request.target_project_id).map(toPullRequest);
     },
 
     async create(branch, base, content) {

@@ -109,7 +109,7 @@ export function isOwnSource(view: View, { source, application }: Pick<AppSource,
     const lent = application.spec.sources
       .flatMap((source) => helmFileNames(source).map(splitValuesFile))
       .flatMap((file) => (ref && file.ref === ref ? [file.path] : []));
-    const paths = [path.replace(/\/?[^/]*\{\{.*/, ''), ...lent].filter((one) => join(`./${one}`) !== '.');
+    const paths = [path.replace(/\/?[^/]*\{\{.*/, ''), ...lent].filter((candidate) => join(`./${candidate}`) !== '.');
     return !/\d\.\d/.test(targetRevision) && paths.some((path) => locateInRepository(view, path) !== undefined);
   });
 }

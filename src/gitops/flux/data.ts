@@ -86,7 +86,7 @@ function dataOf(body: Mapping): Data {
 export function findData(view: View, from: FluxObject, wanted: ObjectName, surroundings: Surroundings): Data {
   const written = definitionsOf(view, wanted).filter(({ body }) => body && mayBeIn(body, from.namespace));
   const body =
-    surroundings.find(wanted).find((one) => mayBeIn(one, from.namespace)) ?? nearest(from.file, written)[0]?.body;
+    surroundings.find(wanted).find((object) => mayBeIn(object, from.namespace)) ?? nearest(from.file, written)[0]?.body;
   if (body?.kind === wanted.kind) return dataOf(body);
   return { values: undefined, opaque: sha256(JSON.stringify([wanted, body?.spec])) };
 }

@@ -134,7 +134,7 @@ function sourceOf(view: View, from: FluxObject, surroundings: Surroundings): Flu
   const rendered = bodies.filter((body) => mayBeIn(body, ref?.namespace ?? from.namespace));
   const siblings = rendered
     .flatMap((body) => memoize(renderedSources, body, () => fluxObjectsAmong(objectsAmong([body], ''))))
-    .map((one) => ({ ...one, file: from.file }));
+    .map((object) => ({ ...object, file: from.file }));
   return lookUp(view, from, ref, siblings)[0];
 }
 
@@ -144,7 +144,7 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
   const template = named?.kind === 'HelmChart' ? named : object;
   const source = template === object ? named : sourceOf(view, template, surroundings);
   const data = namesIn([...spec.valuesFrom, ...spec.postBuild.substituteFrom]);
-  const sources = given ? [] : namesIn(unique([object, template]).map((one) => sourceRefOf(one) ?? {}));
+  const sources = given ? [] : namesIn(unique([object, template]).map((consumer) => sourceRefOf(consumer) ?? {}));
   const described =
     kind === 'HelmRelease'
       ? releaseSettings(view, object, template, source, surroundings)
@@ -166,7 +166,7 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
     ],
     inputs: filesDefining(view, data),
     lookups: {
-      names: [...data, ...sources].filter((one) => surroundings.find(one).length === 0),
+      names: [...data, ...sources].filter((objectName) => surroundings.find(objectName).length === 0),
       retry: (found: readonly Mapping[]) => describe(view, object, surroundedBy(found, surroundings), given),
     },
     destination: (spec.kubeConfig.secretRef ?? spec.kubeConfig.configMapRef)?.name,

@@ -25,7 +25,7 @@ export function isPatch({ spec, chart }: FluxObject): boolean {
 export function lookUp(view: View, from: FluxObject, ref: ObjectRef, siblings: readonly FluxObject[] = []) {
   const rendered = siblings.filter(({ kind, name }) => kind === ref?.kind && name === ref.name);
   const written = fluxObjects(view).byName.get(`${ref?.kind}/${ref?.name}`) ?? [];
-  const named = rendered.length > 0 ? rendered : written.filter((one) => !isPatch(one));
+  const named = rendered.length > 0 ? rendered : written.filter((object) => !isPatch(object));
   const wanted = ref?.namespace ?? from.namespace;
   const inNamespace = named.filter(({ namespace }) => !wanted || !namespace || namespace === wanted);
   return nearest(from.file, inNamespace.length > 0 ? inNamespace : named);
@@ -60,10 +60,13 @@ const consumers = perView((view) => {
 /** The releases and Kustomizations, in any file, that take their content from this source. */
 export function consumersOf(view: View, written: FluxObject): FluxObject[] {
   const source = baseOfPatch(view, written) ?? written;
-  const all = (consumers(view).get(source) ?? []).map(({ consumer }) => consumer).filter((one) => !isPatch(one));
+  const all = (consumers(view).get(source) ?? [])
+    .map(({ consumer }) => consumer)
+    .filter((consumer) => !isPatch(consumer));
   // If several share a name, prefer the one in the same file as the source.
   const own = all.filter(({ file }) => file === source.file);
   return all.filter(
-    (one) => own.includes(one) || !own.some(({ kind, name }) => kind === one.kind && name === one.name),
+    (consumer) =>
+      own.includes(consumer) || !own.some(({ kind, name }) => kind === consumer.kind && name === consumer.name),
   );
 }

@@ -24,8 +24,9 @@ export function unknownParts(value: unknown, pattern: RegExp, path = ''): unknow
 /** Parses YAML whose placeholders stay text. Unquoted, `{{name}}` would be read as a map. */
 export function parseWithUnknowns(text: string, pattern: RegExp): unknown {
   const found: string[] = [];
-  const masked = text.replace(new RegExp(pattern, 'g'), (one) => `\uE010${found.push(one) - 1}\uE011`);
-  const restore = (one: string): string => one.replace(/\uE010(\d+)\uE011/g, (whole, index) => found[+index] ?? whole);
+  const masked = text.replace(new RegExp(pattern, 'g'), (placeholder) => `\uE010${found.push(placeholder) - 1}\uE011`);
+  const restore = (scalar: string): string =>
+    scalar.replace(/\uE010(\d+)\uE011/g, (whole, index) => found[+index] ?? whole);
   return mapTexts(parseTyped(masked, '')[0], restore, restore);
 }
 

@@ -29,7 +29,7 @@ export const k3sChart: Reader = ({ file, name, namespace, body, source }, _view,
       (neighbour) => neighbour.type === K3S_CONFIG && neighbour.name === name && neighbour.namespace === namespace,
     );
     const [config] = nearest(file, configs);
-    const specs = [body, config?.body].map((one) => mappingAt(one, 'spec'));
+    const specs = [body, config?.body].map((object) => mappingAt(object, 'spec'));
     return {
       name,
       namespace: textAt(source, 'spec', 'targetNamespace') ?? namespace,
@@ -119,7 +119,7 @@ export const fleetBundle: Reader = ({ file, name, body, source }, { tree }) => {
         namespace: text('namespace') ?? text('defaultNamespace') ?? 'default',
         values: layers.flatMap((layer) => [
           mappingAt(body, ...layer, 'helm', 'values'),
-          ...filesOf(layer).flatMap((path) => [textOf(path)].filter((one) => typeof one === 'string')),
+          ...filesOf(layer).flatMap((path) => [textOf(path)].filter((text) => typeof text === 'string')),
         ]),
         force: helm.force === true,
         takeOwnership: helm.takeOwnership === true,

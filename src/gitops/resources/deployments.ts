@@ -38,7 +38,7 @@ const crossplanePackage: Reader = ({ source }) => {
 
 const olmSubscription: Reader = ({ name, source }) => {
   const key = textAt(source, 'spec', 'startingCSV') ? 'startingCSV' : 'channel';
-  const [catalog, operator = name, version] = ['source', 'name', key].map((one) => textAt(source, 'spec', one));
+  const [catalog, operator = name, version] = ['source', 'name', key].map((field) => textAt(source, 'spec', field));
   const remote = listedOnly(catalog ? `${catalog}/${operator}` : operator, version, SKIP.chosenInCluster('OLM'));
   return catalog || version ? [{ field: ['spec', key], remote }] : [];
 };

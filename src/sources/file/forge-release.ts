@@ -14,7 +14,7 @@ const GITLAB = /^\/(?<slug>.+?)\/-\/releases\/(?:permalink\/latest|(?<tag>[^/]+)
 async function throughGitHubApi(releaseUrl: string, asset: string, authorization: string): Promise<Reply> {
   const release = await send(releaseUrl, { authorization, accept: 'application/vnd.github+json' });
   if (!isSuccess(release)) return release;
-  const found = listAt(parseJson(release.body), 'assets').find((one) => textAt(one, 'name') === asset);
+  const found = listAt(parseJson(release.body), 'assets').find((candidate) => textAt(candidate, 'name') === asset);
   const url = textAt(found, 'url');
   if (!url?.startsWith(`${new URL(releaseUrl).origin}/`)) return { ...release, status: 404 };
   return send(url, { authorization, accept: 'application/octet-stream' });

@@ -28,7 +28,7 @@ export function parsePlainHost({ origin, host, path, query }: HttpUrl): FileAddr
     .find(Boolean);
   const version = found?.[0];
   // A parent directory may be named after the version's major.minor, and then changes with the version.
-  const series = (one: string | undefined): string => parseVersion(one)?.numbers.slice(0, 2).join('.') ?? '';
+  const series = (version: string | undefined): string => parseVersion(version)?.numbers.slice(0, 2).join('.') ?? '';
   const inSeries = new RegExp(`(?<=/v?)${series(version).replace('.', '\\.') || '(?!)'}(?=/)`);
   const head = path.slice(0, found?.index ?? path.lastIndexOf('/'));
   const lead = head

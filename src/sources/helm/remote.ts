@@ -95,7 +95,7 @@ export function chartRemote(
       return bytes && archiveSnapshot(id, bytes, url, true);
     },
     async releaseDate(release) {
-      const entry = (await readIndex(repository, chart)).find((one) => one.version === release);
+      const entry = (await readIndex(repository, chart)).find((candidate) => candidate.version === release);
       const time = Date.parse(entry?.created ?? '');
       return Number.isNaN(time) ? undefined : new Date(time);
     },

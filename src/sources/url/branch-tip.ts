@@ -30,7 +30,7 @@ function descendantsOf(url: string, commit: string): Promise<BranchTip[]> {
       const clone = ['clone', '--quiet', '--bare', '--no-tags', '--template=', '--filter=tree:0', '--', url, dir];
       await gitWithRetries(url, clone, { cwd });
       const inClone = (...args: string[]) => git(['--git-dir=.', ...args], { cwd: dir });
-      const full = (await inClone('rev-list', '--branches', '--')).split('\n').find((one) => one.startsWith(commit));
+      const full = (await inClone('rev-list', '--branches', '--')).split('\n').find((hash) => hash.startsWith(commit));
       const format = '--format=%(objectname) %(HEAD)%(refname:lstrip=2)';
       const lines = full ? (await inClone('for-each-ref', format, `--contains=${full}`, 'refs/heads')).split('\n') : [];
       return lines.map((line) => {
@@ -68,5 +68,5 @@ export async function branchTipOf(remote: Remote, lockedBranch?: string): Promis
 export async function isAncestorOf(remote: Remote, commit: string): Promise<boolean | undefined> {
   const [url, own] = [repositoryOf(remote), remote.version?.toLowerCase()];
   if (!url || !own) return undefined;
-  return (await listCommits(url, checkRef(commit))).some((one) => one.startsWith(own));
+  return (await listCommits(url, checkRef(commit))).some((hash) => hash.startsWith(own));
 }

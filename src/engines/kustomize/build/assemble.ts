@@ -73,8 +73,8 @@ export class Assembly {
     const added = kustomizations.filter(
       (kustomization) => !this.kustomizations.has(join(mount.prefix, kustomization.dir)),
     );
-    for (const one of added) this.kustomizations.set(join(mount.prefix, one.dir), one);
-    await Promise.all(added.map((one) => this.#addKustomization(mount, one)));
+    for (const kustomization of added) this.kustomizations.set(join(mount.prefix, kustomization.dir), kustomization);
+    await Promise.all(added.map((child) => this.#addKustomization(mount, child)));
   }
 
   /** Adds only the manifests that the kustomizations list, which works even if they do not build. */
@@ -84,7 +84,7 @@ export class Assembly {
       ...kustomization,
       entries: kustomization.entries.filter(isManifest),
     }));
-    await Promise.all(trimmed.map((one) => this.#addKustomization(mount, one)));
+    await Promise.all(trimmed.map((child) => this.#addKustomization(mount, child)));
   }
 
   #copy({ view, prefix }: Mount, path: string): void {

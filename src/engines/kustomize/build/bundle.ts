@@ -34,7 +34,7 @@ async function bundleRepository(snapshot: Snapshot, remote: Remote, { view, fetc
   }
   for (const mount of assembly.mounts) {
     const { tree } = mount.view;
-    for (const name of [...(tree.list('.')?.keys() ?? [])].filter((one) => LICENCE.test(one))) {
+    for (const name of [...(tree.list('.')?.keys() ?? [])].filter((entry) => LICENCE.test(entry))) {
       const bytes = tree.read(name);
       if (bytes) assembly.files.set(join(mount.prefix, name), bytes);
     }

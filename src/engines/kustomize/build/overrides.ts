@@ -69,9 +69,9 @@ export function withOverrides(view: View, root: KustomizationFile & { dir: strin
     const images = listAt(overrides, 'images').map((image) => imageEntry(image, listOf(data, 'images')));
     const byName = (a: unknown, b: unknown): number => byText(textOf(a, 'name') ?? '', textOf(b, 'name') ?? '');
     if (images.length > 0) set('images', replaceByName(listOf(data, 'images'), images).sort(byName));
-    const replicas = listAt(overrides, 'replicas').map((one) => ({
-      name: at(one, 'name'),
-      count: Number(at(one, 'count')),
+    const replicas = listAt(overrides, 'replicas').map((replica) => ({
+      name: at(replica, 'name'),
+      count: Number(at(replica, 'count')),
     }));
     if (replicas.length > 0) set('replicas', replaceByName(listOf(data, 'replicas'), replicas));
 

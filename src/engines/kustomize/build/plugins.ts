@@ -144,7 +144,7 @@ export function withoutPlugins(assembly: Assembly): { files: Files; plugins: Plu
           if (!configs.some(isExternal)) return [item];
           // A kustomization of configs may patch them.
           const inside = assembly.kustomizations.has(path)
-            ? [...files.keys()].filter((one) => isWithin(one, path)).sort()
+            ? [...files.keys()].filter((file) => isWithin(file, path)).sort()
             : [];
           const inputs = [...named, ...inside].map((input) => sha256(assembly.files.get(input) ?? ''));
           for (const config of configs.filter(isExternal)) {

@@ -49,9 +49,9 @@ export function readChart({ tree }: View, parent: Kustomization, { step, file, c
   const text = join(chartHome, name);
   const entry: Entry = { step, file, path: undefined, text, prefix: '', accepts: 'directory', chartHome };
   // Kustomize passes these names to helm unchecked, and a configHome can hold Helm plugins.
-  const isOption = [name, textOf(chart, 'releaseName')].some((one) => one?.startsWith('-'));
+  const isOption = [name, textOf(chart, 'releaseName')].some((argument) => argument?.startsWith('-'));
   const hasPlugins =
-    !/^(https?|oci):/i.test(repo ?? 'oci:') && [chart, globals].some((one) => textOf(one, 'configHome'));
+    !/^(https?|oci):/i.test(repo ?? 'oci:') && [chart, globals].some((settings) => textOf(settings, 'configHome'));
   if (isOption || hasPlugins) {
     entry.danger = isOption ? 'a name that helm would take for an option' : 'a Helm plugin from its configHome';
   }

@@ -61,7 +61,7 @@ export class Graph {
     const visit = (kustomization: Kustomization, chain: readonly Kustomization[]): void => {
       if (chain.includes(kustomization) || chain.length > LIMITS.nestingDepth) {
         const what = chain.includes(kustomization) ? 'form a cycle' : `nest more than ${LIMITS.nestingDepth} deep`;
-        const path = [...chain.slice(Math.max(0, chain.indexOf(kustomization))), kustomization].map((one) => one.dir);
+        const path = [...chain.slice(Math.max(0, chain.indexOf(kustomization))), kustomization].map((link) => link.dir);
         const place = { file: chain.at(-1)?.file ?? dir };
         problems.push(
           new Failure(`These kustomizations ${what}: ${path.join(' -> ')}`, { cause: 'unreadable', place }),

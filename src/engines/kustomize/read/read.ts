@@ -183,8 +183,8 @@ function pluginEntries(graph: Graph, parent: Kustomization, step: Step, listed: 
       const found = isBuiltin
         ? pathsInPlugin(config, index)
         : guessedPaths(view, parent, config).map((path) => ({ ...path, path: undefined }));
-      const entries = found.map((one) =>
-        resolveEntry(view, parent, { ...one, step, file, path: inline ? undefined : one.path }),
+      const entries = found.map((entry) =>
+        resolveEntry(view, parent, { ...entry, step, file, path: inline ? undefined : entry.path }),
       );
       if (!isBuiltin || textOf(config, 'kind') !== 'HelmChartInflationGenerator') return entries;
       return [...entries, chartEntry(view, parent, { step, file, chart: config, path: inline ? undefined : [index] })];

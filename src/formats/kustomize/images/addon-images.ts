@@ -127,7 +127,7 @@ export async function readImages(
   };
   const version = uses
     .map(({ release }) => parseVersion(release))
-    .find((one) => one && !one.family.startsWith('release'))?.bare;
+    .find((parsed) => parsed && !parsed.family.startsWith('release'))?.bare;
   const commit = uses.map(({ remote }) => commitIn(remote.version)).find(Boolean);
   return { upstream: first.remote.upstream, addon: first.remote.addon, version, commit, tagsOf };
 }
@@ -169,7 +169,7 @@ export function repeatsVersion(image: unknown, addon: AddonImages, next?: AddonI
   if (addon.version) return tag === addon.version && (upstreamTags !== undefined || isUnset(tag));
   // A branch has no version. If upstream tags this image with the next version, its current tag counts as one.
   const carriesVersion = next?.tagsOf(imageName(image))?.some((tag) => bareVersion(tag) === next.version);
-  return Boolean(carriesVersion && upstreamTags?.some((one) => bareVersion(one) === tag));
+  return Boolean(carriesVersion && upstreamTags?.some((upstreamTag) => bareVersion(upstreamTag) === tag));
 }
 
 export function imageOwnerOf(addons: readonly AddonImages[], next?: AddonImages): ImageOwner {

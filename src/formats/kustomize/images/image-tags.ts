@@ -99,7 +99,7 @@ export async function tagsLeftBehind(
   const current = groupBy(referencesIn(scope), ({ remote }) => remote.upstream);
   const found = [...current].map(async ([upstream, references]) => {
     const was = earlier.get(upstream) ?? [];
-    if (references.every(({ remote }) => was.some((one) => one.remote.version === remote.version))) return [];
+    if (references.every(({ remote }) => was.some((previous) => previous.remote.version === remote.version))) return [];
     const [from, to] = await Promise.all([
       currentImages({ view: before, fetcher }, scope, was),
       currentImages({ view: after, fetcher }, scope, references),

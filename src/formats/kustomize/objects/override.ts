@@ -54,7 +54,7 @@ function refFor(version: ObjectVersion, to: Destination): Mapping {
 
 function operation(op: string, path: ObjectVersion['path'], value: string | Mapping): string {
   const pairs = Object.entries(mappingAt(value)).map(
-    ([key, one]) => `${yamlString(key)}: ${yamlString(textAt(one) ?? '')}`,
+    ([key, item]) => `${yamlString(key)}: ${yamlString(textAt(item) ?? '')}`,
   );
   const text = typeof value === 'string' ? yamlString(value) : `{ ${pairs.join(', ')} }`;
   return `- { op: ${op}, path: ${formatPointer(path)}, value: ${text} }`;
@@ -80,7 +80,7 @@ function targetFor(view: View, dir: string, home: Kustomization, object: Traced,
     names: traced.names.filter(({ givenBy }) => givenBy !== home),
   });
   const others = tracedObjects(view, graphOf(view).existing(dir))
-    .filter((one) => one !== object)
+    .filter((other) => other !== object)
     .map(whenPatched);
   const { kind } = object.written;
   const { name, namespace = 'default' } = whenPatched(object).names.at(-1) ?? object.written;
@@ -287,9 +287,11 @@ export function removeObjectVersions(view: DraftView, dir: string, upstream: str
 
 /** Leaves out the dependents that patch in their own version, and adds the patch files that hold this one. */
 export function reachOfObjects(view: View, dir: string, upstream: string, { dependents, parts }: Reach): Reach {
-  const versionsIn = (one: string) => objectVersions(view, one).filter(({ remote }) => remote.upstream === upstream);
+  const versionsIn = (kustomizationDir: string) =>
+    objectVersions(view, kustomizationDir).filter(({ remote }) => remote.upstream === upstream);
   const below = graphOf(view).reachable(dir);
-  const inherits = (one: string): boolean => versionsIn(one).some(({ origin }) => below.includes(origin.kustomization));
+  const inherits = (userDir: string): boolean =>
+    versionsIn(userDir).some(({ origin }) => below.includes(origin.kustomization));
   const files = overrides(view, dir)
     .filter(({ remote }) => remote.upstream === upstream)
     .map(({ reference }) => reference.file);

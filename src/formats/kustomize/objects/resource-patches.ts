@@ -47,7 +47,9 @@ function setIn(view: View, kustomization: Kustomization): Reference[] {
   if (patches.length === 0 || allResources(view).length === 0) return [];
   const graph = graphOf(view);
   const builds = kustomization.isComponent ? graph.usersOf(kustomization.dir) : [kustomization];
-  const files = new Set(builds.flatMap(({ dir }) => graph.reachable(dir)).flatMap((one) => graph.filesOf(one)));
+  const files = new Set(
+    builds.flatMap(({ dir }) => graph.reachable(dir)).flatMap((kustomization) => graph.filesOf(kustomization)),
+  );
   for (const { file } of patches) files.delete(file);
   const resources = [...files].flatMap((file) => resourceFile(view, file).resources);
   return patches.flatMap((patch) => resources.flatMap((resource) => setBy(view, patch, resource)));
@@ -56,5 +58,5 @@ function setIn(view: View, kustomization: Kustomization): Reference[] {
 const known = perView(() => new Map<Kustomization, Reference[]>());
 
 export function resourcePatchReferences(view: View, reachable: readonly Kustomization[]): Reference[] {
-  return reachable.flatMap((one) => memoize(known(view), one, () => setIn(view, one)));
+  return reachable.flatMap((kustomization) => memoize(known(view), kustomization, () => setIn(view, kustomization)));
 }

@@ -89,8 +89,8 @@ function isReplacedBy(view: View, kustomization: Kustomization, step: Step, obje
   const replacements = [step.value, ...patchOf(view, kustomization, step).documents().flat()];
   return replacements
     .flatMap((replacement) => listAt(replacement, 'targets'))
-    .filter((one) => setsVersion({ targets: [one] }) && selects(at(one, 'select'), object))
-    .some((one) => !listAt(one, 'reject').some((rejected) => selects(rejected, object)));
+    .filter((target) => setsVersion({ targets: [target] }) && selects(at(target, 'select'), object))
+    .some((target) => !listAt(target, 'reject').some((rejected) => selects(rejected, object)));
 }
 
 function transformed(view: View, kustomization: Kustomization, step: Step, object: Traced): Traced {

@@ -77,7 +77,9 @@ function placeKey({ object, origin: { patch, path } }: Placed): string {
 }
 
 function whyUnpinnable(view: View, { object, remote }: Placed, sharing: readonly Placed[]): SkipReason | undefined {
-  const others = unique(sharing.flatMap((one) => (one.remote.upstream === remote.upstream ? [] : [one.remote.addon])));
+  const others = unique(
+    sharing.flatMap((other) => (other.remote.upstream === remote.upstream ? [] : [other.remote.addon])),
+  );
   if (object.isReplaced) return SKIP.filledIn('version', 'a replacement');
   if (others.length > 0) return SKIP.sharedString(truncate(others));
   return gitopsFile(view, object.written.file).isTemplate ? SKIP.inTemplate : remote.unpinnable;
@@ -116,9 +118,9 @@ function versionsIn(view: View, kustomization: Kustomization): ObjectVersion[] {
     });
   });
   const byPlace = groupBy(placed, placeKey);
-  return placed.map((one) => ({
-    ...one,
-    reference: referenceTo(view, one, whyUnpinnable(view, one, byPlace.get(placeKey(one)) ?? [])),
+  return placed.map((version) => ({
+    ...version,
+    reference: referenceTo(view, version, whyUnpinnable(view, version, byPlace.get(placeKey(version)) ?? [])),
   }));
 }
 
@@ -151,7 +153,9 @@ function hasVersionPatch(view: View, kustomization: Kustomization): boolean {
 
 /** The versions that inline and JSON patches set. `reachable` are the kustomizations that a build of `dir` reads. */
 export function patchReferences(view: View, dir: string, reachable: readonly Kustomization[]): Reference[] {
-  const versions = reachable.some((one) => hasVersionPatch(view, one)) ? objectVersions(view, dir) : [];
+  const versions = reachable.some((kustomization) => hasVersionPatch(view, kustomization))
+    ? objectVersions(view, dir)
+    : [];
   return unique(versions.filter(({ origin }) => isInKustomization(origin)).map(({ reference }) => reference));
 }
 

@@ -42,7 +42,7 @@ export async function lostPatchTargets({ before, after, fetcher }: States, targe
   const shared = suspects.some((base) => !own.includes(base))
     ? graphOf(before)
         .reachable(target)
-        .filter(({ dir }) => !own.some((one) => one.dir === dir))
+        .filter(({ dir }) => !own.some((kustomization) => kustomization.dir === dir))
     : [];
   const builds = (view: View) => renderKustomization(view, target, fetcher).then(() => undefined, asFailure);
   if (shared.length === 0 || !((await builds(after)) instanceof BuildFailure) || (await builds(before))) return [];

@@ -54,7 +54,7 @@ function kindOf({ entry, reference }: Editable): string {
 function matchUp(originals: readonly Editable[], old: readonly Editable[]): (Editable | undefined)[] {
   const free = new Set(old);
   const matches: (Editable | undefined)[] = [];
-  for (const keyOf of [(one: Editable) => `${kindOf(one)} ${versionlessPath(one.reference.remote)}`, kindOf]) {
+  for (const keyOf of [(entry: Editable) => `${kindOf(entry)} ${versionlessPath(entry.reference.remote)}`, kindOf]) {
     const waiting = groupBy(free, keyOf);
     originals.forEach((original, index) => {
       const match = (matches[index] ??= waiting.get(keyOf(original))?.shift());

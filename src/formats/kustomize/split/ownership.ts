@@ -83,7 +83,7 @@ export function reachOf(graph: Graph, target: string, upstream: string): Reach {
   const reached = new Set([kustomization, ...copies]);
   for (const { dir } of reached) for (const user of graph.usersOf(dir)) reached.add(user);
 
-  const users = [...reached].filter((one) => !isGenerated(one.marks));
+  const users = [...reached].filter((kustomization) => !isGenerated(kustomization.marks));
   const parts = new Set(
     users.flatMap(({ dir }) => ownKustomizations(graph, dir).filter((own) => own.dir !== dir)).map(({ dir }) => dir),
   );

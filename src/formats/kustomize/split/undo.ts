@@ -28,9 +28,9 @@ function withPlainPaths(text: string): string {
   return text.replace(/(?<=(?:^|[\s'"[,])-?)\.\/|(?<=\w)\/(?=['"]?\s*(?:[#,\]]|$))/g, '');
 }
 
-function sharedPrefix(one: string, other: string): number {
+function sharedPrefix(text: string, other: string): number {
   let length = 0;
-  while (length < one.length && one[length] === other[length]) length++;
+  while (length < text.length && text[length] === other[length]) length++;
   return length;
 }
 
@@ -40,11 +40,13 @@ function arrangedLike(merged: string, earlier: string): string | undefined {
   const free = merged.split(/\r?\n/).filter(bare);
   const take = (index: number): string | undefined => (index < 0 ? undefined : free.splice(index, 1)[0]);
   const lines = earlier.split(/\r?\n/);
-  const edited = lines.map((line) => bare(line) !== '' && !take(free.findIndex((one) => bare(one) === bare(line))));
+  const edited = lines.map(
+    (line) => bare(line) !== '' && !take(free.findIndex((candidate) => bare(candidate) === bare(line))),
+  );
   if (free.length !== edited.filter(Boolean).length) return undefined;
   // What is left has been edited since, most often in its version.
   const closest = (line: string): string | undefined => {
-    const lengths = free.map((one) => sharedPrefix(one.trim(), line.trim()));
+    const lengths = free.map((candidate) => sharedPrefix(candidate.trim(), line.trim()));
     return take(lengths.indexOf(Math.max(...lengths)));
   };
   return lines.map((line, index) => (edited[index] ? closest(line) : line)).join(lineEnding(merged));
@@ -87,7 +89,9 @@ function partsOf(graph: Graph, base: Kustomization): Kustomization[] {
 function requireNoOverride(graph: Graph, dir: string, bases: readonly Kustomization[]): void {
   const parts = bases.flatMap((base) => partsOf(graph, base));
   const originals = new Set([...bases, ...parts]);
-  const copies = graph.overlayCopies().filter((copy) => graph.lineage(copy).some((one) => originals.has(one)));
+  const copies = graph
+    .overlayCopies()
+    .filter((copy) => graph.lineage(copy).some((ancestor) => originals.has(ancestor)));
   const overlays = unique(copies.map((copy) => ownerOf(graph.view, copy.dir)));
   if (overlays.length > 0) {
     throw new Failure(`The split of ${dir} is still needed: a version is overridden in ${truncate(overlays, 20)}.`, {
@@ -198,7 +202,7 @@ function mergeParts(context: PlanContext, dir: string, earlier: string | undefin
   const keepsOrder = hasFifoOrder(graph);
   const { opened, copies } = relocateParts(context, graph, base);
   const outer = new KustomizationDocument(base.text, base.file);
-  const comments = unique([outer, ...opened.map(({ document }) => document)].flatMap((one) => one.comments()));
+  const comments = unique([outer, ...opened.map(({ document }) => document)].flatMap((source) => source.comments()));
   inlineListings(graph, base, outer, opened);
   mergeFields(base, outer, opened);
   // A comment on something that is gone, such as the header of a part, goes to the end of the file.
@@ -222,7 +226,9 @@ export async function undoSplit(
   beforeSplit: (file: string) => Promise<string | undefined>,
 ): Promise<void> {
   const graph = graphOf(context.view);
-  const bases = graph.reachable(dir).filter((one) => isWithin(one.dir, dir) && one.marks.splitInto);
+  const bases = graph
+    .reachable(dir)
+    .filter((kustomization) => isWithin(kustomization.dir, dir) && kustomization.marks.splitInto);
   requireNoOverride(graph, dir, bases);
   // A part can be split itself, so the deepest directory goes first.
   for (const base of bases.sort((a, b) => b.dir.length - a.dir.length)) {

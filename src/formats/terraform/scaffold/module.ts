@@ -201,7 +201,7 @@ export function dependenciesOf(view: View, module: Module, names: readonly strin
     const labels = [snakeCase(name), `${snakeCase(name)}_yaml`];
     const addresses = ['kubectl_manifest', 'helm_release'].flatMap((type) => labels.map((label) => `${type}.${label}`));
     const address =
-      [name, ...addresses].find((one) => module.resources.has(one)) ??
+      [name, ...addresses].find((address) => module.resources.has(address)) ??
       addons.find(
         ({ file, versions }) =>
           basename(file ?? '') === `${name}.yaml` || versions.some(({ remote }) => remote.addon === name),
@@ -223,7 +223,7 @@ export function writeScaffolds(
   const append = (name: string, text: string): void => {
     // OpenTofu would not read a .tf file beside a .tofu file of that name.
     const file =
-      [`${name}.tofu`, `${name}.tf`].map((one) => join(dir, one)).find((path) => tree.locate(path)) ??
+      [`${name}.tofu`, `${name}.tf`].map((fileName) => join(dir, fileName)).find((path) => tree.locate(path)) ??
       join(dir, `${name}.tf`);
     tree.write(file, appended(tree.locate(file) ? tree.text(file) : '', text));
   };

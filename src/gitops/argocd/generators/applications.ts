@@ -126,7 +126,7 @@ export function generatedApplications(view: View, set: GitopsObject, transform?:
 function runGenerators(view: View, set: GitopsObject, transform: Context['transform']): Generated[] {
   const spec = mappingAt(set.body, 'spec');
   const option = textsAt(spec, 'goTemplateOptions').findLast((text) => text.startsWith('missingkey='));
-  const missingKey = (['error', 'zero'] as const).find((one) => option === `missingkey=${one}`) ?? 'default';
+  const missingKey = (['error', 'zero'] as const).find((mode) => option === `missingkey=${mode}`) ?? 'default';
   const meter = view.tree.budget.meter(['ApplicationSet', set.file, set.namespace, set.name]);
   const context = {
     view,

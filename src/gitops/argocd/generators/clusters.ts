@@ -31,10 +31,10 @@ export function requirementsOf(selector: unknown): Requirement[] {
       operator: 'In',
       values: [show(value)],
     })),
-    ...listAt(selector, 'matchExpressions').map((one) => ({
-      key: textAt(one, 'key') ?? '',
-      operator: textAt(one, 'operator') ?? '',
-      values: listAt(one, 'values').map(show),
+    ...listAt(selector, 'matchExpressions').map((expression) => ({
+      key: textAt(expression, 'key') ?? '',
+      operator: textAt(expression, 'operator') ?? '',
+      values: listAt(expression, 'values').map(show),
     })),
   ];
 }
@@ -90,8 +90,10 @@ export const writtenClusters = perView((view): Cluster[] => {
     const text = view.tree.text(file);
     const documents = attempt(() => parseLoose(text, file));
     return (documents instanceof Failure ? [] : documents)
-      .filter((one) => at(one, 'kind') === 'Secret' && at(one, 'metadata', 'labels', TYPE_LABEL) === 'cluster')
-      .map((one) => clusterOf(one, file));
+      .filter(
+        (document) => at(document, 'kind') === 'Secret' && at(document, 'metadata', 'labels', TYPE_LABEL) === 'cluster',
+      )
+      .map((secret) => clusterOf(secret, file));
   });
   const isReadable = ({ name, server }: Cluster): boolean => /^[^{[]+$/.test(name) && /^https?:[^{]+$/.test(server);
   return clusters.every(isReadable) && uniqueBy(clusters, ({ name }) => name).length === clusters.length

@@ -40,10 +40,12 @@ function listParameters({ isGoTemplate, refusals }: Context, generator: Mapping)
   }
   const text = textAt(generator, 'elementsYaml');
   const more = text ? attempt(() => parseTyped(text, '', 'exact')[0] ?? []) : [];
-  const written = listAt(generator, 'elements').map((one) => (isGoTemplate ? mappingAt(one) : flatten(mappingAt(one))));
-  const rows = written.map((one) => parameters(one));
+  const written = listAt(generator, 'elements').map((element) =>
+    isGoTemplate ? mappingAt(element) : flatten(mappingAt(element)),
+  );
+  const rows = written.map((element) => parameters(element));
   return Array.isArray(more) && more.every(isMapping)
-    ? [...rows, ...more.map((one) => parameters(one))]
+    ? [...rows, ...more.map((element) => parameters(element))]
     : [...rows, notExpanded(text, 'Its elementsYaml does not evaluate to a list of maps')];
 }
 
@@ -80,7 +82,9 @@ function haveSameKeys(keys: readonly string[], base: Parameters, override: Param
 /** An override that may or may not match gives one more result, so that the base and the override are both rendered. */
 function mergeParameters(context: Context, generator: Mapping, outer: Parameters | undefined): Parameters[] {
   const keys = textsAt(generator, 'mergeKeys');
-  const [bases = [], ...layers] = listAt(generator, 'generators').map((one) => generate(context, one, outer, outer));
+  const [bases = [], ...layers] = listAt(generator, 'generators').map((child) =>
+    generate(context, child, outer, outer),
+  );
   if (layers.length === 0 || keys.length === 0) {
     return refused(context, generator, 'a merge needs mergeKeys and two generators');
   }

@@ -105,7 +105,7 @@ function templateData({ data, unknown }: Parameters): unknown {
       : new Unknown(
           path,
           Object.fromEntries(
-            Object.entries(mappingAt(known)).map(([key, one]) => [key, partly(`${path}.${key}`, one)]),
+            Object.entries(mappingAt(known)).map(([key, child]) => [key, partly(`${path}.${key}`, child)]),
           ),
         );
   const named = unknown.filter((key) => key !== '*').map((key) => [key, partly(`.${key}`, data[key])]);
