@@ -79,7 +79,7 @@ function directoryInputs({ view: { tree }, dir }: Content, { recurse }: Director
   return [...files, ...jsonnetImports(tree, files)];
 }
 
-/** Where the settings cannot be worked out, everything in the directory counts. */
+/** If the deployment's settings cannot be worked out, every file in the directory is taken as an input. */
 function contentInputs(deployment: Deployment, view: View): string[] {
   const { dir } = deployment.spec.content;
   const tree = new RecordingTree(view.tree);

@@ -34,7 +34,7 @@ export interface RenderOptions {
   /** The commit of the project that is rendered, for `hydrate`. */
   commit?: { sha: string };
   cluster?: ClusterFacts;
-  /** Without it, a chart is rendered anew if its output can vary, and no chart's render is cached. */
+  /** If unset, no chart's render is cached, and a chart whose output can vary is rendered each time. */
   reuse?: Reuse | undefined;
   fetchDependency?: FetchDependency;
 }

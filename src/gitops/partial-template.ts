@@ -18,7 +18,7 @@ export interface TemplateGap {
   line?: number | undefined;
   /** A noun phrase, such as `the function exec`. */
   what: string;
-  /** Changes with all that the gap depends on, if no placeholder stands for it. */
+  /** A digest of all that the gap depends on. Set only if no placeholder represents the gap in the output. */
   digest?: string | undefined;
   mayHoldReleases?: boolean;
 }
@@ -30,14 +30,14 @@ export interface TemplateContext {
   functions: Functions;
   surroundings?: Surroundings;
   meter: Meter;
-  /** Whether an unknown counts as set, in a condition or a `default`. A file that has any is read both ways. */
+  /** Whether conditions and `default` treat an unknown as set. A file with unknowns is evaluated both ways. */
   assumesSet: boolean;
   gaps: TemplateGap[];
   /** Helmfile fails on a missing key, and Helm does not. */
   missingKey?: 'error' | 'default';
 }
 
-/** These change a map in place, so their effect shows wherever that map is used. */
+/** Template functions that change a map in place, and so affect every later use of that map. */
 const MUTATION = /(?<![\w.$"])(set|unset|setValueAtPath|(mustM|m)erge(Overwrite)?)\s/;
 const PRINTED_UNKNOWN = /\{\{\0.*?\}\}/g;
 const LONE_PLACEHOLDER = new RegExp(`^[ \\t]*${UNKNOWN_PATTERN.source}[ \\t]*$`, 'gm');
@@ -72,7 +72,7 @@ function maskFor(body: string, placeholder: string, assumesSet: boolean): string
   return `"${/\bnindent\b/.test(body) ? '\\n' : ''}${placeholder}"`;
 }
 
-/** Whether an action that fills a whole line stands where a release or a whole section could. */
+/** Whether an action on a line of its own is indented so that it could emit a release or a top-level section. */
 function standsForReleases(before: string, body: string): boolean {
   const section = [...before.matchAll(/^(\w+):/gm)].at(-1)?.[1];
   const indent = /\bn?indent (\d+)/.exec(body)?.[1] ?? before.length - before.lastIndexOf('\n') - 1;

@@ -26,7 +26,7 @@ interface Step {
   body: string;
   keyword: string;
   variables: string[];
-  /** The innermost head or `else` that it stands under. */
+  /** The innermost block opener or `else` that encloses this step. */
   parent: Step | undefined;
   children: Step[];
 }
@@ -87,7 +87,7 @@ export class Reach {
   digest(position: number, assumesSet: boolean): string {
     const start = this.#steps[position];
     const inputs: unknown[] = [];
-    // A set visits what is added to it.
+    // A loop over a Set also visits the members that are added during the loop.
     const steps = new Set(start ? [start] : []);
     const addBlock = (head: Step): void => {
       const inner = descendantsOf(head);

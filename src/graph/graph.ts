@@ -251,7 +251,7 @@ export class DeploymentGraph {
     }));
   }
 
-  /** Where the parent does not render, its objects count as they are written, and say so. */
+  /** The deployments that a parent creates. If it fails to render, they are read as written, with a gap. */
   children(parent: Instance): Promise<Instance[]> {
     return memoize(this.#children, parent, async () => {
       const manifests = await this.manifestsOf(parent);
@@ -285,7 +285,7 @@ export class DeploymentGraph {
       parents.map(async (parent) => {
         const ofKind = (await this.children(parent)).filter((child) => child.deployment.origin?.kind === origin.kind);
         const exact = ofKind.filter((child) => isNamed(child.deployment, origin));
-        // The file of a git generator stands for only some of the Applications of its set.
+        // A git generator's file gives only some of the ApplicationSet's Applications.
         const same = exact.filter((child) => child.deployment.name === deployment.name);
         if (same.length > 0 && deployment.isFromGeneratorFile) return same;
         // A prefix, a patch or a variable may have changed its name.

@@ -65,7 +65,7 @@ function labelOf(deployment: Deployment): string {
   return `${fullName(deployment)} in ${deployment.scope ?? deployment.place.file}`;
 }
 
-/** The sources of the one deployment of that name, or none. */
+/** The sources of the only deployment with that name, or none. */
 function listingsOf(project: Project, view: View, argument: string) {
   const found = (mayNameDeployment(project, view, argument) ? writtenDeployments(view) : []).filter(({ deployment }) =>
     hasName(deployment, argument, () => namespacesAbove(view, deployment.place.file)),
@@ -98,13 +98,13 @@ function holdersOf(project: Project, view: View, argument: string) {
   });
 }
 
-/** Of several targets that list a deployment, its version is in the one that owns the reference. */
+/** If several targets list a deployment, its version belongs to the target that owns the reference. */
 function versionHolders(project: Project, view: View, argument: string) {
   const byUpstream = groupBy(holdersOf(project, view, argument), ({ upstream, target }) => upstream ?? target.path);
   return [...byUpstream.values()].map((holders) => holders.find(({ isOwn }) => isOwn) ?? holders[0]);
 }
 
-/** What a command that only reads takes an argument for: its path, or where the named deployment has its version. */
+/** Resolves an argument of a read-only command to a path. A deployment's name gives the target with its version. */
 export function pathOfArgument(project: Project, view: View, argument: string): string {
   const holders = versionHolders(project, view, argument);
   return (holders.find(({ upstream }) => upstream) ?? holders[0])?.target.path ?? project.pathOf(argument);
@@ -117,7 +117,7 @@ export function scopesOfArgument(project: Project, views: readonly View[], argum
   return listings.length > 0 ? unique(listings.map(({ target }) => target.path)) : [project.pathOf(argument)];
 }
 
-/** What an argument stands for in a command that changes versions. A deployment's name moves no other deployment. */
+/** Resolves an argument of a command that changes versions. Naming a deployment must not move any other deployment. */
 export function targetsToChange(project: Project, view: View, argument: string, options = {}): Named[] {
   const holders = versionHolders(project, view, argument);
   if (holders.length === 0) return resolveArgument(project, view, argument, options);

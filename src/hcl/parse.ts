@@ -247,7 +247,7 @@ function toExpression(source: Source, node: Node): Expression {
 
 let parser: Parser | undefined;
 
-/** Both WebAssembly files lie beside the bundle, also inside the binary. From source, they come from their packages. */
+/** In the bundle and the binary, the WebAssembly files lie beside the code. Otherwise they come from their packages. */
 function readWasm(specifier: string): Buffer {
   const bundled = fileURLToPath(new URL(specifier.split('/').at(-1) ?? '', import.meta.url));
   return fs.readFileSync(fs.existsSync(bundled) ? bundled : createRequire(import.meta.url).resolve(specifier));

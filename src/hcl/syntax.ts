@@ -23,7 +23,7 @@ export type Expression = Span &
     | { kind: 'object'; entries: [key: Expression, value: Expression][] }
     /** The operator `?` is the conditional expression. */
     | { kind: 'operation'; operator: string; operands: Expression[] }
-    /** With a `key` it gives an object, and else a tuple. */
+    /** A `for` expression, which gives an object if it has a `key`, and otherwise a tuple. */
     | {
         kind: 'for';
         names: string[];
@@ -52,5 +52,5 @@ export interface Block extends Body {
   mentions: string[];
 }
 
-/** The variable of the `for` that stands for a splat. No HCL can spell it. */
+/** The loop variable of the `for` that a splat is rewritten to. It is no valid HCL name, so it cannot clash. */
 export const SPLAT_ITEM = '*';

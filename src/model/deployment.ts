@@ -173,7 +173,7 @@ export function unevaluated(inputs: readonly unknown[], place?: Place, what?: st
   return inputs.map((input) => ({ kind: 'unevaluated', input, place, what }));
 }
 
-/** What two states of a gap are compared by. Its place is left out, since moving a line changes nothing. */
+/** The part of a gap that two states are compared by. It omits the location, as moving a line changes nothing. */
 export function substanceOf(gap: Gap): unknown {
   if (gap.kind === 'unevaluated') return [gap.input];
   return gap.kind === 'unmodelled' ? [gap.setting, gap.value] : gap.message;
@@ -191,9 +191,9 @@ export interface ObjectName {
 
 /** One deployer that applies one directory or chart with its own settings. */
 export interface Deployment {
-  /** What its deployer goes by within a cluster: kind, namespace and name. It never holds the name of a file. */
+  /** Identifies the deployer within a cluster by kind, namespace and name, and never by file name. */
   id: string;
-  /** What else tells it apart, where its deployer keeps separate records, as Terraform does for each state. */
+  /** Separates deployments with equal ids that are tracked apart, such as those of two Terraform states. */
   scope?: string | undefined;
   /** For an override of a merge generator: the id of the deployment that its clusters get without it. */
   baseId?: string | undefined;

@@ -34,7 +34,7 @@ export interface Reference extends Place {
   inspect(snapshot: Snapshot, remote: Remote): Contents;
 }
 
-/** Whether it holds the version of one of these Applications. The empty name stands for all that has no name. */
+/** Whether the reference sets the version of any of these Applications. The name '' means an unnamed deployment. */
 export function servesAny(
   { applications = [''] }: Pick<Reference, 'applications'>,
   names?: readonly string[],
@@ -131,13 +131,13 @@ export interface Layering {
   baseDirectories(view: View, target: string): string[];
   /** The files that it reads, or would read if it had no copy of a base. */
   lineageFiles(view: View, target: string): string[];
-  /** Its bases, if their renders alone decide whether its own render changes. */
+  /** The target's bases, if their renders alone decide whether the target's render changes. */
   plainBases(before: View, after: View, target: string): string[] | undefined;
   /** Replaces the version wherever it is written, with no split. */
   substitute(context: PlanContext, change: VersionChange): Promise<void>;
   /** Whether the source has other values or patches beside its version of the upstream than the target. */
   differsInSettings(view: View, source: SettingsSource, target: string, upstream: string): boolean;
-  /** Gives the target those of the source. */
+  /** Copies the source's settings for an addon to the target. */
   carrySettings(
     context: PlanContext,
     source: SettingsSource,
@@ -154,7 +154,7 @@ export interface States {
 
 /** A kind of file in which versions are written. Each has a folder of its own in formats/. */
 export interface Format {
-  /** Completes "Name a", in messages. */
+  /** The kind of target, worded to follow "Name a" in messages. */
   description: string;
   /** Loads the parser that it needs for this tree. */
   load(tree: Tree): Promise<void>;
@@ -175,9 +175,9 @@ export interface Format {
   isReconciled(view: View, reference: Reference): boolean;
   /** Brings the files that are derived from the target's versions up to date, for the remotes that `admits` accepts. */
   repair(context: PlanContext, target: string, admits: (remote: Remote) => boolean): Promise<void>;
-  /** Its own rules of `check`. They get a fetcher unless the run is offline. */
+  /** The format's own rules for `check`. They get a fetcher unless the run is offline. */
   checks: ((view: View, targets: readonly string[], fetcher?: Fetcher) => Finding[] | Promise<Finding[]>)[];
-  /** Its own rules of the report. `earlier` is the target's path in the old state. */
+  /** The format's own rules for the report. `earlier` is the target's path in the old state. */
   reviews: ((states: States, target: string, earlier: string) => Promise<Finding[]>)[];
   /** Whether a target is a directory that a deployer may apply, in place of the deployments that the format reads. */
   isDirectory: boolean;

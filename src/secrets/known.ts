@@ -81,7 +81,7 @@ class KnownSecrets {
   /** The files that git holds as plain text, and how many of them have been searched for the private values. */
   readonly plainFiles: Buffer[] = [];
   #searched = 0;
-  /** The private values that such a file shows too, such as a namespace. Hiding them would only garble the report. */
+  /** Private values that `plainFiles` show too, such as a namespace. Hiding them would only garble the report. */
   readonly #public = new Set<string>();
 
   addPrivate(values: readonly string[]): void {

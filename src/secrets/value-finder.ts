@@ -19,7 +19,7 @@ interface Spelling {
   form: 'word' | 'distinct' | 'base64';
 }
 
-/** A shorter value would match all over. */
+/** A value shorter than this would match unrelated text. */
 const SHORTEST = 4;
 const BASE64 = /[\w+/]/;
 
@@ -70,7 +70,7 @@ function wordCounts(text: string, { start, end, value }: FoundValue, kind: TextK
 }
 
 export class ValueFinder {
-  /** By their first characters, so that a search takes one pass however many values there are. */
+  /** The spellings by their first characters, so that a search takes one pass however many values there are. */
   readonly #spellings = new Map<string, Spelling[]>();
   readonly #values = new Set<string>();
 

@@ -201,7 +201,7 @@ export function isSameMinor(version: Version, other: Version): boolean {
   return sharesPlaces(version, other, 2);
 }
 
-/** Those of the newer releases, newest first, that are at most one such step from `current`. After 2.14, the next minor can be 3.0. */
+/** The newer releases, newest first, that are at most one `step` from `current`. The minor after 2.14 can be 3.0. */
 export function withinStep(current: Version, newer: readonly Numbered[], step: Step): Numbered[] {
   const places = { patch: 2, 'next-minor': 0, minor: 1, latest: 0 }[step];
   const near = newer.filter(({ version }) => sharesPlaces(current, version, places));

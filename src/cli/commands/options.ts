@@ -65,7 +65,7 @@ function parseKubeVersion(value: string): number {
   return Number(minor);
 }
 
-/** To kubectl, an empty name means the current context, which an unset variable must not select. */
+/** kubectl takes an empty name for the current context, so an unset shell variable must not be passed on as one. */
 function parseContext(value: string): string {
   if (value.trim() === '') throw new InvalidArgumentError('Name a context of your kubeconfig.');
   return value;

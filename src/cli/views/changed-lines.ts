@@ -9,7 +9,7 @@ const LONGEST_VALUE = 60;
 const CONTEXT = 20;
 /** A value that does not fit a line of this length together with its object gets a line of its own. */
 const FULL_LINE = 116;
-/** What one object may take of the values that are shown, if others are waiting. */
+/** How many of the displayed values one object may use while other objects still have values to show. */
 const FAIR_SHARE = 3;
 
 export const SEE_VERBOSE = '(--verbose shows all)';
@@ -25,7 +25,7 @@ export function nameObjects(ids: readonly ObjectId[], most: number, { inFull = f
   return kinds.join('; ');
 }
 
-/** One line over the limit is shown, since the count would take its place. */
+/** Cuts the list and counts the rest. A single extra line is kept, since the count would take a line too. */
 export function limit(lines: readonly string[], most: number): string[] {
   if (lines.length <= most + 1) return [...lines];
   return [...lines.slice(0, most), `… and ${lines.length - most} more ${SEE_VERBOSE}`];
@@ -76,7 +76,7 @@ function excerptOf(field: FieldChange): FieldChange & { isCut: boolean } {
 interface Entry {
   id: ObjectId;
   text: string;
-  /** The lower, the more it matters. */
+  /** Entries with a lower rank are shown first. */
   rank: number;
 }
 
@@ -99,7 +99,7 @@ function entryOf(id: ObjectId, field: FieldChange): Entry {
       : `${list === 'env' && rest === '.value' ? `env ${name}` : list === 'args' && before?.startsWith('-') ? 'arg' : label} ${oldAndNew(excerpt)}`;
   const isMinor = excerpt.isCut || (isReference && !before) || /metadata\.|Probe\./.test(path);
   const isSetting = list !== undefined || /^(data\.|stringData\.|replicas|command|resources)/.test(path);
-  // What is dropped or changed matters more than what is new.
+  // A removed or changed field ranks above a new field.
   return { id, text, rank: (isMinor ? MINOR : isSetting ? 0 : 2) + Number(!before) };
 }
 
@@ -110,7 +110,7 @@ function subjectOf(ids: readonly ObjectId[]): string {
 
 export interface ChangedValues {
   lines: string[];
-  /** Counts what the lines leave out. */
+  /** Lines that count the changes that are not shown. */
   rest: string[];
 }
 

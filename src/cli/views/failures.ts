@@ -12,7 +12,7 @@ export function failureAsLine({ addon, message, place }: AddonFailure): string {
   return `${addon} failed: ${describeFailure(new Failure(message, { place }))}`;
 }
 
-/** A refusal quotes its first finding, which need not be read twice where the report stands right above it. */
+/** Removes the quoted finding from a refusal, because the report printed above already shows it. */
 function withoutFinding(message: string, reports: readonly Report[]): string {
   const errors = reports.flatMap(({ findings }) => findings).filter(({ severity }) => severity !== 'note');
   const quoted = errors.find((finding) => message.includes(finding.message));
@@ -20,7 +20,7 @@ function withoutFinding(message: string, reports: readonly Report[]): string {
   return `${message.slice(0, message.indexOf(quoted.message))}The change is refused for ${quoted.rule}, as reported above.`;
 }
 
-/** Where stderr is read apart from the report, the refusal has to say everything itself. */
+/** If stderr is read apart from the report, the refusal keeps its full text. */
 export function refusalAfterReport(message: string, reports: readonly Report[]): string {
   const { stdout, stderr } = currentContext();
   const [out, error] = [stdout, stderr].map(({ fd }) => (fd === undefined ? undefined : fstatSync(fd)));

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { harmless } from '../../system/terminal.ts';
 
-/** Only `markup` makes one, so a plain string can never reach the page as markup. */
+/** Only `markup` creates this type, so an unescaped string can never reach the page. */
 export interface Markup {
   readonly source: string;
 }

@@ -13,7 +13,7 @@ import { objectAsYaml } from './object-yaml.ts';
 import { headingOf, summaryOf } from './outline.ts';
 import { groundsOf, verdictOfRun, type Run } from './run.ts';
 
-/** With more deployments than this, they start folded. So do a finding's further lines. */
+/** Lists of deployments, and the extra lines of a finding, start folded when they are longer than this. */
 const MOST_UNFOLDED = 5;
 
 interface Page {
@@ -54,7 +54,7 @@ function nameOf(report: Report): string {
 
 type PlacedFinding = ReportFinding & { report?: Report };
 
-/** One cause, whichever deployments it is found in. Each statement stands with the deployments that it is true of. */
+/** Shows the findings that share a cause. Each message lists the deployments that it applies to. */
 function causeAsMarkup(cause: [PlacedFinding, ...PlacedFinding[]], reports: readonly Report[]): Markup {
   const [{ severity, remedy, allowedBy }] = cause;
   const links = cause.flatMap((finding) => finding.links ?? []);

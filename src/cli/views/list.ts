@@ -13,7 +13,7 @@ import { findingAsText } from './findings.ts';
 import { COLUMNS, summaryAsText } from './list-summary.ts';
 
 const MOST_ROWS = 50;
-/** So few rows are easy to read even where they wrap. */
+/** A table with at most this many rows is easy to read even if the rows wrap. */
 const FEW_ROWS = 5;
 
 export function referenceAsJson({ lock }: View, reference: Reference, targets: string[]) {

@@ -39,7 +39,7 @@ function keysAbove(lines: readonly string[], index: number): string {
 
 interface Hunk {
   id: ObjectId;
-  /** The keys above its first changed line. */
+  /** The path of YAML keys that leads to the first changed line. */
   place: string;
   lines: string[];
 }

@@ -117,7 +117,7 @@ function notYetTold({ changed, findings }: Report, hasDiff: boolean): ChangedObj
   });
 }
 
-/** That nothing restarts is worth a line only where the reader may expect a new config to be picked up. */
+/** Lists the workloads that restart. "Nothing restarts" is said only if a ConfigMap or Secret has changed. */
 function restartLines({ restarts = [], changed, present, findings }: Report, most: number): string[] {
   const kinds = [...groupBy(restarts, ({ kind }) => kind).values()];
   if (kinds.length > 0) return kinds.map((ids) => nameObjects(ids, Math.max(2 * most, 6)));

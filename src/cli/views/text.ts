@@ -11,14 +11,14 @@ import { groundsOf, verdictOfRun, type Run } from './run.ts';
 import { wrap } from './wrap.ts';
 
 const SCREEN = 45;
-/** What the reports keep, however much else the command prints. */
+/** The reports get at least this many lines, however much else the command prints. */
 const LEAST_ROOM = 15;
-/** For the refusal that follows on stderr. */
+/** Lines reserved for the refusal that follows on stderr. */
 const REFUSAL_LINES = 5;
 const VERDICT_COLOURS = { blocked: 'red', review: 'yellow', clear: 'green' } as const;
 
 interface TextDetail extends Detail {
-  /** How many characters a statement keeps. */
+  /** Messages are cut to this many characters. */
   longest?: number;
 }
 
@@ -67,7 +67,7 @@ function omissionLines(sections: readonly Section[], outlines: readonly Outline[
   return ['', ...wrap(`Not shown: ${[...counts, ...reports].join(', ')} ${SEE_VERBOSE}`)];
 }
 
-/** Where even the least detail is too long, the most urgent sections of all reports get the room. */
+/** If even the briefest form is too long, only the most urgent sections across all reports are printed. */
 function mostUrgentLines(outlines: readonly Outline[], room: number): string[] {
   const queue = outlines
     .flatMap((outline) => outline.sections.map((section) => ({ outline, section })))
@@ -87,7 +87,7 @@ function mostUrgentLines(outlines: readonly Outline[], room: number): string[] {
   return linesWith(amount);
 }
 
-/** With as much detail as fits `room` lines, the empty line before the text included. */
+/** Prints the reports with as much detail as fits in `room` lines, counting the blank line before them. */
 export function reportsAsText(reports: readonly Report[], verbose = false, room = SCREEN): string {
   const groups = groupReports(reports);
   const outlinesAt = (detail: Detail): Outline[] => groups.map((group) => outlineOf(group, detail));
@@ -125,7 +125,7 @@ interface Closing {
   summary?: string | undefined;
   /** How many lines of the summary are a diff that the user asked for, and need not fit the screen. */
   diffLines?: number | undefined;
-  /** Ends the last line. */
+  /** Text appended to the last line. */
   outcome?: string | undefined;
 }
 

@@ -33,7 +33,7 @@ export async function runnableReleases<T extends Release>(
   return { runnable: candidates.slice(ranges.length), notice };
 }
 
-/** By Helm's convention, the newest release speaks for the whole chart. `fetched` is one that is downloaded anyway. */
+/** By Helm's convention, a chart is deprecated if its newest release is. `fetched` is a release already downloaded. */
 export async function deprecationOf(
   remote: Remote,
   newest: Release | undefined,

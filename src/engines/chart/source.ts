@@ -70,7 +70,7 @@ function scan(bytes: Buffer) {
 
 const scans = new WeakMap<Buffer, ReturnType<typeof scan>>();
 
-/** What a chart's templates may do. In doubt, they do. */
+/** What a chart's templates may do. A trait that cannot be ruled out is true. */
 export interface ChartTraits {
   usesTime: boolean;
   /** Whether two renders with the same values can differ. */

@@ -27,7 +27,7 @@ const defaultMinor = perRun(async (): Promise<number> => {
 });
 
 export interface KubeVersion {
-  /** Undefined leaves helm its default. */
+  /** If undefined, helm uses its default Kubernetes version. */
   version: string | undefined;
   assumption?: string;
 }

@@ -145,7 +145,7 @@ export async function renderForCluster(
 
   const first = await renderWith([]);
   if (!(first instanceof BuildFailure)) return finish(first, []);
-  // Only the deployed state is known to render. A new one may at most name a kind of an API that was assumed for it.
+  // APIs are guessed only for the deployed state, which is known to render. A new state may add kinds of those APIs.
   const candidates = (asksCluster ? chart.traits.apisAskedFor() : []).filter(
     (api) => ![...known, ...inherited].includes(api) && (isOld || inherited.includes(groupVersionOf(api))),
   );

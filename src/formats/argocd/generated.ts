@@ -30,7 +30,7 @@ export interface Traced {
   holder?: Holder | undefined;
 }
 
-/** These decide which Applications there are, and hold no version. */
+/** These generator fields select which Applications exist, and never hold a version. */
 const UNMARKED = new Set<unknown>(['selector', 'mergeKeys', 'files', 'directories', 'helm']);
 
 /** The keys inside a generator's parameters are the user's own, so none of them is special. */
@@ -141,7 +141,7 @@ export const generatedSources = perView((view) => {
   return { byFile: groupBy(all, ({ file }) => file), bySet: new Map(expanded) };
 });
 
-/** One string is one reference for each upstream that takes its version from it, however many Applications do. */
+/** A version string that several Applications share gives one reference for each upstream, not for each Application. */
 export function distinctFields(sources: readonly GeneratedSource[]): VersionField[] {
   const byString = groupBy(
     sources.map(({ field }) => field),

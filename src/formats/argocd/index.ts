@@ -54,7 +54,7 @@ const sourcesByName = perView((view) =>
   ),
 );
 
-/** A source with no address is a patch. It counts if it sets the version, and is laid over the source that it patches. */
+/** A source without an address is a patch. If it sets the version, it is merged over the source that it patches. */
 function wholeSources(view: View, object: GitopsObject): AppSource[] {
   const inObject = (source: AppSource): string => source.path.slice(source.object.path.length).join();
   return sourcesOf(object).flatMap((source) => {

@@ -75,7 +75,7 @@ function readFile(view: View, file: string): Reading | undefined {
       ...versions.flatMap(({ object, reference }) => deploymentsOf(view, object, completed(view, object), reference)),
       ...patched.flatMap(({ written, object, reference }) => deploymentsOf(view, written, object, reference)),
     ];
-    // A file is one target, so it also stands for what its other Kustomizations take from elsewhere.
+    // The file is a single target, so it also gets the remote deployments of its other Kustomizations.
     const others = patched.length > 0 ? deploymentsOfFile(view, file).filter((deployment) => !isLocal(deployment)) : [];
     return [...own, ...others.filter(({ id }) => !own.some((deployment) => deployment.id === id))];
   });

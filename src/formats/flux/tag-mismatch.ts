@@ -13,7 +13,7 @@ import { hashOfTag } from '../../upstream/version-comment.ts';
 import { parseVersion, shortVersion } from '../../versions/version.ts';
 import { lazyPlace } from '../../yaml/source.ts';
 
-/** One commit often has several tags, such as a release and its last candidate, so only another number counts. */
+/** A commit often has several tags, such as a release and its last candidate, so only the numbers are compared. */
 function lockDisagrees(lock: Lock, remote: Remote, tag: string): boolean {
   const [ofHash, ofTag] = [lock.get(remote), lock.get(remote.at(tag))];
   if (ofHash && ofTag) return ofHash.content !== ofTag.content;

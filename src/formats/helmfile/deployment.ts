@@ -96,7 +96,7 @@ function gapsOf(state: State): TemplateGap[] {
 /** All that the render does not show: unknown inputs, and what the release gets only where those are set. */
 function unseenInputs(reader: Reader, use: Use, inputs: Mapping, ownGaps: readonly TemplateGap[]): Gap[] {
   const { run, release, variants, variantStates } = use;
-  // What is written inside another release is reported there.
+  // A template gap inside another release is reported with that release.
   const isOfAnother = ({ file, line }: TemplateGap): boolean => {
     const owner = line && file === release.state.file && releaseAround(reader.text(file) ?? '', line);
     const isOwner = ({ state, name, status }: Release) =>

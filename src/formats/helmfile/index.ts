@@ -20,7 +20,7 @@ function readTarget(view: View, target: string): Reading | undefined {
   if (states.length + covered.length === 0 && !usesByTarget(view).has(target)) return undefined;
   const uses = [...own, ...inherited];
   const referencesOf = (some: readonly Use[]) => unique(some.flatMap(({ reference }) => reference ?? []));
-  // In a values file that holds versions itself, those that it inherits count only where the user or a wave names them.
+  // If a values file sets versions itself, its inherited versions are included only if the user or a wave names them.
   const inWave = (inheritedInWaves(view).get(target) ?? []).map(({ use }) => use);
   const active = referencesOf(
     (own.length > 0 ? [...own, ...inWave] : uses).filter(({ release }) => release.status === 'installed'),
@@ -119,7 +119,7 @@ export const helmfile = defineFormat({
   read,
   setVersion: moveHelmfile,
   inheritance: { ...NO_INHERITANCE, reach },
-  // A helmfile depends on its values files, but each of those stands for environments of its own.
+  // A helmfile reads its values files, but they are not its bases: each is the target for its own environments.
   isBase: () => false,
   sharesReleases: true,
   checks: [staleLocks],

@@ -32,7 +32,7 @@ export function mergeJoining(weak: Mapping, strong: Mapping): Mapping {
   return { ...weak, ...Object.fromEntries(entries) };
 }
 
-/** What lies below an unknown is unknown, not missing. */
+/** Looks up a dotted path. A field below an unknown value is unknown too, rather than missing. */
 function valueAt(path: unknown, map: unknown): unknown {
   const keys = asString(path).split('.').filter(Boolean);
   return keys.reduce((value, key) => (value instanceof Unknown ? value.field(key) : at(value, key)), map);

@@ -18,7 +18,7 @@ import { isDeployed, loadStates, templateData, type State } from './state.ts';
 export interface Run {
   root: string;
   environment: string;
-  /** Whether it takes each unknown for set. */
+  /** Whether this evaluation assumes that each unknown value is set. */
   assumesSet: boolean;
   states: State[];
   releases: Release[];
@@ -34,7 +34,7 @@ function hasKey(text: string, keys: string): boolean {
   return new RegExp(`^(\\xEF\\xBB\\xBF|\\xFF\\xFE|\\xFE\\xFF)?["']?(${keys})["']?[ \\t]*:`, 'm').test(text);
 }
 
-/** A helmfile can have any name, and is rarely YAML as it stands, so its top-level keys tell it from other files. */
+/** Recognises a helmfile by its top-level keys, since it can have any name and is rarely valid YAML as written. */
 function looksLikeHelmfile({ tree }: View, file: string): boolean {
   const text = file.endsWith('.json') ? undefined : attempt(() => tree.searchText(file));
   const isNamed = /helmfile/i.test(file);
@@ -67,7 +67,7 @@ function environmentsIn(states: readonly State[]): string[] {
 
 function runsOf(tree: Tree, root: string): Run[] {
   const runs: Run[] = [];
-  // Which environments are defined can depend on the one that is asked for. A set visits what is added to it.
+  // Evaluating one environment can reveal others. The loop also visits those that are added to the set.
   const environments = new Set(['default', ...environmentsIn(loadStates(new Reader(tree, false), root, ANY_OTHER))]);
   for (const environment of environments) {
     const run = evaluate(tree, { root, environment, assumesSet: false });
@@ -86,7 +86,7 @@ export const projectRuns = perView((view): Run[] => {
   const partsOf = (root: string): string[] =>
     (all.get(root) ?? []).flatMap(({ states }) => states.flatMap(({ file, bases }) => [file, ...bases]));
   const parts = new Map(candidates.map((root) => [root, new Set(partsOf(root))]));
-  // Of two files that list each other, the first is the outer one.
+  // If two helmfiles include each other, the first is taken as the outer one.
   const isInner = (file: string): boolean =>
     candidates.some(
       (root) => root !== file && parts.get(root)?.has(file) && (!parts.get(file)?.has(root) || root < file),
@@ -105,7 +105,7 @@ export interface Release {
   version: string | undefined;
   /** `skipped` is what a false `condition` makes it: neither installed nor uninstalled. */
   status: 'installed' | 'uninstalled' | 'skipped';
-  /** Its settings after `inherit`, and `spec` those with their templates evaluated. */
+  /** The release's settings after `inherit`. `spec` holds the same settings with their templates evaluated. */
   written: Mapping;
   spec: Mapping;
   gaps: TemplateGap[];

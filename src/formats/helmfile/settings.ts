@@ -19,7 +19,7 @@ export const UNAPPLIED = [
   'forceNamespace',
 ];
 
-/** These stand in a release or in `helmDefaults`. */
+/** Options that can be set on a release or in `helmDefaults`. */
 const OPTIONS = `kubeContext devel force skipCRDs takeOwnership serverSide reuseValues skipSchemaValidation
   ${UNAPPLIED.join(' ')}`;
 const IDLE = `verify verifyTemplate keyring insecureSkipTLSVerify plainHttp wait waitTemplate waitRetries waitForJobs
@@ -28,7 +28,7 @@ const IDLE = `verify verifyTemplate keyring insecureSkipTLSVerify plainHttp wait
   disableValidationOnInstall disableOpenAPIValidation syncReleaseLabels trackMode trackTimeout trackLogs trackFailedLogs
   trackKinds skipKinds trackResources trackFailOnError helmStuckGrace kubedogQPS kubedogBurst missingFileHandlerConfig
   needs createNamespace recreatePods unitTests description forceGoGetter llm tillerless tillerNamespace`;
-/** What these do is not predicted, but they do the same to every change. So only a change to them is reported. */
+/** addonpin cannot predict the effect of these settings, so it reports only when one of them changes. */
 const WATCHED = 'hooks helmBinary kustomizeBinary forceConflicts cascade enableDNS';
 
 const words = (text: string): string[] => text.trim().split(/\s+/);

@@ -18,7 +18,7 @@ const CHART_LINE = /^[\s-]*chart:\s*["']?((?:oci:\/)?[\w-]*\/[\w./-]+)/;
 export function unreadIn({ tree }: View, states: readonly State[], uses: readonly Use[]): Reference[] {
   const [{ file: owner } = { file: '' }] = states;
   const listed = ({ file, line = 1 }: Place, name: string, reason: SkipReason, version?: string): Reference => {
-    // It is an addon of its own, so that `--addon` still names only the releases that can be pinned.
+    // The entry gets its own addon name, so that `--addon` selects only the releases that can be pinned.
     const addon = withoutCredentials(name);
     const remote = { ...unsupportedRemote(name, reason, addon), upstream: `${addon} (not evaluated)`, version };
     return { file, line, owner, remote, unpinnable: reason, inspect };

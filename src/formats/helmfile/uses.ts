@@ -70,7 +70,7 @@ export const usesByTarget = perView((view) => {
   );
 });
 
-/** A helmfile that only lists others stands for their releases. */
+/** The uses of a target. A helmfile that only includes others gets the releases of those files. */
 export function usesOfTarget(view: View, target: string): Use[] {
   return (
     usesByTarget(view).get(target) ??
@@ -81,9 +81,9 @@ export function usesOfTarget(view: View, target: string): Use[] {
 export interface Use {
   run: Run;
   release: Release;
-  /** What it may be where each unknown is taken for set, if there are any. */
+  /** What the release may be if every unknown value is assumed to be set. Empty if there are no unknowns. */
   variants: Release[];
-  /** Its helmfile in that evaluation. */
+  /** The states of the release's helmfile in the evaluation that gave `variants`. */
   variantStates: State[];
   /** Absent for a chart in the project, which is in `dir`. */
   reference?: Reference;
@@ -233,7 +233,7 @@ export const projectUses = perView((view): Use[] => {
   const fails = ({ release }: Use): boolean =>
     isImplicit(release) && [release.name, release.chart, release.version].some(isUnknown);
   const uses = [...groups.values()].flatMap((runs) => usesOfEnvironment(view, runs)).filter((use) => !fails(use));
-  // Where each environment has a lock of its own, the lack of one shows that nobody deploys `default`.
+  // If each environment has its own lock file, an environment without one, usually `default`, is not deployed.
   const lockedFiles = new Set(uses.flatMap(({ locked, release }) => (locked ? [release.state.file] : [])));
   const isUnused = ({ release: { state } }: Use): boolean =>
     lockedFiles.has(state.file) && !view.tree.read(lockFileOf(state));

@@ -119,7 +119,7 @@ async function checkSharedTags(view: View, targets: readonly string[], fetcher?:
   const copiesIn = (dir: string) =>
     graph.closure(dir).kustomizations.filter((kustomization) => isRootOverlayCopy(graph, kustomization));
   const imageOwner = await imageOwnerOfOriginals({ view, fetcher }, unique(targets.flatMap(copiesIn))).catch(asFailure);
-  // Where upstream cannot be read, the check of the reference itself says so.
+  // A failure to read upstream is already reported by the check of the reference.
   if (imageOwner instanceof Failure) return [];
   return targets.flatMap((target) =>
     copiesIn(target)

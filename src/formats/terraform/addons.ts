@@ -47,7 +47,7 @@ function installedBy(evaluator: Evaluator, block: Block): Installed | undefined 
 
 /** The unknown parts of what decides the instances of a block, and of the calls of its module. */
 function unknownInstances(evaluator: Evaluator, block: Block): Gap[] {
-  // Of a `for_each` with known keys, each instance covers the values that it uses.
+  // If the keys of `for_each` are known, each instance tracks the values that it uses, so `for_each` is left out.
   const names = ['count', ...(evaluator.each('key') === undefined ? ['for_each'] : [])];
   const { call } = evaluator;
   const own = argumentGaps(
@@ -59,7 +59,7 @@ function unknownInstances(evaluator: Evaluator, block: Block): Gap[] {
   return [...own, ...(call ? unknownInstances(call.caller, call.block) : [])];
 }
 
-/** Where no object can be shown, one warning says that the resource has changed, come or gone. */
+/** If no object can be shown, a single warning says that the resource was changed, added or removed. */
 function asOneGap(evaluator: Evaluator, block: Block, gaps: readonly Gap[]): Gap[] {
   const inputs = gaps.flatMap((gap) => (gap.kind === 'unevaluated' ? [gap.input] : []));
   const whole = unevaluated([inputs], evaluator.placeOf(block), 'the resource as a whole');
@@ -88,7 +88,7 @@ function asResource(evaluator: Evaluator, block: Block, { origin, ...deployment 
 function addonOf(evaluator: Evaluator, block: Block, found: Installed): Addon {
   evaluator.meter.spend(STEPS.deployment, block.file);
   const switches = [...disabledBy(evaluator, block), ...(found.disabledBy ?? [])];
-  // With an empty `for_each`, what `each` would name is not a version that anyone has written.
+  // A resource with an empty `for_each` has no instances, so a version read from `each` does not exist.
   const forEach = block.attributes.get('for_each')?.value;
   const isEmpty = forEach !== undefined && evaluator.instances(forEach)?.length === 0;
   const isOwnResource = block.type === 'resource' && !evaluator.call;

@@ -68,7 +68,7 @@ export interface Call {
 interface Definition {
   name: string;
   value: Expression | undefined;
-  /** What a sensitive variable has in place of a `value`. */
+  /** The value of a sensitive variable, which has no `value` field. */
   hidden?: Expression | undefined;
 }
 
@@ -217,7 +217,7 @@ export class Evaluator {
     return isOpen ? result.replaceAll(UNKNOWN, this.#unknownFrom(...inputs)) : result;
   }
 
-  /** Charges for a value before it is made. */
+  /** Charges the run's budget for a value before building it. */
   #build(steps: number, { file }: Span): void {
     this.meter.allow(steps, file);
     this.meter.spend(steps, file);
@@ -269,7 +269,7 @@ export class Evaluator {
     }
     this.#build(costOf(name, values, this.meter), call);
     const result = Object.hasOwn(FUNCTIONS, name) ? FUNCTIONS[name]?.(...values) : UNKNOWN;
-    // An unknown may turn out to be null or empty, and then a later argument counts.
+    // An unknown argument of `coalesce` may turn out null or empty, and then a later argument gives the result.
     return this.#dependent(name === 'coalesce' && isWhollyUnknown(result) ? UNKNOWN : result, name, values);
   }
 
@@ -342,7 +342,7 @@ export class Evaluator {
         return unrolled ? this.traced(unrolled, scope) : this.#unknownOf('for', withUnknownItem(expression), scope);
       }
       case 'opaque': {
-        // What it mentions cannot be told, so it depends on everything in reach.
+        // This expression's references cannot be found, so it is taken to depend on the whole module and its inputs.
         const code = this.module.files.map((file) => codeOf(this, { file, start: 0, end: Infinity }));
         const given = [...this.settings.values()].map(({ value }) => value);
         return this.#unknownOf([codeOf(this, expression), code, scope?.values], given);

@@ -58,7 +58,7 @@ export function filesMatching({ rootDir, view, filesRead, unknowns }: Evaluator,
   });
 }
 
-/** The same for the strings of a block whose provider reads files by itself. An interpolation stands for any name. */
+/** The file patterns in a block whose provider reads files by itself. An interpolation matches any name. */
 export function filesNamedIn(evaluator: Evaluator, span: Span): string[][] {
   const module = relative(evaluator.rootDir, evaluator.module.dir) || '.';
   const named = codeOf(evaluator, span).matchAll(/(?:pattern|path|filename|program|args)=(\[[^\]]*\]|"[^"]*")/g);

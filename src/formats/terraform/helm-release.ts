@@ -53,7 +53,7 @@ const ARGUMENTS = new KnownSettings({
     lifecycle[].precondition lifecycle[].postcondition`,
 });
 
-/** The provider puts such a value under one flat key, which `--set` cannot do. */
+/** Whether a `set` block is literal. The provider puts its value under one flat key, which `--set` cannot do. */
 function isLiteral(set: unknown): boolean {
   return textAt(set, 'type') === 'literal';
 }
@@ -166,7 +166,7 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
     return value === null || value === undefined || value === '' ? undefined : asText(value);
   });
   if (!chart || !name) return undefined;
-  // Without a repository, a chart is a path in this one, unless it is an address or has the alias of a repository.
+  // Without `repository`, `chart` is a local path, unless it is a URL or has the form `repo-alias/chart`.
   const isAlias = /^\w[\w-]*\/[\w-]+$/.test(name) && !evaluator.view.tree.locate(join(evaluator.rootDir, name));
   const isInDirectory = repoURL?.startsWith('.') === true;
   if (isInDirectory || name.startsWith('.') || (!repoURL && !isAlias && !/^(oci|https?):\/\//.test(name))) {

@@ -74,7 +74,7 @@ const EKS_BLUEPRINTS: Record<string, Row> = {
   ],
 };
 
-/** Of aws-ia/eks-data-addons, by the input without its `_helm_config`. */
+/** The addons of the module aws-ia/eks-data-addons, by input name without the suffix `_helm_config`. */
 const DATA_ADDONS: Record<string, Row> = {
   aws_efa_k8s_device_plugin: ['https://aws.github.io/eks-charts', 'aws-efa-k8s-device-plugin', 'kube-system'],
   cnpg_operator: ['https://cloudnative-pg.github.io/charts', 'cloudnative-pg', 'cnpg-system', 'cnpg'],
@@ -292,7 +292,7 @@ function ofGroup(evaluator: Evaluator, call: Block, group: Group): Installed {
     return attribute && asText(evaluator.value(attribute.value));
   };
   const chart = valueOf('chart');
-  // Without a repository, only an address or a path names a chart. For a bare name, the module has the repository.
+  // Without `repository`, only a URL or a path identifies the chart. A bare name uses the module's default repository.
   const isNamed = chart !== undefined && (block.attributes.has('repository') || /^\.|:\/\//.test(chart));
   const hasVersion = block.attributes.has('version') || chart?.startsWith('.') === true;
   const missing = isNamed

@@ -177,7 +177,7 @@ export function localModule(view: View, caller: Module, call: Block): Module | u
   return isLocal ? moduleAt(view, dir) : undefined;
 }
 
-/** The same, if it may have addons. */
+/** The local module that a `module` block calls, if that module may install addons. */
 export function calleeOf(view: View, caller: Module, call: Block): Module | undefined {
   const dir = calleeDir(caller.dir, sourceOf(call));
   return sourceOf(call).startsWith('.') && mayHaveAddons(view, dir) ? moduleAt(view, dir) : undefined;

@@ -42,7 +42,7 @@ export function objectDeployment(evaluator: Evaluator, block: Block, body: Expre
   const isIdentified = [textAt(object, 'kind'), textAt(object, 'metadata', 'name')].every(
     (field) => field && !isUnknown(field),
   );
-  // Without its kind and name nothing of the object can be compared, so every change to it counts as unknown.
+  // An object without a known kind and name cannot be compared, so any change to it is reported as unknown.
   const isOpaque = !isIdentified && isUnknown(text);
   const objects = isOpaque ? [] : attempt(() => parseManifests(Buffer.from(text), name));
   if (objects instanceof Failure) throw new BuildFailure(describeFailure(objects));

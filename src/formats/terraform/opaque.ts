@@ -57,7 +57,7 @@ export function unknownParts(value: unknown, path: readonly string[] = []): unkn
       .sort()
       .flatMap((key) => (isUnknown(key) ? [[path, key, value[key]]] : unknownParts(value[key], [...path, key])));
   }
-  // Only these hold YAML that is rendered. Any other text is left out as a whole.
+  // Only `values` and `yaml_body` hold YAML that addonpin renders. Any other text is treated as one opaque value.
   const isYaml = path.length === 0 || ['values', 'yaml_body'].includes(path.at(-1) ?? '');
   const parsed = isYaml ? attempt(() => parseTyped(textAt(value) ?? '', 'values')) : undefined;
   const isParsed = Array.isArray(parsed) && parsed.length === 1 && isMapping(parsed[0]);
@@ -86,7 +86,7 @@ export function argumentGaps(
   });
 }
 
-/** For `argumentGaps`, where nothing of an argument is rendered. */
+/** Tells `argumentGaps` that no part of an argument is rendered. */
 export function wholly(value: unknown): unknown[] {
   return value === null || (Array.isArray(value) && value.length === 0) ? [] : [value];
 }

@@ -36,7 +36,10 @@ function chosenBranch(evaluator: Evaluator, expression: Expression, scope?: Scop
   return typeof choice === 'boolean' ? (choice ? yes : no) : undefined;
 }
 
-/** The key in each argument of a `merge`, from the strongest to the one that has it. None if an unknown one may have it. */
+/**
+ * The key's lookups in the arguments of a `merge`, from the last argument back to the one that has the key. Empty if an
+ * unknown argument may have it.
+ */
 function mergedAt(evaluator: Evaluator, { expression, scope }: Resolved, key: unknown): Expression[] {
   const parts = expression.kind === 'call' && expression.name === 'merge' ? expression.args.toReversed() : [];
   const holder = parts.findIndex((part) => memberOf(evaluator.value(part, scope), key) !== undefined);

@@ -39,7 +39,7 @@ function keepSensitiveValues(evaluator: Evaluator): void {
     const value = attempt(() => evaluator.value(expression));
     if (!(value instanceof Failure)) keepSensitive(value, (text) => !text.includes(UNKNOWN));
   }
-  // Only what addons use is checked for faults.
+  // Faults are reported only for the expressions that addons use.
   faults.splice(length);
 }
 
@@ -134,7 +134,7 @@ function asCalled(view: View, dir: string): Configuration {
     evaluator: new Evaluator(view, module, new Map()),
     evaluators: [],
     addons: [],
-    // Of several calls, each keeps the version that it passes.
+    // If a module is called several times, a version passed as an argument belongs to the caller.
     uses: uses.filter(({ reference }) => calls.length === 1 || !allCallers.has(reference.owner)),
     problems: module.problems,
     inputs: module.files,
@@ -143,7 +143,7 @@ function asCalled(view: View, dir: string): Configuration {
 
 function configure(view: View, target: string): Configuration | undefined {
   const type = view.tree.locate(target)?.type;
-  // Terraform applies a module with or without an automatic file, so one that comes or goes is compared with the rest.
+  // Terraform loads automatic tfvars files if they exist, so an absent one still belongs to its directory's module.
   const isAbsent = !type && AUTOMATIC.some((pattern) => pattern.test(basename(target)));
   const owners = isAbsent ? [dirname(target)] : type === 'file' && TFVARS.test(target) ? modulesFor(view, target) : [];
   const candidates = type === 'directory' ? [target] : owners;

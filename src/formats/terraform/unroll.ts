@@ -95,7 +95,7 @@ export function unroll(
     : isMapping(items)
       ? Object.keys(items).sort(byText)
       : undefined;
-  // A splat takes a map for a single item.
+  // Terraform's splat wraps a value that is not a list in a list, rather than iterating over it.
   if (names[0] === SPLAT_ITEM && !Array.isArray(items)) return undefined;
   const isSet = givesSet(evaluator, collection, scope);
   if (!keys || keys.length > MOST_ITEMS || keys.some(isUnknown)) return undefined;

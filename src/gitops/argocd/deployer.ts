@@ -24,7 +24,7 @@ export function argoDeployer({ metadata, spec: { syncPolicy, project } }: Applic
 
 /** What becomes of the objects of an Application that its ApplicationSet no longer makes. */
 export function generatedDeployer(deployer: Deployer, { set, isOverride, policies }: Generated): Deployer {
-  // Without the override, its clusters keep the Application, with the settings of the merge's base.
+  // If a merge generator's override is removed, its clusters keep the Application with the base generator's settings.
   if (isOverride) return { ...deployer, deletion: 'stays' };
   const neverDeletes = policies.every((policy) => policy === 'create-only' || policy === 'create-update');
   // Deleting the set deletes its Applications under any policy, unless the set has the finalizer.

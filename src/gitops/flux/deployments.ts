@@ -105,7 +105,7 @@ function kustomizationSettings(
       value === null ? null : (textAt(value) ?? JSON.stringify(value)).replaceAll('\n', ''),
     ]);
   const isComplete = found.every(({ values }) => values);
-  // With no variable at all, Flux by default leaves every `${…}` as it is.
+  // If no variable is defined at all, Flux by default skips substitution and leaves every `${…}` as it is.
   const variables =
     entries.length > 0 || !isComplete || spec.postBuild.substituteStrategy === 'Always'
       ? { values: Object.fromEntries(entries), isComplete }
@@ -149,7 +149,7 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
     kind === 'HelmRelease'
       ? releaseSettings(view, object, template, source, surroundings)
       : kustomizationSettings(view, object, source, surroundings);
-  // With hundreds of apps, an object spread here takes a tenth of the gate's time.
+  // Object.assign is for speed: with hundreds of apps, an object spread here takes a tenth of the gate's time.
   return Object.assign(described, {
     // Writing out the usual namespace does not make it another Kustomization.
     id: `${kind} ${namespace ?? (kind === 'Kustomization' ? 'flux-system' : '')}/${name}`,

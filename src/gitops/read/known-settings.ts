@@ -24,7 +24,7 @@ export function below(parents: string, keys: string): string {
 
 export class KnownSettings {
   readonly #covered: ReadonlySet<string>;
-  /** The paths that lead to a covered one. */
+  /** The ancestors of the covered paths. */
   readonly #parents: ReadonlySet<string>;
 
   constructor({ modelled, noBearing }: SettingLists) {

@@ -12,7 +12,7 @@ function fieldsOf(spec: unknown, ...keys: string[]): Mapping {
   return Object.fromEntries(keys.flatMap((key) => (at(spec, key) ? [[key, at(spec, key)]] : [])));
 }
 
-/** A resource that sets a version and names no chart is a patch of one that does. */
+/** A resource that sets a version but names no chart is a patch of another resource. */
 function patchOf(kind: string, name: string, version: string | undefined, field: KeyPath): Addon[] {
   const reason = SKIP.notEvaluated(`a patch of a ${kind}`);
   return version ? [{ field, remote: listedOnly(name, version, reason) }] : [];

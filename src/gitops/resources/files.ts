@@ -22,7 +22,7 @@ export interface Resource {
   name: string;
   namespace: string | undefined;
   body: Mapping;
-  /** The same with every scalar as text, so that the version `1.10` is not read as 1.1. */
+  /** The object with every scalar as text, so that the version `1.10` is not read as 1.1. */
   source: Mapping;
   /** Where it is in the file, starting with the number of its document. */
   path: KeyPath;

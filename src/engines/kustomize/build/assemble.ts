@@ -36,7 +36,7 @@ function chargeRepeats(graph: Graph, root: Kustomization): void {
   const builds = new Map<Kustomization, number>();
   const count = (parent: Kustomization): number =>
     memoize(builds, parent, () => graph.children(parent).reduce((sum, child) => sum + count(child), 1));
-  // Each build is a process of its own, so only the largest counts.
+  // Each kustomize build runs in its own process, so only the largest build is charged to the budget.
   graph.view.tree.budget.meter(['kustomize']).spend((count(root) - builds.size) * STEPS.repeat, root.file);
 }
 

@@ -90,7 +90,7 @@ function asPrinted(schemas: Schemas): Promise<Schemas> {
 
 export interface BuildOptions {
   exact?: boolean | undefined;
-  /** For a build that inflates a chart. */
+  /** How to reuse the render if the build inflates a Helm chart. */
   reuse?: Reuse | undefined;
   overrides?: Overrides | undefined;
 }
@@ -105,7 +105,7 @@ function helmFlags(overrides: Overrides | undefined): string[] {
   ];
 }
 
-/** Without `exact`, the objects are those of a plain build, but schemas keep upstream's spelling. */
+/** Runs kustomize. Without `exact`, the objects equal those of a plain build, but schemas keep upstream's spelling. */
 async function buildFiles(
   label: string,
   { assembly, dir }: Staged,

@@ -39,7 +39,7 @@ import { inspectUpstream } from './upstream.ts';
 
 const DEFAULT_BRANCH = /^(refs\/heads\/)?(HEAD|main|master)$/;
 
-/** Only a git remote can tell, since an upstream's path, such as `base`, often exists here too. */
+/** Judges by the git remotes alone, because an upstream's path, such as `base`, often exists in this repository too. */
 export function namesOwnRepository({ kind, upstream }: Remote): boolean {
   return (kind === 'git' || kind === 'file') && isOwnRepository(upstream, () => false);
 }

@@ -167,7 +167,7 @@ export function repeatsVersion(image: unknown, addon: AddonImages, next?: AddonI
   if (!tag) return false;
   const upstreamTags = addon.tagsOf(imageName(image));
   if (addon.version) return tag === addon.version && (upstreamTags !== undefined || isUnset(tag));
-  // A branch has no version. If upstream tags this image with the next version, its current tag counts as one.
+  // A branch has no version. If upstream tags this image with the next version, the current tag is taken as a version.
   const carriesVersion = next?.tagsOf(imageName(image))?.some((tag) => bareVersion(tag) === next.version);
   return Boolean(carriesVersion && upstreamTags?.some((upstreamTag) => bareVersion(upstreamTag) === tag));
 }

@@ -177,7 +177,7 @@ function current(view: View, dir: string, id: string): ObjectVersion | undefined
   return objectVersions(view, dir).find((version) => version.id === id);
 }
 
-/** Edits the version where it stands. Changes nothing, and returns false, if another field would then win. */
+/** Edits the version where it is written. Returns false and changes nothing if another field would override it. */
 function editInPlace(view: DraftView, dir: string, version: ObjectVersion, to: Destination): boolean {
   const edits = attempt(() => editsTo(version, to));
   if (edits instanceof Failure) return false;
@@ -208,7 +208,7 @@ export function removePatch(view: DraftView, { kustomization, step, file, inline
   if (!inline) view.tree.remove(file);
 }
 
-/** With `everywhere`, a base's version is edited in the base, as for a draft that only `dir` is built from. */
+/** With `everywhere`, a version from a base is edited in the base. That suits a draft that builds only the target. */
 export function setObjectVersions(view: DraftView, { target, destinations }: VersionChange, everywhere = false): void {
   for (const { id, remote } of objectVersions(view, target)) {
     const to = destinations.get(remote.text);

@@ -34,10 +34,10 @@ interface Field {
 }
 
 export interface ObjectVersion extends Field {
-  /** The same before and after a change of the version. */
+  /** Identifies the field, and does not change with the version. */
   id: string;
   object: Traced;
-  /** With the kustomization that has the patch, or that lists the object's file. */
+  /** Where the version is written, and the kustomization that holds the patch or lists the object's file. */
   origin: Origin<KustomizePatch> & { kustomization: Kustomization };
   reference: Reference;
 }

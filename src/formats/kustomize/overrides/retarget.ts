@@ -25,7 +25,7 @@ function likeness(old: Unpatched, next: Unpatched): number {
       unique(
         leavesOf(rest, 'items').map(
           ({ path, value }) =>
-            // An image counts without its tag, and a name that repeats the object's own without that.
+            // Image tags and the object's own name are stripped from values, because they differ between versions.
             `${path.filter((key) => typeof key === 'string').join('.')}=${String(value)
               .replace(/(?<=\w)[:@][\w.:-]+$/, '')
               .replace(longer, '')
@@ -64,7 +64,7 @@ function isNaming({ isByPosition, path }: Hit): boolean {
   );
 }
 
-/** Where the hit's place is in `met`. An insertion keeps its position, and a place that did not exist its key. */
+/** Finds a patched path in the new object `met`. An insertion keeps its position, and a new field keeps its key. */
 function followed({ met: old, path, action, isByPosition }: Hit, met: unknown): KeyPath | undefined {
   const missing = path.findIndex(
     (key, depth) => typeof key === 'number' && at(old, ...path.slice(0, depth + 1)) === undefined,
@@ -79,7 +79,7 @@ export interface Retargeting {
   name: string | undefined;
   /** The edits of the patch's text. */
   edits: Edit[];
-  /** What the patch follows, each worded to come after "now". */
+  /** The upstream changes that the edits follow, each worded to come after "now". */
   reasons: string[];
 }
 

@@ -12,7 +12,7 @@ import { editableIn, versionlessPath, type Editable } from './overlay-copy.ts';
 
 // Two branches that each pin or unpin another addon in one overlay both edit the lists of its copy. This merges them.
 
-/** Of the overlay's own directory for an addon and the base's, the overlay's counts if the merge has kept it. */
+/** Chooses between the overlay's own directory for an addon and the base's. The overlay's wins if it still exists. */
 function mergedLine(tree: Draft, dir: string, ours: string, theirs: string): string | undefined {
   if (ours === theirs) return ours;
   const ownDir = (line: string): string | undefined => /^ *- ['"]?(\w[\w.-]*)['"]?\r?$/.exec(line)?.[1];

@@ -44,7 +44,7 @@ function arrangedLike(merged: string, earlier: string): string | undefined {
     (line) => bare(line) !== '' && !take(free.findIndex((candidate) => bare(candidate) === bare(line))),
   );
   if (free.length !== edited.filter(Boolean).length) return undefined;
-  // What is left has been edited since, most often in its version.
+  // A line without an exact match was edited after the split, usually in its version, so the closest line is taken.
   const closest = (line: string): string | undefined => {
     const lengths = free.map((candidate) => sharedPrefix(candidate.trim(), line.trim()));
     return take(lengths.indexOf(Math.max(...lengths)));
@@ -170,7 +170,7 @@ function inlineListings(graph: Graph, base: Kustomization, outer: KustomizationD
 
 function mergeFields(base: Kustomization, outer: KustomizationDocument, opened: readonly OpenPart[]): void {
   const isResources = (key: string): boolean => /^(resources|bases)$/i.test(key);
-  // What was added to the outer file after the split ran after the parts, so it stays last.
+  // Steps added to the outer file after the split ran after those of the parts, so they stay last.
   const added = new Map(outer.keys().map((key) => [key.toLowerCase(), isResources(key) ? 0 : outer.items(key).length]));
   for (const { part, document } of opened) {
     for (const key of document.keys().filter((name) => !OUTER_FIELDS.includes(name))) {

@@ -143,7 +143,7 @@ function runGenerators(view: View, set: GitopsObject, transform: Context['transf
     meter.spend(rows.length * (STEPS.deployment + sizeOf(template)), set.file);
     return rows.map((row) => ({ row, made: applicationOf(context, set, template, row) }));
   });
-  // One Application reports each refusal, and the others mention it.
+  // Only the first Application reports the generator's errors, so that they are not repeated.
   all[0]?.made.refusals.push(...context.refusals);
   if (all.some(({ made }) => made.refusals.length > 0)) {
     for (const { made } of all) {

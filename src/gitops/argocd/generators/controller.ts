@@ -4,7 +4,7 @@ import { attempt } from '../../../base/failure.ts';
 import { perView, type View } from '../../../project/project.ts';
 import { manifestFiles } from '../../read/objects.ts';
 
-/** As a key of a map, or as a literal of a configMapGenerator. */
+/** Matches the parameter as a key of a map, or as a literal of a configMapGenerator. */
 const PARAMETER =
   /applicationsetcontroller\.(policy|enable\.policy\.override|enable\.new\.git\.file\.globbing)["']?[ \t]*[:=][ \t]*["']?([\w-]+)/;
 

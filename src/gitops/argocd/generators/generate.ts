@@ -25,7 +25,7 @@ function charged({ meter, file }: Context, row: Parameters): Parameters {
   return row;
 }
 
-/** The row stands for the Applications that the generator was meant to make. */
+/** Records an error that Argo CD would give, and returns one placeholder row for the generator's Applications. */
 function refused({ refusals }: Context, generator: unknown, reason: string): Parameters[] {
   refusals.add(reason);
   return [notExpanded(generator, 'Argo CD refuses its generator')];
@@ -70,7 +70,7 @@ function matrixParameters(context: Context, generator: Mapping, outer: Parameter
   );
 }
 
-/** Undefined where only Argo CD can tell. */
+/** Whether two rows agree on the merge keys. Undefined if that depends on values that only Argo CD knows. */
 function haveSameKeys(keys: readonly string[], base: Parameters, override: Parameters): boolean | undefined {
   const known = keys.filter((key) => !isUnknown(base, key) && !isUnknown(override, key));
   if (known.some((key) => !isDeepStrictEqual(at(base.data, key), at(override.data, key)))) return false;

@@ -36,7 +36,7 @@ export interface Parameters {
   notes: string[];
   /** The syntax errors in those files. */
   problems: Failure[];
-  /** What the repository shows of the unknown ones. */
+  /** What the repository reveals about the unknown parameters, so that a change to it is noticed. */
   opaque: unknown[];
   /** The selector of a cluster generator, in words. */
   selector?: string | undefined;
