@@ -107,7 +107,7 @@ async function findingFor(
   const isNamed = ({ id }: KubeObject, loss: Loss): boolean =>
     loss.isNamedByRule &&
     crd.rendered.some(
-      (one) => one.id.name === id.name && [one.id.namespace, ''].includes(id.namespace) && loss.hits(one),
+      (object) => object.id.name === id.name && [object.id.namespace, ''].includes(id.namespace) && loss.hits(object),
     );
   const found = suspected.filter((loss) => copies.some((copy) => loss.hits(copy) && !isNamed(copy, loss)));
   const [first] = found;
@@ -133,7 +133,7 @@ function shortened(findings: readonly Finding[], crd: string): Finding[] {
   const [first] = rest;
   if (!first || rest.length === 1) return [...findings];
 
-  const names = rest.map((one) => `${one.object && describeObject(one.object)} (${one.file}:${one.line})`);
+  const names = rest.map((user) => `${user.object && describeObject(user.object)} (${user.file}:${user.line})`);
   const summary: Finding = {
     rule: 'crd-breaking',
     severity: rest.some(({ severity }) => severity === 'error') ? 'error' : 'warning',

@@ -32,7 +32,7 @@ export async function keptByPatches({ before, after, fetcher }: States, target: 
     return [{ rule: 'overridden', severity: 'note', message, remedy, file: patcher.file }];
   };
   const notes = await Promise.all(
-    moved.map(async (written) => (await graph.instancesOf(written)).flatMap((one) => noteOn(written, one))),
+    moved.map(async (written) => (await graph.instancesOf(written)).flatMap((instance) => noteOn(written, instance))),
   );
   return uniqueBy(notes.flat(), (note) => JSON.stringify(note));
 }

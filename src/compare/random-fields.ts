@@ -56,10 +56,10 @@ export async function stabilizeRandomFields(
   const next = old.length < before.length ? withoutRandomJobs(after, await renderAgain('after')) : after;
   return {
     before: old,
-    after: next.map((one) => {
-      const [was, wasToo] = [first?.get(nameOf(one)), second?.get(nameOf(one))];
-      const body = was && wasToo ? mappingAt(withOldRandomValues(was, wasToo, one.body)) : one.body;
-      return { ...one, body };
+    after: next.map((object) => {
+      const [was, wasToo] = [first?.get(nameOf(object)), second?.get(nameOf(object))];
+      const body = was && wasToo ? mappingAt(withOldRandomValues(was, wasToo, object.body)) : object.body;
+      return { ...object, body };
     }),
   };
 }

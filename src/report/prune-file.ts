@@ -50,8 +50,8 @@ function nameOf(id: ObjectId): string {
 }
 
 /** Kustomize adds a namespace even to cluster-scoped custom kinds, and `kubectl -n` fills in a missing one. */
-function mayBeSame(one: ObjectId, other: ObjectId): boolean {
-  return one.namespace === other.namespace || !one.namespace || !other.namespace || !isBuiltIn(one);
+function mayBeSame(id: ObjectId, other: ObjectId): boolean {
+  return id.namespace === other.namespace || !id.namespace || !other.namespace || !isBuiltIn(id);
 }
 
 /** A target that may share the cluster, with the objects that it deploys. */

@@ -117,7 +117,9 @@ export function fetchedNotes({ after }: States, url: string, upgrade: Upgrade): 
       writeCache(key, Buffer.from(JSON.stringify(documents)));
     }
     return (
-      await Promise.all(listAt(documents).map((one) => passagesIn(textAt(one, 0) ?? '', textAt(one, 1) ?? '', upgrade)))
+      await Promise.all(
+        listAt(documents).map((document) => passagesIn(textAt(document, 0) ?? '', textAt(document, 1) ?? '', upgrade)),
+      )
     ).flat();
   });
 }

@@ -79,12 +79,14 @@ function inNode(node: unknown, path: KeyPath, target: string | undefined, depth:
   }
   const inPatch = (patch: unknown, own: KeyPath): Found[] =>
     typeof patch === 'string' && depth < DEEPEST_PATCH
-      ? inText(patch, textAt(node, 'target', 'name'), depth + 1).map((one) => ({ ...one, path: own }))
+      ? inText(patch, textAt(node, 'target', 'name'), depth + 1).map((setting) => ({ ...setting, path: own }))
       : inNode(patch, own, undefined, depth);
   return Object.entries(node).flatMap(([key, child]) => {
     if (key === 'patch') return inPatch(child, [...path, key]);
-    if (key === 'patchesStrategicMerge') return listAt(child).flatMap((one, i) => inPatch(one, [...path, key, i]));
-    if (key === 'configMapGenerator') return listAt(child).flatMap((one, i) => inGenerator(one, [...path, key, i]));
+    if (key === 'patchesStrategicMerge') return listAt(child).flatMap((patch, i) => inPatch(patch, [...path, key, i]));
+    if (key === 'configMapGenerator') {
+      return listAt(child).flatMap((generator, i) => inGenerator(generator, [...path, key, i]));
+    }
     return inNode(child, [...path, key], undefined, depth);
   });
 }

@@ -25,7 +25,7 @@ export function metadataOf({ files }: ReleaseState) {
 /** The version that the chart would give the image: the key's default, or else the `appVersion` of the (sub)chart. */
 function versionFor(state: ReleaseState, { path }: Leaf): string {
   const { root, charts } = metadataOf(state);
-  const aliased = [at(root, 'dependencies')].flat().find((one) => fieldOf(one, 'alias') === path[0]);
+  const aliased = [at(root, 'dependencies')].flat().find((dependency) => fieldOf(dependency, 'alias') === path[0]);
   const name = aliased ? fieldOf(aliased, 'name') : path[0];
   const subchart = charts.find(({ metadata }) => metadata !== root && fieldOf(metadata, 'name') === name)?.metadata;
   const fallback = fieldOf(at(state.reads().defaults, ...path.slice(0, -1)), path.at(-1) ?? '');

@@ -72,7 +72,7 @@ export function chartReads(
     for (const entry of entries.length > 0 ? entries : [{}]) {
       const key = fieldOf(entry, 'alias') || name;
       const switches = [
-        ...(fieldOf(entry, 'condition').match(/[^,\s]+/g) ?? []).map((one) => one.split('.')),
+        ...(fieldOf(entry, 'condition').match(/[^,\s]+/g) ?? []).map((condition) => condition.split('.')),
         ...listAt(entry, 'tags').map((tag) => ['tags', String(tag)]),
       ];
       const own = switches.map((keys) => [...scope, ...keys]);

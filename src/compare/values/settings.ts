@@ -75,7 +75,7 @@ function lineInText(text: string, { path }: Leaf, release: string): number | und
     const named = Math.max(code.indexOf(`${name}"`, from), code.indexOf(`${name}[`, from));
     if (named >= 0) return named;
     const next = (offset: number, key: string): number =>
-      keys.find((one) => one.index >= offset && (one[1] ?? one[2]) === key)?.index ?? Infinity;
+      keys.find((match) => match.index >= offset && (match[1] ?? match[2]) === key)?.index ?? Infinity;
     return path.reduce(next, from);
   };
   const offset = [Math.max(0, code.indexOf(`"${release}"`)), 0].map(search).find(Number.isFinite);

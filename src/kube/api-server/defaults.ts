@@ -89,7 +89,7 @@ export const DEFAULTS: Record<string, Defaulter> = {
     if ((at(spec, 'completions') ?? at(spec, 'parallelism') ?? undefined) === undefined) fill(spec, { completions: 1 });
     fill(spec, { parallelism: 1, completionMode: 'NonIndexed' });
     for (const rule of listAt(spec, 'podFailurePolicy', 'rules')) {
-      for (const one of listAt(rule, 'onPodConditions')) fill(one, { status: 'True' });
+      for (const condition of listAt(rule, 'onPodConditions')) fill(condition, { status: 'True' });
     }
     defaultPod(at(spec, 'template', 'spec'));
   },

@@ -140,9 +140,9 @@ const pod: Validator = (update) => {
   };
   const sides = { ...update, live: withoutImages(update.live), next: withoutImages(update.next) };
   const [had = [], has = []] = [update.live, update.next].map((side) =>
-    listAt(side, 'spec', 'tolerations').map((one) => ({ ...mappingAt(one), tolerationSeconds: null })),
+    listAt(side, 'spec', 'tolerations').map((toleration) => ({ ...mappingAt(toleration), tolerationSeconds: null })),
   );
-  const losesToleration = had.some((one) => !has.some((other) => isSameField('', one, other)));
+  const losesToleration = had.some((toleration) => !has.some((other) => isSameField('', toleration, other)));
   return [
     ...allBut(sides, 'spec', ['activeDeadlineSeconds', 'tolerations', 'schedulingGates']),
     ...(losesToleration ? [{ field: 'spec.tolerations', reason: 'can only be added to' }] : []),

@@ -33,7 +33,7 @@ export function isKeptByHelm(body: Mapping): boolean {
 /** The deployer as it applies this object. `Replace` and `force` count on the live object too. */
 export function deployerFor({ body, deployer }: Manifest, live: Mapping = {}): Deployer {
   if (deployer.tool === 'flux') {
-    const isForced = [body, live].some((one) => hasFluxPolicy(one, 'force', 'enabled'));
+    const isForced = [body, live].some((side) => hasFluxPolicy(side, 'force', 'enabled'));
     return isForced ? { ...deployer, force: true } : deployer;
   }
   if (deployer.tool !== 'argocd') return deployer;

@@ -47,7 +47,7 @@ function breaksIn(old: unknown, next: unknown, path: string[]): Omit<Break, 'ver
         const isPod = ['containers', 'restartPolicy', 'dnsPolicy'].every((key) => at(nextSchema, 'properties', key));
         const inner = breaksIn(schema, nextSchema, [...path, name]);
         return isPod && path.length > 0
-          ? inner.map((one) => ({ ...one, isInPod: one.path.length > path.length + 2 }))
+          ? inner.map((found) => ({ ...found, isInPod: found.path.length > path.length + 2 }))
           : inner;
       }
       return keepsUnknown(next) ? [] : [{ how: 'removes' as const, path: [...path, name] }];
@@ -83,7 +83,7 @@ export function fieldsMissingFrom(crd: KubeObject, other: KubeObject, object: Ku
       const own = crdVersions(crd.body).find(({ name }) => name === version);
       return breaksIn(schema, own?.schema, []).map((change) => ({ ...change, version }));
     })
-    .filter((one) => one.how === 'removes' && isAffected(object, one))
+    .filter((loss) => loss.how === 'removes' && isAffected(object, loss))
     .map(fieldName);
 }
 

@@ -53,7 +53,7 @@ function successorHints(removed: readonly KubeObject[], added: readonly KubeObje
   for (const { old, next, score } of pairs.sort((a, b) => b.score - a.score)) {
     if (hints.has(old) || taken.has(next)) continue;
     // A name that several new objects share as well, such as the release's, says nothing.
-    const rivals = byOld.get(old)?.filter((one) => one.score >= score && !taken.has(one.next)) ?? [];
+    const rivals = byOld.get(old)?.filter((rival) => rival.score >= score && !taken.has(rival.next)) ?? [];
     if (score < 1 && rivals.length > 1) continue;
     taken.add(next);
     const how = old.id.kind !== next.id.kind ? 'changed kind' : old.id.name === next.id.name ? 'moved' : 'renamed';

@@ -32,7 +32,7 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
     const weight = (change: Break): number =>
       own.some((object) => isAffected(object, change)) ? 0 : change.path.length;
     const fields = unique(group.toSorted((a, b) => weight(a) - weight(b)).map(fieldName));
-    const hit = own.filter((object) => group.some((one) => isAffected(object, one)));
+    const hit = own.filter((object) => group.some((loss) => isAffected(object, loss)));
     const isRefused = hit.length > 0 && isRefusal({ how });
     const remedy = isRefused
       ? 'Update your objects: once the new CRD is in place, the server refuses them as they are.'

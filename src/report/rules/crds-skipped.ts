@@ -28,8 +28,8 @@ export function needsSkippedVersion({ id, apiVersion }: Deployed, { before, afte
 /** Some charts apply their own crds/, with a Job that runs before the upgrade under a role that may change CRDs. */
 function jobThatApplies(crd: Deployed, { after }: Comparison): Deployed | undefined {
   if (optionsFor(crd, 'upgrade')?.runsHooks === false) return undefined;
-  const hooks = after.filter((one) => {
-    const hook = one.owner === crd.owner ? hookOf(one) : undefined;
+  const hooks = after.filter((object) => {
+    const hook = object.owner === crd.owner ? hookOf(object) : undefined;
     return hook && runsBefore(hook, 'upgrade');
   });
   const mayChangeCrds = (rule: unknown): boolean =>

@@ -7,7 +7,9 @@ export const downgrade: Rule = ({ versions }) =>
     const isLost = (old: string): boolean => !after.includes(old) && !after.some((next) => isDowngrade(next, old));
     // If the references had mixed versions, a version between them is a downgrade when the newer one is gone.
     const goesBack = (next: string): boolean =>
-      before.some((old) => isDowngrade(old, next) && (isLost(old) || !before.some((one) => isDowngrade(next, one))));
+      before.some(
+        (old) => isDowngrade(old, next) && (isLost(old) || !before.some((other) => isDowngrade(next, other))),
+      );
     const to = after.find((next) => !before.includes(next) && goesBack(next));
     if (!to) return [];
     const message = `${addon} goes back from ${before.find((old) => isDowngrade(old, to))} to ${to}.`;

@@ -16,7 +16,9 @@ function needsOf({ id: { namespace }, body }: Deployed): Set<string> {
   const volumes = pods.flatMap((pod) => listAt(pod, 'volumes'));
   const containers = containersOf(body);
   const projected = volumes.flatMap((volume) => listAt(volume, 'projected', 'sources'));
-  const variables = containers.flatMap((container) => listAt(container, 'env').map((one) => at(one, 'valueFrom')));
+  const variables = containers.flatMap((container) =>
+    listAt(container, 'env').map((variable) => at(variable, 'valueFrom')),
+  );
   const imports = containers.flatMap((container) => listAt(container, 'envFrom'));
   return new Set([
     ...pods.flatMap((pod) =>
@@ -27,15 +29,15 @@ function needsOf({ id: { namespace }, body }: Deployed): Set<string> {
       .map((name) => objectKey({ group: 'scheduling.k8s.io', kind: 'PriorityClass', namespace: '', name })),
     ...volumes.flatMap((volume) => named('PersistentVolumeClaim', at(volume, 'persistentVolumeClaim'), 'claimName')),
     ...volumes.flatMap((volume) => named('Secret', at(volume, 'secret'), 'secretName')),
-    ...[...volumes, ...projected].flatMap((one) => named('ConfigMap', at(one, 'configMap'))),
-    ...projected.flatMap((one) => named('Secret', at(one, 'secret'))),
+    ...[...volumes, ...projected].flatMap((source) => named('ConfigMap', at(source, 'configMap'))),
+    ...projected.flatMap((source) => named('Secret', at(source, 'secret'))),
     ...variables.flatMap((variable) => [
       ...named('ConfigMap', at(variable, 'configMapKeyRef')),
       ...named('Secret', at(variable, 'secretKeyRef')),
     ]),
-    ...imports.flatMap((one) => [
-      ...named('ConfigMap', at(one, 'configMapRef')),
-      ...named('Secret', at(one, 'secretRef')),
+    ...imports.flatMap((source) => [
+      ...named('ConfigMap', at(source, 'configMapRef')),
+      ...named('Secret', at(source, 'secretRef')),
     ]),
   ]);
 }
@@ -49,7 +51,7 @@ function needsNewKey(hook: Deployed, { before, after }: Pair): boolean {
   if (!field || after.id.namespace !== hook.id.namespace) return false;
   const added = keysOf(after).filter((key) => !keysOf(before).includes(key));
   return containersOf(hook.body)
-    .flatMap((container) => listAt(container, 'env').map((one) => mappingAt(one, 'valueFrom', field)))
+    .flatMap((container) => listAt(container, 'env').map((variable) => mappingAt(variable, 'valueFrom', field)))
     .some(({ name, key, optional }) => name === after.id.name && optional !== true && added.includes(String(key)));
 }
 
@@ -60,13 +62,13 @@ export const hookOrder: Rule = ({ after, added, changed, skipped, operationOf })
   };
   const comesAfter = (hook: Deployed, other: Deployed): boolean =>
     isEarly(hook) && other.owner === hook.owner && (!isEarly(other) || weightOf(other) > weightOf(hook));
-  const neverCreated = skipped.flatMap((one) => (!one.before && hookOf(one.after) ? [one.after] : []));
+  const neverCreated = skipped.flatMap((change) => (!change.before && hookOf(change.after) ? [change.after] : []));
   return after.flatMap((object): Finding[] => {
     const needs = needsOf(object);
     const neededOf = (objects: readonly Deployed[]): Deployed[] =>
       objects.filter(({ id, owner }) => owner === object.owner && needs.has(objectKey(id)));
     const tool = TOOL_NAMES[object.deployer.tool];
-    const tooLate = needs.size > 0 ? neededOf(added).filter((one) => comesAfter(object, one)) : [];
+    const tooLate = needs.size > 0 ? neededOf(added).filter((needed) => comesAfter(object, needed)) : [];
     const outdated = (needs.size > 0 ? changed : [])
       .filter((pair) => comesAfter(object, pair.after) && needsNewKey(object, pair))
       .map((pair) => pair.after);

@@ -17,7 +17,7 @@ function isMissed({ rendered, after }: Skipped): boolean {
 /** A chart's crds/ are reported by crds-skipped instead. */
 export const notApplied: Rule = ({ skipped }) =>
   skipped
-    .filter((one) => !isHelmCrd(one.after) && isMissed(one))
+    .filter((change) => !isHelmCrd(change.after) && isMissed(change))
     .map(({ after: { id, deployer }, reason }) => {
       const what = `is new or changed, but ${TOOL_NAMES[deployer.tool]} does not apply it now, because ${reason}`;
       return {

@@ -8,7 +8,7 @@ import { arrivals, isSensitive, type Rule } from '../compare/comparison.ts';
 /** Lists a privilege once for each container or pod that has it. */
 function privilegesOf(object: KubeObject | undefined): string[] {
   const pods = podSpecsOf(object?.body);
-  const contexts = [...pods, ...containersOf(object?.body)].map((one) => one.securityContext);
+  const contexts = [...pods, ...containersOf(object?.body)].map((holder) => holder.securityContext);
   return [
     ...contexts.flatMap((context) =>
       ['privileged', 'allowPrivilegeEscalation'].filter((flag) => at(context, flag) === true),

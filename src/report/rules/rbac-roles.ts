@@ -86,11 +86,12 @@ function describe(permissions: readonly Permission[], most: number): string {
     resource.replace(/^[^/]+/, (plain) => (group ? `${plain}.${group}` : plain));
   const named = groupBy(
     permissions.filter(({ name }) => name),
-    (one) => `${typeName(one)} ${one.verb}`,
+    (permission) => `${typeName(permission)} ${permission.verb}`,
   );
-  const nameOf = (one: Permission): string => {
-    const names = one.name && named.get(`${typeName(one)} ${one.verb}`)?.map(({ name = '' }) => name);
-    return typeName(one) + (names ? ` named ${truncate(unique(names), Math.ceil(most / 6))}` : '');
+  const nameOf = (permission: Permission): string => {
+    const names =
+      permission.name && named.get(`${typeName(permission)} ${permission.verb}`)?.map(({ name = '' }) => name);
+    return typeName(permission) + (names ? ` named ${truncate(unique(names), Math.ceil(most / 6))}` : '');
   };
   const resources = [...groupBy(permissions, nameOf)];
   const byVerbs = groupBy(resources.slice(0, most), ([, held]) =>

@@ -152,7 +152,7 @@ export async function updateBranches(
   const isBlind =
     project.tree.isSparse() || (view.config.waves.some(({ soak }) => soak) && (await repository.isShallow()));
   const existing = branchesIn([...site.local.keys(), ...site.published.keys()], suffix);
-  const gone = options.addon === undefined ? existing.filter((one) => ![...names.values()].includes(one)) : [];
+  const gone = options.addon === undefined ? existing.filter((branch) => ![...names.values()].includes(branch)) : [];
   for (const branch of [...held, ...(options.isWholeProject && !isBlind ? [...idle, ...gone] : [])]) {
     const withdrawal = await withdraw(site, branch).catch(failAs(branch, branch));
     if (withdrawal) outcome.withdrawn.push(withdrawal);

@@ -65,10 +65,10 @@ export function declinedIn(requests: readonly PullRequest[], base: string | unde
   const closed = requests.filter((request) => request.state === 'closed' && request.base === base);
   return new Map(
     closed.flatMap(
-      (one) =>
-        MARKER.exec(one.body)
+      (request) =>
+        MARKER.exec(request.body)
           ?.slice(1, 2)
-          .map((id) => [id, one] as const) ?? [],
+          .map((id) => [id, request] as const) ?? [],
     ),
   );
 }

@@ -101,7 +101,7 @@ export async function openSteps(planner: Planner, view: View) {
 function versionsOf({ result }: Step): string[] {
   const gained = result.reports
     .flatMap(({ versions }) => versions)
-    .flatMap(({ from, to }) => to?.split(' and ').filter((one) => !from?.split(' and ').includes(one)) ?? []);
+    .flatMap(({ from, to }) => to?.split(' and ').filter((version) => !from?.split(' and ').includes(version)) ?? []);
   return unique(gained.map(safeName)).sort();
 }
 

@@ -25,7 +25,7 @@ function requireNoPlainDeployer(view: View, file: string): void {
   const names = deployedDirectories(view)
     .filter((dir) => isWithin(file, dir) && !graphOf(view).kustomization(dir))
     .flatMap((dir) => deploymentsOfDirectory(view, dir))
-    .filter((one) => one.deployer.tool !== 'flux' && contentFiles(one, view).has(file))
+    .filter((deployment) => deployment.deployer.tool !== 'flux' && contentFiles(deployment, view).has(file))
     .map(({ name }) => name);
   if (names.length === 0) return;
   throw new Failure(`${truncate(names)} may apply ${file} as a plain file, so it cannot be moved.`, {

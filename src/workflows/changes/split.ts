@@ -53,7 +53,7 @@ async function undo(plan: Plan, dir: string): Promise<void> {
     .reachable(dir)
     .filter(({ marks }) => marks.splitInto);
   if (below.length === 0) return;
-  const message = `${dir} includes ${truncate(below.map((one) => one.dir))}, whose split stays until you undo it by name.`;
+  const message = `${dir} includes ${truncate(below.map((kustomization) => kustomization.dir))}, whose split stays until you undo it by name.`;
   plan.notes.push({ rule: 'rollout', severity: 'note', message });
 }
 

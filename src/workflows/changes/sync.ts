@@ -135,7 +135,7 @@ async function lockAll(plan: Plan, path: string, disputed: ReadonlySet<string>):
     return !isLocked(lock, remote) || disputed.has(lockKey(remote)) || plan.risks.allows('upstream-changed');
   });
   const distinct = uniqueBy(wanted, ({ remote }) => lockKey(remote));
-  for (const { remote } of distinct.filter((one) => disputed.has(lockKey(one.remote)))) {
+  for (const { remote } of distinct.filter((reference) => disputed.has(lockKey(reference.remote)))) {
     plan.risks.require('upstream-changed', `The two sides of the merge lock different content for ${remote.url}.`, {
       otherwise: 'Find out why',
     });
@@ -150,7 +150,7 @@ async function lockAll(plan: Plan, path: string, disputed: ReadonlySet<string>):
 /** Lets the targets that read a repaired file render differently. */
 function expectReaders(plan: Plan, repaired: readonly string[]): void {
   const { view } = plan;
-  const isRepaired = (file: string): boolean => repaired.some((one) => isWithin(file, one));
+  const isRepaired = (file: string): boolean => repaired.some((dir) => isWithin(file, dir));
   const readers = repaired.length > 0 ? allTargets(view).filter((target) => readsAny(view, target, isRepaired)) : [];
   plan.expectChange(readers.map(({ path }) => path));
 }

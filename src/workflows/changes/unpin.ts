@@ -12,7 +12,7 @@ export async function planUnpin(project: Project, args: readonly string[], optio
   const { view } = plan;
   const named = namedTargets(plan, args);
   // An overlay's patch file is named along with it, but only the overlay can remove that override.
-  const apart = named.flatMap((one) => usesOf(view, [one]));
+  const apart = named.flatMap((target) => usesOf(view, [target]));
   const uses = selectAddon(apart, options.addon, args, { single: false, withLoaded: true });
   const pinned = uses.filter(({ target, upstream }) =>
     target.format.inheritance.overridden(view, target.path).includes(upstream),

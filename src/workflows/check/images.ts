@@ -52,14 +52,14 @@ export async function checkImages(project: Project, argument: string | undefined
   const findings = [
     ...[...groupBy(problems, ({ message }) => message).values()].map((same) => ({
       ...same[0],
-      targets: unique(same.flatMap((one) => one.targets ?? [])),
+      targets: unique(same.flatMap((problem) => problem.targets ?? [])),
     })),
     ...(await askRegistries(uses)).map(({ finding, uses: own }) => ({
       ...finding,
       ...(finding.object && own[0] && placeOf(own[0].place)),
       targets: targetsOf(own),
     })),
-    ...all.filter((one) => !named.includes(one)).map(unknowable),
+    ...all.filter((use) => !named.includes(use)).map(unknowable),
   ];
   const now = new Date();
   return {

@@ -106,8 +106,8 @@ export function notUnderstood(before: View, after: View, file: string): Finding 
   if ([...NOT_DEPLOYED, ...after.config.ignore].some((pattern) => matchesPath(pattern, file))) return undefined;
   const [old, next] = [versionsOfFile(before, file), versionsOfFile(after, file)];
   if (old.length + next.length === 0) return undefined;
-  const times = (list: readonly string[], item: string): number => list.filter((one) => one === item).length;
-  const gone = unique(old).filter((one) => times(next, one) < times(old, one));
+  const times = (list: readonly string[], item: string): number => list.filter((member) => member === item).length;
+  const gone = unique(old).filter((item) => times(next, item) < times(old, item));
   const what = gone.length > 0 ? `changes or removes ${truncate(gone, 3)}` : `names ${truncate(unique(next), 3)}`;
   return {
     rule: 'unproven',

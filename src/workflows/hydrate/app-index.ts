@@ -32,7 +32,7 @@ function groupsIn({ view, top }: DryState): Group[] {
 
 /** The group of `groups` that writes the same branch as `app`. */
 export function groupLike(groups: readonly Group[], app: App): Group | undefined {
-  return groups.find(([one]) => one.branch === app.branch && remoteKey(one) === remoteKey(app));
+  return groups.find(([first]) => first.branch === app.branch && remoteKey(first) === remoteKey(app));
 }
 
 export class AppIndex {

@@ -75,10 +75,10 @@ function refusePatches(view: View, file: string): void {
   if (!view.tree.read(file)?.includes('sourceHydrator') || objects.length > 0) return;
   if (problem) throw problem;
   const documents = parseLoose(view.tree.text(file), file);
-  const patches = documents.flatMap((one) => {
-    if (isKustomizationFile(file)) return stepsOf(mappingAt(one)).map(({ value }) => value);
+  const patches = documents.flatMap((document) => {
+    if (isKustomizationFile(file)) return stepsOf(mappingAt(document)).map(({ value }) => value);
     // A strategic merge patch may omit the apiVersion, and is then not read as an Application.
-    return ['Application', 'ApplicationSet'].includes(textAt(one, 'kind') ?? '') ? [one] : listAt(one);
+    return ['Application', 'ApplicationSet'].includes(textAt(document, 'kind') ?? '') ? [document] : listAt(document);
   });
   if (fieldsWritten(patches).some((field) => field.includes('spec.sourceHydrator'))) {
     throw notReadable(
@@ -136,7 +136,7 @@ function checkApp(app: App): void {
   const refuse = (why: string, remedy?: string): never => {
     throw new Failure(`${name} ${why}.`, { place, remedy });
   };
-  for (const one of [branch, syncBranch]) if (!isBranchName(one)) refuse(`names "${one}", which cannot be a branch`);
+  for (const name of [branch, syncBranch]) if (!isBranchName(name)) refuse(`names "${name}", which cannot be a branch`);
   if ([branch, syncBranch].includes(dryRevision)) refuse(`would write to its own dry branch, ${dryRevision}`);
   const output = outputPath(app);
   if (

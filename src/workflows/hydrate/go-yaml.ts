@@ -76,8 +76,8 @@ function compareKeys(a: string, b: string): number {
   if (isLetter(first) && isLetter(second)) return byCode;
   if (isLetter(first) || isLetter(second)) return isLetter(first) === isDigit(a[place - 1]) ? -1 : 1;
   const lead = (first === '0' || second === '0') && /[1-9]\d*$/.test(a.slice(0, place)) ? '1' : '0';
-  const [one = '', other = ''] = [a, b].map((key) => /^\d*/.exec(key.slice(place))?.[0]);
-  return Number(lead + one) - Number(lead + other) || one.length - other.length || byCode;
+  const [digits = '', other = ''] = [a, b].map((key) => /^\d*/.exec(key.slice(place))?.[0]);
+  return Number(lead + digits) - Number(lead + other) || digits.length - other.length || byCode;
 }
 
 /** Cached because apps share most of their objects, and all of their schemas. */

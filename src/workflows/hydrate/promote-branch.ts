@@ -152,7 +152,7 @@ async function reportPromotion(
 ): Promise<Report[]> {
   const reports: Report[] = [];
   for (const path of paths.filter((path) => path.endsWith('/manifest.yaml'))) {
-    const known = group.find((one) => manifestPath(one) === path);
+    const known = group.find((other) => manifestPath(other) === path);
     const app = known ?? { ...group[0], name: dirname(path), path: dirname(path) };
     const manifest = (await appIndex.repository.read(staged, path)) ?? Buffer.alloc(0);
     const state = known && (await appIndex.earlierState(known, drySha));

@@ -49,8 +49,10 @@ function setsDestination({ tree }: View, parent: Kustomization, step: Step): boo
 export function requireUnpatched(view: View, app: App): void {
   const graph = graphOf(view);
   const above = new Set(graph.usersOf(app.place.file));
-  for (const one of above) for (const user of graph.usersOf(one.dir)) above.add(user);
-  const components = [...above].flatMap((one) => graph.children(one)).filter(({ isComponent }) => isComponent);
+  for (const kustomization of above) for (const user of graph.usersOf(kustomization.dir)) above.add(user);
+  const components = [...above]
+    .flatMap((kustomization) => graph.children(kustomization))
+    .filter(({ isComponent }) => isComponent);
   const renames = (step: Step): boolean =>
     ['namePrefix', 'nameSuffix'].includes(step.field) &&
     Boolean(step.value) &&
@@ -172,7 +174,10 @@ function kustomizeEdits(settings: Mapping): string[] {
     ['set nameprefix --', [textAt(settings, 'namePrefix')]],
     ['set namesuffix --', [textAt(settings, 'nameSuffix')]],
     ['set image', textsAt(settings, 'images')],
-    ['set replicas', listAt(settings, 'replicas').map((one) => `${textAt(one, 'name')}=${Number(at(one, 'count'))}`)],
+    [
+      'set replicas',
+      listAt(settings, 'replicas').map((replica) => `${textAt(replica, 'name')}=${Number(at(replica, 'count'))}`),
+    ],
     [`add label --force${labelFlags}`, pairs('commonLabels')],
     ['add annotation --force', pairs('commonAnnotations')],
     ['set namespace --', [textAt(settings, 'namespace')]],
@@ -200,7 +205,7 @@ function commandsOf(content: Content, { settings, output: { mayVary } }: Rendere
       ? ["# inline-values.yaml holds the Application's inline values"]
       : [];
     const builds = chartsToBuild(content).map(
-      (one) => `helm dependency build ${shellWord(`./${content.fromRoot(one)}`)}`,
+      (chart) => `helm dependency build ${shellWord(`./${content.fromRoot(chart)}`)}`,
     );
     return [
       ...inline,

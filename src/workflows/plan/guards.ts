@@ -113,8 +113,8 @@ function sopsRules(tree: Tree, path: string): string {
     const file = tree.locate(join(dir, '.sops.yaml'))?.path;
     const config = file && attempt(() => parseLoose(tree.text(file), file)[0]);
     if (config instanceof Failure) throw config;
-    const rule = listAt(config, 'creation_rules').find((one) =>
-      goPattern(textAt(one, 'path_regex') ?? '')?.test(relative(dir, path)),
+    const rule = listAt(config, 'creation_rules').find((candidate) =>
+      goPattern(textAt(candidate, 'path_regex') ?? '')?.test(relative(dir, path)),
     );
     return rule ? [{ ...(at(rule) as object), path_regex: undefined }] : [];
   });
@@ -197,7 +197,7 @@ export async function guardPaths(plan: Plan, changes: readonly Change[]): Promis
     if (ignored.has(origin) !== ignored.has(path)) {
       refuseMove(change, ignored.has(path) ? 'git would ignore it' : 'git would no longer ignore it', '.gitignore');
     }
-    const [from, to] = [origin, path].map((one) => attributes.get(one)?.sort().join(' ') || 'none');
+    const [from, to] = [origin, path].map((file) => attributes.get(file)?.sort().join(' ') || 'none');
     if (from !== to) refuseMove(change, `its git attributes would be ${to}, not ${from}`, '.gitattributes');
     if (sopsRules(project.tree, origin) !== sopsRules(project.tree, path)) {
       refuseMove(change, 'another SOPS rule would apply, or none', '.sops.yaml');
@@ -206,8 +206,8 @@ export async function guardPaths(plan: Plan, changes: readonly Change[]): Promis
   // Fields that are cut out of a kustomization into a new file can also hold secrets.
   for (const { path, cutFrom } of changes) {
     const change = { path, origin: `part of ${cutFrom}` };
-    const [from, to] = [cutFrom ?? path, path].map((one) =>
-      attributes.get(one)?.find((pair) => pair.startsWith('filter=')),
+    const [from, to] = [cutFrom ?? path, path].map((file) =>
+      attributes.get(file)?.find((pair) => pair.startsWith('filter=')),
     );
     if (cutFrom && ignored.has(cutFrom) && !ignored.has(path)) {
       refuseMove(change, 'git would no longer ignore it', '.gitignore');

@@ -118,7 +118,9 @@ export async function findHandEdits(plan: Plan, targets: readonly Target[]): Pro
     }
     if (edited.length > 0) edits.set(earlier, edited);
   }
-  const unseen = unique([...pending.values()].flat()).filter((one) => isNew(one) && left.has(one.remote.upstream));
+  const unseen = unique([...pending.values()].flat()).filter(
+    (reference) => isNew(reference) && left.has(reference.remote.upstream),
+  );
   plan.notes.push(...unseen.map(notCompared));
   return edits;
 }

@@ -58,7 +58,9 @@ export async function planPastFailures(
   const suspects = await shared.fetcher.failedUpstreams();
   const addons = new Map(shared.found);
   const planOnly = (upstreams: readonly string[]): Promise<Outcome> =>
-    planner({ ...shared, leavesOut: (one) => addons.has(one) && !upstreams.includes(one) }).catch(asFailure);
+    planner({ ...shared, leavesOut: (upstream) => addons.has(upstream) && !upstreams.includes(upstream) }).catch(
+      asFailure,
+    );
   const withNone = await planOnly([]);
   // The fault is then not that of any addon.
   if (faultOf(withNone)) return orThrow(whole);

@@ -126,7 +126,9 @@ export class Plan implements PlanContext {
   renderAhead({ target: { format, path }, references }: VersionUse): void {
     const paths = format.layering ? new Set([path, references[0].owner]) : [];
     // Errors are ignored here because they recur where the render is used.
-    for (const one of paths) renderTarget(this.before, { format, path: one }, this.fetcher).catch(() => {});
+    for (const targetPath of paths) {
+      renderTarget(this.before, { format, path: targetPath }, this.fetcher).catch(() => {});
+    }
   }
 
   /** Locks what upstream holds now for each destination. */

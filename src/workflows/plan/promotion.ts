@@ -103,7 +103,8 @@ export async function preparePromotion(
   );
   // A vendored copy is made from the locked content. A URL is fetched at build time, so upstream must still match.
   const fresh = changing.filter(
-    (one) => !isVendored(one) || !lock.get(destinations.get(one.remote.text)?.remote ?? one.remote),
+    (reference) =>
+      !isVendored(reference) || !lock.get(destinations.get(reference.remote.text)?.remote ?? reference.remote),
   );
   await plan.lock(use.target, fresh, destinations);
   const { format, path } = use.target;

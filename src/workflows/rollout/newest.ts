@@ -89,7 +89,7 @@ async function choose(
   }
   // Dependents move with the target, as do the kustomizations that hold its other references to this addon.
   const all = read(view, target).references;
-  const holders = all.filter((one) => scope && one.remote.upstream === remote.upstream);
+  const holders = all.filter((other) => scope && other.remote.upstream === remote.upstream);
   const affected = unique([target.path, ...holders.map(({ owner }) => owner)]).flatMap((path) => [
     path,
     ...target.format.inheritance.reach(view, path, remote.upstream).dependents,
@@ -103,7 +103,7 @@ async function choose(
     plan.notes.push({ rule: 'passed-over', severity: 'note', message });
   }
   // One variable can hold the version of several charts, and each must have the release.
-  const sameVariable = all.filter((one) => variable && one.variable === variable && !references.includes(one));
+  const sameVariable = all.filter((other) => variable && other.variable === variable && !references.includes(other));
   const { runnable, notice } = await runnableReleases(remote, allowed, view.config.cluster.kubeVersion, plan.fetcher);
   if (notice) note('passed-over', notice);
   const moving: VersionUse = { ...use, references: [...references, ...sameVariable] };
@@ -119,7 +119,7 @@ export async function prepareUpdate(plan: Plan, use: VersionUse, options: Update
   // Each reference is updated from its own version, so that none is downgraded or exceeds --level.
   const byRelease = groupBy(use.references, ({ remote }) => plan.view.lock.releaseOf(remote));
   const found = await Promise.all([...byRelease.values()].map((references) => choose(plan, use, references, options)));
-  const destinations = new Map(found.flatMap((one) => [...(one ?? [])]));
+  const destinations = new Map(found.flatMap((moves) => [...(moves ?? [])]));
   await plan.lock(use.target, use.references, destinations);
   return { ...use, move: destinations.size > 0 && { destinations, vendor: undefined } };
 }

@@ -57,7 +57,7 @@ class RenderedBranches {
 
   #refsOf(app: App): Promise<BranchRefs> {
     return memoize(this.#refs, remoteKey(app), async () => {
-      const branches = (this.#byRemote.get(remoteKey(app)) ?? []).flatMap((one) => [one.branch, one.syncBranch]);
+      const branches = (this.#byRemote.get(remoteKey(app)) ?? []).flatMap((other) => [other.branch, other.syncBranch]);
       return BranchRefs.read(this.#index.destinationOf(app), unique(branches), 'none');
     });
   }

@@ -36,7 +36,7 @@ async function obstacle({ view }: Plan, { target, references }: VersionUse, rele
   const wanted = parseVersion(release);
   if (level === 'latest' || !wanted) return undefined;
   const { version, releases = [] } = await newerReleases(references, view.lock, true);
-  if (!version || withinStep(version, releases, level).some((one) => isSameMinor(one.version, wanted))) {
+  if (!version || withinStep(version, releases, level).some((release) => isSameMinor(release.version, wanted))) {
     return undefined;
   }
   const { addon } = references[0].remote;
@@ -62,7 +62,7 @@ async function standingOf({ lock }: View, { references }: VersionUse, release: s
       return parseVersion(own) && parseVersion(release) ? 'same' : 'unordered';
     }),
   );
-  return (['ahead', 'behind', 'unordered'] as const).find((one) => standings.includes(one));
+  return (['ahead', 'behind', 'unordered'] as const).find((standing) => standings.includes(standing));
 }
 
 async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOptions): Promise<Prepared[]> {

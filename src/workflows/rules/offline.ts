@@ -92,7 +92,7 @@ const vendorDamage: ReferenceRule = ({ tree, lock }, { remote, vendored: dir }) 
   );
   // Helm loads every file of a chart, where kustomize loads only those that are listed.
   const chart = remote.kind === 'chart' && entry?.vendored ? tree.walk(join(dir, remote.addon)) : [];
-  for (const file of chart.filter((one) => !entry?.vendored?.files[relative(dir, one)])) {
+  for (const file of chart.filter((path) => !entry?.vendored?.files[relative(dir, path)])) {
     const message = `This file is not part of ${remote.url}, but helm reads it with the vendored chart.`;
     findings.push(error('vendor-modified', message, 'Move it to your own resources.', { file }));
   }
