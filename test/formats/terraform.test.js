@@ -281,3 +281,12 @@ test('update takes the newest version that every chart of one variable has', asy
   await box.ok('update');
   expect(box.read(VARIABLES)).toMatch('"1.1.0"');
 });
+
+helmTest("a dead value is located in the values file that the Application's resource names", async () => {
+  const { box } = await withAddon();
+  box.write({ [`${MODULE}/helm-values/kelp.yaml`]: '# Ours.\ngauges: meters\n' });
+  const { targets } = await box.json(`pin --addon kelp --version v2.0.0 ${DEV}`);
+  expect(targets[0].findings.filter(({ rule }) => rule === 'dead-value')).toMatchObject([
+    { file: `${MODULE}/helm-values/kelp.yaml`, line: 2 },
+  ]);
+});

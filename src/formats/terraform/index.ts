@@ -38,10 +38,12 @@ function readTarget(view: View, target: string): Reading | undefined {
       throw new BuildFailure(message, configuration.isAmbiguous);
     }
     return renderedAddons(view, target)
-      .flatMap((addon) => addon.deployments())
-      .map((deployment) => {
+      .flatMap((addon) => addon.deployments().map((deployment) => ({ deployment, written: addon.block.file })))
+      .map(({ deployment, written }) => {
         const { origin, cluster = deployment.destination ?? target } = deployment;
-        return { ...deployment, scope: target, ...(origin && { cluster }) };
+        // An Application's place is its template, and the resource that fills that in names its values files.
+        const files = [...(deployment.inputs ?? []), written];
+        return { ...deployment, inputs: files, scope: target, ...(origin && { cluster }) };
       });
   };
   return {
