@@ -54,7 +54,7 @@ export function attribute<T extends Selection & { isNamed?: boolean }>(
         depth === 0 &&
         states.after.tree.read(path) !== undefined &&
         !haveSameFiles([states.before, states.after], [path], [path]);
-      // What an overlay makes of a release in its base is the overlay's own.
+      // If an overlay patches a release from its base, the difference is attributed to the overlay.
       const isOverlay = depth === 1 && instances.some(({ parent }) => parent && isOverlayAt(states, path, parent));
       const rank = [isNamed, isContent, isOverlay, isEdited && isPlace, isEdited, isPlace, true].findIndex(Boolean);
       const isHolder = depth === 1 && states.after.tree.locate(path)?.type === 'directory';
@@ -118,7 +118,7 @@ function moveHandedOver(related: readonly Difference[], { namespace }: ReportSet
   }
 }
 
-/** Leaves each object with the one difference that reports it. */
+/** Assigns each object that several differences share to the one difference that reports it. */
 export function moveSharedObjects(attributions: ReadonlyMap<Difference, Attribution>, settings: ReportSettings): void {
   const differences = [...attributions.keys()];
   for (const own of groupBy(differences, (difference) => attributions.get(difference)?.owner).values()) {

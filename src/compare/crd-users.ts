@@ -21,7 +21,7 @@ import type { Difference } from './compare-states.ts';
 /** Beyond this many objects of one CRD, the rest share a finding. */
 const MOST_FINDINGS = 5;
 
-/** One thing that a CRD takes from its objects. */
+/** A change to a CRD that can break its existing custom resources. */
 interface Loss {
   hits(object: KubeObject): boolean;
   /** A clause that follows the CRD's name. */
@@ -113,7 +113,7 @@ async function findingFor(
   const [first] = found;
   if (!first) return [];
 
-  // Where deployers apply the repository's directories, a file that none of them reads may be an example or a leftover.
+  // A file that no Argo CD or Flux object deploys may be only an example or a leftover.
   const isUnused = copies.every(({ presence }) => presence === 'unused');
   const isRefused = !isUnused && found.some((loss) => loss.isRefused);
   const changes = truncate(unique(found.map(({ what }) => what)), 3);

@@ -37,7 +37,7 @@ function deployersAmong(manifests: readonly Candidate[]) {
   });
 }
 
-/** One that is new can remove nothing. */
+/** Reports changes to deployers that addonpin cannot render. A new deployer is skipped, since it removes nothing. */
 export function changedForeignDeployers({
   before,
   after,

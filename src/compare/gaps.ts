@@ -71,7 +71,7 @@ function releasesEarlierEdits([was]: readonly Rendered[], [now]: readonly Render
   return edited.length === 1 && versionIn(old) !== versionIn(next) && withoutVersion(old) === withoutVersion(next);
 }
 
-/** What each kind of gap does to the verdict, where the change brings or alters it, and where it was there before. */
+/** The severity of each kind of gap, depending on whether the change touches the gap or it was there before. */
 const SEVERITIES_OF_GAPS: Record<Gap['kind'], { changed: Severity; unchanged: Severity | undefined }> = {
   'left-out': { changed: 'note', unchanged: 'note' },
   placeholder: { changed: 'note', unchanged: 'note' },
@@ -102,14 +102,14 @@ export function gapFindings(old: readonly Deployment[], next: readonly Deploymen
     side.flatMap((deployment) => deployment.gaps.map((gap) => ({ gap, deployment, substance: substanceOf(gap) }))),
   );
   const inputsOf = (side: typeof was) => side.filter(({ gap }) => gap.kind === 'unevaluated');
-  // What comes or goes as a whole is reported through its objects, if it has any.
+  // A deployment that is added or removed is reported through its objects, so its inputs matter only if it has none.
   const comparesInputs = (old.length > 0 && next.length > 0) || !hasObjects;
   const lacks = (side: typeof was, { substance }: (typeof was)[number]): boolean =>
     !side.some((other) => isDeepStrictEqual(other.substance, substance));
   const arrived = now.filter((entry) => lacks(was, entry));
   const gone = was.filter((entry) => lacks(now, entry) && entry.gap.kind !== 'refused');
   const [oldInputs, newInputs] = [inputsOf(was), inputsOf(now)];
-  // An input that was edited is named where it stands now. Of values files, the order counts too.
+  // An edited input is reported at its new location. Reordering values files is a change too.
   const changedInputs = [
     inputsOf(arrived),
     inputsOf(gone),
@@ -128,7 +128,7 @@ export function gapFindings(old: readonly Deployment[], next: readonly Deploymen
   return uniqueBy(findings.toReversed(), ({ message }) => message).reverse();
 }
 
-/** For a new deployment that renders nothing. */
+/** Reports a new deployment that renders no objects. */
 export function emptyDirectory(deployment: Deployment): Finding[] {
   const { name, origin, place, spec, gaps } = deployment;
   if (!origin || !isLocal(deployment) || gaps.length > 0) return [];

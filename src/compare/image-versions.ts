@@ -20,7 +20,7 @@ function taggedIn(manifests: readonly Manifest[]) {
   });
 }
 
-/** `old` are the tags that the image had. */
+/** Says how an image's new tag is at odds with the addon's version change. `old` are the image's previous tags. */
 function disagreement(tag: string, version: Version, old: readonly string[], steps: readonly Step[]) {
   const isStable = (other: string): boolean => !isCandidate(parseVersion(other));
   if (isCandidate(version) && old.every(isStable) && steps.every(({ to }) => isStable(to))) return 'a pre-release';

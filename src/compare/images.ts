@@ -26,7 +26,7 @@ export function imageUses(manifests: readonly Manifest[]): ImageUse[] {
     );
 }
 
-/** The same for each spelling of one image. */
+/** A key that is equal for all spellings of one image. */
 export const keyOfImage = ({ image }: ImageUse): string => JSON.stringify(parseImage(image));
 
 const REQUESTS_PER_REGISTRY = 4;

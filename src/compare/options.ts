@@ -44,7 +44,7 @@ export function failsGate(reports: readonly Report[], { failOn }: ReportOptions)
 export function withCluster<T extends View>(view: T, { kubeVersion, context }: ReportOptions): T {
   if (kubeVersion === undefined && context === undefined) return view;
   const live = context === undefined ? undefined : liveCluster(context);
-  // With both options, Kubernetes' own APIs are those of the version that was asked for.
+  // If both a live cluster and a Kubernetes version are given, the built-in APIs are those of that version.
   const served = [...(live?.apis ?? [])].filter(
     (api) => kubeVersion === undefined || !isBuiltIn({ group: api.split('/')[0] ?? '' }),
   );

@@ -42,7 +42,7 @@ function differOnlyInVersionLabels(before: readonly Manifest[], after: readonly 
   return before.length === after.length && textOf(before) === textOf(after);
 }
 
-/** Both sides less what varies from render to render. `renderAgain` gives a fresh render of one side. */
+/** Masks the fields that vary from render to render on both sides. `renderAgain` renders one side afresh. */
 export async function stabilizeRandomFields(
   { before, after }: Sides,
   renderAgain: (side: Side) => Promise<Manifest[]>,

@@ -229,7 +229,7 @@ async function completed(
 ) {
   const shows = ({ versions }: Report, upstream: string | undefined) =>
     versions.some((move) => move.upstream === upstream);
-  // Where no deployment has the addon as its content, the target's kustomization or chart includes it.
+  // An addon that no deployment installs directly is included by the target's own kustomization or chart.
   const versions = moves.filter(({ upstream }) => !reached.some((report) => shows(report, upstream)));
   const base = buildReport(subject.path, { before: [], after: [], versions }, settings, [
     ...(subject.noted ?? []),
@@ -304,7 +304,7 @@ export async function reportStates(
   moveSharedObjects(attributions, settings);
   const movesOf = (subject: Subject) => reviews[subjects.indexOf(subject)]?.moves ?? [];
   const judging = [...attributions].map(async ([difference, attribution]) => {
-    // A base is no cluster's as it stands, and what its overlays add may resolve its references.
+    // A base is never deployed as it is: its overlays may add the objects that it refers to.
     const isInCluster = !options.isStandalone && !attribution.owner.isShallow && !difference.failure;
     const others = [...attributions].flatMap(([other, { owner }]) =>
       other === difference || owner.isShallow ? [] : other,

@@ -8,7 +8,7 @@ export type CrdPolicy = 'skip' | 'create' | 'replace';
 
 /** The options of a Helm release that decide what an install or an upgrade does. */
 export interface ReleaseOptions {
-  /** What runs Helm. Remedies name the options as it spells them. */
+  /** The tool that runs Helm. Remedies use that tool's names for options. */
   runner: 'flux' | 'terraform' | 'helm';
   /** The namespace of Helm's record of the release, where that can be chosen. */
   storage?: string | undefined;
@@ -69,7 +69,7 @@ export interface Neighbour extends Manifest {
   isChanged?: boolean;
 }
 
-/** Only Helm itself sets `crds/` apart. To Argo CD and kustomize, its files hold ordinary objects. */
+/** Only Helm itself treats `crds/` specially. Argo CD and kustomize apply those files like any other. */
 export function isHelmCrd({ deployer, isFromCrds }: Manifest): boolean {
   return deployer.tool === 'helm' && isFromCrds === true;
 }

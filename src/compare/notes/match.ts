@@ -23,7 +23,7 @@ const ANNOUNCES =
   /\b(add(s|ed)?|introduc(e|ed|es)|new (option|field|flag|value|parameter|setting)|now (also )?(supports?|allows?|accepts?|possible|available)|(can|may) now|now (can|may))\b|^feat\b/i;
 const REASSURES = /\b(unaffected|unchanged|not (be )?(affected|impacted|changed)|can still|no (action|changes?) )/i;
 const BUMPS = /^(\w+\(deps[\w-]*\)|bump|(update|upgrade)[ds]? \S+( \S+){0,3} to v?\d)/i;
-/** What stands before the setting to use from now on. Whoever sets that one has nothing to do. */
+/** Words that precede a setting's replacement, as in "renamed to". A user who sets the replacement is unaffected. */
 const BEFORE_SUCCESSOR =
   /(\b(to|into|in favou?r of|(replaced|superseded) (by|with)|use)|→|->|=>)( the)?( new)?( \w+)? `?$/i;
 const BEFORE_ABSENT = /\b(new|without( an?)?|(not|don't) (have|set)( an?)?|can( now)? set( the)?) `?$/i;

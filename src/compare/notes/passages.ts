@@ -11,7 +11,7 @@ const LONGEST_BLOCK = 2000;
 export interface Block {
   /** The level of a heading, or 0 for a passage. */
   level: number;
-  /** With its inline markup. */
+  /** The text, with its inline Markdown. */
   text: string;
   /** The paragraph above the list or table that this is a part of. */
   lead?: Block | undefined;
@@ -56,7 +56,7 @@ export interface Passage {
   titles?: string[];
 }
 
-/** The rest of a longer file is not read. A changelog has its newest entries first. */
+/** Only this much of a file is read. That is enough, since a changelog has its newest entries first. */
 export const LARGEST_DOCUMENT = 2 * 1024 * 1024;
 const LONGEST_HEADING = 200;
 

@@ -29,14 +29,14 @@ function partsOf(value: unknown): Map<string, unknown> | undefined {
   );
 }
 
-/** The name that an object or container has in the new chart: its own, or that of the one newcomer that can replace it. */
+/** The name of an object or container in the new chart: the same name, or that of its only possible replacement. */
 function successor(label: string, old: readonly string[], next: readonly string[], isToggled: boolean): string {
   const only = (these: readonly string[], others: readonly string[]): string[] =>
     these.filter((name) => !others.includes(name) && name.replace(/[^/]*$/, '') === label.replace(/[^/]*$/, ''));
   const [gone, fresh] = [only(old, next), only(next, old)];
   const holds = (long: string, short: string) => wordsOf([short]).every((word) => wordsOf([long]).includes(word));
   const alike = fresh.filter((name) => holds(name, label) || holds(label, name));
-  // What a switch adds is always the only one of its kind that is new, so that shows nothing.
+  // An object that is not in every old render is switched by a value, so being the only new one is no sign of a rename.
   const [found = label, other] = alike.length === 0 && gone.length === 1 && !isToggled ? fresh : alike;
   return next.includes(label) || other ? label : found;
 }
@@ -45,7 +45,7 @@ function covers(old: Effect, next: Effect, words: readonly string[], field: stri
   if (isDeepStrictEqual(...old) || old.every((side) => typeof side === 'string' && DIGEST.test(side))) return true;
   if (isDeepStrictEqual(...next) || (old[1] === undefined) !== (next[1] === undefined)) return false;
   const [was, now] = [old.map(partsOf), next.map(partsOf)];
-  // What else an object or an item holds, when it comes or goes as a whole, is the chart's own affair.
+  // If a whole object or list item appears or disappears, its other fields come from the chart and are not compared.
   if ([...was, ...now].includes(undefined) || (isItem && old.includes(undefined))) {
     const [before = '', after = ''] = [old[1], next[1]].map((side) => JSON.stringify(side));
     return words.every((word) => !before.includes(word) || after.includes(word));

@@ -109,7 +109,7 @@ export async function newKeys<T extends Leaf>(
       [...keys].map(([{ value }, path]) => ({ path: [...path], value }));
     const proven: { score: number; keys: [T, ValuePath][] }[] = [];
     for (const { path, score } of candidates.get(group[0]) ?? []) {
-      // The same words settle it, unless two keys have them.
+      // A proven key with exactly the same words wins, so keys with a lower score need not be tried.
       if (proven[0]?.score === 1 && score < 1) break;
       const keys = group.map((leaf, index): [T, ValuePath] => [
         leaf,

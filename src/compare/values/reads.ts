@@ -14,14 +14,14 @@ interface Read {
   keys: ValuePath;
   /** Whether it starts at `.Values`. Any other chain may start anywhere in the values. */
   isRooted: boolean;
-  /** The values that the blocks around it test. A test of the cluster's capabilities counts as one. */
+  /** The values tested by the enclosing template blocks. A test of `.Capabilities` is recorded as a guard too. */
   guards: ValuePath[];
 }
 
 export interface ChartReads {
-  /** With those of the subcharts, each under its key. */
+  /** The chart's default values, including those of each subchart under its key. */
   defaults: Mapping;
-  /** By the last key of each chain. */
+  /** The template's reads of values, by the last key of the path that each reads. */
   reads: ReadonlyMap<string | undefined, Read[]>;
 }
 
@@ -118,7 +118,7 @@ export function leavesDefaults(old: ChartReads, next: ChartReads, path: ValuePat
 
 const described = new WeakMap<Read, string[]>();
 
-/** A guard whose default is flipped counts as another guard. */
+/** Describes each guard together with its default, so that flipping the default makes it a different guard. */
 function guardsOf(read: Read, { defaults }: ChartReads): string[] {
   return memoize(described, read, () =>
     read.guards.map((guard) => `${guard.join('.')}=${Boolean(at(defaults, ...guard))}`),

@@ -16,7 +16,7 @@ import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
 
 export interface Release {
-  /** The same in two states for the same release. */
+  /** Identifies the release across the old and the new state. */
   id: string;
   /** The name of the object or entry that declares it. */
   name: string;

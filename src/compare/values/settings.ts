@@ -58,7 +58,7 @@ function keysIn(text: string, outer: Omit<WrittenKey, 'text'>, depth = 0): Writt
   return keys;
 }
 
-/** Zero for another key. A match counts more where values start, under the release's name, and with the same value. */
+/** Scores a written key as the source of a value. A match at the values' root or with the same value scores higher. */
 function scoreOf(key: WrittenKey, { path, value }: Leaf, release: string): number {
   const start = key.path.length - path.length;
   if (start < 0 || !startsWith(key.path.slice(start), path)) return 0;
@@ -98,7 +98,7 @@ export function withModuleFiles(view: View, file: string): string[] {
 
 const indexes = perView(() => new Map<string, WrittenKey[]>());
 
-/** Of equal matches, that in the earlier file wins. Undefined if no file shows the key. */
+/** Finds where a value is set, if any file shows its key. If matches are equally good, the earlier file wins. */
 function findValue(view: View, files: readonly string[], leaf: Leaf, release: string): Place | undefined {
   const matches = unique(files.flatMap((file) => withModuleFiles(view, file))).flatMap((file) => {
     const text = textOf(view, file);
@@ -115,7 +115,7 @@ function findValue(view: View, files: readonly string[], leaf: Leaf, release: st
 }
 
 export interface SetValue extends Leaf {
-  /** Searched for on first use. */
+  /** Where the value is set. The files are searched when this is first read. */
   readonly place: Place;
 }
 

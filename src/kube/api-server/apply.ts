@@ -21,7 +21,7 @@ export interface Update {
   cluster: Cluster;
 }
 
-/** What the old manifest had and the new one lacks is deleted. What the server filled in stays. */
+/** Fields that the old manifest had and the new one lacks are deleted. Fields that the server filled in stay. */
 function merge(live: unknown, old: unknown, applied: unknown, serverSide: boolean): unknown {
   if (!isMapping(applied)) return applied;
   const merged = new Map(Object.entries(mappingAt(live)));

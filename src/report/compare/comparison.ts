@@ -107,7 +107,7 @@ export interface Sides {
   restOfCluster?: RestOfCluster | undefined;
 }
 
-/** What was found in the rest of the cluster when the questions that this change raises were put to it. */
+/** What the lookups for this change found among the cluster's other objects. */
 export interface RestOfCluster<T = Neighbour> {
   neighbours: readonly T[];
   /** Whether something that could not be rendered, such as Terraform or a chart that is down, may make this name. */
@@ -133,7 +133,7 @@ export interface Matches {
   added: Deployed[];
   /** The objects on both sides, changed or not. */
   kept: Pair[];
-  /** Those of them that differ, and the ConfigMaps and Secrets that an edited generator has renamed. */
+  /** The pairs that differ, including ConfigMaps and Secrets that an edited generator has renamed. */
   changed: Pair[];
 }
 
@@ -189,7 +189,7 @@ export function indexObjects(
       settings.serverSide && deployer.apply === 'client-side' ? { ...deployer, apply: 'server-side' } : deployer,
   }));
   const seen = new Map<string, number>();
-  // A copy in a chart's crds/ gives way to any other, which is the one that gets updated.
+  // A CRD in a chart's crds/ loses to any other copy of that CRD, because only the other copy gets updated.
   const keyed = objects
     .toSorted((a, b) => Number(isHelmCrd(b)) - Number(isHelmCrd(a)))
     .map((object): [string, Deployed] => {

@@ -31,7 +31,7 @@ export const apiRemoved: Rule = ({ after, skipped, settings: { kubeVersion, live
     }
     if (isCurrent && live?.apis.has(`${apiVersion}/${id.kind}`)) return [];
     if (live && !live.discoveryFailure && !served && !isBuiltIn(id) && !live.apis.has(`${apiVersion}/${id.kind}`)) {
-      // Only a warning, since another target may install the CRD first.
+      // This is only a warning, since another target may install the CRD first.
       const remedy = 'Install or upgrade its CRD first, or turn the object off.';
       return [finding(object, false, `the cluster ${live.context} does not serve for this kind`, remedy)];
     }

@@ -75,7 +75,7 @@ export const appProject: Rule = (comparison) => {
     );
   const [old, next] = [projectsIn(before), projectsIn(after)];
   if (next.size === 0) return [];
-  // Where several copies of a project may apply, only what all of them refuse counts.
+  // If several copies of an AppProject may apply, an object is reported only if all of them refuse it.
   const refusalsOf = (object: Deployed, projects: typeof next) => {
     const under = (project: string | undefined, refusal: (spec: unknown) => string | undefined) => {
       const all = (projects.get(project ?? '') ?? []).map(({ body }) => refusal(body.spec));

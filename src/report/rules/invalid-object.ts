@@ -54,7 +54,7 @@ function crdSchemaOf({ id, apiVersion }: Deployed, objects: readonly Deployed[])
   return crdVersions(crd.body).find(({ name }) => apiVersion === `${id.group}/${name}`)?.schema;
 }
 
-/** The schema of a CRD that another deployment brings. Where there are several copies, the one that fits best counts. */
+/** The schema of a CRD that another deployment installs. If there are several copies, the best fit is used. */
 function neighbouringSchemaOf(object: Deployed, { cluster }: Comparison): unknown {
   const schemas = (isBuiltIn(object.id) ? [] : (cluster?.neighbours ?? []))
     .filter(({ presence }) => presence !== 'unused')

@@ -7,7 +7,7 @@ import { arrivals, type Comparison, type Deployed, type Rule } from '../compare/
 
 function levelAmong(objects: readonly Deployed[], namespace: string): string | undefined {
   const found = objects.filter(({ id }) => id.kind === 'Namespace' && id.name === namespace);
-  // Where the copies of a Namespace disagree, the one that the cluster gets is not known.
+  // If copies of a Namespace disagree on the level, the level that the cluster enforces is unknown.
   const [level, other] = unique(found.map(({ body }) => textAt(body, 'metadata', 'labels', ENFORCE_LABEL)));
   return found.length > 1 && other !== undefined ? undefined : level;
 }

@@ -28,7 +28,7 @@ interface BranchOptions {
   dryRun?: boolean;
   addon?: string;
   urgent?: string;
-  /** Whether no target is named. Only such a run can tell that an addon has no step left to take. */
+  /** Whether the run covers all targets. Only then can it tell that an addon needs no further step. */
   isWholeProject: boolean;
   /** The report on a step, for the body of its pull request. */
   describe(result: PlanResult): { markdown: string; isBlocked: boolean };
@@ -148,7 +148,7 @@ export async function updateBranches(
     await take(upstream, branch).catch(failAs(found.get(upstream) ?? upstream, upstream));
   }
 
-  // In a shallow clone no wave has soaked, and a sparse one lacks targets, so a step that is due looks like none.
+  // A shallow clone hides soak times and a sparse checkout hides targets, so a step that is due can go unnoticed.
   const isBlind =
     project.tree.isSparse() || (view.config.waves.some(({ soak }) => soak) && (await repository.isShallow()));
   const existing = branchesIn([...site.local.keys(), ...site.published.keys()], suffix);

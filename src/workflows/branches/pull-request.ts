@@ -37,7 +37,7 @@ export async function withdraw(site: Site, branch: string): Promise<Withdrawal |
 
   const outcome = { branch, closed: open?.url };
   if (isDryRun) return outcome;
-  // Deleting the branch would close it too, but with the mark by which a closed version counts as declined.
+  // Deleting the branch would close the pull request too, but would leave the marker that means "declined" in its body.
   if (open) await review?.forge.close(open, WITHDRAWN);
   if (review && published) {
     const refused = await repository.push(review.remote, new Map([[ref, '']]), new Map([[ref, published]]));

@@ -116,8 +116,8 @@ export function digestOf(changes: readonly Change[]): string {
 }
 
 /**
- * What a person declines by closing the step's pull request: its versions, or its edits if it moves no version.
- * With `rest`, only the versions that it has beyond that step count.
+ * Identifies what a person declines by closing the step's pull request: its versions, or its edits if it moves no
+ * version. Versions that the step `rest` also has are left out.
  */
 export function proposalOf(step: Step, rest?: Step): string {
   const edits = step.result.changes.filter(({ path }) => path !== LOCK_FILE);

@@ -60,7 +60,7 @@ async function allInstances(graph: DeploymentGraph, cluster: string | undefined)
     const children = await Promise.all(parents.map((instance) => graph.children(instance)));
     level = children.flat().filter((instance) => !known.has(keyOf(instance)));
   }
-  // A cluster's own sync deploys its own definition, which then counts as that render gives it.
+  // flux-system deploys its own Kustomization, so the rendered instance replaces the one that was read from the file.
   const rendered = new Set(all.filter(({ parent }) => parent).map(keyOf));
   return all.filter((instance) => instance.parent ?? !rendered.has(keyOf(instance)));
 }

@@ -162,9 +162,9 @@ export async function replaceWorkarounds(
     const isAffected = workaroundsOf(before, use.target.path, replaced).some(
       (other) => upstreamOf(other) === use.upstream,
     );
-    // With no version given, an overlay above the new pin follows that pin.
+    // If no version is given, an overlay that builds on the new pin inherits that pin.
     return isAffected ? (isTyped ? reread(use) : []) : [use];
   });
-  // Of two workarounds for one addon, the later one decided the version.
+  // If an addon has two workarounds, the later one decides the version.
   return { uses: uniqueBy([...pins.reverse(), ...rest], keyOf), baselines };
 }

@@ -119,7 +119,7 @@ function referencesOf({ view, options }: Plan, path: string): Reference[] {
   return [...all].filter(({ remote }) => remote.kind !== 'unsupported' && admit(options.subset, remote));
 }
 
-/** The merged lock can only be written with every dispute settled, so a dispute counts whatever is left out. */
+/** The merged lock can be written only once every conflict is settled, so all targets are searched. */
 function disputedReferences({ view }: Plan, disputed: ReadonlySet<string>): Reference[] {
   const all = disputed.size > 0 ? allTargets(view).flatMap((target) => requireReadable(view, target)) : [];
   return all.filter(({ remote }) => disputed.has(lockKey(remote)));
@@ -181,7 +181,7 @@ async function lastCommits(plan: Plan): Promise<View[]> {
   return views.filter((view) => view !== undefined);
 }
 
-/** Both sides of a report fetch what upstream holds now, so content that --accept has replaced is never compared. */
+/** Warns that content replaced by --accept was not compared: both sides of a report fetch what upstream holds now. */
 function noteRelocked(plan: Plan, targets: readonly Target[]): void {
   const relocked = relockedBetween(plan.before, plan.view);
   for (const target of targets) {

@@ -43,7 +43,7 @@ export async function renderDeployed(view: View, fetcher: Fetcher, reached: read
   const graph = await deploymentGraph(view, fetcher).discover();
   const below = where === undefined ? [] : targetsOfGraphs([graph]).filter(({ path }) => isWithin(path, where));
   const targets = uniqueBy([...reached, ...below], ({ path }) => path);
-  // An overlay may change what its base holds, so a base counts only where none of its overlays is checked.
+  // An overlay may change its base's objects, so a base is checked only if none of its overlays is.
   const deployed = targets.filter((target) => roleOf([graph], target) === 'deployed');
   const wanted = deployed.length > 0 ? deployed : targets;
   return (await Promise.all(wanted.map((target) => renderBelow(graph, target)))).flat();

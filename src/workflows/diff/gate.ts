@@ -87,7 +87,7 @@ function ownInputs(view: View, target: Target): string[] {
   return inputs.filter((file) => own.has(file) || !others.has(file));
 }
 
-/** A file of nothing but HelmReleases stands for those alone. Their source's own target stands for its other users. */
+/** A file with only HelmReleases is compared without the other users of their source, which has its own target. */
 function holdsOnlyReleases(views: readonly View[], target: Target): boolean {
   const objects = views.flatMap((view) => gitopsFile(view, target.path).objects);
   const isWhole = (object: GitopsObject) => object.kind === 'HelmRelease' && !isPatch(asFluxObject(object));

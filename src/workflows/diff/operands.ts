@@ -38,7 +38,7 @@ interface Operand {
   label: string;
   view: View;
   target?: Target;
-  /** Its objects, if it is no target. */
+  /** The operand's objects, if it is not a target. */
   objects?: Mapping[];
   versions?: InUse[];
   findings?: Finding[];

@@ -118,7 +118,7 @@ export function notUnderstood(before: View, after: View, file: string): Finding 
   };
 }
 
-/** By convention, these directories hold nothing that is applied as it stands. */
+/** By convention, the files in these directories are not applied to a cluster. */
 const EXAMPLES = /(^|\/)(tests?|testdata|fixtures|examples?|samples?|docs?|vendor|templates)\//;
 
 function isSetAside({ config }: View, file: string): boolean {
@@ -183,7 +183,7 @@ function undeployedLosses(states: States, changedFiles: readonly string[]): Find
     }));
 }
 
-/** Whether a cluster goes on getting what it got from such a root depends on how the change is rolled out. */
+/** Reports bootstrap roots that the change removes. Whether a cluster keeps their objects depends on the rollout. */
 function changedRoots(states: States): Finding[] {
   const { before, after } = graphsOf(states);
   const kept = new Set(after.bootstraps.map(keyOfRoot));

@@ -106,7 +106,7 @@ async function movedSinceLocked({ before, view, fetcher }: Plan, target: Target)
   const left = read(before, target).references.filter(({ remote, vendored }) => !vendored && !kept.has(remote.text));
   const findings = left.map(async ({ remote }): Promise<Finding[]> => {
     const locked = before.lock.isFloating(remote) ? undefined : before.lock.get(remote)?.content;
-    // Where the old version cannot be fetched, the report says so already.
+    // The report already says so if the old version cannot be fetched.
     const now = locked && (await fetcher.current(remote).catch(asFailure));
     if (!locked || !now || now instanceof Failure || now.id === locked) return [];
     const remedy =

@@ -55,7 +55,7 @@ export async function editedSinceCommit(plan: Plan, targets: readonly Target[]) 
         isDeepStrictEqual(keysOf(view, target), keysOf(before, target)) &&
         !haveSameFiles([view, before], read(view, target).inputs(), read(before, target).inputs()),
     );
-    // What does not render was never deployed.
+    // A state that fails to render cannot have been deployed.
     return differs === true && !((await renderTarget(view, target, fetcher).catch(asFailure)) instanceof Failure);
   };
   const edited = await Promise.all(targets.map(isEdited));

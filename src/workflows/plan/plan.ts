@@ -181,7 +181,7 @@ export class Plan implements PlanContext {
     const edited = new Set(
       tree.changes().flatMap(({ path, after }) => (after && earlier.get(path)?.equals(after) ? [] : [path])),
     );
-    // Those that share the target's inheritance were already reached through it.
+    // Targets with the same kind of inheritance as this target were already reached through that inheritance.
     const others = allTargets(this.view).filter(
       ({ format: { inheritance } }) => inheritance !== target.format.inheritance || inheritance === NO_INHERITANCE,
     );

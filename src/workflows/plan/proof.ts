@@ -22,7 +22,7 @@ import type { View } from '../../project/project.ts';
 import { compare } from '../../report/compare/comparison.ts';
 import { join } from '../../tree/paths.ts';
 
-// What an equal render does not show. A target with such a gap is not called proven.
+// Changes that comparing two renders cannot reveal. A target with such a gap is not reported as proven.
 
 /** A finding, and the targets that it keeps from being proven. */
 export type ProofGap = Finding & { targets: string[] };

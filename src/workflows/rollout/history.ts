@@ -36,7 +36,7 @@ interface Commit {
 
 const PAGE = 200;
 
-/** The first parents are the states of this branch, so a version counts from its merge. */
+/** Follows first parents only, so a version is dated from its merge into this branch. */
 async function commitsFrom({ root: cwd, top }: Project, start: string): Promise<Commit[]> {
   const args = ['rev-list', '--first-parent', '--timestamp', '--parents', `--max-count=${PAGE}`, start, '--'];
   // This fails on a branch that has no commit yet.
@@ -57,7 +57,7 @@ async function commitsFrom({ root: cwd, top }: Project, start: string): Promise<
   return commits;
 }
 
-/** A deleted file counts by its directory, since the target no longer reads it. A changed directory is a submodule. */
+/** The target no longer lists a deleted file, so that is matched by directory. A changed directory is a submodule. */
 function touches({ changes, parent }: Commit, files: readonly string[]): boolean {
   return (
     !parent ||

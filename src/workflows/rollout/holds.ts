@@ -15,7 +15,7 @@ export function perVersionString(use: VersionUse): VersionUse[] {
   return use.references.map((reference) => ({ ...use, references: [reference], applications: reference.applications }));
 }
 
-/** Whether the target had the release and then an older one. Of two commits, the one that it had first is the older. */
+/** Whether the target went back from the release to an older one. Commits are ordered by when the target had them. */
 async function wentBack(history: History, use: VersionUse, release: string, oldest: string): Promise<boolean> {
   const later: (string | undefined)[] = [];
   let hasHad = false;
@@ -29,7 +29,7 @@ async function wentBack(history: History, use: VersionUse, release: string, olde
   return false;
 }
 
-/** Why the release must not go to this target, if it must not. A target counts unless its wave is a later one. */
+/** Why the release must not go to this target, if so: a hold, or a rollback from it in this wave or an earlier one. */
 export async function whyStopped(
   project: Project,
   view: View,

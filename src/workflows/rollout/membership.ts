@@ -23,7 +23,7 @@ export interface Wave {
   uses: VersionUse[];
 }
 
-/** If a mistyped wave were passed over, the one after it would become the canary. */
+/** Refuses a wave that matches nothing. Skipping a mistyped wave would make the next wave the canary. */
 export function requireMatchingWaves(view: View): void {
   const names = dividedTargets(view).flatMap(({ applications }) => applications.filter(Boolean));
   const paths = [...allTargets(view).map(({ path }) => path), ...gitopsFiles(view), ...names];
@@ -40,7 +40,10 @@ export function spansWaves(view: View, dirs: readonly string[]): boolean {
   return wavesInUse(view, (path) => dirs.some((dir) => isWithin(path, dir))).length > 1;
 }
 
-/** A helmfile and its values file show the same release. It counts for the values file, unless only the helmfile is in a wave. */
+/**
+ * A helmfile and its values file show the same release. The values file keeps it, unless only the helmfile is in a
+ * wave.
+ */
 export function oncePerRelease(view: View, uses: readonly VersionUse[]): VersionUse[] {
   const isInWave = (path: string): boolean => waveOf(view, path) !== undefined;
   const isReadByWave = (reference: Reference): boolean =>

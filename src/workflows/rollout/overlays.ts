@@ -79,7 +79,7 @@ function rolloutsOfAddon(view: View, upstream: string, overriding: readonly Targ
       return [target, holders.filter(({ references }) => references.some(({ file }) => files.has(file)))];
     }),
   );
-  // One override can stand for several bases, such as one with the CRDs and one with the controller.
+  // One override can replace several bases, such as one with the CRDs and one with the controller.
   let groups: VersionUse[][] = [];
   for (const own of overriding.map((target) => basesOf.get(target) ?? [])) {
     const joined = groups.filter((group) => group.some((base) => own.includes(base)));

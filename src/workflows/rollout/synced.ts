@@ -120,7 +120,7 @@ const opened = new WeakMap<Project, Promise<RenderedBranches | undefined>>();
 /** Empty for a target that no rendered branch deploys. Throws if a branch cannot be read. */
 export async function renderedOf(project: Project, view: View, use: VersionUse): Promise<Rendered[]> {
   const branches = await memoize(opened, project, async () => {
-    // Without apps that hydrate can read, there are only the sources to go by.
+    // If hydrate can read no apps, only the source files tell which version is deployed.
     const apps = attempt(() => findApps(view, project.top));
     const index = apps instanceof Failure || !apps[0] ? undefined : await AppIndex.open(project).catch(asFailure);
     return index instanceof AppIndex ? new RenderedBranches(index) : undefined;

@@ -16,7 +16,7 @@ async function hasRun(history: History, uses: readonly VersionUse[], release: st
   const oldest = await history.firstMention(uses, release);
   for await (const { releases } of history.states(uses, oldest)) {
     if (releases.some(isIt)) return true;
-    // Without the older commits, a wave that is further on may well have passed through the release.
+    // In a shallow history, a wave that is already on a newer release may have had this one earlier.
     if (releases.some((other) => isDowngrade(other, release)) && (await history.isShallow())) return true;
     if (!oldest) break;
   }

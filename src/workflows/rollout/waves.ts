@@ -54,7 +54,7 @@ async function standingOf({ lock }: View, { references }: VersionUse, release: s
       if (own === release) return 'same';
       if (isHash(own) && isHash(release)) {
         const isOlder = await withLocation(reference, isAncestorOf(reference.remote, release));
-        // Digests have no history, so a later wave follows the one before.
+        // Digests cannot be ordered, so a wave with a different digest is taken to be behind the previous wave.
         return isOlder === false ? 'unordered' : 'behind';
       }
       if (isDowngrade(release, own)) return 'behind';

@@ -31,7 +31,7 @@ interface Readiness {
 }
 
 interface Fault {
-  /** The same at every release that has the fault. */
+  /** Identifies the fault across releases. */
   key: string;
   finding: Finding;
   deployment: RenderedDeployment;
@@ -90,7 +90,7 @@ async function adviceOn(readiness: Readiness, use: VersionUse, faults: readonly 
     found.filter(({ key }) => !old.some((other) => other.key === key));
   const mendedBy = async (release: Numbered): Promise<Fault[] | undefined> => {
     const { left } = (await tryOut(release)) ?? {};
-    // What does not render shows none of its faults.
+    // A release that fails to render shows no faults, so it must not be taken to fix them.
     return left && newAmong(left, faults).every(({ finding }) => finding.object) ? newAmong(faults, left) : undefined;
   };
 

@@ -32,7 +32,7 @@ export function withStoredVersions(reports: readonly Report[], earlier: StoredVe
       const [was = '', now = ''] = [old, next].map((crd) => crdVersions(crd).find(({ isStorage }) => isStorage)?.name);
       const held = unique([...(earlier.get(id.name) ?? []), was]);
       const dropped = held.filter((version) => !crdVersions(next).some(({ name }) => name === version));
-      // No migration helps where the storage version itself goes, so the report's error stands.
+      // No migration helps if the storage version itself is removed, so the report keeps its error.
       const isStuck = droppedStorageVersion(old, next) !== undefined;
       stored.set(id.name, isStuck ? [now] : unique([...(dropped.length > 0 ? [was] : held), now]));
       if (isStuck) continue;
