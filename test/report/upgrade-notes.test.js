@@ -92,16 +92,17 @@ renderTest('notes are fetched once, and not for a patch release', async () => {
   expect(await requestsOf(box, '2.0.0')).toBe(least);
 });
 
-for (const [what, handler] of [
-  ['refuses', (_request, response) => response.writeHead(401, { 'www-authenticate': 'Basic' }).end()],
-  ['never answers', () => {}],
+for (const [what, severity, handler] of [
+  ['refuses', 'note', (_request, response) => response.writeHead(401, { 'www-authenticate': 'Basic' }).end()],
+  ['is down', 'warning', (_request, response) => response.writeHead(503).end()],
+  ['never answers', 'warning', () => {}],
 ]) {
-  renderTest(`a git host that ${what} leaves a note, and the report passes`, async () => {
+  renderTest(`a git host that ${what} leaves a ${severity} that the notes were not read`, async () => {
     const box = await withAddon(patchOf('buoy-settings'));
     box.edit('app/kustomization.yaml', 'v1.0.0', 'v2.0.0');
     box.route(`${box.forge.url}/harbour/buoy/info/refs?service=git-upload-pack`, handler);
-    expect(notesIn(await box.json('diff --base HEAD'))).toMatchObject([
-      { severity: 'note', message: expect.stringContaining('could not be fetched') },
+    expect(notesIn(await box.json('diff --base HEAD', 0, { env: { ADDONPIN_TIMEOUT: '4' } }))).toMatchObject([
+      { severity, message: expect.stringContaining('could not be fetched') },
     ]);
   });
 }

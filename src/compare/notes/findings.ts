@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { groupBy, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { Deployment } from '../../model/deployment.ts';
 import { read, type States, type Target } from '../../model/format.ts';
@@ -43,8 +44,6 @@ export function withNotesFolded<T extends Finding>(findings: readonly T[]): T[] 
   });
 }
 
-/** How long a finished report waits for notes. */
-const WAIT_SECONDS = 5;
 const LONGEST_QUOTE = 320;
 const MOST_QUOTES = 3;
 const MOST_MANIFESTS = 500;
@@ -190,10 +189,15 @@ async function onUpstreamObjects(states: States, target: Target, upgrade: Upgrad
   );
 }
 
+/** Whether the notes need a download of their own, beside that of the render. */
+function isFetchedApart({ remote: { kind }, vendored }: Upgrade['reference']): boolean {
+  return kind === 'file' || (kind === 'git' && vendored !== undefined);
+}
+
 async function findingsOf(states: States, target: Target, upgrade: Upgrade, deployments: Deployments) {
   const { reference } = upgrade;
   const { kind } = reference.remote;
-  const isFetched = kind === 'file' || (kind === 'git' && reference.vendored !== undefined);
+  const isFetched = isFetchedApart(reference);
   if (kind !== 'chart' && (isPatchRelease(upgrade) || (kind !== 'git' && kind !== 'file'))) return [];
   const url = repositoryOf(reference);
   if (isFetched && !url) return [];
@@ -229,11 +233,14 @@ async function findingsOf(states: States, target: Target, upgrade: Upgrade, depl
   ];
 }
 
-function notRead({ reference: { remote }, release }: Upgrade): Finding[] {
+/** A host that refuses does so every time. One that is slow or down must not decide the verdict by chance. */
+function notRead({ reference, release }: Upgrade, { cause }: Failure): Finding[] {
   // The render needs the same download, and reports its failure.
-  if (remote.kind !== 'file') return [];
-  const message = `The upgrade notes of ${remote.addon} ${release} could not be fetched, so they were not checked for breaking changes or your settings.`;
-  return [{ rule: 'upgrade-note', severity: 'note', message }];
+  if (!isFetchedApart(reference)) return [];
+  const message = `The upgrade notes of ${reference.remote.addon} ${release} could not be fetched, so they were not checked for breaking changes or your settings.`;
+  if (cause !== 'unreachable') return [{ rule: 'upgrade-note', severity: 'note', message }];
+  const remedy = 'Run this again, raise ADDONPIN_TIMEOUT if the git host is slow, or read the notes yourself.';
+  return [{ rule: 'upgrade-note', severity: 'warning', message, remedy }];
 }
 
 export interface UpgradeNotes {
@@ -273,12 +280,12 @@ export function gatherUpgradeNotes(
   // The caller awaits `moves` too, and gets its failure from there.
   started.catch(() => undefined);
   return async () => {
-    const timeout = sleep(WAIT_SECONDS * 1000, { error: new Failure('The notes took too long.') }, { ref: false });
+    const error = new Failure('The notes took too long.', { cause: 'unreachable' });
+    const timeout = sleep(LIMITS.stallSeconds * 1000, { error }, { ref: false });
     const findings = (await started).map(async ({ step, upgrade, work }) => {
-      const result = await Promise.race([work, timeout]);
-      if (!Array.isArray(result)) asFailure(result.error);
+      const result = await (isFetchedApart(upgrade.reference) ? Promise.race([work, timeout]) : work);
       const { upstream } = upgrade.reference.remote;
-      return { upstream, step, findings: Array.isArray(result) ? result : notRead(upgrade) };
+      return { upstream, step, findings: Array.isArray(result) ? result : notRead(upgrade, asFailure(result.error)) };
     });
     return Promise.all(findings);
   };

@@ -15,12 +15,16 @@ const SOURCE = `repoURL chart path targetRevision tagPrefix ref plugin
   ${below('kustomize', 'commonLabels labelWithoutSelector labelIncludeTemplates commonAnnotations')}
   ${below('kustomize', 'commonAnnotationsEnvsubst kubeVersion apiVersions version')}`;
 
+/** A setting of a repository's Secret that is often copied into a source, where Argo CD never reads it. */
+const MISPLACED = 'enableOCI helm.enableOCI';
+
 export const APPLICATION_SETTINGS = new KnownSettings({
   modelled: `project ${below(SOURCES, SOURCE)} ${below('destination', 'name server namespace')} ignoreDifferences
     sourceHydrator.syncSource ${below('syncPolicy', 'automated.prune automated.enabled syncOptions managedNamespaceMetadata')}`,
   noBearing: `info revisionHistoryLimit sourceHydrator.hydrateTo
     ${below('syncPolicy', 'retry automated.selfHeal automated.allowEmpty')}
-    ${below(SOURCES, 'name helm.passCredentials helm.version kustomize.forceCommonLabels kustomize.forceCommonAnnotations')}`,
+    ${below(SOURCES, 'name helm.passCredentials helm.version kustomize.forceCommonLabels kustomize.forceCommonAnnotations')}
+    ${below(SOURCES, MISPLACED)}`,
 });
 
 const SYNC_OPTIONS = new KnownSettings({

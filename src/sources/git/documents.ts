@@ -4,6 +4,7 @@ import { withoutCredentials } from '../../secrets/urls.ts';
 import { cacheDirectory } from '../../system/cache.ts';
 import { removeAll, scratchDirectory } from '../../system/cleanup.ts';
 import { checkRef, nulSeparated, tryGit } from '../../system/git.ts';
+import { gitFailure } from './repository.ts';
 
 /** The user has not asked for these files, so nothing may ask for a password on their account. */
 const NO_PROMPTS = {
@@ -26,9 +27,9 @@ export async function readFilesAt(
   const dir = scratchDirectory(cacheDirectory('git'));
   const quietly = async (args: string[], input = ''): Promise<Buffer> => {
     const config = CONFIG.flatMap((pair) => ['-c', pair]);
-    const { status, stdout } = await tryGit([...config, ...args], { cwd: dir, env: NO_PROMPTS, input });
+    const { status, stdout, stderr } = await tryGit([...config, ...args], { cwd: dir, env: NO_PROMPTS, input });
     if (status === 0) return stdout;
-    throw new Failure(`git could not read ${withoutCredentials(url)} at ${tag}.`, { cause: 'unreachable' });
+    throw gitFailure(url, stderr);
   };
   const inClone = (args: string[], input?: string) => quietly(['--git-dir=.', ...args], input);
   try {

@@ -17,11 +17,11 @@ import { isCommit } from '../../versions/version.ts';
 
 const DENIED =
   /Authentication failed|could not read (Username|Password)|Permission denied|error: 40[13]|repository.* not found|does not appear to be a git repository|Host key verification/i;
-const ABSENT = /couldn't find remote ref|not our ref|unadvertised object/i;
+const ABSENT = /couldn't find remote ref|Remote branch .* not found|not our ref|unadvertised object/i;
 const TRANSIENT =
   /error: (408|429|50[0234])|HTTP (429|50[0234])|early EOF|Connection reset|hung up unexpectedly|unexpected disconnect|Empty reply|TLS connection was non-properly/i;
 
-function gitFailure(url: string, stderr: string): Failure {
+export function gitFailure(url: string, stderr: string): Failure {
   const details = stderr.split('\n').find((line) => /^(fatal|error|ssh):/.test(line)) ?? stderr;
   const message = `git could not read ${withoutCredentials(url)}: ${details.replace(/^fatal: /, '')}`;
   if (ABSENT.test(stderr)) return new Failure(message, { cause: 'missing-version' });
