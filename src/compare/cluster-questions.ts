@@ -9,6 +9,7 @@ import type { Manifest, Neighbour } from '../kube/deployer.ts';
 import type { Finding } from '../kube/finding.ts';
 import { isBuiltIn, typeOf, type ObjectId } from '../kube/identity.ts';
 import { ENFORCE_LABEL } from '../kube/pod-security.ts';
+import { SHARED_KINDS, type Need } from '../kube/references.ts';
 import { perView } from '../project/project.ts';
 import { arrivals, type ReportSettings, type RestOfCluster } from '../report/compare/comparison.ts';
 import { predict } from '../report/compare/predict.ts';
@@ -69,10 +70,15 @@ export async function restOfCluster(
   const contents = new ClusterContents(graph, change.cluster, own, [...change.before, ...change.after]);
   const sides = { before: change.before, after: change.after };
   const comparison = predict(sides, settings);
-  const names = [
+  const open = openUses(comparison).map(({ need }) => need);
+  const shared = open.filter(({ kind }) => SHARED_KINDS.test(kind));
+  const namesOf = (needs: readonly Need[]) => needs.flatMap(({ name }) => name ?? []);
+  // The many users of a shared object are rendered only if the few files that define its kind do not settle it.
+  const sought = [
     ...withdrawnOffers(comparison).flatMap(({ words }) => words),
-    ...openUses(comparison).flatMap(({ need }) => need.name ?? []),
+    ...namesOf(open.filter((need) => !shared.includes(need))),
   ];
+  const names = [...sought, ...namesOf(shared)];
   const added = comparison.added.filter(isExclusive);
   const projects = unique(projectsAtStake(comparison));
   const defined = new Set(change.after.filter(isCrd).map(({ body }) => definedType(body)));
@@ -87,7 +93,8 @@ export async function restOfCluster(
   };
   const managing = own[0] ? new ClusterContents(graph, managingCluster(own[0]), [], []) : contents;
   const found = await Promise.all([
-    contents.mentioning([...names, ...relabelledNamespaces(comparison)]),
+    contents.mentioning([...sought, ...relabelledNamespaces(comparison)]),
+    contents.renderedFrom(unique(shared.map(({ kind }) => kind)).flatMap((kind) => contents.filesDefining(kind))),
     withBoth(contents, unique(added.map(({ id }) => id.name)), unique(added.map(({ id }) => id.kind))),
     withBoth(managing, projects, ['AppProject']).then((all) => all.filter(({ body }) => body.kind === 'AppProject')),
     comparison.changed.some(({ after }) => after.id.kind === 'AppProject') ? contents.mentioning(projects) : [],
@@ -118,7 +125,8 @@ export async function restOfCluster(
   const isBroken =
     names.length > 0 && brokenReferences(predict({ ...sides, restOfCluster: rest }, settings)).length > 0;
   if (!isBroken) return rest;
-  return withNeighbours([...rest.neighbours, ...(await contents.fromUpstreams(unique(names.map(stemOf))))]);
+  const more = [contents.mentioning(namesOf(shared)), contents.fromUpstreams(unique(names.map(stemOf)))];
+  return withNeighbours([...rest.neighbours, ...(await Promise.all(more)).flat()]);
 }
 
 /** A chart names its objects after itself or its release. */

@@ -112,6 +112,15 @@ export class ClusterContents {
     });
   }
 
+  /** The manifest files that hold an object of this kind, and not just a reference to one. */
+  filesDefining(kind: string): string[] {
+    const { tree } = this.#graph.view;
+    return this.filesWith(kind).filter((file) => {
+      const bodies = attempt(() => parseManifests(tree.read(file) ?? Buffer.alloc(0), file));
+      return !(bodies instanceof Failure) && bodies.some((body) => body.kind === kind);
+    });
+  }
+
   /** What renders the file: the deployers that read it, or else the overlays that include it. */
   #readersOf(file: string): Instance[] {
     const readers = this.#graph.readersOf(file);

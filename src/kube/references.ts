@@ -66,6 +66,28 @@ function serviceRef(ref: unknown): Target {
   return { ...objectRef('Service')(ref), part: partOf('port', port) };
 }
 
+/** A reference to a kind whose `Cluster` twin is in no namespace. */
+function scopedRef(usual: string) {
+  return (ref: unknown): Target => {
+    const kind = textAt(ref, 'kind') ?? usual;
+    // An issuer of another group, such as a cloud's, may have the same kind.
+    const isForeign = (textAt(ref, 'group') || 'cert-manager.io') !== 'cert-manager.io';
+    const namespace = kind.startsWith('Cluster') ? '' : undefined;
+    return { kind: isForeign ? undefined : kind, name: at(ref, 'name'), namespace };
+  };
+}
+
+function parentRef(ref: unknown): Target[] {
+  const parent = objectRef('Gateway')(ref);
+  return parent.kind === 'Gateway' ? [{ ...parent, part: partOf('listener', at(ref, 'sectionName')) }] : [];
+}
+
+function issuersIn(annotations: unknown): Target[] {
+  const [name, kind, group] = ['', '-kind', '-group'].map((end) => at(annotations, `cert-manager.io/issuer${end}`));
+  const shared = { kind: 'ClusterIssuer', name: at(annotations, 'cert-manager.io/cluster-issuer') };
+  return [{ name, kind, group }, shared].map(scopedRef('Issuer'));
+}
+
 function scraped(kind: string, endpoints: string) {
   return (spec: unknown): Target[] =>
     listAt(spec, endpoints).map((endpoint) => ({
@@ -91,6 +113,7 @@ const IN_PODS: Row[] = [
 ];
 
 const NO_TRAFFIC = 'it has nowhere to send requests';
+const NO_CERTIFICATE = 'its certificate is not issued or renewed';
 
 /** The references of each type of object, what a broken one does, and whether the object still works without it. */
 const REFERENCES: [types: RegExp, rows: Row[], harm: string, isSoft?: boolean][] = [
@@ -100,6 +123,14 @@ const REFERENCES: [types: RegExp, rows: Row[], harm: string, isSoft?: boolean][]
     NO_TRAFFIC,
   ],
   [/^gateway\.networking\.k8s\.io\/\w+Route$/, [['spec.rules[].backendRefs[]', serviceRef]], NO_TRAFFIC],
+  [/^gateway\.networking\.k8s\.io\/\w+Route$/, [['spec.parentRefs[]', parentRef]], 'it gets no requests from there'],
+  [/^cert-manager\.io\/Certificate$/, [['spec.issuerRef', scopedRef('Issuer')]], NO_CERTIFICATE],
+  [/networking\.k8s\.io\/(Ingress|Gateway)$/, [['metadata.annotations', issuersIn]], NO_CERTIFICATE],
+  [
+    /^external-secrets\.io\/ExternalSecret$/,
+    [['spec.secretStoreRef', scopedRef('SecretStore')]],
+    'its Secret is not made or refreshed',
+  ],
   [/^traefik\.[\w.]+\/IngressRoute/, [['spec.routes[].services[]', serviceRef]], NO_TRAFFIC],
   [/^route\.openshift\.io\/Route$/, [['spec.to', serviceRef]], NO_TRAFFIC],
   [
@@ -234,6 +265,9 @@ export const SECRET_MAKERS = new Map<
 ]);
 
 function partsOf({ id, body }: KubeObject): string[] | undefined {
+  if (id.kind === 'Gateway') {
+    return listAt(body, 'spec', 'listeners').flatMap((listener) => partOf('listener', at(listener, 'name')) ?? []);
+  }
   if (typeOf(id) === '/Service') {
     return at(body, 'spec', 'type') === 'ExternalName' ? undefined : portsIn(listAt(body, 'spec', 'ports'));
   }
@@ -243,6 +277,8 @@ function partsOf({ id, body }: KubeObject): string[] | undefined {
 /** The object itself, and the pods or the Secret that are made from it. */
 export function offersOf(source: KubeObject): Offer[] {
   const { id, body } = source;
+  // No route can name Istio's own kind of Gateway.
+  if (typeOf(id) === 'networking.istio.io/Gateway') return [];
   const own: Offer = { ...id, labels: mappingAt(body, 'metadata', 'labels'), parts: partsOf(source), source };
   const pod = podTemplateOf(source);
   if (pod) {
@@ -273,4 +309,7 @@ export function meets(offer: Offer, need: Need): boolean {
 
 /** The kinds that some reference can name, so that losing one can break something. */
 export const NAMED_KINDS =
-  /^(Secret|ConfigMap|PersistentVolumeClaim|ServiceAccount|PriorityClass|StorageClass|Service|Pod|Certificate|(Cluster)?Role|Kustomization|Helm(Release|Chart|Repository)|(Git|OCI)Repository|Bucket|AppProject)$/;
+  /^(Secret|ConfigMap|PersistentVolumeClaim|ServiceAccount|PriorityClass|StorageClass|Service|Pod|Certificate|(Cluster)?Role|Kustomization|Helm(Release|Chart|Repository)|(Git|OCI)Repository|Bucket|AppProject|Gateway|(Cluster)?(Issuer|SecretStore))$/;
+
+/** A cluster has few of these and many users of each. They often come from the repository of a platform team. */
+export const SHARED_KINDS = /^(Gateway|(Cluster)?(Issuer|SecretStore))$/;

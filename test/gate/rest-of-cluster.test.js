@@ -135,3 +135,73 @@ test('dropping an unserved CRD version is a warning once the history has an earl
     expect.stringMatching(/^warning crd-version-dropped/),
   ]);
 });
+
+const gatewayApi = (kind, name, spec) => object('gateway.networking.k8s.io/v1', kind, name, { spec });
+const gateway = (listener) => documents(gatewayApi('Gateway', 'pier', { listeners: [{ name: listener }] }));
+const route = (name, sectionName) =>
+  documents(gatewayApi('HTTPRoute', 'kelp', { parentRefs: [{ name, sectionName }] }));
+const TWO_SYNCS = { 'clusters/north/all.yaml': documents(sync('data'), sync('apps')) };
+
+test('a route needs the listener that it names', async () => {
+  const { box } = await fleetBox();
+  const files = { ...TWO_SYNCS, 'data/a.yaml': gateway('https'), 'apps/a.yaml': route('pier', 'https') };
+  const broken = async (after) => (await loudAfter(box, files, after)).filter((line) => line.includes('broken-'));
+  expect(await broken({ 'data/a.yaml': gateway('tls') })).toEqual([
+    expect.stringMatching(/^error broken-reference: Gateway sea\/pier loses listener https, but HTTPRoute sea\/kelp/),
+  ]);
+  expect(await broken({ 'apps/a.yaml': route('pier', 'tls') })).toEqual([expect.stringMatching(/has no listener tls/)]);
+  expect(await broken({ 'data/a.yaml': gateway('tls'), 'apps/a.yaml': route('pier', 'tls') })).toEqual([]);
+});
+
+const annotated = (name) => {
+  const ingress = object('networking.k8s.io/v1', 'Ingress', 'kelp', { spec: {} });
+  return { ...ingress, metadata: { ...ingress.metadata, annotations: { 'cert-manager.io/cluster-issuer': name } } };
+};
+
+for (const [apiVersion, kind, userOf] of [
+  [
+    'external-secrets.io/v1',
+    'ClusterSecretStore',
+    (name, kind) =>
+      object('external-secrets.io/v1', 'ExternalSecret', 'kelp', { spec: { secretStoreRef: { kind, name } } }),
+  ],
+  [
+    'cert-manager.io/v1',
+    'Issuer',
+    (name) => object('cert-manager.io/v1', 'Certificate', 'kelp', { spec: { issuerRef: { name } } }),
+  ],
+  ['cert-manager.io/v1', 'ClusterIssuer', annotated],
+]) {
+  test(`a misspelt ${kind} is named, unless the repository defines none of that kind`, async () => {
+    const { box } = await fleetBox();
+    const naming = (name) => ({ 'apps/a.yaml': documents(userOf(name, kind)) });
+    const bare = { ...TWO_SYNCS, 'data/a.yaml': documents(configMap('a')), ...naming('first') };
+    expect(await loudAfter(box, bare, naming('valut'))).toEqual([]);
+    const files = { ...bare, 'data/b.yaml': documents(object(apiVersion, kind, 'vault', { spec: {} })) };
+    expect(await loudAfter(box, files, naming('vault'))).toEqual([]);
+    expect(await loudAfter(box, files, naming('valut'))).toEqual([
+      expect.stringMatching(new RegExp(`^warning broken-reference: .* ${kind} .*valut.*nothing in this repository`)),
+    ]);
+  });
+}
+
+test('one more key of a Secret that is made elsewhere and already in use is no alarm', async () => {
+  const { box } = await fleetBox();
+  const reading = (...keys) => {
+    const env = keys.map((key) => ({ name: key, valueFrom: { secretKeyRef: { name: 'logins', key } } }));
+    return { 'apps/a.yaml': documents(deployment({ env })) };
+  };
+  const files = { ...TWO_SYNCS, 'data/a.yaml': documents(configMap('a')), ...reading('USER') };
+  expect(await loudAfter(box, files, reading('USER', 'PASSWORD'))).toEqual([]);
+});
+
+test("a source's enableOCI, which Argo CD never reads, is no unknown setting", async () => {
+  const { box } = await fleetBox();
+  const at = (setting) => ({ 'app.yaml': documents(application('kelp', { path: 'kelp', [setting]: true })) });
+  const files = { 'kelp/a.yaml': documents(configMap('a')) };
+  const edit = { 'kelp/a.yaml': documents(configMap('a'), configMap('b')) };
+  expect(await loudAfter(box, { ...files, ...at('enableOCI') }, edit)).toEqual([]);
+  expect(await loudAfter(box, { ...files, ...at('enableTides') }, edit)).toEqual([
+    expect.stringMatching(/enableTides/),
+  ]);
+});

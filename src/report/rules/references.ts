@@ -15,6 +15,7 @@ import {
   needsOf,
   offersOf,
   SECRET_MAKERS,
+  SHARED_KINDS,
   type Need,
   type Offer,
 } from '../../kube/references.ts';
@@ -183,12 +184,15 @@ function whyDangling({ user, need }: Use, named: readonly Offer[], comparison: C
       );
     return isSplit ? `but that account is in the namespace ${namesake.namespace}` : undefined;
   }
-  if (!cluster || !USUALLY_WRITTEN.test(need.kind) || cluster.mayHide(need.name ?? '') || mayBeMade(need, after, all)) {
-    return undefined;
-  }
-  // What other deployments already rely on is in the cluster, wherever it came from.
+  const isWrittenHere = SHARED_KINDS.test(need.kind)
+    ? all.flatMap(offersOf).some(({ kind }) => kind === need.kind)
+    : USUALLY_WRITTEN.test(need.kind);
+  if (!cluster || !isWrittenHere || cluster.mayHide(need.name ?? '') || mayBeMade(need, after, all)) return undefined;
+  // What is already relied on is in the cluster, wherever it came from and whichever key or port is used.
   const others = cluster.neighbours.filter(({ isChanged, presence }) => !isChanged && presence !== 'unused');
-  if (usesIn(others).some((other) => keyOfNeed(other.need) === keyOfNeed(need))) return undefined;
+  const reliers = offersAmong(before)(need).length > 0 ? others : [...others, ...before];
+  const wholeOf = (other: Need): string => keyOfNeed({ ...other, part: undefined });
+  if (usesIn(reliers).some((other) => wholeOf(other.need) === wholeOf(need))) return undefined;
   return namesake ? `but that is in the namespace ${namesake.namespace}` : 'which nothing in this repository defines';
 }
 
