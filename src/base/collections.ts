@@ -51,3 +51,8 @@ export function truncate(items: readonly string[], most = 5): string {
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }
+
+/** A regular expression that matches the text literally, both in JavaScript and in Go. */
+export function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+}

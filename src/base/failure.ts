@@ -60,6 +60,12 @@ export function attempt<T>(work: () => T): T | Failure {
   }
 }
 
+/** Like `attempt`, but a Failure gives an empty list. Use it only where skipping the input cannot hide a fault. */
+export function attemptList<T>(work: () => T[]): T[] {
+  const items = attempt(work);
+  return items instanceof Failure ? [] : items;
+}
+
 export function withLocation<T>(place: Place, work: Promise<T>): Promise<T> {
   return work.catch((error) => Promise.reject(asFailure(error).at(place)));
 }

@@ -1,6 +1,6 @@
 // Finds the objects, anywhere in the repository, that use a CRD version or field that a change takes away.
 import { truncate, unique } from '../base/collections.ts';
-import { attempt, Failure } from '../base/failure.ts';
+import { attemptList } from '../base/failure.ts';
 import { isMapping, listAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
 import { manifestFiles } from '../gitops/read/objects.ts';
 import { ClusterContents } from '../graph/cluster.ts';
@@ -76,15 +76,14 @@ function writtenObjects(view: View, crd: Mapping): Written[] {
   return manifestFiles(view)
     .filter((file) => view.tree.read(file)?.includes(kind))
     .filter((file) => !isIgnored(view.config, file))
-    .flatMap((file) => {
-      const documents = attempt(() => parseTyped(view.tree.text(file), file));
-      return (documents instanceof Failure ? [] : documents)
+    .flatMap((file) =>
+      attemptList(() => parseTyped(view.tree.text(file), file))
         .flatMap((body, index) => [
           { body, path: [index] },
           ...listAt(body, 'items').map((item, position) => ({ body: item, path: [index, 'items', position] })),
         ])
-        .flatMap(({ body, path }) => (isMapping(body) ? [{ ...objectOf(body), file, path }] : []));
-    })
+        .flatMap(({ body, path }) => (isMapping(body) ? [{ ...objectOf(body), file, path }] : [])),
+    )
     .filter(({ id }) => typeOf(id) === definedType(crd) && id.name !== '');
 }
 

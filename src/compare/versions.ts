@@ -1,5 +1,5 @@
 import { groupBy, unique, uniqueBy } from '../base/collections.ts';
-import { attempt, Failure } from '../base/failure.ts';
+import { attemptList } from '../base/failure.ts';
 import { referencesLoadedBy } from '../formats/targets.ts';
 import type { Finding } from '../kube/finding.ts';
 import type { Deployment } from '../model/deployment.ts';
@@ -75,8 +75,9 @@ export async function versionMoves(old: readonly InUse[], next: readonly InUse[]
 /** The addons that the target has at several versions, unless only its clusters or environments differ, as in a rollout. */
 export function mixedVersions(view: View, target: Target, moves: readonly VersionMove[]): Finding[] {
   const isStaged = (upstream: string | undefined): boolean => {
-    const all = attempt(() => read(view, target).deployments());
-    const own = all instanceof Failure ? [] : all.filter(({ spec }) => spec.content.remote?.upstream === upstream);
+    const own = attemptList(() => read(view, target).deployments()).filter(
+      ({ spec }) => spec.content.remote?.upstream === upstream,
+    );
     const byCluster = [...groupBy(own, ({ destination }) => destination ?? '').values()];
     const hasOneVersion = (group: Deployment[]) =>
       unique(group.map(({ spec }) => spec.content.remote?.version)).length === 1;

@@ -1,5 +1,5 @@
 // The Kustomization from which a cluster starts, where the Flux operator or Terraform makes it and no file holds it.
-import { attempt, Failure } from '../base/failure.ts';
+import { attemptList } from '../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type Mapping } from '../data/access.ts';
 import { mergeValues } from '../data/patch.ts';
 import { isUnknown } from '../data/unknown.ts';
@@ -14,8 +14,7 @@ import { fluxObjectsAmong } from './flux/objects.ts';
 
 /** Text that does not parse gives no documents. The tool that reads it for real reports that. */
 export function parseOrEmpty(text: string): unknown[] {
-  const documents = attempt(() => parseTyped(text, ''));
-  return documents instanceof Failure ? [] : documents;
+  return attemptList(() => parseTyped(text, ''));
 }
 
 /** What a FluxInstance with this `spec` syncs, if that is a directory of the project. */

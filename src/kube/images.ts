@@ -7,7 +7,7 @@ import { containersOf, splitImage } from './pods.ts';
 // The images that an object runs, or tells an operator to run.
 
 /** Whether the value of a field, flag or variable is an image. It needs a tag or digest, and a name or registry that tells. */
-export function namesImage(name: string, value: string): boolean {
+function namesImage(name: string, value: string): boolean {
   const { tag, digest } = splitImage(value);
   if (!(tag ?? digest) || !value.includes('/') || isCredentialName(name) || !isValidImage(parseImage(value))) {
     return false;

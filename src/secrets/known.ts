@@ -1,6 +1,6 @@
 // The values that are secret because of where this run got them. All that is printed passes through `redact`.
 import { perRun } from '../base/context.ts';
-import { attempt, Failure } from '../base/failure.ts';
+import { attemptList } from '../base/failure.ts';
 import { isMapping } from '../data/access.ts';
 import { parseJson, parseLoose } from '../yaml/data.ts';
 import { isSwitchOrVersion } from './classify.ts';
@@ -41,8 +41,9 @@ function decodeBase64(value: string): string[] {
 }
 
 function yamlLeavesOf(text: string): string[] {
-  const documents = attempt(() => parseLoose(text, ''));
-  return documents instanceof Failure ? [] : documents.filter((node) => typeof node === 'object').flatMap(leavesOf);
+  return attemptList(() => parseLoose(text, ''))
+    .filter((node) => typeof node === 'object')
+    .flatMap(leavesOf);
 }
 
 /** A string may be encoded, or hold a file of its own. */

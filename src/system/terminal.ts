@@ -19,7 +19,7 @@ export function paint(style: Style | Style[], text: string): string {
   );
 }
 
-function escapeCharacter(character: string): string {
+export function escapeCharacter(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 

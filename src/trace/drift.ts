@@ -24,7 +24,7 @@ function keyOfObject({ object }: Hit): string {
 }
 
 /** A part that the user has edited along with the upgrade has no pair. */
-export function pairHits(old: readonly Hit[], next: readonly Hit[]): HitPair[] {
+function pairHits(old: readonly Hit[], next: readonly Hit[]): HitPair[] {
   const keyOf = (hit: Hit): string => JSON.stringify([keyOfObject(hit), hit.action, hit.address, hit.value]);
   const [earlier, byObject] = [groupBy(old, keyOf), groupBy(next, keyOfObject)];
   return next.flatMap((now) => {

@@ -1,8 +1,8 @@
 // What a kustomize patch hits. A probe runs just before the patch, and copies the fields that it is about to meet into
 // a spare field of each object. So kustomize itself shows them, after all earlier bases, components and patches.
 import { isDeepStrictEqual } from 'node:util';
-import { unique } from '../base/collections.ts';
-import { attempt, Failure, type Place } from '../base/failure.ts';
+import { escapeRegExp, unique } from '../base/collections.ts';
+import { attemptList, type Place } from '../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
 import { applyOperation, formatPointer, parsePointer } from '../data/patch.ts';
 import { clusterScopedTypes, identify, isBuiltIn, type ObjectId } from '../kube/identity.ts';
@@ -105,7 +105,10 @@ function operationWrites(start: unknown, operations: readonly unknown[], index: 
 
 /** A strategic merge patch with no target names its object. */
 function targetNamedBy(document: unknown): Mapping {
-  const exactly = (key: string) => textAt(document, 'metadata', key)?.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  const exactly = (key: string) => {
+    const text = textAt(document, 'metadata', key);
+    return text && escapeRegExp(text);
+  };
   return { kind: textAt(document, 'kind'), name: exactly('name'), namespace: exactly('namespace') };
 }
 
@@ -117,8 +120,7 @@ export class HitProbes {
 
   /** The entries of `patches` to put just before a patch. */
   before(text: string, target: unknown, placeOf: Hit['placeOf']): Mapping[] {
-    const documents = attempt(() => parseTyped(text, 'a patch'));
-    return (documents instanceof Failure ? [] : documents).flatMap((document, index) => {
+    return attemptList(() => parseTyped(text, 'a patch')).flatMap((document, index) => {
       if (!document) return [];
       const keys = Array.isArray(document)
         ? document.flatMap((operation) => parsePointer(textAt(operation, 'path') ?? '').slice(0, 1))

@@ -1,7 +1,7 @@
 // Finds the string that a rendered value comes from. Each string that could be the one gets a numbered mark at its
 // end, and the caller evaluates its templates again. The mark that arrives names the string, whatever anchors, merges
 // and templates lie in between.
-import { memoize, unique } from '../base/collections.ts';
+import { escapeRegExp, memoize, unique } from '../base/collections.ts';
 import { isMapping, type KeyPath } from '../data/access.ts';
 import { rangeOf } from '../yaml/source.ts';
 
@@ -40,7 +40,7 @@ export class Marker {
   constructor(values: readonly string[]) {
     // The longest comes first, so that a range is marked and not a version inside it.
     this.#values = unique(values.filter(Boolean)).sort((a, b) => b.length - a.length);
-    const choices = this.#values.map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|') || '(?!)';
+    const choices = this.#values.map(escapeRegExp).join('|') || '(?!)';
     this.#words = new RegExp(`(?<![\\w.+/-])(?:${choices})(?![\\w.+/:-])`, 'g');
   }
 

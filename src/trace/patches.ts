@@ -1,5 +1,5 @@
 // Applies kustomize patches to an object, and keeps for each of its values the place where that is written.
-import { attempt, Failure } from '../base/failure.ts';
+import { attemptList } from '../base/failure.ts';
 import { at, isMapping, mappingAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
 import { applyOperation } from '../data/patch.ts';
 import { textOf } from '../engines/kustomize/read/file.ts';
@@ -23,8 +23,7 @@ export interface Patch extends PatchText {
 
 /** A patch that cannot be parsed counts as empty, and the build says what is wrong with it. */
 export function parsePatch(text: string, file: string): unknown[] {
-  const documents = attempt(() => parseLoose(text, file));
-  return documents instanceof Failure ? [] : documents;
+  return attemptList(() => parseLoose(text, file));
 }
 
 /** The line, in the patch's file, of a value of the patch. */

@@ -1,6 +1,6 @@
 // Moves an entry of nested mappings to another key. It goes by indentation and braces and parses nothing, so it serves
 // YAML, JSON and HCL alike, also inside a block string or a template. The caller must check what the result means.
-import { lineAt, lineEnding, splice, type Splice } from './source.ts';
+import { lineAt, lineEnding, lineStart, splice, type Splice } from './source.ts';
 
 interface Entry {
   key: string;
@@ -28,10 +28,6 @@ function matchAt(pattern: RegExp, text: string, offset: number): RegExpExecArray
 
 function after(pattern: RegExp, text: string, offset: number): number {
   return offset + (matchAt(pattern, text, offset)?.[0].length ?? 0);
-}
-
-function lineStart(text: string, offset: number): number {
-  return (offset > 0 ? text.lastIndexOf('\n', offset - 1) + 1 : 0) || Number(text.startsWith('\uFEFF'));
 }
 
 const columnOf = (text: string, offset: number): number => offset - lineStart(text, offset);

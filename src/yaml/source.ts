@@ -65,6 +65,11 @@ function nodeAt(text: string, [index, ...keys]: KeyPath): Node | undefined {
   return isNode(node) ? node : undefined;
 }
 
+/** The offset at which the line starts, after any byte order mark. */
+export function lineStart(text: string, offset: number): number {
+  return (offset > 0 ? text.lastIndexOf('\n', offset - 1) + 1 : 0) || Number(text.startsWith('\uFEFF'));
+}
+
 export function lineAt(text: string, offset: number): number {
   return text.slice(0, offset).split('\n').length;
 }

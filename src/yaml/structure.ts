@@ -2,7 +2,7 @@
 import { isMap, isNode, isPair, isScalar, isSeq, parseAllDocuments, type YAMLMap, type YAMLSeq } from 'yaml';
 import { at, textAt, type KeyPath } from '../data/access.ts';
 import { dumpYaml, parseLoose } from './data.ts';
-import { editValues, lineEnding, rangeOf, SOURCE_OPTIONS } from './source.ts';
+import { editValues, lineEnding, lineStart, rangeOf, SOURCE_OPTIONS } from './source.ts';
 
 function collectionAt(text: string, [index, ...keys]: KeyPath): YAMLMap | YAMLSeq | undefined {
   const document = parseAllDocuments(text, SOURCE_OPTIONS)[Number(index)];
@@ -19,10 +19,6 @@ function endOf(item: unknown): number {
   if (isPair(item)) return endOf(item.value ?? item.key);
   if ((isMap(item) || isSeq(item)) && !item.flow) return endOf(item.items.at(-1));
   return isNode(item) ? (item.range?.[1] ?? 0) : 0;
-}
-
-function lineStart(text: string, offset: number): number {
-  return text.lastIndexOf('\n', offset - 1) + 1 || Number(text.startsWith('\uFEFF'));
 }
 
 /** The offset after the line on which a value ends. */

@@ -1,7 +1,7 @@
 // The Applications that a local Helm chart makes. Its templates are evaluated here only to find the string that holds
 // each version, so that `list` needs no helm. Reports come from helm's own render.
 import { groupBy, unique } from '../../base/collections.ts';
-import { attempt, Failure } from '../../base/failure.ts';
+import { attemptList } from '../../base/failure.ts';
 import { mappingAt } from '../../data/access.ts';
 import { mergePatch } from '../../data/patch.ts';
 import { isUnknown, UNKNOWN_PATTERN } from '../../data/unknown.ts';
@@ -82,8 +82,7 @@ function sourcesIn(view: View, file: string, data: unknown, transform: Transform
   const meter = view.tree.budget.meter(['chart template', file]);
   const context = { file, firstLine: 1, functions, meter, assumesSet: false, gaps: [], missingKey: 'default' as const };
   const text = expand(String(transform(view.tree.text(file), file)), data, context).replaceAll('<no value>', '');
-  const objects = attempt(() => parseObjects(text, file));
-  return objects instanceof Failure ? [] : objects.flatMap(sourcesOf);
+  return attemptList(() => parseObjects(text, file)).flatMap(sourcesOf);
 }
 
 function isKnown({ source: { repoURL = '', chart = '', targetRevision = '' } }: AppSource): boolean {
@@ -157,8 +156,7 @@ export const chartApplications = perView((view) => {
     const deployed = deploymentsOfDirectory(view, dir);
     return (deployed.length > 0 ? deployed : localChartDeployments(view, dir)).flatMap((deployment) => {
       // The render says what is wrong with a values file.
-      const found = attempt(() => evaluate(view, templates, deployment));
-      return found instanceof Failure ? [] : found;
+      return attemptList(() => evaluate(view, templates, deployment));
     });
   });
   const byTemplate = [...groupBy(all, ({ template }) => template)];

@@ -13,6 +13,7 @@ import {
 } from '../../engines/chart/dependencies.ts';
 import type { PlanContext } from '../../model/format.ts';
 import { sha256 } from '../../system/cache.ts';
+import { escapeCharacter } from '../../system/terminal.ts';
 import { join } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { editValues, lineEnding } from '../../yaml/source.ts';
@@ -41,8 +42,7 @@ function asGoStruct(entry: unknown, repository = fieldOf(entry, 'repository')): 
 
 /** Go's JSON escapes the characters that are special in HTML, which ranges such as `>=1.0.0` hold. */
 function digestOf(value: unknown): string {
-  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return `sha256:${sha256(JSON.stringify(value).replace(/[<>&\u2028\u2029]/g, escape))}`;
+  return `sha256:${sha256(JSON.stringify(value).replace(/[<>&\u2028\u2029]/g, escapeCharacter))}`;
 }
 
 /** Helm replaces `@name` with the repository's URL before it hashes, and only the lock shows that URL. */

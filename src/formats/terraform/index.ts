@@ -1,6 +1,6 @@
 // Terraform modules and their tfvars files.
 import { unique } from '../../base/collections.ts';
-import { attempt, describeFailure, Failure, formatPlace } from '../../base/failure.ts';
+import { attemptList, describeFailure, formatPlace } from '../../base/failure.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { loadHcl } from '../../hcl/parse.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
@@ -52,8 +52,7 @@ function readTarget(view: View, target: string): Reading | undefined {
     problems,
     // Values files are read only when a release's values are evaluated.
     inputs() {
-      const found = attempt(deployments);
-      const content = (found instanceof Failure ? [] : found).flatMap((deployment) => [
+      const content = attemptList(deployments).flatMap((deployment) => [
         ...(deployment.inputs ?? []),
         ...contentFiles(deployment, view),
       ]);

@@ -1,5 +1,5 @@
 // The config management plugins that the project defines and that only run `kustomize build`.
-import { attempt, Failure } from '../../base/failure.ts';
+import { attempt, attemptList } from '../../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt, textsAt } from '../../data/access.ts';
 import { perView, type View } from '../../project/project.ts';
 import { parseLoose } from '../../yaml/data.ts';
@@ -16,8 +16,7 @@ const MAY_DEFINE = /onfigManagementPlugin|\bcmp:/;
 const PLAIN_BUILD = /^(kustomize build|kubectl kustomize)( +(\.|--enable-helm|--load[-_]restrictor[= ]\w+))*$/;
 
 function embedded(text: string, file: string): unknown[] {
-  const documents = attempt(() => parseLoose(text, file));
-  return documents instanceof Failure ? [] : documents;
+  return attemptList(() => parseLoose(text, file));
 }
 
 /** A plugin is a document of its own, an item of argocd-cm, or a value of Argo CD's chart. Each may stand inside a string. */

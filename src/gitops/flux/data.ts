@@ -1,6 +1,6 @@
 // The ConfigMaps and Secrets that `valuesFrom` and `substituteFrom` name.
 import { groupBy, memoize } from '../../base/collections.ts';
-import { attempt, Failure } from '../../base/failure.ts';
+import { attempt, attemptList } from '../../base/failure.ts';
 import { mappingAt, textAt, type Mapping } from '../../data/access.ts';
 import { textOf } from '../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
@@ -50,8 +50,7 @@ export function definitionsOf(view: View, { kind, name }: ObjectName): Definitio
   return memoize(definitions(view), `${kind}/${name}`, () => {
     const written = dataFiles(view).flatMap((file) => {
       const bytes = view.tree.read(file);
-      const bodies = bytes?.includes(name) ? attempt(() => parseManifests(bytes, file)) : [];
-      return (bodies instanceof Failure ? [] : bodies)
+      return (bytes?.includes(name) ? attemptList(() => parseManifests(bytes, file)) : [])
         .filter((body) => textAt(body, 'metadata', 'name') === name && textAt(body, 'kind')?.endsWith(kind))
         .map((body) => ({ file, body }));
     });

@@ -1,5 +1,5 @@
 // A file of Applications or Flux objects that nothing deploys is in no render, and its references can break too.
-import { attempt, Failure } from '../../base/failure.ts';
+import { attemptList } from '../../base/failure.ts';
 import { restOfCluster } from '../../compare/cluster-questions.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { gitopsFile } from '../../gitops/read/objects.ts';
@@ -26,10 +26,8 @@ export async function rootFileReports(
     const isLoose = graphs[side].readersOf(file).length === 0 && graphOf(view).usersOf(file).length === 0;
     return isLoose && !isIgnored(view.config, file) && !gitopsFile(view, file).isTemplate;
   };
-  const manifestsIn = (side: Side, file: string) => {
-    const bodies = attempt(() => parseManifests(states[side].tree.read(file) ?? Buffer.alloc(0), file));
-    return appliedBy(bodies instanceof Failure ? [] : bodies);
-  };
+  const manifestsIn = (side: Side, file: string) =>
+    appliedBy(attemptList(() => parseManifests(states[side].tree.read(file) ?? Buffer.alloc(0), file)));
   const reports = files
     .filter((file) => isRootFile('before', file) && isRootFile('after', file))
     .filter((file) => [states.before, states.after].some((view) => gitopsFile(view, file).objects[0]))

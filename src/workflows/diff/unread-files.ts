@@ -1,6 +1,6 @@
 // The changed files that no target reads. A script, another repository or a tool that addonpin does not know may apply them.
 import { groupBy, once, truncate, unique } from '../../base/collections.ts';
-import { attempt, Failure } from '../../base/failure.ts';
+import { attempt, attemptList, Failure } from '../../base/failure.ts';
 import { changedForeignDeployers } from '../../compare/foreign-deployers.ts';
 import { isMapping, textAt, type Mapping } from '../../data/access.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
@@ -127,8 +127,7 @@ function isSetAside({ config }: View, file: string): boolean {
 
 function bodiesIn(view: View, file: string): Mapping[] {
   const bytes = isManifestFile(view, file) ? view.tree.read(file) : undefined;
-  const bodies = bytes ? attempt(() => parseManifests(bytes, file)) : [];
-  return bodies instanceof Failure ? [] : bodies;
+  return bytes ? attemptList(() => parseManifests(bytes, file)) : [];
 }
 
 function objectsIn(view: View, file: string) {

@@ -1,7 +1,7 @@
 // Checks that moving a file does not change the .gitignore, .gitattributes or SOPS rules that apply to it.
 import fs from 'node:fs';
 import { truncate, unique, uniqueBy } from '../../base/collections.ts';
-import { attempt, Failure } from '../../base/failure.ts';
+import { attempt, attemptList, Failure } from '../../base/failure.ts';
 import { at, listAt, textAt } from '../../data/access.ts';
 import { allTargets } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
@@ -35,8 +35,7 @@ function includes(view: View, outer: Target, inner: Target): boolean {
 
 /** The files that declare what the target deploys, such as the helmfiles that a helmfile lists. */
 function declaringFiles(view: View, target: Target): string[] {
-  const deployments = attempt(() => read(view, target).deployments());
-  return deployments instanceof Failure ? [] : deployments.map(({ place }) => place.file);
+  return attemptList(() => read(view, target).deployments()).map(({ place }) => place.file);
 }
 
 /** Refuses a plan that moves a target which was not named, does not inherit from a named one, and is no part of one. */

@@ -6,7 +6,7 @@ import type { View } from '../../project/project.ts';
 import { isDowngrade, shortVersion } from '../../versions/version.ts';
 import type { Plan } from '../plan/plan.ts';
 import { preparePromotion } from '../plan/promotion.ts';
-import { basesAsText, deployedTargets, releasesOf, type Rollout } from './overlays.ts';
+import { deployedTargets, pathsAsText, releasesOf, type Rollout } from './overlays.ts';
 
 /** Names the overlays that do not have the newest of the versions. */
 export function lagging(view: View, rollout: Rollout): Failure {
@@ -22,11 +22,11 @@ export function lagging(view: View, rollout: Rollout): Failure {
       )} at ${version}`,
   );
   return list.length === 0
-    ? new Failure(`${rollout.addon} floats in the overlays of ${basesAsText(rollout)}.`, {
+    ? new Failure(`${rollout.addon} floats in the overlays of ${pathsAsText(rollout.bases)}.`, {
         remedy: 'Freeze it first, with `addonpin pin`.',
       })
     : new Failure(
-        `Not every overlay of ${basesAsText(rollout)} has ${rollout.addon} ${shortVersion(newest)}: ${list.join('; ')}.`,
+        `Not every overlay of ${pathsAsText(rollout.bases)} has ${rollout.addon} ${shortVersion(newest)}: ${list.join('; ')}.`,
         {
           remedy: 'Give them one version first, with `addonpin promote`.',
         },
@@ -73,6 +73,6 @@ export async function finishRollout(plan: Plan, rollout: Rollout): Promise<void>
     else if (readsAny(before, target, (file) => edited.has(file))) plan.parts.add(target.path);
   }
   const version = shortVersion(releasesOf(before, overlays)[0]);
-  const message = `The rollout of ${addon} ${version} is finished: ${basesAsText(rollout)} holds the version, in place of ${count(overriding.length, 'override')}.`;
+  const message = `The rollout of ${addon} ${version} is finished: ${pathsAsText(rollout.bases)} holds the version, in place of ${count(overriding.length, 'override')}.`;
   plan.notes.push({ rule: 'rollout', severity: 'note', message });
 }

@@ -1,6 +1,6 @@
 // Which targets of a project are deployed, and which of them share a base for an addon.
 import { groupBy, truncate, unique } from '../../base/collections.ts';
-import { attempt, Failure } from '../../base/failure.ts';
+import { attemptList } from '../../base/failure.ts';
 import { allTargets, targetsLoadedBy, wavesInUse, waveTargets } from '../../formats/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { read, type Target } from '../../model/format.ts';
@@ -36,8 +36,7 @@ export const deployedTargets = perView((view): Target[] => {
 
 /** A target that cannot be read has none. The command that needs the target says so. */
 export function usesIn(view: View, target: Target, applications?: readonly string[]): VersionUse[] {
-  const uses = attempt(() => usesOf(view, [{ target, applications }]));
-  return uses instanceof Failure ? [] : uses.filter(({ isDisabled }) => !isDisabled);
+  return attemptList(() => usesOf(view, [{ target, applications }])).filter(({ isDisabled }) => !isDisabled);
 }
 
 /** The addons of the deployed targets, by upstream. */
@@ -127,8 +126,8 @@ export function isComplete(view: View, { overlays }: Rollout): boolean {
   return !floats(view, overlays) && releasesOf(view, overlays).length === 1;
 }
 
-export function basesAsText({ bases }: Rollout): string {
-  return truncate(bases.map(({ target }) => target.path));
+export function pathsAsText(uses: readonly VersionUse[]): string {
+  return truncate(uses.map(({ target }) => target.path));
 }
 
 /** A note for each rollout of these upstreams, or of any, that `finish` could end. */
@@ -138,7 +137,7 @@ export function finishHints(view: View, upstreams?: readonly string[]): Finding[
     .map((rollout) => ({
       rule: 'rollout',
       severity: 'note',
-      message: `Every overlay of ${basesAsText(rollout)} has ${rollout.addon} ${shortVersion(releasesOf(view, rollout.overlays)[0])}.`,
+      message: `Every overlay of ${pathsAsText(rollout.bases)} has ${rollout.addon} ${shortVersion(releasesOf(view, rollout.overlays)[0])}.`,
       remedy: '`addonpin finish` writes that version into the base and removes the overrides.',
     }));
 }

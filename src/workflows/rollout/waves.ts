@@ -16,17 +16,13 @@ import { inPinningOrder, type VersionUse } from '../plan/uses.ts';
 import { finishRollout } from './finish.ts';
 import { isStopped } from './holds.ts';
 import type { Wave } from './membership.ts';
-import { floats, isComplete, releasesOf, rolloutsOf, usesIn } from './overlays.ts';
+import { floats, isComplete, pathsAsText, releasesOf, rolloutsOf, usesIn } from './overlays.ts';
 import { soakingUntil } from './soak.ts';
 
 export type Prepared = VersionUse & { move: false | Omit<VersionChange, 'target' | 'upstream'> };
 
 function note(plan: Plan, message: string, remedy?: string): void {
   plan.notes.push({ rule: 'rollout', severity: 'note', message, remedy });
-}
-
-function pathsOf(uses: readonly VersionUse[]): string {
-  return truncate(uses.map(({ target }) => target.path));
 }
 
 /** Why the config or --level keeps the release from this target, and what to do about it. */
@@ -89,7 +85,7 @@ async function advance(plan: Plan, earlier: Wave, wave: Wave, options: UpdateOpt
     const versions = truncate(releasesOf(view, unordered).map(shortVersion));
     note(
       plan,
-      `${pathsOf(unordered)} does not get ${addon} ${shortVersion(release)}, which may be older than its ${versions}.`,
+      `${pathsAsText(unordered)} does not get ${addon} ${shortVersion(release)}, which may be older than its ${versions}.`,
       `If it should, run \`addonpin promote --addon ${shellWord(addon)} ${shellWord(source.target.path)} TARGET\`.`,
     );
   }
@@ -170,7 +166,7 @@ export async function takeStep(plan: Plan, waves: readonly Wave[], step: readonl
   if (held[0]) {
     note(
       plan,
-      `${pathsOf(held)} inherits from a target that moves, but is not in its wave, so an override keeps its version of ${held[0].references[0].remote.addon}.`,
+      `${pathsAsText(held)} inherits from a target that moves, but is not in its wave, so an override keeps its version of ${held[0].references[0].remote.addon}.`,
       'To move them together, list both in one wave.',
     );
   }
@@ -180,7 +176,7 @@ export async function takeStep(plan: Plan, waves: readonly Wave[], step: readonl
   const [first] = dragged;
   if (!first) return;
   throw new Failure(
-    `${pathsOf(dragged)} would get ${first.references[0].remote.addon} before its turn: it shares the version with an earlier wave.`,
+    `${pathsAsText(dragged)} would get ${first.references[0].remote.addon} before its turn: it shares the version with an earlier wave.`,
     {
       place: first.references[0],
       remedy: 'Give each wave a version of its own, or put these targets into one wave.',

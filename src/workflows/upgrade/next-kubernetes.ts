@@ -1,6 +1,6 @@
 // `check --kube-version`: what another version of Kubernetes would refuse, and which release of each addon avoids that.
 import { groupBy, memoize, unique, uniqueBy } from '../../base/collections.ts';
-import { asFailure, attempt, describeFailure, Failure } from '../../base/failure.ts';
+import { asFailure, attemptList, describeFailure, Failure } from '../../base/failure.ts';
 import { settingsFor, withCluster } from '../../compare/options.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { BuildFailure } from '../../model/deployment.ts';
@@ -145,8 +145,7 @@ export async function checkKubeVersion(project: Project, argument: string | unde
   const open = faults.filter(({ finding }) => !isUndecided(finding) && judged(finding)[0]?.severity === 'error');
   const searches = [...groupBy(open, ({ deployment }) => deployment.target).entries()].flatMap(([target, all]) => {
     const own = uniqueBy(all, ({ key }) => key);
-    const uses = attempt(() => usesOf(view, [{ target, scope: undefined }]));
-    return (uses instanceof Failure ? [] : uses)
+    return attemptList(() => usesOf(view, [{ target, scope: undefined }]))
       .filter(({ upstream }) => own.some(({ deployment }) => (deployment.upstream ?? upstream) === upstream))
       .map((use) =>
         adviceOn(readiness, use, own).catch((error): Finding[] => {

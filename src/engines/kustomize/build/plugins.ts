@@ -1,6 +1,6 @@
 // Takes exec and KRM plugins out of a staged build, since running one would run code of the checkout.
 import { unique } from '../../../base/collections.ts';
-import { attempt, Failure } from '../../../base/failure.ts';
+import { attemptList } from '../../../base/failure.ts';
 import { isMapping, textAt } from '../../../data/access.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
 import { sha256 } from '../../../system/cache.ts';
@@ -95,8 +95,7 @@ export interface Plugin {
 export type Files = Map<string, Buffer>;
 
 function configsIn(text: string): unknown[] {
-  const configs = attempt(() => parseLoose(text, ''));
-  return configs instanceof Failure ? [] : configs;
+  return attemptList(() => parseLoose(text, ''));
 }
 
 function isExternal(config: unknown): boolean {

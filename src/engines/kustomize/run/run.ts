@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { byText } from '../../../base/collections.ts';
+import { byText, escapeRegExp } from '../../../base/collections.ts';
 import { currentContext, perRun } from '../../../base/context.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
 import { secretsOfFiles, withoutQuotedInput, withoutValues } from '../../../secrets/tool-errors.ts';
@@ -54,7 +54,7 @@ export function requireKustomize(): Renderer {
 function innermostCause(stderr: string, dir: string, files: Build['files']): string {
   const text = withoutQuotedInput(stderr)
     .replace(/^# Warning.*\n?/gm, '')
-    .replace(new RegExp(`(/private)?${dir.replace(/[^\w/]/g, '\\$&')}/(_/)*(project/)?`, 'g'), '')
+    .replace(new RegExp(`(/private)?${escapeRegExp(dir)}/(_/)*(project/)?`, 'g'), '')
     .replace(/^(Error|error): /, '');
   const inner = text.split(/(?:recursed accumulation of path|accumulateDirectory:) (?:'[^']*': )?"?/).at(-1) ?? text;
   const cause = inner

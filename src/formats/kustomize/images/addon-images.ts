@@ -1,5 +1,5 @@
 // Which images an addon has, and which `images` entries repeat its version.
-import { groupBy } from '../../../base/collections.ts';
+import { escapeRegExp, groupBy } from '../../../base/collections.ts';
 import { asFailure } from '../../../base/failure.ts';
 import { isImage } from '../../../engines/kustomize/read/fields.ts';
 import { textOf } from '../../../engines/kustomize/read/file.ts';
@@ -104,7 +104,7 @@ async function upstreamText({ view, fetcher }: Context, { reference, remote }: R
 
 function tagsIn(text: string, name: string, isChart: boolean): string[] | undefined {
   // Charts often keep the registry in a value of its own.
-  const wanted = (isChart ? name.replace(/^[^/]*[.:][^/]*\//, '') : name).replace(/\W/g, '\\$&');
+  const wanted = escapeRegExp(isChart ? name.replace(/^[^/]*[.:][^/]*\//, '') : name);
   const lead = String.raw`(?:image|newName|repository)"?: *["']?${isChart ? String.raw`(?:\S*/)?` : ''}`;
   const matches = [...text.matchAll(new RegExp(String.raw`${lead}${wanted}(?::([\w.-]+))?(?=[\s"'@,}]|$)`, 'g'))];
   return matches.length > 0 ? matches.flatMap((match) => match[1] ?? []) : undefined;

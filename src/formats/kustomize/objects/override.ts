@@ -1,6 +1,6 @@
 // Sets and removes an overlay's own version of its Applications and Flux objects.
 import { isDeepStrictEqual } from 'node:util';
-import { unique } from '../../../base/collections.ts';
+import { escapeRegExp, unique } from '../../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { formatPointer } from '../../../data/patch.ts';
@@ -86,7 +86,7 @@ function targetFor(view: View, dir: string, home: Kustomization, object: Traced,
   const { name, namespace = 'default' } = whenPatched(object).names.at(-1) ?? object.written;
   // Other API groups have a kind Application too.
   const type = kind === 'Application' ? { group: 'argoproj.io', kind } : { kind };
-  const exact = name.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
+  const exact = escapeRegExp(name);
   const candidates = [
     { ...type, name: exact },
     { ...type, name: exact, namespace },

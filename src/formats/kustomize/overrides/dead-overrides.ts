@@ -1,5 +1,5 @@
 import { uniqueBy } from '../../../base/collections.ts';
-import { attempt, Failure, type Place } from '../../../base/failure.ts';
+import { attemptList, type Place } from '../../../base/failure.ts';
 import { at, isMapping, mappingAt, textAt, type KeyPath } from '../../../data/access.ts';
 import { rewriteFields } from '../../../engines/kustomize/build/overrides.ts';
 import { build, renderKustomization, stage } from '../../../engines/kustomize/build/render.ts';
@@ -100,8 +100,7 @@ class Prober {
   }
 
   #documents(text: string | Buffer | undefined, file: string): unknown[] {
-    const documents = attempt(() => parseTyped(text?.toString() ?? '', file));
-    return documents instanceof Failure ? [] : documents;
+    return attemptList(() => parseTyped(text?.toString() ?? '', file));
   }
 
   /** Records the containers and strips their images, so that one that the patch adds has no image in the build. */

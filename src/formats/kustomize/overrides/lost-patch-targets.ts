@@ -1,5 +1,5 @@
 // A patch with no `target` fails the build once its object is gone. In a shared base, it cannot simply be removed.
-import { asFailure, attempt, Failure } from '../../../base/failure.ts';
+import { asFailure, attemptList, Failure } from '../../../base/failure.ts';
 import { textAt } from '../../../data/access.ts';
 import { outlineKustomization, renderKustomization } from '../../../engines/kustomize/build/render.ts';
 import { isInline, type Step } from '../../../engines/kustomize/read/fields.ts';
@@ -20,8 +20,7 @@ function needsItsObject({ field, value }: Step): boolean {
 function documentsOf({ tree }: View, base: Kustomization, step: Step): unknown[] {
   const file = entriesOf(base, step)[0]?.local?.path;
   const inline = typeof step.value === 'string' && isInline(step.value) ? step.value : textOf(step.value, 'patch');
-  const documents = attempt(() => parseLoose(file ? tree.text(file) : (inline ?? ''), file ?? base.file));
-  return documents instanceof Failure ? [] : documents.filter(Boolean);
+  return attemptList(() => parseLoose(file ? tree.text(file) : (inline ?? ''), file ?? base.file)).filter(Boolean);
 }
 
 function remedyFor({ field }: Step, kind: string, name: string, isAlone: boolean): string {

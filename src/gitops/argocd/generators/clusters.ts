@@ -1,6 +1,6 @@
 // The cluster generator. Argo CD reads its clusters from Secrets, which few repositories hold.
 import { uniqueBy } from '../../../base/collections.ts';
-import { attempt, Failure } from '../../../base/failure.ts';
+import { attempt, attemptList } from '../../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { show } from '../../../gotemplate/values.ts';
 import { perView } from '../../../project/project.ts';
@@ -88,8 +88,7 @@ export const writtenClusters = perView((view): Cluster[] => {
   const clusters = manifestFiles(view).flatMap((file) => {
     if (attempt(() => view.tree.searchText(file).includes(TYPE_LABEL)) !== true) return [];
     const text = view.tree.text(file);
-    const documents = attempt(() => parseLoose(text, file));
-    return (documents instanceof Failure ? [] : documents)
+    return attemptList(() => parseLoose(text, file))
       .filter(
         (document) => at(document, 'kind') === 'Secret' && at(document, 'metadata', 'labels', TYPE_LABEL) === 'cluster',
       )
