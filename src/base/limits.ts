@@ -13,11 +13,11 @@ export const LIMITS = {
   yamlDepth: 100,
   /** What a run may spend on expanding expressions, templates, generators, aliases and includes. See `STEPS`. */
   runSteps: 20_000_000,
-  /** What one expanded value may take of that, which is 16 MB of text. */
+  /** The most steps that one expanded value may take, which equals 16 MB of text. */
   valueSteps: 1024 * 1024,
   nestingDepth: 100,
   remoteDepth: 20,
-  /** Kustomize follows the same number. */
+  /** Kustomize follows the same number of redirects. */
   redirects: 9,
   attempts: 4,
   retryAfterSeconds: 60,
@@ -31,7 +31,7 @@ export function megabytes(bytes: number): string {
   return `${Math.round(bytes / MB)} MB`;
 }
 
-/** What each thing costs of the budget, roughly in proportion to the time and memory that it takes. */
+/** The cost of each operation in steps of the budget, roughly in proportion to its time and memory. */
 export const STEPS = {
   character: 1 / 16,
   /** An item of a list or a map. */
@@ -47,7 +47,7 @@ export const STEPS = {
   terraformAllowance: 200_000,
   /** Deeper levels cost more, so that includes which double at each level are stopped before many are evaluated. */
   include: (depth: number) => 100 * depth ** 2,
-  /** The same for a deployment that has to be rendered to find those below it. */
+  /** A deployment that has to be rendered to find the deployments below it. */
   render: (depth: number) => 1000 * depth ** 2,
 } as const;
 
@@ -56,7 +56,7 @@ export function sizeOf(value: unknown, sizes = new WeakMap<object, number>()): n
   if (typeof value === 'string') return value.length * STEPS.character;
   if (typeof value !== 'object' || value === null) return 0;
   return memoize(sizes, value, () => {
-    // A value that holds itself has no end.
+    // A value that contains itself is infinitely large.
     sizes.set(value, Infinity);
     const parts = Array.isArray(value) ? value : Object.values(value);
     const keys = Array.isArray(value) ? 0 : Object.keys(value).reduce((sum, key) => sum + sizeOf(key), 0);
@@ -92,8 +92,8 @@ export class Budget {
   }
 
   /**
-   * A run does the same work for each state of the repository, and a plan has many. So of the meters with the same
-   * `work`, only the highest counts. Its first `allowance` steps are free.
+   * A plan repeats the same work for many states of the repository, so among meters with the same `work` only the
+   * highest is charged. The first `allowance` steps of a meter are free.
    */
   meter(work: readonly unknown[], allowance = 0): Meter {
     const key = JSON.stringify(work);

@@ -142,7 +142,7 @@ export function expand(template: string, data: unknown, context: TemplateContext
   let text: string | undefined = template;
   for (let masks = 0; text !== undefined && masks < MOST_MASKS; masks++) {
     const current: string = text;
-    // A mask moves the actions after it, but keeps their order.
+    // Masking an action shifts the offsets of later actions, but keeps their order.
     const offsets = once(() => [...current.matchAll(new RegExp(ACTION, 'g'))].map(({ index }) => index));
     const digestAt = (offset: number): string => {
       const position = offsets().indexOf(offset);

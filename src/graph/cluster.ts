@@ -11,7 +11,7 @@ import { isWithin } from '../tree/paths.ts';
 import { keyOfInstance, rootInstance, type DeploymentGraph, type Instance } from './graph.ts';
 import { outermostUsers } from './roots.ts';
 
-/** One question renders at most this many deployments, the surest first. */
+/** One lookup renders at most this many deployments, the most likely first. */
 const MOST_RENDERS = 24;
 
 const BUILT_IN_SCOPES = clusterScopedTypes([]);
@@ -51,10 +51,10 @@ export class ClusterContents {
   readonly #cluster: string;
   readonly #own: readonly Instance[];
   readonly #ownKeys: () => ReadonlySet<string>;
-  /** The deployments that might have answered a question, and that could not be rendered or were too many. */
+  /** The deployments that a lookup skipped, because they failed to render or there were too many. */
   readonly unread = new Set<Deployment>();
 
-  /** The graph must have been discovered. `own` and its `manifests` are what the rest of the cluster is told apart from. */
+  /** The graph must have been discovered. `own` and its `manifests` are the deployment whose neighbours are sought. */
   constructor(graph: DeploymentGraph, cluster: string, own: readonly Instance[], manifests: readonly Manifest[]) {
     this.#graph = graph;
     this.#index = memoize(indexes, graph, () => indexOf(graph));
@@ -63,7 +63,7 @@ export class ClusterContents {
     this.#ownKeys = once(() => new Set(manifests.filter(({ body }) => body.kind !== 'Namespace').map(keyOf)));
   }
 
-  /** A cluster's name is often just a directory. It is a cluster for certain if it is a destination, or if Flux syncs it. */
+  /** A cluster's name is often just a directory. Only a destination, or what Flux syncs, is surely a cluster. */
   #isElsewhere({ cluster }: Instance): boolean {
     const { destinations, synced, deployed } = this.#index;
     const both = [cluster, this.#cluster] as const;
@@ -72,7 +72,7 @@ export class ClusterContents {
     return both.every((name) => synced.has(name)) && !isWithin(...both) && !isWithin(this.#cluster, cluster);
   }
 
-  /** Two Argo CDs can each have a destination of one name, so the instances must also start from the same place. */
+  /** Two Argo CD installations can use the same destination name, so the instances must also share their root. */
   #isSurelyHere(instance: Instance): boolean {
     const [first] = this.#own;
     return instance.cluster === this.#cluster && (!first || rootOf(first).cluster === rootOf(instance).cluster);
@@ -158,7 +158,7 @@ export class ClusterContents {
     return (await Promise.all(found)).flat();
   }
 
-  /** The objects that are rendered from these files. A file that nothing renders counts as it is written. */
+  /** The objects that are rendered from these files. A file that nothing renders gives its objects as written. */
   async renderedFrom(files: readonly string[], { withOwn = false } = {}): Promise<Neighbour[]> {
     const { tree } = this.#graph.view;
     const written = files

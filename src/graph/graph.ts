@@ -168,7 +168,7 @@ export class DeploymentGraph {
   /** A deployment is rendered once, with the options of the first call. A copy of it is rendered anew. */
   render(deployment: Deployment, { isControl, exact, ...facts }: GraphRenderOptions = {}): Promise<Rendered> {
     const cluster = { project: this.view, isOld: true, assumedApis: new Set<string>(), ...facts };
-    // A control render shows what is random, so it shares no run of helm with a first one.
+    // A control render exists to reveal random values, so it must not reuse the helm run of the first render.
     const reuse = { sample: isControl ? 'control' : 'first', isKept: !deployment.isSensitive && !exact };
     const run = (): Promise<Rendered> => render(deployment, this.view, this.fetcher, { cluster, reuse, exact });
     return exact ? run() : memoize(this.#renders, deployment, run);

@@ -150,7 +150,7 @@ function meetsAlternative(pair: HitPair): Drift | undefined {
 const OWN_CHOICE =
   /\/((min|max)Replicas|replicas|image|finalizers)$|\/resources\/(limits|requests)\b|ontainers\/\d+\/resources$|~1(version|chart)$|config\.kubernetes\.io~1|\/checksum~1/;
 
-/** Upstream's changes that `own` undoes. What the user has set to a value of their own, or had left out, is none. */
+/** The upstream changes that `own` reverts. Fields that the user has customised or omitted are not included. */
 function undone(old: unknown, next: unknown, own: unknown, path: KeyPath, name: string): string[] {
   if (isDeepStrictEqual(old, next) || isDeepStrictEqual(own, next) || OWN_CHOICE.test(formatPointer(path))) return [];
   if (Array.isArray(own)) {
@@ -189,7 +189,7 @@ function hidesChange(pair: HitPair): Drift | undefined {
   const [old, next] = [was, now].map(({ met, path }) => at(met, ...path) ?? undefined);
   const isOrphan = at(now.met, ...now.path.slice(0, now.path.findLastIndex(Number.isInteger) + 1)) === undefined;
   if (now.action !== 'set' || now.value === undefined || isOrphan || now.object.kind === 'Secret') return undefined;
-  // Whoever sets both halves of a command line does not depend on how upstream divides it.
+  // A patch that sets both `command` and `args` does not depend on how upstream splits the command line between them.
   const isRedivided = otherHalfOf(now) && (movesWords(pair, 'command', 'args') || movesWords(pair, 'args', 'command'));
   if (isRedivided) return undefined;
   const what = `overwrites ${describePath(now.met, now.path)}`;

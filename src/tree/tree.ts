@@ -14,7 +14,7 @@ export interface Located {
 }
 
 const MAX_LINKS = 40;
-/** Each reader searches every file for its own words, in both states. */
+/** Cached, since each reader searches every file for its own keywords, in both states. */
 const searchTexts = new WeakMap<Buffer, string>();
 
 /** Files to read: a checkout, a commit, a download, or a draft of changes to one of them. */

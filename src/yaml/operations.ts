@@ -8,7 +8,7 @@ import { editValues } from './source.ts';
 import { addEntry, removeEntry } from './structure.ts';
 import { parseTyped } from './typed.ts';
 
-/** The edits of a text leave out a mapping that they have emptied, where a JSON patch keeps it. */
+/** Drops empty mappings: editing the text removes a mapping that becomes empty, while a JSON patch keeps it. */
 function withoutEmpty(value: unknown): unknown {
   if (!isMapping(value)) return Array.isArray(value) ? value.map(withoutEmpty) : value;
   const entries = Object.entries(value).map(([key, child]) => [key, withoutEmpty(child)] as const);

@@ -37,7 +37,7 @@ export async function writeAndPrint(
     unchanged,
     failure: refusal?.message ?? (failures.map(failureAsLine).join(' ') || undefined),
   };
-  // The page comes first, so that a path that cannot be written changes nothing.
+  // The report files are written first, so that a bad path fails before the project is changed.
   await writeReportFiles(run, options);
   const written = !options.dryRun && writePlan(project, result);
   const diff = options.dryRun ? await unifiedDiff(result) : undefined;

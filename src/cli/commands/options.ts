@@ -12,7 +12,7 @@ export const htmlFile = (): Option => new Option('--html-file <file>', 'also wri
 export const fix = (): Option => new Option('--fix', 'also make the edits to values and patches that a render proves');
 export const prerelease = (): Option => new Option('--prerelease', 'take pre-releases too');
 
-/** A reason goes into a commit message or the config, so it is one line. An unset variable must not pass for one. */
+/** A reason goes into a commit message or the config, so it must be one line. An unset shell variable is refused. */
 export function reason(flags: string, description: string): Option {
   return new Option(flags, description).argParser((value) => {
     const line = value.replace(/[\s\p{Cc}]+/gu, ' ').trim();

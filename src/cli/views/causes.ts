@@ -16,7 +16,7 @@ export function asksNothing({ severity, rule, remedy, allowedBy }: ReportFinding
   return HARMLESS_AS_NOTES.includes(rule) || (!remedy && (rule === 'version-jump' || rule === 'crds-skipped'));
 }
 
-/** Takes findings in the order of their severity. A chart's jump and its application's are one cause. */
+/** Groups findings, sorted by severity, by their cause. Version jumps of a chart and its application are one cause. */
 export function byCause(findings: readonly ReportFinding[]): [ReportFinding, ...ReportFinding[]][] {
   const causeOf = ({ rule, severity, remedy, allowedBy }: ReportFinding): string =>
     rule === 'version-jump' && !allowedBy ? rule : `${severity} ${rule} ${remedy}`;

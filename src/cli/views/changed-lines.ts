@@ -80,7 +80,7 @@ interface Entry {
   rank: number;
 }
 
-/** From this rank on, an entry says little, and is shown only where little else changes. */
+/** Entries of this rank or higher are minor, and are shown only if little else changes. */
 const MINOR = 4;
 
 function entryOf(id: ObjectId, field: FieldChange): Entry {

@@ -4,7 +4,7 @@ import { withoutPlaceholders } from '../../secrets/values.ts';
 import { harmless } from '../../system/terminal.ts';
 import { markup, type Markup } from './html-page.ts';
 
-/** Comparing takes time by the square of the number of edits. Beyond these, lines or words are replaced as a whole. */
+/** Diffing is quadratic in the number of edits. Beyond these limits, lines or words are shown as replaced whole. */
 const MOST_LINE_EDITS = 3000;
 const MOST_WORD_EDITS = 12;
 
@@ -17,7 +17,7 @@ function withChangedWords(line: string, other: string | undefined): Markup {
 }
 
 function hunkAsMarkup(rawLines: readonly string[]): Markup[] {
-  // Secrets go before a line is cut into words, since a part of one would not be recognised.
+  // Secrets are redacted before a line is split into words, since a part of a secret would not be recognised.
   const text = rawLines.map((line) => `${line[0]}${harmless(withoutPlaceholders(line.slice(1)))}\n`).join('');
   return [...text.matchAll(/( [^\n]*)\n|((?:-[^\n]*\n)*)((?:\+[^\n]*\n)*)/g)].map(([, same, gone = '', come = '']) => {
     if (same) return markup`<span>${same}</span>`;

@@ -65,7 +65,7 @@ function diffAsMarkdown(diffs: readonly string[][], diff: NonNullable<MarkdownDe
   if (diffs.length === 0) return [];
   const asText = (line: string): string => shortened(withoutWorkflowCommands(oneLine(harmless(line))));
   const texts = diffs.map((lines) => limit(lines, diff.lines).map(asText).join('\n'));
-  // The shortest get the room, so that a dashboard does not crowd out ten settings.
+  // The shortest diffs are shown first, so that one Grafana dashboard does not crowd out ten small settings.
   let size = 0;
   const fitting = new Set(
     texts.toSorted((a, b) => a.length - b.length).filter(({ length }) => (size += length) <= diff.characters),

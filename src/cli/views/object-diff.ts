@@ -8,7 +8,7 @@ import { withoutPlaceholders } from '../../secrets/values.ts';
 import { isRoutine } from './changed-lines.ts';
 import { objectAsYaml } from './object-yaml.ts';
 
-/** Comparing takes time by the square of this, and a longer diff would not fit a comment. */
+/** Diffing is quadratic in the number of edits, and a longer diff would not fit in a comment anyway. */
 const MOST_EDITS = 2000;
 
 function withoutRoutine(value: unknown, path = ''): unknown {

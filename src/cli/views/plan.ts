@@ -96,7 +96,7 @@ export function planAsText(
   verbose = false,
 ): string {
   const heading = paint('bold', diff === undefined ? 'Files' : 'Files (dry run: nothing was written)');
-  // A dry run is there to show what would be written.
+  // A dry run lists every file, since its purpose is to show what would be written.
   const actions = actionsAsText(changes, vendored, verbose || diff !== undefined ? Infinity : MOST_FILES);
   const files = changes.length > 0 ? `${heading}\n${actions}` : 'No file needs to change.';
   const proof = unchanged.length > 0 ? wrap(`Proven to render as before: ${truncate(unchanged)}.`) : [];

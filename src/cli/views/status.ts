@@ -32,7 +32,7 @@ function rowsOf(waves: readonly WaveStatus[], verbose: boolean): Row[] {
   return rows;
 }
 
-/** The day on which the last of them got the version. */
+/** The day on which the last of the targets got the version. */
 function dayOf(dates: readonly (string | null | undefined)[]): string {
   return dates.every(Boolean) ? (dates.toSorted().at(-1)?.slice(0, 10) ?? '') : '-';
 }

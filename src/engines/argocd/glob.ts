@@ -52,7 +52,7 @@ function compile(pattern: string, { any, negations, hasBraces }: Dialect): Match
   }
 }
 
-/** A directory's `include` and `exclude`. A star crosses slashes, and two stars are no more than one. */
+/** Matches a directory source's `include` and `exclude`. A star crosses slashes, and `**` means the same as `*`. */
 export function gobwasGlob(pattern: string): Matcher {
   return compile(pattern, { any: '.', negations: '!', hasBraces: true });
 }

@@ -33,7 +33,7 @@ export function helmFlags(settings: HelmSettings): string[] {
 /** Each layer is the text of a values file, or its values. */
 export function valuesFilesOf(layers: readonly unknown[]): HelmFile[] {
   return layers.map((layer, index) => {
-    // Every release of a repository is described, and few are rendered.
+    // The YAML is written lazily, because every release of a repository is described but few are rendered.
     const bytes = once(() => Buffer.from(typeof layer === 'string' ? layer : dumpYaml(layer)));
     return {
       path: `values/${index}.yaml`,

@@ -80,7 +80,7 @@ function readTarget(view: View, dir: string): Reading | undefined {
     ...resourcePatchReferences(view, kustomizations),
   ]);
   return {
-    // The gate reads every kustomization for its inputs, and needs the versions of few.
+    // References are found lazily: the gate needs the inputs of every kustomization, but the versions of only a few.
     get references() {
       return references();
     },

@@ -60,7 +60,7 @@ function isLiteral(set: unknown): boolean {
 
 function settingGaps(evaluator: Evaluator, block: Block): Gap[] {
   const others = evaluator.quietly(() => argumentValues(evaluator, block, (name) => !ARGUMENTS.covers(name)));
-  // An option that is off is as good as none.
+  // An option that is false has the same effect as an absent one.
   const set = Object.fromEntries(Object.entries(others).filter(([, value]) => value !== false));
   return [
     ...argumentGaps(
@@ -114,7 +114,7 @@ export function releaseDeployment(evaluator: Evaluator, block: Block, content: D
             ? `{${set.value.map(asText).join()}}`
             : asText(set.value ?? ''),
       isString: kind === 'set_string' || at(set, 'type') === 'string',
-      // The provider escapes no comma, but it never sees those of a ciphertext.
+      // The provider does not escape commas. Those in SOPS ciphertext never reach it, as it gets the plain value.
       isVerbatim: !textAt(set, 'value')?.includes(SOPS_VALUE),
     })),
   );
@@ -126,7 +126,7 @@ export function releaseDeployment(evaluator: Evaluator, block: Block, content: D
   const namespace = known('namespace') ?? 'default';
   const deployer = providerDeployer((attribute) => valueOf(attribute) === true);
   const values = valuesFilesOf(layers);
-  // Helm keeps the last values of a release that is given none, and values that are left out here are given.
+  // Helm reuses the last values if an upgrade gives none. Values that addonpin cannot evaluate still count as given.
   const mayGiveNone = valueOf('reset_values') !== true && dropped.length + others.length === 0;
   const isReusing = valueOf('reuse_values') === true && valueOf('reset_values') !== true;
   const reusesValues = isReusing ? 'always' : mayGiveNone ? 'if-none-given' : undefined;

@@ -43,7 +43,7 @@ export function providerGaps(evaluator: Evaluator, block: Block): Gap[] {
   const settings = evaluator.quietly(() =>
     block.type === 'module' ? passedSettings(evaluator, block, 'helm') : providerSettings(evaluator, address),
   );
-  // A cluster whose resource is only edited is still the same cluster. Where none is chosen, the environment chooses.
+  // Editing a cluster's resource does not make it another cluster. If no argument names one, the environment does.
   const isChosen = Array.isArray(settings) || String(settings).includes('.');
   const inputs = isChosen ? [evaluator.unknowns.digestOf(settings, ({ isManaged }) => !isManaged)] : [];
   return unevaluated(inputs, evaluator.placeOf(chosen ?? block), 'the cluster that its provider chooses');

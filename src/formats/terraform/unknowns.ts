@@ -16,7 +16,7 @@ export function isWhollyUnknown(value: unknown): boolean {
 }
 
 interface Source {
-  /** Of the block that it comes from, or empty for one that is computed. */
+  /** The address of the block that the unknown comes from. Empty if it is computed from other values. */
   address: string;
   inputs(): unknown;
   /** Whether it is an attribute of a managed resource, or an output of a module from elsewhere. */
@@ -41,7 +41,7 @@ export class Unknowns {
     return token;
   }
 
-  /** Covers the value, and all that its unknowns depend on. A source that is not followed counts by its name. */
+  /** A digest of the value and of all that its unknowns depend on. A source that is not followed adds only its name. */
   digestOf(value: unknown, isFollowed = (_source: Source) => true): string {
     const reached = new Set(tokensIn(value));
     const parts: string[] = [];

@@ -24,7 +24,7 @@ export function memberOf(object: unknown, key: unknown): unknown {
   return keys.findLastIndex(isUnknown) > keys.indexOf(asText(key)) ? UNKNOWN : at(object, asText(key));
 }
 
-/** The known part of merged values is still worth having. An unknown map becomes a key, with the keys that it may override. */
+/** Merges the known parts of the maps. An unknown map is kept as a key that lists the keys which it may override. */
 function merge(...maps: unknown[]): unknown {
   const merged = new Map<string, unknown>();
   for (const map of maps) {

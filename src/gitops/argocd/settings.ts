@@ -69,7 +69,7 @@ export function applicationGaps(view: View, object: GitopsObject, source: unknow
     const place = placeAt(['syncPolicy', 'syncOptions', index]);
     return [{ kind: 'unmodelled', setting: `the sync option ${name}`, value: option, place }];
   });
-  // Without that option, ignoreDifferences changes the diff and not what a sync applies.
+  // Without RespectIgnoreDifferences, ignoreDifferences affects only the diff, and not what a sync applies.
   const ignored = options.includes('RespectIgnoreDifferences=true') ? ['ignoreDifferences'] : [];
   return [
     ...(isSet ? applicationSetGaps(view, object) : []),

@@ -118,7 +118,7 @@ function templatedResources(text: string, file: string): ResourceFile['templated
   });
 }
 
-/** Most files are the same in both states. */
+/** Parsed files are cached, since most files are the same in both states. */
 const parsed = perRun(() => new Map<string, Resource[] | Failure>());
 
 function readFile(view: View, file: string): ResourceFile {

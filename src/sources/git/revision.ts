@@ -92,7 +92,7 @@ export function argoGitRemote(cloneUrl: string, dir: string, revision = '', tagP
   return memoize(argoRemotes(), key, () => resolvedAsArgo(cloneUrl, dir, revision, tagPrefix));
 }
 
-/** Each directory is described several times: as written and as rendered, in both states. */
+/** Cached, since each directory is described several times: as written and as rendered, in both states. */
 const argoRemotes = perRun(() => new Map<string, Remote>());
 
 function resolvedAsArgo(cloneUrl: string, dir: string, revision: string, tagPrefix: string): Remote {

@@ -36,7 +36,7 @@ function likeness(old: Unpatched, next: Unpatched): number {
   return was.filter((leaf) => now.includes(leaf)).length / Math.max(was.length, now.length, 1);
 }
 
-/** A new object succeeds a removed one of its kind if they share half their fields, and no other comes as close to either. */
+/** A new object replaces a removed one of its kind if they share half their fields and are each other's best match. */
 export function successorsIn(old: readonly Unpatched[], next: readonly Unpatched[]): Successors {
   const find = (objects: readonly Unpatched[], id: ObjectId) =>
     objects.find((other) => objectKey(other.id) === objectKey(id));

@@ -116,7 +116,7 @@ function applicationOf(context: Context, set: GitopsObject, template: unknown, r
 const surroundingsOf = perView((view) => JSON.stringify([writtenClusters(view), controllerParameters(view)]));
 const generated = perRun(() => new Map<string, Generated[]>());
 
-/** Most sets are the same in both states, and many in several overlays. */
+/** The result is cached, since most ApplicationSets are equal in both states, and many in several overlays. */
 export function generatedApplications(view: View, set: GitopsObject, transform?: Context['transform']): Generated[] {
   const text = JSON.stringify(set);
   const run = () => runGenerators(view, set, transform ?? ((content) => content));
