@@ -46,7 +46,7 @@ async function crdsOf(contents: ClusterContents, ids: readonly ObjectId[]): Prom
     const holding = new Set(contents.filesWith('CustomResourceDefinition'));
     const files = contents.filesWith(id.kind).filter((file) => holding.has(file));
     const written = await contents.renderedFrom(files);
-    // Every new version of a chart edits an object of Flux or Argo CD, which must not cost the download of those.
+    // Every chart upgrade edits a Flux or Argo CD object, which must not trigger a download of their CRDs.
     const isSettled = written.some(defines) || /fluxcd\.io$|^argoproj\.io$/.test(id.group);
     const all = isSettled ? written : await contents.fromUpstreams(wordsOfGroup(id));
     return all.filter((object) => object.presence !== 'unused' && (defines(object) || mutates(object)));
@@ -113,7 +113,7 @@ export async function restOfCluster(
       const isUnread = [...contents.unread].some((deployment) => deployment.name.replaceAll('-', '').includes(stem));
       return isUnread || otherTools(graph.view).some((text) => text.includes(name));
     });
-  // The same objects may have been found by several questions, and an object of the change itself in its own file.
+  // Several lookups may return the same object, or an object that is part of the change itself.
   const ownBodies = new Set(change.after.map(({ body }) => body));
   const withNeighbours = (all: readonly Neighbour[]): RestOfCluster => ({
     neighbours: uniqueBy(all, ({ deployment, body }) =>

@@ -3,7 +3,7 @@ import { bySeverity } from '../kube/finding.ts';
 import type { Report } from '../report/report.ts';
 import { nulSeparated, tryGit } from '../system/git.ts';
 
-/** Searching a longer history would cost more than the warning. */
+/** A history with more commits than this is not searched, because that would be too slow for a mere warning. */
 const LONGEST_HISTORY = 2000;
 
 /** Whether the whole history shows the addon arriving in one commit, in files that nothing has changed since. */
@@ -21,7 +21,7 @@ async function hasNeverMoved(addon: string): Promise<boolean> {
   return (await ask('-C', top, 'log', '-2', '--format=%H', '--', ...nulSeparated(names))) === commits;
 }
 
-/** The report with its warnings of such versions as notes, if the repository has run no earlier release. */
+/** Lowers crd-version-dropped warnings to notes if the repository's history shows that it ran no earlier release. */
 export async function withEarlierSteps(report: Report): Promise<Report> {
   const isDoubt = ({ rule, severity }: Report['findings'][number]) =>
     rule === 'crd-version-dropped' && severity === 'warning';

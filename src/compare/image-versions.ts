@@ -26,7 +26,7 @@ function disagreement(tag: string, version: Version, old: readonly string[], ste
   if (isCandidate(version) && old.every(isStable) && steps.every(({ to }) => isStable(to))) return 'a pre-release';
   const isOlder = (other: string): boolean => isDowngrade(other, tag) && numbersOf(other) !== numbersOf(tag);
   if (old.every(isOlder)) return `a step back from ${old[0]}`;
-  // An image that had the old release's number is the application's own.
+  // An image whose tag matched the old release's number is taken to be the application's own image.
   const own = steps.find(({ from, isApplication }) => isApplication && old.map(numbersOf).includes(numbersOf(from)));
   const isReleased = steps.some(({ to }) => numbersOf(to) === numbersOf(tag));
   return own && !isReleased ? `although the release is ${own.to}` : undefined;

@@ -27,7 +27,7 @@ function withoutRandomJobs(manifests: readonly Manifest[], again: readonly Manif
   return manifests.filter((manifest) => manifest.body.kind !== 'Job' || names.has(nameOf(manifest)));
 }
 
-/** Most new versions of a chart change nothing else, and then nothing random can have shown. */
+/** Most chart upgrades change only version labels, and then no random value can have shown in the render. */
 function differOnlyInVersionLabels(before: readonly Manifest[], after: readonly Manifest[]): boolean {
   const textOf = (side: readonly Manifest[]): string =>
     JSON.stringify(

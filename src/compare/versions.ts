@@ -83,7 +83,7 @@ export function mixedVersions(view: View, target: Target, moves: readonly Versio
       unique(group.map(({ spec }) => spec.content.remote?.version)).length === 1;
     return byCluster.length > 1 && byCluster.every(hasOneVersion);
   };
-  // Releases of one chart need not agree, so it is no news if they did not before.
+  // Releases of one chart may have different versions, which is not worth reporting if they already differed before.
   const wereApart = ({ before = [], steps = [] }: VersionMove): boolean =>
     before.length > 1 && steps.some(({ isApplication }) => !isApplication);
   return moves

@@ -16,7 +16,7 @@ export interface Need {
   field: string;
   /** What happens while the need is not met, as a clause. */
   harm: string;
-  /** Whether its user still runs without it. */
+  /** Whether the referring object still works if the reference is broken. */
   isSoft: boolean;
 }
 
@@ -239,7 +239,7 @@ export function needsOf(object: KubeObject): Need[] {
 
 function keysIn(...mappings: unknown[]): string[] | undefined {
   const keys = mappings.flatMap((mapping) => Object.keys(mappingAt(mapping)));
-  // One that is written with no data is filled in by a controller.
+  // An object written without data is assumed to be filled in by a controller, so its keys are unknown.
   return keys.length > 0 ? keys.map((key) => `key ${key}`) : undefined;
 }
 
@@ -296,7 +296,7 @@ export function mayShareNamespace(a: { namespace: string }, b: { namespace: stri
   return a.namespace === b.namespace || [a, b].some(({ namespace }) => !namespace || isFilledInLater(namespace));
 }
 
-/** Whether the offer is of the object that the need names, whether or not it has the part. */
+/** Whether the offer is the object that the need names, even if it lacks the needed key or port. */
 export function isNamedBy(offer: Offer, need: Need): boolean {
   if (offer.kind !== need.kind || !mayShareNamespace(offer, need)) return false;
   return need.selector ? matchesSelector(need.selector, offer.labels) : offer.name === need.name;

@@ -146,7 +146,7 @@ function stopWarnings(passages: readonly Passage[], upgrade: Upgrade): Finding[]
   }));
 }
 
-/** One note for the pages that no warning points to. A changelog counts only if it tells of a breaking change. */
+/** A note that links the pages which no warning quotes. A changelog is linked only if it has a breaking change. */
 function pointerTo(passages: readonly Passage[], quoted: readonly Passage[], upgrade: Upgrade): Finding[] {
   const isQuoted = ({ file, version }: Passage): boolean =>
     quoted.some((passage) => passage.file === file && passage.version === version);
@@ -206,7 +206,7 @@ async function findingsOf(states: States, target: Target, upgrade: Upgrade, depl
     : (kind === 'chart' ? chartNotes : checkoutNotes)(states, upgrade));
   if (passages.length === 0) return [];
 
-  // Where a deployment cannot be read, the report says so already.
+  // Failures are ignored here, because the report already names each deployment that cannot be read.
   const orNone = <T>(work: Promise<T[]>): Promise<T[]> => work.catch((error) => (asFailure(error), []));
   const deployed = await orNone(deployments());
   const releases = isFetched ? [] : deployed;

@@ -52,7 +52,7 @@ function candidatesFor(path: ValuePath, added: readonly ValuePath[], was: ChartR
   const candidates = path.flatMap((_key, index) => {
     const [from, rest] = [path.slice(0, index + 1), path.slice(index + 1)];
     const parent = from.slice(0, -1);
-    // A neighbour that has moved one level down points to a mapping that may take any key.
+    // If a sibling key has moved one level down, its new parent is a candidate too, since that may accept any key.
     const homes = added.filter(
       (to) =>
         to.length === index + 2 &&
@@ -102,7 +102,7 @@ export async function newKeys<T extends Leaf>(
         render(old, others),
       ]);
     const alone = await effectWithout(dead.filter((leaf) => !found.has(leaf) && !group.includes(leaf)));
-    // The old chart may require some of the others.
+    // The old chart may fail to render without some of the other dead values.
     const before = alone.includes(undefined) ? await effectWithout([]) : alone;
     if (before[0] === before[1]) return [];
     const asValues = (keys: Iterable<[T, ValuePath]>) =>

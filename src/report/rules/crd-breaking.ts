@@ -39,7 +39,7 @@ function findingsFor({ before, after }: Pair, own: readonly KubeObject[]): Findi
       : 'Check the stored objects: removed fields are dropped from them, and others can fail their next update.';
     const found = finding(`${how} ${truncate(fields, 3)}`, hit, remedy, fields[0] ?? '');
     if (isRefused) return { ...found, severity: 'error' as const };
-    // An object with no spec at all did nothing.
+    // An object without any spec had no effect, so newly requiring the spec breaks nothing.
     const isHarmless = ({ isInPod, path }: Break) => isInPod || (how === 'now requires' && path.length === 1);
     return hit.length === 0 && group.every(isHarmless) ? { ...found, severity: 'note' as const } : found;
   });

@@ -107,7 +107,7 @@ function repeatedKeyFaults(before: Deployed | undefined, after: Deployed): Fault
   return faultsIn(after).filter((fault) => !known.has(faultKey(fault)));
 }
 
-/** A quantity is quoted, since its mistake is a letter or two. Any other value may be a secret. */
+/** Only a quantity is shown, since its mistake is usually a typo in the unit. Any other value may be a secret. */
 function shownValue({ body, isSensitive }: Deployed, { path, detail }: Fault): string {
   const value = textAt(body, ...path) ?? '';
   return detail.includes('quantity') && !isSensitive && /^[\d.]+ ?[a-z]{1,4}$/i.test(value) ? ` is ${value}, and` : '';

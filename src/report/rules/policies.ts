@@ -51,7 +51,7 @@ function networkPolicies({ before, after, kept, added, cluster }: Comparison): F
       const policy = limiterOf(pair.after, next, direction);
       return policy && !limiterOf(pair.before, old, direction) ? [{ policy, direction, pods: [pair.after] }] : [];
     });
-    // A policy for pods that no render here shows is for pods that something else runs.
+    // A policy that selects no rendered pod is assumed to be for pods that another deployment runs.
     const unknown = policiesAmong(added)
       .filter((policy) => governs(policy, direction) && !allowsAll(policy, direction))
       .filter((policy) => ![...after, ...others].some((workload) => selects(policy, workload)))

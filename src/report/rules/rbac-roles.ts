@@ -104,7 +104,7 @@ function describe(permissions: readonly Permission[], most: number): string {
   return resources.length > most ? `${text}; and verbs on ${resources.length - most} more resources` : text;
 }
 
-/** The dangerous powers in a permission. One that is limited to named objects is the addon managing its own. */
+/** The dangerous powers in a permission. With `resourceNames`, the addon is taken to manage its own objects. */
 function powersIn(permission: Permission): Permission[] {
   const { name, resource, verb } = permission;
   if (verb === 'use' && /^(nonroot|restricted)/.test(name ?? '')) return [];

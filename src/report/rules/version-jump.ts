@@ -6,7 +6,7 @@ import type { Rule, Step } from '../compare/comparison.ts';
 /** A first number this large is a year, which promises nothing about compatibility. */
 const FIRST_YEAR = 2000;
 
-/** Leaving out a major version, or a minor version of the application, is a warning. Some charts raise theirs weekly. */
+/** Warns of a skipped major version, or a skipped minor version of the application. Chart minors rise too often. */
 export function jumpOf(subject: string, { isApplication, ...step }: Step): Finding[] {
   const [from, to] = [parseVersion(step.from), parseVersion(step.to)];
   if (!from || !to) return [];

@@ -26,7 +26,7 @@ async function renderBelow(graph: DeploymentGraph, target: Target): Promise<Rend
   const [found, seen]: [RenderedDeployment[], Set<string>] = [[], new Set()];
   const collect = async (instance: Instance): Promise<void> => {
     const { name, place, spec } = instance.deployment;
-    // A cluster's own sync leads back to itself. The sources of one Application share its key.
+    // Prevents a loop: flux-system deploys its own Kustomization. The sources of one Application share an instance key.
     const key = JSON.stringify([keyOfInstance(instance), spec.content.dir, spec.content.remote?.text]);
     if (seen.has(key)) return;
     seen.add(key);

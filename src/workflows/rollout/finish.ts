@@ -56,7 +56,7 @@ export async function finishRollout(plan: Plan, rollout: Rollout): Promise<void>
     if (move) await plan.move(base, { ...move, settingsFrom: undefined });
   }
   for (const { format, path } of overriding) await format.inheritance.removeOverride(plan, path, upstream);
-  // The settings come last, since the overrides build on those that the base had.
+  // The settings are moved last, since the overrides build on the settings that the base had.
   const { format, path: from } = source.target;
   for (const { target } of bases) {
     await format.layering?.carrySettings(plan, { view: before, target: from }, { target: target.path, upstream });

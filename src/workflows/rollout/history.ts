@@ -162,7 +162,7 @@ export class History {
     return undefined;
   }
 
-  /** The oldest commit that names the release in the lock or near the targets' files. None of them had it before. */
+  /** The oldest commit that names the release in the lock or near the targets' files. No target had it earlier. */
   firstMention(subjects: readonly Subject[], release: string): Promise<string | undefined> {
     const { checkout, root: cwd } = this.#project;
     const paths = unique([LOCK_FILE, ...stateOf(this.#now, subjects).files.map(dirname)]);

@@ -29,7 +29,7 @@ async function jumps(history: History, { before, after }: States, addons: Readon
     const { addon } = deployed[0].references[0].remote;
     const waves = addons.has(addon) ? wavesOf(after, deployed) : [];
     for (const [index, wave] of waves.entries()) {
-      // Freezing a floating reference names what it ran already.
+      // Pinning a floating reference is not a move, since it only names the version that already ran.
       const moved = wave.uses.filter((use) => index > 0 && !floats(before, sameUsesIn(before, [use])));
       const [earlier, had] = [waves.slice(0, index), releasesOf(before, sameUsesIn(before, wave.uses))];
       for (const release of releasesOf(after, moved)) {

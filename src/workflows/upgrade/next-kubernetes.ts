@@ -94,7 +94,7 @@ async function adviceOn(readiness: Readiness, use: VersionUse, faults: readonly 
     return left && newAmong(left, faults).every(({ finding }) => finding.object) ? newAmong(faults, left) : undefined;
   };
 
-  // The strides double, since the newest releases may not build with today's values.
+  // The stride doubles each time, because the newest releases may not build with today's values.
   let best: { index: number; mended: Fault[] } | undefined;
   for (let stride = 1; stride < ahead.length * 2 && best?.mended.length !== faults.length; stride *= 2) {
     const index = Math.min(stride, ahead.length) - 1;

@@ -59,7 +59,7 @@ interface Search {
 /** How many releases after one that lacks the file are asked whether it comes back. */
 const LONGEST_GAP = 3;
 
-/** The path stops before a release that brings one of these. A stop would do nothing for any other finding. */
+/** The path stops before a release that causes one of these findings. An extra stop avoids no other finding. */
 const STOPS_FOR: Partial<Record<RuleName, Finding['severity']>> = {
   'crd-version-dropped': 'error',
   'api-removed': 'error',
@@ -101,7 +101,7 @@ async function judgeStep(search: Search, state: State, version: string, url?: st
   const subset = { fetcher, view: state.view, found: new Map(), leavesOut: () => false };
   const result = await planPin(project, [target], { ...options, subset, version, url, fix: true }).catch(asFailure);
   if (result instanceof Failure) {
-    // An upstream that is down says nothing of this release.
+    // A network or login failure says nothing about this release, so the search ends.
     if (result.cause === 'unreachable' || result.cause === 'unauthorised') throw result;
     return { ...step, notes: [failureAsFinding(result)] };
   }
@@ -166,7 +166,7 @@ function stepsFrom(search: Search, state: State, references: References, ahead: 
 
 type Judge = ReturnType<typeof stepsFrom>;
 
-/** The longest step that meets no obstacle, or else none but those that the very next release has too. */
+/** The longest step without obstacles. Failing that, the longest whose obstacles the very next release has too. */
 async function longestStep(judge: Judge, ahead: readonly Numbered[]): Promise<UpgradeStep | undefined> {
   const furthest = async (releases: readonly Numbered[], unavoidable: readonly string[]) => {
     const release = await lastPassing(releases, async (candidate) => {
