@@ -30,7 +30,9 @@ export function wrap(text: string, indent = 0, hanging = indent + 2): string[] {
       rest = withoutWorkflowCommands(rest);
       const usual = lines.length > 0 ? hanging : indent;
       const margin = rest.length <= width ? Math.min(usual, width - rest.length) : usual;
-      const piece = rest.slice(0, width - margin).replace(/(?<=.)[\uD800-\uDBFF]$/, '');
+      const fitting = rest.slice(0, width - margin).replace(/(?<=.)[\uD800-\uDBFF]$/, '');
+      // A long path is cut after one of its parts.
+      const piece = fitting === rest ? rest : (/^.{20,}[./,]/.exec(fitting)?.[0] ?? fitting);
       lines.push(' '.repeat(margin) + piece);
       rest = rest.slice(piece.length);
     }

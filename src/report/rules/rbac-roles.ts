@@ -23,6 +23,10 @@ const DANGEROUS: Permission[] = [
   ['impersonate', '', 'users groups serviceaccounts'],
   [WRITE, 'apps', 'deployments daemonsets statefulsets replicasets'],
   [WRITE, 'batch', 'jobs cronjobs'],
+  // A deployer applies whatever its objects name.
+  ['create', 'argoproj.io', 'applications applicationsets'],
+  ['create', 'kustomize.toolkit.fluxcd.io', 'kustomizations'],
+  ['create', 'helm.toolkit.fluxcd.io', 'helmreleases'],
   [`bind escalate ${WRITE}`, RBAC, 'roles clusterroles rolebindings clusterrolebindings'],
   [`delete ${WRITE}`, 'admissionregistration.k8s.io', 'mutatingwebhookconfigurations validatingwebhookconfigurations'],
   ['update patch', 'certificates.k8s.io', 'certificatesigningrequests/approval'],
