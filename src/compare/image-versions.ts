@@ -24,7 +24,9 @@ function taggedIn(manifests: readonly Manifest[]) {
 function disagreement(tag: string, version: Version, old: readonly string[], steps: readonly Step[]) {
   const isStable = (other: string): boolean => !isCandidate(parseVersion(other));
   if (isCandidate(version) && old.every(isStable) && steps.every(({ to }) => isStable(to))) return 'a pre-release';
-  const isOlder = (other: string): boolean => isDowngrade(other, tag) && numbersOf(other) !== numbersOf(tag);
+  // The last patch of one release line often has a newer patch of a helper image than the first of the next.
+  const lineOf = (other: string) => parseVersion(other)?.numbers.slice(0, 2).join();
+  const isOlder = (other: string): boolean => isDowngrade(other, tag) && lineOf(other) !== lineOf(tag);
   if (old.every(isOlder)) return `a step back from ${old[0]}`;
   // An image whose tag matched the old release's number is taken to be the application's own image.
   const own = steps.find(({ from, isApplication }) => isApplication && old.map(numbersOf).includes(numbersOf(from)));

@@ -33,6 +33,7 @@ test.for([
   ['v1.1.0', 'v1.1.9', true, /although the release is v1.2.0/],
   ['v1.1.0', 'v1.1.9', false],
   ['7.4.1', '7.2.0', false, /a step back from 7.4.1/],
+  ['7.4.1', '7.4.0', false],
   ['7.4.1-rc1', '7.4.1-rc2', false],
 ])(
   'an image that goes from %s to %s with release 1.2.0, of the application: %s',
