@@ -27,7 +27,7 @@ import { chartFindings, emptyDirectory, gapFindings } from './gaps.ts';
 import { openApiFindings } from './open-apis.ts';
 import { stabilizeRandomFields } from './random-fields.ts';
 import { valueFindings } from './values/findings.ts';
-import { configured, isSchemaRefusal, renderedPastSchema, schemaFindings } from './values/schema.ts';
+import { configured, refusesValues, renderedPastSchema, schemaFindings } from './values/schema.ts';
 
 /** Some instances of each state to start from. */
 export interface Selection {
@@ -181,7 +181,7 @@ async function compareInstances(
       findings: [...refusals, { rule: 'partial-render', severity: 'warning', message }],
     } satisfies Difference;
   }
-  if (!isProof && !(old instanceof Failure) && isSchemaRefusal(next)) {
+  if (!isProof && !(old instanceof Failure) && refusesValues(next)) {
     const given = (await Promise.all(deployments.after.map((each) => configured(graphs.after, each)))).flat();
     const lenient = await Promise.all(given.map((each) => renderedPastSchema(graphs.after, each)));
     const ofKeys = schemaFindings(graphs.after, given, next);

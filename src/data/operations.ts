@@ -48,6 +48,10 @@ export function operationsBetween(old: unknown, next: unknown): Operation[] {
   return operations;
 }
 
+function holdsValue(value: unknown): boolean {
+  return !isMapping(value) || Object.values(value).some(holdsValue);
+}
+
 /** Leaves out the operations that would fail on this value, or would empty a mapping that it has. */
 export function fitOperations(operations: readonly Operation[], start: unknown): Operation[] {
   let body = start;
@@ -59,7 +63,7 @@ export function fitOperations(operations: readonly Operation[], start: unknown):
     if ((op === 'move' || op === 'remove') && valueAt(from ?? path) === undefined) return false;
     // A mapping that moves have emptied may still hold keys here that only this value has.
     const wasEmptied = op === 'remove' && operations.some((other) => other.from?.startsWith(`${path}/`));
-    if (wasEmptied && Object.keys(mappingAt(valueAt(path))).length > 0) return false;
+    if (wasEmptied && holdsValue(valueAt(path))) return false;
     body = applyOperation(body, operation);
     return true;
   });

@@ -116,6 +116,26 @@ async function retired<T extends Leaf>(probe: Probe, switches: readonly T[]): Pr
   return switches.filter((_leaf, index) => answers[index]);
 }
 
+/** Some charts `fail` on a key that they have given up. Gives those values, the rest, and the release without them. */
+export async function withoutRefused<T extends Leaf>(
+  old: ReleaseState,
+  next: ReleaseState,
+  values: readonly T[],
+): Promise<{ state: ReleaseState; refused: T[]; rest: readonly T[] }> {
+  const rendersWithout = async (omit: readonly T[]) => (await next.probe().try({ omit })).text !== undefined;
+  const isUnknown = ({ path }: T): boolean => at(next.reads().defaults, ...path) === undefined;
+  const fails = (await next.probe().baseline()) === undefined && (await old.probe().baseline()) !== undefined;
+  const suspects = fails ? values.filter(isUnknown) : [];
+  const harmless: T[] = [];
+  if (suspects.length === 0 || !(await rendersWithout(suspects))) return { state: next, refused: [], rest: values };
+  const isRefused = (leaf: T): boolean => suspects.includes(leaf) && !harmless.includes(leaf);
+  for (const leaf of suspects) {
+    if (await rendersWithout(suspects.filter((other) => other !== leaf && isRefused(other)))) harmless.push(leaf);
+  }
+  const refused = values.filter(isRefused);
+  return { state: next.without(refused), refused, rest: values.filter((leaf) => !isRefused(leaf)) };
+}
+
 /** `values` are those that the user sets in both states. */
 export async function deadValues<T extends Leaf>(
   old: ReleaseState,

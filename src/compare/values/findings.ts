@@ -5,7 +5,7 @@ import { fieldOf } from '../../engines/chart/dependencies.ts';
 import type { DeploymentGraph, Graphs, Instance } from '../../graph/graph.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { jumpOf } from '../../report/rules/version-jump.ts';
-import { deadItemKeys, deadValues, unknownValues, type DeadItemKey } from './dead.ts';
+import { deadItemKeys, deadValues, unknownValues, withoutRefused, type DeadItemKey } from './dead.ts';
 import { metadataOf, staleTags, type StaleTag } from './image-tag.ts';
 import { newKeys } from './new-key.ts';
 import { dotted, startsWith, type ValuePath } from './paths.ts';
@@ -147,12 +147,13 @@ export async function valueFindings(
     const jumps = applicationJumps(was, now, release, !rendered.deployment.spec.content.remote);
     if (values.length === 0) return [...ofAdded, ...jumps];
 
-    const dead = await deadValues(was, now, values);
-    const keys = await newKeys(was, now, dead);
+    const { state, refused, rest } = await withoutRefused(was, now, values);
+    const dead = [...refused, ...(await deadValues(was, state, rest))];
+    const keys = await newKeys(was, state, dead);
     const moved = dead.map((leaf) => ({
       leaf,
       newKey: keys.get(leaf),
-      isStillNamed: isNamedIn(now.reads(), leaf.path),
+      isStillNamed: !refused.includes(leaf) && isNamedIn(now.reads(), leaf.path),
     }));
     const live = values.filter((value) => !dead.includes(value));
     const kept = live.filter((one) => isDeepStrictEqual(previous.get(dotted(one.path)), one.value));

@@ -51,10 +51,17 @@ export class Probe {
   readonly #random = new Set<number>();
   readonly #outcomes = new Map<string, Promise<Outcome>>();
   #control: { second: number; done: Promise<void> } | undefined;
+  readonly #omitted: readonly Leaf[];
   readonly baseline: () => Promise<string | undefined>;
 
-  /** `sources` are the run's files with subcharts unpacked. `templates` is its output, if that is at hand. */
-  constructor(run: HelmRun, sources: ReadonlyMap<string, Buffer>, isWrapper: boolean, templates?: Buffer) {
+  /** `sources` are the run's files with subcharts unpacked. `templates` is its output, if that is at hand. No render gets the `omitted` values. */
+  constructor(
+    run: HelmRun,
+    sources: ReadonlyMap<string, Buffer>,
+    isWrapper: boolean,
+    templates?: Buffer,
+    omitted: readonly Leaf[] = [],
+  ) {
     const isInert = (file: string): boolean =>
       IN_CRDS.test(file) || /^chart\/(.*\.md|(.*\/)?values\.schema\.json)$/.test(file);
     const { readsFiles, canVary } = traitsOf(sources);
@@ -62,6 +69,7 @@ export class Probe {
     const isLeftOut = (file: string): boolean =>
       isInert(file) && (!readsFiles || (file.endsWith('.json') && !IN_CRDS.test(file)));
     this.#run = run;
+    this.#omitted = omitted;
     this.#files = new Map([...run.files].filter(([file]) => !isLeftOut(file)));
     this.#valuesFiles = [
       ...(isWrapper ? ['chart/values.yaml'] : []),
@@ -76,7 +84,8 @@ export class Probe {
     return this.#random.size > 0;
   }
 
-  async #render({ omit = [], set = [] }: Trial, isControl = false): Promise<string | undefined> {
+  async #render({ omit: more = [], set = [] }: Trial, isControl = false): Promise<string | undefined> {
+    const omit = [...this.#omitted, ...more];
     const { settings, flags, reuse: own = {} } = this.#run;
     // A chart that prints the time is never cached, and needs a fresh control.
     const reuse = isControl ? { ...own, sample: own.isKept ? 'control' : undefined } : own;

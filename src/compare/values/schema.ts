@@ -11,8 +11,13 @@ import { valuesOf } from './settings.ts';
 
 const REFUSAL = "values don't meet the specifications of the schema";
 
-export function isSchemaRefusal(outcome: unknown): outcome is Failure {
+function isSchemaRefusal(outcome: unknown): outcome is Failure {
   return outcome instanceof Failure && outcome.message.includes(REFUSAL);
+}
+
+/** Whether the chart's schema, or a `fail` or `required` in its templates, refuses the values. */
+export function refusesValues(outcome: unknown): outcome is Failure {
+  return isSchemaRefusal(outcome) || (outcome instanceof Failure && outcome.message.includes('execution error at ('));
 }
 
 /** Renders nothing. Gives no result if the content cannot be had. */
@@ -49,7 +54,7 @@ function refusalsIn(message: string): { path: string[]; why: string }[] {
 /** One finding for each key that the failure names, at the line that sets it. */
 export function schemaFindings({ view }: DeploymentGraph, all: readonly Configured[], failure: Failure): Finding[] {
   const values = all.flatMap((each) => releasesIn(view, each)).flatMap((release) => valuesOf(view, release));
-  return refusalsIn(failure.message).map(({ path, why }) => {
+  return refusalsIn(isSchemaRefusal(failure) ? failure.message : '').map(({ path, why }) => {
     // A subchart's schema names the keys below the subchart's own.
     const [holder] = [0, 1].flatMap((depth) =>
       values

@@ -1,12 +1,17 @@
 // One release in one state: its chart, its values, and the means to render it again.
 import { memoize, once } from '../../base/collections.ts';
 import { perRun } from '../../base/context.ts';
+import { asFailure, Failure } from '../../base/failure.ts';
+import type { Leaf } from '../../data/walk.ts';
 import { chartPaths } from '../../engines/chart/dependencies.ts';
 import { digestOfFiles } from '../../engines/chart/reuse-render.ts';
 import { withSubcharts } from '../../engines/chart/source.ts';
+import { withDependencies } from '../../engines/helm/chart-files.ts';
 import type { HelmRun } from '../../engines/helm/for-cluster.ts';
 import { isChartRendering } from '../../engines/helm/render.ts';
+import { openContent } from '../../engines/render.ts';
 import type { DeploymentGraph } from '../../graph/graph.ts';
+import type { Deployment } from '../../model/deployment.ts';
 import { join, relative } from '../../tree/paths.ts';
 import { Probe, valuesFile } from './probe.ts';
 import { chartReads, type ChartReads } from './reads.ts';
@@ -17,6 +22,8 @@ export interface ReleaseState {
   files: ReadonlyMap<string, Buffer>;
   reads(): ChartReads;
   probe(): Probe;
+  /** The same release, had the user not set these values. */
+  without(values: readonly Leaf[]): ReleaseState;
 }
 
 /** The run of helm that kustomize makes for an entry of `helmCharts`. */
@@ -36,6 +43,22 @@ async function inflationRun(
   return { files, settings, flags: [] };
 }
 
+/** The run of helm for a release that does not render. */
+async function failedRun(
+  { view, fetcher }: DeploymentGraph,
+  deployment: Deployment,
+  { settings }: Release,
+): Promise<HelmRun | undefined> {
+  const files = await openContent(deployment, view, fetcher)
+    .then((content) => withDependencies(content.view.tree, content.dir, (remote) => fetcher.built(remote, view.lock)))
+    .catch(asFailure);
+  if (files instanceof Failure) return undefined;
+  for (const file of [...settings.values, ...(settings.parameters ?? []).map(({ value }) => value)]) {
+    if (typeof file !== 'string') files.set(join(file.path), file.bytes);
+  }
+  return { files, settings, flags: [] };
+}
+
 /** Many releases can share one chart. */
 const readsByChart = perRun(() => new Map<string, ChartReads>());
 const sides = new WeakMap<HelmRun, Map<string, Promise<ReleaseState>>>();
@@ -43,11 +66,13 @@ const sides = new WeakMap<HelmRun, Map<string, Promise<ReleaseState>>>();
 /** Renders that share a run of helm share a side, and with it the outcome of each trial. */
 export async function openSide(
   graph: DeploymentGraph,
-  { output }: Configured,
+  { output, deployment }: Configured,
   release: Release,
 ): Promise<ReleaseState | undefined> {
   const own = output && isChartRendering(output) ? output : undefined;
-  const run = own?.run ?? (await inflationRun(graph, release));
+  const run =
+    own?.run ??
+    (await (output || release.entry ? inflationRun(graph, release) : failedRun(graph, deployment, release)));
   if (!run) return undefined;
   const wrapped = Object.keys(release.wrapped);
   const known = memoize(sides, run, () => new Map<string, Promise<ReleaseState>>());
@@ -63,11 +88,14 @@ async function sideOf(run: HelmRun, wrapped: readonly string[], templates: Buffe
     const rest = Object.entries(parseValues(files.get('chart/values.yaml'))).filter(([key]) => !wrapped.includes(key));
     files.set('chart/values.yaml', valuesFile(Object.fromEntries(rest)));
   }
-  return {
+  const reads = once(() => memoize(readsByChart(), digestOfFiles(files), () => chartReads(files)));
+  const without = (values: readonly Leaf[]): ReleaseState => ({
     files,
-    reads: once(() => memoize(readsByChart(), digestOfFiles(files), () => chartReads(files))),
-    probe: once(() => new Probe(run, sources, isWrapper, templates)),
-  };
+    reads,
+    probe: once(() => new Probe(run, sources, isWrapper, values.length > 0 ? undefined : templates, values)),
+    without,
+  });
+  return without([]);
 }
 
 /** A values file of the user's may lie in the chart's directory, and a change to it is no change of the chart. */

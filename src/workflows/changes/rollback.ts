@@ -11,6 +11,8 @@ import { isDowngrade, isSameRelease, shortVersion } from '../../versions/version
 import { dumpYaml } from '../../yaml/data.ts';
 import { lineEnding } from '../../yaml/source.ts';
 import { appendItem } from '../../yaml/structure.ts';
+import { applyFixes } from '../fix/fix.ts';
+import { restoreSettings, type VersionStep } from '../fix/restore.ts';
 import { conclude } from '../plan/conclude.ts';
 import { toVersion } from '../plan/destinations.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
@@ -81,6 +83,23 @@ async function stateBefore({ project, before }: Plan, use: VersionUse, bad: stri
   return undefined;
 }
 
+/** Each change of the target's version, or of the file that holds it, since the state `then`. The newest comes first. */
+async function stepsSince({ project, before }: Plan, use: VersionUse, then: View): Promise<VersionStep[]> {
+  const written = (view: View): string =>
+    sameUsesIn(view, [use])
+      .flatMap(({ references }) => references.map(({ file, remote }) => `${file} ${remote.text}`))
+      .join();
+  const steps: VersionStep[] = [];
+  let later = before;
+  for await (const { view, uses } of historyOf(project, before).states([use])) {
+    if (uses.length === 0) continue;
+    if (written(view) !== written(later)) steps.push([view, later]);
+    if (view === then) break;
+    later = view;
+  }
+  return steps;
+}
+
 /** The use as the draft has it, limited to its references at this release. */
 function atRelease(
   view: View,
@@ -103,12 +122,18 @@ async function inheritAgain(plan: Plan, use: VersionUse, then: View, release: st
   if (!atRelease(trial.view, { ...use, scope: undefined }, release)) return false;
   plan.allowChange(target, upstream);
   await inheritance.removeOverride(plan, target.path, upstream);
+  if (!target.format.layering) plan.editedInPlace.set(target.path, target);
   await plan.lockNew(target);
   return true;
 }
 
-async function takeBack(plan: Plan, original: VersionUse, bad: string, to: string | undefined): Promise<void> {
-  const then = await stateBefore(plan, original, bad, to);
+async function takeBack(
+  plan: Plan,
+  original: VersionUse,
+  then: Awaited<ReturnType<typeof stateBefore>>,
+  bad: string,
+  to: string | undefined,
+): Promise<void> {
   // The target may have moved with its base by now, and perhaps to another version than it had itself.
   const [own] = releasesIn(plan.view, original);
   const follows = !atRelease(plan.view, original, bad);
@@ -139,6 +164,22 @@ async function takeBack(plan: Plan, original: VersionUse, bad: string, to: strin
   await plan.move(use, { destinations, vendor: undefined });
 }
 
+/** An overlay that went back ahead of its base has settings that undo the base's, and that would fail once those go back. */
+async function rejoinBase(plan: Plan, base: VersionUse, then: View): Promise<void> {
+  const { view } = plan;
+  const { target, upstream, references } = base;
+  const [release] = releasesIn(view, base);
+  const source = { view, target: target.path };
+  for (const use of deployedUses(plan.before).get(upstream) ?? []) {
+    const { format, path } = use.target;
+    const isAhead =
+      releasesIn(plan.before, use).join() === release &&
+      format.layering?.lineageFiles(view, path).includes(references[0].file) &&
+      format.layering.differsInSettings(view, source, path, upstream);
+    if (release && isAhead) await inheritAgain(plan, use, then, release);
+  }
+}
+
 function addHold({ view: { tree } }: Plan, hold: Hold): void {
   const file = CONFIG_NAMES.find((name) => tree.locate(name)?.type === 'file') ?? '.addonpinrc';
   const text = tree.read(file)?.toString() ?? '';
@@ -158,7 +199,7 @@ export async function planRollback(
   options: RollbackOptions,
 ): Promise<PlanResult> {
   const { addon, reason, version, to } = options;
-  const plan = await Plan.open(project, options);
+  const plan = await Plan.open(project, { ...options, fix: true });
   const { before } = plan;
   const where = args.length > 0 ? args : [project.root];
   const scopes = where.map((argument) => project.pathOf(argument));
@@ -189,7 +230,16 @@ export async function planRollback(
     before,
     having.map((use) => ({ use, target: use.target, scope: '.' })),
   );
-  for (const { use } of ordered) await takeBack(plan, use, bad, to);
+  const returned = new Map<VersionUse, View>();
+  for (const { use } of ordered) {
+    const then = await stateBefore(plan, use, bad, to);
+    await takeBack(plan, use, then, bad, to);
+    if (then) returned.set(use, then.view);
+  }
+  for (const [use, then] of returned) await rejoinBase(plan, use, then);
+  for (const [use, then] of returned) await restoreSettings(plan, use, await stepsSince(plan, use, then));
+  // History cannot give back a value that was edited after it had moved, but a render can show where it belongs.
+  await applyFixes(plan);
   if (!isHeld(before, having[0], bad)) addHold(plan, { addon, version: bad, reason });
 
   const left = (deployedUses(plan.view).get(having[0].upstream) ?? []).filter((use) =>

@@ -33,14 +33,14 @@ import { editEmbedded } from '../../yaml/structure.ts';
 import type { Plan, TextEdit } from '../plan/plan.ts';
 import type { Fix } from './fixer.ts';
 
-function patchesOf(view: View, target: Target): KustomizePatch[] {
+export function patchesOf(view: View, target: Target): KustomizePatch[] {
   return patchingIn(view, target.path).flatMap((holder) =>
     holder.steps.filter(isPatchStep).map((step) => patchOf(view, holder, step)),
   );
 }
 
 /** The same before and after a split has moved the patch. */
-function identityOf({ text, target }: KustomizePatch): string {
+export function identityOf({ text, target }: KustomizePatch): string {
   return JSON.stringify([text, target]);
 }
 

@@ -3,15 +3,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy, memoize, once, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, attempt, Failure } from '../../base/failure.ts';
-import { deadValues } from '../../compare/values/dead.ts';
+import { deadValues, withoutRefused } from '../../compare/values/dead.ts';
 import { patchFiles } from '../../compare/values/findings.ts';
 import { newKeys } from '../../compare/values/new-key.ts';
-import { dotted, startsWith, type ValuePath } from '../../compare/values/paths.ts';
+import { dotted, startsWith, withValue, type ValuePath } from '../../compare/values/paths.ts';
 import { releasesIn, type Configured, type Release } from '../../compare/values/releases.ts';
 import { configured, renderedPastSchema } from '../../compare/values/schema.ts';
 import { textOf, valuesOf, withModuleFiles } from '../../compare/values/settings.ts';
 import { isSameChart, openSide } from '../../compare/values/side.ts';
+import type { Mapping } from '../../data/access.ts';
+import { operationsBetween } from '../../data/operations.ts';
 import type { Leaf } from '../../data/walk.ts';
+import { withValueOperations } from '../../formats/kustomize/objects/settings.ts';
 import { allTargets } from '../../formats/targets.ts';
 import { deploymentGraph, keyOfInstance, type DeploymentGraph } from '../../graph/graph.ts';
 import { instancesOfTarget, roleOf } from '../../graph/targets.ts';
@@ -40,7 +43,7 @@ interface Deployed {
 type Releases = Map<string, Deployed>;
 
 /** By a key that is the same in each state. The releases of a base count as its overlays complete them. */
-async function releasesOf({ fetcher }: Plan, view: View, targets: readonly Target[]): Promise<Releases> {
+export async function releasesOf({ fetcher }: Plan, view: View, targets: readonly Target[]): Promise<Releases> {
   const graph = await deploymentGraph(view, fetcher).discover();
   const ofTarget = async (target: Target) => {
     const own = await instancesOfTarget(graph, target);
@@ -75,7 +78,8 @@ async function provenMoves(old: Deployed | undefined, next: Deployed): Promise<M
     openSide(graph, await renderedPastSchema(graph, given), release);
   const [was, now] = await Promise.all([open(old), open(next)]);
   if (!was || !now || isSameChart(was, now)) return [];
-  const keys = await newKeys(was, now, await deadValues(was, now, kept));
+  const { state, refused, rest } = await withoutRefused(was, now, kept);
+  const keys = await newKeys(was, state, [...refused, ...(await deadValues(was, state, rest))]);
   // What the user has set under the new key stays.
   const isFree = (to: ValuePath) => !next.values.some(({ path }) => startsWith(path, to) || startsWith(to, path));
   return [...keys].flatMap(([{ path }, to]) => (isFree(to) ? { from: path, to } : []));
@@ -104,7 +108,15 @@ function editsIn(text: string, { from, to }: Move): { line: number; text: string
       text: text.slice(0, index) + spell(dotted(to)) + text.slice(index + name.length),
     };
   });
-  return [...keyMoves(text, from, to), ...renamed];
+  // A canary's patch holds a whole string of values on one line.
+  const inStrings = [...text.matchAll(/"(?:\\.|[^"\\\n])*"/g)].flatMap(({ 0: quoted, index }) => {
+    const inner: unknown = quoted.includes('\\n') && attempt((): unknown => JSON.parse(quoted));
+    return (typeof inner === 'string' ? keyMoves(inner, from, to) : []).map((moved) => ({
+      line: lineAt(text, index),
+      text: text.slice(0, index) + JSON.stringify(moved.text) + text.slice(index + quoted.length),
+    }));
+  });
+  return [...keyMoves(text, from, to), ...renamed, ...inStrings];
 }
 
 /** Later edits shift lines, so the new key is looked up once all are made. */
@@ -114,7 +126,7 @@ function lineOfKey(text: string, { to }: Move, near = 1): number | undefined {
 }
 
 /** A value may be set in several layers, which must all move. Otherwise one of the places is the right one. */
-function waysToMake(move: Move, view: View, files: readonly string[]): Fix[][] {
+function waysToMake(move: Move, view: View, files: readonly string[], values: readonly Leaf[]): Fix[][] {
   const description = `Moved the value ${dotted(move.from)} to ${dotted(move.to)}.`;
   const fixAt = (file: string, line: number, index: number): Fix => ({
     file,
@@ -125,8 +137,20 @@ function waysToMake(move: Move, view: View, files: readonly string[]): Fix[][] {
   const places = files.flatMap((file) =>
     editsIn(textOf(view, file), move).map(({ line }, index) => fixAt(file, line, index)),
   );
+  // A value that a canary's patch has moved once is written nowhere under its present key.
+  const asMapping = (keyOf: (path: ValuePath) => ValuePath) =>
+    values.reduce<Mapping>((all, { path, value }) => withValue(all, keyOf(path), value), {});
+  const operations = operationsBetween(
+    asMapping((path) => path),
+    asMapping((path) => afterMove(path, move)),
+  );
+  const inPatches = files.flatMap((file) =>
+    withValueOperations(textOf(view, file), operations).map(({ line }, index) => [
+      { file, line, description, apply: (text: string) => withValueOperations(text, operations)[index]?.text },
+    ]),
+  );
   // From the last to the first, so that an edit leaves the numbers of the others as they are.
-  return [...places.map((fix) => [fix]), ...(places.length > 1 ? [places.toReversed()] : [])];
+  return [...places.map((fix) => [fix]), ...(places.length > 1 ? [places.toReversed()] : []), ...inPatches];
 }
 
 /** The releases of all that the plan moves, each with its proven moves. */
@@ -184,8 +208,11 @@ export const moveValues: Fixer = async (plan, target) => {
       if (!own || !(await isProven(key, own, move))) continue;
       const sharers = [...now.values()].filter(({ release }) => release.name === own.release.name);
       const files = unique([own, ...sharers].flatMap((each) => each.files));
-      for (const fixes of waysToMake(move, state.view, files)) if (await keeps(fixes, move, key)) break;
+      for (const fixes of waysToMake(move, state.view, files, own.values)) if (await keeps(fixes, move, key)) break;
     }
   }
-  return made.map(({ fix, move }) => ({ ...fix, line: lineOfKey(textOf(state.view, fix.file), move, fix.line) }));
+  return made.map(({ fix, move }) => ({
+    ...fix,
+    line: lineOfKey(textOf(state.view, fix.file), move, fix.line) ?? fix.line,
+  }));
 };

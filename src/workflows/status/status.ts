@@ -181,8 +181,13 @@ async function waveStatus(
   const earlier = waves[waves.indexOf(wave) - 1];
   const targets = await Promise.all(shown.map((use) => targetStatus(inquiry, use)));
   const { next, reason } = earlier ? await stepInto(inquiry, earlier, { ...wave, uses: [...shown] }) : {};
+  const rendered = await Promise.all(
+    shown.map((use) => renderedOf(inquiry.project, inquiry.view, use).catch(asFailure)),
+  );
+  const isUnread = rendered.some((apps) => apps instanceof Failure);
   const waiting = unique([
     ...waitingForSync(targets),
+    ...(isUnread ? ['What is synced is not known, because the rendered branches could not be read.'] : []),
     ...(earlier ? [] : await stopsOfFirst(inquiry, shown)),
     ...(await waitingForRollback(inquiry, shown)),
     ...(reason ? [reason] : []),
@@ -194,9 +199,12 @@ export async function statusOf(project: Project, argument: string | undefined): 
   const { view, where, wave: named, targets, problems } = await surveyPath(project, argument);
   const inquiry = { project, view, findings: [...problems] };
   const paths = new Set(targets.map(({ path }) => path));
-  // Naming a base shows the targets that take their version from it.
+  // Naming a base shows the targets that build on it, also those that have a version of their own.
   const isReached = ({ target, references }: VersionUse): boolean =>
-    paths.has(target.path) || references.some(({ file }) => isWithin(file, where));
+    paths.has(target.path) ||
+    [...references.map(({ file }) => file), ...(target.format.layering?.baseDirectories(view, target.path) ?? [])].some(
+      (path) => isWithin(path, where),
+    );
   const addons: Status['addons'] = [];
   for (const [upstream, deployed] of deployedUses(view)) {
     const listed = wavesOf(view, deployed);

@@ -14,6 +14,7 @@ import { appliesTo, applyPatch, unpatched } from '../../../trace/patches.ts';
 import { isWithin } from '../../../tree/paths.ts';
 import { yamlString } from '../../../yaml/data.ts';
 import { applyToText } from '../../../yaml/operations.ts';
+import { lineAt, lineEnding } from '../../../yaml/source.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
 import { ownKustomizations } from '../split/ownership.ts';
 import { addPatch, editText, markFor, patchedUpstreams, removePatch } from './override.ts';
@@ -50,6 +51,21 @@ function lineFor({ op, from, path, value }: Operation): string {
   const source = from === undefined ? '' : `from: ${yamlString(from)}, `;
   const rest = value === undefined ? '' : `, value: ${JSON.stringify(value)}`;
   return `- { op: ${op}, ${source}path: ${yamlString(path)}${rest} }`;
+}
+
+/** One result for each marked JSON patch of Helm values in the text, with these operations on the values at its end. */
+export function withValueOperations(text: string, operations: readonly Operation[]): { line: number; text: string }[] {
+  const patches = text.matchAll(/^( *)(# addonpin:.*)(?:\r?\n\1[- ] .*)+/gm);
+  return [...patches].flatMap(({ 0: patch, 1: indent = '', 2: mark = '', index }) => {
+    const [root] = /\/spec\/(values|sources?(\/\d+)?\/helm\/valuesObject)(?=\/)/.exec(patch) ?? [];
+    if (!root || !mark.includes(SETTINGS_MARK)) return [];
+    const lines = operations.map(({ path, from, ...rest }) =>
+      lineFor({ ...rest, path: root + path, ...(from && { from: root + from }) }),
+    );
+    const end = index + patch.length;
+    const added = lines.map((line) => lineEnding(text) + indent + line).join('');
+    return { line: lineAt(text, end) + 1, text: text.slice(0, end) + added + text.slice(end) };
+  });
 }
 
 /** The upstream whose version the overlay sets on this object, or on the source that its chartRef names. */

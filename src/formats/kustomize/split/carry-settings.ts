@@ -65,7 +65,8 @@ export function differingHolders(view: View, source: SettingsSource, target: str
   return holdersIn(graphOf(source.view), source.target).flatMap(({ holder: from, first }) => {
     const to = own.find((other) => other.first === first)?.holder;
     const isOwn = ownKustomizations(graphOf(view), target).some(({ dir }) => dir === to?.dir);
-    if (!to || (to.dir === from.dir && !(source.isEarlier && isOwn))) return [];
+    // Only a copy's settings are all there for the version. An original also has those that must outlast a rollback.
+    if (!to || (source.isEarlier ? !isOwn || !to.marks.copyOf : to.dir === from.dir)) return [];
     const hasSameFiles = isDeepStrictEqual(fileSums(source.view, from), fileSums(view, to));
     return hasSameFiles && differingPaths(from, to.data).length === 0 ? [] : [{ from, to }];
   });
