@@ -2,7 +2,7 @@
 // PROPERTY_RUNS and PROPERTY_SEED widen the search.
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { COMPONENT, configMap, settingsPatch, VERSIONS } from '../support/addons.js';
+import { COMPONENT, configMap, release as releaseOf, settingsPatch, VERSIONS } from '../support/addons.js';
 import { sandbox } from '../support/sandbox.js';
 import { renderTest } from '../support/tools.js';
 
@@ -84,9 +84,26 @@ const BASE_FEATURES = {
   }),
 };
 
+/** Version 2 lists another source of variables first, so a patch by position needs --fix to follow its item. */
+function withMovedItem(name, version) {
+  const first = version === 'v2.0.0' ? '        - secretRef: {name: tides, optional: true}\n' : '';
+  const files = Object.entries(releaseOf(name, version));
+  return Object.fromEntries(files.map(([file, text]) => [file, text.replace('envFrom:\n', `envFrom:\n${first}`)]));
+}
+
+function byPosition({ versions }) {
+  const path = `/spec/template/spec/containers/0/envFrom/${Number(versions.buoy === 'v2.0.0')}/prefix`;
+  const patch = `- {op: add, path: ${path}, value: SEA_}\n`;
+  return {
+    fields: { patches: [{ path: 'prefix.yaml', target: { kind: 'Deployment', name: 'buoy' } }] },
+    files: { 'prefix.yaml': patch },
+  };
+}
+
 function kustomizationFiles(box, shape, dir, versions) {
   const context = { box, versions, id: dir.split('/').at(-1) };
   const features = shape.features[dir].map((name) => ({ ...FEATURES, ...BASE_FEATURES })[name](context));
+  if (shape.needsFix && dir === 'base') features.push(byPosition(context));
   const remote = (addon, index) =>
     shape.byGit[index] ? box.base(addon, versions[addon]) : box.raw(addon, versions[addon]);
   const included = PARENTS[dir] ? [`../../${PARENTS[dir]}`] : ADDONS.slice(0, shape.addons).map(remote);
@@ -114,6 +131,7 @@ function featuresOf(names, most) {
 
 const shapes = fc.record({
   addons: fc.integer({ min: 1, max: 2 }),
+  needsFix: fc.boolean(),
   byGit: fc.tuple(fc.boolean(), fc.boolean()),
   features: fc.record({
     ...Object.fromEntries(DIRS.map((dir) => [dir, featuresOf(Object.keys(FEATURES), 4)])),
@@ -152,8 +170,8 @@ function includes(dir, base) {
 
 /** Each step runs its commands, and records in `pins` the versions that each kustomization now sets itself. */
 const STEPS = {
-  async pin({ box, pins, nameOf }, { target, addon, version, mode, fix = '' }) {
-    await box.ok(`pin --addon ${nameOf(addon)} --version ${version}${mode}${fix} ${target}`);
+  async pin({ box, pins, nameOf, needsFix }, { target, addon, version, mode, fix = '' }) {
+    await box.ok(`pin --addon ${nameOf(addon)} --version ${version}${mode}${needsFix ? ' --fix' : fix} ${target}`);
     pins[target][nameOf(addon)] = version;
   },
   async unpin({ box, pins, nameOf }, { target, addon }) {
@@ -226,7 +244,14 @@ async function play(box, shape, history) {
   for (const name of new Set(box.names().map((file) => file.split('/')[0]))) box.remove(name);
   box.write(treeAt(box, shape, start));
   await box.ok('sync');
-  const world = { box, pins, versionsOf, plainNames: box.names(), nameOf: (index) => ADDONS[index % shape.addons] };
+  const world = {
+    box,
+    pins,
+    needsFix: shape.needsFix,
+    versionsOf,
+    plainNames: box.names(),
+    nameOf: (index) => ADDONS[index % shape.addons],
+  };
   for (const command of history) {
     await STEPS[command.name](world, command);
     await Promise.all(DIRS.map(async (dir) => expect(await box.build(dir), dir).toBe(await expectedRender(dir))));
@@ -240,7 +265,10 @@ const numRuns = Number(process.env.PROPERTY_RUNS ?? 8);
 renderTest(
   'each target renders as if its references had said the pinned versions, and nothing else moves',
   async () => {
-    const box = await sandbox(...ADDONS);
+    const box = await sandbox();
+    for (const name of ADDONS) {
+      box.publish(name, Object.fromEntries(VERSIONS.map((version) => [version, withMovedItem(name, version)])));
+    }
     const property = fc.asyncProperty(shapes, fc.array(commands, { minLength: 3, maxLength: 6 }), (shape, history) =>
       play(box, shape, history),
     );

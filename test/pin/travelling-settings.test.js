@@ -145,7 +145,25 @@ for (const [form, file, textFor] of IN_PLACE) {
 for (const [form, filesFor] of [CANARIES[0], CANARIES[3]]) {
   test(`--fix moves a value of ${form} whose old key makes the new chart fail`, async () => {
     const box = await start(filesFor, '{{ if .Values.tideDepth }}{{ fail "tideDepth has moved" }}{{ end }}');
+    const { targets } = await box.json('pin --version 2.0.0 base', 2);
+    expect(findingsOf({ targets }).find(({ rule }) => rule === 'dead-value').remedy).toContain('--fix');
     await steps(box, 'pin --version 2.0.0 --fix base');
     expect(Object.values(box.files()).join()).toMatch(/tide:\n +depth: 7/);
   });
 }
+
+test('update --branches --fix commits the moved values of each addon on its own branch', async () => {
+  const box = await start((repo) => ({ 'app/kustomization.yaml': inflated(repo, ...NAMES) }));
+  await box.ok('update --branches --fix');
+  expect(box.git('show', 'addonpin/buoy:app/kustomization.yaml')).toMatch(/buoy[^]*depth: 7[^]*kelp[^]*tideDepth: 7/);
+  expect(box.git('show', 'addonpin/kelp:app/kustomization.yaml')).toMatch(/buoy[^]*tideDepth: 7[^]*kelp[^]*depth: 7/);
+});
+
+test('a shallow clone moves the values back by a render', async () => {
+  const box = await start((repo) => ({ 'a.yaml': release(repo) }));
+  await steps(box, 'update --fix');
+  const cwd = box.directory();
+  box.git('clone', '--quiet', '--depth=1', `file://${box.root}`, cwd);
+  await box.ok(`${ROLLBACK} --to 1.0.0`, { cwd });
+  expect(box.git('-C', cwd, 'diff')).toContain('+    tideDepth: 7');
+});

@@ -103,3 +103,11 @@ test('a value that --fix can move needs no stop, and one that it cannot move get
   expect(steps[1].findings.filter(({ rule }) => rule === 'dead-value')).toMatchObject([{ settings: ['tide'] }]);
   expect(clearUpTo).toBeNull();
 });
+
+test('the path passes over a held release, unless --to names it in full', async () => {
+  const box = await at(Object.fromEntries(['v1.0.0', 'v1.1.0', 'v1.1.1'].map((tag) => [tag, install(settings())])));
+  box.write({ '.addonpinrc': 'holds: [{ addon: buoy, version: 1.1.1, reason: sinks }]\n' });
+  expect(await box.ok('upgrade-path app')).toMatch(/to v1\.1\.0: 1 step[^]*1\.1\.1 is held: sinks/);
+  expect(versionsOf(await box.json('upgrade-path --to 1.1 app'))).toEqual(['v1.1.0']);
+  expect(versionsOf(await box.json('upgrade-path --to 1.1.1 app'))).toEqual(['v1.1.1']);
+});

@@ -25,6 +25,7 @@ function stepAsText(step: UpgradeStep, index: number, verbose: boolean | undefin
 export async function upgradePath([target = '.']: string[], options: OutputOptions & PathOptions): Promise<number> {
   const { steps, ...path } = await findUpgradePath(await Project.open({ named: target }), target, options);
   const { addon, from, to, clearUpTo } = path;
+  const held = path.held.map((reason) => oneLine(`Passed over: ${reason}`));
   const last = steps.at(-1);
   const isComplete = last ? last.version === to && last.next !== undefined : from === to;
   if (options.json) {
@@ -34,12 +35,13 @@ export async function upgradePath([target = '.']: string[], options: OutputOptio
     };
     printJson({ ...path, complete: isComplete, steps: steps.map(asJson) });
   } else if (from === to) {
-    print(oneLine(`${addon} is at ${to} already.`));
+    print([oneLine(`${addon} is at ${to} already.`), ...held].join('\n'));
   } else {
     const free = clearUpTo ? `You can go to ${clearUpTo} with no work.` : 'Even the next release needs a look.';
     const rest = `The path ends at ${last?.version ?? from}. Resolve its errors and take that step, then run this command again.`;
     const parts = [
       oneLine(`${addon} ${from} to ${to}: ${count(steps.length, 'step')}${isComplete ? '' : ' so far'}. ${free}`),
+      ...held,
       ...steps.map((step, index) => stepAsText(step, index, options.verbose)),
       isComplete ? 'Deploy each step before you take the next. No file was changed.' : oneLine(rest),
     ];

@@ -7,6 +7,7 @@ import { objectKey } from '../../kube/identity.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import { takesUrl } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
+import { describeHold, holdsOn } from '../../project/policy.ts';
 import { draftOf, viewOf, type Project, type View } from '../../project/project.ts';
 import { hasRule, verdictOf, type Report } from '../../report/report.ts';
 import type { Remote } from '../../sources/remote.ts';
@@ -16,7 +17,7 @@ import { newerReleases } from '../../upstream/newer.ts';
 import { destinationOf, firstAvailable, type References } from '../../upstream/resolve.ts';
 import { lastPassing } from '../../versions/search.ts';
 import { inRange, selectReleases, type Numbered } from '../../versions/select.ts';
-import { compareVersions, parseVersion } from '../../versions/version.ts';
+import { compareVersions, isSameRelease, parseVersion } from '../../versions/version.ts';
 import { planPin } from '../changes/pin.ts';
 import { failureAsFinding } from '../check/survey.ts';
 import { requirePinnable } from '../plan/destinations.ts';
@@ -191,7 +192,7 @@ async function longestStep(judge: Judge, ahead: readonly Numbered[]): Promise<Up
   return whole;
 }
 
-async function releasesAhead(references: References, { lock }: View, { to, prerelease }: PathOptions) {
+async function releasesAhead(references: References, { lock, config }: View, { to, prerelease }: PathOptions) {
   const [place] = references;
   const { addon } = place.remote;
   requirePinnable(references);
@@ -204,14 +205,24 @@ async function releasesAhead(references: References, { lock }: View, { to, prere
   if (!version || (lock.isFloating(place.remote) && !place.vendored)) {
     throw new Failure(`${addon} is not at a release.`, { place, remedy: 'Freeze it first, with `addonpin pin`.' });
   }
-  if (to === undefined) return { current, ahead: releases.toReversed() };
+  const holdOf = (release: Numbered) =>
+    holdsOn(config, place.remote).find((hold) => isSameRelease(hold.version, release.name));
+  const passingOverHolds = (newestFirst: readonly Numbered[], ...named: Numbered[]) => ({
+    current,
+    ahead: [...newestFirst.filter((release) => !holdOf(release)).reverse(), ...named],
+    held: newestFirst.flatMap((release) => holdOf(release) ?? []).map(describeHold),
+  });
+  if (to === undefined) return passingOverHolds(releases);
   const [end] = selectReleases((await place.remote.releases()) ?? [], { wanted: to, current, prereleases: prerelease });
   const last = parseVersion(end?.name);
   if (!end || !last) throw new Failure(`${addon} has no release ${to}.`, { cause: 'missing-version', place });
   const order = compareVersions(last, version);
   if (order < 0) throw new Failure(`${addon} is at ${current}, which is past ${end.name}.`, { place });
-  const between = releases.filter((release) => compareVersions(release.version, last) < 0).reverse();
-  return { current, ahead: order === 0 ? [] : [...between, { ...end, version: last }] };
+  const between = releases.filter((release) => compareVersions(release.version, last) < 0);
+  if (order === 0) return passingOverHolds([]);
+  const final = { ...end, version: last };
+  // A held release is a stop only where the user names it in full.
+  return isSameRelease(to, end.name) ? passingOverHolds(between, final) : passingOverHolds([final, ...between]);
 }
 
 export async function findUpgradePath(project: Project, target: string, options: PathOptions) {
@@ -220,7 +231,7 @@ export async function findUpgradePath(project: Project, target: string, options:
   const inCluster = settingsFor(options, view.config).live?.storedVersions();
   if (inCluster instanceof Failure) throw inCluster;
   const start = await referencesIn(search, view);
-  const { current, ahead: all } = await releasesAhead(start, view, options);
+  const { current, ahead: all, held } = await releasesAhead(start, view, options);
 
   const steps: UpgradeStep[] = [];
   let clearUpTo: Numbered | undefined;
@@ -257,5 +268,5 @@ export async function findUpgradePath(project: Project, target: string, options:
     ahead = ahead.slice(ahead.findIndex(({ name }) => name === step.version) + 1);
   }
   const to = all.at(-1)?.name ?? current;
-  return { addon: start[0].remote.addon, from: current, to, clearUpTo: clearUpTo?.name ?? null, steps };
+  return { addon: start[0].remote.addon, from: current, to, clearUpTo: clearUpTo?.name ?? null, held, steps };
 }
