@@ -29,10 +29,11 @@ import { demandedStops } from './stops.ts';
 
 export function withNotesFolded<T extends Finding>(findings: readonly T[]): T[] {
   const dead = findings.filter(({ rule }) => rule === 'dead-value');
-  const covers = (one: Finding, note: Finding, setting: string): boolean =>
-    one.file === note.file && one.settings?.includes(setting) === true;
+  const covers = (deadValue: Finding, note: Finding, setting: string): boolean =>
+    deadValue.file === note.file && deadValue.settings?.includes(setting) === true;
   const folded = findings.filter(
-    (note) => note.quote && note.settings?.every((setting) => dead.some((one) => covers(one, note, setting))),
+    (note) =>
+      note.quote && note.settings?.every((setting) => dead.some((deadValue) => covers(deadValue, note, setting))),
   );
   return findings.flatMap((finding) => {
     if (folded.includes(finding)) return [];
@@ -118,7 +119,7 @@ function warningsOf(mentions: readonly Mention[], upgrade: Upgrade): Finding[] {
   const { addon } = upgrade.reference.remote;
   return [...groupBy(mentions, ({ sentence }) => sentence).values()].map((group) => {
     const [{ setting, passage, sentence }] = group;
-    const settings = unique(group.map((one) => one.setting.name));
+    const settings = unique(group.map((mention) => mention.setting.name));
     const quote = oneLine(`The notes of ${addon} ${passage.version} say: ${excerptOf(sentence, LONGEST_QUOTE)}`);
     return {
       rule: 'upgrade-note',
@@ -154,7 +155,7 @@ function pointerTo(passages: readonly Passage[], quoted: readonly Passage[], upg
   // The annotation repeats the changelog, where a chart has both.
   const isRepeated = ({ file, version }: Passage): boolean =>
     file === CHANGES_ANNOTATION && telling.some((other) => other.file !== file && other.version === version);
-  const rest = telling.filter((one) => !isQuoted(one) && !isRepeated(one));
+  const rest = telling.filter((passage) => !isQuoted(passage) && !isRepeated(passage));
   if (rest.length === 0) return [];
   const ordered = rest.toSorted(byVersion);
   const { addon, kind } = upgrade.reference.remote;
@@ -219,7 +220,7 @@ async function findingsOf(states: States, target: Target, upgrade: Upgrade, depl
     states,
     target,
     upgrade,
-    patched.filter((one) => named.has(one)),
+    patched.filter((setting) => named.has(setting)),
   );
   const settings: Setting[] = uniqueBy([...values.flat(), ...own], ({ name }) => name);
   const mentions = mentionsOf(settings, passages);

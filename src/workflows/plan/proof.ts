@@ -93,7 +93,8 @@ export async function gapsIn(
       const [old, next] = await Promise.all([pluginsOf(before, path, fetcher), pluginsOf(after, path, fetcher)]);
       const isOwn = ({ stagedFile }: Plugin): boolean => !stagedFile.startsWith('remotes/');
       const moved = old.filter(
-        (one) => isOwn(one) && !next.some(({ name, listedIn }) => name === one.name && listedIn === one.listedIn),
+        (plugin) =>
+          isOwn(plugin) && !next.some(({ name, listedIn }) => name === plugin.name && listedIn === plugin.listedIn),
       );
       return { path, names: old.map(({ name }) => name), moved };
     }),
