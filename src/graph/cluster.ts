@@ -1,5 +1,5 @@
 // The other objects that one cluster gets from the repository. Only deployments that could answer a question are rendered.
-import { groupBy, memoize, once, unique } from '../base/collections.ts';
+import { escapeRegExp, groupBy, memoize, once, unique } from '../base/collections.ts';
 import { attempt, Failure } from '../base/failure.ts';
 import { manifestFiles } from '../gitops/read/objects.ts';
 import { appliedBy, type Manifest, type Neighbour } from '../kube/deployer.ts';
@@ -104,7 +104,7 @@ export class ClusterContents {
   /** The manifest files that hold `word`, as a whole name. */
   filesWith(word: string): string[] {
     return memoize(this.#index.filesWith, word, () => {
-      const whole = new RegExp(`(?<![\\w-])${word.replace(/\W/g, '\\$&')}(?![\\w-])`);
+      const whole = new RegExp(`(?<![\\w-])${escapeRegExp(word)}(?![\\w-])`);
       const found = this.#index
         .texts()
         .filter(({ bytes }) => bytes.includes(word) && whole.test(bytes.toString('latin1')));

@@ -18,7 +18,7 @@ const SOURCE = `repoURL chart path targetRevision tagPrefix ref plugin
 /** A setting of a repository's Secret that is often copied into a source, where Argo CD never reads it. */
 const MISPLACED = 'enableOCI helm.enableOCI';
 
-export const APPLICATION_SETTINGS = new KnownSettings({
+const APPLICATION_SETTINGS = new KnownSettings({
   modelled: `project ${below(SOURCES, SOURCE)} ${below('destination', 'name server namespace')} ignoreDifferences
     sourceHydrator.syncSource ${below('syncPolicy', 'automated.prune automated.enabled syncOptions managedNamespaceMetadata')}`,
   noBearing: `info revisionHistoryLimit sourceHydrator.hydrateTo
@@ -41,7 +41,7 @@ const GENERATOR = `clusterDecisionResource plugin pullRequest scmProvider select
 const NESTED = 'matrix.generators[] merge.generators[]';
 const CHILDREN = below('generators[]', NESTED);
 
-export const APPLICATION_SET_SETTINGS = new KnownSettings({
+const APPLICATION_SET_SETTINGS = new KnownSettings({
   modelled: `goTemplate goTemplateOptions template.metadata template.spec templatePatch ignoreApplicationDifferences
     ${below('syncPolicy', 'applicationsSync preserveResourcesOnDeletion')}
     ${below(`generators[] ${CHILDREN} ${below(CHILDREN, NESTED)}`, GENERATOR)}`,
