@@ -118,6 +118,13 @@ helmTest('the first automatic tfvars file is compared with the defaults', async 
   expect(JSON.parse(stdout).targets).toMatchObject([{ path: 'a.auto.tfvars', added: [], changed: [{}] }]);
 });
 
+helmTest('several automatic tfvars files are one state, which is reported under the edited one', async () => {
+  const [files] = main(block('variable "depth"', 'default = 1'), block('variable "tide"'), release(set('var.depth')));
+  const automatic = { 'a.auto.tfvars': 'tide = 1\n', 'b.auto.tfvars': 'depth = 2\n' };
+  const { stdout } = await afterEdit({ ...files, ...automatic }, 'b.auto.tfvars', '2', '3');
+  expect(JSON.parse(stdout).targets).toMatchObject([{ path: 'b.auto.tfvars', changed: [{}] }]);
+});
+
 helmTest('an automatic tfvars file that does not exist cannot be named', async () => {
   const box = await sandbox();
   await box.write({ ...CHART, 'main.tf': release() }).refuses('list terraform.tfvars', 'does not exist');

@@ -205,3 +205,16 @@ test("a source's enableOCI, which Argo CD never reads, is no unknown setting", a
     expect.stringMatching(/enableTides/),
   ]);
 });
+
+test('a kustomization that loses a directory it lists is broken, and is not said to lose its objects', async () => {
+  const { box } = await fleetBox();
+  box.write({
+    'app/kustomization.yaml': 'resources: [../space]\n',
+    'space/kustomization.yaml': 'resources: [a.yaml]\n',
+    'space/a.yaml': documents(configMap('a')),
+  });
+  box.commit();
+  box.remove('space');
+  const { targets } = await box.json('diff --base HEAD app');
+  expect(targets).toMatchObject([{ path: 'app', removed: [], findings: [{ rule: 'build-broken' }] }]);
+});

@@ -32,7 +32,7 @@ function hasOnlyRemarks({ report }: ReportGroup): boolean {
 function joined(groups: readonly [ReportGroup, ...ReportGroup[]]): ReportGroup {
   const findings = groups.flatMap(({ report }) => report.findings);
   return {
-    paths: groups.flatMap(({ paths }) => paths),
+    paths: unique(groups.flatMap(({ paths }) => paths)),
     report: { ...groups[0].report, findings },
     all: groups.flatMap(({ all }) => all),
   };

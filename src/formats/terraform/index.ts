@@ -7,10 +7,11 @@ import { placeOf, type Finding } from '../../kube/finding.ts';
 import { BuildFailure, type Deployment } from '../../model/deployment.ts';
 import { defineFormat, type Reach, type Reading, type States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
+import { basename, dirname, join } from '../../tree/paths.ts';
 import { destroyedResources } from './destroyed.ts';
 import { changedAddonModules } from './foreign-modules.ts';
 import { lint } from './lint.ts';
-import { addonModules, mentionsTerraform, TFVARS } from './module.ts';
+import { addonModules, AUTOMATIC, mentionsTerraform, TFVARS } from './module.ts';
 import { moveTerraform, overriddenUpstreams, unpinTerraform } from './move.ts';
 import { blueprintsOf, configurationOf, isHelmRelease, renderedAddons, terraformTargets, type Use } from './target.ts';
 
@@ -37,13 +38,16 @@ function readTarget(view: View, target: string): Reading | undefined {
       // A file with no known module may well build, so it is unproven and not broken.
       throw new BuildFailure(message, configuration.isAmbiguous);
     }
+    // Terraform loads all automatic files together, so they stand for one state.
+    const isAutomatic = AUTOMATIC.some((pattern) => pattern.test(basename(target)));
+    const scope = isAutomatic ? join(dirname(target), 'terraform.tfvars') : target;
     return renderedAddons(view, target)
       .flatMap((addon) => addon.deployments().map((deployment) => ({ deployment, written: addon.block.file })))
       .map(({ deployment, written }) => {
-        const { origin, cluster = deployment.destination ?? target } = deployment;
+        const { origin, cluster = deployment.destination ?? scope } = deployment;
         // An Application's place is its template, and the resource that fills that in names its values files.
         const files = [...(deployment.inputs ?? []), written];
-        return { ...deployment, inputs: files, scope: target, ...(origin && { cluster }) };
+        return { ...deployment, inputs: files, scope, ...(origin && { cluster }) };
       });
   };
   return {

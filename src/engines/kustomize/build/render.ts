@@ -228,6 +228,14 @@ export async function outlineKustomization(
   fetcher: Fetcher,
   against: View,
 ): Promise<Mapping[]> {
+  // A path that this change has broken must not be reported as if its objects were removed.
+  const known = graphOf(against)
+    .closure(target)
+    .problems.map(({ message }) => message);
+  const broken = graphOf(view)
+    .closure(target)
+    .problems.find(({ message }) => !known.includes(message));
+  if (broken) throw new BuildFailure(describeFailure(broken));
   const shared = new Set(
     referencesIn(graphOf(against).closure(target).kustomizations).map(({ remote }) => remote.text),
   );
