@@ -333,6 +333,14 @@ for (const [form, file, filesFor, target] of FORMS) {
     expect(box.read(file)).not.toContain('tideDepth');
     expect(left).toEqual([]);
   });
+
+  test(`rollback takes back a moved value and one that was edited with it, in ${form}`, async () => {
+    const { box } = await fixed(RENAMED, filesFor, target);
+    box.write({ [file]: box.read(file).replace(/\bred\b/, 'teal') }).commit();
+    const report = await box.json('rollback --addon buoy --reason sinks');
+    expect(box.git('diff', 'HEAD~1', '--', file)).toBe('');
+    expect(findingsOf(report).filter(({ rule }) => ['rollout', 'dead-value'].includes(rule))).toEqual([]);
+  });
 }
 
 const STRICT = JSON.stringify({ additionalProperties: false, properties: { tide: {}, colour: { type: 'string' } } });

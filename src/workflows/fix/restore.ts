@@ -95,21 +95,22 @@ function reverting(hunks: readonly Hunk[], comparator: SameLine): TextEdit {
   };
 }
 
-/** The settings of what has moved, less the changes of each step. `isPartial` says that some were edited again since. */
+/** The settings of what has moved, less the changes of each step. `isPartial` says that some could not be followed. */
 async function wantedSettings(plan: Plan, use: VersionUse, steps: readonly VersionStep[], now: Settings) {
   const start = await settingsIn(plan, plan.before, use);
   const wanted = new Map<string, Map<string, unknown>>();
   const files: string[] = [];
   let isPartial = false;
   for (const step of steps) {
-    const [earlier, later] = await Promise.all(step.map((view) => settingsIn(plan, view, use)));
+    const [earlier, later] = await Promise.all(step.map((view) => settingsIn(plan, view, use).catch(asFailure)));
     const [from, to] = step.map((view) =>
       read(view, use.target).references.flatMap(({ remote }) => (remote.upstream === use.upstream ? [] : remote.text)),
     );
     for (const [key, { entries, chart }] of now) {
-      const [was, became] = [earlier?.get(key), later?.get(key)];
+      const [was, became] = [earlier, later].map((state) => (state instanceof Failure ? undefined : state?.get(key)));
       // Where several addons moved at once, nothing tells which of them a patch or a wrapper's value was for.
       const isOwn = chart ? chart !== start.get(key)?.chart : key !== VERSIONS && isDeepStrictEqual(from, to);
+      isPartial ||= isOwn && entries.size > 0 && !(was && became);
       if (!isOwn || !was || !became) continue;
       files.push(...was.files, ...became.files);
       const own = new Map(wanted.get(key) ?? entries);
@@ -192,6 +193,7 @@ export async function restoreSettings(plan: Plan, use: VersionUse, steps: readon
     rule: 'rollout',
     severity: 'warning',
     message: `Settings in ${truncate(left.length > 0 ? left : [target.path])} came with the version of ${addon}, and could not be taken back as they were.`,
-    remedy: 'They were edited since, or are shared. Compare them with the commit that brought the version.',
+    remedy:
+      'They were edited since, are shared, or could not be read. Compare them with the commit that brought the version.',
   });
 }
