@@ -260,6 +260,16 @@ async function play(box, shape, history) {
   expect((await box.json('sync')).files).toEqual([]);
 }
 
+/** Whatever the seed, one history has a canary that needs --fix, goes back, and ends its rollout. */
+const WITH_FIX = [
+  { addons: 2, needsFix: true, byGit: [false, false], features: Object.fromEntries(DIRS.map((dir) => [dir, []])) },
+  [
+    { name: 'pin', addon: 0, target: 'sites/a', version: 'v2.0.0', mode: '' },
+    { name: 'unpin', addon: 0, target: 'sites/a' },
+    { name: 'finish', addon: 0, version: 'v2.0.0', mode: '', promotes: true, undoes: false },
+  ],
+];
+
 const numRuns = Number(process.env.PROPERTY_RUNS ?? 8);
 
 renderTest(
@@ -274,7 +284,8 @@ renderTest(
     );
     await fc.assert(property, {
       seed: Number(process.env.PROPERTY_SEED ?? 2602),
-      numRuns,
+      numRuns: numRuns + 1,
+      examples: [WITH_FIX],
       endOnFailure: true,
       includeErrorInReport: true,
     });
