@@ -31,7 +31,7 @@ import { configured, refusesValues, renderedPastSchema, schemaFindings } from '.
 
 /** Some instances of each state to start from. */
 export interface Selection {
-  /** What the reports on it are listed under. */
+  /** The path under which the reports are listed. */
   path: string;
   instances: Record<Side, Instance[] | Failure>;
   /** Leaves out what its Applications and Flux objects deploy. */
@@ -170,10 +170,10 @@ async function compareInstances(
     const isOld = side === 'before';
     return renderAll(graphs[side], copies, { ...facts, isOld, installed: isOld ? undefined : installed, ...options });
   };
-  // The old side may have shown that the cluster has some APIs, or have values that the upgrade keeps.
+  // Renders the new state again if the old one revealed APIs of the cluster, or has values that the upgrade reuses.
   const next = installed || (assumedApis.size > 0 && was.length > 0) ? await renderAgain('after') : first;
   const refusals = gapFindings(was, now, true).filter(({ severity }) => severity === 'error');
-  // What is new removes nothing, so it need not fail the gate where only the cluster can fetch it.
+  // A new deployment removes nothing, so it need not fail the gate if only the cluster can fetch its source.
   if (was.length === 0 && next instanceof Unfetchable) {
     const message = `What ${empty.name} installs is not shown: ${next.message}`;
     return {
@@ -222,7 +222,7 @@ async function compareInstances(
   };
   const ofOpenApis = async (): Promise<Finding[]> => {
     const apis = [...openApis].filter((api) => !assumedApis.has(api));
-    // What is new removes nothing, and what a new release may install in another cluster is no news.
+    // A new deployment is skipped: it removes nothing, whichever APIs the cluster serves.
     if (apis.length === 0 || was.length === 0) return [];
     const served = (side: Side) => manifestsAgain(side, { assumedApis: new Set([...assumedApis, ...apis]) });
     const [earlierServed, laterServed] = await Promise.all([served('before'), served('after')]);
@@ -289,7 +289,7 @@ function keyOfPair({ before, after }: InstancePair): string {
 
 /** Pairs instances of the same name and cluster, then of the same name. All that remains makes one pair. */
 function pairLoosely(instances: InstancePair): InstancePair[] {
-  // Each side stands by itself, so that neither is matched with anything through its parent.
+  // Parents are dropped, so that instances are not paired through a common parent.
   const detached = (side: Side) => instances[side].map((instance): Instance => ({ ...instance, parent: undefined }));
   let rest = { before: detached('before'), after: detached('after') };
   const pairs: InstancePair[] = [];

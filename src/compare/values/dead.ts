@@ -163,9 +163,9 @@ export async function deadValues<T extends Leaf>(
   return idle.filter((_leaf, index) => outcomes[index]?.isChanged);
 }
 
-/** The values, among those that a change adds, that the chart never reads. One that waits for a switch is not among them. */
+/** The added values that the chart never reads. A value that is read only once a feature is enabled is not listed. */
 export async function unknownValues<T extends Leaf>(next: ReleaseState, added: readonly T[]): Promise<T[]> {
-  // Globals are for any chart that cares, and keys such as `x-defaults` only hold YAML anchors.
+  // `global` values may be meant for any subchart, and keys such as `x-defaults` only hold YAML anchors.
   const suspects = added.filter(
     ({ path, value }) =>
       value !== null &&

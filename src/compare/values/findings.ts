@@ -26,7 +26,7 @@ const FIND_REPLACEMENT = "Find the replacement in the chart's values.yaml or upg
 /** The messages name keys and never values, which may be secrets. */
 function deadFinding(group: [DeadValue, ...DeadValue[]], { name }: Release): Finding {
   const [{ leaf, newKey, isStillNamed }, ...others] = group;
-  const keys = truncate(group.map((one) => dotted(one.leaf.path)));
+  const keys = truncate(group.map((dead) => dotted(dead.leaf.path)));
   const [subject, it] =
     others.length > 0 ? [`values ${keys} of ${name} have`, 'them'] : [`value ${keys} of ${name} has`, 'it'];
   const target = newKey && (others.length > 0 ? `under ${dotted(newKey.slice(0, -1))}` : `as ${dotted(newKey)}`);
@@ -39,13 +39,13 @@ function deadFinding(group: [DeadValue, ...DeadValue[]], { name }: Release): Fin
       : isStillNamed
         ? `The chart still names ${it}. Check whether another value now has to turn ${it} on.`
         : FIND_REPLACEMENT,
-    settings: group.map((one) => one.leaf.path.join('.')),
+    settings: group.map((dead) => dead.leaf.path.join('.')),
     ...placeOf(leaf.place),
   };
 }
 
 function itemsFinding(group: [DeadItemKey<SetValue>, ...DeadItemKey<SetValue>[]], { name }: Release): Finding {
-  const keys = truncate(group.map((one) => one.name));
+  const keys = truncate(group.map((item) => item.name));
   const subject = group.length > 1 ? `values ${keys} of ${name} have` : `value ${keys} of ${name} has`;
   return {
     rule: 'dead-value',
@@ -59,7 +59,7 @@ function itemsFinding(group: [DeadItemKey<SetValue>, ...DeadItemKey<SetValue>[]]
 /** Values of one mapping that move together, or go together, share a finding. `live` are the user's other values. */
 function groupKey({ leaf: { path, place }, newKey, isStillNamed }: DeadValue, live: readonly SetValue[]): string {
   const parents = path.slice(1).map((_key, index) => path.slice(0, index + 1));
-  const allDead = parents.find((parent) => !live.some((one) => startsWith(one.path, parent)));
+  const allDead = parents.find((parent) => !live.some((value) => startsWith(value.path, parent)));
   if (allDead && !newKey) return JSON.stringify([place.file, allDead, isStillNamed]);
   const isAlone = path.length === 1 || (newKey && (newKey.length === 1 || newKey.at(-1) !== path.at(-1)));
   return JSON.stringify(isAlone ? [path] : [place.file, path.slice(0, -1), newKey?.slice(0, -1), isStillNamed]);
@@ -87,7 +87,7 @@ function unknownFinding(group: [SetValue, ...SetValue[]], { name }: Release): Fi
   };
 }
 
-/** A chart's own number says little of how far its application moves. A wrapper's applications are its dependencies'. */
+/** Reports jumps of `appVersion`, which the chart version may hide. A wrapper is judged by its dependencies. */
 function applicationJumps(
   old: ReleaseState,
   next: ReleaseState,
@@ -156,10 +156,10 @@ export async function valueFindings(
       isStillNamed: !refused.includes(leaf) && isNamedIn(now.reads(), leaf.path),
     }));
     const live = values.filter((value) => !dead.includes(value));
-    const kept = live.filter((one) => isDeepStrictEqual(previous.get(dotted(one.path)), one.value));
+    const kept = live.filter((leaf) => isDeepStrictEqual(previous.get(dotted(leaf.path)), leaf.value));
     const inLists = await deadItemKeys(was, now, kept);
     return [
-      ...[...groupBy(moved, (one) => groupKey(one, live)).values()].map((group) => deadFinding(group, release)),
+      ...[...groupBy(moved, (value) => groupKey(value, live)).values()].map((group) => deadFinding(group, release)),
       ...[...groupBy(inLists, ({ list }) => list).values()].map((group) => itemsFinding(group, release)),
       ...(await staleTags(was, now, kept)).map((tag) => tagFinding(tag, release)),
       ...ofAdded,

@@ -30,7 +30,7 @@ export function valuesFile(values: Mapping): Buffer {
   );
 }
 
-/** Shorter texts turn up by chance. */
+/** A text shorter than this could appear in a render by chance. */
 const SHORTEST_TELLING_TEXT = 5;
 
 /** How often a render holds the value, if that is a text that can be recognized. */

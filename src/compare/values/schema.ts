@@ -29,7 +29,7 @@ export async function configured({ view, fetcher }: DeploymentGraph, deployment:
   return settings instanceof Failure ? [] : [{ deployment, settings }];
 }
 
-/** With the chart's output, even if its schema refuses the values. It renders copies, which the graph does not keep. */
+/** Renders the chart even if its values.schema.json refuses the values. These renders are not kept in the graph. */
 export async function renderedPastSchema(graph: DeploymentGraph, given: Configured): Promise<Configured> {
   const { deployment, settings } = given;
   if (settings.tool !== 'helm') return given;
@@ -42,7 +42,7 @@ export async function renderedPastSchema(graph: DeploymentGraph, given: Configur
 /** Helm writes `- at '/a/b': why` since 3.18.5, and `- a.b: why` before. One line may name several unknown keys. */
 function refusalsIn(message: string): { path: string[]; why: string }[] {
   return [...message.matchAll(/^\s*- (?:at '(.*?)'|(\S+)): (.*)/gm)].flatMap(([, pointer, field = '', why = '']) => {
-    // Such a line only heads those below it.
+    // Helm's "validation failed" line is only a heading for the errors below it.
     if (why === 'validation failed') return [];
     const path = pointer === undefined ? field.split('.').filter((key) => key !== '(root)') : parsePointer(pointer);
     const unknown = /^additional propert(?:y|ies) (.*?) (?:is )?not allowed/i.exec(why)?.[1]?.split(', ');

@@ -83,7 +83,7 @@ async function sideOf(run: HelmRun, wrapped: readonly string[], templates: Buffe
   const sources = await withSubcharts(run.files);
   const files = new Map([...sources].filter(([file]) => file.startsWith('chart/')));
   const isWrapper = wrapped.length > 0;
-  // What a wrapper gives to its dependencies is the user's setting, not a default of the chart.
+  // The values that a wrapper chart passes to its dependencies are the user's settings, not chart defaults.
   if (isWrapper) {
     const rest = Object.entries(parseValues(files.get('chart/values.yaml'))).filter(([key]) => !wrapped.includes(key));
     files.set('chart/values.yaml', valuesFile(Object.fromEntries(rest)));

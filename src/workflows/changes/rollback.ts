@@ -76,7 +76,7 @@ async function stateBefore({ project, before }: Plan, use: VersionUse, bad: stri
       .flatMap(({ references }) => references)
       .filter(({ remote }) => view.lock.releaseOf(remote) === release);
     if (!first || !release) continue;
-    // What a floating reference held then is not known.
+    // The content that a floating reference had at that commit is unknown, so it cannot be restored.
     if (!first.vendored && view.lock.isFloating(first.remote)) return undefined;
     return { view, release, references: [first, ...more] satisfies References };
   }
@@ -205,7 +205,7 @@ export async function planRollback(
   const scopes = where.map((argument) => project.pathOf(argument));
   const named = usesOf(before, namedTargets(plan, where, { wholeProject: true }));
   const selected = selectAddon(named, addon, args.length > 0 ? args : ['The project'], { single: false });
-  // This refuses a name that fits several addons.
+  // Called only to refuse a name that matches several addons.
   selectAddon(selected, addon, args.length > 0 ? args : ['the project'], { single: true });
   const deployed = (deployedUses(before).get(selected[0]?.upstream ?? '') ?? []).filter(({ target }) =>
     scopes.some((scope) => isWithin(target.path, scope)),

@@ -61,7 +61,7 @@ function editedPatches(view: View, target: Target, file: string, text: string) {
 async function withOwnPatches(plan: Plan, target: Target, file: string, text: string): Promise<string | undefined> {
   const listed = referencesIn(graphOf(plan.view).reachable(target.path)).map(({ remote }) => remote.upstream);
   const moves = (plan.reached.get(target.path) ?? []).filter((move) => move.target.path === target.path);
-  // Where several addons move at once, nothing tells which of them the patch has to travel with.
+  // If several addons move at once, addonpin cannot tell which of them the patch belongs to.
   const [upstream, other] = unique(moves.map(({ move }) => move.upstream)).filter((moved) => listed.includes(moved));
   const patches = editedPatches(plan.view, target, file, text);
   const [first] = patches;

@@ -39,7 +39,7 @@ export function patchesOf(view: View, target: Target): KustomizePatch[] {
   );
 }
 
-/** The same before and after a split has moved the patch. */
+/** Identifies a patch, even after a split has moved it to another file. */
 export function identityOf({ text, target }: KustomizePatch): string {
   return JSON.stringify([text, target]);
 }

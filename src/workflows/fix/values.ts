@@ -42,7 +42,7 @@ interface Deployed {
 
 type Releases = Map<string, Deployed>;
 
-/** By a key that is the same in each state. The releases of a base count as its overlays complete them. */
+/** The releases, by a key that is equal in both states. A base's releases include the changes of its overlays. */
 export async function releasesOf({ fetcher }: Plan, view: View, targets: readonly Target[]): Promise<Releases> {
   const graph = await deploymentGraph(view, fetcher).discover();
   const ofTarget = async (target: Target) => {
@@ -80,7 +80,7 @@ async function provenMoves(old: Deployed | undefined, next: Deployed): Promise<M
   if (!was || !now || isSameChart(was, now)) return [];
   const { state, refused, rest } = await withoutRefused(was, now, kept);
   const keys = await newKeys(was, state, [...refused, ...(await deadValues(was, state, rest))]);
-  // What the user has set under the new key stays.
+  // A value that the user has already set under the new key is never overwritten.
   const isFree = (to: ValuePath) => !next.values.some(({ path }) => startsWith(path, to) || startsWith(to, path));
   return [...keys].flatMap(([{ path }, to]) => (isFree(to) ? { from: path, to } : []));
 }

@@ -57,7 +57,7 @@ function asText(releases: readonly (string | undefined)[]): string {
   return unique(releases.map(shortVersion)).join(' and ');
 }
 
-/** The reason of a hold is the user's own text. */
+/** Ends the text as a sentence. A hold's reason is written by the user, so its punctuation varies. */
 function sentence(text: string): string {
   return /[.!?]$/.test(text) ? text : `${text}.`;
 }
@@ -161,7 +161,7 @@ async function waitingForRollback({ project, view }: Inquiry, uses: readonly Ver
   const sentences: string[] = [];
   for (const use of uniqueBy(uses, (use) => releasesOf(view, [use]).join())) {
     const { remote } = use.references[0];
-    // A hold with no version stops the whole addon, and finds no fault with the release that runs.
+    // A hold without a version stops updates of the whole addon, and does not ask to roll back the running release.
     for (const release of holdOn(view.config, remote) ? [] : releasesOf(view, [use])) {
       const stop = release && (await whyStopped(project, view, use, release));
       if (!stop) continue;

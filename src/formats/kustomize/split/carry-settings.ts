@@ -15,7 +15,7 @@ import { differingPaths, heldBy, settingFiles, withSettingsOf } from './settings
 import { split } from './split.ts';
 import { NO_IMAGES, unsharedStep } from './steps.ts';
 
-/** After an edit of the settings in `dir`, its copies keep those that they have, which thereby become their own. */
+/** After the settings in `dir` are edited, its copies keep their current settings, which then become their own. */
 export function keepSettingsOfCopies(view: DraftView, dir: string): void {
   const graph = graphOf(view);
   const original = graph.kustomization(dir);
@@ -72,7 +72,7 @@ export function differingHolders(view: View, source: SettingsSource, target: str
   });
 }
 
-/** With `everywhere`, shared kustomizations are edited as they are, as for a draft that only the target is built from. */
+/** With `everywhere`, shared kustomizations are edited in place. That suits a draft that builds only the target. */
 export async function carryCopiedSettings(
   context: PlanContext,
   source: SettingsSource,
