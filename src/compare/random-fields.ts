@@ -27,15 +27,15 @@ function withoutRandomJobs(manifests: readonly Manifest[], again: readonly Manif
   return manifests.filter((manifest) => manifest.body.kind !== 'Job' || names.has(nameOf(manifest)));
 }
 
-/** Most chart upgrades change only version labels, and then no random value can have shown in the render. */
-function differOnlyInVersionLabels(before: readonly Manifest[], after: readonly Manifest[]): boolean {
+/** Most changes move only images and version labels. Then no random value has shown, and no second render is needed. */
+function differOnlyInVersions(before: readonly Manifest[], after: readonly Manifest[]): boolean {
   const textOf = (side: readonly Manifest[]): string =>
     JSON.stringify(
       side.map(({ body }) => body),
       (key, value: unknown) =>
         typeof value === 'bigint'
           ? String(value)
-          : /^(helm\.sh\/chart|app\.kubernetes\.io\/version)$/.test(key)
+          : typeof value === 'string' && /^(image|helm\.sh\/chart|app\.kubernetes\.io\/version)$/.test(key)
             ? ''
             : value,
     );
@@ -47,7 +47,7 @@ export async function stabilizeRandomFields(
   { before, after }: Sides,
   renderAgain: (side: Side) => Promise<Manifest[]>,
 ): Promise<Sides> {
-  if (differOnlyInVersionLabels(before, after)) return { before, after };
+  if (differOnlyInVersions(before, after)) return { before, after };
   const again = await renderAgain('before');
   const [first, second] = [before, again].map(
     (manifests) => new Map(manifests.map((manifest) => [nameOf(manifest), manifest.body])),

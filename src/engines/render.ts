@@ -19,6 +19,7 @@ import { join, relative } from '../tree/paths.ts';
 import { dumpYaml } from '../yaml/data.ts';
 import { sourceSettings } from './argocd/settings.ts';
 import type { Reuse } from './chart/reuse-render.ts';
+import { helmVersion } from './chart/run.ts';
 import { renderDirectory } from './directory/render.ts';
 import { buildAsFlux } from './flux/build.ts';
 import { objectsOfResourceSet } from './flux/resource-set.ts';
@@ -117,6 +118,10 @@ export async function render(
   fetcher: Fetcher,
   options: RenderOptions = {},
 ): Promise<Rendered> {
+  // Helm takes as long to say its version as the chart takes to download.
+  if (deployment.spec.content.remote?.kind === 'chart' || deployment.spec.settings.tool === 'helm') {
+    helmVersion().catch(() => {});
+  }
   try {
     const content = await openContent(deployment, view, fetcher, options.commit);
     const renderWith = async (settings: Settings): Promise<Rendered> => ({

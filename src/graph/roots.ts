@@ -50,10 +50,11 @@ async function syncsOfFile(view: View, file: string, render: Render): Promise<De
 
 /** The directories of the project that the Flux operator syncs, or that Terraform has Argo CD or Flux sync. */
 export async function bootstrapRoots(view: View, render: Render): Promise<Deployment[]> {
+  const holdsRelease = (file: string) => gitopsFile(view, file).objects.some(({ kind }) => kind === 'HelmRelease');
   const mayHoldInstance = (file: string): boolean => {
     const text = isManifestFile(view, file) ? attempt(() => view.tree.searchText(file)) : '';
     if (text instanceof Failure) return false;
-    return /kind\W+FluxInstance\b/.test(text) || (text.includes('flux-instance') && text.includes('HelmRelease'));
+    return /kind\W+FluxInstance\b/.test(text) || (text.includes('flux-instance') && holdsRelease(file));
   };
   const isCounted = (path: string): boolean => !isIgnored(view.config, path);
   const files = manifestFiles(view).filter(mayHoldInstance).filter(isCounted);

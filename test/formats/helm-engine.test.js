@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { actionsIn, canVary } from '../../src/engines/chart/source.ts';
+import { traitsOf } from '../../src/engines/chart/source.ts';
 import { renderChart } from '../../src/engines/helm/render.ts';
 import { localContent } from '../../src/engines/render.ts';
 import { parseManifests } from '../../src/kube/parse.ts';
@@ -26,10 +26,10 @@ const clusterOf = (files = {}, isOld = true, assumedApis = new Set()) => ({
 });
 const at = (version, more = '') => ({ '.addonpinrc': `cluster: { kubeVersion: '${version}', ${more} }` });
 
-async function render(files, { cluster, isUpgrade, batch, ...settings } = {}) {
+async function render(files, { cluster, isUpgrade, reuse, ...settings } = {}) {
   const content = localContent(viewWith({ 'Chart.yaml': chartYaml('buoy'), ...files }), '.');
   const all = { tool: 'helm', release: 'buoy', includeCrds: true, values: [], ...settings };
-  const rendering = await renderChart(content, all, undefined, { cluster, isUpgrade, batch });
+  const rendering = await renderChart(content, all, undefined, { cluster, isUpgrade, reuse });
   const objects = parseManifests(rendering.text, 'the render');
   return { ...rendering, objects, shown: objects.at(-1)?.data?.shown };
 }
@@ -49,20 +49,20 @@ helmTest('objects from crds/ are told apart, in subcharts too and despite header
   expect([names(true), names(false)]).toEqual([['own-1', 'own-2', 'reef-1', 'reef-2'], ['templated']]);
 });
 
-helmTest('renders share a run of helm only in one batch, and only for the same chart and settings', async () => {
-  const [batch, random] = [{}, showing('{{ randAlpha 32 }}')];
-  const shown = async (files, batch, settings) =>
-    (await render(files, { cluster: clusterOf(), batch, ...settings })).shown;
+helmTest('renders share a run of helm only for one sample, and only for the same chart and settings', async () => {
+  const [reuse, random] = [{ sample: 'first' }, showing('{{ randAlpha 32 }}')];
+  const shown = async (files, reuse, settings) =>
+    (await render(files, { cluster: clusterOf(), reuse, ...settings })).shown;
   const values = (text) => ({ values: [{ path: 'v.yaml', bytes: Buffer.from(text) }] });
-  const first = await shown(random, batch, values('a: 1'));
-  expect(await shown(random, batch, values('a: 1'))).toBe(first);
+  const first = await shown(random, reuse, values('a: 1'));
+  expect(await shown(random, reuse, values('a: 1'))).toBe(first);
   const others = await Promise.all([
-    shown(random, {}, values('a: 1')),
+    shown(random, { sample: 'control' }, values('a: 1')),
     shown(random, undefined, values('a: 1')),
-    shown(random, batch, values('a: 2')),
-    shown(random, batch, { ...values('a: 1'), release: 'reef' }),
-    shown(random, batch, { ...values('a: 1'), namespace: 'reef' }),
-    shown({ ...random, 'values.yaml': 'b: 1' }, batch, values('a: 1')),
+    shown(random, reuse, values('a: 2')),
+    shown(random, reuse, { ...values('a: 1'), release: 'reef' }),
+    shown(random, reuse, { ...values('a: 1'), namespace: 'reef' }),
+    shown({ ...random, 'values.yaml': 'b: 1' }, reuse, values('a: 1')),
   ]);
   expect(others).not.toContain(first);
 });
@@ -176,5 +176,5 @@ test.for([
   ['{{ include "a" (dict "values" .Values.keys $now) }}', false],
   ['{{/* don\'t use "now */}} now', false],
 ])('%s can vary: %s', ([template, expected]) => {
-  expect(canVary(actionsIn([template]))).toBe(expected);
+  expect(traitsOf(new Map(), [template]).canVary).toBe(expected);
 });

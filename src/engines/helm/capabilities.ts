@@ -13,11 +13,13 @@ import { perView } from '../../project/project.ts';
 import { KUBE_VERSION } from '../../versions/version.ts';
 import { allowedVersion, requireAllowedVersion, type ChartLimits } from '../chart/kube-version.ts';
 import { REPEATABLE } from '../chart/reuse-render.ts';
-import { helmTemplate } from '../chart/run.ts';
+import { helmTemplate, helmVersion } from '../chart/run.ts';
 import { HAS_CALL } from '../chart/source.ts';
 
 /** The minor version of Kubernetes that the user's helm assumes. Helm 3 shows it only to a template. */
 const defaultMinor = perRun(async (): Promise<number> => {
+  const stated = /KubeClientVersion:"v1\.(\d+)/.exec(await helmVersion())?.[1];
+  if (stated) return Number(stated);
   const files = new Map([
     ['chart/Chart.yaml', Buffer.from('apiVersion: v2\nname: capabilities\nversion: 1.0.0\n')],
     ['chart/templates/version.yaml', Buffer.from('minor: {{ .Capabilities.KubeVersion.Minor }}\n')],

@@ -125,7 +125,7 @@ export async function renderChart(
     ? renderForCluster(chart, settings, cluster, isUpgrade)
     : runHelm(chart, settings));
   const parts = splitOutput(output, sources);
-  const templates = await postRender(parts.templates, postRenderers, release, { ...chart.reuse, isKept: false });
+  const templates = await postRender(parts.templates, postRenderers, release, chart.reuse);
   const text = postRenderers.length > 0 ? Buffer.concat([parts.crds, Buffer.from('---\n'), templates]) : output;
   const fromCrds = once(() => {
     const parse = (bytes: Buffer) => parseManifests(bytes, `the render of ${release}`);
