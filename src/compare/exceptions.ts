@@ -2,7 +2,7 @@
 import { bySeverity, type Finding } from '../kube/finding.ts';
 import { objectKey } from '../kube/identity.ts';
 import type { Config } from '../project/config-schema.ts';
-import { exceptionsFor, hasExpired, type Exception } from '../project/policy.ts';
+import { exceptionsFor, inForce, type Exception } from '../project/policy.ts';
 import type { Report, ReportFinding } from '../report/report.ts';
 
 export interface Allowances {
@@ -41,7 +41,7 @@ export function withAccepted(finding: Finding, accept: readonly string[] = []): 
 
 function judge(finding: Finding, report: Report, allowances: Allowances): ReportFinding {
   const exceptions = finding.severity === 'note' ? [] : exceptionsOf(finding, report, allowances);
-  const current = exceptions.find((exception) => !hasExpired(exception, new Date()));
+  const current = inForce(exceptions);
   if (current) {
     const remedy = `Allowed${current.expires ? ` until ${current.expires}` : ''}: ${current.reason}`;
     return { ...finding, severity: 'note', allowedBy: 'exception', remedy };

@@ -4,7 +4,7 @@ import { mappingAt, textAt } from '../data/access.ts';
 import { objectsOfResourceSet } from '../engines/flux/resource-set.ts';
 import type { Manifest } from '../kube/deployer.ts';
 import type { Finding } from '../kube/finding.ts';
-import { clusterScopedTypes, describeObject, identify, objectKey } from '../kube/identity.ts';
+import { describeObject, identify, objectKey } from '../kube/identity.ts';
 
 /** For each API group, its kinds that deploy. */
 const DEPLOYERS = new Map([
@@ -29,7 +29,7 @@ function deployersAmong(manifests: readonly Candidate[]) {
   return manifests.flatMap(({ body, deployer }) => {
     const [group = ''] = textAt(body, 'apiVersion')?.split('/') ?? [];
     if (!DEPLOYERS.get(group)?.test(textAt(body, 'kind') ?? '')) return [];
-    const { id } = identify(body, clusterScopedTypes([]));
+    const { id } = identify(body);
     const decides = Object.fromEntries(Object.entries(mappingAt(body, 'spec')).filter(([key]) => !NO_BEARING.has(key)));
     // The objects of a set are compared as its parent's, which hides the operator's pruning if the parent does none.
     const isCompared = deployer && deployer.removal !== 'stays' && objectsOfResourceSet(body) !== undefined;

@@ -77,7 +77,9 @@ export function clusterScopedTypes(bodies: readonly Mapping[]): Set<string> {
   ]);
 }
 
-export function identify(body: Mapping, clusterScoped: ReadonlySet<string>, defaultNamespace = ''): KubeObject {
+const BUILT_IN_CLUSTER_SCOPED: ReadonlySet<string> = clusterScopedTypes([]);
+
+export function identify(body: Mapping, clusterScoped = BUILT_IN_CLUSTER_SCOPED, defaultNamespace = ''): KubeObject {
   const apiVersion = textAt(body, 'apiVersion') ?? '';
   const type = {
     group: apiVersion.slice(0, Math.max(0, apiVersion.lastIndexOf('/'))),

@@ -34,6 +34,11 @@ export interface Reference extends Place {
   inspect(snapshot: Snapshot, remote: Remote): Contents;
 }
 
+/** The `inspect` of a reference that uses all of its content, and includes no other remote. */
+export function allFiles({ tree, entry }: Snapshot): Contents {
+  return { files: tree.walk(entry), references: [] };
+}
+
 /** Whether the reference sets the version of any of these Applications. The name '' means an unnamed deployment. */
 export function servesAny(
   { applications = [''] }: Pick<Reference, 'applications'>,

@@ -50,6 +50,11 @@ export function lockKey({ upstream, version, path }: Keyed): string {
   return JSON.stringify([upstream, version ?? UNVERSIONED, path]);
 }
 
+export function parseLockKey(key: string): Keyed & { version: string } {
+  const [upstream, version, path] = JSON.parse(key) as [string, string, string];
+  return { upstream, version, path };
+}
+
 /** What content each version resolved to. */
 export class Lock {
   readonly entries: Map<string, LockEntry>;
@@ -81,8 +86,8 @@ export class Lock {
 
   releasesOf(upstream: string): string[] {
     return [...this.entries].flatMap(([key, { release }]) => {
-      const [own, version] = JSON.parse(key) as [string, string];
-      return own === upstream ? [release ?? version] : [];
+      const own = parseLockKey(key);
+      return own.upstream === upstream ? [release ?? own.version] : [];
     });
   }
 
@@ -103,7 +108,7 @@ export class Lock {
   toText(): string {
     const upstreams: Record<string, Record<string, Record<string, LockEntry>>> = Object.create(null);
     for (const [key, entry] of this.entries) {
-      const [upstream, version, path] = JSON.parse(key) as [string, string, string];
+      const { upstream, version, path } = parseLockKey(key);
       ((upstreams[upstream] ??= Object.create(null))[version] ??= Object.create(null))[path] = entry;
     }
     return `${HEADER}format: ${FORMAT}\n${dumpYaml({ upstreams }, { sortKeys: true, skipInvalid: true })}`;

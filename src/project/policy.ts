@@ -74,14 +74,19 @@ export function exceptionsFor(
   );
 }
 
-export function hasExpired({ expires }: Exception | Hold, now: Date): boolean {
-  return expires !== undefined && expires < now.toISOString().slice(0, 10);
+export function hasExpired({ expires }: Exception | Hold): boolean {
+  return expires !== undefined && expires < new Date().toISOString().slice(0, 10);
+}
+
+/** The first of the exceptions that has not expired. */
+export function inForce(exceptions: readonly Exception[]): Exception | undefined {
+  return exceptions.find((exception) => !hasExpired(exception));
 }
 
 export type Hold = Config['holds'][number];
 
 export function holdsOn({ holds }: Config, remote: Pick<Remote, 'addon' | 'upstream'>): Hold[] {
-  return holds.filter((hold) => matchesAddon(hold.addon, remote) && !hasExpired(hold, new Date()));
+  return holds.filter((hold) => matchesAddon(hold.addon, remote) && !hasExpired(hold));
 }
 
 /** The hold that stops the whole addon, or this release of it. */

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { memoize } from '../base/collections.ts';
 import { currentContext, fromWorkingDirectory } from '../base/context.ts';
 import { errorCode, errorMessage, Failure } from '../base/failure.ts';
 import { cacheDirectory, cacheHome, sha256 } from '../system/cache.ts';
@@ -46,6 +47,12 @@ export function perView<T>(derive: (view: View) => T): (view: View) => T {
     }
     return entry.value;
   };
+}
+
+/** Like `perView`, for a result that also depends on a key, such as a file's path. */
+export function perViewAndKey<K, T>(derive: (view: View, key: K) => T): (view: View, key: K) => T {
+  const known = perView(() => new Map<K, T>());
+  return (view, key) => memoize(known(view), key, () => derive(view, key));
 }
 
 const PROJECT_FILES = new Set([LOCK_FILE, ...CONFIG_NAMES]);

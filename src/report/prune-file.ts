@@ -2,7 +2,7 @@
 import { groupBy, truncate, unique } from '../base/collections.ts';
 import { Failure } from '../base/failure.ts';
 import { mappingAt } from '../data/access.ts';
-import { clusterScopedTypes, identify, isBuiltIn, objectKey, type ObjectId } from '../kube/identity.ts';
+import { identify, isBuiltIn, objectKey, type ObjectId } from '../kube/identity.ts';
 import { oneLine } from '../system/terminal.ts';
 import { decodeText, dumpYaml, parseLoose } from '../yaml/data.ts';
 import { hasRule, type Report } from './report.ts';
@@ -31,9 +31,7 @@ function parse(bytes: Buffer | undefined, file: string): Leftover[] {
       .find((line) => line.startsWith(HELD))
       ?.slice(HELD.length);
     const body = mappingAt(parseLoose(chunk.replace(/^#\| /gm, ''), file)[0]);
-    return body.kind
-      ? [{ ...identify(body, clusterScopedTypes([])), reason: /^#\| /m.test(chunk) ? reason : undefined }]
-      : [];
+    return body.kind ? [{ ...identify(body), reason: /^#\| /m.test(chunk) ? reason : undefined }] : [];
   });
 }
 

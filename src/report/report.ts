@@ -158,3 +158,8 @@ export function buildReport(
 export function hasRule({ findings }: Report, ...rules: RuleName[]): boolean {
   return findings.some(({ rule }) => rules.includes(rule));
 }
+
+/** The report's own path, and those of the other targets that stand for its deployment. */
+export function pathsOfReport({ path, otherPaths = [] }: Report): string[] {
+  return [path, ...otherPaths];
+}

@@ -5,7 +5,7 @@ import { escapeRegExp, unique } from '../base/collections.ts';
 import { attemptList, type Place } from '../base/failure.ts';
 import { at, isMapping, listAt, mappingAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
 import { applyOperation, formatPointer, parsePointer } from '../data/patch.ts';
-import { clusterScopedTypes, identify, isBuiltIn, type ObjectId } from '../kube/identity.ts';
+import { identify, isBuiltIn, type ObjectId } from '../kube/identity.ts';
 import { parseManifests } from '../kube/parse.ts';
 import type { Rendering } from '../model/deployment.ts';
 import { parseTyped } from '../yaml/typed.ts';
@@ -137,9 +137,8 @@ export class HitProbes {
   }
 
   hitsIn(output: Rendering): Hit[] {
-    const clusterScoped = clusterScopedTypes([]);
     return parseManifests(output.brief ?? output.text, 'the probed build').flatMap((body) => {
-      const { id: object } = identify(body, clusterScoped);
+      const { id: object } = identify(body);
       return this.#probed.flatMap(({ document, index, placeOf }, number) => {
         const met = body[FIELD + number];
         if (!met) return [];

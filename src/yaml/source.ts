@@ -176,3 +176,12 @@ export function editValues(text: string, file: string, edits: readonly Edit[]): 
     remedy: 'Write it on one line, indented under its key.',
   });
 }
+
+/** Makes the edits in a file of a draft. */
+export function editFile(
+  tree: { text(file: string): string; write(file: string, text: string): void },
+  file: string,
+  edits: readonly Edit[],
+): void {
+  if (edits.length > 0) tree.write(file, editValues(tree.text(file), file, edits));
+}

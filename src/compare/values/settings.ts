@@ -1,10 +1,10 @@
 // The Helm values that the user sets.
-import { memoize, once, unique } from '../../base/collections.ts';
+import { once, unique } from '../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../base/failure.ts';
 import { mergeValues } from '../../data/patch.ts';
 import { leavesOf, type Leaf } from '../../data/walk.ts';
 import type { HelmSettings } from '../../model/deployment.ts';
-import { perView, type View } from '../../project/project.ts';
+import { perViewAndKey, type View } from '../../project/project.ts';
 import { dirname, join, leavesTree } from '../../tree/paths.ts';
 import { isMap, isScalar, isSeq, lineAt, parseNodes } from '../../yaml/source.ts';
 import { dotted, pathOfParameter, startsWith, withValue } from './paths.ts';
@@ -96,15 +96,14 @@ export function withModuleFiles(view: View, file: string): string[] {
   return [file, ...[...[...named].map(([, name = '']) => name), ...module].map((name) => join(dir, name))];
 }
 
-const indexes = perView(() => new Map<string, WrittenKey[]>());
+const keysInFile = perViewAndKey((view, file: string) => keysIn(textOf(view, file), { path: [], owners: [], line: 1 }));
 
 /** Finds where a value is set, if any file shows its key. If matches are equally good, the earlier file wins. */
 function findValue(view: View, files: readonly string[], leaf: Leaf, release: string): Place | undefined {
   const matches = unique(files.flatMap((file) => withModuleFiles(view, file))).flatMap((file) => {
     const text = textOf(view, file);
     if (!text.includes(leaf.path.at(-1)?.split('.')[0] ?? '')) return [];
-    const index = () => keysIn(text, { path: [], owners: [], line: 1 });
-    const keys = /\.(tf|tofu|tfvars)$/.test(file) ? [] : memoize(indexes(view), file, index);
+    const keys = /\.(tf|tofu|tfvars)$/.test(file) ? [] : keysInFile(view, file);
     const found = keys.map((key) => ({ file, line: key.line, score: scoreOf(key, leaf, release) }));
     if (found.some(({ score }) => score > 0)) return found;
     const line = lineInText(text, leaf, release);

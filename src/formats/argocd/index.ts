@@ -1,5 +1,5 @@
 // Argo CD Applications and ApplicationSets, each file as a target, and the files that their git generators take versions from.
-import { groupBy, memoize, once, truncate, unique, uniqueBy } from '../../base/collections.ts';
+import { groupBy, once, truncate, unique, uniqueBy } from '../../base/collections.ts';
 import { describeFailure, Failure } from '../../base/failure.ts';
 import { inspectDeployed } from '../../engines/render.ts';
 import { applicationDeployments } from '../../gitops/argocd/deployments.ts';
@@ -31,7 +31,7 @@ import {
   type Reading,
   type Reference,
 } from '../../model/format.ts';
-import { perView, type View } from '../../project/project.ts';
+import { perView, perViewAndKey, type View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { chartApplications, templatedReferences } from './chart-applications.ts';
 import { distinctFields, generatedSources } from './generated.ts';
@@ -77,7 +77,7 @@ function writtenField(appSource: AppSource): VersionField {
   return { remote, path: [...appSource.path, 'targetRevision'], tagPrefix };
 }
 
-function readFile(view: View, file: string): Applications | undefined {
+const readApplications = perViewAndKey((view: View, file: string): Applications | undefined => {
   if (!isManifestFile(view, file)) return undefined;
   const templated = templatedReferences(view).get(file) ?? [];
   const isOfChart = templated.length > 0 || chartApplications(view).byFile.has(file);
@@ -122,13 +122,7 @@ function readFile(view: View, file: string): Applications | undefined {
       return deployments();
     },
   };
-}
-
-const readings = perView(() => new Map<string, Applications | undefined>());
-
-function readApplications(view: View, file: string): Applications | undefined {
-  return memoize(readings(view), file, () => readFile(view, file));
-}
+});
 
 /** A chart renders otherwise once a version in its values or templates has moved. */
 function reach(view: View, target: string): Reach {

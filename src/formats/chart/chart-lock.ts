@@ -16,7 +16,7 @@ import { sha256 } from '../../system/cache.ts';
 import { escapeCharacter } from '../../system/terminal.ts';
 import { join } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
-import { editValues, lineEnding } from '../../yaml/source.ts';
+import { editFile, lineEnding } from '../../yaml/source.ts';
 
 function withSortedKeys(value: unknown): unknown {
   if (!isMapping(value)) return value;
@@ -108,5 +108,5 @@ export async function writeChartLock(context: PlanContext, chart: Chart): Promis
   const edits = entries.flatMap(({ version }, index) =>
     version === fieldOf(old[index], 'version') ? [] : [{ path: [0, 'dependencies', index, 'version'], value: version }],
   );
-  tree.write(file, editValues(text, file, [...edits, { path: [0, 'digest'], value: digest }]));
+  editFile(tree, file, [...edits, { path: [0, 'digest'], value: digest }]);
 }

@@ -4,7 +4,7 @@ import { readChart, remoteOf, type Chart } from '../../engines/chart/dependencie
 import type { Finding } from '../../kube/finding.ts';
 import { defineFormat, type PlanContext, type States, type VersionChange } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
-import { editValues } from '../../yaml/source.ts';
+import { editFile } from '../../yaml/source.ts';
 import { writeChartLock } from './chart-lock.ts';
 import { replaceCopies } from './copies.ts';
 import { missingCopies, repairCharts, staleLock, wrongCopies } from './findings.ts';
@@ -35,7 +35,7 @@ async function moveDependencies(
   });
   if (moves.length === 0) return;
   const edits = moves.filter(({ range, value }) => range !== value);
-  tree.write(file, editValues(tree.text(file), file, edits));
+  editFile(tree, file, edits);
   const edited = readChart(tree, dir);
   if (!edited) return;
   await writeChartLock(context, edited);

@@ -1,4 +1,4 @@
-import { memoize, once, unique } from '../../base/collections.ts';
+import { once, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { localDirectory, readChart, remoteOf, type Chart } from '../../engines/chart/dependencies.ts';
 import { contentFiles } from '../../engines/inputs.ts';
@@ -7,8 +7,8 @@ import { isKustomizationFile } from '../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
 import { localChartDeployments } from '../../gitops/resources/local-charts.ts';
 import type { Deployment } from '../../model/deployment.ts';
-import type { Reading, Reference } from '../../model/format.ts';
-import { perView, type View } from '../../project/project.ts';
+import { allFiles, type Reading, type Reference } from '../../model/format.ts';
+import { perView, perViewAndKey, type View } from '../../project/project.ts';
 import { basename, dirname, isWithin, join } from '../../tree/paths.ts';
 import { vendoredDirectoryOf } from '../../upstream/vendor.ts';
 import { lazyPlace } from '../../yaml/source.ts';
@@ -60,7 +60,7 @@ interface Declared {
   locals: string[];
 }
 
-function readDeclared(view: View, dir: string): Declared {
+const declaredIn = perViewAndKey((view: View, dir: string): Declared => {
   const { tree } = view;
   const chart = attempt(() => readChart(tree, dir));
   if (!chart || chart instanceof Failure) {
@@ -71,13 +71,12 @@ function readDeclared(view: View, dir: string): Declared {
     return { chart: undefined, references: [], problems: chart && mayDepend ? [chart] : [], locals: [] };
   }
   const declared: Declared = { chart, references: [], problems: [], locals: [] };
-  const inspect: Reference['inspect'] = ({ tree: content, entry }) => ({ files: content.walk(entry), references: [] });
   for (const [index, dependency] of chart.dependencies.entries()) {
     const place = lazyPlace(tree, chart.file, [0, 'dependencies', index, 'version']);
     const remote = remoteOf(dependency);
     const local = dependency.copies.length === 0 ? localDirectory(tree, dir, dependency) : undefined;
     if (remote) {
-      const own = { remote, owner: targetPath(view, dir), unpinnable: remote.unpinnable, inspect };
+      const own = { remote, owner: targetPath(view, dir), unpinnable: remote.unpinnable, inspect: allFiles };
       declared.references.push(Object.assign(place, own));
     } else if (local && tree.read(join(local, 'Chart.yaml'))) {
       declared.locals.push(local);
@@ -86,16 +85,12 @@ function readDeclared(view: View, dir: string): Declared {
     }
   }
   return declared;
-}
-
-const declarations = perView(() => new Map<string, Declared>());
+});
 
 /** The chart in `dir`, followed by every chart that it includes through `file://`. */
 function closureOf(view: View, dir: string): Declared[] {
-  const declaredIn = (chartDir: string): Declared =>
-    memoize(declarations(view), chartDir, () => readDeclared(view, chartDir));
-  const found = new Set([declaredIn(dir)]);
-  for (const { locals } of found) for (const local of locals) found.add(declaredIn(local));
+  const found = new Set([declaredIn(view, dir)]);
+  for (const { locals } of found) for (const local of locals) found.add(declaredIn(view, local));
   return [...found];
 }
 
@@ -118,27 +113,23 @@ export const includedCharts = perView(
     new Set([...ownCharts(view).values()].flatMap((dir) => closureOf(view, dir).flatMap(({ locals }) => locals))),
 );
 
-const readings = perView(() => new Map<string, Reading>());
-
 /** A chart with no dependency can be read too, so that losing the last one does not look like losing the chart. */
-export function readTarget(view: View, path: string): Reading | undefined {
+export const readTarget = perViewAndKey((view: View, path: string): Reading | undefined => {
   const dir = ownCharts(view).get(path);
   if (dir === undefined) return undefined;
-  return memoize(readings(view), path, () => {
-    const closure = closureOf(view, dir);
-    const deployments = once(() => localChartDeployments(view, dir, path));
-    const filesOf = (own?: Deployment) => (own ? contentFiles(own, view) : view.tree.walk(dir));
-    return {
-      references: referencesIn(view, dir),
-      problems: closure.flatMap(({ problems }) => problems),
-      inputs: once(() =>
-        unique([
-          join(dir, 'Chart.yaml'),
-          ...filesOf(deployments()[0]),
-          ...deployments().flatMap(({ inputs = [] }) => inputs),
-        ]),
-      ),
-      deployments,
-    };
-  });
-}
+  const closure = closureOf(view, dir);
+  const deployments = once(() => localChartDeployments(view, dir, path));
+  const filesOf = (own?: Deployment) => (own ? contentFiles(own, view) : view.tree.walk(dir));
+  return {
+    references: referencesIn(view, dir),
+    problems: closure.flatMap(({ problems }) => problems),
+    inputs: once(() =>
+      unique([
+        join(dir, 'Chart.yaml'),
+        ...filesOf(deployments()[0]),
+        ...deployments().flatMap(({ inputs = [] }) => inputs),
+      ]),
+    ),
+    deployments,
+  };
+});

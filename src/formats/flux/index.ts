@@ -1,5 +1,5 @@
 // Flux HelmReleases, HelmCharts, GitRepositories and OCIRepositories, each file as a target.
-import { groupBy, memoize, once, unique } from '../../base/collections.ts';
+import { groupBy, once, unique } from '../../base/collections.ts';
 import { at, listAt, textAt, type KeyPath } from '../../data/access.ts';
 import { deploymentsOfFile } from '../../gitops/deployments.ts';
 import { fluxDeployments } from '../../gitops/flux/deployments.ts';
@@ -12,11 +12,11 @@ import { UNRENDERED } from '../../gitops/read/surroundings.ts';
 import { setsVersion, versionPatch } from '../../gitops/version-patches.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { isLocal, plainDeployment, type Deployment } from '../../model/deployment.ts';
-import { defineFormat, type Reading, type Reference } from '../../model/format.ts';
-import { perView, type View } from '../../project/project.ts';
+import { allFiles, defineFormat, type Reading, type Reference } from '../../model/format.ts';
+import { perViewAndKey, type View } from '../../project/project.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
-import { editValues, lazyPlace } from '../../yaml/source.ts';
+import { editFile, lazyPlace } from '../../yaml/source.ts';
 import { movePatchedVersions, patchedVersions } from './patches.ts';
 import { tagMismatches } from './tag-mismatch.ts';
 
@@ -28,19 +28,14 @@ interface Versioned {
   path: KeyPath;
 }
 
-const known = perView(() => new Map<FluxObject, Versioned | undefined>());
-
-function versionIn(view: View, object: FluxObject): Versioned | undefined {
-  return memoize(known(view), object, () => {
-    const whole = completed(view, object);
-    const [field, remote] = [versionField(whole), remoteOfObject(view, whole)];
-    if (!field || !remote || (isPatch(object) && !at(object.body, 'spec', ...field))) return undefined;
-    const path = [...object.path, 'spec', ...field];
-    const inspect: Reference['inspect'] = ({ tree, entry }) => ({ files: tree.walk(entry), references: [] });
-    const own = { remote, owner: object.file, unpinnable: remote.unpinnable, inspect };
-    return { object, path, reference: Object.assign(lazyPlace(view.tree, object.file, path), own) };
-  });
-}
+const versionIn = perViewAndKey((view: View, object: FluxObject): Versioned | undefined => {
+  const whole = completed(view, object);
+  const [field, remote] = [versionField(whole), remoteOfObject(view, whole)];
+  if (!field || !remote || (isPatch(object) && !at(object.body, 'spec', ...field))) return undefined;
+  const path = [...object.path, 'spec', ...field];
+  const own = { remote, owner: object.file, unpinnable: remote.unpinnable, inspect: allFiles };
+  return { object, path, reference: Object.assign(lazyPlace(view.tree, object.file, path), own) };
+});
 
 /** A release whose version is in its source has that source's reference, in whichever file it is written. */
 function versionsIn(view: View, file: string): Versioned[] {
@@ -124,9 +119,7 @@ export const flux = defineFormat({
         file,
       }));
     });
-    for (const [file, list] of groupBy(edits, (edit) => edit.file)) {
-      view.tree.write(file, editValues(view.tree.text(file), file, list));
-    }
+    for (const [file, list] of groupBy(edits, (edit) => edit.file)) editFile(view.tree, file, list);
     movePatchedVersions(view, target, destinations);
   },
 });

@@ -1,5 +1,5 @@
 // The versions that a Flux Kustomization's `spec.patches` set on the objects that it deploys from this repository.
-import { groupBy, memoize, truncate, unique } from '../../base/collections.ts';
+import { groupBy, truncate, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type KeyPath } from '../../data/access.ts';
 import { formatPointer, mergePatch } from '../../data/patch.ts';
@@ -10,16 +10,16 @@ import { remoteOfObject, versionField } from '../../gitops/flux/remotes.ts';
 import { asFluxObject, type FluxObject } from '../../gitops/flux/schema.ts';
 import { versionEdits } from '../../gitops/flux/version-edits.ts';
 import { setsVersion } from '../../gitops/version-patches.ts';
-import type { Destination, Reference, VersionChange } from '../../model/format.ts';
-import { perView, type DraftView, type View } from '../../project/project.ts';
+import { allFiles, type Destination, type Reference, type VersionChange } from '../../model/format.ts';
+import { perViewAndKey, type DraftView, type View } from '../../project/project.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import {
   appliesTo,
   applyPatch,
-  parsePatch,
   isOperationValue,
   lineInPatch,
   originAt,
+  parsePatch,
   unpatched,
   type Patch,
   type Patched,
@@ -80,7 +80,7 @@ function versionSetOn(view: View, written: FluxObject, patches: readonly InlineP
     remote,
     owner: patch.file,
     unpinnable: remote.unpinnable,
-    inspect: ({ tree, entry }) => ({ files: tree.walk(entry), references: [] }),
+    inspect: allFiles,
   };
   return [{ object, written, patch, path, field, reference }];
 }
@@ -103,15 +103,11 @@ function versionsSetBy(view: View, kustomization: FluxObject): PatchedVersion[] 
   });
 }
 
-const known = perView(() => new Map<string, PatchedVersion[]>());
-
-export function patchedVersions(view: View, file: string): PatchedVersion[] {
-  return memoize(known(view), file, () =>
-    (fluxObjects(view).byFile.get(file) ?? [])
-      .filter(({ kind, spec }) => kind === 'Kustomization' && listAt(spec, 'patches').some(setsVersion))
-      .flatMap((kustomization) => versionsSetBy(view, kustomization)),
-  );
-}
+export const patchedVersions = perViewAndKey((view: View, file: string): PatchedVersion[] =>
+  (fluxObjects(view).byFile.get(file) ?? [])
+    .filter(({ kind, spec }) => kind === 'Kustomization' && listAt(spec, 'patches').some(setsVersion))
+    .flatMap((kustomization) => versionsSetBy(view, kustomization)),
+);
 
 function editsOf(view: View, version: PatchedVersion, to: Destination): Edit[] {
   const { written, patch, field, reference } = version;

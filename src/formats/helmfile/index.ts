@@ -1,11 +1,11 @@
 // Helmfiles, and the values files that hold the versions of their releases.
-import { memoize, once, unique, uniqueBy } from '../../base/collections.ts';
+import { once, unique, uniqueBy } from '../../base/collections.ts';
 import { describeFailure } from '../../base/failure.ts';
 import { contentFiles } from '../../engines/inputs.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import { defineFormat, NO_INHERITANCE, type Reach, type Reading, type States } from '../../model/format.ts';
-import { perView, type View } from '../../project/project.ts';
+import { perViewAndKey, type View } from '../../project/project.ts';
 import { deploymentOf } from './deployment.ts';
 import { inheritedBy, inheritedInWaves, versionedByValues } from './inherited.ts';
 import { lockFileOf } from './lock.ts';
@@ -13,7 +13,7 @@ import { movedBy, moveHelmfile, overriddenBy } from './move.ts';
 import { unreadIn } from './unread.ts';
 import { statesByFile, usesByTarget, usesOfTarget, type Use } from './uses.ts';
 
-function readTarget(view: View, target: string): Reading | undefined {
+const read = perViewAndKey((view: View, target: string): Reading | undefined => {
   const states = statesByFile(view).get(target) ?? [];
   const [own, inherited] = [usesOfTarget(view, target), inheritedBy(view, target)];
   const covered = unique([...own, ...versionedByValues(view, target)]);
@@ -48,13 +48,7 @@ function readTarget(view: View, target: string): Reading | undefined {
       return deployments();
     },
   };
-}
-
-const readings = perView(() => new Map<string, Reading | undefined>());
-
-function read(view: View, target: string): Reading | undefined {
-  return memoize(readings(view), target, () => readTarget(view, target));
-}
+});
 
 function targets(view: View): string[] {
   const isListed = ([file, states]: [string, { problems: unknown[] }[]]): boolean =>

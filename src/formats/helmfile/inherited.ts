@@ -6,7 +6,7 @@ import { leavesOf } from '../../data/walk.ts';
 import { matchesPath } from '../../project/policy.ts';
 import { perView, type DraftView, type View } from '../../project/project.ts';
 import { dumpYaml, parseLoose } from '../../yaml/data.ts';
-import { editValues, lineEnding, rangeOf } from '../../yaml/source.ts';
+import { editFile, lineEnding, rangeOf } from '../../yaml/source.ts';
 import { projectUses, type Span, type Use } from './uses.ts';
 
 const usesByValuesFile = perView((view) => {
@@ -67,8 +67,7 @@ export function overrideKey({ tree }: DraftView, file: string, span: Span, value
   const [document] = parseLoose(text, file);
   const [, ...keys] = path;
   if (isMapping(document) && (Object.hasOwn(document, keys[0] ?? '') || /^\{/m.test(text))) {
-    tree.write(file, editValues(text, file, [{ path, value }]));
-    return;
+    return editFile(tree, file, [{ path, value }]);
   }
   const added = dumpYaml(keys.reduceRight<unknown>((inner, key) => ({ [key]: inner }), value));
   tree.write(file, text + `${/(^|\n)$/.test(text) ? '' : '\n'}${added}`.replaceAll('\n', lineEnding(text)));

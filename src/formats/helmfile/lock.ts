@@ -6,7 +6,7 @@ import { basename, dirname, join } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { highestFor } from '../../versions/select.ts';
 import { parseLoose } from '../../yaml/data.ts';
-import { editValues, lineEnding, rangeOf, splice } from '../../yaml/source.ts';
+import { editFile, lineEnding, rangeOf, splice } from '../../yaml/source.ts';
 import type { Release } from './releases.ts';
 import type { State } from './state.ts';
 
@@ -42,10 +42,7 @@ export function lockedVersion(tree: Tree, { state, chart, version }: Release): L
 }
 
 export function setEntry(tree: Draft, file: string, index: number, version: string): void {
-  tree.write(
-    file,
-    editValues(tree.text(file), file, [{ path: [0, 'dependencies', index, 'version'], value: version }]),
-  );
+  editFile(tree, file, [{ path: [0, 'dependencies', index, 'version'], value: version }]);
 }
 
 /** Adds a copy of an entry at the end, where it cannot take the place of one that a range resolves to. */

@@ -2,14 +2,14 @@
 import { uniqueBy } from '../../base/collections.ts';
 import type { Place } from '../../base/failure.ts';
 import { at, listAt, textAt } from '../../data/access.ts';
-import type { Reference } from '../../model/format.ts';
+import { allFiles, type Reference } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import type { State } from './state.ts';
-import { inspect, type Use } from './uses.ts';
+import type { Use } from './uses.ts';
 
 const NAME_LINE = /- name:\s*["']?([\w.-]+)["']?\s*$/;
 const CHART_LINE = /^[\s-]*chart:\s*["']?((?:oci:\/)?[\w-]*\/[\w./-]+)/;
@@ -21,7 +21,7 @@ export function unreadIn({ tree }: View, states: readonly State[], uses: readonl
     // The entry gets its own addon name, so that `--addon` selects only the releases that can be pinned.
     const addon = withoutCredentials(name);
     const remote = { ...unsupportedRemote(name, reason, addon), upstream: `${addon} (not evaluated)`, version };
-    return { file, line, owner, remote, unpinnable: reason, inspect };
+    return { file, line, owner, remote, unpinnable: reason, inspect: allFiles };
   };
   const gaps = states
     .flatMap((state) => state.gaps.filter(({ mayHoldReleases }) => mayHoldReleases))

@@ -3,7 +3,7 @@ import { groupBy, memoize, unique } from '../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../base/failure.ts';
 import { at, listAt, mappingAt, textAt } from '../../data/access.ts';
 import { isUnknown } from '../../data/unknown.ts';
-import type { Reference } from '../../model/format.ts';
+import { allFiles, type Reference } from '../../model/format.ts';
 import { perView, type View } from '../../project/project.ts';
 import { chartRemote } from '../../sources/helm/remote.ts';
 import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
@@ -92,8 +92,6 @@ export interface Use {
   locked?: Locked | undefined;
   problem?: Failure | undefined;
 }
-
-export const inspect: Reference['inspect'] = ({ tree, entry }) => ({ files: tree.walk(entry), references: [] });
 
 const allStates = perView((view) => projectRuns(view).flatMap(({ states }) => states));
 
@@ -199,7 +197,14 @@ function useOf(view: View, run: Run, release: Release, span: Span | undefined, o
   const owner = ownerOf(release, span);
   const variable = span && version ? `${span.file}:${span.start}` : undefined;
   const key = JSON.stringify([place, span?.start, owner, remote.text, unpinnable]);
-  const reference = memoize(references(view), key, () => ({ ...place, remote, owner, variable, unpinnable, inspect }));
+  const reference = memoize(references(view), key, () => ({
+    ...place,
+    remote,
+    owner,
+    variable,
+    unpinnable,
+    inspect: allFiles,
+  }));
   return { run, release, variants, variantStates, reference, span, locked, problem };
 }
 

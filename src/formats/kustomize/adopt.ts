@@ -10,7 +10,7 @@ import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { oneLine } from '../../system/terminal.ts';
 import { lockCurrent } from '../../upstream/locking.ts';
-import { editValues } from '../../yaml/source.ts';
+import { editFile } from '../../yaml/source.ts';
 import { rewrite } from './rewrite.ts';
 
 const SHOWN_LINES = 12;
@@ -82,7 +82,7 @@ export async function adoptCopy(context: PlanContext, file: string, remote: Remo
   const to: Destination = { remote, release: undefined };
   const dirs = [...new Set(entries.map(({ dir }) => dir))];
   for (const { file: holder, path } of entries) {
-    if (path) view.tree.write(holder, editValues(view.tree.text(holder), holder, [{ path, value: remote.text }]));
+    if (path) editFile(view.tree, holder, [{ path, value: remote.text }]);
   }
   view.tree.remove(file);
   for (const target of dirs) {

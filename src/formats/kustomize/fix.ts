@@ -8,6 +8,7 @@ import { graphOf, type Graph } from '../../engines/kustomize/read/graph.ts';
 import { placeOfStep, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
 import type { Finding } from '../../kube/finding.ts';
 import type { PlanContext, Reference } from '../../model/format.ts';
+import { parseLockKey } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import type { Remote } from '../../sources/remote.ts';
 import { bareVersion, isDowngrade } from '../../versions/version.ts';
@@ -157,8 +158,8 @@ function fixCommitTagsOf(context: PlanContext, { before }: History, { remote, ow
   const { view } = context;
   const commit = commitIn(remote.version);
   if (!commit) return;
-  const locked = [...before.lock.entries.keys()].map((key) => JSON.parse(key) as [string, string]);
-  const others = locked.flatMap(([upstream, version]) =>
+  const locked = [...before.lock.entries.keys()].map(parseLockKey);
+  const others = locked.flatMap(({ upstream, version }) =>
     upstream === remote.upstream && version !== commit ? (commitIn(version) ?? []) : [],
   );
   if (others.length === 0) return;

@@ -1,4 +1,4 @@
-import { once, memoize, unique } from '../../base/collections.ts';
+import { memoize, once, unique } from '../../base/collections.ts';
 import { asFailure, Failure } from '../../base/failure.ts';
 import { outlineKustomization } from '../../engines/kustomize/build/render.ts';
 import { staleNamespaces } from '../../engines/kustomize/read/charts.ts';
@@ -9,7 +9,7 @@ import type { Finding } from '../../kube/finding.ts';
 import { plainDeployment } from '../../model/deployment.ts';
 import { defineFormat, type Layering, type Reading } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
-import { perView, type View } from '../../project/project.ts';
+import { perView, perViewAndKey, type View } from '../../project/project.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
 import {
   carrySettings,
@@ -70,7 +70,7 @@ function isBaseKustomization(view: View, dir: string): boolean {
   return isIncluded && !deployedDirectories(view).includes(dir);
 }
 
-function readTarget(view: View, dir: string): Reading | undefined {
+const readTarget = perViewAndKey((view: View, dir: string): Reading | undefined => {
   const graph = graphOf(view);
   if (view.tree.locate(dir)?.type !== 'directory' || !graph.kustomization(dir)) return undefined;
   const { kustomizations, problems } = graph.closure(dir);
@@ -88,9 +88,7 @@ function readTarget(view: View, dir: string): Reading | undefined {
     inputs: () => unique(kustomizations.flatMap((kustomization) => graph.filesOf(kustomization))),
     deployments: () => [plainDeployment(dir)],
   };
-}
-
-const readings = perView(() => new Map<string, Reading | undefined>());
+});
 
 function checkKustomizations(view: View, targets: readonly string[]): Finding[] {
   const graph = graphOf(view);
@@ -134,7 +132,7 @@ export const kustomize = defineFormat({
     graphOf(view)
       .all()
       .flatMap(({ dir, marks }) => (isGenerated(marks) ? [] : [dir])),
-  read: (view, dir) => memoize(readings(view), dir, () => readTarget(view, dir)),
+  read: readTarget,
   setVersion: moveKustomization,
   inheritance: {
     reach: reachOfKustomization,

@@ -13,7 +13,7 @@ import type { Remote } from '../../sources/remote.ts';
 import { basename, dirname, isWithin, join, leavesTree, relative } from '../../tree/paths.ts';
 import { removeVendored, vendorInto, vendorName } from '../../upstream/vendor.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
-import { editValues, type Edit } from '../../yaml/source.ts';
+import { editFile, type Edit } from '../../yaml/source.ts';
 import { isUnset, withVersion } from './envsubst/template.ts';
 import { editableIn, type Editable } from './split/overlay-copy.ts';
 
@@ -88,9 +88,7 @@ export async function rewrite(context: PlanContext, scope: Kustomization[], move
     const comment = keepCommentTrue(context.view.lock, reference.remote, to);
     edits.push({ file: entry.file, path: entry.path, value: entry.prefix + value, comment });
   }
-  for (const [file, list] of groupBy(edits, (edit) => edit.file)) {
-    tree.write(file, editValues(tree.text(file), file, list));
-  }
+  for (const [file, list] of groupBy(edits, (edit) => edit.file)) editFile(tree, file, list);
   for (const { editable } of editables) {
     const [{ remote }, { file }] = [editable.reference, editable.kustomization];
     const to = move.destinations.get(remote.text);

@@ -1,16 +1,21 @@
 // Other resources that name an addon's version: those of k3s, Crossplane, OLM, Rancher Fleet and Flux v1.
-import { memoize, once, unique } from '../../base/collections.ts';
-import { defineFormat, type Format, type Reading, type Reference, type VersionChange } from '../../model/format.ts';
-import { perView, type View } from '../../project/project.ts';
-import { unsupportedRemote } from '../../sources/remote.ts';
-import { SKIP } from '../../sources/skip-reasons.ts';
-import { editValues, lazyPlace, type Edit } from '../../yaml/source.ts';
+import { once, unique } from '../../base/collections.ts';
 import { addonsIn, isKnownType, resourceDeployments } from '../../gitops/resources/deployments.ts';
 import { candidateFiles, resourceFile } from '../../gitops/resources/files.ts';
+import {
+  allFiles,
+  defineFormat,
+  type Format,
+  type Reading,
+  type Reference,
+  type VersionChange,
+} from '../../model/format.ts';
+import { perViewAndKey, type View } from '../../project/project.ts';
+import { unsupportedRemote } from '../../sources/remote.ts';
+import { SKIP } from '../../sources/skip-reasons.ts';
+import { editFile, lazyPlace, type Edit } from '../../yaml/source.ts';
 
-const inspect: Reference['inspect'] = ({ tree, entry }) => ({ files: tree.walk(entry), references: [] });
-
-function readFile(view: View, file: string): Reading | undefined {
+const read = perViewAndKey((view: View, file: string): Reading | undefined => {
   const addons = addonsIn(view, file);
   const { problem } = resourceFile(view, file);
   const templated = resourceFile(view, file).templated.filter(({ type }) => isKnownType(type));
@@ -18,11 +23,16 @@ function readFile(view: View, file: string): Reading | undefined {
   // The customizations of a Fleet bundle can share one version.
   const distinct = new Map(addons.map((addon) => [`${addon.path.join()} ${addon.addon.remote.text}`, addon]));
   const written = [...distinct.values()].map(({ addon: { remote }, path }) =>
-    Object.assign(lazyPlace(view.tree, file, path), { remote, owner: file, unpinnable: remote.unpinnable, inspect }),
+    Object.assign(lazyPlace(view.tree, file, path), {
+      remote,
+      owner: file,
+      unpinnable: remote.unpinnable,
+      inspect: allFiles,
+    }),
   );
   const unread = templated.map(({ type, line }): Reference => {
     const remote = unsupportedRemote(type, SKIP.inTemplate);
-    return { file, line, remote, owner: file, unpinnable: remote.unpinnable, inspect };
+    return { file, line, remote, owner: file, unpinnable: remote.unpinnable, inspect: allFiles };
   });
   const deployments = once(() => resourceDeployments(view, file));
   return {
@@ -31,13 +41,7 @@ function readFile(view: View, file: string): Reading | undefined {
     inputs: () => unique([file, ...deployments().flatMap(({ inputs = [] }) => inputs)]),
     deployments,
   };
-}
-
-const readings = perView(() => new Map<string, Reading | undefined>());
-
-function read(view: View, file: string): Reading | undefined {
-  return memoize(readings(view), file, () => readFile(view, file));
-}
+});
 
 function editsFor(view: View, { target, destinations }: VersionChange): Edit[] {
   return addonsIn(view, target).flatMap(({ addon: { remote }, path }) => {
@@ -67,8 +71,7 @@ export function resources(others: readonly Format[]): Format {
       const { view } = context;
       const edits = editsFor(view, change);
       await otherFormat(view, change.target)?.setVersion(context, change);
-      if (edits.length === 0) return;
-      view.tree.write(change.target, editValues(view.tree.text(change.target), change.target, edits));
+      editFile(view.tree, change.target, edits);
     },
   });
 }

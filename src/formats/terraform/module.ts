@@ -1,11 +1,11 @@
 // The modules and tfvars files of a project.
-import { groupBy, memoize, unique } from '../../base/collections.ts';
+import { groupBy, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { dataAsExpression } from '../../hcl/data.ts';
 import { parseHcl } from '../../hcl/parse.ts';
 import type { Attribute, Block, Expression } from '../../hcl/syntax.ts';
 import { matchesPath } from '../../project/policy.ts';
-import { perView, type View } from '../../project/project.ts';
+import { perView, perViewAndKey, type View } from '../../project/project.ts';
 import { dirname, isWithin, join } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 
@@ -65,7 +65,7 @@ function membersOf(object: Expression | undefined): [string, Expression][] {
     : [];
 }
 
-function readModule(tree: Tree, dir: string): Module {
+export const moduleAt = perViewAndKey(({ tree }: View, dir: string): Module => {
   const module: Module = {
     dir,
     files: codeFiles(tree, dir),
@@ -114,13 +114,7 @@ function readModule(tree: Tree, dir: string): Module {
     }
   }
   return module;
-}
-
-const modules = perView(() => new Map<string, Module>());
-
-export function moduleAt(view: View, dir: string): Module {
-  return memoize(modules(view), dir, () => readModule(view.tree, dir));
-}
+});
 
 const MAY_APPLY = new RegExp(`resource\\s+"?${CLUSTER_RESOURCE.source.slice(1)}|data\\s+"?http\\b`);
 const MAY_NAME_CHART = /chart_version|\bchart(_name)?"?\s*[=:]|helm_config|eks-blueprints-addon|gitops-bridge/;
@@ -183,21 +177,17 @@ export function calleeOf(view: View, caller: Module, call: Block): Module | unde
   return sourceOf(call).startsWith('.') && mayHaveAddons(view, dir) ? moduleAt(view, dir) : undefined;
 }
 
-const callersByModule = perView(() => new Map<string, string[]>());
-
 /** The modules that call this one, directly or through others. */
-export function callersOf(view: View, dir: string): string[] {
-  return memoize(callersByModule(view), dir, () => {
-    const reached = new Set([dir]);
-    for (const callee of reached) {
-      for (const { dir: caller } of survey(view).mayCall(callee)) {
-        const module = moduleAt(view, caller);
-        if (module.calls.some((call) => calleeOf(view, module, call)?.dir === callee)) reached.add(caller);
-      }
+export const callersOf = perViewAndKey((view: View, dir: string): string[] => {
+  const reached = new Set([dir]);
+  for (const callee of reached) {
+    for (const { dir: caller } of survey(view).mayCall(callee)) {
+      const module = moduleAt(view, caller);
+      if (module.calls.some((call) => calleeOf(view, module, call)?.dir === callee)) reached.add(caller);
     }
-    return [...reached].slice(1);
-  });
-}
+  }
+  return [...reached].slice(1);
+});
 
 /** Whether the module is applied by itself. Its own examples and tests do not count as callers. */
 export function isRoot(view: View, dir: string): boolean {

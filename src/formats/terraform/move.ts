@@ -1,9 +1,9 @@
-import { memoize, unique } from '../../base/collections.ts';
+import { unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
 import { appended, hclString, lineAfter, withoutEntry, withoutLines } from '../../hcl/edit.ts';
 import type { Expression, Span } from '../../hcl/syntax.ts';
 import type { Destination, PlanContext, VersionChange } from '../../model/format.ts';
-import { draftOf, perView, type DraftView, type View } from '../../project/project.ts';
+import { draftOf, perViewAndKey, type DraftView, type View } from '../../project/project.ts';
 import { keepCommentTrue } from '../../upstream/version-comment.ts';
 import { bareVersion, respell } from '../../versions/version.ts';
 import { yamlString } from '../../yaml/data.ts';
@@ -72,14 +72,10 @@ function canInherit(view: View, target: string, use: Use): boolean {
   );
 }
 
-const overrides = perView(() => new Map<string, Use[]>());
-
-function overridesIn(view: View, target: string): Use[] {
+const overridesIn = perViewAndKey((view: View, target: string): Use[] => {
   const uses = TFVARS.test(target) ? (configurationOf(view, target)?.uses ?? []) : [];
-  return memoize(overrides(view), target, () =>
-    uses.filter((use) => use.reference.owner === target && canInherit(view, target, use)),
-  );
-}
+  return uses.filter((use) => use.reference.owner === target && canInherit(view, target, use));
+});
 
 export function overriddenUpstreams(view: View, target: string): string[] {
   return unique(overridesIn(view, target).map(({ reference }) => reference.remote.upstream));

@@ -5,7 +5,7 @@ import { UNKNOWN } from '../../data/unknown.ts';
 import { inspectDeployed } from '../../engines/render.ts';
 import type { Attribute } from '../../hcl/syntax.ts';
 import type { Reference } from '../../model/format.ts';
-import { perView, type View } from '../../project/project.ts';
+import { perView, perViewAndKey, type View } from '../../project/project.ts';
 import { sensitiveExpressions } from '../../secrets/hcl.ts';
 import { keepSensitive } from '../../secrets/known.ts';
 import { basename, dirname } from '../../tree/paths.ts';
@@ -141,7 +141,8 @@ function asCalled(view: View, dir: string): Configuration {
   };
 }
 
-function configure(view: View, target: string): Configuration | undefined {
+/** Undefined where `target` is neither a module with addons nor a tfvars file of one. */
+export const configurationOf = perViewAndKey((view: View, target: string): Configuration | undefined => {
   const type = view.tree.locate(target)?.type;
   // Terraform loads automatic tfvars files if they exist, so an absent one still belongs to its directory's module.
   const isAbsent = !type && AUTOMATIC.some((pattern) => pattern.test(basename(target)));
@@ -171,14 +172,7 @@ function configure(view: View, target: string): Configuration | undefined {
   return found.addons.length + found.uses.length + found.problems.length + (found.evaluator?.faults.length ?? 0) > 0
     ? found
     : undefined;
-}
-
-const configurations = perView(() => new Map<string, Configuration | undefined>());
-
-/** Undefined where `target` is neither a module with addons nor a tfvars file of one. */
-export function configurationOf(view: View, target: string): Configuration | undefined {
-  return memoize(configurations(view), target, () => configure(view, target));
-}
+});
 
 export const terraformTargets = perView((view): string[] => {
   const modules = addonModules(view);

@@ -8,6 +8,7 @@ import { CONFIG_NAMES } from '../../project/config.ts';
 import { Fetcher, PARALLEL_FETCHES } from '../../project/fetcher.ts';
 import { LOCK_FILE } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
+import { pathsOfReport } from '../../report/report.ts';
 import { sha256 } from '../../system/cache.ts';
 import type { Change } from '../../tree/draft.ts';
 import { basename, dirname, safeName } from '../../tree/paths.ts';
@@ -88,9 +89,13 @@ export async function openSteps(planner: Planner, view: View) {
   const idle = ofCurrent instanceof Failure || ofCurrent?.refusal || ofCurrent?.changes[0] ? undefined : ofCurrent;
   const plan = async (upstream: string, skipsNewReleases = false): Promise<Step> => {
     const result = idle && current.has(upstream) ? idle : await planOnly(new Set([upstream]), skipsNewReleases);
-    const moved = result.reports.flatMap(({ path, otherPaths = [], versions }) =>
-      versions.length > 0 ? [[path, ...otherPaths].map((target) => waveOf(view, target)).find(Boolean)] : [],
-    );
+    const moved = result.reports
+      .filter(({ versions }) => versions.length > 0)
+      .map((report) =>
+        pathsOfReport(report)
+          .map((path) => waveOf(view, path))
+          .find(Boolean),
+      );
     const waves = view.config.waves.map(({ name }) => name).filter((name) => moved.includes(name));
     return { addon: found.get(upstream) ?? upstream, upstream, result, waves: moved.includes(undefined) ? [] : waves };
   };

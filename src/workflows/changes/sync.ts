@@ -11,7 +11,7 @@ import { skippedFindings } from '../../formats/skipped.ts';
 import { allTargets, readsAny, requireReadable, targetsReached } from '../../formats/targets.ts';
 import type { Reference, Target } from '../../model/format.ts';
 import { readConfig } from '../../project/config.ts';
-import { Lock, LOCK_FILE, lockKey, readLock, readLockSides } from '../../project/lock.ts';
+import { Lock, LOCK_FILE, lockKey, parseLockKey, readLock, readLockSides } from '../../project/lock.ts';
 import { Project, requireOneProject, type View } from '../../project/project.ts';
 import { tryGit } from '../../system/git.ts';
 import { MemoryTree } from '../../tree/memory-tree.ts';
@@ -63,8 +63,7 @@ async function restoreLostEntries(project: Project, view: View): Promise<boolean
     for (const [key, entry] of old?.entries ?? []) {
       if (entry.vendored?.name !== name || (lock.entries.get(key) ?? entry).content !== entry.content) continue;
       lock.entries.set(key, entry);
-      const [upstream = '', version, path = ''] = JSON.parse(key) as string[];
-      for (const inner of old?.chainsBelow({ upstream, version, path }).flat() ?? []) {
+      for (const inner of old?.chainsBelow(parseLockKey(key)).flat() ?? []) {
         const locked = lock.get(inner) ?? old?.get(inner);
         if (locked) lock.set(inner, locked);
       }
@@ -201,7 +200,7 @@ function lockedBefore({ before, options, outOfScope }: Plan): View {
 }
 
 function upstreamOf(key: string): string {
-  return (JSON.parse(key) as [string])[0];
+  return parseLockKey(key).upstream;
 }
 
 /** A path covers what lies below it, and the bases that its targets build on, with the copies that are vendored there. */

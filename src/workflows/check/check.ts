@@ -59,7 +59,6 @@ export function merge(findings: readonly Finding[]): Finding[] {
 export async function checkProject(project: Project, argument: string | undefined, options: { offline?: boolean }) {
   const { view, where, targets, references, problems } = await surveyPath(project, argument, { oneProject: true });
   const fetcher = new Fetcher();
-  const now = new Date();
 
   const ofReferences = await Promise.all(
     [...references].map(async ([reference, affected]) => {
@@ -70,7 +69,7 @@ export async function checkProject(project: Project, argument: string | undefine
         ...(finding.file ? {} : placeOf(reference)),
         targets: finding.targets ?? affected,
       }));
-      return placed.flatMap((finding) => applyExceptions(view.config, finding, reference.remote, now));
+      return placed.flatMap((finding) => applyExceptions(view.config, finding, reference.remote));
     }),
   );
   const checking = [...groupBy(targets, ({ format }) => format)].map(async ([format, own]) => {
@@ -87,7 +86,7 @@ export async function checkProject(project: Project, argument: string | undefine
     ...problems,
     ...ofReferences.flat(),
     ...(where === '.' ? [...unusedRanges(view, references), ...emptyWaves(view)] : []),
-    ...ofFormats.flatMap((finding) => applyExceptions(view.config, finding, undefined, now)),
+    ...ofFormats.flatMap((finding) => applyExceptions(view.config, finding)),
   ]);
 
   return { findings, references: references.size, targets: targets.length };

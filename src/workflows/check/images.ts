@@ -61,9 +61,8 @@ export async function checkImages(project: Project, argument: string | undefined
     })),
     ...all.filter((use) => !named.includes(use)).map(unknowable),
   ];
-  const now = new Date();
   return {
-    findings: findings.flatMap((finding) => applyExceptions(view.config, finding, undefined, now)),
+    findings: findings.flatMap((finding) => applyExceptions(view.config, finding)),
     images: named.length,
   };
 }

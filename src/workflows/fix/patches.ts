@@ -22,7 +22,7 @@ import {
   type Successors,
   type Unpatched,
 } from '../../formats/kustomize/overrides/retarget.ts';
-import { clusterScopedTypes, identify, objectKey } from '../../kube/identity.ts';
+import { identify, objectKey } from '../../kube/identity.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { Target } from '../../model/format.ts';
 import { draftOf, type View } from '../../project/project.ts';
@@ -104,8 +104,7 @@ async function proven(
 async function unpatchedObjects({ fetcher }: Plan, view: View, { path }: Target): Promise<Unpatched[]> {
   const output = await buildUnpatched(view, path, fetcher).catch(asFailure);
   const bodies = output instanceof Failure ? [] : parseManifests(output.brief ?? output.text, path);
-  const clusterScoped = clusterScopedTypes([]);
-  return bodies.map((body) => ({ id: identify(body, clusterScoped).id, body }));
+  return bodies.map((body) => ({ id: identify(body).id, body }));
 }
 
 function fixesOf(plan: Plan, target: Target, candidate: Candidate): Fix[] {

@@ -11,7 +11,7 @@ import { rootInstance, type Instance } from '../../graph/graph.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import { AcceptedRisks } from '../../model/accepted-risks.ts';
 import { manifestDeployment } from '../../model/deployment.ts';
-import { exceptionsFor, hasExpired } from '../../project/policy.ts';
+import { exceptionsFor, inForce } from '../../project/policy.ts';
 import type { ReportSettings } from '../../report/compare/comparison.ts';
 import type { Report } from '../../report/report.ts';
 import { join } from '../../tree/paths.ts';
@@ -47,13 +47,10 @@ function isExcepted(appIndex: AppIndex, { app, versions }: RenderedApp, reports:
   const moved = versions.filter(({ remote }) =>
     reports.flatMap((report) => report.versions).some(({ addon }) => addon === remote.addon),
   );
-  return pathsOf(appIndex, app)
-    .flatMap((path) =>
-      [undefined, ...moved.map(({ remote }) => remote)].flatMap((remote) =>
-        exceptionsFor(appIndex.head.view.config, 'data-loss', path, remote),
-      ),
-    )
-    .some((exception) => !hasExpired(exception, new Date()));
+  const remotes = [undefined, ...moved.map(({ remote }) => remote)];
+  return pathsOf(appIndex, app).some((path) =>
+    remotes.some((remote) => inForce(exceptionsFor(appIndex.head.view.config, 'data-loss', path, remote))),
+  );
 }
 
 /** `changed` holds the apps of one branch whose manifest differs, each with its reports. */

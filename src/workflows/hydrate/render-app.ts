@@ -18,7 +18,7 @@ import { argoSettings } from '../../gitops/argocd/deployments.ts';
 import { fieldsWritten } from '../../gitops/version-patches.ts';
 import { appliedBy } from '../../kube/deployer.ts';
 import { placeOf } from '../../kube/finding.ts';
-import { clusterScopedTypes, describeObjects, identify } from '../../kube/identity.ts';
+import { describeObjects, identify } from '../../kube/identity.ts';
 import { parseManifests } from '../../kube/parse.ts';
 import type { AcceptedRisks } from '../../model/accepted-risks.ts';
 import { plainDeployment, type Content, type Deployment } from '../../model/deployment.ts';
@@ -246,7 +246,7 @@ function requireNoSecretData(objects: readonly Mapping[], risks: AcceptedRisks):
       ),
   );
   if (secrets.length === 0) return;
-  const names = describeObjects(secrets.map((body) => identify(body, clusterScopedTypes([]))));
+  const names = describeObjects(secrets.map((body) => identify(body)));
   risks.require('secret-data', `The data of ${names} would be committed in plain text.`, {
     otherwise: 'Let an operator in the cluster fill it in',
   });

@@ -11,9 +11,9 @@ import { haveSameFiles } from '../../graph/pairing.ts';
 import { renderTarget, roleOf } from '../../graph/targets.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { read, type Reference, type Target } from '../../model/format.ts';
-import { LOCK_FILE, lockKey, readLock } from '../../project/lock.ts';
+import { LOCK_FILE, lockKey, parseLockKey, readLock } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
-import type { Report } from '../../report/report.ts';
+import { pathsOfReport, type Report } from '../../report/report.ts';
 import { tryGit } from '../../system/git.ts';
 import { TreeAtRef } from '../../tree/tree-at-ref.ts';
 import { reportChanges } from '../diff/gate.ts';
@@ -69,7 +69,7 @@ function upstreamsLeft({ before }: Plan): Set<string> {
   );
   const used = new Set(remotes.flatMap((remote) => [remote, ...before.lock.chainsBelow(remote).flat()]).map(lockKey));
   const unused = [...before.lock.entries.keys()].filter((key) => !used.has(key));
-  return new Set(unused.map((key) => (JSON.parse(key) as [string])[0]));
+  return new Set(unused.map((key) => parseLockKey(key).upstream));
 }
 
 /** The fixed references that the command found, and leaves in place. */
@@ -137,7 +137,7 @@ async function reportSince({ view, fetcher, options }: Plan, before: View, targe
 export async function withHandEdits(plan: Plan, edits: HandEdits, result: PlanResult): Promise<PlanResult> {
   if (result.refusal) return result;
   const since = await Promise.all([...edits].map(([before, targets]) => reportSince(plan, before, targets)));
-  const edited = new Set(since.flat().flatMap(({ path, otherPaths = [] }) => [path, ...otherPaths]));
+  const edited = new Set(since.flat().flatMap(pathsOfReport));
   const reports = [...result.reports.filter(({ path }) => !edited.has(path)), ...since.flat()];
   const unchanged = result.unchanged.filter((path) => !edited.has(path));
   return { ...result, reports, unchanged, isGated: result.isGated || failsGate(reports, plan.options) };

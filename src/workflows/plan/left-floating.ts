@@ -4,7 +4,7 @@ import { namesOwnRepository } from '../../engines/kustomize/read/read.ts';
 import { isUnversionedRelease } from '../../formats/terraform/target.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import type { Reference, VersionChange } from '../../model/format.ts';
-import { exceptionsFor, hasExpired } from '../../project/policy.ts';
+import { exceptionsFor, inForce } from '../../project/policy.ts';
 import { isHelmRange } from '../../versions/helm-range.ts';
 import { pinCommand } from '../rules/offline.ts';
 import type { Plan } from './plan.ts';
@@ -23,9 +23,7 @@ async function tracksName({ fetcher }: Plan, reference: Reference): Promise<bool
 function exceptionNote({ view }: Plan, { target, upstream }: VersionUse, { remote }: Reference): Finding | undefined {
   if (!view.config.exceptions.some(({ rule }) => rule === 'floating')) return undefined;
   for (const path of [target.path, ...target.format.inheritance.reach(view, target.path, upstream).dependents]) {
-    const exception = exceptionsFor(view.config, 'floating', path, remote).find(
-      (exception) => !hasExpired(exception, new Date()),
-    );
+    const exception = inForce(exceptionsFor(view.config, 'floating', path, remote));
     if (!exception) continue;
     const message = `${remote.addon} is left floating, as .addonpinrc allows for ${path}: ${exception.reason}`;
     const remedy =

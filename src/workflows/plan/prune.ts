@@ -2,7 +2,7 @@ import { isSkipped } from '../../formats/skipped.ts';
 import { allTargets } from '../../formats/targets.ts';
 import { deployedThrough } from '../../gitops/deployments.ts';
 import { read, type PlanContext } from '../../model/format.ts';
-import { LOCK_FILE, lockKey, type Vendored } from '../../project/lock.ts';
+import { LOCK_FILE, lockKey, parseLockKey, type Vendored } from '../../project/lock.ts';
 import type { View } from '../../project/project.ts';
 import { basename, isWithin } from '../../tree/paths.ts';
 import { copiesOf, removeVendored } from '../../upstream/vendor.ts';
@@ -65,7 +65,7 @@ function skippedText(view: View): string {
 function protectedKeys({ view, options, outOfScope }: Plan): Set<string> {
   const skipped = skippedText(view);
   const keys = [...view.lock.entries.keys()].flatMap((key) => {
-    const [upstream = '', version, path = ''] = JSON.parse(key) as string[];
+    const { upstream, version, path } = parseLockKey(key);
     const isLeftOut = outOfScope.has(upstream) || options.subset?.leavesOut(upstream);
     if (!isLeftOut && !skipped.includes(basename(upstream).toLowerCase())) return [];
     return [key, ...view.lock.chainsBelow({ upstream, version, path }).flat().map(lockKey)];

@@ -7,8 +7,8 @@ import { renderTarget } from '../../graph/targets.ts';
 import type { Finding } from '../../kube/finding.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import type { Target } from '../../model/format.ts';
-import { exceptionsFor, hasExpired, rangesFor, violatedRange } from '../../project/policy.ts';
-import type { Report, ReportFinding } from '../../report/report.ts';
+import { exceptionsFor, inForce, rangesFor, violatedRange } from '../../project/policy.ts';
+import { pathsOfReport, type Report, type ReportFinding } from '../../report/report.ts';
 import { releasesIfKnown } from '../../sources/remote.ts';
 import { shellWord } from '../../system/process.ts';
 import { dirname } from '../../tree/paths.ts';
@@ -30,9 +30,7 @@ function requirePolicy(
   for (const { remote } of moved) {
     const release = lock.releaseOf(remote);
     const range = violatedRange(rangesFor(config, path, remote), release);
-    const isExcepted = exceptionsFor(config, 'policy', path, remote).some(
-      (exception) => !hasExpired(exception, new Date()),
-    );
+    const isExcepted = inForce(exceptionsFor(config, 'policy', path, remote));
     // Freezing a floating branch changes no object, so it does not newly violate the range.
     const isFrozen =
       removed.length + added.length + changed.length === 0 &&
@@ -113,7 +111,7 @@ export function requireAcceptance(plan: Plan, reports: readonly Report[], allowD
     if (first) plan.risks.require(rule, `${first.path}: ${first.message}${more}`);
   }
   for (const report of reports) {
-    for (const path of [report.path, ...(report.otherPaths ?? [])]) requirePolicy(plan, path, report);
+    for (const path of pathsOfReport(report)) requirePolicy(plan, path, report);
   }
 }
 

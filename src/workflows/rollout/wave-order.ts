@@ -2,7 +2,7 @@
 import { truncate, uniqueBy } from '../../base/collections.ts';
 import { bySeverity, placeOf, type Finding } from '../../kube/finding.ts';
 import type { States } from '../../model/format.ts';
-import type { Report } from '../../report/report.ts';
+import { pathsOfReport, type Report } from '../../report/report.ts';
 import { bareVersion, isDowngrade, shortVersion } from '../../versions/version.ts';
 import type { Compared } from '../diff/gate.ts';
 import type { VersionUse } from '../plan/uses.ts';
@@ -53,7 +53,7 @@ export async function withWaveOrder({ project, base, states, reports, isScoped }
   const found = await jumps(new History(project, states.before, base), states, addons);
   const placed = found.map(({ use: { target, references, applications }, finding }) => {
     const moving = reports.filter(({ versions }) => versions.some(({ addon }) => addon === references[0].remote.addon));
-    const at = (path: string) => moving.filter((report) => [report.path, ...(report.otherPaths ?? [])].includes(path));
+    const at = (path: string) => moving.filter((report) => pathsOfReport(report).includes(path));
     const own = [...at(target.path), ...(isScoped ? [] : [...at(references[0].owner), ...moving])];
     const named = own.find(({ deployment }) => applications?.some((name) => deployment?.endsWith(` ${name}`)));
     return { report: named ?? own[0], finding };

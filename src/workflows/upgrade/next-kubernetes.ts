@@ -140,8 +140,7 @@ export async function checkKubeVersion(project: Project, argument: string | unde
   const { view, where, targets } = await surveyPath(project, argument);
   const readiness = { project, view, fetcher: new Fetcher(), kubeVersion };
   const faults = await faultsIn(view, readiness.fetcher, targets, kubeVersion, where);
-  const now = new Date();
-  const judged = (finding: Finding): Finding[] => applyExceptions(view.config, finding, undefined, now);
+  const judged = (finding: Finding): Finding[] => applyExceptions(view.config, finding);
   const open = faults.filter(({ finding }) => !isUndecided(finding) && judged(finding)[0]?.severity === 'error');
   const searches = [...groupBy(open, ({ deployment }) => deployment.target).entries()].flatMap(([target, all]) => {
     const own = uniqueBy(all, ({ key }) => key);

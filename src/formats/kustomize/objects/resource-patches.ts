@@ -1,5 +1,4 @@
 // The versions that inline and JSON patches give to resources of OLM, Crossplane and k3s. They are listed, and not pinned.
-import { memoize } from '../../../base/collections.ts';
 import { isPatchStep } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
@@ -7,7 +6,7 @@ import { ownerOf } from '../../../engines/kustomize/read/read.ts';
 import { addonsOf } from '../../../gitops/resources/deployments.ts';
 import { allResources, listedOnly, resourceFile, type Resource } from '../../../gitops/resources/files.ts';
 import type { Reference } from '../../../model/format.ts';
-import { perView, type View } from '../../../project/project.ts';
+import { perViewAndKey, type View } from '../../../project/project.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
 import { appliesTo, applyPatch, lineInPatch, originAt, unpatched } from '../../../trace/patches.ts';
 import { patchOf, type KustomizePatch } from './trace.ts';
@@ -39,7 +38,7 @@ function setBy(view: View, patch: KustomizePatch, resource: Resource): Reference
   });
 }
 
-function setIn(view: View, kustomization: Kustomization): Reference[] {
+const setIn = perViewAndKey((view: View, kustomization: Kustomization): Reference[] => {
   const patches = kustomization.steps
     .filter(isPatchStep)
     .map((step) => patchOf(view, kustomization, step))
@@ -53,10 +52,8 @@ function setIn(view: View, kustomization: Kustomization): Reference[] {
   for (const { file } of patches) files.delete(file);
   const resources = [...files].flatMap((file) => resourceFile(view, file).resources);
   return patches.flatMap((patch) => resources.flatMap((resource) => setBy(view, patch, resource)));
-}
-
-const known = perView(() => new Map<Kustomization, Reference[]>());
+});
 
 export function resourcePatchReferences(view: View, reachable: readonly Kustomization[]): Reference[] {
-  return reachable.flatMap((kustomization) => memoize(known(view), kustomization, () => setIn(view, kustomization)));
+  return reachable.flatMap((kustomization) => setIn(view, kustomization));
 }

@@ -14,8 +14,8 @@ import { versionEdits } from '../../../gitops/flux/version-edits.ts';
 import { gitopsFile, type GitopsObject } from '../../../gitops/read/objects.ts';
 import { PLACEHOLDER } from '../../../gitops/read/placeholders.ts';
 import { setsVersion } from '../../../gitops/version-patches.ts';
-import type { Destination, Reference } from '../../../model/format.ts';
-import { perView, type View } from '../../../project/project.ts';
+import { allFiles, type Destination, type Reference } from '../../../model/format.ts';
+import { perView, perViewAndKey, type View } from '../../../project/project.ts';
 import { withoutTagPrefix } from '../../../sources/git/revision.ts';
 import { unsupportedRemote, type Remote } from '../../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../../sources/skip-reasons.ts';
@@ -46,8 +46,7 @@ function fluxField(view: View, object: FluxObject, siblings: readonly FluxObject
   const [field, remote] = [versionField(object), remoteOfObject(view, object, siblings)];
   if (!field || !remote) return [];
   const path = ['spec', ...field];
-  const inspect: Field['inspect'] = ({ tree, entry }) => ({ files: tree.walk(entry), references: [] });
-  return [{ path, remote, inspect, edits: (to) => versionEdits(view, object, path, remote, to) }];
+  return [{ path, remote, inspect: allFiles, edits: (to) => versionEdits(view, object, path, remote, to) }];
 }
 
 function applicationFields(view: View, object: GitopsObject): Field[] {
@@ -99,7 +98,7 @@ function referenceTo(view: View, version: Placed, unpinnable: SkipReason | undef
   }));
 }
 
-function versionsIn(view: View, kustomization: Kustomization): ObjectVersion[] {
+const versionsIn = perViewAndKey((view: View, kustomization: Kustomization): ObjectVersion[] => {
   const objects = tracedObjects(view, kustomization);
   const asPatched = ({ written, body }: Traced): GitopsObject => ({ ...written, body, path: [] });
   // Kustomize renames a source, but not the sourceRef that names it. A patch may do that, so every name counts.
@@ -122,15 +121,12 @@ function versionsIn(view: View, kustomization: Kustomization): ObjectVersion[] {
     ...version,
     reference: referenceTo(view, version, whyUnpinnable(view, version, byPlace.get(placeKey(version)) ?? [])),
   }));
-}
-
-const known = perView(() => new Map<Kustomization, ObjectVersion[]>());
+});
 
 /** A component has the versions that it sets in the kustomizations that use it. */
 export function objectVersions(view: View, dir: string): ObjectVersion[] {
   const graph = graphOf(view);
-  const inBuild = (kustomization: Kustomization) =>
-    memoize(known(view), kustomization, () => versionsIn(view, kustomization));
+  const inBuild = (kustomization: Kustomization) => versionsIn(view, kustomization);
   const kustomization = graph.kustomization(dir);
   if (!kustomization?.isComponent) return kustomization ? inBuild(kustomization) : [];
   const users = new Set([kustomization]);
@@ -140,16 +136,13 @@ export function objectVersions(view: View, dir: string): ObjectVersion[] {
 }
 
 const MAY_SET_VERSION = /version|ref|targetRevision/;
-const patchers = perView(() => new Map<Kustomization, boolean>());
 
-function hasVersionPatch(view: View, kustomization: Kustomization): boolean {
-  return memoize(patchers(view), kustomization, () =>
-    kustomization.steps
-      .filter(isPatchStep)
-      .map((step) => patchOf(view, kustomization, step))
-      .some((patch) => MAY_SET_VERSION.test(patch.text) && setsVersion(patch.documents())),
-  );
-}
+const hasVersionPatch = perViewAndKey((view: View, kustomization: Kustomization): boolean =>
+  kustomization.steps
+    .filter(isPatchStep)
+    .map((step) => patchOf(view, kustomization, step))
+    .some((patch) => MAY_SET_VERSION.test(patch.text) && setsVersion(patch.documents())),
+);
 
 /** The versions that inline and JSON patches set. `reachable` are the kustomizations that a build of `dir` reads. */
 export function patchReferences(view: View, dir: string, reachable: readonly Kustomization[]): Reference[] {

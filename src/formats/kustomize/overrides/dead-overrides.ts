@@ -8,7 +8,7 @@ import { keyOf, listOf, textOf, valueOf } from '../../../engines/kustomize/read/
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { placeOf, type Finding } from '../../../kube/finding.ts';
-import { clusterScopedTypes, describeObject, identify, objectKey } from '../../../kube/identity.ts';
+import { describeObject, identify, objectKey } from '../../../kube/identity.ts';
 import { parseManifests } from '../../../kube/parse.ts';
 import { containersOf } from '../../../kube/pods.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
@@ -251,9 +251,8 @@ async function probe(view: View, target: string, fetcher: Fetcher) {
   }
   const built = prober.probes.length + prober.containers.length > 0 ? await build(target, staged) : undefined;
   const text = built?.brief ?? built?.text ?? Buffer.alloc(0);
-  const clusterScoped = clusterScopedTypes([]);
   const containers = (prober.containers.length > 0 ? parseManifests(text, target) : []).flatMap((body) => {
-    const { id } = identify(body, clusterScoped);
+    const { id } = identify(body);
     return containersOf(body).map(({ name, image }) => ({
       id,
       name,
