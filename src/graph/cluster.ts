@@ -14,6 +14,7 @@ import { outermostUsers } from './roots.ts';
 /** One lookup renders at most this many deployments, the most likely first. */
 const MOST_RENDERS = 24;
 
+const ADDRESS_LINE = /^[^#\n]*(?:chart:|:\/\/|github\.com).*/gm;
 const BUILT_IN_SCOPES = clusterScopedTypes([]);
 const keyOf = ({ body }: Manifest): string => objectKey(identify(body, BUILT_IN_SCOPES).id);
 const rootOf = (instance: Instance): Instance => (instance.parent ? rootOf(instance.parent) : instance);
@@ -26,16 +27,24 @@ function indexOf(graph: DeploymentGraph) {
   const sources = instances.flatMap((instance) =>
     sourceFilesOf(instance.deployment).map((file) => ({ file, instance })),
   );
+  const texts = once(() =>
+    manifestFiles(view).flatMap((file) => {
+      const bytes = isIgnored(view.config, file) ? undefined : attempt(() => view.tree.read(file));
+      return bytes instanceof Buffer ? [{ file, bytes }] : [];
+    }),
+  );
   return {
     destinations: clustersOf(({ destination }) => destination),
     synced: clustersOf(({ origin }) => origin?.kind === 'Kustomization'),
     deployed: clustersOf(({ origin }) => origin),
     appliesDirectories: instances.some(({ deployment }) => deployment.origin && isLocal(deployment)),
     bySource: groupBy(sources, ({ file }) => file),
-    texts: once(() =>
-      manifestFiles(view).flatMap((file) => {
-        const bytes = isIgnored(view.config, file) ? undefined : attempt(() => view.tree.read(file));
-        return bytes instanceof Buffer ? [{ file, bytes }] : [];
+    texts,
+    /** The lines of each file that may name a chart or a remote manifest, without their hyphens. */
+    addresses: once(() =>
+      texts().flatMap(({ file, bytes }) => {
+        const lines = bytes.includes('openAPIV3Schema') ? null : bytes.toString('latin1').match(ADDRESS_LINE);
+        return lines ? [{ file, text: lines.join('\n').replaceAll('-', '') }] : [];
       }),
     ),
     filesWith: new Map<string, string[]>(),
@@ -197,12 +206,7 @@ export class ClusterContents {
   /** The objects of the charts and remote manifests whose name or address has one of the words. No file shows those. */
   async fromUpstreams(words: readonly string[]): Promise<Neighbour[]> {
     const hasWord = (text: string): boolean => words.some((word) => text.replaceAll('-', '').includes(word));
-    const addressesIn = (bytes: Buffer) =>
-      bytes.toString('latin1').match(/^[^#\n]*(?:chart:|:\/\/|github\.com).*/gm) ?? [];
-    const files = this.#index
-      .texts()
-      .filter(({ bytes }) => !bytes.includes('openAPIV3Schema') && addressesIn(bytes).some(hasWord))
-      .map(({ file }) => file);
+    const files = this.#index.addresses().flatMap(({ file, text }) => (hasWord(text) ? file : []));
     const overlays = files.filter((file) => /(^|\/)kustomization\.ya?ml$/.test(file));
     // A source may stand in a file of its own, beside the release that uses it.
     const parents = this.#limited(

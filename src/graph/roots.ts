@@ -14,6 +14,7 @@ import { surroundedBy } from '../gitops/read/surroundings.ts';
 import { chartObjectsIn, resourceDeployments } from '../gitops/resources/deployments.ts';
 import { appOfAppsCharts, localChartDeployments } from '../gitops/resources/local-charts.ts';
 import type { Manifest } from '../kube/deployer.ts';
+import { parseManifests } from '../kube/parse.ts';
 import { isLocal, plainDeployment, type Deployment } from '../model/deployment.ts';
 import { read } from '../model/format.ts';
 import { isIgnored } from '../project/policy.ts';
@@ -51,10 +52,15 @@ async function syncsOfFile(view: View, file: string, render: Render): Promise<De
 /** The directories of the project that the Flux operator syncs, or that Terraform has Argo CD or Flux sync. */
 export async function bootstrapRoots(view: View, render: Render): Promise<Deployment[]> {
   const holdsRelease = (file: string) => gitopsFile(view, file).objects.some(({ kind }) => kind === 'HelmRelease');
+  // An Alert names the kind too, and is often in a component that every overlay would have to be built for.
+  const holdsInstance = (file: string): boolean => {
+    const bodies = attempt(() => parseManifests(view.tree.read(file) ?? Buffer.alloc(0), file));
+    return bodies instanceof Failure || bodies.some(({ kind }) => kind === 'FluxInstance');
+  };
   const mayHoldInstance = (file: string): boolean => {
     const text = isManifestFile(view, file) ? attempt(() => view.tree.searchText(file)) : '';
     if (text instanceof Failure) return false;
-    return /kind\W+FluxInstance\b/.test(text) || (text.includes('flux-instance') && holdsRelease(file));
+    return (/kind\W+FluxInstance\b/.test(text) && holdsInstance(file)) || (text.includes('flux-instance') && holdsRelease(file));
   };
   const isCounted = (path: string): boolean => !isIgnored(view.config, path);
   const files = manifestFiles(view).filter(mayHoldInstance).filter(isCounted);

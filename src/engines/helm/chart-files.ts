@@ -1,5 +1,5 @@
 // A chart's files in a fresh clone, with the dependencies that are missing there.
-import { uniqueBy } from '../../base/collections.ts';
+import { memoize, uniqueBy } from '../../base/collections.ts';
 import { attempt, describeFailure, Failure } from '../../base/failure.ts';
 import { BuildFailure } from '../../model/deployment.ts';
 import type { Remote, Snapshot } from '../../sources/remote.ts';
@@ -56,9 +56,13 @@ export function chartFiles(tree: Tree, dir: string, to = 'chart', chain: readonl
   return staged;
 }
 
+/** A draft is read again after each change. */
+const stagedCharts = new WeakMap<Tree, Map<string, Staged>>();
+
 /** The chart in `chart/`, with all its dependencies. */
 export async function withDependencies(tree: Tree, dir: string, fetch: FetchDependency): Promise<Map<string, Buffer>> {
-  const { files, lacking } = chartFiles(tree, dir);
+  const known = memoize(stagedCharts, tree, () => new Map<string, Staged>());
+  const { files, lacking } = memoize(known, `${tree.revision} ${dir}`, () => chartFiles(tree, dir));
   const fetched = await Promise.all(
     lacking.map(async ({ remote, to }) => {
       const { id, tree: content, entry } = await fetch(remote);

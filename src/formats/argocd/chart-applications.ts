@@ -29,7 +29,7 @@ import type { GeneratedSource } from './generated.ts';
 /** The references of each template. An Application with neither a chart nor a version most likely deploys a directory of this repository. */
 export const templatedReferences = perView((view) => {
   const found = chartTemplates(view)
-    .filter((file) => !chartApplications(view).understood.has(file))
+    .filter((file) => view.tree.read(file)?.includes('targetRevision') && !chartApplications(view).understood.has(file))
     .map((file): [string, Reference[]] => {
       const text = view.tree.read(file)?.toString() ?? '';
       const [chart, address] = ['chart', 'repoURL'].map(

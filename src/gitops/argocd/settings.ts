@@ -1,7 +1,8 @@
 // Which settings of Argo CD's objects addonpin knows. Any other is named in a warning.
+import { memoize } from '../../base/collections.ts';
 import { at, textsAt, type KeyPath } from '../../data/access.ts';
 import type { Gap } from '../../model/deployment.ts';
-import type { View } from '../../project/project.ts';
+import { perView, type View } from '../../project/project.ts';
 import { below, KnownSettings, placesIn, watchedSettings } from '../read/known-settings.ts';
 import type { GitopsObject } from '../read/objects.ts';
 
@@ -48,12 +49,14 @@ const APPLICATION_SET_SETTINGS = new KnownSettings({
   noBearing: 'applyNestedSelectors preservedFields strategy',
 });
 
+const gapsOfSets = perView(() => new WeakMap<GitopsObject, Gap[]>());
+
 export function applicationSetGaps(view: View, set: GitopsObject): Gap[] {
   const [{ spec }, placeAt] = [set.body, placesIn(view, set)];
-  return [
+  return memoize(gapsOfSets(view), set, () => [
     ...APPLICATION_SET_SETTINGS.gapsIn(spec, placeAt),
     ...watchedSettings(spec, ['ignoreApplicationDifferences'], placeAt),
-  ];
+  ]);
 }
 
 /** For an Application, or for an ApplicationSet that is read from its template. */

@@ -41,17 +41,21 @@ export class KnownSettings {
 
   /** A gap for each setting of `value` that is set and in no list. `placeAt` is asked only for those. */
   gapsIn(value: unknown, placeAt: (keys: KeyPath) => Place | undefined = () => undefined): Gap[] {
-    const visit = (child: unknown, path: string, keys: KeyPath): Gap[] => {
-      if (child === undefined || child === null || this.#covered.has(path)) return [];
+    const [gaps, keys]: [Gap[], (string | number)[]] = [[], []];
+    const visit = (child: unknown, path: string): void => {
+      if (child === undefined || child === null || this.#covered.has(path)) return;
       if (path !== '' && !this.#parents.has(path)) {
-        return [{ kind: 'unmodelled', setting: path, value: child, place: placeAt(keys) }];
+        gaps.push({ kind: 'unmodelled', setting: path, value: child, place: placeAt([...keys]) });
+        return;
       }
-      if (Array.isArray(child)) return child.flatMap((item, index) => visit(item, `${path}[]`, [...keys, index]));
-      return Object.entries(mappingAt(child)).flatMap(([key, inner]) =>
-        visit(inner, path ? `${path}.${key}` : key, [...keys, key]),
-      );
+      for (const [key, inner] of Array.isArray(child) ? child.entries() : Object.entries(mappingAt(child))) {
+        keys.push(key);
+        visit(inner, typeof key === 'number' ? `${path}[]` : path ? `${path}.${key}` : key);
+        keys.pop();
+      }
     };
-    return visit(value, '', []);
+    visit(value, '');
+    return gaps;
   }
 }
 
