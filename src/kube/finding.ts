@@ -28,6 +28,9 @@ export interface Finding {
   links?: string[] | undefined;
 }
 
+/** Ends the remedy of a finding that --fix may repair. */
+export const FIX_ADVICE = '`addonpin pin --fix` makes this edit where a render proves it.';
+
 /** Copies a place. Its line may be a lazy getter, which a spread would miss. */
 export function placeOf({ file, line }: Place): Place {
   return { file, line };

@@ -2,6 +2,13 @@
 // YAML, JSON and HCL alike, also inside a block string or a template. The caller must check what the result means.
 import { lineAt, lineEnding, lineStart, splice, type Splice } from './source.ts';
 
+export interface KeyMove {
+  from: readonly string[];
+  to: readonly string[];
+  /** Whether the entry also stays where it is. */
+  isCopy?: boolean;
+}
+
 interface Entry {
   key: string;
   start: number;
@@ -65,18 +72,25 @@ function entriesAt(text: string, offset: number): Entries {
   }
 }
 
-/** The entries along a path, as far as it exists. An anchor or an alias ends it. */
+/** Whether an alias gives the anchor's mapping to another setting, as opposed to merging it or reusing it as values. */
+function isShared(text: string, anchor: string): boolean {
+  const aliases = [...text.matchAll(/([\w<]+)["']?:\s+\*([^\s,\]}]+)/g)];
+  return aliases.some(([, key = '', name]) => name === anchor && !/^(<<|values)/.test(key));
+}
+
+/** The entries along a path, as far as it exists. An alias or a shared anchor ends it. */
 function follow(text: string, mapping: Entries, path: readonly string[]): { chain: Entry[]; last?: Entries } {
   const entry = mapping.items.find(({ key }) => key === path[0]);
   if (!entry) return { chain: [], last: mapping };
-  const start = after(GAP, text, entry.valueStart);
+  const [lead = '', anchor = ''] = matchAt(/ +&(\S+)/y, text, entry.valueStart) ?? [];
+  const start = after(GAP, text, entry.valueStart + (isShared(text, anchor) ? 0 : lead.length));
   const isMapping =
     start < entry.end && (text[start] === '{' || (startsLine(text, start) && matchAt(KEY, text, start)));
   const below = isMapping ? follow(text, entriesAt(text, start), path.slice(1)) : { chain: [] };
   return { ...below, chain: [entry, ...below.chain] };
 }
 
-/** The mappings that have this key, except those with an anchor, which other settings may share. */
+/** The mappings that have this key, except those that other settings share. */
 function mappingsWith(text: string, key: string): Entries[] {
   const seen = new Set<number>();
   return [...text.matchAll(/\{|^\uFEFF?[ \t]*(?:- +)?(?=["'\w<.])/gm)].flatMap(({ 0: lead, index }) => {
@@ -84,7 +98,8 @@ function mappingsWith(text: string, key: string): Entries[] {
     const mapping = seen.has(start) ? undefined : entriesAt(text, start);
     for (const item of mapping?.items ?? []) seen.add(item.start);
     if (!mapping?.items.some((item) => item.key === key)) return [];
-    return /[:-] +&\S+(?:\s|#.*)*$/.test(text.slice(Math.max(0, start - 1000), start)) ? [] : [mapping];
+    const [, anchor] = /[:-] +&(\S+)(?:\s|#.*)*$/.exec(text.slice(Math.max(0, start - 1000), start)) ?? [];
+    return anchor && isShared(text, anchor) ? [] : [mapping];
   });
 }
 
@@ -122,7 +137,7 @@ function removal(text: string, entry: Entry): Splice {
   };
 }
 
-function moved(text: string, root: Entries, from: readonly string[], to: readonly string[]): string | undefined {
+function moved(text: string, root: Entries, { from, to, isCopy }: KeyMove): string | undefined {
   const { chain } = follow(text, root, from);
   const { chain: existing, last: home } = follow(text, root, to.slice(0, -1));
   const leaf = chain[from.length - 1];
@@ -132,12 +147,12 @@ function moved(text: string, root: Entries, from: readonly string[], to: readonl
     chain.findLast(
       ({ parent }, index) => parent.items.length > 1 || existing[index - 1]?.start === chain[index - 1]?.start,
     ) ?? leaf;
-  const isInPlace = home.items.some(({ start }) => start === top.start);
+  const isInPlace = !isCopy && home.items.some(({ start }) => start === top.start);
   const model = isInPlace ? top : (home.items.at(-1) ?? leaf);
   const hasLines = !home.brace || (home.items.length > 0 && startsLine(text, model.start));
 
   const first = withComments(text, top);
-  const comments = text.slice(first, leaf.start).match(/(?<=^|\s)(#|\/\/)[^\r\n]*/g) ?? [];
+  const comments = text.slice(isCopy ? leaf.start : first, leaf.start).match(/(?<=^|\s)(#|\/\/)[^\r\n]*/g) ?? [];
   const tail =
     (top.parent.brace || leaf.parent.brace) && !isInPlace ? (matchAt(LINE_END, text, top.end)?.[1] ?? '') : '';
   const value = text.slice(leaf.valueStart, leaf.end);
@@ -167,29 +182,27 @@ function moved(text: string, root: Entries, from: readonly string[], to: readonl
   const entry = spell(to.slice(existing.length), column);
   if (isInPlace) return splice(text, [{ start: first, end: top.end, text: entry }]);
 
+  const removals = isCopy ? [] : [removal(text, top)];
   const end = home.items.at(-1)?.end ?? home.brace ?? 0;
   if (!hasLines) {
-    return splice(text, [removal(text, top), { start: end, end, text: (home.items.length > 0 ? ', ' : '') + entry }]);
+    return splice(text, [...removals, { start: end, end, text: (home.items.length > 0 ? ', ' : '') + entry }]);
   }
   const comma = home.brace && (sign === ':' || text[end] === ',') ? ',' : '';
   const lineEnd = after(LINE_END, text, end);
   const rest = text.slice(end, lineEnd);
   const added = `${rest.startsWith(',') ? '' : comma}${rest}${eol}${' '.repeat(column)}${entry}${rest.startsWith(',') ? ',' : ''}${tail}`;
   // The insertion may start where the removal does, so the later one is made first.
-  const splices = [removal(text, top), { start: end, end: lineEnd, text: added }].sort(
+  const splices = [...removals, { start: end, end: lineEnd, text: added }].sort(
     (a, b) => b.end - a.end || b.start - a.start,
   );
   return splices.reduce((result, each) => splice(result, [each]), text);
 }
 
 /** One result for each mapping of the text that holds `from`, with the line of its key. */
-export function keyMoves(
-  text: string,
-  from: readonly string[],
-  to: readonly string[],
-): { line: number; text: string }[] {
+export function keyMoves(text: string, move: KeyMove): { line: number; text: string }[] {
+  const { from } = move;
   return mappingsWith(text, from[0] ?? '').flatMap((root) => {
-    const result = moved(text, root, from, to);
+    const result = moved(text, root, move);
     return result === undefined
       ? []
       : { line: lineAt(text, follow(text, root, from).chain.at(-1)?.start ?? 0), text: result };

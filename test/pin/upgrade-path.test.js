@@ -111,3 +111,12 @@ test('the path passes over a held release, unless --to names it in full', async 
   expect(versionsOf(await box.json('upgrade-path --to 1.1 app'))).toEqual(['v1.1.0']);
   expect(versionsOf(await box.json('upgrade-path --to 1.1.1 app'))).toEqual(['v1.1.1']);
 });
+
+test('the path passes over a release that was reverted, whatever holds the whole addon', async () => {
+  const box = await at(Object.fromEntries(['v1.0.0', 'v1.1.0', 'v1.1.1'].map((tag) => [tag, install(settings())])));
+  await box.ok('pin --version 1.1.1 app');
+  box.commit();
+  box.git('revert', '--no-edit', 'HEAD');
+  box.write({ '.addonpinrc': 'holds: [{ addon: buoy, reason: Audit }]\n' });
+  expect(await box.ok('upgrade-path app')).toMatch(/to v1\.1\.0: 1 step[^]*app has gone back from it/);
+});

@@ -45,6 +45,19 @@ test('the printed exception allows the accepted finding and no other, whatever i
   expect(verdictWith(exceptions, loss({ ...scope, path: 'sites/e: #1' }))).toBe('blocked');
 });
 
+test('many printed exceptions share one item, which still allows only what was accepted', () => {
+  const names = Array.from({ length: 30 }, (_item, index) => `store-of-tides-${index}`);
+  const losses = ['sites/dev', 'sites/prod'].flatMap((path) => names.map((name) => loss({ path, name })));
+  const accepted = losses.map((report) => withExceptions(report, { config: { exceptions: [] }, accept: ['data-loss'] }));
+  const text = exceptionsAsYaml(exceptionsToCommit(accepted, new Date()), false);
+  expect(text.split('\n').length).toBeLessThan(15);
+  expect(text).not.toMatch(/.{121}/);
+  const { exceptions } = parse(text);
+  expect(new Set(losses.map((report) => verdictWith(exceptions, report)))).toEqual(new Set(['clear']));
+  expect(verdictWith(exceptions, loss({ path: 'sites/dev', name: 'store-of-tides-30' }))).toBe('blocked');
+  expect(verdictWith(exceptions, loss({ path: 'sites/test', name: names[0] }))).toBe('blocked');
+});
+
 test('an accepted warning needs an exception only if the gate fails on warnings', () => {
   const findings = [{ rule: 'downgrade', severity: 'warning', message: 'It goes back.' }];
   const report = buildReport('dev', { before: [], after: [] }, {}, findings);

@@ -343,6 +343,52 @@ for (const [form, file, filesFor, target] of FORMS) {
   });
 }
 
+const withOperation = (operation, values) => (url) => ({
+  ...flux({ values })(url),
+  'kustomization.yaml': `resources: [buoy.yaml]\npatches:\n- target: { kind: HelmRelease }\n  patch: |\n    - ${operation}\n`,
+});
+const SPELLINGS = {
+  'a string in double quotes': (url) => ({
+    'buoy.yaml': JSON.stringify(application('buoy', source(url, { values: 'tideDepth: 9' }))),
+  }),
+  'a string in single quotes': argo({ values: 'tideDepth: 9' }),
+  'a Terraform string': (url) => ({ 'main.tf': terraform(url, 'values = ["tideDepth: 9"]') }),
+  'the names of a dynamic block': (url) => ({
+    'main.tf': terraform(
+      url,
+      'dynamic "set" {\nfor_each = { tideDepth = 9 }\ncontent {\nname = set.key\nvalue = set.value\n}\n}',
+    ),
+  }),
+  'a mapping that is merged': (url) => ({
+    'Chart.yaml': `apiVersion: v2\nname: w\nversion: 1.0.0\ndependencies: [{ name: buoy, version: 1.0.0, repository: '${url}' }]\n`,
+    'values.yaml': 'all: &all\n  tideDepth: 9\nbuoy:\n  <<: *all\n',
+  }),
+  'a JSON patch that adds it': withOperation('{ op: add, path: /spec/values/tideDepth, value: 9 }', { colour: 'red' }),
+  'a JSON patch that replaces it': withOperation('{ op: replace, path: /spec/values/tideDepth, value: 9 }', { tideDepth: 3 }),
+};
+
+for (const [spelling, filesFor] of Object.entries(SPELLINGS)) {
+  test(`--fix moves a value in ${spelling}`, async () => {
+    const { box, left } = await fixed(RENAMED, filesFor, '.');
+    expect(left).toEqual([]);
+    expect(Object.values(box.files()).join()).not.toContain('tideDepth');
+    const report = await box.json('diff --base HEAD');
+    expect(report.targets.flatMap(({ changed }) => changed.filter(({ kind }) => kind === 'ConfigMap'))).toEqual([]);
+  });
+}
+
+test('--fix gives a value to each part of a key that the chart has split, and to no other key', async () => {
+  const charts = [
+    chart('depth: 1', 'a: "{{ .Values.depth }}"', 'b: "{{ .Values.depth }}"'),
+    chart(
+      'bow: { depth: 1 }\nmast: { depth: 1 }\nstern: { depth: 1 }',
+      ...Object.entries({ a: 'bow', b: 'stern', c: 'mast' }).map(([key, part]) => `${key}: "{{ .Values.${part}.depth }}"`),
+    ),
+  ];
+  const { moves, left } = await fixed(charts, flux({ values: { depth: 9 } }));
+  expect([moves, left]).toEqual([['Copied the value depth to bow.depth.', 'Moved the value depth to stern.depth.'], []]);
+});
+
 const STRICT = JSON.stringify({ additionalProperties: false, properties: { tide: {}, colour: { type: 'string' } } });
 const WITH_SCHEMA = [RENAMED[0], { ...RENAMED[1], 'values.schema.json': STRICT }];
 

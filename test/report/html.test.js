@@ -140,3 +140,8 @@ renderTest('the commands that change files write the page too, and change nothin
     fs.rmSync(`${out}/a.html`);
   }
 });
+
+test('a command in backticks is set as code, and other backticks stay text', () => {
+  const page = runAsHtml({ reports: [reportOf('Run `addonpin sync`, not `<b>`.')] });
+  expect(page).toContain('Run <code>addonpin sync</code>, not `&#60;b&#62;`.');
+});

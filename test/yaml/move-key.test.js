@@ -37,14 +37,16 @@ const CASES = [
     'b.c',
     'v = {\n  b = {\n    x = 1\n    c = f(1, 2) # Why.\n  }\n}\n',
   ],
-  ['a mapping with an anchor is left', 'v: &v\n  a: 1\n', 'a', 'b'],
+  ['a mapping that another setting shares is left', 'v: &v\n  a: 1\nlabels: *v\n', 'a', 'b'],
+  ['a mapping that is merged elsewhere', 'v: &v\n  a: 1\nw:\n  <<: *v\n', 'a', 'b', 'v: &v\n  b: 1\nw:\n  <<: *v\n'],
+  ['through an anchor', 'v: &v\n  a: 1\n', 'v.a', 'v.b', 'v: &v\n  b: 1\n'],
   ['an alias is not entered', 'a: 1\nb: *other\n', 'a', 'b.c'],
   ['a key that is taken is left', 'a: 1\nb: 2\n', 'a', 'b'],
 ];
 
 test.each(CASES.map((row) => [row[0], row]))('moving a key: %s', (_title, [, text, from, to, expected]) => {
   for (const spell of [(plain) => plain, (plain) => `\uFEFF${plain.replaceAll('\n', '\r\n')}`]) {
-    const results = keyMoves(spell(text), from.split('.'), to.split('.')).map((result) => result.text);
+    const results = keyMoves(spell(text), { from: from.split('.'), to: to.split('.') }).map((result) => result.text);
     expect(results).toEqual(expected ? [spell(expected)] : []);
   }
 });

@@ -11,7 +11,7 @@ import { diffAsMarkup } from './html-diff.ts';
 import { FILTER, markup, pageOf, type Content, type Markup } from './html-page.ts';
 import { objectAsYaml } from './object-yaml.ts';
 import { headingOf, summaryOf } from './outline.ts';
-import { groundsOf, verdictOfRun, type Run } from './run.ts';
+import { groundsOf, splitAtCode, verdictOfRun, type Run } from './run.ts';
 
 /** Lists of deployments, and the extra lines of a finding, start folded when they are longer than this. */
 const MOST_UNFOLDED = 5;
@@ -26,7 +26,7 @@ interface Page {
 /** Only the addresses that addonpin has made become links. */
 function withLinks(text: string, links: readonly string[]): Content {
   const link = links.find((address) => /^https?:\/\//.test(address) && text.includes(address));
-  if (!link) return text;
+  if (!link) return splitAtCode(text).map((part, index) => (index % 2 ? markup`<code>${part}</code>` : part));
   const anchor = markup`<a href="${link}">${link.slice(link.lastIndexOf('/') + 1) || link}</a>`;
   return text.split(link).map((part, index) => [index > 0 && anchor, withLinks(part, links)]);
 }

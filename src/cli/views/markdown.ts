@@ -7,7 +7,7 @@ import { limit, SEE_VERBOSE } from './changed-lines.ts';
 import { objectDiffs } from './object-diff.ts';
 import { findingSections, outlineOf, type Detail, type Section } from './outline.ts';
 import { groupReports, type ReportGroup } from './report-groups.ts';
-import { groundsOf, verdictOfRun, type Run } from './run.ts';
+import { groundsOf, splitAtCode, verdictOfRun, type Run } from './run.ts';
 
 /** GitHub's limit on a comment, less the final newline. */
 const COMMENT_LIMIT = 65_535;
@@ -39,10 +39,17 @@ export function escapeMarkdown(text: string): string {
     .replace(/[&<>]/g, (character) => ENTITIES[character] ?? '');
 }
 
+export function withCode(text: string): string {
+  // Secrets are hidden first, since one may contain backticks.
+  return splitAtCode(shortened(oneLine(harmless(text))))
+    .map((part, index) => (index % 2 ? `\`${part}\`` : escapeMarkdown(part)))
+    .join('');
+}
+
 /** Each of `links` becomes a link under the name of its file, and the text around them is escaped. */
 function withLinks(text: string, links: readonly string[]): string {
   const link = links.find((link) => text.includes(link));
-  if (!link) return escapeMarkdown(text);
+  if (!link) return withCode(text);
   const address = link.replace(/[()&]/g, (character) => `%${character.charCodeAt(0).toString(16)}`);
   const label = escapeMarkdown(link.slice(link.lastIndexOf('/') + 1));
   return text

@@ -20,11 +20,14 @@ export function verdictOfRun(run: Run): Verdict {
   return run.failure === undefined ? verdictOf(findingsOf(run)) : 'blocked';
 }
 
+/** "Warnings: removed." would read as if the warnings were gone. */
+const labelOf = ({ rule }: ReportFinding): string => (rule === 'removed' ? 'removed objects' : rule);
+
 /** The rules that decide the verdict, and those that would have counted if they had not been allowed. */
 export function groundsOf(run: Run): string[] {
   const [findings, verdict] = [findingsOf(run), verdictOfRun(run)];
   const sentence = (lead: string, some: readonly ReportFinding[]): string[] =>
-    some.length > 0 ? [`${lead}: ${truncate(unique(some.map(({ rule }) => rule)))}.`] : [];
+    some.length > 0 ? [`${lead}: ${truncate(unique(some.map(labelOf)))}.`] : [];
   const [severity, lead] = verdict === 'blocked' ? ['error', 'Errors'] : ['warning', 'Warnings'];
   return [
     ...sentence(
@@ -36,4 +39,9 @@ export function groundsOf(run: Run): string[] {
       findings.filter(({ allowedBy }) => allowedBy),
     ),
   ];
+}
+
+/** Splits a text at its commands and keys in backticks, which become the odd parts. Nothing in them needs escaping. */
+export function splitAtCode(text: string): string[] {
+  return text.split(/`([\w-][\w ./=-]*)`/);
 }

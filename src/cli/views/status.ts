@@ -3,7 +3,7 @@ import { count, groupBy, unique } from '../../base/collections.ts';
 import { oneLine, paint, table } from '../../system/terminal.ts';
 import type { Status, TargetStatus, WaveStatus } from '../../workflows/status/status.ts';
 import { wrap } from './list-summary.ts';
-import { escapeMarkdown } from './markdown.ts';
+import { escapeMarkdown, withCode } from './markdown.ts';
 
 const NOTHING = 'No remote references.';
 
@@ -86,7 +86,7 @@ export function statusAsMarkdown(status: Status, verbose = false): string {
   const { header, rows, steps } = layoutOf(status, verbose);
   const lines = [header, header.map(() => '---'), ...rows.map((row) => row.map(escapeMarkdown))];
   const items = [...steps, ...status.findings.map(({ message }) => message)].map(
-    (text) => `- \u200B${escapeMarkdown(text.replaceAll('`', '"'))}`,
+    (text) => `- \u200B${withCode(text)}`,
   );
   const body = rows.length > 0 ? lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n') : NOTHING;
   return ['### What runs where', body, items.join('\n') || 'Nothing waits.'].join('\n\n');

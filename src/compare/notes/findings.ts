@@ -64,8 +64,8 @@ function isPatchRelease({ from, to }: Upgrade): boolean {
 }
 
 /** The page's address on its git host, if that host's routes are known. */
-function linkTo(file: string, { reference: { remote }, release }: Upgrade): string | undefined {
-  if (remote.kind === 'chart') return undefined;
+function linkTo({ file, link }: Passage, { reference: { remote }, release }: Upgrade): string | undefined {
+  if (remote.kind === 'chart') return link;
   const [host = ''] = remote.upstream.split('/');
   const route = /gitlab/.test(host)
     ? '-/blob'
@@ -76,7 +76,7 @@ function linkTo(file: string, { reference: { remote }, release }: Upgrade): stri
 }
 
 function linksTo(passages: readonly Passage[], upgrade: Upgrade): string[] | undefined {
-  const links = unique(passages.flatMap(({ file }) => linkTo(file, upgrade) ?? []));
+  const links = unique(passages.flatMap((passage) => linkTo(passage, upgrade) ?? []));
   return links.length > 0 ? links : undefined;
 }
 
@@ -84,8 +84,10 @@ function excerptOf(text: string, longest: number): string {
   return `"${text.length > longest ? `${text.slice(0, longest)}…` : text}"`;
 }
 
-function sourceOf({ file }: Passage, upgrade: Upgrade): string {
-  return upgrade.reference.remote.kind === 'chart' ? `the chart's ${file}` : (linkTo(file, upgrade) ?? file);
+function sourceOf(passage: Passage, upgrade: Upgrade): string {
+  const { file, link } = passage;
+  if (upgrade.reference.remote.kind !== 'chart' || link?.endsWith(`/${file}`)) return linkTo(passage, upgrade) ?? file;
+  return `the chart's ${file}${link ? ` (see ${link})` : ''}`;
 }
 
 const byVersion = (a: Passage, b: Passage): number => a.version.localeCompare(b.version, 'en', { numeric: true });
@@ -160,8 +162,8 @@ function pointerTo(passages: readonly Passage[], quoted: readonly Passage[], upg
   const ordered = rest.toSorted(byVersion);
   const { addon, kind } = upgrade.reference.remote;
   const versions = truncate(unique(ordered.map(({ version }) => version)), 8);
-  const pages = truncate(unique(ordered.map(({ file }) => linkTo(file, upgrade) ?? file)), 6);
-  const where = kind === 'chart' ? ` in the chart's ${pages}.` : `: ${pages}`;
+  const pages = truncate(unique(ordered.map((passage) => sourceOf(passage, upgrade))), 6);
+  const where = kind === 'chart' ? ` in ${pages}.` : `: ${pages}`;
   const message = oneLine(`${addon} has upgrade notes for ${versions}${where}`);
   return [{ rule: 'upgrade-note', severity: 'note', message, links: linksTo(ordered, upgrade) }];
 }

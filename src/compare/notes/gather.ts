@@ -2,7 +2,7 @@
 import { memoize } from '../../base/collections.ts';
 import { perRun } from '../../base/context.ts';
 import { asFailure, attempt } from '../../base/failure.ts';
-import { listAt, textAt } from '../../data/access.ts';
+import { at, listAt, textAt, textsAt } from '../../data/access.ts';
 import type { Reference, States } from '../../model/format.ts';
 import { parseForgeRaw } from '../../sources/file/forge-raw.ts';
 import { parseForgeRelease } from '../../sources/file/forge-release.ts';
@@ -59,6 +59,16 @@ export async function contentOf(
   return vendored ? { tree: after.tree, entry: vendored } : fetcher.built(remote, after.lock);
 }
 
+/** Upstream writes a chart's `sources` and `home`, so only plain addresses on these two hosts become links. */
+function linkInChart(chart: unknown, file: string): string | undefined {
+  const addresses = textsAt([...listAt(chart, 'sources'), at(chart, 'home')])
+    .map((address) => address.replace(/(\.git|\/)$/, ''))
+    .filter((address) => /^https:\/\/git(hub|lab)\.com(\/[\w-][\w.-]*){2,12}$/.test(address));
+  const directory = addresses.find((address) => address.includes('/tree/') && basename(address) === textAt(chart, 'name'));
+  if (!directory) return addresses.find((address) => /chart|helm/.test(address)) ?? addresses[0];
+  return encodeURI(`${directory.replace('/tree/', '/blob/')}/${file === CHANGES_ANNOTATION ? 'Chart.yaml' : file}`);
+}
+
 export async function chartNotes(states: States, upgrade: Upgrade): Promise<Passage[]> {
   const { remote } = upgrade.reference;
   const { tree, entry } = await contentOf(states, upgrade.reference);
@@ -80,7 +90,7 @@ export async function chartNotes(states: States, upgrade: Upgrade): Promise<Pass
   return [
     ...(await Promise.all(files.map((file) => passagesIn(file, textOf(tree.read(join(root, file))), upgrade)))).flat(),
     ...[...annotations].flatMap(([release, annotation]) => annotatedChanges(release, annotation, upgrade)),
-  ];
+  ].map((passage) => ({ ...passage, link: linkInChart(at(chart, 0), passage.file) }));
 }
 
 /** The notes in a repository that the render fetches whole. */

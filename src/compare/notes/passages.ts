@@ -54,6 +54,8 @@ export interface Passage {
   isGuidance: boolean;
   /** The headings above it, outermost first, and a line in bold that serves as one. */
   titles?: string[];
+  /** Where a chart's file can be read, or else the repository that the chart names as its source. */
+  link?: string | undefined;
 }
 
 /** Only this much of a file is read. That is enough, since a changelog has its newest entries first. */

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { groupBy, truncate } from '../../base/collections.ts';
 import { fieldOf } from '../../engines/chart/dependencies.ts';
 import type { DeploymentGraph, Graphs, Instance } from '../../graph/graph.ts';
-import { placeOf, type Finding } from '../../kube/finding.ts';
+import { FIX_ADVICE, placeOf, type Finding } from '../../kube/finding.ts';
 import { jumpOf } from '../../report/rules/version-jump.ts';
 import { deadItemKeys, deadValues, unknownValues, withoutRefused, type DeadItemKey } from './dead.ts';
 import { metadataOf, staleTags, type StaleTag } from './image-tag.ts';
@@ -16,7 +16,8 @@ import { isSameChart, openSide, type ReleaseState } from './side.ts';
 
 interface DeadValue {
   leaf: SetValue;
-  newKey: ValuePath | undefined;
+  /** More than one if the chart has split the key. */
+  keys: readonly ValuePath[];
   /** Whether a template still names it, in a part that no longer runs or no longer prints it. */
   isStillNamed: boolean;
 }
@@ -25,17 +26,18 @@ const FIND_REPLACEMENT = "Find the replacement in the chart's values.yaml or upg
 
 /** The messages name keys and never values, which may be secrets. */
 function deadFinding(group: [DeadValue, ...DeadValue[]], { name }: Release): Finding {
-  const [{ leaf, newKey, isStillNamed }, ...others] = group;
+  const [{ leaf, keys: homes, isStillNamed }, ...others] = group;
+  const [newKey] = homes;
   const keys = truncate(group.map((dead) => dotted(dead.leaf.path)));
   const [subject, it] =
     others.length > 0 ? [`values ${keys} of ${name} have`, 'them'] : [`value ${keys} of ${name} has`, 'it'];
-  const target = newKey && (others.length > 0 ? `under ${dotted(newKey.slice(0, -1))}` : `as ${dotted(newKey)}`);
+  const target = newKey && (others.length > 0 ? `under ${dotted(newKey.slice(0, -1))}` : `as ${homes.map(dotted).join(' and ')}`);
   return {
     rule: 'dead-value',
     severity: 'warning',
     message: `Your ${subject} no effect with the new chart${target ? `, which likely takes ${it} ${target}` : ''}.`,
     remedy: target
-      ? `Move ${it} there. With --fix, \`pin\` and \`update\` make each such edit that is safe.`
+      ? `Move ${it} there. ${FIX_ADVICE}`
       : isStillNamed
         ? `The chart still names ${it}. Check whether another value now has to turn ${it} on.`
         : FIND_REPLACEMENT,
@@ -57,11 +59,11 @@ function itemsFinding(group: [DeadItemKey<SetValue>, ...DeadItemKey<SetValue>[]]
 }
 
 /** Values of one mapping that move together, or go together, share a finding. `live` are the user's other values. */
-function groupKey({ leaf: { path, place }, newKey, isStillNamed }: DeadValue, live: readonly SetValue[]): string {
+function groupKey({ leaf: { path, place }, keys: [newKey, second], isStillNamed }: DeadValue, live: readonly SetValue[]): string {
   const parents = path.slice(1).map((_key, index) => path.slice(0, index + 1));
   const allDead = parents.find((parent) => !live.some((value) => startsWith(value.path, parent)));
   if (allDead && !newKey) return JSON.stringify([place.file, allDead, isStillNamed]);
-  const isAlone = path.length === 1 || (newKey && (newKey.length === 1 || newKey.at(-1) !== path.at(-1)));
+  const isAlone = path.length === 1 || second || (newKey && (newKey.length === 1 || newKey.at(-1) !== path.at(-1)));
   return JSON.stringify(isAlone ? [path] : [place.file, path.slice(0, -1), newKey?.slice(0, -1), isStillNamed]);
 }
 
@@ -152,7 +154,7 @@ export async function valueFindings(
     const keys = await newKeys(was, state, dead);
     const moved = dead.map((leaf) => ({
       leaf,
-      newKey: keys.get(leaf),
+      keys: keys.get(leaf) ?? [],
       isStillNamed: !refused.includes(leaf) && isNamedIn(now.reads(), leaf.path),
     }));
     const live = values.filter((value) => !dead.includes(value));

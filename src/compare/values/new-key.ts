@@ -74,15 +74,16 @@ function candidatesFor(path: ValuePath, added: readonly ValuePath[], was: ChartR
 }
 
 /**
- * The new key of each dead value for which exactly one is proven. A value may need another to turn it on, so this goes
+ * The new key of each dead value for which exactly one is proven, or the keys that have its effect only together. A value may need another to turn it on, so this goes
  * in rounds. In each, the old chart gets only the dead values that the new one gets under their new keys.
  */
 export async function newKeys<T extends Leaf>(
   old: ReleaseState,
   next: ReleaseState,
   dead: readonly T[],
-): Promise<Map<T, ValuePath>> {
-  const found = new Map<T, ValuePath>();
+): Promise<Map<T, ValuePath[]>> {
+  const found = new Map<T, ValuePath[]>();
+  const foundKeys = () => [...found].flatMap(([leaf, paths]) => paths.map((path): [T, ValuePath] => [leaf, path]));
   if (dead.length === 0) return found;
   const [was, now] = [old.reads(), next.reads()];
   const known = new Set(keysOf(was).map(dotted));
@@ -107,28 +108,43 @@ export async function newKeys<T extends Leaf>(
     if (before[0] === before[1]) return [];
     const asValues = (keys: Iterable<[T, ValuePath]>) =>
       [...keys].map(([{ value }, path]) => ({ path: [...path], value }));
-    const proven: { score: number; keys: [T, ValuePath][] }[] = [];
-    for (const { path, score } of candidates.get(group[0]) ?? []) {
-      // A proven key with exactly the same words wins, so keys with a lower score need not be tried.
-      if (proven[0]?.score === 1 && score < 1) break;
-      const keys = group.map((leaf, index): [T, ValuePath] => [
+    const holds = async (keys: readonly [T, ValuePath][]): Promise<boolean> => {
+      const after = await Promise.all([
+        render(next, [], asValues(foundKeys())),
+        render(next, [], asValues([...foundKeys(), ...keys])),
+      ]);
+      return keepsEffect(before, after, group.map(({ value }) => value));
+    };
+    const tried = (candidates.get(group[0]) ?? []).map(({ path, score }) => ({
+      score,
+      keys: group.map((leaf, index): [T, ValuePath] => [
         leaf,
         index === 0 ? path : [...path.slice(0, -1), ...leaf.path.slice(-1)],
-      ]);
-      const after = await Promise.all([
-        render(next, [], asValues(found)),
-        render(next, [], asValues([...found, ...keys])),
-      ]);
-      const values = group.map(({ value }) => value);
-      if (keepsEffect(before, after, values)) proven.push({ score, keys });
+      ]),
+    }));
+    const proven: typeof tried = [];
+    for (const candidate of tried) {
+      // A proven key with exactly the same words wins, so keys with a lower score need not be tried.
+      if (proven[0]?.score === 1 && candidate.score < 1) break;
+      if (await holds(candidate.keys)) proven.push(candidate);
     }
-    return proven.length === 1 ? (proven[0]?.keys ?? []) : [];
+    if (proven.length > 0) return proven.length === 1 ? (proven[0]?.keys ?? []) : [];
+    // The chart may have split the key, as when each component gets its own. Then all of the parts are needed.
+    let parts = tried.flatMap(({ keys }) => keys);
+    if (group.length > 1 || parts.length < 2 || !(await holds(parts))) return [];
+    for (const part of parts) {
+      const others = parts.filter((other) => other !== part);
+      if (others.length > 1 && (await holds(others))) parts = others;
+    }
+    return parts;
   };
   const record = async (groups: readonly [T, ...T[]][]): Promise<T[]> => {
     const proven = (await Promise.all(groups.map(prove))).flat();
-    const claims = groupBy([...found, ...proven], ([, path]) => dotted(path));
-    const alone = proven.filter(([, path]) => claims.get(dotted(path))?.length === 1);
-    for (const [leaf, path] of alone) found.set(leaf, path);
+    const claims = groupBy([...foundKeys(), ...proven], ([, path]) => dotted(path));
+    const alone = [...groupBy(proven, ([leaf]) => leaf)].filter(([, keys]) =>
+      keys.every(([, path]) => claims.get(dotted(path))?.length === 1),
+    );
+    for (const [leaf, keys] of alone) found.set(leaf, keys.map(([, path]) => path));
     return alone.map(([leaf]) => leaf);
   };
 

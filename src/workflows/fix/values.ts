@@ -20,15 +20,10 @@ import { deploymentGraph, keyOfInstance, type DeploymentGraph } from '../../grap
 import { instancesOfTarget, roleOf } from '../../graph/targets.ts';
 import type { Target } from '../../model/format.ts';
 import { draftOf, perView, type View } from '../../project/project.ts';
-import { keyMoves } from '../../yaml/move-key.ts';
-import { lineAt } from '../../yaml/source.ts';
+import type { KeyMove as Move } from '../../yaml/move-key.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Fix, Fixer } from './fixer.ts';
-
-interface Move {
-  from: ValuePath;
-  to: ValuePath;
-}
+import { valueEdits, type ValueEdit } from './value-edits.ts';
 
 /** One release of one target in one state. */
 interface Deployed {
@@ -82,75 +77,54 @@ async function provenMoves(old: Deployed | undefined, next: Deployed): Promise<M
   const keys = await newKeys(was, state, [...refused, ...(await deadValues(was, state, rest))]);
   // A value that the user has already set under the new key is never overwritten.
   const isFree = (to: ValuePath) => !next.values.some(({ path }) => startsWith(path, to) || startsWith(to, path));
-  return [...keys].flatMap(([{ path }, to]) => (isFree(to) ? { from: path, to } : []));
+  // Of the parts of a split key, all but the last get a copy.
+  return [...keys].flatMap(([{ path }, homes]) =>
+    homes.every(isFree) ? homes.map((to, index) => ({ from: path, to, isCopy: index < homes.length - 1 })) : [],
+  );
 }
 
 function afterMove(path: ValuePath, { from, to }: Move): ValuePath {
   return startsWith(path, from) ? [...to, ...path.slice(from.length)] : path;
 }
 
+function valuesAfter(values: readonly Leaf[], move: Move): Leaf[] {
+  const moved = values.map(({ path, value }) => ({ path: [...afterMove(path, move)], value }));
+  return move.isCopy ? [...values, ...moved] : moved;
+}
+
 /** The move, after those of the mappings above it that would bring it about. The outermost comes first. */
 function withMappings(move: Move): Move[] {
   const { from, to } = move;
   const canRise = from.length > 1 && to.length > 1 && from.at(-1) === to.at(-1);
-  return [...(canRise ? withMappings({ from: from.slice(0, -1), to: to.slice(0, -1) }) : []), move];
-}
-
-/** Each way to make the move in a text: in a mapping, or in a name such as `--set` takes. */
-function editsIn(text: string, { from, to }: Move): { line: number; text: string }[] {
-  const spellings = [(name: string) => name, (name: string) => JSON.stringify(name).slice(1, -1)];
-  const names = [...text.matchAll(/(?<=\b(?:name|targetPath)"?[ \t]*[:=][ \t]*["']?)[^\s"',}[]+/g)];
-  const renamed = names.flatMap(({ 0: name, index }) => {
-    const spell = spellings.find((spelling) => spelling(dotted(from)) === name);
-    if (!spell) return [];
-    return {
-      line: lineAt(text, index),
-      text: text.slice(0, index) + spell(dotted(to)) + text.slice(index + name.length),
-    };
-  });
-  // A canary's patch holds a whole string of values on one line.
-  const inStrings = [...text.matchAll(/"(?:\\.|[^"\\\n])*"/g)].flatMap(({ 0: quoted, index }) => {
-    const inner: unknown = quoted.includes('\\n') && attempt((): unknown => JSON.parse(quoted));
-    return (typeof inner === 'string' ? keyMoves(inner, from, to) : []).map((moved) => ({
-      line: lineAt(text, index),
-      text: text.slice(0, index) + JSON.stringify(moved.text) + text.slice(index + quoted.length),
-    }));
-  });
-  return [...keyMoves(text, from, to), ...renamed, ...inStrings];
+  return [...(canRise ? withMappings({ ...move, from: from.slice(0, -1), to: to.slice(0, -1) }) : []), move];
 }
 
 /** Later edits shift lines, so the new key is looked up once all are made. */
 function lineOfKey(text: string, { to }: Move, near = 1): number | undefined {
-  const lines = editsIn(text, { from: to, to: [...to.slice(0, -1), `${to.at(-1)}-moved`] }).map(({ line }) => line);
+  const lines = valueEdits(text, { from: to, to: [...to.slice(0, -1), `${to.at(-1)}-moved`] }).map(({ line }) => line);
   return lines.sort((a, b) => Math.abs(a - near) - Math.abs(b - near))[0];
 }
 
-/** A value may be set in several layers, which must all move. Otherwise one of the places is the right one. */
-function waysToMake(move: Move, view: View, files: readonly string[], values: readonly Leaf[]): Fix[][] {
-  const description = `Moved the value ${dotted(move.from)} to ${dotted(move.to)}.`;
-  const fixAt = (file: string, line: number, index: number): Fix => ({
-    file,
-    line,
-    description,
-    apply: (text) => editsIn(text, move)[index]?.text,
-  });
-  const places = files.flatMap((file) =>
-    editsIn(textOf(view, file), move).map(({ line }, index) => fixAt(file, line, index)),
+/** The move, and then the same move as seen from each mapping that holds both keys, which may be written apart. */
+function fromWithin(move: Move): Move[] {
+  const [[first, ...from], [other, ...to]] = [move.from, move.to];
+  return [move, ...(first === other && from.length > 0 && to.length > 0 ? fromWithin({ ...move, from, to }) : [])];
+}
+
+type Placed = Omit<Fix, 'description'>;
+
+function placesIn(view: View, files: readonly string[], edits: (text: string) => ValueEdit[]): Placed[] {
+  return files.flatMap((file) =>
+    edits(textOf(view, file)).map(({ line }, index) => ({ file, line, apply: (text: string) => edits(text)[index]?.text })),
   );
-  // A value that a canary's patch has moved once is written nowhere under its present key.
-  const asMapping = (keyOf: (path: ValuePath) => ValuePath) =>
-    values.reduce<Mapping>((all, { path, value }) => withValue(all, keyOf(path), value), {});
-  const operations = operationsBetween(
-    asMapping((path) => path),
-    asMapping((path) => afterMove(path, move)),
-  );
-  const inPatches = files.flatMap((file) =>
-    withValueOperations(textOf(view, file), operations).map(({ line }, index) => [
-      { file, line, description, apply: (text: string) => withValueOperations(text, operations)[index]?.text },
-    ]),
-  );
-  // From the last to the first, so that an edit leaves the numbers of the others as they are.
-  return [...places.map((fix) => [fix]), ...(places.length > 1 ? [places.toReversed()] : []), ...inPatches];
+}
+
+/** A value that a canary's patch has moved once is written nowhere under its present key. */
+function inCanaryPatches(view: View, files: readonly string[], values: readonly Leaf[], move: Move): Placed[] {
+  const asMapping = (leaves: readonly Leaf[]) =>
+    leaves.reduce<Mapping>((all, { path, value }) => withValue(all, path, value), {});
+  const operations = operationsBetween(asMapping(values), asMapping(valuesAfter(values, move)));
+  return placesIn(view, files, (text) => withValueOperations(text, operations));
 }
 
 /** The releases of all that the plan moves, each with its proven moves. */
@@ -169,46 +143,73 @@ const surveys = perView(() => new Map<Plan, ReturnType<typeof survey>>());
 export const moveValues: Fixer = async (plan, target) => {
   const { targets, now, movesOf } = await memoize(surveys(plan.view), plan, () => survey(plan));
   const byKey = (values: readonly Leaf[]) => new Map(values.map(({ path, value }) => [dotted(path), value]));
-  const moved = (values: readonly Leaf[], move: Move) =>
-    values.map(({ path, value }) => ({ path: [...afterMove(path, move)], value }));
   const isProven = async (key: string, { values }: Deployed, move: Move): Promise<boolean> => {
     const proven = await movesOf(key);
     const inside = values.filter(({ path }) => startsWith(path, move.from));
     const has = (from: ValuePath) =>
-      proven.some((other) => isDeepStrictEqual(other, { from, to: afterMove(from, move) }));
+      proven.some((other) => isDeepStrictEqual(other, { ...move, from, to: afterMove(from, move) }));
     return inside.length > 0 && inside.every(({ path }) => has(path));
   };
 
   let state: { view: View; releases: Releases } = { view: plan.view, releases: now };
   const made: { fix: Fix; move: Move }[] = [];
-  /** Keeps the fixes if the release gets the move, and each other release gets it with a proof or stays as it is. */
-  const keeps = async (fixes: readonly Fix[], move: Move, ownKey: string): Promise<boolean> => {
+  /**
+   * Keeps the edits if the release gets the move, and each other release gets it with a proof or stays as it is.
+   * `partial` edits give the new key a value but are not enough, and `broken` ones leave a release unreadable.
+   */
+  const tryOut = async (places: readonly Placed[], move: Move, ownKey: string) => {
     const view = draftOf(state.view);
-    for (const { file, apply } of fixes) {
+    for (const { file, apply } of places) {
       const edited = apply(textOf(view, file));
-      if (!edited || attempt(() => view.tree.write(file, edited)) instanceof Failure) return false;
+      if (!edited || attempt(() => view.tree.write(file, edited)) instanceof Failure) return 'wrong';
     }
     const releases = await releasesOf(plan, view, targets).catch(asFailure);
-    if (releases instanceof Failure || releases.size !== now.size) return false;
+    if (releases instanceof Failure || releases.size !== now.size) return 'broken';
+    const failure = releases.get(ownKey)?.values.some(({ path }) => startsWith(path, move.to)) ? 'partial' : 'wrong';
     for (const [key, was] of state.releases) {
       const values = releases.get(key)?.values;
       const has = (wanted: readonly Leaf[]) => values && isDeepStrictEqual(byKey(values), byKey(wanted));
       if (key !== ownKey && has(was.values)) continue;
-      if (!has(moved(was.values, move)) || !(await isProven(key, was, move))) return false;
+      if (!has(valuesAfter(was.values, move)) || !(await isProven(key, was, move))) return failure;
     }
     state = { view, releases };
-    made.push(...fixes.map((fix) => ({ fix, move })));
-    return true;
+    const description = `${move.isCopy ? 'Copied' : 'Moved'} the value ${dotted(move.from)} to ${dotted(move.to)}.`;
+    made.push(...places.map((place) => ({ fix: { ...place, description }, move })));
+    return 'kept';
+  };
+  /** One of the places is the right one, unless the value is set in several layers, which must all move. */
+  const makes = async (places: readonly Placed[], move: Move, key: string): Promise<boolean> => {
+    const outcomes = new Map<Placed, string>();
+    for (const place of places) {
+      outcomes.set(place, await tryOut([place], move, key));
+      if (outcomes.get(place) === 'kept') return true;
+    }
+    const having = (...wanted: string[]) => places.filter((place) => wanted.includes(outcomes.get(place) ?? ''));
+    const oncePerLine = uniqueBy(having('partial', 'broken'), ({ file, line }) => `${file}:${line}`);
+    for (const layers of uniqueBy([having('partial'), oncePerLine, places], ({ length }) => length)) {
+      // From the last to the first, so that an edit leaves the numbers of the others as they are.
+      if (layers.length > 1 && (await tryOut(layers.toReversed(), move, key)) === 'kept') return true;
+    }
+    return false;
   };
 
   for (const [key] of [...now].filter(([, release]) => release.target.path === target.path)) {
-    const moves = (await movesOf(key)).flatMap(withMappings);
+    const proven = await movesOf(key);
+    const moves = [true, false].flatMap((isCopy) => proven.filter((move) => move.isCopy === isCopy).flatMap(withMappings));
     for (const move of uniqueBy(moves, (each) => JSON.stringify(each))) {
       const own = state.releases.get(key);
       if (!own || !(await isProven(key, own, move))) continue;
+      const isSet = (path: ValuePath): boolean => own.values.some((leaf) => startsWith(leaf.path, path));
+      // A split key stays until its other parts are set, and no value is written twice.
+      const lacksCopy = proven.some(({ from, to, isCopy }) => isCopy && startsWith(from, move.from) && !isSet(to));
+      if (move.isCopy ? isSet(move.to) : lacksCopy) continue;
       const sharers = [...now.values()].filter(({ release }) => release.name === own.release.name);
       const files = unique([own, ...sharers].flatMap((each) => each.files));
-      for (const fixes of waysToMake(move, state.view, files, own.values)) if (await keeps(fixes, move, key)) break;
+      const ways = [
+        ...fromWithin(move).map((inner) => placesIn(state.view, files, (text) => valueEdits(text, inner))),
+        inCanaryPatches(state.view, files, own.values, move),
+      ];
+      for (const places of ways) if (await makes(places, move, key)) break;
     }
   }
   return made.map(({ fix, move }) => ({

@@ -7,7 +7,6 @@ import { objectKey } from '../../kube/identity.ts';
 import type { RuleName } from '../../kube/rules.ts';
 import { takesUrl } from '../../model/format.ts';
 import { Fetcher } from '../../project/fetcher.ts';
-import { describeHold, holdsOn } from '../../project/policy.ts';
 import { draftOf, viewOf, type Project, type View } from '../../project/project.ts';
 import { hasRule, verdictOf, type Report } from '../../report/report.ts';
 import type { Remote } from '../../sources/remote.ts';
@@ -22,7 +21,8 @@ import { planPin } from '../changes/pin.ts';
 import { failureAsFinding } from '../check/survey.ts';
 import { requirePinnable } from '../plan/destinations.ts';
 import { Plan, type PlanOptions } from '../plan/plan.ts';
-import { namedTargets, selectAddon, usesOf } from '../plan/uses.ts';
+import { namedTargets, selectAddon, usesOf, type VersionUse } from '../plan/uses.ts';
+import { whyStopped } from '../rollout/holds.ts';
 import { withStoredVersions, type StoredVersions } from './stored-versions.ts';
 
 export interface PathOptions extends PlanOptions {
@@ -87,10 +87,13 @@ function obstaclesOf(step: UpgradeStep): string[] {
     );
 }
 
-async function referencesIn({ project, target, options }: Search, view: View): Promise<References> {
+async function usesIn({ project, target, options }: Search, view: View): Promise<VersionUse[]> {
   const plan = await Plan.open(project, options, view);
-  const uses = selectAddon(usesOf(plan.view, namedTargets(plan, [target])), options.addon, [target], { single: true });
-  return uses.flatMap(({ references }) => references) as unknown as References;
+  return selectAddon(usesOf(plan.view, namedTargets(plan, [target])), options.addon, [target], { single: true });
+}
+
+async function referencesIn(search: Search, view: View): Promise<References> {
+  return (await usesIn(search, view)).flatMap(({ references }) => references) as unknown as References;
 }
 
 async function judgeStep(search: Search, state: State, version: string, url?: string): Promise<UpgradeStep> {
@@ -192,7 +195,8 @@ async function longestStep(judge: Judge, ahead: readonly Numbered[]): Promise<Up
   return whole;
 }
 
-async function releasesAhead(references: References, { lock, config }: View, { to, prerelease }: PathOptions) {
+async function releasesAhead(search: Search, references: References, view: View) {
+  const [{ lock }, { to, prerelease }] = [view, search.options];
   const [place] = references;
   const { addon } = place.remote;
   requirePinnable(references);
@@ -205,13 +209,20 @@ async function releasesAhead(references: References, { lock, config }: View, { t
   if (!version || (lock.isFloating(place.remote) && !place.vendored)) {
     throw new Failure(`${addon} is not at a release.`, { place, remedy: 'Freeze it first, with `addonpin pin`.' });
   }
-  const holdOf = (release: Numbered) =>
-    holdsOn(config, place.remote).find((hold) => isSameRelease(hold.version, release.name));
-  const passingOverHolds = (newestFirst: readonly Numbered[], ...named: Numbered[]) => ({
-    current,
-    ahead: [...newestFirst.filter((release) => !holdOf(release)).reverse(), ...named],
-    held: newestFirst.flatMap((release) => holdOf(release) ?? []).map(describeHold),
-  });
+  const uses = await usesIn(search, view);
+  // A hold on the whole addon is left out: it ends some day, and says nothing against a release.
+  const ofReleases = { ...view, config: { ...view.config, holds: view.config.holds.filter((hold) => hold.version) } };
+  const passingOverHolds = async (newestFirst: readonly Numbered[], ...named: Numbered[]) => {
+    const reasons = new Map<Numbered, string>();
+    for (const release of newestFirst) {
+      for (const use of uses) {
+        const stop = await whyStopped(search.project, ofReleases, use, release.name);
+        if (stop) reasons.set(release, stop.message);
+      }
+    }
+    const ahead = [...newestFirst.filter((release) => !reasons.has(release)).reverse(), ...named];
+    return { current, ahead, held: [...reasons.values()] };
+  };
   if (to === undefined) return passingOverHolds(releases);
   const [end] = selectReleases((await place.remote.releases()) ?? [], { wanted: to, current, prereleases: prerelease });
   const last = parseVersion(end?.name);
@@ -231,7 +242,7 @@ export async function findUpgradePath(project: Project, target: string, options:
   const inCluster = settingsFor(options, view.config).live?.storedVersions();
   if (inCluster instanceof Failure) throw inCluster;
   const start = await referencesIn(search, view);
-  const { current, ahead: all, held } = await releasesAhead(start, view, options);
+  const { current, ahead: all, held } = await releasesAhead(search, start, view);
 
   const steps: UpgradeStep[] = [];
   let clearUpTo: Numbered | undefined;
