@@ -1,4 +1,5 @@
 // Reads parsed YAML or JSON whose shape is not known.
+import { byText } from '../base/collections.ts';
 
 export type Mapping = Record<string, unknown>;
 export type KeyPath = readonly (string | number)[];
@@ -31,6 +32,11 @@ export function listAt(value: unknown, ...path: KeyPath): unknown[] {
   return Array.isArray(found) ? found : [];
 }
 
+/** Like `listAt`, for a field that takes either a list or a single item. */
+export function itemsAt(value: unknown, ...path: KeyPath): unknown[] {
+  return [at(value, ...path) ?? []].flat();
+}
+
 export function textsAt(value: unknown, ...path: KeyPath): string[] {
   return listAt(value, ...path).filter((item) => typeof item === 'string');
 }
@@ -38,4 +44,13 @@ export function textsAt(value: unknown, ...path: KeyPath): string[] {
 export function mappingAt(value: unknown, ...path: KeyPath): Mapping {
   const found = at(value, ...path);
   return isMapping(found) ? found : {};
+}
+
+export function withoutKeys(mapping: unknown, keys: readonly string[]): Mapping {
+  return Object.fromEntries(Object.entries(mappingAt(mapping)).filter(([key]) => !keys.includes(key)));
+}
+
+/** Any value but a mapping is returned as it is. */
+export function withSortedKeys(value: unknown): unknown {
+  return isMapping(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => byText(a, b))) : value;
 }

@@ -5,6 +5,11 @@ export interface Span {
   end: number;
 }
 
+/** Only the position, without the other fields of an expression or a block. */
+export function spanOf({ file, start, end }: Span): Span {
+  return { file, start, end };
+}
+
 export type TemplatePart =
   | string
   | { kind: 'value'; value: Expression; column: number | undefined }

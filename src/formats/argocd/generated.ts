@@ -22,8 +22,6 @@ import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { Marker, withoutMarks, type Holder } from '../../trace/marks.ts';
 import type { VersionField } from './version-field.ts';
 
-// Finds the string that a generated Application takes its version from, by expanding its ApplicationSet with marks.
-
 export interface Traced {
   generated: Generated;
   source: AppSource;

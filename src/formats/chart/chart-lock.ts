@@ -1,7 +1,6 @@
 // Chart.lock, and the digest by which `helm dependency build` knows that it belongs to the dependencies.
-import { byText } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
-import { at, isMapping, listAt } from '../../data/access.ts';
+import { at, listAt, withSortedKeys } from '../../data/access.ts';
 import {
   allows,
   fieldOf,
@@ -17,11 +16,6 @@ import { escapeCharacter } from '../../system/terminal.ts';
 import { join } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { editFile, lineEnding } from '../../yaml/source.ts';
-
-function withSortedKeys(value: unknown): unknown {
-  if (!isMapping(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => byText(a, b)));
-}
 
 /** The fields of Helm's `chart.Dependency` in their order, without those that Go omits when they are empty. */
 function asGoStruct(entry: unknown, repository = fieldOf(entry, 'repository')): unknown {

@@ -1,4 +1,4 @@
-// What an edit of Chart.yaml alone leaves behind.
+// What an edit of Chart.yaml alone leaves behind, and how `sync` repairs it.
 import { unique } from '../../base/collections.ts';
 import {
   allows,
@@ -20,13 +20,13 @@ import { hasStaleLock, writeChartLock } from './chart-lock.ts';
 import { replaceCopies } from './copies.ts';
 import { chartsOfTarget, targetPath } from './read.ts';
 
-// What `sync` does for charts whose Chart.yaml someone has edited.
-
 async function repairChart(context: PlanContext, dir: string, admits: (remote: Remote) => boolean): Promise<void> {
   const edited = readChart(context.view.tree, dir);
   if (!edited) return;
-  const isLeftOut = (dependency: Dependency): boolean =>
-    [remoteOf(dependency)].some((remote) => remote && !admits(remote));
+  const isLeftOut = (dependency: Dependency): boolean => {
+    const remote = remoteOf(dependency);
+    return remote !== undefined && !admits(remote);
+  };
   const leftOut = edited.dependencies.filter(isLeftOut);
   // One digest covers all of Chart.lock, so the whole chart waits for a dependency that cannot be brought up to date.
   if (leftOut.some(({ range, locked }) => !locked || !allows(range, fieldOf(locked, 'version'))) && edited.lock) return;

@@ -1,3 +1,4 @@
+// Finds the project's own charts, and reads their dependencies.
 import { once, unique } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { localDirectory, readChart, remoteOf, type Chart } from '../../engines/chart/dependencies.ts';
@@ -12,8 +13,6 @@ import { perView, perViewAndKey, type View } from '../../project/project.ts';
 import { basename, dirname, isWithin, join } from '../../tree/paths.ts';
 import { vendoredDirectoryOf } from '../../upstream/vendor.ts';
 import { lazyPlace } from '../../yaml/source.ts';
-
-// Which directories hold charts of the project's own.
 
 /** The directories into which kustomize pulls the remote charts of `helmCharts`. */
 function pulledCharts(view: View): string[] {

@@ -1,11 +1,11 @@
 // What helmfile gives to `helm upgrade` for a release.
 import { truncate, unique, uniqueBy } from '../../base/collections.ts';
-import { at, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
+import { at, itemsAt, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
 import { isUnknown, unknownFrom } from '../../data/unknown.ts';
 import { leavesOf, mapTexts } from '../../data/walk.ts';
 import { kustomizationFiles } from '../../engines/kustomize/read/file.ts';
-import type { TemplateGap } from '../../gitops/partial-template.ts';
 import { helmUpgrade, upgradeDeployment } from '../../gitops/helm-upgrade.ts';
+import type { TemplateGap } from '../../gitops/partial-template.ts';
 import {
   leftOut,
   manifestDeployment,
@@ -19,7 +19,7 @@ import type { View } from '../../project/project.ts';
 import { withoutCredentials } from '../../secrets/urls.ts';
 import { dirname, join } from '../../tree/paths.ts';
 import { Reader } from './reader.ts';
-import { releaseData, textOf, type Release } from './releases.ts';
+import { optionOf, releaseData, textOf, type Release } from './releases.ts';
 import { bearingSettings, settingGaps, UNAPPLIED } from './settings.ts';
 import { skipsMissingFiles, type State } from './state.ts';
 import { releaseAround } from './unread.ts';
@@ -71,14 +71,14 @@ function parametersOf(reader: Reader, { state: { file }, spec }: Release): NonNu
 }
 
 function inputsOf(reader: Reader, release: Release) {
-  const { state, spec } = release;
+  const { state } = release;
   const textsOf = (entries: unknown) =>
     textsAt([entries].flat()).flatMap((entry) =>
       reader.resolve(dirname(state.file), entry).map((path) => reader.text(path)),
     );
   for (const key of ['secrets', ...UNAPPLIED]) {
-    const value = spec[key] ?? at(state.spec, 'helmDefaults', key);
-    if ([value ?? []].flat().length === 0) continue;
+    const value = optionOf(release, key);
+    if (itemsAt(value).length === 0) continue;
     const digest = unknownFrom(value, textsOf(value));
     reader.gaps.push({ file: state.file, what: `its ${key}`, digest });
   }
@@ -141,7 +141,7 @@ export function deploymentOf(view: View, use: Use): Deployment | undefined {
   const { run, release, variants, reference, dir } = use;
   const { state, spec, name, namespace, status } = release;
   if (status === 'skipped') return undefined;
-  const option = (key: string): unknown => spec[key] ?? at(state.spec, 'helmDefaults', key);
+  const option = (key: string): unknown => optionOf(release, key);
   const context = [
     state.spec.kubeContext,
     spec.kubeContext,

@@ -1,5 +1,5 @@
 // The versions that an environment's values file takes from a file which more environments share.
-import { groupBy, unique } from '../../base/collections.ts';
+import { groupBy, groupByEach, unique } from '../../base/collections.ts';
 import { Failure } from '../../base/failure.ts';
 import { isMapping } from '../../data/access.ts';
 import { leavesOf } from '../../data/walk.ts';
@@ -7,15 +7,12 @@ import { matchesPath } from '../../project/policy.ts';
 import { perView, type DraftView, type View } from '../../project/project.ts';
 import { dumpYaml, parseLoose } from '../../yaml/data.ts';
 import { editFile, lineEnding, rangeOf } from '../../yaml/source.ts';
+import { valuesFilesOfState } from './state.ts';
 import { projectUses, type Span, type Use } from './uses.ts';
 
-const usesByValuesFile = perView((view) => {
-  const pairs = projectUses(view).flatMap((use) => {
-    const { state } = use.release;
-    return unique([...state.parents, state].flatMap(({ valuesFiles }) => valuesFiles)).map((file) => ({ file, use }));
-  });
-  return new Map([...groupBy(pairs, ({ file }) => file)].map(([file, own]) => [file, own.map(({ use }) => use)]));
-});
+const usesByValuesFile = perView((view) =>
+  groupByEach(projectUses(view), ({ release }) => valuesFilesOfState(release.state)),
+);
 
 function usersOf(view: View, file = ''): Use[] {
   return (/\.ya?ml$/.test(file) && usesByValuesFile(view).get(file)) || [];
@@ -42,7 +39,7 @@ export const inheritedInWaves = perView((view) => {
     .flatMap((file) => inheritedBy(view, file).map((use) => ({ file, use })))
     .filter(({ use }) => use.reference && !isListed(use.span?.file));
   const lastOfEach = [...groupBy(heirs, ({ use }) => use)].flatMap(([{ release }, group]) => {
-    const order = [...release.state.parents, release.state].flatMap(({ valuesFiles }) => valuesFiles);
+    const order = valuesFilesOfState(release.state);
     return group.toSorted((a, b) => order.lastIndexOf(a.file) - order.lastIndexOf(b.file)).slice(-1);
   });
   return groupBy(lastOfEach, ({ file }) => file);

@@ -7,7 +7,7 @@ import type { Tree } from '../../tree/tree.ts';
 import { highestFor } from '../../versions/select.ts';
 import { parseLoose } from '../../yaml/data.ts';
 import { editFile, lineEnding, rangeOf, splice } from '../../yaml/source.ts';
-import type { Release } from './releases.ts';
+import { isFromNamedRepository, type Release } from './releases.ts';
 import type { State } from './state.ts';
 
 export interface Locked {
@@ -22,12 +22,10 @@ export function lockFileOf({ file, spec }: State): string {
 }
 
 /** Helmfile takes the first entry of the chart's name that the release's version allows. */
-export function lockedVersion(tree: Tree, { state, chart, version }: Release): Locked | undefined {
+export function lockedVersion(tree: Tree, release: Release): Locked | undefined {
+  const { state, chart, version } = release;
   const file = lockFileOf(state);
-  const isNamed = listAt(state.spec, 'repositories').some((repository) =>
-    chart.startsWith(`${textAt(repository, 'name')}/`),
-  );
-  if (!isNamed || !tree.read(file)) return undefined;
+  if (!isFromNamedRepository(release) || !tree.read(file)) return undefined;
   const entry = listAt(parseLoose(tree.text(file), file), 0, 'dependencies')
     .map((dependency, index) => ({
       index,

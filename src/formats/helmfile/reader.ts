@@ -1,6 +1,6 @@
 // Reads the files that one run of helmfile would read, and notes what it cannot.
 import picomatch from 'picomatch';
-import { byText, memoize } from '../../base/collections.ts';
+import { byText, compact, memoize } from '../../base/collections.ts';
 import { perRun } from '../../base/context.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import type { Meter } from '../../base/limits.ts';
@@ -83,7 +83,7 @@ export class Reader {
   resolve(dir: string, pattern: string): string[] {
     if (isRemotePath(pattern) || isUnknown(pattern) || pattern.startsWith('/')) return [];
     const path = join(dir, pattern);
-    if (!/[*?[]/.test(pattern)) return [this.#locate(path) ?? []].flat();
+    if (!/[*?[]/.test(pattern)) return compact([this.#locate(path)]);
     const matches = picomatch(path, { dot: true, noglobstar: true, nobrace: true, noextglob: true });
     return this.tree
       .files()

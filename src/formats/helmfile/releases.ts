@@ -1,7 +1,17 @@
-// The releases of a loaded helmfile, after `inherit` and their own templates.
+// Finds the helmfiles of a project, and evaluates the releases of each outermost one in all its environments.
 import { unique } from '../../base/collections.ts';
 import { attempt } from '../../base/failure.ts';
-import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
+import {
+  at,
+  isMapping,
+  itemsAt,
+  listAt,
+  mappingAt,
+  textAt,
+  textsAt,
+  withoutKeys,
+  type Mapping,
+} from '../../data/access.ts';
 import { isUnknown, unknownFrom } from '../../data/unknown.ts';
 import { mapTexts } from '../../data/walk.ts';
 import type { TemplateGap } from '../../gitops/partial-template.ts';
@@ -11,8 +21,6 @@ import { dirname } from '../../tree/paths.ts';
 import type { Tree } from '../../tree/tree.ts';
 import { mergeJoining, Reader } from './reader.ts';
 import { isDeployed, loadStates, templateData, type State } from './state.ts';
-
-// Finds the helmfiles of a project, and evaluates each outermost one in all its environments.
 
 /** One evaluation of an outermost helmfile. */
 export interface Run {
@@ -118,8 +126,7 @@ function inherit(spec: Mapping, templates: Mapping, seen: string[] = []): Mappin
   const layers = listAt(spec, 'inherit').flatMap((entry) => {
     const name = textAt(entry, 'template') ?? '';
     if (seen.includes(name) || seen.length > MOST_ROUNDS) return [];
-    const template = Object.entries(inherit(mappingAt(templates, name), templates, [...seen, name]));
-    return [Object.fromEntries(template.filter(([key]) => !textsAt(entry, 'except').includes(key)))];
+    return [withoutKeys(inherit(mappingAt(templates, name), templates, [...seen, name]), textsAt(entry, 'except'))];
   });
   return [...layers, spec].reduce((all, next) => {
     const set = Object.entries(next).filter(([, value]) => value !== null && value !== '');
@@ -128,8 +135,8 @@ function inherit(spec: Mapping, templates: Mapping, seen: string[] = []): Mappin
 }
 
 function withDefaultInherit(spec: Mapping, state: State): Mapping {
-  const own = [spec.inherit ?? []].flat();
-  const names = [state.spec.defaultInherit ?? []].flat();
+  const own = itemsAt(spec, 'inherit');
+  const names = itemsAt(state.spec, 'defaultInherit');
   const added = names.filter((name) => own.every((entry) => at(entry, 'template') !== name));
   return { ...spec, inherit: [...added.map((template) => ({ template })), ...own] };
 }
@@ -140,6 +147,16 @@ export function textOf(value: unknown): string {
     : '';
 }
 
+/** A setting of the release, or else of its helmfile's `helmDefaults`. */
+export function optionOf({ state, spec }: Pick<Release, 'state' | 'spec'>, key: string): unknown {
+  return spec[key] ?? at(state.spec, 'helmDefaults', key);
+}
+
+/** Whether the release's chart is named after one of its helmfile's `repositories`. */
+export function isFromNamedRepository({ state, chart }: Release): boolean {
+  return listAt(state.spec, 'repositories').some((repository) => chart.startsWith(`${textAt(repository, 'name')}/`));
+}
+
 /** What the templates of a release and its values files see. */
 export function releaseData(state: State, spec: Mapping): Mapping {
   const Release = {
@@ -147,7 +164,7 @@ export function releaseData(state: State, spec: Mapping): Mapping {
     Chart: textOf(spec.chart),
     ChartVersion: textOf(spec.version),
     Namespace: textOf(spec.namespace),
-    KubeContext: textOf(spec.kubeContext ?? at(state.spec, 'helmDefaults', 'kubeContext')),
+    KubeContext: textOf(optionOf({ state, spec }, 'kubeContext')),
     Labels: { ...mappingAt(spec, 'labels'), ...mappingAt(state.spec, 'commonLabels') },
   };
   const KubeContext = textOf(state.spec.kubeContext);
@@ -155,7 +172,7 @@ export function releaseData(state: State, spec: Mapping): Mapping {
 }
 
 /** The fields can name each other, so they are evaluated until they stop changing. */
-function evaluated(reader: Reader, state: State, written: Mapping): Mapping {
+function withTemplatesFilled(reader: Reader, state: State, written: Mapping): Mapping {
   const place = { file: state.file, dir: dirname(state.file) };
   const fill = (value: unknown, spec: Mapping): unknown =>
     mapTexts(value, (text) => (text.includes('{{') ? reader.expand(text, releaseData(state, spec), place) : text));
@@ -192,7 +209,7 @@ export function releasesOf(reader: Reader, state: State): Release[] {
   return (isDeployed(state) ? listAt(state.spec, 'releases') : []).filter(isMapping).map((own) => {
     const known = reader.gaps.length;
     const written = inherit(withDefaultInherit(own, state), mappingAt(state.spec, 'templates'));
-    const spec = evaluated(reader, state, written);
+    const spec = withTemplatesFilled(reader, state, written);
     // A template that could not be evaluated may have held the chart.
     const address = textOf(spec.chart) || textOf(spec.directory) || unknownFrom('chart');
     const [, chart = address, tag] = /^(oci:\/\/.+\/[^/:@]+):([^/]+)$/.exec(address) ?? [];

@@ -1,12 +1,12 @@
 // Accounts for the settings of a helmfile that its render does not show.
-import { at, listAt, mappingAt, textsAt, type Mapping } from '../../data/access.ts';
+import { at, listAt, textsAt, withoutKeys, type Mapping } from '../../data/access.ts';
 import { unknownFrom } from '../../data/unknown.ts';
 import { leavesOf, mapTexts } from '../../data/walk.ts';
 import { KnownSettings } from '../../gitops/read/known-settings.ts';
 import { unevaluated, type Gap } from '../../model/deployment.ts';
 import { dirname } from '../../tree/paths.ts';
 import type { Reader } from './reader.ts';
-import { releaseData, textOf, type Release } from './releases.ts';
+import { optionOf, releaseData, textOf, type Release } from './releases.ts';
 
 /** The fields that change the output through another program. */
 export const UNAPPLIED = [
@@ -50,8 +50,7 @@ const IDLE_FLAG = /^--(wait|wait-for-jobs|timeout|atomic|rollback-on-failure|cle
 
 /** The settings that can decide what a release gets, other than those that reach it as values or through a template. */
 export function bearingSettings({ state, written, spec }: Release): Mapping {
-  const without = (settings: unknown, keys: string): Mapping =>
-    Object.fromEntries(Object.entries(mappingAt(settings)).filter(([key]) => !words(keys).includes(key)));
+  const without = (settings: unknown, keys: string): Mapping => withoutKeys(settings, words(keys));
   const { helmDefaults, releases, environments } = state.spec;
   const notMaps = (value: unknown): unknown[] => [value].flat().filter((item) => typeof item === 'string');
   return {
@@ -79,7 +78,7 @@ export function settingGaps(reader: Reader, release: Release): Gap[] {
   const place = { file: state.file };
   const watched = words(WATCHED).flatMap((key) => {
     const outer = [...state.parents, state].map((above) => above.spec[key]);
-    const settings = [spec[key] ?? at(state.spec, 'helmDefaults', key), ...outer].flatMap((value) => value ?? []);
+    const settings = [optionOf(release, key), ...outer].flatMap((value) => value ?? []);
     return settings.length > 0
       ? unevaluated([digestOf(reader, release, { [key]: settings })], place, `its ${key}`)
       : [];

@@ -3,7 +3,7 @@ import { memoize } from '../../base/collections.ts';
 import { perRun } from '../../base/context.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { sizeOf, STEPS } from '../../base/limits.ts';
-import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
+import { at, isMapping, itemsAt, listAt, mappingAt, textAt, textsAt, type Mapping } from '../../data/access.ts';
 import { mergeValues } from '../../data/patch.ts';
 import { unknownFrom } from '../../data/unknown.ts';
 import type { TemplateGap } from '../../gitops/partial-template.ts';
@@ -27,6 +27,11 @@ export interface State {
   valuesFiles: string[];
   gaps: TemplateGap[];
   problems: Failure[];
+}
+
+/** The values files of the helmfile and of those above it, weakest first. */
+export function valuesFilesOfState(state: State): string[] {
+  return [...state.parents, state].flatMap(({ valuesFiles }) => valuesFiles);
 }
 
 /** The layers of `.Values`, weakest first. */
@@ -79,7 +84,7 @@ function parsePart(text: string, file: string): Mapping {
     }
     return mappingAt(document);
   });
-  return documents.reduce((all, document) => mergeJoining(all, document), {});
+  return documents.reduce(mergeJoining, {});
 }
 
 function loadValues(reader: Reader, state: State, entries: unknown[], visible: Mapping, isOptional = false): Mapping[] {
@@ -107,20 +112,20 @@ function withValuesOf(reader: Reader, state: State, part: Mapping, layers: Layer
     const what = `the secrets in ${withoutCredentials(entry)}`;
     reader.gaps.push({ file: state.file, what, digest: unknownFrom(texts.join()) });
   }
-  const loaded = loadValues(reader, state, [own.values ?? []].flat(), valuesOf(layers), skipsMissingFiles(own, part));
+  const loaded = loadValues(reader, state, itemsAt(own, 'values'), valuesOf(layers), skipsMissingFiles(own, part));
   const ordered = own.mergeStrategy === 'fallback' ? loaded.toReversed() : loaded;
-  const defaults = loadValues(reader, state, [part.values ?? []].flat(), valuesOf(layers));
+  const defaults = loadValues(reader, state, itemsAt(part, 'values'), valuesOf(layers));
   return {
     ...layers,
-    defaults: defaults.reduce((all, layer) => mergeValues(all, layer), layers.defaults),
-    environment: ordered.reduce((all, layer) => mergeValues(all, layer), layers.environment),
+    defaults: defaults.reduce(mergeValues, layers.defaults),
+    environment: ordered.reduce(mergeValues, layers.environment),
   };
 }
 
-/** Each part is a template that sees the values of the parts before it. A later part replaces a list. */
 /** A helmfile is loaded once for each environment, and most of its parts come out the same each time. */
 const parts = perRun(() => new Map<string, Mapping | Failure>());
 
+/** Each part is a template that sees the values of the parts before it. A later part replaces a list. */
 function loadFile(reader: Reader, state: State, file: string, start: Layers): [Mapping, Layers] {
   const [text = '', dir] = [reader.text(file), dirname(state.file)];
   reader.meter.spend(STEPS.include(state.parents.length + 1) + sizeOf(text), file);
@@ -145,7 +150,7 @@ function loadFile(reader: Reader, state: State, file: string, start: Layers): [M
       state.bases.push(...files);
       return files.filter((base) => base !== file).map((base) => loadFile(reader, state, base, layers)[0]);
     });
-    const part = [...bases, own].reduce((all, layer) => mergeJoining(all, layer), {});
+    const part = [...bases, own].reduce(mergeJoining, {});
     layers = withValuesOf(reader, state, part, layers);
     spec = mergeValues(spec, Object.fromEntries(Object.entries(part).filter(([, value]) => value !== null)));
   }
@@ -177,10 +182,10 @@ export function loadStates(
       reader.gaps.push({ file, what, digest: unknownFrom(entry), mayHoldReleases: true });
     }
     const keys = textsAt(entry, 'inherits');
-    const given = loadValues(reader, state, [at(entry, 'values') ?? []].flat(), {});
+    const given = loadValues(reader, state, itemsAt(entry, 'values'), {});
     const own: Layers = {
       ...(keys.includes('environments') ? layers : { defaults: {}, environment: {} }),
-      fromParent: given.reduce((all, layer) => mergeValues(all, layer), start.fromParent),
+      fromParent: given.reduce(mergeValues, start.fromParent),
     };
     const shared = Object.fromEntries(keys.flatMap((key) => (at(state.spec, key) ? [[key, state.spec[key]]] : [])));
     return files

@@ -16,7 +16,7 @@ const CHART_LINE = /^[\s-]*chart:\s*["']?((?:oci:\/)?[\w-]*\/[\w./-]+)/;
 
 /** `states` are those of one helmfile. */
 export function unreadIn({ tree }: View, states: readonly State[], uses: readonly Use[]): Reference[] {
-  const [{ file: owner } = { file: '' }] = states;
+  const owner = states[0]?.file ?? '';
   const listed = ({ file, line = 1 }: Place, name: string, reason: SkipReason, version?: string): Reference => {
     // The entry gets its own addon name, so that `--addon` selects only the releases that can be pinned.
     const addon = withoutCredentials(name);

@@ -1,5 +1,5 @@
 // Each release of the project in each environment, with its chart and the place of its version.
-import { groupBy, memoize, unique } from '../../base/collections.ts';
+import { groupBy, groupByEach, memoize, unique } from '../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../base/failure.ts';
 import { at, listAt, mappingAt, textAt } from '../../data/access.ts';
 import { isUnknown } from '../../data/unknown.ts';
@@ -14,10 +14,8 @@ import type { Tree } from '../../tree/tree.ts';
 import { lineAt } from '../../yaml/source.ts';
 import { lockedVersion, lockFileOf, type Locked } from './lock.ts';
 import { isRemotePath } from './reader.ts';
-import { evaluate, projectRuns, type Release, type Run } from './releases.ts';
-import type { State } from './state.ts';
-
-// Finds the string that holds each release's version, by evaluating the helmfile again with marks.
+import { evaluate, isFromNamedRepository, optionOf, projectRuns, type Release, type Run } from './releases.ts';
+import { valuesFilesOfState, type State } from './state.ts';
 
 export interface Span {
   file: string;
@@ -32,6 +30,7 @@ function tracedText({ version, chart }: Release): string {
   return version ?? chart;
 }
 
+/** Finds the string that holds each release's version, by evaluating the helmfile again with marks. */
 export function trace(tree: Tree, run: Run): Map<Release, Span> {
   const known = run.releases.map(tracedText).filter((text) => !isUnknown(text));
   if (known.length === 0) return new Map();
@@ -51,8 +50,6 @@ export function trace(tree: Tree, run: Run): Map<Release, Span> {
   return new Map(pairs);
 }
 
-// A target is a helmfile, or a values file that holds a version.
-
 export const statesByFile = perView((view) =>
   groupBy(
     projectRuns(view).flatMap(({ states }) => states),
@@ -60,15 +57,10 @@ export const statesByFile = perView((view) =>
   ),
 );
 
-export const usesByTarget = perView((view) => {
-  const pairs = projectUses(view).flatMap((use) => {
-    const { file } = use.release.state;
-    return unique([file, use.reference?.owner ?? file]).map((target) => ({ target, use }));
-  });
-  return new Map(
-    [...groupBy(pairs, ({ target }) => target)].map(([target, own]) => [target, own.map(({ use }) => use)]),
-  );
-});
+/** A target is a helmfile, or a values file that holds a version. */
+export const usesByTarget = perView((view) =>
+  groupByEach(projectUses(view), ({ release: { state }, reference }) => [state.file, reference?.owner ?? state.file]),
+);
 
 /** The uses of a target. A helmfile that only includes others gets the releases of those files. */
 export function usesOfTarget(view: View, target: string): Use[] {
@@ -133,7 +125,7 @@ function remoteOf(view: View, { state, name: release, chart, spec }: Release, ve
   if (isUnknown(version)) return listed(SKIP.notEvaluated('its version'));
   if (version?.includes('@')) return listed(SKIP.notEvaluated('a version with a digest'));
   const repository = isOci ? dirname(chart) : [url.replace(/\/+$/, ''), ...path.slice(0, -1)].join('/');
-  const devel = (spec.devel ?? at(state.spec, 'helmDefaults', 'devel')) === true;
+  const devel = optionOf({ state, spec }, 'devel') === true;
   return chartRemote(repository, basename(chart), version, { devel });
 }
 
@@ -157,7 +149,7 @@ function placeOfRelease({ tree }: View, { state, chart, name }: Release): Place 
 
 /** A plain file of state values is a target of its own, so that one environment can be pinned alone. */
 function ownerOf({ state }: Release, span: Span | undefined): string {
-  const isValuesFile = span && [...state.parents, state].some(({ valuesFiles }) => valuesFiles.includes(span.file));
+  const isValuesFile = span && valuesFilesOfState(state).includes(span.file);
   return isValuesFile ? span.file : state.file;
 }
 
@@ -178,10 +170,8 @@ function useOf(view: View, run: Run, release: Release, span: Span | undefined, o
   const { state, chart, version } = release;
   const dir = join(dirname(state.file), chart);
   const found = chart.startsWith('/') || leavesTree(dir) ? undefined : view.tree.locate(dir);
-  const isDeclared = listAt(state.spec, 'repositories').some((repository) =>
-    chart.startsWith(`${textAt(repository, 'name')}/`),
-  );
-  if (found?.type === 'directory' && !isDeclared) return { run, release, variants, variantStates, dir: found.path };
+  const common = { run, release, variants, variantStates };
+  if (found?.type === 'directory' && !isFromNamedRepository(release)) return { ...common, dir: found.path };
 
   const lock = isUnknown(version) ? undefined : attempt(() => lockedVersion(view.tree, release));
   const [locked, problem] = lock instanceof Failure ? [undefined, lock] : [lock];
@@ -205,7 +195,7 @@ function useOf(view: View, run: Run, release: Release, span: Span | undefined, o
     unpinnable,
     inspect: allFiles,
   }));
-  return { run, release, variants, variantStates, reference, span, locked, problem };
+  return { ...common, reference, span, locked, problem };
 }
 
 /** The run that takes unknowns for unset, and what only the other run has. */

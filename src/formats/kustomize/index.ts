@@ -1,15 +1,13 @@
-import { memoize, once, unique } from '../../base/collections.ts';
-import { asFailure, Failure } from '../../base/failure.ts';
+// Kustomizations, each directory as a target.
+import { once, unique } from '../../base/collections.ts';
 import { outlineKustomization } from '../../engines/kustomize/build/render.ts';
-import { staleNamespaces } from '../../engines/kustomize/read/charts.ts';
 import { graphOf } from '../../engines/kustomize/read/graph.ts';
-import { isGenerated, referencesIn, type Kustomization } from '../../engines/kustomize/read/kustomization.ts';
+import { isGenerated, referencesIn } from '../../engines/kustomize/read/kustomization.ts';
 import { deployedDirectories } from '../../gitops/deployments.ts';
-import type { Finding } from '../../kube/finding.ts';
 import { plainDeployment } from '../../model/deployment.ts';
 import { defineFormat, type Layering, type Reading } from '../../model/format.ts';
-import { Fetcher } from '../../project/fetcher.ts';
 import { perView, perViewAndKey, type View } from '../../project/project.ts';
+import { CHECKS } from './checks.ts';
 import { tagsLeftBehind } from './images/image-tags.ts';
 import {
   carrySettings,
@@ -26,15 +24,7 @@ import { deadOverrides } from './overrides/dead-overrides.ts';
 import { lostPatchTargets } from './overrides/lost-patch-targets.ts';
 import { driftingPatches } from './overrides/patch-drift.ts';
 import { pluginChanges } from './overrides/plugin-changes.ts';
-import { versionPatches } from './overrides/version-patches.ts';
-import { refusedFields } from './refused-fields.ts';
-import { imageOwnerOfOriginals } from './split/detach.ts';
-import { divergenceOf, sharedTagsOf } from './split/divergence.ts';
-import { isRootOverlayCopy } from './split/overlay-copy.ts';
 import { plainBases } from './split/ownership.ts';
-import { checkWorkarounds } from './workarounds.ts';
-
-// How overlays build on their bases.
 
 const originalDirectories = perView((view) => {
   const graph = graphOf(view);
@@ -90,42 +80,6 @@ const readTarget = perViewAndKey((view: View, dir: string): Reading | undefined 
   };
 });
 
-function checkKustomizations(view: View, targets: readonly string[]): Finding[] {
-  const graph = graphOf(view);
-  const known = new Map<Kustomization, Finding[]>();
-  const findingsIn = (kustomization: Kustomization): Finding[] =>
-    memoize(known, kustomization, () => [
-      ...(kustomization.marks.copyOf || kustomization.marks.copies.length > 0
-        ? divergenceOf(graph, kustomization)
-        : []),
-      ...(kustomization.marks.namespaceFrom ? staleNamespaces(graph, kustomization) : []),
-      ...versionPatches(graph, kustomization),
-    ]);
-  // Usually nothing is wrong with any kustomization, and then no target needs to be walked again.
-  if (graph.loaded().every((kustomization) => findingsIn(kustomization).length === 0)) return [];
-  return targets.flatMap((target) =>
-    graph
-      .closure(target)
-      .kustomizations.flatMap(findingsIn)
-      .map((finding) => ({ ...finding, targets: [target] })),
-  );
-}
-
-async function checkSharedTags(view: View, targets: readonly string[], fetcher?: Fetcher): Promise<Finding[]> {
-  if (!fetcher) return [];
-  const graph = graphOf(view);
-  const copiesIn = (dir: string) =>
-    graph.closure(dir).kustomizations.filter((kustomization) => isRootOverlayCopy(graph, kustomization));
-  const imageOwner = await imageOwnerOfOriginals({ view, fetcher }, unique(targets.flatMap(copiesIn))).catch(asFailure);
-  // A failure to read upstream is already reported by the check of the reference.
-  if (imageOwner instanceof Failure) return [];
-  return targets.flatMap((target) =>
-    copiesIn(target)
-      .flatMap((copy) => sharedTagsOf(graph, copy, imageOwner))
-      .map((finding) => ({ ...finding, targets: [target] })),
-  );
-}
-
 export const kustomize = defineFormat({
   description: 'kustomization directory',
   targets: (view) =>
@@ -144,7 +98,7 @@ export const kustomize = defineFormat({
   isDirectory: true,
   buildsAlone: true,
   outline: outlineKustomization,
-  checks: [refusedFields, checkKustomizations, checkSharedTags, checkWorkarounds],
+  checks: CHECKS,
   reviews: [
     deadOverrides,
     driftingPatches,

@@ -25,7 +25,7 @@ import { componentsOf, ownKustomizations, reachOf } from './split/ownership.ts';
 import { NO_IMAGES } from './split/steps.ts';
 
 function reachableFrom(view: View, dirs: readonly string[]): Kustomization[] {
-  return [...new Set(dirs.flatMap((dir) => graphOf(view).reachable(dir)))];
+  return unique(dirs.flatMap((dir) => graphOf(view).reachable(dir)));
 }
 
 export function withDependents(view: View, target: string, upstream: string): string[] {
@@ -89,7 +89,7 @@ async function moveRemotes(context: PlanContext, move: VersionChange): Promise<v
     addonsWithTags(context, scope),
   ]);
   const imageOwner = imageOwnerOf([...(upgrade ? [upgrade.from] : []), ...others], upgrade?.to);
-  const splitContext: SplitContext = { ...context, imageOwner, keepsOwnFile: () => true };
+  const splitContext: SplitContext = { ...context, imageOwner };
   const mustDetach = isInSharedBase(graphOf(view), move, imageOwner);
   const changesFile = referencesIn(scope).some(
     ({ remote }) => versionlessPath(destinations.get(remote.text)?.remote ?? remote) !== versionlessPath(remote),
@@ -151,7 +151,7 @@ export async function substituteKustomization(context: PlanContext, move: Versio
 
 function copiedUpstreams(view: View, target: string): string[] {
   const graph = graphOf(view);
-  return [...new Set(ownCopies(graph, target).flatMap((root) => [...pinnedBy(graph, root)]))];
+  return unique(ownCopies(graph, target).flatMap((root) => [...pinnedBy(graph, root)]));
 }
 
 export function pinnedUpstreams(view: View, target: string): string[] {
@@ -166,7 +166,7 @@ export async function unpinKustomization(context: PlanContext, target: string, u
   const dirs = withDependents(view, target, upstream);
   const references = () =>
     referencesIn(reachableFrom(view, [target])).filter(({ remote }) => remote.upstream === upstream);
-  const splitContext: SplitContext = { ...context, imageOwner: NO_IMAGES, keepsOwnFile: () => true };
+  const splitContext: SplitContext = { ...context, imageOwner: NO_IMAGES };
   await restructure(splitContext, target, async () => {
     const from = await currentImages(context, reachableFrom(view, dirs), references());
     reattach({ ...splitContext, isChecked: true }, target, upstream);

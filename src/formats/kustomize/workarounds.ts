@@ -1,7 +1,7 @@
 // Finds and removes the two ways in which people try to give an overlay another version than its base:
 // listing the manifest a second time, and applying the whole manifest as a patch.
 import { isDeepStrictEqual } from 'node:util';
-import { groupBy, memoize, unique, uniqueBy } from '../../base/collections.ts';
+import { compact, groupBy, memoize, unique, uniqueBy } from '../../base/collections.ts';
 import { asFailure, attempt, Failure } from '../../base/failure.ts';
 import { isMapping, mappingAt, type Mapping } from '../../data/access.ts';
 import { renderKustomization } from '../../engines/kustomize/build/render.ts';
@@ -176,7 +176,8 @@ async function asCopy(view: View, fetcher: Fetcher, candidate: Workaround, file:
 async function ifColliding(view: View, fetcher: Fetcher | undefined, found: Workaround, all: readonly Workaround[]) {
   const { root, original, remote } = found;
   const others = all.filter(({ original: other }) => other.reference !== original.reference);
-  const built = await (fetcher && renderKustomization(without(view, others), root, fetcher).catch(asFailure));
+  const built = await (fetcher &&
+    renderKustomization(withoutWorkarounds(view, others), root, fetcher).catch(asFailure));
   if (built && !(built instanceof Failure)) return undefined;
   if (original.renamedBy.length === 0 || (built && isDuplicateFailure(built))) return found;
   const isLikely =
@@ -196,12 +197,11 @@ export async function findWorkarounds(
     if (!remote) return fetcher && entry.local && asCopy(view, fetcher, candidate, entry.local.path, wanted);
     return (await isSameManifest(view, fetcher, remote, original.reference.remote)) ? candidate : undefined;
   });
-  const all = uniqueBy(
-    (await Promise.all(repeating)).filter((found) => found !== undefined),
-    ({ root, holder, entry }) => JSON.stringify([root, holder.dir, entry.path]),
+  const all = uniqueBy(compact(await Promise.all(repeating)), ({ root, holder, entry }) =>
+    JSON.stringify([root, holder.dir, entry.path]),
   );
   const judged = all.map(async (found) => (found.form === 'patch' ? found : ifColliding(view, fetcher, found, all)));
-  return (await Promise.all(judged)).filter((found) => found !== undefined);
+  return compact(await Promise.all(judged));
 }
 
 export function removeWorkarounds({ tree }: DraftView, workarounds: readonly Workaround[]): void {
@@ -218,7 +218,7 @@ export function removeWorkarounds({ tree }: DraftView, workarounds: readonly Wor
 }
 
 /** The project as it would be without these entries. */
-export function without(view: View, workarounds: readonly Workaround[]): View {
+export function withoutWorkarounds(view: View, workarounds: readonly Workaround[]): View {
   if (workarounds.length === 0) return view;
   const draft = draftOf(view);
   removeWorkarounds(draft, workarounds);

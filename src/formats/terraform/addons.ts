@@ -5,6 +5,7 @@ import { holdsUnknown } from '../../data/unknown.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import { isLocal, unevaluated, type Deployment, type Gap } from '../../model/deployment.ts';
 import { ofManifest } from './application.ts';
+import { addressOf, disabledBy, instancesOf } from './blocks.ts';
 import { DEPLOYER_RESOURCES, typedDeployment } from './deployers.ts';
 import { downloadsOf, ofDownload } from './download.ts';
 import { Evaluator } from './evaluate.ts';
@@ -14,7 +15,6 @@ import { calleeOf, CLUSTER_RESOURCE } from './module.ts';
 import { objectDeployment } from './objects.ts';
 import { argumentGaps, usesRootVariable, wholly } from './opaque.ts';
 import { providerGaps } from './providers.ts';
-import { addressOf, disabledBy, instancesOf } from './resource.ts';
 import type { Installed } from './version.ts';
 
 export interface Addon extends Installed {
@@ -32,17 +32,13 @@ export interface Addon extends Installed {
 function installedBy(evaluator: Evaluator, block: Block): Installed | undefined {
   const [type = ''] = block.labels;
   const deployer = DEPLOYER_RESOURCES.get(type);
-  if (deployer) return { isApplication: false, versions: [], deployments: () => deployer(evaluator, block) };
+  if (deployer) return { versions: [], deployments: () => deployer(evaluator, block) };
   if (type === 'helm_release') return ofRelease(evaluator, block);
   const body = block.attributes.get(type === 'kubectl_manifest' ? 'yaml_body' : 'manifest');
-  if (!body) return { isApplication: false, versions: [], deployments: () => [typedDeployment(evaluator, block)] };
+  if (!body) return { versions: [], deployments: () => [typedDeployment(evaluator, block)] };
   const found = ofManifest(evaluator, body.value);
   if (found?.isApplication) return found;
-  return {
-    isApplication: false,
-    versions: found?.versions ?? [],
-    deployments: () => [objectDeployment(evaluator, block, body.value)],
-  };
+  return { versions: found?.versions ?? [], deployments: () => [objectDeployment(evaluator, block, body.value)] };
 }
 
 /** The unknown parts of what decides the instances of a block, and of the calls of its module. */

@@ -87,7 +87,7 @@ function ofFluxRelease(evaluator: Evaluator, objects: readonly GitopsObject[], a
         place: evaluator.placeOf(at),
       };
     });
-  return versions.length > 0 ? { isApplication: false, versions, deployments: () => [] } : undefined;
+  return versions.length > 0 ? { versions, deployments: () => [] } : undefined;
 }
 
 /** `body` gives YAML text or an object. */

@@ -8,10 +8,10 @@ import { parseOrEmpty, syncDeployments } from '../../gitops/flux-sync.ts';
 import { objectsAmong } from '../../gitops/read/objects.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import { leftOut, manifestDeployment, type Deployment } from '../../model/deployment.ts';
+import { addressOf, attributeValue } from './blocks.ts';
 import type { Evaluator } from './evaluate.ts';
 import { applySettings } from './objects.ts';
 import { argumentGaps, META_ARGUMENT, wholly } from './opaque.ts';
-import { addressOf, attributeValue } from './resource.ts';
 import { UNKNOWNS } from './values.ts';
 
 /** The blocks that may be repeated, with the list that Argo CD keeps them in. */

@@ -1,17 +1,16 @@
 // Resources that Terraform destroys although their objects are still in the render, so that no comparison shows it.
 import { asFailure, describeFailure, Failure } from '../../base/failure.ts';
 import { manifestsOf, render } from '../../engines/render.ts';
-
 import type { Finding } from '../../kube/finding.ts';
 import { clusterScopedTypes, describeObjects, identify, objectKey } from '../../kube/identity.ts';
-import { removalOf, heldBy } from '../../kube/lifecycle/removal.ts';
+import { heldBy, removalOf } from '../../kube/lifecycle/removal.ts';
 import type { States } from '../../model/format.ts';
 import type { Fetcher } from '../../project/fetcher.ts';
 import type { View } from '../../project/project.ts';
 import type { Addon } from './addons.ts';
+import { addressOf, attributeValue, modulePrefix } from './blocks.ts';
 import type { Evaluator } from './evaluate.ts';
 import { codeOf } from './opaque.ts';
-import { addressOf, attributeValue, modulePrefix } from './resource.ts';
 import { configurationOf, renderedAddons } from './target.ts';
 
 /** The address that `moved` blocks give an instance. Undefined if a `removed` block forgets it. */

@@ -6,11 +6,11 @@ import { unsupportedRemote, type Remote } from '../../sources/remote.ts';
 import { SKIP } from '../../sources/skip-reasons.ts';
 import { parseRemote } from '../../sources/url/parse.ts';
 import { bareVersion } from '../../versions/version.ts';
+import { addressOf, attributeValue, disabledBy, instancesOf } from './blocks.ts';
 import type { Evaluator } from './evaluate.ts';
 import { applySettings } from './objects.ts';
 import { argumentGaps, META_ARGUMENT, reachedFrom, wholly } from './opaque.ts';
 import { resolve } from './resolve.ts';
-import { addressOf, attributeValue, disabledBy, instancesOf } from './resource.ts';
 import { asText } from './values.ts';
 import { traceVersion, versionOf, type Installed, type Origin } from './version.ts';
 
@@ -143,7 +143,6 @@ export function ofDownload(evaluator: Evaluator, download: Download, all: readon
   const version = versionOf(evaluator, {}, remote, holder);
   const switches = download.appliedBy.map((resource) => disabledBy(evaluator, resource));
   return {
-    isApplication: false,
     versions: [remote.unpinnable ? { ...version, remote } : version],
     disabledBy: switches.every(({ length }) => length > 0) ? switches.flat() : [],
     deployments: () => [deploymentOf(evaluator, download, remote, all)],

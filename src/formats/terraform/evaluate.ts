@@ -28,6 +28,7 @@ function nameOf([key]: Entry): unknown {
   return key.kind === 'literal' ? key.value : undefined;
 }
 
+/** A variable's value with the defaults that `optional(string, "1.0.0")` gives at any depth of its type. */
 function withDefaults(value: Expression, type: Expression | undefined): Expression {
   if (type?.kind !== 'call') return value;
   const [inner] = type.args;
@@ -46,11 +47,6 @@ function withDefaults(value: Expression, type: Expression | undefined): Expressi
     ...value,
     entries: [...defaults, ...value.entries].map((entry) => [entry[0], withDefaults(entry[1], typeOf(entry))]),
   };
-}
-
-/** A variable's value with the defaults that `optional(string, "1.0.0")` gives at any depth of its type. */
-function withOptionals(value: Expression | undefined, type: Expression | undefined): Expression | undefined {
-  return value && withDefaults(value, type);
 }
 
 /** The variables inside a template file, and the argument of `templatefile` that passed them. */
@@ -179,7 +175,7 @@ export class Evaluator {
     const sensitive = declared?.get('sensitive')?.value;
     const isSensitive = sensitive?.kind === 'literal' && sensitive.value === true;
     const given = declared && (this.settings.get(name) ?? declared.get('default'));
-    const value = withOptionals(given?.value, declared?.get('type')?.value);
+    const value = given && withDefaults(given.value, declared?.get('type')?.value);
     return isSensitive ? { name: `var.${name}`, value: undefined, hidden: value } : { name: `var.${name}`, value };
   }
 

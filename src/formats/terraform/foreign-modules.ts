@@ -3,9 +3,9 @@ import type { Finding } from '../../kube/finding.ts';
 import type { States } from '../../model/format.ts';
 import type { View } from '../../project/project.ts';
 import { foreignCalls } from './addons.ts';
+import { addressOf, instancesOf } from './blocks.ts';
 import { moduleVersion, otherArguments } from './module-inputs.ts';
 import { ADDON_MODULE, sourceOf } from './module.ts';
-import { addressOf, instancesOf } from './resource.ts';
 import { configurationOf } from './target.ts';
 
 function callsIn(view: View, target: string) {

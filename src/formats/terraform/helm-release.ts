@@ -1,5 +1,5 @@
 import { attempt, Failure } from '../../base/failure.ts';
-import { at, isMapping, listAt, mappingAt, textAt } from '../../data/access.ts';
+import { at, isMapping, itemsAt, listAt, mappingAt, textAt } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
 import { valuesFilesOf } from '../../engines/helm/flags.ts';
 import { KnownSettings } from '../../gitops/read/known-settings.ts';
@@ -14,11 +14,10 @@ import { SOPS_VALUE } from '../../tree/checkout-tree.ts';
 import { basename, dirname, join } from '../../tree/paths.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
-import { argumentValues } from './blocks.ts';
+import { argumentValues, attributeValue } from './blocks.ts';
 import type { Evaluator } from './evaluate.ts';
 import { filesNamedIn } from './files.ts';
 import { argumentGaps, unknownParts, wholly } from './opaque.ts';
-import { attributeValue } from './resource.ts';
 import { asText, UNKNOWNS } from './values.ts';
 import { traceVersion, versionOf, type Installed } from './version.ts';
 
@@ -105,7 +104,7 @@ export function releaseDeployment(evaluator: Evaluator, block: Block, content: D
     evaluator.unknowns.masked(argumentValues(evaluator, block, (key) => /^set(_list|_string)?$/.test(key))),
   );
   const sets = Object.entries(lists).flatMap(([kind, list]) =>
-    [list ?? []].flat().map((set) => ({
+    itemsAt(list).map((set) => ({
       name: isMapping(set) ? asText(set.name) : kind,
       value:
         !isMapping(set) || isLiteral(set) || isUnknown(set.type)
@@ -171,12 +170,7 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
   const isInDirectory = repoURL?.startsWith('.') === true;
   if (isInDirectory || name.startsWith('.') || (!repoURL && !isAlias && !/^(oci|https?):\/\//.test(name))) {
     const content = localChart(evaluator, isInDirectory ? `${repoURL}/${name}` : name);
-    return {
-      isApplication: false,
-      isRelease: true,
-      versions: [],
-      deployments: () => [releaseDeployment(evaluator, block, content)],
-    };
+    return { isRelease: true, versions: [], deployments: () => [releaseDeployment(evaluator, block, content)] };
   }
   const source = { repoURL: repoURL ?? dirname(name), chart: repoURL ? name : basename(name), targetRevision: written };
   const isNamed = repoURL ? repoURL.includes('://') || isUnknown(repoURL) : name.startsWith('oci://');
@@ -191,7 +185,6 @@ export function ofRelease(evaluator: Evaluator, block: Block): Installed | undef
     version ? traceVersion(evaluator, version.value) : { kind: 'absent', after: chart },
   );
   return {
-    isApplication: false,
     isRelease: true,
     versions: [found],
     deployments: () => [releaseDeployment(evaluator, block, { remote: found.remote, dir: '.' })],

@@ -3,6 +3,7 @@ import { uniqueBy } from '../../base/collections.ts';
 import { placeOf, type Finding } from '../../kube/finding.ts';
 import { suggestion } from '../../project/config.ts';
 import type { View } from '../../project/project.ts';
+import { attributeValue } from './blocks.ts';
 import type { Evaluator } from './evaluate.ts';
 import { valuesIn } from './module.ts';
 import { configurationOf, type Configuration } from './target.ts';
@@ -10,8 +11,8 @@ import { configurationOf, type Configuration } from './target.ts';
 /** The address of the release that installs Argo CD, found by its chart or else by its usual name. */
 export function argoCdRelease(evaluator: Evaluator): string | undefined {
   const releases = [...evaluator.module.resources].filter(([address]) => address.startsWith('helm_release.'));
-  const byChart = releases.find(([, { attributes }]) =>
-    [attributes.get('chart')].some((chart) => chart && /(^|\/)argo-cd$/.test(String(evaluator.value(chart.value)))),
+  const byChart = releases.find(([, block]) =>
+    /(^|\/)argo-cd$/.test(String(attributeValue(evaluator, block, 'chart'))),
   );
   return (byChart ?? releases.find(([address]) => /\.argo[-_]?cd$/.test(address)))?.[0];
 }

@@ -1,4 +1,5 @@
 // The charts that a `module` block names in its arguments, where the module's own code is not in this project.
+import { byText, compact } from '../../base/collections.ts';
 import { isMapping } from '../../data/access.ts';
 import { isUnknown } from '../../data/unknown.ts';
 import type { Attribute, Block, Expression } from '../../hcl/syntax.ts';
@@ -7,19 +8,18 @@ import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
 import { sha256 } from '../../system/cache.ts';
 import { basename } from '../../tree/paths.ts';
+import { addressOf } from './blocks.ts';
 import type { Evaluator } from './evaluate.ts';
 import { ofRelease, releaseDeployment } from './helm-release.ts';
 import { sourceOf } from './module.ts';
 import { codeOf, unknownParts } from './opaque.ts';
 import { memberAt, resolve } from './resolve.ts';
-import { addressOf } from './resource.ts';
 import { asText } from './values.ts';
 import { traceVersion, versionOf, type Installed } from './version.ts';
 
-// The charts that well-known modules install for an input such as `argocd = { chart_version = "7.0.0" }`.
-
 type Row = [repository: string, chart: string, namespace: string, release?: string];
 
+/** The charts that aws-ia/eks-blueprints-addons installs for an input such as `argocd = { chart_version = "7.0.0" }`. */
 const EKS_BLUEPRINTS: Record<string, Row> = {
   argo_rollouts: ['https://argoproj.github.io/argo-helm', 'argo-rollouts', 'argo-rollouts'],
   argo_workflows: ['https://argoproj.github.io/argo-helm', 'argo-workflows', 'argo-workflows'],
@@ -214,15 +214,12 @@ function without(inputs: Inputs, ...names: string[]): Inputs {
 
 function groupsOf(evaluator: Evaluator, call: Block): Group[] {
   // Most arguments have nothing to do with an addon, so their errors are not for `check` to report.
-  const { length } = evaluator.faults;
-  const groups = groupsIn(evaluator, sourceOf(call), [], argumentsOf(call));
-  evaluator.faults.splice(length);
-  return groups;
+  return evaluator.quietly(() => groupsIn(evaluator, sourceOf(call), [], argumentsOf(call)));
 }
 
 /** Stands for inputs whose effect is unknown. It is a checksum, since an input may be a secret. */
 function checksumOfInputs(evaluator: Evaluator, inputs: Inputs): string {
-  const relevant = [...inputs].filter(([name]) => !HARMLESS.test(name)).sort(([a], [b]) => (a < b ? -1 : 1));
+  const relevant = [...inputs].filter(([name]) => !HARMLESS.test(name)).sort(([a], [b]) => byText(a, b));
   return evaluator.unknowns.digestOf(relevant.map(([name, expression]) => [name, evaluator.traced(expression)]));
 }
 
@@ -270,7 +267,6 @@ function unidentified(evaluator: Evaluator, block: Block, name: string, reason: 
   const remote = { ...unsupportedRemote(name, reason, block.labels[1]), version: isUnknown(value) ? undefined : value };
   const holder = written ? traceVersion(evaluator, written) : ({ kind: 'absent', after: block } as const);
   return {
-    isApplication: false,
     versions: [{ ...versionOf(evaluator, {}, remote, holder), remote }],
     deployments: () => [releaseDeployment(evaluator, block, { remote, dir: '.' })],
   };
@@ -280,7 +276,7 @@ function switchesOf(call: Block, { inputs, known }: Group): Expression[] {
   const given = argumentsOf(call);
   const { file, start } = call;
   const unset: Expression = { kind: 'literal', value: false, file, start, end: start };
-  const flags = FLAGS.flatMap((name) => [given.get(name) ?? [], inputs.get(name) ?? []].flat());
+  const flags = FLAGS.flatMap((name) => compact([given.get(name), inputs.get(name)]));
   return known?.enabledBy ? [...flags, given.get(known.enabledBy) ?? unset] : flags;
 }
 

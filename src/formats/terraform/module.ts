@@ -1,5 +1,5 @@
 // The modules and tfvars files of a project.
-import { groupBy, unique } from '../../base/collections.ts';
+import { groupBy, groupByEach } from '../../base/collections.ts';
 import { attempt, Failure } from '../../base/failure.ts';
 import { dataAsExpression } from '../../hcl/data.ts';
 import { parseHcl } from '../../hcl/parse.ts';
@@ -133,11 +133,8 @@ const survey = perView(({ tree }) => {
       mayHaveAddons: MAY_APPLY.test(text) || (/\bmodule\s/.test(text) && MAY_NAME_CHART.test(text)),
     };
   });
-  const callers = groupBy(
-    found.flatMap((caller) => unique(caller.callees).map((callee) => ({ caller, callee }))),
-    ({ callee }) => callee,
-  );
-  const mayCall = (dir: string) => (callers.get(dir) ?? []).map(({ caller }) => caller);
+  const callers = groupByEach(found, ({ callees }) => callees);
+  const mayCall = (dir: string) => callers.get(dir) ?? [];
   // A module also has the addons of those that it calls.
   const withAddons = new Set(found.filter((module) => module.mayHaveAddons));
   for (const callee of withAddons) {

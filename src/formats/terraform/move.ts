@@ -1,3 +1,5 @@
+// Writes a version into a module or a tfvars file, and removes one from a tfvars file so that the default applies
+// again.
 import { unique } from '../../base/collections.ts';
 import { Failure, type Place } from '../../base/failure.ts';
 import { appended, hclString, lineAfter, withoutEntry, withoutLines } from '../../hcl/edit.ts';
@@ -11,8 +13,6 @@ import { lineEnding, splice, valueSplices, type Splice } from '../../yaml/source
 import { callersOf, isRoot, TFVARS } from './module.ts';
 import { configurationOf, type Use } from './target.ts';
 import type { Override } from './version.ts';
-
-// Removes a version from a tfvars file, so that the module's applies again.
 
 type Entry = Extract<Expression, { kind: 'object' }>['entries'][number];
 
@@ -137,7 +137,7 @@ function quotedLike(opening: string, file: string, value: string): string {
   return opening === '"' ? JSON.stringify(value) : yamlString(value);
 }
 
-function written(
+function withVersion(
   view: DraftView,
   target: string,
   { version: { holder, remote }, reference }: Use,
@@ -179,22 +179,12 @@ function written(
     }
   }
   if (holder.kind === 'yaml') {
-    return spliced(
-      view,
-      holder.file,
-      ...valueSplices(holder.masked, {
-        path: holder.path,
-        value,
-        comment: keepCommentTrue(view.lock, remote, to),
-      }),
-    );
+    const edit = { path: holder.path, value, comment: keepCommentTrue(view.lock, remote, to) };
+    return spliced(view, holder.file, ...valueSplices(holder.masked, edit));
   }
   if (holder.kind === 'absent') {
-    return spliced(
-      view,
-      holder.after.file,
-      lineAfter(tree.text(holder.after.file), holder.after, 'version', hclString(value)),
-    );
+    const { after } = holder;
+    return spliced(view, after.file, lineAfter(tree.text(after.file), after, 'version', hclString(value)));
   }
   if (holder.kind !== 'written') {
     throw new Failure(`${remote.url} cannot be moved: ${reference.unpinnable}.`, { place: reference });
@@ -227,7 +217,7 @@ function moveOne(view: DraftView, target: string, position: number, to: Destinat
       ]
     : [respell(version, old), bareVersion(version), version];
   for (const value of unique(values)) {
-    const [file, text] = written(view, target, use, value, to);
+    const [file, text] = withVersion(view, target, use, value, to);
     const before = view.tree.text(file);
     view.tree.write(file, text);
     const now = current()?.version.remote;

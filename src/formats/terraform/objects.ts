@@ -14,8 +14,8 @@ import {
 } from '../../model/deployment.ts';
 import { dumpYaml } from '../../yaml/data.ts';
 import { parseTyped } from '../../yaml/typed.ts';
+import { addressOf, attributeValue } from './blocks.ts';
 import type { Evaluator } from './evaluate.ts';
-import { addressOf, attributeValue } from './resource.ts';
 import { asText, UNKNOWNS } from './values.ts';
 
 /** How a `kubectl_manifest` or `kubernetes_manifest` applies its objects. */

@@ -1,11 +1,11 @@
 // The cluster that a resource goes to, as far as the configuration of its provider says.
+import { compact } from '../../base/collections.ts';
 import { isMapping, listAt, textAt } from '../../data/access.ts';
 import type { Block } from '../../hcl/syntax.ts';
 import { unevaluated, type Gap } from '../../model/deployment.ts';
-import { argumentValues } from './blocks.ts';
+import { argumentValues, attributeValue } from './blocks.ts';
 import type { Evaluator } from './evaluate.ts';
 import { codeOf } from './opaque.ts';
-import { attributeValue } from './resource.ts';
 
 /** The arguments that choose a cluster. The others are credentials, or tune the client. */
 const CHOOSES_CLUSTER = /^(kubernetes|host|server_addr|context|(kube)?config_\w+)$/;
@@ -22,7 +22,7 @@ function clusterSettings(settings: unknown): unknown[] {
 /** `address` is such as `helm` or `helm.east`. A called module gets its providers from its caller. */
 function providerSettings(evaluator: Evaluator, address: string): unknown {
   const own = evaluator.module.providers.filter(
-    (block) => [...block.labels, textAt(attributeValue(evaluator, block, 'alias')) ?? []].flat().join('.') === address,
+    (block) => compact([...block.labels, textAt(attributeValue(evaluator, block, 'alias'))]).join('.') === address,
   );
   const settings = own.flatMap((block) =>
     clusterSettings(argumentValues(evaluator, block, (name) => CHOOSES_CLUSTER.test(name))),

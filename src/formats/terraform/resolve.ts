@@ -2,7 +2,7 @@ import { attempt, Failure } from '../../base/failure.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { KeyPath } from '../../data/access.ts';
 import { dataAsExpression } from '../../hcl/data.ts';
-import type { Expression } from '../../hcl/syntax.ts';
+import { spanOf, type Expression } from '../../hcl/syntax.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { fileNamedBy } from './files.ts';
 import { unroll } from './unroll.ts';
@@ -48,8 +48,7 @@ function mergedAt(evaluator: Evaluator, { expression, scope }: Resolved, key: un
 
 /** The expression `object.a.b`, for the path `['a', 'b']`. */
 export function memberAt(object: Expression, path: KeyPath): Expression {
-  const { file, start, end } = object;
-  const span = { file, start, end };
+  const span = spanOf(object);
   return path.reduce<Expression>(
     (outer, value) => ({ kind: 'member', object: outer, key: { kind: 'literal', value, ...span }, ...span }),
     object,

@@ -2,11 +2,10 @@
 import { once } from '../../base/collections.ts';
 import { STEPS } from '../../base/limits.ts';
 import type { Block, Expression } from '../../hcl/syntax.ts';
-import { argumentValues } from './blocks.ts';
+import { argumentValues, modulePrefix } from './blocks.ts';
 import { Evaluator } from './evaluate.ts';
 import { filesNamedIn } from './files.ts';
 import { localModule } from './module.ts';
-import { modulePrefix } from './resource.ts';
 
 /** The arguments from which no other attribute is computed. */
 const INERT = /^(tags|description|depends_on|lifecycle|timeouts|provisioner|connection)$/;

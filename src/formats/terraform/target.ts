@@ -25,22 +25,18 @@ import {
 } from './module.ts';
 import type { Version } from './version.ts';
 
-// What a module marks as sensitive stays hidden wherever else it is written or rendered.
-
+/** What a module marks as sensitive stays hidden wherever else it is written or rendered. */
 function keepSensitiveValues(evaluator: Evaluator): void {
-  const { module, settings, faults } = evaluator;
+  const { module, settings } = evaluator;
   const variables = [...module.variables].map(([name, block]) => {
     const given = settings.get(name);
     return given ? { ...block, attributes: new Map([...block.attributes, ['default', given]]) } : block;
   });
   const blocks = [...variables, ...module.resources.values(), ...module.calls];
-  const { length } = faults;
   for (const expression of sensitiveExpressions({ attributes: module.locals, blocks })) {
-    const value = attempt(() => evaluator.value(expression));
+    const value = evaluator.quietly(() => attempt(() => evaluator.value(expression)));
     if (!(value instanceof Failure)) keepSensitive(value, (text) => !text.includes(UNKNOWN));
   }
-  // Faults are reported only for the expressions that addons use.
-  faults.splice(length);
 }
 
 export interface Use {

@@ -1,7 +1,7 @@
 // Fills in the placeholders and directives of a template.
 import { mappingAt } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
-import type { TemplatePart } from '../../hcl/syntax.ts';
+import { spanOf, type TemplatePart } from '../../hcl/syntax.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { memberAt, resolve } from './resolve.ts';
 import { boundPart, constant } from './unroll.ts';
@@ -47,21 +47,14 @@ export function fillIn(evaluator: Evaluator, part: TemplatePart, scope?: Scope):
   if (part.kind === 'if') return all(subject === true || subject === 'true' ? part.body : part.otherwise);
   const [keyName = '', valueName = ''] = names.length > 1 ? names : ['', ...names];
   const items = Array.isArray(subject) ? [...subject.entries()] : Object.entries(mappingAt(subject));
-  // Outside a template file, the body still sees the module's variables and locals.
-  const body = ([key, item]: [string | number, unknown]): string =>
-    scope
-      ? all(part.body, { ...scope, values: { ...scope.values, [keyName]: key, [valueName]: item } })
-      : all(
-          part.body.map((inner) =>
-            boundPart(
-              inner,
-              new Map([
-                [keyName, constant(key, head)],
-                [valueName, memberAt(head, [key])],
-              ]),
-              { file: head.file, start: head.start, end: head.end },
-            ),
-          ),
-        );
+  const body = ([key, item]: [string | number, unknown]): string => {
+    if (scope) return all(part.body, { ...scope, values: { ...scope.values, [keyName]: key, [valueName]: item } });
+    // Outside a template file, the body still sees the module's variables and locals.
+    const bindings = new Map([
+      [keyName, constant(key, head)],
+      [valueName, memberAt(head, [key])],
+    ]);
+    return all(part.body.map((inner) => boundPart(inner, bindings, spanOf(head))));
+  };
   return evaluator.joined(items, body, head);
 }

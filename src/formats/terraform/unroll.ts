@@ -2,7 +2,7 @@
 import { byText } from '../../base/collections.ts';
 import { isMapping } from '../../data/access.ts';
 import { isUnknown, unknownFrom } from '../../data/unknown.ts';
-import { SPLAT_ITEM, type Expression, type Span, type TemplatePart } from '../../hcl/syntax.ts';
+import { spanOf, SPLAT_ITEM, type Expression, type Span, type TemplatePart } from '../../hcl/syntax.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 
 type Bindings = ReadonlyMap<string | undefined, Expression>;
@@ -60,16 +60,16 @@ function bound(written: Expression, bindings: Bindings, span: Span): Expression 
 }
 
 /** A key as an expression that is no literal, so that a pin never edits it. */
-export function constant(value: string | number, { file, start, end }: Span): Expression {
-  const span = { file, start, end };
+export function constant(value: string | number, place: Span): Expression {
+  const span = spanOf(place);
   const text: Expression = { kind: 'template', parts: [String(value)], ...span };
   return typeof value === 'string' ? text : { kind: 'call', name: 'tonumber', args: [text], ...span };
 }
 
 /** The parts of a loop that cannot be unrolled, as they are for an item of which nothing is known. */
 export function withUnknownItem(loop: Expression & { kind: 'for' }): (Expression | undefined)[] {
-  const { names, collection, key, value, condition, file, start, end } = loop;
-  const span = { file, start, end };
+  const { names, collection, key, value, condition } = loop;
+  const span = spanOf(loop);
   const bindings = new Map(names.map((name, index) => [name, constant(unknownFrom(name, names.length - index), span)]));
   return [collection, ...[key, value, condition].map((part) => part && bound(part, bindings, span))];
 }
@@ -88,8 +88,8 @@ export function unroll(
   loop: Expression & { kind: 'for' },
   scope?: Scope,
 ): Expression | undefined {
-  const { names, collection, key, value, condition, file, start, end } = loop;
-  const [items, span] = [evaluator.value(collection, scope), { file, start, end }];
+  const { names, collection, key, value, condition } = loop;
+  const [items, span] = [evaluator.value(collection, scope), spanOf(loop)];
   const keys = Array.isArray(items)
     ? [...items.keys()]
     : isMapping(items)

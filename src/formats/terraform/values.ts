@@ -10,11 +10,7 @@ import { isWhollyUnknown } from './unknowns.ts';
 export const UNKNOWNS = { pattern: UNKNOWN_PATTERN, origin: "Terraform's state or evaluation" };
 
 export function asText(value: unknown): string {
-  return typeof value === 'string'
-    ? value
-    : typeof value === 'number' || typeof value === 'boolean'
-      ? String(value)
-      : UNKNOWN;
+  return ['string', 'number', 'boolean'].includes(typeof value) ? String(value) : UNKNOWN;
 }
 
 /** Undefined where the key is missing. An unknown key may be any key, and so overrides those before it. */

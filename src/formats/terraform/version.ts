@@ -1,4 +1,5 @@
-// A version in a module: what it names, and where it can be changed.
+// A version in a module: what it names, and the string literal that holds it. Tracing follows references, and never
+// guesses by name.
 import { formatPlace, type Place } from '../../base/failure.ts';
 import type { KeyPath } from '../../data/access.ts';
 import { isUnknown, UNKNOWN } from '../../data/unknown.ts';
@@ -10,8 +11,6 @@ import { SKIP } from '../../sources/skip-reasons.ts';
 import type { Evaluator, Scope } from './evaluate.ts';
 import { resolve } from './resolve.ts';
 import { asText } from './values.ts';
-
-// Traces a version from its use to the string literal that holds it. It follows references, and never guesses by name.
 
 /** A variable, or one key of it, that a tfvars file can set to take the place of a default. */
 export interface Override {
@@ -81,7 +80,7 @@ export interface Version {
 export interface Installed {
   /** The Application's file. */
   file?: string | undefined;
-  isApplication: boolean;
+  isApplication?: boolean;
   /** Whether the Helm provider installs it. */
   isRelease?: boolean;
   versions: Version[];

@@ -15,7 +15,7 @@ import {
   findWorkarounds,
   keptBy,
   removeWorkarounds,
-  without,
+  withoutWorkarounds,
   workaroundFinding,
   workaroundsOf,
   type Workaround,
@@ -135,11 +135,11 @@ export async function replaceWorkarounds(
   const builds = replaced.map(({ root }) => renderKustomization(before, root, fetcher).catch(asFailure));
   const didBuild = (await Promise.all(builds)).map((result) => !(result instanceof Failure));
   const unbuilt = replaced.filter((_workaround, index) => !didBuild[index]);
-  const baselines = { proof: without(before, replaced), report: without(before, unbuilt) };
+  const baselines = { proof: withoutWorkarounds(before, replaced), report: withoutWorkarounds(before, unbuilt) };
   const holders = uniqueBy(replaced, ({ holder }) => holder).map(({ holder }) => holder);
   for (const holder of holders) {
     const held = replaced.filter((workaround) => workaround.holder === holder);
-    const context = { view, fetcher, risks: plan.risks, imageOwner: NO_IMAGES, keepsOwnFile: () => true };
+    const context = { view, fetcher, risks: plan.risks, imageOwner: NO_IMAGES };
     await restructure(context, holder.dir, async () => removeWorkarounds(view, held));
     if (holder.isComponent) plan.parts.add(holder.dir);
   }

@@ -3,10 +3,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { groupBy, unique } from '../../base/collections.ts';
 import { asFailure, attempt, Failure } from '../../base/failure.ts';
 import { at, listAt } from '../../data/access.ts';
-import { isPatchStep } from '../../engines/kustomize/read/fields.ts';
 import { keyOf } from '../../engines/kustomize/read/file.ts';
 import { placeOfStep } from '../../engines/kustomize/read/kustomization.ts';
-import { patchOf, type KustomizePatch } from '../../formats/kustomize/objects/trace.ts';
+import { patchesIn, type KustomizePatch } from '../../formats/kustomize/objects/trace.ts';
 import {
   buildUnpatched,
   hitsOfPatches,
@@ -34,9 +33,7 @@ import type { Plan, TextEdit } from '../plan/plan.ts';
 import type { Fix } from './fixer.ts';
 
 export function patchesOf(view: View, target: Target): KustomizePatch[] {
-  return patchingIn(view, target.path).flatMap((holder) =>
-    holder.steps.filter(isPatchStep).map((step) => patchOf(view, holder, step)),
-  );
+  return patchingIn(view, target.path).flatMap((holder) => patchesIn(view, holder));
 }
 
 /** Identifies a patch, even after a split has moved it to another file. */

@@ -14,8 +14,6 @@ import { copiesOf } from '../../../upstream/vendor.ts';
 import { bareVersion, isCommit, isShortCommit, parseVersion, respell } from '../../../versions/version.ts';
 import { isUnset } from '../envsubst/template.ts';
 
-// How an image tag spells the version or the commit of an addon.
-
 /** What a reference points at. A reference to a tagged commit has both. */
 export interface Revision {
   /** The version without its prefix. Undefined for a branch or an untagged commit. */
@@ -139,7 +137,7 @@ export function currentImages(
 ): Promise<AddonImages | undefined> {
   const { lock } = context.view;
   const uses = references.map((reference) => ({
-    reference: reference,
+    reference,
     remote: reference.remote,
     release: lock.releaseOf(reference.remote),
   }));

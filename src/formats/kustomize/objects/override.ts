@@ -1,8 +1,8 @@
-// Sets and removes an overlay's own version of its Applications and Flux objects.
+// Sets and removes an overlay's own version of the Applications and Flux objects in its base, by means of a patch.
 import { isDeepStrictEqual } from 'node:util';
 import { escapeRegExp, unique } from '../../../base/collections.ts';
 import { attempt, Failure, type Place } from '../../../base/failure.ts';
-import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
+import { at, listAt, mappingAt, textAt, withoutKeys, type Mapping } from '../../../data/access.ts';
 import { formatPointer } from '../../../data/patch.ts';
 import { OUTER_FIELDS, pathOfStep } from '../../../engines/kustomize/read/fields.ts';
 import { keyOf, listOf, readKustomizationFile } from '../../../engines/kustomize/read/file.ts';
@@ -25,8 +25,6 @@ import { appendItem, editEmbedded, removeEntry } from '../../../yaml/structure.t
 import { ownKustomizations } from '../split/ownership.ts';
 import { tracedObjects, type KustomizePatch, type Traced } from './trace.ts';
 import { objectVersions, type ObjectVersion } from './versions.ts';
-
-// The patch that gives an overlay its own version of an object in its base.
 
 /** The edits for a destination. Where the version stays, they write it again. */
 function editsTo(version: ObjectVersion, to: Destination): Edit[] {
@@ -248,9 +246,8 @@ export function patchedUpstreams(view: View, dir: string): string[] {
 function hasEffect(text: string, file: string): boolean {
   return parseLoose(text, file).some((document) => {
     if (Array.isArray(document)) return document.some((operation) => textAt(operation, 'op') !== 'test');
-    const { apiVersion: _version, kind: _kind, metadata, ...fields } = mappingAt(document);
-    const { name: _name, namespace: _namespace, ...more } = mappingAt(metadata);
-    return Object.keys({ ...fields, ...more }).length > 0;
+    const metadata = withoutKeys(at(document, 'metadata'), ['name', 'namespace']);
+    return Object.keys({ ...withoutKeys(document, ['apiVersion', 'kind', 'metadata']), ...metadata }).length > 0;
   });
 }
 

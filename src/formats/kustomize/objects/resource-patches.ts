@@ -1,5 +1,4 @@
 // The versions that inline and JSON patches give to resources of OLM, Crossplane and k3s. They are listed, and not pinned.
-import { isPatchStep } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { ownerOf } from '../../../engines/kustomize/read/read.ts';
@@ -9,7 +8,7 @@ import type { Reference } from '../../../model/format.ts';
 import { perViewAndKey, type View } from '../../../project/project.ts';
 import { SKIP } from '../../../sources/skip-reasons.ts';
 import { appliesTo, applyPatch, lineInPatch, originAt, unpatched } from '../../../trace/patches.ts';
-import { patchOf, type KustomizePatch } from './trace.ts';
+import { patchesIn, type KustomizePatch } from './trace.ts';
 
 const MAY_SET_VERSION = /channel|startingCSV|package|version/;
 
@@ -39,10 +38,7 @@ function setBy(view: View, patch: KustomizePatch, resource: Resource): Reference
 }
 
 const setIn = perViewAndKey((view: View, kustomization: Kustomization): Reference[] => {
-  const patches = kustomization.steps
-    .filter(isPatchStep)
-    .map((step) => patchOf(view, kustomization, step))
-    .filter(({ text }) => MAY_SET_VERSION.test(text));
+  const patches = patchesIn(view, kustomization).filter(({ text }) => MAY_SET_VERSION.test(text));
   if (patches.length === 0 || allResources(view).length === 0) return [];
   const graph = graphOf(view);
   const builds = kustomization.isComponent ? graph.usersOf(kustomization.dir) : [kustomization];

@@ -4,7 +4,6 @@ import { Failure } from '../../../base/failure.ts';
 import { at, listAt, textAt } from '../../../data/access.ts';
 import { fitOperations, operationsBetween } from '../../../data/operations.ts';
 import type { Operation } from '../../../data/patch.ts';
-import { isPatchStep } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { SETTINGS_MARK } from '../../../engines/kustomize/read/marks.ts';
@@ -18,7 +17,7 @@ import { lineAt, lineEnding } from '../../../yaml/source.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
 import { ownKustomizations } from '../split/ownership.ts';
 import { addPatch, editText, markFor, patchedUpstreams, removePatch } from './override.ts';
-import { patchOf, tracedObjects, type KustomizePatch, type Traced } from './trace.ts';
+import { patchesIn, tracedObjects, type KustomizePatch, type Traced } from './trace.ts';
 import { objectVersions } from './versions.ts';
 
 function objectsIn(view: View, dir: string): readonly Traced[] {
@@ -33,7 +32,7 @@ function markOf(view: View, dir: string, upstream: string): string | undefined {
 
 function markedIn(view: View, scope: readonly Kustomization[], mark: string | undefined): KustomizePatch[] {
   return (mark ? scope : [])
-    .flatMap((holder) => holder.steps.filter(isPatchStep).map((step) => patchOf(view, holder, step)))
+    .flatMap((holder) => patchesIn(view, holder))
     .filter(({ text }) => text.split('\n', 1)[0]?.trim() === mark);
 }
 

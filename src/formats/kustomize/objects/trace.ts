@@ -1,10 +1,10 @@
 // Follows Argo CD and Flux objects through a kustomization's patches, to find where each of their fields is written.
 // This needs no kustomize, so that `list` and `check` stay quick. What a pin writes is still proven by a real build.
-import { memoize } from '../../../base/collections.ts';
+import { compact, memoize } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
 import { at, listAt, mappingAt, textAt, type Mapping } from '../../../data/access.ts';
 import { mergePatch } from '../../../data/patch.ts';
-import { isPatchStep, isInline, isResource, pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
+import { isInline, isPatchStep, isResource, pathOfStep, type Step } from '../../../engines/kustomize/read/fields.ts';
 import { keyOf, textOf, valueOf } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
@@ -22,8 +22,6 @@ import {
   type Patched,
 } from '../../../trace/patches.ts';
 
-// The patches of a kustomization.
-
 export interface KustomizePatch extends Patch {
   kustomization: Kustomization;
   step: Step;
@@ -36,9 +34,13 @@ export function patchOf({ tree }: View, kustomization: Kustomization, step: Step
   const file = (own === undefined && local?.path) || kustomization.file;
   const read = own ?? (local ? attempt(() => tree.text(file)) : '');
   const text = read instanceof Failure ? '' : read;
-  const inline = own === undefined ? undefined : [...pathOfStep(step), ...[keyOf(value, 'patch') ?? []].flat()];
+  const inline = own === undefined ? undefined : compact([...pathOfStep(step), keyOf(value, 'patch')]);
   const documents = () => parsePatch(text, file);
   return { kustomization, step, file, inline, text, target: valueOf(value, 'target'), documents };
+}
+
+export function patchesIn(view: View, kustomization: Kustomization): KustomizePatch[] {
+  return kustomization.steps.filter(isPatchStep).map((step) => patchOf(view, kustomization, step));
 }
 
 export interface Traced extends Patched<KustomizePatch> {
@@ -49,25 +51,25 @@ export interface Traced extends Patched<KustomizePatch> {
   isReplaced?: boolean;
 }
 
-function renamed(object: Traced, givenBy: Kustomization, change: (now: Name) => Partial<Name>): Traced {
+function rename(object: Traced, givenBy: Kustomization, change: (now: Name) => Partial<Name>): Traced {
   const now = object.names.at(-1) ?? object.written;
   return { ...object, names: [...object.names, { name: now.name, namespace: now.namespace, ...change(now), givenBy }] };
 }
 
-function renamedByOperation(object: Traced, givenBy: Kustomization, operation: unknown): Traced {
+function renameByOperation(object: Traced, givenBy: Kustomization, operation: unknown): Traced {
   const key = ['name', 'namespace'].find((name) => textAt(operation, 'path') === `/metadata/${name}`);
   if (!key || textAt(operation, 'op') === 'test') return object;
-  return renamed(object, givenBy, () => ({ [key]: textAt(operation, 'value') }));
+  return rename(object, givenBy, () => ({ [key]: textAt(operation, 'value') }));
 }
 
-function patched(objects: readonly Traced[], patch: KustomizePatch): readonly Traced[] {
+function applyToAll(objects: readonly Traced[], patch: KustomizePatch): readonly Traced[] {
   const { kustomization, target } = patch;
   if (target && !objects.some((object) => selects(target, object))) return objects;
   const apply = (object: Traced, document: unknown, index: number): Traced | [] => {
     if (!appliesTo(patch, document, object)) return object;
     const result = applyPatch(object, patch, document, index);
     if (!result) return [];
-    return listAt(document).reduce<Traced>((now, operation) => renamedByOperation(now, kustomization, operation), {
+    return listAt(document).reduce<Traced>((now, operation) => renameByOperation(now, kustomization, operation), {
       ...object,
       body: result.body,
       origins: result.origins,
@@ -93,11 +95,11 @@ function isReplacedBy(view: View, kustomization: Kustomization, step: Step, obje
     .some((target) => !listAt(target, 'reject').some((rejected) => selects(rejected, object)));
 }
 
-function transformed(view: View, kustomization: Kustomization, step: Step, object: Traced): Traced {
+function applyTransformer(view: View, kustomization: Kustomization, step: Step, object: Traced): Traced {
   const text = textAt(step.value);
-  if (text && step.field === 'namespace') return renamed(object, kustomization, () => ({ namespace: text }));
-  if (text && step.field === 'namePrefix') return renamed(object, kustomization, ({ name }) => ({ name: text + name }));
-  if (text && step.field === 'nameSuffix') return renamed(object, kustomization, ({ name }) => ({ name: name + text }));
+  if (text && step.field === 'namespace') return rename(object, kustomization, () => ({ namespace: text }));
+  if (text && step.field === 'namePrefix') return rename(object, kustomization, ({ name }) => ({ name: text + name }));
+  if (text && step.field === 'nameSuffix') return rename(object, kustomization, ({ name }) => ({ name: name + text }));
   if (step.field === 'labels') return withMetadata(object, { labels: mappingAt(step.value, 'pairs') });
   if (step.field === 'commonLabels') return withMetadata(object, { labels: mappingAt(step.value) });
   if (step.field === 'commonAnnotations') return withMetadata(object, { annotations: mappingAt(step.value) });
@@ -105,7 +107,7 @@ function transformed(view: View, kustomization: Kustomization, step: Step, objec
   return isReplaced ? { ...object, isReplaced } : object;
 }
 
-function loaded(view: View, kustomization: Kustomization, step: Step): readonly Traced[] {
+function loadResources(view: View, kustomization: Kustomization, step: Step): readonly Traced[] {
   return entriesOf(kustomization, step).flatMap((entry) => {
     const child = graphOf(view).child(entry);
     if (child) return tracedObjects(view, child);
@@ -120,7 +122,7 @@ function loaded(view: View, kustomization: Kustomization, step: Step): readonly 
   });
 }
 
-function run(
+function runSteps(
   view: View,
   kustomization: Kustomization,
   given: readonly Traced[],
@@ -128,13 +130,13 @@ function run(
 ): readonly Traced[] {
   if (chain.includes(kustomization)) return given;
   return kustomization.steps.reduce((objects, step): readonly Traced[] => {
-    if (isResource(step)) return [...objects, ...loaded(view, kustomization, step)];
+    if (isResource(step)) return [...objects, ...loadResources(view, kustomization, step)];
     if (step.field === 'components') {
       const [component] = graphOf(view).children(kustomization, step);
-      return component ? run(view, component, objects, [...chain, kustomization]) : objects;
+      return component ? runSteps(view, component, objects, [...chain, kustomization]) : objects;
     }
-    if (objects.length > 0 && isPatchStep(step)) return patched(objects, patchOf(view, kustomization, step));
-    return objects.map((object) => transformed(view, kustomization, step, object));
+    if (objects.length > 0 && isPatchStep(step)) return applyToAll(objects, patchOf(view, kustomization, step));
+    return objects.map((object) => applyTransformer(view, kustomization, step, object));
   }, given);
 }
 
@@ -145,6 +147,6 @@ export function tracedObjects(view: View, kustomization: Kustomization): readonl
   return memoize(known(view), kustomization, () => {
     // A cycle of kustomizations leads back here.
     known(view).set(kustomization, []);
-    return run(view, kustomization, [], []);
+    return runSteps(view, kustomization, [], []);
   });
 }

@@ -1,7 +1,6 @@
 // The versions of a kustomization's Applications and Flux objects, each with the place that decides it.
 import { groupBy, memoize, truncate, unique } from '../../../base/collections.ts';
 import { textAt, type KeyPath } from '../../../data/access.ts';
-import { isPatchStep } from '../../../engines/kustomize/read/fields.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { ownerOf } from '../../../engines/kustomize/read/read.ts';
@@ -22,7 +21,7 @@ import { SKIP, type SkipReason } from '../../../sources/skip-reasons.ts';
 import { lineInPatch, originAt, type Origin } from '../../../trace/patches.ts';
 import { keepCommentTrue } from '../../../upstream/version-comment.ts';
 import type { Edit } from '../../../yaml/source.ts';
-import { patchOf, tracedObjects, type KustomizePatch, type Traced } from './trace.ts';
+import { patchesIn, tracedObjects, type KustomizePatch, type Traced } from './trace.ts';
 
 interface Field {
   /** The path in the object of the field that decides the version, whether or not it is written. */
@@ -138,10 +137,7 @@ export function objectVersions(view: View, dir: string): ObjectVersion[] {
 const MAY_SET_VERSION = /version|ref|targetRevision/;
 
 const hasVersionPatch = perViewAndKey((view: View, kustomization: Kustomization): boolean =>
-  kustomization.steps
-    .filter(isPatchStep)
-    .map((step) => patchOf(view, kustomization, step))
-    .some((patch) => MAY_SET_VERSION.test(patch.text) && setsVersion(patch.documents())),
+  patchesIn(view, kustomization).some((patch) => MAY_SET_VERSION.test(patch.text) && setsVersion(patch.documents())),
 );
 
 /** The versions that inline and JSON patches set. `reachable` are the kustomizations that a build of `dir` reads. */

@@ -1,6 +1,9 @@
+// Kustomize says nothing about an override that matches nothing. So each override gets a probe: a second override with
+// the same target that writes a unique mark. A mark that is missing from the build shows a dead override.
 import { uniqueBy } from '../../../base/collections.ts';
 import { attemptList, type Place } from '../../../base/failure.ts';
 import { at, isMapping, mappingAt, textAt, type KeyPath } from '../../../data/access.ts';
+import { formatPointer } from '../../../data/patch.ts';
 import { rewriteFields } from '../../../engines/kustomize/build/overrides.ts';
 import { build, renderKustomization, stage } from '../../../engines/kustomize/build/render.ts';
 import { isInline } from '../../../engines/kustomize/read/fields.ts';
@@ -19,9 +22,6 @@ import { basename, dirname, join } from '../../../tree/paths.ts';
 import { dumpYaml } from '../../../yaml/data.ts';
 import { lazyPlace } from '../../../yaml/source.ts';
 import { parseTyped } from '../../../yaml/typed.ts';
-
-// Kustomize says nothing about an override that matches nothing. So each override gets a probe: a second override
-// with the same target that writes a unique mark. A mark that is missing from the build shows a dead override.
 
 export interface Probe {
   /** Identifies the override before and after a change, even if a split has moved it. */
@@ -55,7 +55,7 @@ function keyByKey(operation: unknown): unknown[] {
   if (!setsAnnotations(operation)) return [operation];
   return [...Object.entries(mappingAt(operation, 'value')), ['addonpin', 'x']].map(([key = '', value]) => ({
     op: 'add',
-    path: `/metadata/annotations/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`,
+    path: formatPointer(['metadata', 'annotations', key]),
     value,
   }));
 }
@@ -238,13 +238,14 @@ class Prober {
 
 const OVERRIDES = /^(patches|image|replacements|transformers)/;
 
+function withOverrides(view: View, target: string): Kustomization[] {
+  const { kustomizations } = graphOf(view).closure(target);
+  return kustomizations.filter(({ steps }) => steps.some(({ field }) => OVERRIDES.test(field)));
+}
+
 async function probe(view: View, target: string, fetcher: Fetcher) {
   const staged = await stage(view, target, (remote) => fetcher.built(remote, view.lock));
-  const own = new Set(
-    graphOf(view)
-      .closure(target)
-      .kustomizations.filter(({ steps }) => steps.some(({ field }) => OVERRIDES.test(field))),
-  );
+  const own = new Set(withOverrides(view, target));
   const prober = new Prober(view, staged.assembly.files);
   for (const [dir, kustomization] of staged.assembly.kustomizations) {
     if (own.has(kustomization)) prober.instrument(kustomization, join(dir, basename(kustomization.file)));
@@ -283,33 +284,28 @@ async function compareProbes({ before, after, fetcher }: States, target: string,
     .flatMap(({ id, name }) =>
       next.patched
         .filter((patch) => patch.name === name && id.name.includes(patch.workload ?? ''))
-        .map(({ place, effect }) => ({ id, name, place, effect })),
+        .map(({ place, effect }) => ({
+          object: id,
+          message: `${describeObject(id)} has no container ${String(name)} any more, so this ${effect}.`,
+          place,
+        })),
     );
-  const findings: Finding[] = [
-    ...died.map(({ what, place }): Finding => ({
-      rule: 'dead-override',
-      severity: 'warning',
-      message: `${what} matched before, and matches nothing now.`,
-      remedy,
-      ...placeOf(place),
-    })),
-    ...orphans.map(({ id, name, place, effect }): Finding => {
-      const message = `${describeObject(id)} has no container ${String(name)} any more, so this ${effect}.`;
-      return { rule: 'dead-override', severity: 'warning', object: id, message, remedy, ...placeOf(place) };
-    }),
-  ];
+  const findings = [
+    ...died.map(({ what, place }) => ({ message: `${what} matched before, and matches nothing now.`, place })),
+    ...orphans,
+  ].map(({ place, ...finding }): Finding => ({
+    rule: 'dead-override',
+    severity: 'warning',
+    ...finding,
+    remedy,
+    ...placeOf(place),
+  }));
   return uniqueBy(findings, (finding) => JSON.stringify(finding));
 }
 
 /** The overrides that matched an object before, and match none now. */
 export async function deadOverrides(sides: States, target: string, earlier: string): Promise<Finding[]> {
-  if (
-    !graphOf(sides.after)
-      .closure(target)
-      .kustomizations.some(({ steps }) => steps.some(({ field }) => OVERRIDES.test(field)))
-  ) {
-    return [];
-  }
+  if (withOverrides(sides.after, target).length === 0) return [];
   const failed = 'Overrides could not be tested for matches';
   return probing(sides, target, earlier, failed, () => compareProbes(sides, target, earlier));
 }

@@ -1,26 +1,20 @@
 // A patch with no `target` fails the build once its object is gone. In a shared base, it cannot simply be removed.
-import { asFailure, attemptList, Failure } from '../../../base/failure.ts';
+import { asFailure, Failure } from '../../../base/failure.ts';
 import { textAt } from '../../../data/access.ts';
 import { outlineKustomization, renderKustomization } from '../../../engines/kustomize/build/render.ts';
-import { isInline, type Step } from '../../../engines/kustomize/read/fields.ts';
-import { textOf, valueOf } from '../../../engines/kustomize/read/file.ts';
+import type { Step } from '../../../engines/kustomize/read/fields.ts';
+import { valueOf } from '../../../engines/kustomize/read/file.ts';
 import { graphOf } from '../../../engines/kustomize/read/graph.ts';
-import { entriesOf, placeOfStep, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
+import { placeOfStep } from '../../../engines/kustomize/read/kustomization.ts';
 import type { Finding } from '../../../kube/finding.ts';
 import { BuildFailure } from '../../../model/deployment.ts';
 import type { States } from '../../../model/format.ts';
 import type { View } from '../../../project/project.ts';
-import { parseLoose } from '../../../yaml/data.ts';
+import { patchOf } from '../objects/trace.ts';
 import { ownKustomizations } from '../split/ownership.ts';
 
 function needsItsObject({ field, value }: Step): boolean {
   return field === 'patchesStrategicMerge' || (field === 'patches' && !valueOf(value, 'target'));
-}
-
-function documentsOf({ tree }: View, base: Kustomization, step: Step): unknown[] {
-  const file = entriesOf(base, step)[0]?.local?.path;
-  const inline = typeof step.value === 'string' && isInline(step.value) ? step.value : textOf(step.value, 'patch');
-  return attemptList(() => parseLoose(file ? tree.text(file) : (inline ?? ''), file ?? base.file)).filter(Boolean);
 }
 
 function remedyFor({ field }: Step, kind: string, name: string, isAlone: boolean): string {
@@ -53,7 +47,7 @@ export async function lostPatchTargets({ before, after, fetcher }: States, targe
   if (outlines instanceof Failure) return [];
   return shared.flatMap((base) =>
     base.steps.filter(needsItsObject).flatMap((step) => {
-      const documents = documentsOf(before, base, step);
+      const documents = patchOf(before, base, step).documents().filter(Boolean);
       return documents.flatMap((patch): Finding[] => {
         const [kind, name] = [textAt(patch, 'kind'), textAt(patch, 'metadata', 'name')];
         const [had, has] = outlines.map((objects) =>

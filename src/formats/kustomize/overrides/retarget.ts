@@ -1,7 +1,7 @@
 // Points a patch at the object, container or item that has taken the place of the one that it hit.
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy, unique } from '../../../base/collections.ts';
-import { at, textAt, type KeyPath, type Mapping } from '../../../data/access.ts';
+import { at, textAt, withoutKeys, type KeyPath, type Mapping } from '../../../data/access.ts';
 import { applyOperation, formatPointer, parsePointer } from '../../../data/patch.ts';
 import { leavesOf } from '../../../data/walk.ts';
 import { describeObject, objectKey, type ObjectId } from '../../../kube/identity.ts';
@@ -20,19 +20,17 @@ export type Successors = (object: ObjectId) => Unpatched | undefined;
 /** The share of their fields that two objects have in common, apart from their metadata. */
 function likeness(old: Unpatched, next: Unpatched): number {
   const [shorter = '', longer = ''] = [old.id.name, next.id.name].sort((a, b) => a.length - b.length);
-  const [was = [], now = []] = [old, next].map(
-    ({ body: { apiVersion: _version, kind: _kind, metadata: _metadata, ...rest } }) =>
-      unique(
-        leavesOf(rest, 'items').map(
-          ({ path, value }) =>
-            // Image tags and the object's own name are stripped from values, because they differ between versions.
-            `${path.filter((key) => typeof key === 'string').join('.')}=${String(value)
-              .replace(/(?<=\w)[:@][\w.:-]+$/, '')
-              .replace(longer, '')
-              .replace(shorter, '')}`,
-        ),
-      ),
-  );
+  // Image tags and the object's own name differ between versions.
+  const bare = (value: unknown): string =>
+    String(value)
+      .replace(/(?<=\w)[:@][\w.:-]+$/, '')
+      .replace(longer, '')
+      .replace(shorter, '');
+  const fieldsOf = ({ body }: Unpatched): string[] => {
+    const leaves = leavesOf(withoutKeys(body, ['apiVersion', 'kind', 'metadata']), 'items');
+    return unique(leaves.map(({ path, value }) => `${path.join('.')}=${bare(value)}`));
+  };
+  const [was, now] = [fieldsOf(old), fieldsOf(next)];
   return was.filter((leaf) => now.includes(leaf)).length / Math.max(was.length, now.length, 1);
 }
 
@@ -100,12 +98,8 @@ export function retarget(
   const result: Retargeting = { name: undefined, edits: [], reasons: [] };
   const keyOf = ({ object, written }: Hit): string => `${written[0]} ${objectKey(object)}`;
   for (const [key, hits] of groupBy(old, keyOf)) {
-    const [
-      {
-        object,
-        written: [index = 0],
-      },
-    ] = hits;
+    const { object } = hits[0];
+    const [index = 0] = hits[0].written;
     const [kept, heir] = [next.find((hit) => keyOf(hit) === key), successorOf(object)];
     const written = target ? textAt(target, 'name') : textAt(documents, index, 'metadata', 'name');
     const name = !kept && heir ? renamed(written, object.name, heir.id.name) : undefined;

@@ -1,4 +1,4 @@
-// Carries versions over from an existing overlay copy to the regenerated one.
+// Keeps an overlay's own versions when its copy of a base is regenerated, or merged after a git conflict.
 import { conflictSides } from '../../../base/conflicts.ts';
 import { Failure } from '../../../base/failure.ts';
 import { isKustomizationFile } from '../../../engines/kustomize/read/file.ts';
@@ -10,8 +10,6 @@ import type { Kustomization } from '../../../engines/kustomize/read/kustomizatio
 import type { Remote } from '../../../sources/remote.ts';
 import { editableIn, versionlessPath, type Editable } from './overlay-copy.ts';
 
-// Two branches that each pin or unpin another addon in one overlay both edit the lists of its copy. This merges them.
-
 /** Chooses between the overlay's own directory for an addon and the base's. The overlay's wins if it still exists. */
 function mergedLine(tree: Draft, dir: string, ours: string, theirs: string): string | undefined {
   if (ours === theirs) return ours;
@@ -22,6 +20,7 @@ function mergedLine(tree: Draft, dir: string, ours: string, theirs: string): str
   return tree.locate(join(dir, name, 'kustomization.yaml')) ? own : shared;
 }
 
+/** Two branches that each pin or unpin another addon in one overlay both edit the lists of its copy. */
 export function mergeOverlayCopies(tree: Draft, covers: (file: string) => boolean): void {
   for (const file of tree.files().filter((file) => isKustomizationFile(file) && covers(file))) {
     const text = tree.read(file)?.toString() ?? '';

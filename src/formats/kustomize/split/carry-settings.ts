@@ -42,7 +42,7 @@ export async function tiePatches(
 ): Promise<void> {
   const imageOwner = (value: unknown) =>
     steps.some((step) => isDeepStrictEqual(step.value, value)) ? upstream : undefined;
-  const splitContext: SplitContext = { ...context, imageOwner, keepsOwnFile: () => true };
+  const splitContext: SplitContext = { ...context, imageOwner };
   const isOwn = ownKustomizations(graphOf(context.view), target).some(({ dir }) => dir === holder.dir);
   await restructure(splitContext, target, async () => {
     if (isOwn) splitIncludePath(splitContext, holder.dir, new Set([upstream]));
@@ -97,5 +97,5 @@ export async function carryCopiedSettings(
     }
   };
   if (everywhere || holders.length === 0) return work();
-  await restructure({ ...context, imageOwner: NO_IMAGES, keepsOwnFile: () => true }, target, work);
+  await restructure({ ...context, imageOwner: NO_IMAGES }, target, work);
 }

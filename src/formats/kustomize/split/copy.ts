@@ -37,12 +37,11 @@ import {
 import { differingPaths, settingFiles, settingPaths, withSettingsOf } from './settings.ts';
 import { reachesAny } from './steps.ts';
 
-// Kustomize loads no file from outside its root, so a file that two roots need is copied. This keeps copies current.
-
 export function checksumOf(content: Buffer | string): string {
   return sha256(content.toString().replaceAll('\r\n', '\n')).slice(0, 8);
 }
 
+/** Kustomize loads no file from outside its root, so a file that two roots need is copied, and gets this mark. */
 export function copyMark(tree: Tree, dir: string, file: string, original: string): CopiedFile {
   return {
     file: relative(dir, file),
@@ -238,7 +237,7 @@ export function planOverlayCopy(
   original: Kustomization,
   dir: string,
   upstreams: ReadonlySet<string>,
-  keepsOwnFile: KeepsOwnFile,
+  keepsOwnFile: KeepsOwnFile = () => true,
 ): Copy[] {
   const problem = graph.closure(original.dir).problems.find(({ cause }) => cause === 'unreadable');
   if (problem) throw problem;

@@ -29,7 +29,8 @@ import { reachesAny, unsharedStep, upstreamsIn } from './steps.ts';
 
 export interface SplitContext extends PlanContext {
   imageOwner: ImageOwner;
-  keepsOwnFile: KeepsOwnFile;
+  /** By default a copy keeps its file. */
+  keepsOwnFile?: KeepsOwnFile;
   /** Set once the overlay copies are known to be unedited, so that any difference comes from this command. */
   isChecked?: boolean;
 }
@@ -206,7 +207,7 @@ export function detach(context: SplitContext, target: string, upstream: string):
 export async function splitBase(context: PlanContext, dir: string): Promise<void> {
   const { view } = context;
   const imageOwner = imageOwnerOf(await addonsWithTags(context, graphOf(view).reachable(dir)));
-  const splitContext: SplitContext = { ...context, imageOwner, keepsOwnFile: () => true };
+  const splitContext: SplitContext = { ...context, imageOwner };
   const upstreams = upstreamsIn(graphOf(view), graphOf(view).existing(dir));
   if (upstreams.length === 0) {
     throw new Failure(`${dir} lists no remote file, git base or chart, so a pin of an overlay needs no split.`);

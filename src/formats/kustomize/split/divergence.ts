@@ -25,8 +25,7 @@ import {
 import { differingPaths, settingFiles } from './settings.ts';
 import { reachesAny, unsharedStep } from './steps.ts';
 
-// An overlay copy that nothing includes. Its versions look pinned, but none of them is deployed.
-
+/** The overlay copies that nothing includes. Their versions look pinned, but none of them is deployed. */
 function strandedCopies(graph: Graph): Kustomization[] {
   return graph
     .overlayCopies()

@@ -1,7 +1,6 @@
 // Reads overlay copies: an overlay's copy of the outer file of a split base, with the overlay's own versions.
-import { byText } from '../../../base/collections.ts';
 import { Failure } from '../../../base/failure.ts';
-import { isMapping } from '../../../data/access.ts';
+import { withoutKeys, withSortedKeys } from '../../../data/access.ts';
 import { OUTER_FIELDS } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import type { Entry, Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
@@ -71,11 +70,9 @@ export function requireOriginal(graph: Graph, copy: Kustomization): Kustomizatio
 
 /** The fields that affect the build, as JSON with sorted keys so that formatting makes no difference. */
 export function canonical(data: unknown, mask = (_key: string, value: string): string => value): string {
-  const fields = Object.entries(isMapping(data) ? data : {}).filter(([key]) => !OUTER_FIELDS.includes(key));
-  return JSON.stringify(Object.fromEntries(fields), (key, value: unknown) => {
-    if (typeof value === 'string') return mask(key, value);
-    return isMapping(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => byText(a, b))) : value;
-  });
+  return JSON.stringify(withoutKeys(data, OUTER_FIELDS), (key, value: unknown) =>
+    typeof value === 'string' ? mask(key, value) : withSortedKeys(value),
+  );
 }
 
 /** Ignores versions, vendoring and the locations of the overlay and its original, all of which users may change. */

@@ -9,11 +9,10 @@ import type { View } from '../../../project/project.ts';
 import { isWithin, leavesTree } from '../../../tree/paths.ts';
 import { pinnedBy, rootOf } from './overlay-copy.ts';
 
-// A plain base passes only its objects to an overlay. If the base renders the same, so does the overlay.
-
 /** Other fields pass on state that a render does not show: vars, configurations, earlier names, pending hashes. */
 const PLAIN = /^(resources|bases|components|patches.*|namespace|labels|common.*|replicas|images)$/;
 
+/** A plain base passes only its objects to an overlay. If the base renders the same, so does the overlay. */
 function isPlain(graph: Graph, base: Kustomization): boolean {
   const hasLocalConfig = (file: string) => graph.view.tree.read(file)?.includes('local-config');
   return base.steps.every(({ field }) => PLAIN.test(field)) && !graph.filesOf(base).some(hasLocalConfig);

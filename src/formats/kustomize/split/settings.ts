@@ -1,8 +1,8 @@
 // The values and patches that stand beside a version. An overlay's copy of that kustomization may have its own.
-import { uniqueBy } from '../../../base/collections.ts';
+import { unique } from '../../../base/collections.ts';
 import { at, type KeyPath } from '../../../data/access.ts';
-import { isPatchStep } from '../../../engines/kustomize/read/fields.ts';
 import { KustomizationDocument } from '../../../engines/kustomize/read/document.ts';
+import { isPatchStep } from '../../../engines/kustomize/read/fields.ts';
 import { listOf } from '../../../engines/kustomize/read/file.ts';
 import type { Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import { readMarks } from '../../../engines/kustomize/read/marks.ts';
@@ -44,7 +44,7 @@ export function settingFiles(holder: Kustomization): string[] {
   const files = (heldBy(holder).length > 0 ? holder.entries : []).flatMap(({ step, local, reference }) =>
     !reference && local?.type === 'file' && (step.field === 'helmCharts' || isPatchStep(step)) ? [local.path] : [],
   );
-  return uniqueBy(files, String).filter((file) => isWithin(file, holder.dir));
+  return unique(files).filter((file) => isWithin(file, holder.dir));
 }
 
 /** The text of a kustomization with what `source` has at these places, comments included. */

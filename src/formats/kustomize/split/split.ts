@@ -30,8 +30,6 @@ import type { ImageOwner } from '../images/addon-images.ts';
 import { fitsInto, Relocation } from './relocate.ts';
 import { includesLocalDir, isIncludeField, upstreamsIn, upstreamsOfStep } from './steps.ts';
 
-// Plans the split of a base: which steps stay in its outer file, and which subdirectory each other step moves to.
-
 type Side = 'before' | 'after';
 
 /** A subdirectory of the base that takes some of its steps. */

@@ -1,6 +1,6 @@
 // Finds the steps of a kustomization that hold a version, which overlays at different versions cannot share.
-import { unique } from '../../../base/collections.ts';
-import { isPatchStep, isImage, isResource, type Step } from '../../../engines/kustomize/read/fields.ts';
+import { compact, unique } from '../../../base/collections.ts';
+import { isImage, isPatchStep, isResource, type Step } from '../../../engines/kustomize/read/fields.ts';
 import type { Graph } from '../../../engines/kustomize/read/graph.ts';
 import { entriesOf, includedDirectory, type Kustomization } from '../../../engines/kustomize/read/kustomization.ts';
 import type { ImageOwner } from '../images/addon-images.ts';
@@ -8,11 +8,10 @@ import type { ImageOwner } from '../images/addon-images.ts';
 export const NO_IMAGES: ImageOwner = () => undefined;
 
 function ownUpstreams(base: Kustomization, step: Step, imageOwner: ImageOwner): string[] {
-  if (isImage(step)) return [base.marks.holds ?? imageOwner(step.value) ?? []].flat();
   const entries = entriesOf(base, step);
-  // A patch that differs between versions is kept beside the version.
+  // An image tag or a patch that differs between versions is kept beside the version.
   const isOwnPatch = isPatchStep(step) && !entries.some(({ reference }) => reference);
-  if (isOwnPatch) return [base.marks.holds ?? imageOwner(step.value) ?? []].flat();
+  if (isImage(step) || isOwnPatch) return compact([base.marks.holds ?? imageOwner(step.value)]);
   return entries.flatMap(({ reference, path, file }) =>
     reference && path && file === base.file && reference.remote.kind !== 'unsupported'
       ? [reference.remote.upstream]

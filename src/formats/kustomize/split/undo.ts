@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { byText, truncate, unique } from '../../../base/collections.ts';
 import { attempt, Failure } from '../../../base/failure.ts';
-import { isMapping } from '../../../data/access.ts';
+import { mappingAt } from '../../../data/access.ts';
 import { chartHomeEdits } from '../../../engines/kustomize/read/charts.ts';
 import { KustomizationDocument } from '../../../engines/kustomize/read/document.ts';
 import { OUTER_FIELDS, SETTINGS } from '../../../engines/kustomize/read/fields.ts';
@@ -20,8 +20,6 @@ import { canonical } from './overlay-copy.ts';
 import { filesOf, Relocation } from './relocate.ts';
 import { hasFifoOrder } from './split.ts';
 import { isIncludeField } from './steps.ts';
-
-// Gives the file that an undo has merged the layout that it had before the split.
 
 /** A split respells the path of a directory, without a leading ./ or a trailing /. */
 function withPlainPaths(text: string): string {
@@ -55,7 +53,7 @@ function arrangedLike(merged: string, earlier: string): string | undefined {
 function meaningOf(text: string, file: string, keepsOrder: boolean): string | Failure {
   return attempt(() => {
     const [data] = parseLoose(text, file);
-    const fields = Object.entries(isMapping(data) ? data : {}).map(([key, value]) => {
+    const fields = Object.entries(mappingAt(data)).map(([key, value]) => {
       if (!Array.isArray(value) || !/^(resources|bases|components|helmCharts)$/i.test(key)) return [key, value];
       const items = value.map((item) => (typeof item === 'string' ? withPlainPaths(item) : canonical({ item })));
       // A split lists the remote entries before the others. Only components run in their order, unless that is kept.

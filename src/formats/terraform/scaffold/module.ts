@@ -1,4 +1,4 @@
-// Adds the files and blocks of a new addon to a module, without changing existing content.
+// Adds the files and blocks of a new addon to a module, in the layout of awslabs/ai-on-eks. Existing content stays.
 import { Failure } from '../../../base/failure.ts';
 import { appended, hclString } from '../../../hcl/edit.ts';
 import { suggestion } from '../../../project/config.ts';
@@ -10,8 +10,6 @@ import { Evaluator } from '../evaluate.ts';
 import { argoCdRelease } from '../lint.ts';
 import { moduleAt, type Module } from '../module.ts';
 import { configurationOf } from '../target.ts';
-
-// The text of a new addon, in the layout of awslabs/ai-on-eks.
 
 export const PATTERNS = {
   A: 'static: a chart at a fixed version, with nothing to tune',
