@@ -60,7 +60,10 @@ export async function bootstrapRoots(view: View, render: Render): Promise<Deploy
   const mayHoldInstance = (file: string): boolean => {
     const text = isManifestFile(view, file) ? attempt(() => view.tree.searchText(file)) : '';
     if (text instanceof Failure) return false;
-    return (/kind\W+FluxInstance\b/.test(text) && holdsInstance(file)) || (text.includes('flux-instance') && holdsRelease(file));
+    return (
+      (/kind\W+FluxInstance\b/.test(text) && holdsInstance(file)) ||
+      (text.includes('flux-instance') && holdsRelease(file))
+    );
   };
   const isCounted = (path: string): boolean => !isIgnored(view.config, path);
   const files = manifestFiles(view).filter(mayHoldInstance).filter(isCounted);

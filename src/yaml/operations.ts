@@ -25,7 +25,7 @@ function attempts(text: string, file: string, root: KeyPath, { op, from, path, v
       0,
       old.findIndex((key, index) => key !== keys[index]),
     );
-    return keyMoves(text, old.slice(depth), keys.slice(depth)).map((move) => () => move.text);
+    return keyMoves(text, { from: old.slice(depth), to: keys.slice(depth) }).map((move) => () => move.text);
   }
   return [
     () => (typeof value === 'string' ? editValues(text, file, [{ path: place, value }]) : text),

@@ -48,7 +48,9 @@ test('the printed exception allows the accepted finding and no other, whatever i
 test('many printed exceptions share one item, which still allows only what was accepted', () => {
   const names = Array.from({ length: 30 }, (_item, index) => `store-of-tides-${index}`);
   const losses = ['sites/dev', 'sites/prod'].flatMap((path) => names.map((name) => loss({ path, name })));
-  const accepted = losses.map((report) => withExceptions(report, { config: { exceptions: [] }, accept: ['data-loss'] }));
+  const accepted = losses.map((report) =>
+    withExceptions(report, { config: { exceptions: [] }, accept: ['data-loss'] }),
+  );
   const text = exceptionsAsYaml(exceptionsToCommit(accepted, new Date()), false);
   expect(text.split('\n').length).toBeLessThan(15);
   expect(text).not.toMatch(/.{121}/);

@@ -364,7 +364,9 @@ const SPELLINGS = {
     'values.yaml': 'all: &all\n  tideDepth: 9\nbuoy:\n  <<: *all\n',
   }),
   'a JSON patch that adds it': withOperation('{ op: add, path: /spec/values/tideDepth, value: 9 }', { colour: 'red' }),
-  'a JSON patch that replaces it': withOperation('{ op: replace, path: /spec/values/tideDepth, value: 9 }', { tideDepth: 3 }),
+  'a JSON patch that replaces it': withOperation('{ op: replace, path: /spec/values/tideDepth, value: 9 }', {
+    tideDepth: 3,
+  }),
 };
 
 for (const [spelling, filesFor] of Object.entries(SPELLINGS)) {
@@ -382,11 +384,16 @@ test('--fix gives a value to each part of a key that the chart has split, and to
     chart('depth: 1', 'a: "{{ .Values.depth }}"', 'b: "{{ .Values.depth }}"'),
     chart(
       'bow: { depth: 1 }\nmast: { depth: 1 }\nstern: { depth: 1 }',
-      ...Object.entries({ a: 'bow', b: 'stern', c: 'mast' }).map(([key, part]) => `${key}: "{{ .Values.${part}.depth }}"`),
+      ...Object.entries({ a: 'bow', b: 'stern', c: 'mast' }).map(
+        ([key, part]) => `${key}: "{{ .Values.${part}.depth }}"`,
+      ),
     ),
   ];
   const { moves, left } = await fixed(charts, flux({ values: { depth: 9 } }));
-  expect([moves, left]).toEqual([['Copied the value depth to bow.depth.', 'Moved the value depth to stern.depth.'], []]);
+  expect([moves, left]).toEqual([
+    ['Copied the value depth to bow.depth.', 'Moved the value depth to stern.depth.'],
+    [],
+  ]);
 });
 
 const STRICT = JSON.stringify({ additionalProperties: false, properties: { tide: {}, colour: { type: 'string' } } });

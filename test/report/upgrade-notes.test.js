@@ -152,25 +152,28 @@ for (const [target, filesFor] of Object.entries(CHART_FORMS)) {
 }
 
 for (const [source, link] of [
-  ['https://github.com/harbour/sea/tree/main/charts/buoy/', 'https://github.com/harbour/sea/blob/main/charts/buoy/README.md'],
+  [
+    'https://github.com/harbour/sea/tree/main/charts/buoy/',
+    'https://github.com/harbour/sea/blob/main/charts/buoy/README.md',
+  ],
   ['https://gitlab.com/harbour/helm-charts.git', 'https://gitlab.com/harbour/helm-charts'],
   ['https://elsewhere.example/harbour/charts'],
 ]) {
-testWith('helm')(`a chart's notes are linked by its source ${source}`, async () => {
-  const box = await sandbox();
-  const entries = ['1.0.0', '2.0.0'].map((version) => {
-    const archive = archiveOf(box, 'buoy', {
-      'Chart.yaml': documents({ apiVersion: 'v2', name: 'buoy', version, sources: [source] }),
-      'README.md': '## Upgrading\n\n### To 2.0\n\nRestart the buoy.\n',
+  testWith('helm')(`a chart's notes are linked by its source ${source}`, async () => {
+    const box = await sandbox();
+    const entries = ['1.0.0', '2.0.0'].map((version) => {
+      const archive = archiveOf(box, 'buoy', {
+        'Chart.yaml': documents({ apiVersion: 'v2', name: 'buoy', version, sources: [source] }),
+        'README.md': '## Upgrading\n\n### To 2.0\n\nRestart the buoy.\n',
+      });
+      box.route(`${box.forge.url}/charts/${version}.tgz`, (_request, response) => response.end(archive));
+      return { name: 'buoy', version, urls: [`${version}.tgz`] };
     });
-    box.route(`${box.forge.url}/charts/${version}.tgz`, (_request, response) => response.end(archive));
-    return { name: 'buoy', version, urls: [`${version}.tgz`] };
+    const index = documents({ apiVersion: 'v1', entries: { buoy: entries } });
+    box.route(`${box.forge.url}/charts/index.yaml`, (_request, response) => response.end(index));
+    box.write(CHART_FORMS['release.yaml'](`${box.forge.url}/charts`)).commit();
+    const [{ message, links = [] }] = notesIn(await pin(box, '2.0.0', 'release.yaml'));
+    expect(links).toEqual(link ? [link] : []);
+    expect(message).toContain(link ?? "the chart's README.md.");
   });
-  const index = documents({ apiVersion: 'v1', entries: { buoy: entries } });
-  box.route(`${box.forge.url}/charts/index.yaml`, (_request, response) => response.end(index));
-  box.write(CHART_FORMS['release.yaml'](`${box.forge.url}/charts`)).commit();
-  const [{ message, links = [] }] = notesIn(await pin(box, '2.0.0', 'release.yaml'));
-  expect(links).toEqual(link ? [link] : []);
-  expect(message).toContain(link ?? "the chart's README.md.");
-});
 }

@@ -8,7 +8,9 @@ const WIDTH = 100;
 /** Exceptions that differ only in this key become one, with a glob that lists exactly their names. */
 function joinedBy(key: 'object' | 'path', exceptions: readonly Exception[]): Exception[] {
   const groups = groupBy(exceptions, (exception) =>
-    /^[\w./:-]+$/.test(exception[key] ?? '') && exception[key] !== '.' ? JSON.stringify({ ...exception, [key]: '' }) : exception,
+    /^[\w./:-]+$/.test(exception[key] ?? '') && exception[key] !== '.'
+      ? JSON.stringify({ ...exception, [key]: '' })
+      : exception,
   );
   return [...groups.values()].map((group) => {
     const names = group.map((exception) => exception[key] ?? '');
@@ -28,7 +30,9 @@ function folded(line: string): string[] {
 
 /** YAML to append to .addonpinrc. If the file has exceptions, only the new items, since a key may not be repeated. */
 export function exceptionsAsYaml(exceptions: readonly Exception[], hasOthers: boolean): string {
-  const items = dumpWithoutBlocks(exceptions.length > MOST_APART ? joinedBy('path', joinedBy('object', exceptions)) : exceptions);
+  const items = dumpWithoutBlocks(
+    exceptions.length > MOST_APART ? joinedBy('path', joinedBy('object', exceptions)) : exceptions,
+  );
   return [
     `# To let the gate in CI pass this too, add ${hasOthers ? 'these items to the exceptions in' : 'this to'} .addonpinrc, with your own reason:`,
     ...(hasOthers ? [] : ['exceptions:']),

@@ -85,9 +85,7 @@ export function statusAsText(status: Status, verbose = false): string {
 export function statusAsMarkdown(status: Status, verbose = false): string {
   const { header, rows, steps } = layoutOf(status, verbose);
   const lines = [header, header.map(() => '---'), ...rows.map((row) => row.map(escapeMarkdown))];
-  const items = [...steps, ...status.findings.map(({ message }) => message)].map(
-    (text) => `- \u200B${withCode(text)}`,
-  );
+  const items = [...steps, ...status.findings.map(({ message }) => message)].map((text) => `- \u200B${withCode(text)}`);
   const body = rows.length > 0 ? lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n') : NOTHING;
   return ['### What runs where', body, items.join('\n') || 'Nothing waits.'].join('\n\n');
 }

@@ -64,7 +64,9 @@ function linkInChart(chart: unknown, file: string): string | undefined {
   const addresses = textsAt([...listAt(chart, 'sources'), at(chart, 'home')])
     .map((address) => address.replace(/(\.git|\/)$/, ''))
     .filter((address) => /^https:\/\/git(hub|lab)\.com(\/[\w-][\w.-]*){2,12}$/.test(address));
-  const directory = addresses.find((address) => address.includes('/tree/') && basename(address) === textAt(chart, 'name'));
+  const directory = addresses.find(
+    (address) => address.includes('/tree/') && basename(address) === textAt(chart, 'name'),
+  );
   if (!directory) return addresses.find((address) => /chart|helm/.test(address)) ?? addresses[0];
   return encodeURI(`${directory.replace('/tree/', '/blob/')}/${file === CHANGES_ANNOTATION ? 'Chart.yaml' : file}`);
 }

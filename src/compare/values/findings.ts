@@ -31,7 +31,8 @@ function deadFinding(group: [DeadValue, ...DeadValue[]], { name }: Release): Fin
   const keys = truncate(group.map((dead) => dotted(dead.leaf.path)));
   const [subject, it] =
     others.length > 0 ? [`values ${keys} of ${name} have`, 'them'] : [`value ${keys} of ${name} has`, 'it'];
-  const target = newKey && (others.length > 0 ? `under ${dotted(newKey.slice(0, -1))}` : `as ${homes.map(dotted).join(' and ')}`);
+  const target =
+    newKey && (others.length > 0 ? `under ${dotted(newKey.slice(0, -1))}` : `as ${homes.map(dotted).join(' and ')}`);
   return {
     rule: 'dead-value',
     severity: 'warning',
@@ -59,7 +60,10 @@ function itemsFinding(group: [DeadItemKey<SetValue>, ...DeadItemKey<SetValue>[]]
 }
 
 /** Values of one mapping that move together, or go together, share a finding. `live` are the user's other values. */
-function groupKey({ leaf: { path, place }, keys: [newKey, second], isStillNamed }: DeadValue, live: readonly SetValue[]): string {
+function groupKey(
+  { leaf: { path, place }, keys: [newKey, second], isStillNamed }: DeadValue,
+  live: readonly SetValue[],
+): string {
   const parents = path.slice(1).map((_key, index) => path.slice(0, index + 1));
   const allDead = parents.find((parent) => !live.some((value) => startsWith(value.path, parent)));
   if (allDead && !newKey) return JSON.stringify([place.file, allDead, isStillNamed]);

@@ -113,7 +113,11 @@ export async function newKeys<T extends Leaf>(
         render(next, [], asValues(foundKeys())),
         render(next, [], asValues([...foundKeys(), ...keys])),
       ]);
-      return keepsEffect(before, after, group.map(({ value }) => value));
+      return keepsEffect(
+        before,
+        after,
+        group.map(({ value }) => value),
+      );
     };
     const tried = (candidates.get(group[0]) ?? []).map(({ path, score }) => ({
       score,
@@ -144,7 +148,12 @@ export async function newKeys<T extends Leaf>(
     const alone = [...groupBy(proven, ([leaf]) => leaf)].filter(([, keys]) =>
       keys.every(([, path]) => claims.get(dotted(path))?.length === 1),
     );
-    for (const [leaf, keys] of alone) found.set(leaf, keys.map(([, path]) => path));
+    for (const [leaf, keys] of alone) {
+      found.set(
+        leaf,
+        keys.map(([, path]) => path),
+      );
+    }
     return alone.map(([leaf]) => leaf);
   };
 

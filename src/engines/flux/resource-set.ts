@@ -61,8 +61,9 @@ const expansions = new WeakMap<Mapping, { objects: Mapping[] | undefined }>();
 
 /** Undefined for any other object, and for a set whose objects only the cluster knows or whose template fails here. */
 export function objectsOfResourceSet(body: Mapping): Mapping[] | undefined {
-  if (body.kind !== 'ResourceSet' || !textAt(body, 'apiVersion')?.startsWith('fluxcd.controlplane.io/'))
+  if (body.kind !== 'ResourceSet' || !textAt(body, 'apiVersion')?.startsWith('fluxcd.controlplane.io/')) {
     return undefined;
+  }
   return memoize(expansions, body, () => {
     const objects = attempt(() => expand(body));
     return { objects: objects instanceof Failure ? undefined : objects };

@@ -26,6 +26,8 @@ interface Versioned {
   reference: Reference;
   /** The path of the field that decides the version, whether or not it is written. */
   path: KeyPath;
+  /** Described once, since every release of a shared source has this version. */
+  deployments: () => Deployment[];
 }
 
 const versionIn = perViewAndKey((view: View, object: FluxObject): Versioned | undefined => {
@@ -34,7 +36,8 @@ const versionIn = perViewAndKey((view: View, object: FluxObject): Versioned | un
   if (!field || !remote || (isPatch(object) && !at(object.body, 'spec', ...field))) return undefined;
   const path = [...object.path, 'spec', ...field];
   const own = { remote, owner: object.file, unpinnable: remote.unpinnable, inspect: allFiles };
-  return { object, path, reference: Object.assign(lazyPlace(view.tree, object.file, path), own) };
+  const reference = Object.assign(lazyPlace(view.tree, object.file, path), own);
+  return { object, path, reference, deployments: once(() => deploymentsOf(view, object, whole, reference)) };
 });
 
 /** A release whose version is in its source has that source's reference, in whichever file it is written. */
@@ -67,7 +70,7 @@ function readFile(view: View, file: string): Reading | undefined {
   ];
   const deployments = once(() => {
     const own = [
-      ...versions.flatMap(({ object, reference }) => deploymentsOf(view, object, completed(view, object), reference)),
+      ...versions.flatMap((version) => version.deployments()),
       ...patched.flatMap(({ written, object, reference }) => deploymentsOf(view, written, object, reference)),
     ];
     // The file is a single target, so it also gets the remote deployments of its other Kustomizations.

@@ -46,7 +46,9 @@ function inPointers(text: string, { from, to }: KeyMove): Splice[][] {
       if (!value) return [];
       const inner = to.slice(index + 1).reduceRight((all, key) => `{ ${JSON.stringify(key)}: ${all} }`, value);
       const start = end + lead.length;
-      return [[replacing(match, formatPointer(to.slice(0, index + 1))), { start, end: start + value.length, text: inner }]];
+      return [
+        [replacing(match, formatPointer(to.slice(0, index + 1))), { start, end: start + value.length, text: inner }],
+      ];
     });
     return [[replacing(match, formatPointer(to))], ...nested];
   });
@@ -56,7 +58,12 @@ function inPointers(text: string, { from, to }: KeyMove): Splice[][] {
 function inStrings(text: string, move: KeyMove): Splice[][] {
   return [...text.matchAll(QUOTED)].flatMap((match) => {
     const [quoted] = match;
-    const inner = quoted.includes(':') && textAt(attempt(() => parseLoose(quoted, 'a string')), 0);
+    const inner =
+      quoted.includes(':') &&
+      textAt(
+        attempt(() => parseLoose(quoted, 'a string')),
+        0,
+      );
     return (inner ? keyMoves(inner, move) : []).map(({ text: moved }) => {
       const isSingle = quoted.startsWith("'") && !moved.includes('\n');
       return [replacing(match, isSingle ? `'${moved.replaceAll("'", "''")}'` : JSON.stringify(moved))];

@@ -115,7 +115,11 @@ type Placed = Omit<Fix, 'description'>;
 
 function placesIn(view: View, files: readonly string[], edits: (text: string) => ValueEdit[]): Placed[] {
   return files.flatMap((file) =>
-    edits(textOf(view, file)).map(({ line }, index) => ({ file, line, apply: (text: string) => edits(text)[index]?.text })),
+    edits(textOf(view, file)).map(({ line }, index) => ({
+      file,
+      line,
+      apply: (text: string) => edits(text)[index]?.text,
+    })),
   );
 }
 
@@ -195,7 +199,9 @@ export const moveValues: Fixer = async (plan, target) => {
 
   for (const [key] of [...now].filter(([, release]) => release.target.path === target.path)) {
     const proven = await movesOf(key);
-    const moves = [true, false].flatMap((isCopy) => proven.filter((move) => move.isCopy === isCopy).flatMap(withMappings));
+    const moves = [true, false].flatMap((isCopy) =>
+      proven.filter((move) => move.isCopy === isCopy).flatMap(withMappings),
+    );
     for (const move of uniqueBy(moves, (each) => JSON.stringify(each))) {
       const own = state.releases.get(key);
       if (!own || !(await isProven(key, own, move))) continue;
