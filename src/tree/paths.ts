@@ -4,7 +4,12 @@ import { posix } from 'node:path';
 
 export const { basename, dirname } = posix;
 
+/** A relative path with no empty segment, and none that starts with a dot. Most are, and need no normalising. */
+const PLAIN_PATH = /^[^./][^/]*(?:\/[^./][^/]*)*$/;
+
 export function join(...parts: string[]): string {
+  const joined = parts.join('/');
+  if (PLAIN_PATH.test(joined)) return joined;
   const path = posix.join(...parts);
   return path.length > 1 && path.endsWith('/') ? path.slice(0, -1) : path;
 }
@@ -20,9 +25,6 @@ export function isWithin(path: string, dir: string): boolean {
 
 /** Deep enough that no `..` of a real path runs out of parents. */
 const ANCHOR = '/_'.repeat(64);
-
-/** A relative path with no empty segment, and none that starts with a dot. */
-const PLAIN_PATH = /^[^./][^/]*(?:\/[^./][^/]*)*$/;
 
 export function relative(from: string, to: string): string {
   if (from === '.' && PLAIN_PATH.test(to)) return to;

@@ -1,8 +1,9 @@
+// What a HelmRelease or a Flux Kustomization deploys: its chart or directory, and the settings that Flux gives it.
 import { memoize, unique } from '../../base/collections.ts';
 import { textAt, type Mapping } from '../../data/access.ts';
 import { UNKNOWN_PREFIX } from '../../data/unknown.ts';
 import { unevaluated, type Deployment, type DeploymentSpec, type Settings } from '../../model/deployment.ts';
-import type { View } from '../../project/project.ts';
+import { perView, type View } from '../../project/project.ts';
 import { argoGitRemote } from '../../sources/git/revision.ts';
 import { unsupportedRemote } from '../../sources/remote.ts';
 import { SKIP, type SkipReason } from '../../sources/skip-reasons.ts';
@@ -16,8 +17,6 @@ import { releaseSettings, withDefaultVariables } from './release.ts';
 import { isOwnFluxSource, remoteOfObject } from './remotes.ts';
 import type { FluxObject, ObjectRef } from './schema.ts';
 import { settingGaps } from './settings.ts';
-
-// The chart or directory that a HelmRelease or a Flux Kustomization deploys.
 
 type Found = DeploymentSpec['content'];
 
@@ -77,8 +76,6 @@ export function contentOf(view: View, template: FluxObject, source: FluxObject |
   const isOpen = [found.remote?.text, found.dir].some((text) => text?.includes(UNKNOWN_PREFIX) || text?.includes('${'));
   return isOpen ? unknown(found.remote?.url ?? path, SKIP.fluxVariable) : found;
 }
-
-// What kustomize-controller makes of a Flux Kustomization's spec.
 
 /** The part of a deployment that depends on the kind of Flux object. */
 export type Described = Pick<Deployment, 'deployer' | 'gaps' | 'isSensitive'> & {
@@ -173,6 +170,8 @@ function describe(view: View, object: FluxObject, surroundings: Surroundings, gi
   });
 }
 
+const asWritten = perView(() => new WeakMap<FluxObject, Deployment>());
+
 /** What a HelmRelease or a Flux Kustomization deploys. `source` takes the place of the one that it names. */
 export function fluxDeployments(
   view: View,
@@ -182,5 +181,6 @@ export function fluxDeployments(
 ): Deployment[] {
   if ((object.kind !== 'HelmRelease' && object.kind !== 'Kustomization') || isPatch(object)) return [];
   const needsDefaults = object.kind === 'HelmRelease' && !surroundings.isSubstituted;
-  return [describe(view, needsDefaults ? withDefaultVariables(object) : object, surroundings, source)];
+  const find = () => describe(view, needsDefaults ? withDefaultVariables(object) : object, surroundings, source);
+  return [surroundings === UNRENDERED && !source ? memoize(asWritten(view), object, find) : find()];
 }

@@ -53,11 +53,14 @@ export interface FluxObject extends GitopsObject {
 
 const fieldsByBody = new WeakMap<object, Pick<FluxObject, 'spec' | 'chart'>>();
 
+const fluxObjects = new WeakMap<GitopsObject, FluxObject>();
+
+/** The same object gives the same result, by which what is derived from it is remembered. */
 export function asFluxObject(object: GitopsObject): FluxObject {
   const fields = memoize(fieldsByBody, object.body, () => {
     const { spec } = object.body;
     const chart = object.kind === 'HelmChart' ? spec : at(spec, 'chart', 'spec');
     return { spec: v.parse(specSchema, spec), chart: v.parse(chartSchema, chart) };
   });
-  return Object.assign({}, object, fields);
+  return memoize(fluxObjects, object, () => Object.assign({}, object, fields));
 }
