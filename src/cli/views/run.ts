@@ -41,7 +41,7 @@ export function groundsOf(run: Run): string[] {
   ];
 }
 
-/** Splits a text at its commands and keys in backticks, which become the odd parts. Nothing in them needs escaping. */
+/** Splits a text at the commands that it advises, which become the odd parts. Nothing in them needs escaping. */
 export function splitAtCode(text: string): string[] {
-  return text.split(/`([\w-][\w ./=-]*)`/);
+  return text.split(/`((?:addonpin|argocd|git|helm|helmfile|kubectl|kustomize|terraform) [\w ./=-]+)`/);
 }
