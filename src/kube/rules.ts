@@ -67,6 +67,7 @@ export const RULE_NAMES = [
   'upgrade-note',
   'exposed',
   'image-registry',
+  'switched-off',
   'version-jump',
   'cluster-unread',
   'rollout',

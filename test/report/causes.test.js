@@ -122,3 +122,24 @@ test('the remedy for a refused adoption spells the option as helmfile does', () 
   const sides = { before: appliedBy([configMap('a')]), after: appliedBy([configMap('a')], HELM) };
   expect(findings('ownership', sides)[0].remedy).toMatch(/^Set takeOwnership: true/);
 });
+
+const controller = (args) =>
+  object('apps/v1', 'Deployment', 'web', { spec: { template: { spec: { containers: [{ name: 'a', args }] } } } });
+const upgrade = (isApplication) => [
+  { addon: 'web', from: '1.9.0', to: '1.10.0', steps: [{ from: '1.9.0', to: '1.10.0', isApplication }] },
+];
+
+test.for([
+  ['a flag that a chart turns off', ['--enable-metrics'], ['--enable-metrics=false'], upgrade(false), /metrics=false/],
+  ['a flag with the verb last', ['--tls.enabled=true'], ['--tls.enabled=false'], upgrade(false), /tls.enabled=false/],
+  ['a flag that changes its verb', ['--enable-cache'], ['--disable-cache'], upgrade(false), /--disable-cache/],
+  ["a new flag in the application's manifests", [], ['--enable-metrics=false'], upgrade(true), /metrics=false/],
+  ['a default that a chart spells out', [], ['--enable-metrics=false'], upgrade(false)],
+  ['a feature that was off', ['--disable-cache'], ['--enable-cache=false'], upgrade(true)],
+  ['a feature that is turned on', ['--disable-cache'], ['--disable-cache=false'], upgrade(true)],
+  ['a flag that a later one overrides', [], ['--enable-metrics=false', '--enable-metrics'], upgrade(true)],
+  ['a hand edit', ['--enable-metrics'], ['--enable-metrics=false'], []],
+])('switched-off: %s', ([, before, after, versions, pattern]) => {
+  const sides = { before: appliedBy([controller(before)]), after: appliedBy([controller(after)]), versions };
+  expect(findings('switched-off', sides).map(({ message }) => message)).toEqual(matching(pattern));
+});

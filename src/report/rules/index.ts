@@ -28,6 +28,7 @@ import { brokenReferences } from './references.ts';
 import { removed } from './removed.ts';
 import { sharedObject } from './shared-object.ts';
 import { storedState } from './state.ts';
+import { switchedOff } from './switched-off.ts';
 import { tooLarge } from './too-large.ts';
 import { versionJump } from './version-jump.ts';
 
@@ -54,6 +55,7 @@ export const RULES: readonly Rule[] = [
   crdBreaking,
   exposed,
   imageRegistry,
+  switchedOff,
   privileged,
   newWebhook,
   newPolicies,
