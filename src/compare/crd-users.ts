@@ -1,6 +1,7 @@
 // Finds the objects, anywhere in the repository, that use a CRD version or field that a change takes away.
-import { truncate, unique } from '../base/collections.ts';
-import { attemptList } from '../base/failure.ts';
+import { memoize, truncate, unique } from '../base/collections.ts';
+import { perRun } from '../base/context.ts';
+import { attempt, attemptList, Failure } from '../base/failure.ts';
 import { isMapping, listAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
 import { manifestFiles } from '../gitops/read/objects.ts';
 import { ClusterContents } from '../graph/cluster.ts';
@@ -9,11 +10,13 @@ import { crdVersions, definedType, droppedStorageVersion } from '../kube/crd.ts'
 import type { Manifest } from '../kube/deployer.ts';
 import { placeOf, warningOn, type Finding } from '../kube/finding.ts';
 import { describeObject, identify, typeOf, type KubeObject } from '../kube/identity.ts';
+import { parseManifests } from '../kube/parse.ts';
 import { fieldName, isAffected, isRefusal, schemaBreaks } from '../kube/schema/breaks.ts';
 import { isIgnored } from '../project/policy.ts';
 import type { View } from '../project/project.ts';
 import type { Pair } from '../report/compare/comparison.ts';
 import { predict } from '../report/compare/predict.ts';
+import { decodeText } from '../yaml/data.ts';
 import { lazyPlace } from '../yaml/source.ts';
 import { parseTyped } from '../yaml/typed.ts';
 import type { Difference } from './compare-states.ts';
@@ -70,21 +73,31 @@ function lossesOf({ before, after }: Pair): Loss[] {
   return [...versions, ...fields];
 }
 
+const writtenByFile = perRun(() => new WeakMap<Buffer, Omit<Written, 'file'>[]>());
+
+/** Every object in the file, with its place. Many CRDs may change at once, so a file is parsed only for the first. */
+function objectsIn(bytes: Buffer, file: string): Written[] {
+  const parse = () =>
+    attemptList(() => parseTyped(decodeText(bytes, file), file))
+      .flatMap((body, index) => [
+        { body, path: [index] },
+        ...listAt(body, 'items').map((item, position) => ({ body: item, path: [index, 'items', position] })),
+      ])
+      .flatMap(({ body, path }) => (isMapping(body) ? [{ ...objectOf(body), path }] : []));
+  return memoize(writtenByFile(), bytes, parse).map((object) => ({ ...object, file }));
+}
+
 /** The objects of the CRD's type, as the repository's files have them. */
 function writtenObjects(view: View, crd: Mapping): Written[] {
   const kind = textAt(crd, 'spec', 'names', 'kind') ?? '';
-  return manifestFiles(view)
-    .filter((file) => view.tree.read(file)?.includes(kind))
-    .filter((file) => !isIgnored(view.config, file))
-    .flatMap((file) =>
-      attemptList(() => parseTyped(view.tree.text(file), file))
-        .flatMap((body, index) => [
-          { body, path: [index] },
-          ...listAt(body, 'items').map((item, position) => ({ body: item, path: [index, 'items', position] })),
-        ])
-        .flatMap(({ body, path }) => (isMapping(body) ? [{ ...objectOf(body), file, path }] : [])),
-    )
-    .filter(({ id }) => typeOf(id) === definedType(crd) && id.name !== '');
+  return manifestFiles(view).flatMap((file) => {
+    const bytes = view.tree.read(file);
+    if (!bytes?.includes(kind) || isIgnored(view.config, file)) return [];
+    // A vendored CRD names its own kind. The quick parser, which keeps no places, rules such a large file out.
+    const bodies = attempt(() => parseManifests(bytes, file));
+    if (!(bodies instanceof Failure) && !bodies.some((body) => body.kind === kind)) return [];
+    return objectsIn(bytes, file).filter(({ id }) => typeOf(id) === definedType(crd) && id.name !== '');
+  });
 }
 
 async function findingFor(
