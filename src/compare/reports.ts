@@ -186,17 +186,18 @@ async function judge(
       return remote ? { remote, release: states[side].lock.releaseOf(remote), isChart } : [];
     });
   const versions = await versionMoves(inUse('before'), inUse('after'));
+  // A local kustomization has no version of its own, but includes those of its target.
+  const causes = inUse('after').length > 0 ? versions : ownersMoves;
   const findings = [
     ...(failure ? [notRendered(states, owner, difference, isOutlined)] : []),
     ...difference.findings,
-    // A local kustomization has no version of its own, but includes those of its target.
-    ...imageVersionFindings(difference, inUse('after').length > 0 ? versions : ownersMoves),
+    ...imageVersionFindings(difference, causes),
     // An overlay may replace the images of its base.
     ...(settings.images && !owner.isShallow ? await newImageFindings(difference) : []),
     ...(await usersOfChangedCrds(graphsOf(states).after, difference)),
     ...(rest ? await crdReleasesLeftBehind(graphsOf(states).after, difference) : []),
   ];
-  const report = buildReport(owner.path, { ...difference, versions, restOfCluster: rest }, settings, findings);
+  const report = buildReport(owner.path, { ...difference, versions, causes, restOfCluster: rest }, settings, findings);
   const isPlain = [...deployments.before, ...deployments.after].every(
     ({ id, name: own, destination }) => id === own && !destination,
   );

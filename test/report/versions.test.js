@@ -162,3 +162,27 @@ renderTest('a remote manifest that runs a release candidate is not clear', async
     { rule: 'image-tag', severity: 'warning', message: expect.stringContaining('1.0.1-rc2, a pre-release') },
   ]);
 });
+
+renderTest('a feature that the upgrade of a base turns off is reported for the overlay', async () => {
+  const box = await sandbox();
+  const labels = { app: 'buoy' };
+  const running = (args) => {
+    const template = { metadata: { labels }, spec: { containers: [{ name: 'a', image: 'buoy:1', args }] } };
+    const spec = { selector: { matchLabels: labels }, template };
+    return { 'install.yaml': documents(object('apps/v1', 'Deployment', 'buoy', { spec })) };
+  };
+  box.publish('buoy', { 'v1.0.0': running([]), 'v1.1.0': running(['--enable-metrics=false']) });
+  box
+    .write({
+      'base/kustomization.yaml': `resources:\n- ${box.raw('buoy', 'v1.0.0')}\n`,
+      'prod/kustomization.yaml': 'namespace: prod\nresources: [../base]\n',
+    })
+    .commit();
+  box.edit('base/kustomization.yaml', 'v1.0.0', 'v1.1.0');
+  expect(findingsOf(await box.json('diff --base HEAD'))).toContainEqual(
+    expect.objectContaining({
+      rule: 'switched-off',
+      message: expect.stringMatching(/prod.buoy .* --enable-metrics=false/),
+    }),
+  );
+});

@@ -103,6 +103,8 @@ export interface Sides {
   before: readonly Manifest[];
   after: readonly Manifest[];
   versions?: VersionMove[];
+  /** The version changes behind the difference, which may be those of a base. The default is `versions`. */
+  causes?: readonly VersionMove[];
   /** Absent where the rest of the cluster is not known, as for two files that are compared by themselves. */
   restOfCluster?: RestOfCluster | undefined;
 }
@@ -160,6 +162,7 @@ export interface Comparison extends Matches {
   settings: ReportSettings;
   clusterScoped: ReadonlySet<string>;
   versions: VersionMove[];
+  causes: readonly VersionMove[];
   cluster: RestOfCluster<Deployed & Neighbour> | undefined;
   skipped: Skipped[];
   recreated: Recreated[];

@@ -85,7 +85,7 @@ function goesWithOwner({ before, after }: Pair): boolean {
 }
 
 export function predict(
-  { before, after, versions = [], restOfCluster: rest }: Sides,
+  { before, after, versions = [], causes = versions, restOfCluster: rest }: Sides,
   settings: ReportSettings,
 ): Comparison {
   const clusterScoped = clusterScopedTypes([...before, ...after].map(({ body }) => body));
@@ -154,5 +154,5 @@ export function predict(
       ...identify(manifest.body, clusterScoped, settings.namespace),
     })),
   };
-  return { ...matches, settings, clusterScoped, versions, cluster, skipped, recreated, updated, operationOf };
+  return { ...matches, settings, clusterScoped, versions, causes, cluster, skipped, recreated, updated, operationOf };
 }

@@ -1,6 +1,6 @@
 import { truncate } from '../../base/collections.ts';
 import { listAt, textAt, type Mapping } from '../../data/access.ts';
-import type { Finding } from '../../kube/finding.ts';
+import { warningOn, type Finding } from '../../kube/finding.ts';
 import { containersOf, isLongRunning } from '../../kube/pods.ts';
 import { isSensitive, type Rule } from '../compare/comparison.ts';
 
@@ -19,8 +19,8 @@ function switchesOf(container: Mapping): Map<string, { flag: string; isOn: boole
 }
 
 /** Warns where an upgrade turns a feature off by a flag. A hand edit of the flag is meant, so it gives no finding. */
-export const switchedOff: Rule = ({ changed, versions }) => {
-  const steps = versions.flatMap((move) => move.steps ?? []);
+export const switchedOff: Rule = ({ changed, causes }) => {
+  const steps = causes.flatMap((move) => move.steps ?? []);
   if (steps.length === 0) return [];
   // Charts often spell out the default of a new feature, so a new flag counts only in the application's own manifests.
   const wasOnByDefault = steps.some(({ isApplication }) => isApplication);
@@ -36,15 +36,8 @@ export const switchedOff: Rule = ({ changed, versions }) => {
           .map(([, { flag }]) => flag);
       });
       if (flags.length === 0) return [];
-      return [
-        {
-          rule: 'switched-off',
-          severity: 'warning',
-          object: pair.after.id,
-          field: 'args',
-          message: `The new version turns a feature off with ${isSensitive(pair) ? 'a flag' : truncate(flags, 3)}.`,
-          remedy: 'If you rely on the feature, turn it on again with a patch or a value.',
-        },
-      ];
+      const what = `turns a feature off in the new version, with ${isSensitive(pair) ? 'a flag' : truncate(flags, 3)}`;
+      const remedy = 'If you rely on the feature, turn it on again with a patch or a value.';
+      return [warningOn(pair.after.id, 'switched-off', what, remedy, 'args')];
     });
 };
