@@ -1,6 +1,5 @@
 // Finds the objects, anywhere in the repository, that use a CRD version or field that a change takes away.
-import { memoize, truncate, unique } from '../base/collections.ts';
-import { perRun } from '../base/context.ts';
+import { truncate, unique } from '../base/collections.ts';
 import { attempt, attemptList, Failure } from '../base/failure.ts';
 import { isMapping, listAt, textAt, type KeyPath, type Mapping } from '../data/access.ts';
 import { manifestFiles } from '../gitops/read/objects.ts';
@@ -13,10 +12,9 @@ import { describeObject, identify, typeOf, type KubeObject } from '../kube/ident
 import { parseManifests } from '../kube/parse.ts';
 import { fieldName, isAffected, isRefusal, schemaBreaks } from '../kube/schema/breaks.ts';
 import { isIgnored } from '../project/policy.ts';
-import type { View } from '../project/project.ts';
+import { perViewAndKey, type View } from '../project/project.ts';
 import type { Pair } from '../report/compare/comparison.ts';
 import { predict } from '../report/compare/predict.ts';
-import { decodeText } from '../yaml/data.ts';
 import { lazyPlace } from '../yaml/source.ts';
 import { parseTyped } from '../yaml/typed.ts';
 import type { Difference } from './compare-states.ts';
@@ -73,19 +71,15 @@ function lossesOf({ before, after }: Pair): Loss[] {
   return [...versions, ...fields];
 }
 
-const writtenByFile = perRun(() => new WeakMap<Buffer, Omit<Written, 'file'>[]>());
-
 /** Every object in the file, with its place. Many CRDs may change at once, so a file is parsed only for the first. */
-function objectsIn(bytes: Buffer, file: string): Written[] {
-  const parse = () =>
-    attemptList(() => parseTyped(decodeText(bytes, file), file))
-      .flatMap((body, index) => [
-        { body, path: [index] },
-        ...listAt(body, 'items').map((item, position) => ({ body: item, path: [index, 'items', position] })),
-      ])
-      .flatMap(({ body, path }) => (isMapping(body) ? [{ ...objectOf(body), path }] : []));
-  return memoize(writtenByFile(), bytes, parse).map((object) => ({ ...object, file }));
-}
+const writtenIn = perViewAndKey((view, file: string): Written[] =>
+  attemptList(() => parseTyped(view.tree.text(file), file))
+    .flatMap((body, index) => [
+      { body, path: [index] },
+      ...listAt(body, 'items').map((item, position) => ({ body: item, path: [index, 'items', position] })),
+    ])
+    .flatMap(({ body, path }) => (isMapping(body) ? [{ ...objectOf(body), file, path }] : [])),
+);
 
 /** The objects of the CRD's type, as the repository's files have them. */
 function writtenObjects(view: View, crd: Mapping): Written[] {
@@ -96,7 +90,7 @@ function writtenObjects(view: View, crd: Mapping): Written[] {
     // A vendored CRD names its own kind. The quick parser, which keeps no places, rules such a large file out.
     const bodies = attempt(() => parseManifests(bytes, file));
     if (!(bodies instanceof Failure) && !bodies.some((body) => body.kind === kind)) return [];
-    return objectsIn(bytes, file).filter(({ id }) => typeOf(id) === definedType(crd) && id.name !== '');
+    return writtenIn(view, file).filter(({ id }) => typeOf(id) === definedType(crd) && id.name !== '');
   });
 }
 

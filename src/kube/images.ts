@@ -1,8 +1,8 @@
 // How container runtimes read the name of an image.
-import { at, isMapping, listAt, textAt, textsAt, type Mapping } from '../data/access.ts';
+import { at, isMapping, listAt, textAt, type Mapping } from '../data/access.ts';
 import { isFilledInLater } from '../data/unknown.ts';
 import { isCredentialName } from '../secrets/classify.ts';
-import { containersOf, splitImage } from './pods.ts';
+import { commandLineOf, containersOf, splitImage } from './pods.ts';
 
 // The images that an object runs, or tells an operator to run.
 
@@ -17,7 +17,7 @@ function namesImage(name: string, value: string): boolean {
 }
 
 function passedTo(container: Mapping): string[] {
-  const words = ['command', 'args'].flatMap((key) => textsAt(container, key));
+  const words = commandLineOf(container);
   const flags = words.map((word, index) => /^(-[\w.-]+)=(.*)/.exec(word)?.slice(1) ?? [words[index - 1], word]);
   const variables = listAt(container, 'env').map((entry) => [textAt(entry, 'name'), textAt(entry, 'value')]);
   return [...flags, ...variables].flatMap(([name = '', value = '']) => (namesImage(name, value) ? [value] : []));

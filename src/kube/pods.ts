@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { at, isMapping, listAt, mappingAt, textAt, type Mapping } from '../data/access.ts';
+import { at, isMapping, listAt, mappingAt, textAt, textsAt, type Mapping } from '../data/access.ts';
 import { typeOf, type KubeObject } from './identity.ts';
 
 export function splitImage(image: string): { name: string; tag: string | undefined; digest: string | undefined } {
@@ -22,6 +22,10 @@ export function containersOf(body: unknown): Mapping[] {
   return podSpecsOf(body)
     .flatMap((spec) => [...listAt(spec, 'initContainers'), ...listAt(spec, 'containers')])
     .filter(isMapping);
+}
+
+export function commandLineOf(container: Mapping): string[] {
+  return ['command', 'args'].flatMap((key) => textsAt(container, key));
 }
 
 const WORKLOADS = /^(apps\/(Deployment|StatefulSet|DaemonSet|ReplicaSet)|batch\/Job|argoproj\.io\/Rollout)$/;

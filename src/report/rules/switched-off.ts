@@ -1,16 +1,15 @@
 import { truncate } from '../../base/collections.ts';
-import { listAt, textAt, type Mapping } from '../../data/access.ts';
+import { textAt, type Mapping } from '../../data/access.ts';
 import { warningOn, type Finding } from '../../kube/finding.ts';
-import { containersOf, isLongRunning } from '../../kube/pods.ts';
+import { commandLineOf, containersOf, isLongRunning } from '../../kube/pods.ts';
 import { isSensitive, type Rule } from '../compare/comparison.ts';
 
 const SWITCH = /^--?(?:(en|dis)able[-_.]([\w.-]+)|([\w.-]+)[-_.](en|dis)abled?)(?:=(true|false))?$/;
 
 /** The features that a container's flags switch on or off. The last flag for a feature wins. */
 function switchesOf(container: Mapping): Map<string, { flag: string; isOn: boolean }> {
-  const words = [...listAt(container, 'command'), ...listAt(container, 'args')].map(String);
   return new Map(
-    words.flatMap((flag) => {
+    commandLineOf(container).flatMap((flag) => {
       const [, prefix, leading, trailing, suffix, value] = SWITCH.exec(flag) ?? [];
       const feature = leading ?? trailing;
       return feature ? [[feature, { flag, isOn: ((prefix ?? suffix) === 'en') === (value !== 'false') }] as const] : [];
